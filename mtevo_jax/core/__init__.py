@@ -1,0 +1,1 @@
+"""What every world and evolver shares: populations, protocols and randomness."""

@@ -1,0 +1,42 @@
+"""Keys, and random values made from raw words.
+
+Only integer steps and single float32 products are used. Those round alike on every device, with
+64-bit mode on or off, which `jax.random.uniform` and its kin do not promise.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float32, Int32, Key, UInt32
+
+from mtevo_jax.core.fusion import apart
+from mtevo_jax.core.seeds import named_words
+
+
+def named_key(seed: int, *names: str | int) -> Key[Array, ""]:
+    """A key that depends on the seed and the names, and on nothing else."""
+    # On a CPU, Philox draws two to four times as fast as JAX's default, Threefry.
+    return jax.random.wrap_key_data(jnp.asarray(named_words(seed, *names)[:2]), impl="philox4x32")
+
+
+def words(key: Key[Array, ""], *shape: int) -> UInt32[Array, "..."]:
+    return apart(lambda key: jax.random.bits(key, shape, jnp.uint32), key)
+
+
+def split(key: Key[Array, ""], count: int) -> Key[Array, " count"]:
+    """`jax.random.split`. Left to fuse, the cipher would be compiled again into every user."""
+    return apart(lambda key: jax.random.split(key, count), key)
+
+
+def unit(random_words: UInt32[Array, "*shape"]) -> Float32[Array, "*shape"]:
+    """Uniform on [0, 1), from each word's top 24 bits. The low 8 are free for other uses."""
+    return (random_words >> 8).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
+
+
+def signed_unit(random_words: UInt32[Array, "*shape"]) -> Float32[Array, "*shape"]:
+    """Uniform on [-1, 1), from each word's top 24 bits."""
+    return ((random_words >> 8).astype(jnp.int32) - 2**23).astype(jnp.float32) * 2.0**-23
+
+
+def below(random_words: UInt32[Array, "*shape"], bound: int) -> Int32[Array, "*shape"]:
+    """Uniform on 0 .. bound - 1; each value's probability is within 2^-32 of its share."""
+    return (random_words % jnp.uint32(bound)).astype(jnp.int32)

@@ -1,0 +1,46 @@
+"""Frozen dataclasses that JAX can trace."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any, TypeVar, dataclass_transform
+
+import jax
+
+T = TypeVar("T")
+
+
+def static(*, default: Any = dataclasses.MISSING) -> Any:
+    """Mark a field that sets a shape or picks code. A new value means a new compilation."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+def pytree(cls: type[T]) -> type[T]:
+    """Make `cls` a frozen dataclass whose fields are traced data, unless marked `static()`."""
+    dataclasses.dataclass(frozen=True, eq=False)(cls)
+    fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+    fixed = [field.name for field in fields if field.metadata.get("static")]
+    traced = [field.name for field in fields if field.name not in fixed]
+
+    def flatten(node: T) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+        children = [(jax.tree_util.GetAttrKey(name), getattr(node, name)) for name in traced]
+        return children, tuple(getattr(node, name) for name in fixed)
+
+    def unflatten(constants: tuple[Any, ...], children: Iterable[Any]) -> T:
+        # JAX rebuilds trees around placeholders, which checks in __init__ would refuse.
+        node = object.__new__(cls)
+        vars(node).update(zip(fixed + traced, (*constants, *children), strict=True))
+        return node
+
+    jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
+    return cls
+
+
+def take(tree: T, index: Any) -> T:
+    """Index the first axis of every leaf."""
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def concatenate(*trees: T) -> T:
+    """Join trees of one structure along the first axis of every leaf."""
+    return jax.tree.map(lambda *leaves: jax.numpy.concatenate(leaves), *trees)

@@ -1,0 +1,5 @@
+"""The error that a user can mend."""
+
+
+class InputError(ValueError):
+    """Its message names the cause and the mend. The command line prints it and exits 2."""

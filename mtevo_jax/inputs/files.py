@@ -1,0 +1,52 @@
+"""Read JSON and TOML files into plain data."""
+
+import json
+import tomllib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mtevo_jax.inputs.errors import InputError
+
+LARGEST_FILE_MB = 64
+
+
+def read_json(path: Path, limit_mb: int = LARGEST_FILE_MB) -> Any:
+    return _read(path, "JSON", partial(json.loads, object_pairs_hook=_without_repeats), limit_mb)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return _read(path, "TOML", lambda raw: tomllib.loads(raw.decode("utf-8-sig")), LARGEST_FILE_MB)
+
+
+def _read(path: Path, language: str, parse: Callable[[bytes], Any], limit_mb: int) -> Any:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limit_mb * 2**20 + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+    if len(raw) > limit_mb * 2**20:
+        raise InputError(f"{path}: larger than the limit of {limit_mb} MB.")
+    if not raw.strip():
+        raise InputError(f"{path}: the file is empty.")
+    try:
+        return parse(raw)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it with the UTF-8 encoding.") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested far deeper than any valid file.") from None
+    except ValueError as error:
+        raise InputError(
+            f"{path}: not valid {language}: {error}. Mend it there, and check that the file was "
+            "not cut short."
+        ) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {key!r} is given twice")
+        table[key] = value
+    return table
