@@ -1,0 +1,1 @@
+"""The grid world of Nicolay, Roli and Carletti (2014)."""

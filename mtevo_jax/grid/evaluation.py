@@ -1,0 +1,72 @@
+"""Between network files and packed networks, and the score of one network."""
+
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from mtevo_jax.core.compilation import program
+from mtevo_jax.core.population import Scores
+from mtevo_jax.core.pytree import take
+from mtevo_jax.grid.arena import build_arena
+from mtevo_jax.grid.network import Network
+from mtevo_jax.grid.problem import GridProblem
+from mtevo_jax.grid.rules import TaskWeights
+from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.grid.tasks import make_task
+from mtevo_jax.threshold.genomes import Networks, pack
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    quality: float
+    parts: dict[str, float]
+    paths: Int[np.ndarray, "episodes visits 2"]  # row and column, from the start on
+
+
+def evaluate(network: Network, scenario: Scenario, task: str) -> Evaluation:
+    """Score a network under the rules that it was evolved under."""
+    problem = problem_for(network, scenario, task)
+    scores, cells = jax.device_get(_score_and_walk(problem, to_genomes(network)))
+    return Evaluation(
+        quality=_shortest(scores.fitness),
+        parts={name: _shortest(scores.parts[name]) for name in sorted(scores.parts, reverse=True)},
+        paths=np.stack(np.divmod(cells.T.astype(int), scenario.shape[1]), axis=-1),
+    )
+
+
+def problem_for(network: Network, scenario: Scenario, task: str) -> GridProblem:
+    scenario.check_suits(task)
+    return GridProblem(
+        build_arena(scenario), make_task(task, network.task_weights), network.updates_per_step
+    )
+
+
+def to_genomes(*networks: Network) -> Networks:
+    return pack(
+        np.array([network.weights for network in networks]),
+        np.array([network.thresholds for network in networks]),
+    )
+
+
+def to_network(genome: Networks, updates_per_step: int, task_weights: TaskWeights) -> Network:
+    """`genome` is one network, with no leading axis."""
+    return Network(
+        kind="threshold",
+        weights=np.asarray(jax.jit(Networks.weights)(genome)).tolist(),
+        thresholds=np.asarray(genome.thresholds).tolist(),
+        updates_per_step=updates_per_step,
+        task_weights=task_weights,
+    )
+
+
+@program
+def _score_and_walk(problem: GridProblem, networks: Networks) -> tuple[Scores, jax.Array]:
+    walks = problem.walk(networks)
+    return take(problem.task.score(problem.arena, walks), 0), walks.cells[..., 0]
+
+
+def _shortest(score: np.ndarray | jax.Array) -> float:
+    """The shortest decimal that reads back as the same float32."""
+    return float(str(np.float32(score)))

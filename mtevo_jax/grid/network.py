@@ -1,0 +1,73 @@
+"""A grid robot's network, as its file holds it."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from mtevo_jax.grid.rules import MOST_HIDDEN, MOTORS, SENSES, TaskWeights, UpdatesPerStep
+from mtevo_jax.inputs.files import read_json
+from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
+from mtevo_jax.inputs.validation import validate
+
+
+def _ternary(weight: int) -> int:
+    if weight not in (-1, 0, 1):
+        raise ValueError(f"a weight should be -1, 0 or 1, not {weight}")
+    return weight
+
+
+Weight = Annotated[Whole, AfterValidator(_ternary)]
+Threshold = Annotated[Number, Field(ge=-1, le=1)]
+PerNeuron = Field(min_length=MOTORS, max_length=MOST_HIDDEN + MOTORS, fail_fast=True)
+
+
+class Network(Model):
+    """A row for each hidden neuron, then each output; a column for each sense, then each neuron.
+
+    The last two fields are the rules that it was evolved under.
+    """
+
+    kind: Annotated[Literal["threshold"], AnyCase]
+    weights: Annotated[list[Annotated[list[Weight], Field(fail_fast=True)]], PerNeuron]
+    thresholds: Annotated[list[Threshold], PerNeuron]
+    updates_per_step: UpdatesPerStep = 1
+    task_weights: TaskWeights = TaskWeights()
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return validate(cls, read_json(Path(path)), str(path))
+
+    def to_json(self) -> str:
+        usual = {
+            name
+            for name, field in type(self).model_fields.items()
+            if getattr(self, name) == field.default
+        }
+        return json.dumps(self.model_dump(exclude=usual), separators=(",", ":")) + "\n"
+
+    @property
+    def hidden(self) -> int:
+        return len(self.thresholds) - MOTORS
+
+    @model_validator(mode="after")
+    def _is_a_network(self) -> Self:
+        neurons = len(self.weights)
+        if len(self.thresholds) != neurons:
+            raise ValueError(
+                f"weights has {neurons} rows but thresholds has {len(self.thresholds)} entries; "
+                "give each neuron one of each"
+            )
+        for neuron, row in enumerate(self.weights):
+            if len(row) != len(SENSES) + neurons:
+                raise ValueError(
+                    f"weights[{neuron}] has {len(row)} entries; it needs {len(SENSES) + neurons}, "
+                    f"for {len(SENSES)} senses and {neurons} neurons"
+                )
+            if row[len(SENSES) + neuron]:
+                raise ValueError(
+                    f"weights[{neuron}][{len(SENSES) + neuron}] is a self-loop, a link from "
+                    f"neuron {neuron} to itself; set it to 0"
+                )
+        return self

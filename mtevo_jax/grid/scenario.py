@@ -1,0 +1,100 @@
+"""A scenario: a height map, and danger layouts with their start cells."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from mtevo_jax.grid.rules import LONGEST_SIDE, MOST_CELLS, MOST_EPISODES, MOST_LAYOUTS
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.files import read_json
+from mtevo_jax.inputs.model import Model, Number, Whole
+from mtevo_jax.inputs.validation import validate
+
+# Differences of heights must not overflow.
+LARGEST_HEIGHT = 1e300
+
+
+def _rectangular(rows: list[list[Any]]) -> list[list[Any]]:
+    for number, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ValueError(
+                f"row {number} has {len(row)} cells but row 0 has {len(rows[0])}; "
+                "give every row the same number"
+            )
+    return rows
+
+
+Side = Field(min_length=3, max_length=LONGEST_SIDE, fail_fast=True)
+Rectangular = AfterValidator(_rectangular)
+Flag = Annotated[int, Field(ge=0, le=1)]
+Cell = Annotated[list[Whole], Field(min_length=2, max_length=2)]
+
+
+class Layout(Model):
+    danger: Annotated[list[Annotated[list[Flag], Side]], Side, Rectangular]
+    starts: Annotated[list[Cell], Field(min_length=1, max_length=MOST_EPISODES)]
+
+
+class Scenario(Model):
+    heights: Annotated[list[Annotated[list[Number], Side]], Side, Rectangular]
+    layouts: Annotated[list[Layout], Field(min_length=1, max_length=MOST_LAYOUTS)]
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return validate(cls, read_json(Path(path)), str(path))
+
+    def to_json(self) -> str:
+        return json.dumps(self.model_dump(), separators=(",", ":")) + "\n"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.heights), len(self.heights[0])
+
+    @property
+    def episodes(self) -> int:
+        return sum(len(layout.starts) for layout in self.layouts)
+
+    def suits(self, task: str) -> bool:
+        return task == "avoid" or bool(np.ptp(self.heights) > 0)
+
+    def check_suits(self, task: str) -> None:
+        if not self.suits(task):
+            raise InputError(
+                f"the task {task!r} needs a hill, but heights is flat: every cell is "
+                f"{self.heights[0][0]}; vary the heights, or use the task 'avoid'"
+            )
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        rows, columns = self.shape
+        check_size(rows, columns, len(self.layouts), self.episodes)
+        for row, column in np.argwhere(np.abs(self.heights) > LARGEST_HEIGHT)[:1]:
+            raise ValueError(
+                f"heights[{row}][{column}] is beyond {LARGEST_HEIGHT}; rescale the map"
+            )
+        for number, layout in enumerate(self.layouts):
+            if (len(layout.danger), len(layout.danger[0])) != self.shape:
+                raise ValueError(
+                    f"layouts[{number}].danger is {len(layout.danger)} x {len(layout.danger[0])} "
+                    f"but heights is {rows} x {columns}; give them the same size"
+                )
+            for index, (row, column) in enumerate(layout.starts):
+                if not (0 <= row < rows and 0 <= column < columns):
+                    raise ValueError(
+                        f"layouts[{number}].starts[{index}] is [{row}, {column}], off the map; "
+                        f"rows run from 0 to {rows - 1} and columns from 0 to {columns - 1}"
+                    )
+        return self
+
+
+def check_size(rows: int, columns: int, layouts: int, episodes: int) -> None:
+    if rows * columns * layouts > MOST_CELLS:
+        raise ValueError(
+            f"{layouts} layouts of {rows} x {columns} pass the limit of {MOST_CELLS:,} cells in "
+            "all; use fewer or smaller ones"
+        )
+    if episodes > MOST_EPISODES:
+        raise ValueError(f"{episodes:,} starts pass the limit of {MOST_EPISODES:,}; use fewer")

@@ -1,0 +1,109 @@
+"""The scenarios of one replicate: one for each task, and three held out for validation."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from mtevo_jax.core.seeds import named_generator
+from mtevo_jax.grid.generators import draw_layout, draw_peak, hill
+from mtevo_jax.grid.rules import LONGEST_SIDE, LOWEST, MOST_EPISODES, MOST_LAYOUTS
+from mtevo_jax.grid.scenario import Layout, Scenario, check_size
+from mtevo_jax.inputs.model import Model, Number, Whole
+
+# The validation hill's width is 80 where the training hill's is 200.
+VALIDATION_WIDTH_RATIO = 0.4
+
+
+def _kind_or_file(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, dict):
+        return Scenario.model_validate(value)
+    if isinstance(value, Scenario):
+        return value
+    if isinstance(value, str) and value.lower().endswith(".json"):
+        # A study file's paths start from its own folder.
+        return Scenario.load(info.context["folder"] / value if info.context else value)
+    if isinstance(value, str) and value.strip().lower() in ("per-replicate", "fixed"):
+        return value.strip().lower()
+    raise ValueError(f"should be 'per-replicate', 'fixed' or a .json file's path, not {value!r}")
+
+
+class ArenaSettings(Model):
+    scenario: Annotated[
+        Literal["per-replicate", "fixed"] | Scenario, BeforeValidator(_kind_or_file)
+    ] = "per-replicate"
+    rows: Annotated[Whole, Field(ge=3, le=LONGEST_SIDE)] = 20
+    columns: Annotated[Whole, Field(ge=3, le=LONGEST_SIDE)] = 20
+    danger_share: Annotated[Number, Field(ge=0, lt=1)] = 0.375
+    hill_width: Annotated[Number, Field(ge=0.01, le=1e9)] = 200.0
+    layouts: Annotated[Whole, Field(ge=1, le=MOST_LAYOUTS)] = 3
+    starts_per_layout: Annotated[Whole, Field(ge=1, le=MOST_EPISODES)] = 5
+    climb_starts: Annotated[Whole, Field(ge=1, le=MOST_EPISODES)] = 10
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        if isinstance(self.scenario, Scenario):
+            return self.scenario.shape
+        return self.rows, self.columns
+
+    def episodes(self, task: str) -> int:
+        if isinstance(self.scenario, Scenario):
+            return self.scenario.episodes
+        return self.climb_starts if task == "climb" else self.layouts * self.starts_per_layout
+
+    @property
+    def most_episodes(self) -> int:
+        return max(self.episodes("climb"), self.layouts * self.starts_per_layout)
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        check_size(*self.shape, self.layouts, self.most_episodes)
+        return self
+
+
+@dataclass(frozen=True)
+class Suite:
+    training: dict[str, Scenario]  # by task
+    validation: tuple[Scenario, Scenario, Scenario]  # new layouts; a new hill; both
+
+
+def draw_suite(settings: ArenaSettings, seed: int, replicate: int) -> Suite:
+    """Conditions with the same arena settings get the same suite in the same replicate."""
+    shape = settings.shape
+
+    def stream(*purpose: str | int) -> np.random.Generator:
+        draw = replicate if settings.scenario == "per-replicate" else "fixed"
+        return named_generator(seed, "scenario", draw, *purpose)
+
+    def draw_layouts(purpose: str) -> list[Layout]:
+        share, starts = settings.danger_share, settings.starts_per_layout
+        return [
+            draw_layout(stream(purpose, n), shape, share, starts) for n in range(settings.layouts)
+        ]
+
+    if isinstance(settings.scenario, Scenario):
+        heights, layouts = settings.scenario.heights, settings.scenario.layouts
+        peak = divmod(int(np.argmax(heights)), shape[1])
+        starts = [start for layout in layouts for start in layout.starts]
+        safe = Layout(danger=np.zeros(shape, int).tolist(), starts=starts)
+    else:
+        peak = draw_peak(stream("peak"), shape)
+        heights, layouts = hill(shape, peak, settings.hill_width).tolist(), draw_layouts("layout")
+        safe = draw_layout(stream("climb starts"), shape, 0.0, settings.climb_starts)
+
+    new_peak = draw_peak(stream("validation peak"), shape, other_than=peak)
+    new_heights = hill(shape, new_peak, VALIDATION_WIDTH_RATIO * settings.hill_width).tolist()
+    new_layouts = draw_layouts("validation layout")
+    return Suite(
+        training={
+            "climb": Scenario(heights=heights, layouts=[safe]),
+            "avoid": Scenario(heights=np.full(shape, LOWEST).tolist(), layouts=layouts),
+            "both": Scenario(heights=heights, layouts=layouts),
+        },
+        validation=(
+            Scenario(heights=heights, layouts=new_layouts),
+            Scenario(heights=new_heights, layouts=layouts),
+            Scenario(heights=new_heights, layouts=new_layouts),
+        ),
+    )

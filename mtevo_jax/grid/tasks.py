@@ -1,0 +1,110 @@
+"""The three tasks: how long a robot walks, and what its walks are worth.
+
+Scores are summed as integers and scaled once. So equal walks tie exactly, whatever the rollout,
+the batch or the device.
+"""
+
+from typing import ClassVar, Protocol, runtime_checkable
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float32, Int32, ScalarLike
+
+from mtevo_jax.core.population import Scores
+from mtevo_jax.core.pytree import pytree
+from mtevo_jax.grid.arena import TOP_LEVEL, Arena
+from mtevo_jax.grid.rules import HIGHEST, LOWEST, STEPS, TaskWeights
+from mtevo_jax.grid.walks import Walks
+
+SCORED_CELLS = 5
+DANGER_COST = 5
+# Height 0 on the paper's scale.
+EXHAUSTED_LEVEL = -LOWEST / (HIGHEST - LOWEST)
+
+
+@runtime_checkable
+class Task(Protocol):
+    @property
+    def steps(self) -> int: ...
+
+    def score(self, arena: Arena, walks: Walks) -> Scores: ...
+
+
+@pytree
+class Climb:
+    """End on high ground."""
+
+    steps: ClassVar[int] = STEPS["climb"]
+
+    def score(self, arena: Arena, walks: Walks) -> Scores:
+        climb = _mean_level(_last_levels(arena, walks))
+        return Scores(climb, {"climb": climb})
+
+
+@pytree
+class Avoid:
+    """Keep moving onto new, safe cells."""
+
+    steps: ClassVar[int] = STEPS["avoid"]
+
+    def score(self, arena: Arena, walks: Walks) -> Scores:
+        avoid = _mean_energy(_energy(walks, self.steps), self.steps)
+        return Scores(avoid, {"avoid": avoid})
+
+
+@pytree
+class Both:
+    """The two at once, with weights that add up to 1. An exhausted robot counts as fallen."""
+
+    climb_weight: ScalarLike = 0.5
+    avoid_weight: ScalarLike = 0.5
+    steps: ClassVar[int] = STEPS["both"]
+
+    def score(self, arena: Arena, walks: Walks) -> Scores:
+        energy = _energy(walks, self.steps)
+        fallen = round(EXHAUSTED_LEVEL * SCORED_CELLS * TOP_LEVEL)
+        climb = _mean_level(jnp.where(energy > 0, _last_levels(arena, walks), fallen))
+        avoid = _mean_energy(energy, self.steps)
+        # Added as integers: a float multiply-add is fused on some devices and not on others.
+        shares = _fixed(climb, self.climb_weight) + _fixed(avoid, self.avoid_weight)
+        return Scores(shares.astype(jnp.float32) * 2.0**-30, {"climb": climb, "avoid": avoid})
+
+
+def make_task(name: str, weights: TaskWeights) -> Task:
+    total = weights.climb + weights.avoid
+    tasks: dict[str, Task] = {
+        "climb": Climb(),
+        "avoid": Avoid(),
+        "both": Both(weights.climb / total, weights.avoid / total),
+    }
+    return tasks[name]
+
+
+def _energy(walks: Walks, steps: int) -> Int32[Array, "episodes networks"]:
+    return jnp.maximum(steps - DANGER_COST * walks.danger_steps - walks.revisits, 0)
+
+
+def _mean_energy(
+    energy: Int32[Array, "episodes networks"], steps: int
+) -> Float32[Array, " networks"]:
+    return _share(energy.sum(axis=0, dtype=jnp.int32).astype(jnp.float32), len(energy) * steps)
+
+
+def _last_levels(arena: Arena, walks: Walks) -> Int32[Array, "episodes networks"]:
+    levels = arena.levels.ravel().at[walks.cells[-SCORED_CELLS:]].get(mode="promise_in_bounds")
+    return sum(levels[1:], levels[0])
+
+
+def _mean_level(levels: Int32[Array, "episodes networks"]) -> Float32[Array, " networks"]:
+    # In two halves, since the sum over many episodes would overflow.
+    high = (levels >> 14).sum(axis=0, dtype=jnp.int32).astype(jnp.float32)
+    low = (levels & 2**14 - 1).sum(axis=0, dtype=jnp.int32).astype(jnp.float32)
+    return _share(jnp.maximum(high * 2.0**14 + low, 0), len(levels) * SCORED_CELLS * TOP_LEVEL)
+
+
+def _share(total: Float32[Array, " networks"], most: int) -> Float32[Array, " networks"]:
+    """`total / most`, and exactly 1 at the top. Devices round a product alike, not a quotient."""
+    return jnp.where(total >= float(most), 1, total * (1 / most))
+
+
+def _fixed(score: Float32[Array, " networks"], weight: ScalarLike) -> Int32[Array, " networks"]:
+    return (score * (jnp.float32(weight) * 2.0**30)).astype(jnp.int32)

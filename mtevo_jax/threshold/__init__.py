@@ -1,0 +1,1 @@
+"""Threshold networks, which the grid world runs and the GA breeds."""

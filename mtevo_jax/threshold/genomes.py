@@ -1,0 +1,74 @@
+"""Threshold networks packed into words: the form in which they are bred and evaluated."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Float32, Int, Int8, Int32, UInt32
+
+from mtevo_jax.core.pytree import pytree, static
+
+WORD_BITS = 32
+
+
+@pytree
+class Networks:
+    """Bit `s % 32` of word `s // 32` describes a neuron's link from source `s`.
+
+    Sources are the inputs, then the neurons; neurons are the hidden ones, then the outputs.
+    A bit of `negative` is set only where that of `linked` is.
+    """
+
+    linked: UInt32[Array, "*networks words neurons"]
+    negative: UInt32[Array, "*networks words neurons"]
+    thresholds: Float32[Array, "*networks neurons"]
+    inputs: int = static()
+
+    @property
+    def neurons(self) -> int:
+        return self.thresholds.shape[-1]
+
+    @property
+    def sources(self) -> int:
+        return self.inputs + self.neurons
+
+    def weights(self) -> Int8[Array, "*networks neurons sources"]:
+        """The links as a matrix of -1, 0 and +1."""
+        source = np.arange(self.sources, dtype=np.uint32)
+
+        def bits(packed: Array) -> Array:
+            spread = jnp.swapaxes(packed, -1, -2)[..., source // WORD_BITS]
+            return (spread >> source % WORD_BITS & 1).astype(jnp.int8)
+
+        return bits(self.linked) - 2 * bits(self.negative)
+
+
+def word_count(sources: int) -> int:
+    return -(-sources // WORD_BITS)
+
+
+def pack(
+    weights: Int[np.ndarray, "*networks neurons sources"],
+    thresholds: Float[np.ndarray, "*networks neurons"],
+) -> Networks:
+    """Pack matrices of -1, 0 and +1, on the host."""
+    neurons, sources = weights.shape[-2:]
+
+    def to_words(bits: np.ndarray) -> Array:
+        padding = [(0, 0)] * (bits.ndim - 1) + [(0, -sources % WORD_BITS)]
+        packed = np.packbits(np.pad(bits, padding), axis=-1, bitorder="little")
+        return jnp.asarray(np.swapaxes(np.ascontiguousarray(packed).view("<u4"), -1, -2))
+
+    # XLA reads a subnormal number as 0. The smallest normal one of that sign fires alike.
+    rounded = thresholds.astype(np.float32)
+    normal = np.sign(rounded) * np.maximum(np.abs(rounded), np.finfo(np.float32).tiny)
+    return Networks(
+        to_words(weights != 0), to_words(weights < 0), jnp.asarray(normal), sources - neurons
+    )
+
+
+def count_bits(
+    packed: UInt32[Array, "*networks words neurons"],
+) -> Int32[Array, "*networks neurons"]:
+    counts = lax.population_count(packed).astype(jnp.int32)
+    # Written as adds, because XLA's CPU code for a short reduction is slow.
+    return sum((counts[..., word, :] for word in range(1, packed.shape[-2])), counts[..., 0, :])
