@@ -1,0 +1,1 @@
+"""The compiled loop, for any problem and any evolver."""

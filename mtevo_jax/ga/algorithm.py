@@ -1,0 +1,85 @@
+"""The genetic algorithm: an evolver put together from five operators."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+
+import chex
+import jax.numpy as jnp
+from jax.tree_util import Partial
+from jaxtyping import Array, Key
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.fusion import apart
+from mtevo_jax.core.population import Genomes, Population, Scores
+from mtevo_jax.core.pytree import concatenate, pytree, static, take
+from mtevo_jax.ga.selection import keep_best, roulette
+
+
+@pytree
+class GeneticAlgorithm:
+    """Its state is the population. It knows genomes only through its operators.
+
+    An operator is a plain function, a `jax.tree_util.Partial` whose arguments are traced, or
+    any callable pytree:
+
+    - `sample(key, count)` gives random genomes;
+    - `crossover(key, mothers, fathers)` gives two children for each pair;
+    - `mutate(key, genomes)` gives as many genomes;
+    - `select(key, scores, count)` gives the parents' indices;
+    - `survive(key, scores, count)` gives indices into the parents followed by the children.
+    """
+
+    sample: Callable[..., Genomes]
+    crossover: Callable[..., tuple[Genomes, Genomes]]
+    mutate: Callable[..., Genomes]
+    select: Callable[..., Array] = roulette
+    survive: Callable[..., Array] = keep_best
+    size: int = static(default=100)
+    newcomers: int = static(default=10)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.newcomers < self.size:
+            raise ValueError(
+                f"newcomers must be from 0 to size - 1 = {self.size - 1}, not {self.newcomers}"
+            )
+        for name, operator in vars(self).items():
+            if inspect.isfunction(operator):  # a bare function cannot pass through jit
+                object.__setattr__(self, name, Partial(operator))
+
+    def init(self, key: Key[Array, ""]) -> Population:
+        unscored = Scores(jnp.full(self.size, jnp.nan, jnp.float32), {})
+        return Population(self.sample(key, self.size), unscored)
+
+    def population(self, state: Population) -> Population:
+        return state
+
+    def rescore(self, state: Population, scores: Scores) -> Population:
+        return dataclasses.replace(state, scores=scores)
+
+    def ask(self, key: Key[Array, ""], state: Population) -> tuple[Genomes, Population]:
+        """The children, then the newcomers: one batch, so that one rollout scores them all."""
+        select_key, crossover_key, mutate_key, sample_key = draws.split(key, 4)
+        pairs = (self.size + 1) // 2
+        parents = self.select(select_key, state.scores, 2 * pairs)
+        chex.assert_shape(parents, (2 * pairs,))
+        daughters, sons = apart(
+            self.crossover,
+            crossover_key,
+            take(state.genomes, parents[0::2]),
+            take(state.genomes, parents[1::2]),
+        )
+        children = take(concatenate(daughters, sons), slice(self.size))
+        candidates = self.mutate(mutate_key, children)
+        if self.newcomers:
+            candidates = concatenate(candidates, self.sample(sample_key, self.newcomers))
+        return candidates, state
+
+    def tell(self, key: Key[Array, ""], state: Population, candidates: Population) -> Population:
+        """Parents and children compete for the places that the newcomers leave."""
+        chex.assert_shape(candidates.scores.fitness, (self.size + self.newcomers,))
+        everyone = concatenate(state, candidates)
+        rivals = take(everyone.scores, slice(2 * self.size))
+        survivors = self.survive(key, rivals, self.size - self.newcomers)
+        newcomers = 2 * self.size + jnp.arange(self.newcomers, dtype=survivors.dtype)
+        return take(everyone, jnp.concatenate([survivors, newcomers]))

@@ -1,0 +1,43 @@
+"""Who breeds, and who survives. Both return indices."""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Float32, Int32, Key
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.population import Scores, merit
+
+
+def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+    """Draw `count` individuals, with replacement, in proportion to their fitness.
+
+    If any fitness is negative, all are raised until the lowest is 0. If all are then 0, the draw
+    is uniform. An invalid score is drawn only when no score is valid.
+    """
+    wheel = jnp.cumsum(_tickets(scores.fitness), dtype=jnp.int32).astype(jnp.float32)
+    spins = draws.unit(draws.words(key, count)) * wheel[-1]
+    # Comparing every pair is one kernel, but its cost grows with the square.
+    method = "compare_all" if len(wheel) <= 256 else "scan"
+    return jnp.searchsorted(wheel, spins, side="right", method=method).astype(jnp.int32)
+
+
+def keep_best(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+    """The `count` fittest, best first. On a tie the lower index goes first."""
+    return lax.top_k(merit(scores.fitness), count)[1]
+
+
+def _tickets(fitness: Float[Array, " individuals"]) -> Int32[Array, " individuals"]:
+    """Shares of the wheel as integers, whose sum is the same in any order and on any device."""
+    valid = jnp.isfinite(fitness)
+    share = jnp.where(valid, fitness, 0).astype(jnp.float32)
+    share = jnp.where(valid, share - jnp.minimum(share.min(), 0), 0)
+    largest = share.max()
+    most_tickets = 2.0 ** (30 - len(fitness).bit_length())
+    tickets = (share * _inverse_power_of_two(largest) * most_tickets).astype(jnp.int32)
+    return jnp.where(largest > 0, tickets, valid | ~valid.any())
+
+
+def _inverse_power_of_two(value: Float32[Array, ""]) -> Float32[Array, ""]:
+    """The power of two that scales `value` into [1, 2), so that scaling rounds nothing."""
+    exponent = lax.bitcast_convert_type(value, jnp.int32) >> 23
+    return lax.bitcast_convert_type(jnp.clip(254 - exponent, 1, 254) << 23, jnp.float32)
