@@ -1,0 +1,1 @@
+"""The papers' studies: the only place that pairs a world with an evolver."""

@@ -1,0 +1,126 @@
+"""Where each thing lies in a results folder, and how it gets there."""
+
+import csv
+import hashlib
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.results.manifest import Manifest
+from mtevo_jax.results.names import cell_text, file_name
+from mtevo_jax.results.run import FinishedRun
+from mtevo_jax.results.writing import write_whole
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ResultsFolder:
+    path: Path
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.path / "manifest.json"
+
+    @property
+    def table_path(self) -> Path:
+        return self.path / "runs.csv"
+
+    def run_path(self, condition: str, replicate: int) -> Path:
+        return self.path / "runs" / file_name(condition) / f"{replicate:03d}"
+
+    def history_path(self, condition: str, replicate: int) -> Path:
+        return self.path / "history" / f"{file_name(condition)}.{replicate:03d}.parquet"
+
+    def manifest(self) -> Manifest | None:
+        """None for a folder that is new or empty."""
+        if self.manifest_path.exists():
+            return Manifest.load(self.manifest_path)
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, not a folder.")
+        for entry in self.path.glob("[!.]*"):
+            raise InputError(
+                f"{self.path} holds other files, such as {entry.name!r}, and no manifest.json."
+            )
+        return None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder against other processes. The lock ends with the process, however."""
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"{self.path} is in use by another mtevo. Wait for it.") from None
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot write there: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def add(self, run: FinishedRun, made_with: dict[str, str]) -> Row:
+        """Store a run. Its `run.json` goes last, and marks it as finished."""
+        home = self.run_path(run.condition, run.replicate)
+        paths = {}
+        for column, text in run.outcome.networks.items():
+            paths[column] = home / f"{column}.json"
+            write_whole(paths[column], text)
+        for column, text in run.outcome.scenarios.items():
+            digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+            paths[column] = self.path / "scenarios" / f"{digest}.json"
+            if not paths[column].exists():
+                write_whole(paths[column], text)
+        write_whole(self.history_path(run.condition, run.replicate), _history_file(run))
+
+        files = {column: path.relative_to(self.path).as_posix() for column, path in paths.items()}
+        record = {"scores": run.outcome.scores, "files": files, "made_with": made_with}
+        write_whole(home / "run.json", json.dumps(record, indent=1) + "\n")
+        return _row(run.condition, run.replicate, record)
+
+    def finished_row(self, condition: str, replicate: int) -> Row | None:
+        """None for a run that never finished, or that has since lost a file."""
+        try:
+            record = json.loads((self.run_path(condition, replicate) / "run.json").read_bytes())
+            files = [self.path / file for file in record["files"].values()]
+            row = _row(condition, replicate, record)
+        except (FileNotFoundError, ValueError, KeyError):
+            return None
+        whole = all(file.exists() for file in [*files, self.history_path(condition, replicate)])
+        return row if whole else None
+
+    def write_table(self, rows: list[Row]) -> None:
+        rows = sorted(rows, key=lambda row: (row["condition"], row["replicate"]))
+        text = io.StringIO()
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        writer = csv.DictWriter(text, columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({**row, "condition": cell_text(row["condition"])} for row in rows)
+        write_whole(self.table_path, text.getvalue())
+
+
+def _row(condition: str, replicate: int, record: dict[str, Any]) -> Row:
+    return {"condition": condition, "replicate": replicate, **record["scores"], **record["files"]}
+
+
+def _history_file(run: FinishedRun) -> bytes:
+    rows = len(run.history["generation"])
+    columns = {
+        "condition": pyarrow.repeat(run.condition, rows),
+        "replicate": np.full(rows, run.replicate, np.int32),
+        **run.history,
+    }
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(columns), file, compression="zstd")
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""The host side of a study: its settings, batches and workers."""

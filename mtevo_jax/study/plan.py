@@ -1,0 +1,16 @@
+"""All that the runner needs to know about one run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mtevo_jax.core.population import Population
+from mtevo_jax.core.protocols import Evolver
+from mtevo_jax.engine.curriculum import Stage
+from mtevo_jax.results.run import Outcome
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    evolver: Evolver
+    stages: list[Stage]
+    conclude: Callable[[list[Population]], Outcome]  # given each stage's champion
