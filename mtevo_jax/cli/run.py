@@ -28,7 +28,7 @@ def run_command(
     study = load_study(name_or_path)
     if only:
         names = {condition.name for condition in study.conditions}  # a name may hold a comma
-        only = [n.strip() for text in only for n in ([text] if text in names else text.split(","))]
+        only = [name for text in only for name in ([text] if text in names else text.split(","))]
     study = study.adjusted(
         replicates=replicates, generations=generations, seed=seed, only=only or None
     )

@@ -14,8 +14,11 @@ from mtevo_jax.grid.revisits import count_revisits
 from mtevo_jax.grid.walks import Walks
 from mtevo_jax.threshold.genomes import Networks
 
-# Two 512-bit vectors of bytes. A tile's state stays in a core's cache.
-TILE = 128
+# A 512-bit vector of bytes. Even one network is padded to it: on narrower rows LLVM vectorises
+# across the other axes, and for some shapes it then aborts the process ("Cannot select").
+VECTOR = 64
+# A tile's state stays in a core's cache.
+TILE = 2 * VECTOR
 
 
 def packed_rollout(arena: Arena, networks: Networks, steps: int, updates: int) -> Walks:
@@ -34,7 +37,7 @@ def cpu_rollout(arena: Arena, networks: Networks, steps: int, updates: int) -> W
     """The narrowest lanes that can count the sources, in tiles that fill whole vectors."""
     lane = jnp.uint8 if networks.sources < 256 else jnp.uint16
     count = len(networks.thresholds)
-    tile = min(TILE, 2 ** (count - 1).bit_length())
+    tile = VECTOR if count <= VECTOR else TILE
     tiles = -(-count // tile)
 
     def fill(leaf: Array) -> Array:

@@ -1,6 +1,7 @@
 """Read JSON and TOML files into plain data."""
 
 import json
+import re
 import tomllib
 from collections.abc import Callable
 from functools import partial
@@ -37,10 +38,16 @@ def _read(path: Path, language: str, parse: Callable[[bytes], Any], limit_mb: in
     except RecursionError:
         raise InputError(f"{path}: nested far deeper than any valid file.") from None
     except ValueError as error:
-        raise InputError(
-            f"{path}: not valid {language}: {error}. Mend it there, and check that the file was "
-            "not cut short."
-        ) from None
+        raise InputError(f"{path}: not valid {language}: {error}. {_mend(raw, error)}") from None
+
+
+def _mend(raw: bytes, error: ValueError) -> str:
+    """Quote the place that the parser names; what is wrong there is often invisible."""
+    if place := re.search(r"line (\d+),? column (\d+)", str(error)):
+        line, column = map(int, place.groups())
+        text = "".join(raw.decode(errors="replace").split("\n")[line - 1 : line])
+        return f"Mend it near {text[max(column - 16, 0) : column + 15]!r}, or was it cut short?"
+    return "Mend that, or was it cut short?"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What every study says, whatever its world: conditions, replicates and a seed."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -19,14 +20,20 @@ MOST_STAGES = 100
 MOST_RUNS = 1_000_000
 
 
+def tidy_name(name: str) -> str:
+    """A name seeds its runs, so names that look the same must be the same."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 def _printable(name: str) -> str:
-    name = name.strip()
-    if not 0 < len(name) <= 200 or not name.isprintable():
+    if not 0 < len(name) <= 200 or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
         raise ValueError(f"a name should be 1 to 200 printable characters, not {name[:40]!r}")
     return name
 
 
-Name = Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_printable)]
+Name = Annotated[
+    str, Field(coerce_numbers_to_str=True), AfterValidator(tidy_name), AfterValidator(_printable)
+]
 Generations = Annotated[Whole, Field(ge=0, le=MOST_GENERATIONS)]
 
 
@@ -115,6 +122,7 @@ class Study(Model):
         data |= {key: value for key, value in changes.items() if value is not None}
         if only is not None:
             names = [condition.name for condition in self.conditions]
+            only = [tidy_name(name) for name in only]
             for name in set(only).difference(names):
                 raise InputError(f"{self.name} has no condition {name!r}. {nearest(name, names)}")
             data["conditions"] = [entry for entry in data["conditions"] if entry["name"] in only]

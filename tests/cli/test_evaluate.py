@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from tests.support.samples import CASES, read
+
+NETWORK, SCENARIO = CASES / "both" / "network.json", CASES / "both" / "scenario.json"
+
+
+def test_json_is_what_the_oracle_prints(mtevo):
+    printed = json.loads(mtevo("evaluate", NETWORK, SCENARIO, "--task", "both", "--json").stdout)
+    expected = read(CASES / "both" / "expected.json")
+    assert list(printed) == list(expected)
+    assert printed.pop("paths") == expected.pop("paths")
+    assert printed == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_file_saved_another_way_gives_the_same(mtevo, tmp_path):
+    network = {key.upper(): value for key, value in read(NETWORK).items()}
+    network["WEIGHTS"] = [[float(weight) for weight in row] for row in network["WEIGHTS"]]
+    (tmp_path / "network.json").write_text(json.dumps(network, indent=2), "utf-16")
+    clean = mtevo("evaluate", NETWORK, SCENARIO, "--task", "both").stdout
+    assert clean.split()[:2] == ["quality", f"{read(CASES / 'both/expected.json')['quality']:.6f}"]
+    assert mtevo("evaluate", "network.json", SCENARIO, "--task", "BOTH").stdout == clean
+
+
+def changed(path, place, value):
+    data = inner = read(path)
+    for step in place[:-1]:
+        inner = inner[step]
+    inner[place[-1]] = value
+    return json.dumps(data)
+
+
+BAD_NETWORKS = [
+    (changed(NETWORK, ["weights", 3, 20], 1), "weights[3][20] is a self-loop"),
+    (changed(NETWORK, ["weights", 3, 5], 2), "weights[3][5]: a weight should be -1, 0 or 1, not 2"),
+    (changed(NETWORK, ["weights", 3, 5], 0.5), "weights[3][5] is 0.5"),
+    (changed(NETWORK, ["weights", 2], [0] * 42), "weights[2] has 42 entries; it needs 43"),
+    (changed(NETWORK, ["thresholds", 4], 1.5), "thresholds[4] is 1.5"),
+    (changed(NETWORK, ["thresholds", 4], float("nan")), "thresholds[4] is nan"),
+    (changed(NETWORK, ["thresholds"], [0] * 25), "26 rows but thresholds has 25"),
+    (changed(NETWORK, ["thresholds"], [0] * 600), "should have at most 504"),
+    (changed(NETWORK, ["kind"], "neural"), "kind is 'neural'"),
+    (changed(NETWORK, ["update_per_step"], 2), "Did you mean 'updates_per_step'?"),
+    (SCENARIO.read_text(), "kind is missing"),
+    (NETWORK.read_text()[:900], "not valid JSON"),
+    ('{"kind": "threshold", "kind": "threshold"}', "'kind' is given twice"),
+    ("[" * 200_000, "nested"),
+    ("[]", "should be a table"),
+    ("", "empty"),
+]
+BAD_SCENARIOS = [
+    (changed(SCENARIO, ["heights", 7], [1.0] * 19), "heights: row 7 has 19 cells but row 0 has 20"),
+    (changed(SCENARIO, ["heights", 7, 2], float("nan")), "heights[7][2] is nan"),
+    (changed(SCENARIO, ["heights", 7, 2], None), "heights[7][2] is None"),
+    (changed(SCENARIO, ["heights", 7, 2], -1e308), "heights[7][2] is beyond"),
+    (changed(SCENARIO, ["heights"], [[2.0] * 20] * 20), "needs a hill, but heights is flat"),
+    (changed(SCENARIO, ["heights"], [[1, 2]] * 20), "has 2 entries, but should have at least 3"),
+    (changed(SCENARIO, ["heights"], [[1, 2, 3]] * 3), "danger is 20 x 20 but heights is 3 x 3"),
+    (changed(SCENARIO, ["layouts", 0, "danger", 1, 1], 2), "layouts[0].danger[1][1] is 2"),
+    (changed(SCENARIO, ["layouts", 0, "starts", 0], [20, 3]), "starts[0] is [20, 3], off the map"),
+    (changed(SCENARIO, ["layouts", 0, "starts", 0], [3, -1]), "starts[0] is [3, -1], off the map"),
+    (changed(SCENARIO, ["layouts", 0, "starts"], []), "layouts[0].starts has 0 entries"),
+    (changed(SCENARIO, ["layouts"], []), "layouts has 0 entries"),
+]
+
+
+@pytest.mark.parametrize(
+    ("files", "text", "cause"),
+    [pytest.param(("bad.json", SCENARIO), *case, id=case[1]) for case in BAD_NETWORKS]
+    + [pytest.param((NETWORK, "bad.json"), *case, id=case[1]) for case in BAD_SCENARIOS],
+)
+def test_a_bad_file_exits_2_and_names_the_cause(mtevo, tmp_path, files, text, cause):
+    (tmp_path / "bad.json").write_text(text)
+    done = mtevo("evaluate", *files, "--task", "both")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith("error: bad.json: ")
+    assert cause in done.stderr
+
+
+def test_a_missing_or_huge_file_is_named(mtevo, tmp_path):
+    with (tmp_path / "huge.json").open("wb") as file:
+        file.truncate(65 * 2**20)
+    for name, cause in [("absent.json", "cannot be read"), ("huge.json", "larger than the limit")]:
+        done = mtevo("evaluate", name, SCENARIO, "--task", "both")
+        assert done.returncode == 2
+        assert f"{name}: {cause}" in done.stderr

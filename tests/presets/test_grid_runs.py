@@ -1,0 +1,96 @@
+"""The GA and the grid together, in one process."""
+
+import dataclasses
+import re
+
+import chex
+import jax
+import numpy as np
+import pytest
+
+from mtevo_jax.core.draws import named_key
+from mtevo_jax.engine.curriculum import Stage, evolve
+from mtevo_jax.grid.network import Network
+from mtevo_jax.grid.readable import readable_rollout
+from mtevo_jax.presets.catalogue import PRESETS, load_study
+from mtevo_jax.presets.grid_study import GridCondition
+from mtevo_jax.study.training import train
+from tests.support.checks import assert_same
+
+KEY = named_key(0, "grid runs")
+
+
+def condition(**settings):
+    return GridCondition(**{"name": "test", "stages": ["both"], "generations": 30} | settings)
+
+
+def evolved(plan):
+    return jax.device_get(jax.jit(evolve)(KEY, plan.evolver, plan.stages))
+
+
+@pytest.fixture(scope="module")
+def usual():
+    return evolved(condition().plan(0, 0))
+
+
+def test_evolution_is_the_same_with_the_readable_rollout(usual):
+    plan = condition().plan(0, 0)
+    readable = dataclasses.replace(plan.stages[0].problem, rollout=readable_rollout)
+    assert_same(evolved(dataclasses.replace(plan, stages=[Stage(readable, 30)])), usual)
+    assert usual[0].history.best.fitness[-1] > 1.5 * usual[0].history.best.fitness[0]
+
+
+def test_evolution_is_the_same_in_64_bit_mode(usual):
+    with jax.enable_x64(True):
+        assert_same(evolved(condition().plan(0, 0)), usual)
+
+
+def test_rates_and_scenarios_are_data_and_each_takes_effect():
+    changes = [
+        {},
+        {"ga": {"mutation_rate": 1}},
+        {"ga": {"crossover_rate": 0.5}},
+        {"network": {"link_density": 0.3}},
+        {"arena": {"danger_share": 0.2}},
+        {"arena": {"hill_width": 20}},
+        {"arena": {"scenario": "fixed"}},
+        {"task_weights": {"climb": 2}},
+    ]
+    chex.clear_trace_counter()
+    run = jax.jit(chex.assert_max_traces(evolve, n=1))
+    plans = [condition(**change).plan(0, 0) for change in changes]
+    means = {float(run(KEY, plan.evolver, plan.stages)[0].history.mean[-1]) for plan in plans}
+    assert len(means) == len(changes)
+
+
+def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
+    odd = condition(
+        stages=[{"task": "climb", "generations": 4}, "both"],
+        ga={"population": 25, "mutation_per": "child", "mutation_rate": 0.5},
+        network={"hidden": 3, "updates_per_step": 2},
+        task_weights={"climb": 0.7, "avoid": 0.3},
+    )
+    costs = []
+    (alone,), batch = train(odd, 7, [3], costs.append), train(odd, 7, [1, 3, 4], print)
+    assert alone.outcome == batch[1].outcome != batch[0].outcome
+    assert_same(alone.history, batch[1].history)
+    assert sum(costs) == odd.cost()
+
+    plan = odd.plan(7, 3)
+    results = jax.jit(evolve)(named_key(7, "test", 3), plan.evolver, plan.stages)
+    np.testing.assert_array_equal(
+        alone.history["mean"], np.concatenate([result.history.mean for result in results])
+    )
+    assert np.float32(alone.outcome.scores["train"]) == results[-1].champion.scores.fitness
+    champion = Network.model_validate_json(alone.outcome.networks["champion"])
+    assert (champion.hidden, champion.updates_per_step, champion.task_weights.climb) == (3, 2, 0.7)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_whole_run_lowers_for_cuda_with_no_call_to_the_host(preset):
+    plan = load_study(preset).conditions[-1].plan(0, 0)
+    traced = jax.jit(evolve).trace(KEY, plan.evolver, plan.stages)
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert "stablehlo.while" in text
+    assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", text)
+    assert "optimization_barrier" not in text  # its branch would wait for the host

@@ -1,0 +1,64 @@
+"""A problem and an evolver with nothing of the grid in them."""
+
+import jax
+import jax.numpy as jnp
+
+from mtevo_jax.core.population import Population, Scores
+from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.ga.algorithm import GeneticAlgorithm
+
+
+@pytree
+class Near:
+    """Be near `target`. Its state counts the evaluations."""
+
+    target: float
+    noise: float = 0.0
+    deterministic: bool = static(default=True)
+
+    def init(self, key):
+        return jnp.int32(0)
+
+    def evaluate(self, key, genomes, state):
+        distance = jnp.abs(genomes - self.target)
+        luck = self.noise * jax.random.normal(key, genomes.shape, jnp.float32)
+        return Scores(luck - distance, {"distance": distance}), state + 1
+
+
+@pytree
+class Scripted:
+    """Its population is row g of `script` in generation g, whatever the scores."""
+
+    script: jax.Array
+
+    def init(self, key):
+        return jnp.int32(0), Population(self.script[0], Scores(self.script[0], {}))
+
+    def population(self, state):
+        return state[1]
+
+    def rescore(self, state, scores):
+        return state[0], Population(state[1].genomes, scores)
+
+    def ask(self, key, state):
+        return self.script[state[0] + 1], state
+
+    def tell(self, key, state, candidates):
+        return state[0] + 1, candidates
+
+
+def sample(key, count):
+    return jax.random.uniform(key, (count,), jnp.float32)
+
+
+def swap(key, mothers, fathers):
+    return fathers, mothers
+
+
+def jitter(key, genomes):
+    return genomes + (sample(key, len(genomes)) - 0.5) / 4
+
+
+def real_ga(size=20, newcomers=2, **operators):
+    parts = {"sample": sample, "crossover": swap, "mutate": jitter} | operators
+    return GeneticAlgorithm(**parts, size=size, newcomers=newcomers)

@@ -1,0 +1,25 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+from hatchling.builders.wheel import WheelBuilder
+
+from tests.support.samples import ROOT
+
+
+def test_a_preset_runs_from_the_wheel_in_an_empty_folder(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    site, empty = tmp_path / "site", tmp_path / "empty"
+    zipfile.ZipFile(wheel).extractall(site)
+    empty.mkdir()
+
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        command = [sys.executable, *arguments]
+        return subprocess.check_output(command, cwd=empty, env=environment, text=True)
+
+    assert python("-c", "import mtevo_jax; print(mtevo_jax.__file__)").startswith(str(site))
+    small = ["--only", "joint", "--replicates", "1", "--generations", "1"]
+    assert "joint" in python("-m", "mtevo_jax", "run", "curriculum", *small)
+    assert (empty / "results/curriculum/runs.csv").exists()
