@@ -11,6 +11,8 @@ from typer import Argument, Option
 from mtevo_jax import __version__
 from mtevo_jax.inputs.errors import InputError
 
+CHAMPIONS_ANALYSED = 10
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -31,6 +33,17 @@ class TaskChoice(StrEnum):
     both = "both"
 
 
+Workers = Annotated[
+    int | None, Option(metavar="N", min=1, help="Processes.  [default: one for each core]")
+]
+Device = Annotated[
+    DeviceChoice, Option(case_sensitive=False, help="auto takes a GPU if there is one.")
+]
+NetworkFile = Annotated[Path, Argument(help="A network's JSON file.")]
+ScenarioFile = Annotated[Path, Argument(help="A scenario's JSON file.")]
+Task = Annotated[TaskChoice, Option(case_sensitive=False, help="The task to run it on.")]
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"mtevo-jax {__version__}")
@@ -48,7 +61,7 @@ def mtevo(
 
 @app.command()
 def run(
-    study: Annotated[str, Argument(help="A preset (curriculum, single-tasks) or a TOML file.")],
+    study: Annotated[str, Argument(help="curriculum, single-tasks, juxtaposed, or a TOML file.")],
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The results folder.  [default: results/NAME]")
     ] = None,
@@ -58,30 +71,74 @@ def run(
     only: Annotated[
         list[str] | None, Option(metavar="CONDITION,...", help="Run just these conditions.")
     ] = None,
-    workers: Annotated[
-        int | None, Option(metavar="N", min=1, help="Processes.  [default: one for each core]")
-    ] = None,
-    device: Annotated[
-        DeviceChoice, Option(case_sensitive=False, help="auto takes a GPU if there is one.")
-    ] = DeviceChoice.auto,
+    workers: Workers = None,
+    device: Device = DeviceChoice.auto,
+    no_report: Annotated[
+        bool, Option("--no-report", help="Skip the analyses and the report.")
+    ] = False,
 ) -> None:
-    """Run a study, store its results, and print their summary."""
+    """Run a study, store its results, and write their report."""
     from mtevo_jax.cli.run import run_command
 
-    run_command(study, out, replicates, generations, seed, only, workers, device.value)
+    folder, found = run_command(
+        study, out, replicates, generations, seed, only, workers, device.value
+    )
+    if not no_report:
+        from mtevo_jax.cli.report import report_command
+
+        report_command(folder, CHAMPIONS_ANALYSED, found, workers)
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, Argument(help="A results folder.")],
+    champions: Annotated[
+        int, Option(metavar="N", min=1, help="Analyse the first N champions of each condition.")
+    ] = CHAMPIONS_ANALYSED,
+    workers: Workers = None,
+    device: Device = DeviceChoice.auto,
+) -> None:
+    """Rebuild a folder's report, with any analyses that it lacks."""
+    from mtevo_jax.cli.report import report_command
+    from mtevo_jax.results.folder import ResultsFolder
+    from mtevo_jax.study.devices import find_device
+
+    report_command(ResultsFolder(folder), champions, find_device(device.value), workers)
 
 
 @app.command()
 def evaluate(
-    network: Annotated[Path, Argument(help="A network's JSON file.")],
-    scenario: Annotated[Path, Argument(help="A scenario's JSON file.")],
-    task: Annotated[TaskChoice, Option(case_sensitive=False, help="What to score it on.")],
+    network: NetworkFile,
+    scenario: ScenarioFile,
+    task: Task,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with every path.")] = False,
 ) -> None:
     """Score a saved network on a scenario."""
     from mtevo_jax.cli.evaluate import evaluate_command
 
     evaluate_command(network, scenario, task.value, as_json)
+
+
+@app.command()
+def replay(
+    network: NetworkFile,
+    scenario: ScenarioFile,
+    task: Task,
+    out: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="A .gif is animated; .png, .svg and .pdf are still. May be repeated.  "
+            "[default: replay.png, replay.gif]",
+        ),
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+) -> None:
+    """Draw and animate a network's paths on a scenario."""
+    from mtevo_jax.cli.replay import replay_command
+
+    outs = out or [Path("replay.png"), Path("replay.gif")]
+    replay_command(network, scenario, task.value, outs, overwrite)
 
 
 def main() -> None:

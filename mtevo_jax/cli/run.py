@@ -1,18 +1,15 @@
 """`mtevo run`."""
 
-import sys
-from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
+from mtevo_jax.cli.failures import plain_failures
 from mtevo_jax.cli.progress import ProgressDisplay
 from mtevo_jax.cli.summary import summary_table
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.continuation import default_folder
-from mtevo_jax.study.devices import find_device
+from mtevo_jax.study.devices import Device, find_device
 from mtevo_jax.study.runner import run_study
-
-CARRY_ON = "Finished runs are kept, and the same command carries on."
 
 
 def run_command(
@@ -24,7 +21,7 @@ def run_command(
     only: list[str] | None,
     workers: int | None,
     device_choice: str,
-) -> None:
+) -> tuple[ResultsFolder, Device]:
     study = load_study(name_or_path)
     if only:
         names = {condition.name for condition in study.conditions}  # a name may hold a comma
@@ -35,16 +32,8 @@ def run_command(
     folder = ResultsFolder(out) if out else default_folder(study, Path("results"))
     device = find_device(device_choice)
 
-    try:
-        with ProgressDisplay(study.name, device.description) as display:
-            rows = run_study(study, folder, device, workers, display)
-    except KeyboardInterrupt:
-        print(f"Stopped. {CARRY_ON}", file=sys.stderr)
-        sys.exit(130)
-    except BrokenExecutor:
-        sys.exit(f"error: a worker was killed, perhaps for memory; try fewer --workers. {CARRY_ON}")
-    except OSError as error:
-        sys.exit(f"error: cannot write to {folder.path}: {error.strerror}. {CARRY_ON}")
-
+    with plain_failures(folder), ProgressDisplay(study.name, device.description) as display:
+        rows = run_study(study, folder, device, workers, display)
     print(summary_table(rows, study.headline))
-    print(f"\nResults: {folder.path}")
+    print(f"\nResults: {folder.path}", flush=True)
+    return folder, device

@@ -1,5 +1,6 @@
 """Between network files and packed networks, and the score of one network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jax
@@ -12,7 +13,7 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.grid.arena import build_arena
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.rules import TaskWeights
+from mtevo_jax.grid.rules import SENSES, TaskWeights
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.tasks import make_task
 from mtevo_jax.threshold.genomes import Networks, pack
@@ -50,11 +51,15 @@ def to_genomes(*networks: Network) -> Networks:
     )
 
 
-def to_network(genome: Networks, updates_per_step: int, task_weights: TaskWeights) -> Network:
-    """`genome` is one network, with no leading axis."""
+def to_network(
+    genome: Networks, senses: Sequence[int], updates_per_step: int, task_weights: TaskWeights
+) -> Network:
+    """`genome` is one network, whose inputs are `senses`. It gets no links from the others."""
+    weights = np.zeros((genome.neurons, len(SENSES) + genome.neurons), int)
+    weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = jax.jit(Networks.weights)(genome)
     return Network(
         kind="threshold",
-        weights=np.asarray(jax.jit(Networks.weights)(genome)).tolist(),
+        weights=weights.tolist(),
         thresholds=np.asarray(genome.thresholds).tolist(),
         updates_per_step=updates_per_step,
         task_weights=task_weights,

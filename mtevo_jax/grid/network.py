@@ -71,3 +71,7 @@ class Network(Model):
                     f"neuron {neuron} to itself; set it to 0"
                 )
         return self
+
+
+def neuron_names(hidden: int) -> list[str]:
+    return [*(f"H{n}" for n in range(hidden)), *(f"O{n}" for n in range(MOTORS))]

@@ -3,12 +3,14 @@
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Float32, Int32
+from jaxtyping import Array, Bool, Float, Float32, Int32
 
 from mtevo_jax.grid.arena import DANGER_BIT, Arena
 from mtevo_jax.grid.rules import MOTORS
 from mtevo_jax.grid.walks import Walks
 from mtevo_jax.threshold.genomes import Networks
+
+Robot = tuple[Array, Array]  # where it is, and which neurons fired
 
 
 def readable_rollout(arena: Arena, networks: Networks, steps: int, updates: int) -> Walks:
@@ -27,7 +29,8 @@ def dense_rollout(
     def episode(
         weights: Array, thresholds: Array, layout: Array, start: Array
     ) -> tuple[Array, ...]:
-        rows, columns = _path(arena, weights, thresholds, layout, start, steps, updates).T
+        path, _ = run_robot(arena, weights, thresholds, layout, start, steps, updates)
+        rows, columns = path.T
         cells = rows * arena.shape[1] + columns
         on_danger = arena.readings[layout, rows[1:], columns[1:]] >> DANGER_BIT
         seen_before = jnp.tril(cells[:, None] == cells, -1).any(axis=1)
@@ -41,7 +44,7 @@ def dense_rollout(
     return Walks(cells.astype(jnp.uint32), danger_steps, revisits)
 
 
-def _path(
+def run_robot(
     arena: Arena,
     weights: Float32[Array, "neurons sources"],
     thresholds: Float32[Array, " neurons"],
@@ -49,10 +52,11 @@ def _path(
     start: Int32[Array, "2"],
     steps: int,
     updates: int,
-) -> Int32[Array, "visits 2"]:
+) -> tuple[Int32[Array, "visits 2"], Bool[Array, "steps neurons"]]:
+    """One episode: the robot's path, and the neurons that fired before each move."""
     cut_offs = thresholds * jnp.abs(weights).sum(axis=1)
 
-    def step(robot: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
+    def step(robot: Robot, _: None) -> tuple[Robot, Robot]:
         position, fired = robot
         reading = arena.readings[layout, position[0], position[1]]
         senses = reading >> jnp.arange(arena.inputs, dtype=jnp.uint32) & 1
@@ -64,7 +68,7 @@ def _path(
         motors = fired[-MOTORS:].astype(jnp.int32)
         move = jnp.stack([motors[2] + motors[3] - 1, motors[0] + motors[1] - 1])
         position = (position + move) % jnp.array(arena.shape, jnp.int32)
-        return (position, fired), position
+        return (position, fired), (position, fired)
 
-    _, later = lax.scan(step, (start, jnp.zeros(thresholds.shape, bool)), length=steps)
-    return jnp.concatenate([start[None], later])
+    _, (later, fired) = lax.scan(step, (start, jnp.zeros(thresholds.shape, bool)), length=steps)
+    return jnp.concatenate([start[None], later]), fired

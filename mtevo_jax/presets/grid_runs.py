@@ -12,8 +12,10 @@ from mtevo_jax.ga.mutation import mutate_each_gene, mutate_one_gene
 from mtevo_jax.ga.sampling import RandomNetworks
 from mtevo_jax.grid.arena import build_arena
 from mtevo_jax.grid.evaluation import evaluate, to_network
+from mtevo_jax.grid.juxtaposition import juxtapose
 from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.rules import MOTORS, SENSES
+from mtevo_jax.grid.rules import DANGER_SENSES, HEIGHT_SENSES, MOTORS, SENSES
+from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.suite import Suite, draw_suite
 from mtevo_jax.grid.tasks import make_task
 from mtevo_jax.presets.grid_study import GridCondition
@@ -21,21 +23,42 @@ from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.plan import RunPlan
 
 MUTATIONS = {"gene": mutate_each_gene, "child": mutate_one_gene}
+OWN_SENSES = {"climb": HEIGHT_SENSES, "avoid": DANGER_SENSES}
 
 
 def plan_run(condition: GridCondition, seed: int, replicate: int) -> RunPlan:
     suite = draw_suite(condition.arena, seed, replicate)
+    tasks = [stage.task for stage in condition.stages]
     stages = [
-        Stage(_problem(condition, suite, stage.task), stage.generations)
+        Stage(make_problem(condition, suite.training[stage.task], stage.task), stage.generations)
         for stage in condition.stages
     ]
-    return RunPlan(_evolver(condition), stages, partial(_conclude, condition, suite))
+    restarts = {1: _evolver(condition, tasks[1])} if condition.method == "juxtaposed" else {}
+    conclude = partial(_conclude, condition, suite)
+    return RunPlan(_evolver(condition, tasks[0]), stages, conclude, restarts)
 
 
-def _evolver(condition: GridCondition) -> GeneticAlgorithm:
-    network, ga = condition.network, condition.ga
+def make_problem(condition: GridCondition, scenario: Scenario, task: str) -> GridProblem:
+    return GridProblem(
+        build_arena(scenario, _senses(condition, task)),
+        make_task(task, condition.task_weights),
+        condition.network.updates_per_step,
+    )
+
+
+def random_networks(condition: GridCondition, task: str) -> RandomNetworks:
+    inputs, network = len(_senses(condition, task)), condition.network
+    return RandomNetworks(inputs, network.hidden + MOTORS, network.link_density)
+
+
+def _senses(condition: GridCondition, task: str) -> range:
+    return OWN_SENSES.get(task, SENSES) if condition.method == "juxtaposed" else SENSES
+
+
+def _evolver(condition: GridCondition, task: str) -> GeneticAlgorithm:
+    ga = condition.ga
     return GeneticAlgorithm(
-        sample=RandomNetworks(len(SENSES), network.hidden + MOTORS, network.link_density),
+        sample=random_networks(condition, task),
         crossover=Partial(one_point_crossover, rate=ga.crossover_rate),
         mutate=Partial(MUTATIONS[ga.mutation_per], rate=ga.mutation_rate),
         size=ga.population,
@@ -43,21 +66,19 @@ def _evolver(condition: GridCondition) -> GeneticAlgorithm:
     )
 
 
-def _problem(condition: GridCondition, suite: Suite, task: str) -> GridProblem:
-    return GridProblem(
-        build_arena(suite.training[task]),
-        make_task(task, condition.task_weights),
-        condition.network.updates_per_step,
-    )
-
-
 def _conclude(condition: GridCondition, suite: Suite, champions: list[Population]) -> Outcome:
-    *earlier, champion = (
-        to_network(best.genomes, condition.network.updates_per_step, condition.task_weights)
-        for best in champions
-    )
-    *earlier_tasks, last_task = (stage.task for stage in condition.stages)
-    tests = {"train": (suite.training[last_task], last_task)} | {
+    rules = condition.network.updates_per_step, condition.task_weights
+    earlier_tasks = [stage.task for stage in condition.stages]
+    earlier = [
+        to_network(best.genomes, _senses(condition, task), *rules)
+        for best, task in zip(champions, earlier_tasks, strict=True)
+    ]
+    if condition.method == "juxtaposed":
+        champion = juxtapose(*earlier)
+    else:
+        champion, earlier_tasks = earlier.pop(), earlier_tasks[:-1]
+
+    tests = {"train": (suite.training[condition.final_task], condition.final_task)} | {
         f"validation_{number}": (scenario, "both")
         for number, scenario in enumerate(suite.validation, 1)
     }

@@ -51,6 +51,8 @@ class GridStage(StageSettings):
 class GridCondition(Condition):
     parts: ClassVar[tuple[str, ...]] = ("climb", "avoid")
 
+    # Juxtaposed: each stage evolves a network of its own, and the two champions are joined.
+    method: Annotated[Literal["curriculum", "juxtaposed"], AnyCase] = "curriculum"
     stages: Annotated[list[GridStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
     arena: ArenaSettings = ArenaSettings()
     network: NetworkSettings = NetworkSettings()
@@ -61,6 +63,25 @@ class GridCondition(Condition):
     def genes(self) -> int:
         neurons = self.network.hidden + MOTORS
         return neurons * (len(SENSES) + neurons)
+
+    @property
+    def final_task(self) -> str:
+        """What the champion's training quality is measured on."""
+        return "both" if self.method == "juxtaposed" else self.stages[-1].task
+
+    @property
+    def champion_hidden(self) -> int:
+        hidden = self.network.hidden
+        return 2 * (hidden + MOTORS) if self.method == "juxtaposed" else hidden
+
+    @model_validator(mode="after")
+    def _can_be_joined(self) -> Self:
+        if self.method == "juxtaposed":
+            if sorted(stage.task for stage in self.stages) != ["avoid", "climb"]:
+                raise ValueError("the method 'juxtaposed' needs stages = ['climb', 'avoid']")
+            if self.network.hidden > (most := MOST_HIDDEN // 2 - MOTORS):
+                raise ValueError(f"each juxtaposed network may have {most} hidden neurons at most")
+        return self
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:

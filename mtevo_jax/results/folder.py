@@ -36,6 +36,25 @@ class ResultsFolder:
     def table_path(self) -> Path:
         return self.path / "runs.csv"
 
+    @property
+    def report_path(self) -> Path:
+        return self.path / "report.html"
+
+    def analysis_path(self, kind: str, subject: str, replicate: int | None = None) -> Path:
+        number = "" if replicate is None else f".{replicate:03d}"
+        return self.path / "analyses" / kind / f"{file_name(subject)}{number}.json"
+
+    def file(self, cell: object) -> Path:
+        """The file that a cell of `runs.csv` names."""
+        if not isinstance(cell, str):
+            raise InputError("runs.csv names no file for it")
+        path = self.path / cell
+        if not path.resolve().is_relative_to(self.path.resolve()):
+            raise InputError(f"runs.csv names {cell!r}, which is outside the folder")
+        if not path.is_file():
+            raise InputError(f"{cell} is missing")
+        return path
+
     def run_path(self, condition: str, replicate: int) -> Path:
         return self.path / "runs" / file_name(condition) / f"{replicate:03d}"
 

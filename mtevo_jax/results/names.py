@@ -18,7 +18,3 @@ def file_name(name: str) -> str:
 def cell_text(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from reading the text as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "'")) else text
-
-
-def from_cell_text(cell: str) -> str:
-    return cell.removeprefix("'")

@@ -1,7 +1,7 @@
 """All that the runner needs to know about one run."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import Evolver
@@ -14,3 +14,5 @@ class RunPlan:
     evolver: Evolver
     stages: list[Stage]
     conclude: Callable[[list[Population]], Outcome]  # given each stage's champion
+    # By stage: an evolver that starts a new population there, instead of taking the last one's.
+    restarts: Mapping[int, Evolver] = field(default_factory=dict)

@@ -34,6 +34,10 @@ def train(
 
     champions, histories = [], []
     for number, settings in enumerate(condition.stages):
+        if number in plans[0].restarts:
+            keys = batch.stack([named_key(seed, condition.name, n, number) for n in replicates])
+            evolver = batch.stack([plan.restarts[number] for plan in plans])
+            evolver_state = batch.compiled(_init)(keys, evolver)
         problem = batch.stack([plan.stages[number].problem for plan in plans])
         parts = batch.compiled(stage_key, shared=1)(keys, np.int32(number)), evolver, problem
         cost = condition.generation_cost(settings) * len(plans)

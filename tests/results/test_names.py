@@ -3,7 +3,7 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mtevo_jax.results.names import cell_text, file_name, from_cell_text
+from mtevo_jax.results.names import cell_text, file_name
 
 
 @given(st.text(min_size=1, max_size=200))
@@ -24,4 +24,4 @@ def test_names_that_look_alike_get_different_files():
 @given(st.text("=+-@'a1"))
 def test_a_cell_is_never_a_formula_and_reads_back(text):
     assert cell_text(text)[:1] not in tuple("=+-@")
-    assert from_cell_text(cell_text(text)) == text
+    assert cell_text(text).removeprefix("'") == text

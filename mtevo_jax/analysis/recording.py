@@ -1,0 +1,50 @@
+"""Record a network's neurons as its robot walks."""
+
+from functools import partial
+
+import jax
+import numpy as np
+from jaxtyping import Bool
+
+from mtevo_jax.core.compilation import program
+from mtevo_jax.core.seeds import named_generator
+from mtevo_jax.grid.evaluation import problem_for, to_genomes
+from mtevo_jax.grid.generators import draw_layout
+from mtevo_jax.grid.network import Network
+from mtevo_jax.grid.problem import GridProblem
+from mtevo_jax.grid.readable import run_robot
+from mtevo_jax.grid.rules import MOST_CELLS
+from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.threshold.genomes import Networks
+
+FRESH_LAYOUTS = 60
+
+
+def fresh_episodes(like: Scenario, episodes: int = 300, seed: int = 0) -> Scenario:
+    """At least that many, on the same ground, in new layouts with the same share of danger."""
+    rng = named_generator(seed, "fresh episodes")
+    share = float(np.mean([layout.danger for layout in like.layouts]))
+    count = min(FRESH_LAYOUTS, episodes, MOST_CELLS // (like.shape[0] * like.shape[1]))
+    layouts = [draw_layout(rng, like.shape, share, -(-episodes // count)) for _ in range(count)]
+    return Scenario(heights=like.heights, layouts=layouts)
+
+
+def record_states(
+    network: Network, scenario: Scenario, task: str = "both"
+) -> Bool[np.ndarray, "episodes steps neurons"]:
+    """Which hidden and output neurons fired before each move."""
+    return np.asarray(_record(problem_for(network, scenario, task), to_genomes(network)))
+
+
+@program
+def _record(problem: GridProblem, genome: Networks) -> jax.Array:
+    weights, arena = genome.weights()[0].astype(np.float32), problem.arena
+    episode = partial(
+        run_robot,
+        arena,
+        weights,
+        genome.thresholds[0],
+        steps=problem.task.steps,
+        updates=problem.updates_per_step,
+    )
+    return jax.vmap(episode)(arena.start_layouts, arena.start_cells)[1]

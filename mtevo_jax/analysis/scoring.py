@@ -1,0 +1,22 @@
+"""Score any number of networks with one compiled program for each task."""
+
+from collections.abc import Iterable
+
+import jax
+import numpy as np
+
+from mtevo_jax.core.compilation import program
+from mtevo_jax.grid.packed import TILE
+from mtevo_jax.grid.problem import GridProblem
+from mtevo_jax.threshold.genomes import Networks
+
+BATCH = TILE
+
+_score = program(GridProblem.score)
+
+
+def score_batches(problem: GridProblem, batches: Iterable[Networks]) -> dict[str, np.ndarray]:
+    """Quality and the part scores, end to end. Each batch holds `BATCH` networks."""
+    scores = jax.device_get([_score(problem, batch) for batch in batches])
+    named = [{"quality": batch.fitness, **batch.parts} for batch in scores]
+    return {name: np.concatenate([batch[name] for batch in named]) for name in named[0]}

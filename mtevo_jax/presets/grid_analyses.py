@@ -1,0 +1,87 @@
+"""The analyses of a grid study, as workers run them. Each gives plain data for the folder."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from mtevo_jax.analysis.landscape import autocorrelation, random_walks
+from mtevo_jax.analysis.lesions import lesion
+from mtevo_jax.analysis.recording import fresh_episodes, record_states
+from mtevo_jax.analysis.relevance import functional_modularity
+from mtevo_jax.analysis.sampling import random_batch
+from mtevo_jax.analysis.scoring import score_batches
+from mtevo_jax.analysis.topology import topological_modularity
+from mtevo_jax.core.draws import named_key
+from mtevo_jax.core.pytree import take
+from mtevo_jax.grid.evaluation import evaluate, to_genomes
+from mtevo_jax.grid.network import Network
+from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.presets.grid_runs import make_problem, random_networks
+from mtevo_jax.presets.grid_study import GridCondition
+
+RANDOM_BATCHES = 8
+REMOVED_BEFORE = (0, 3, 5)
+
+
+def baseline(condition: GridCondition, scenarios: dict[str, Scenario], seed: int) -> Any:
+    """By column of `runs.csv`: how fresh random networks score on one replicate's scenarios."""
+    sample = random_networks(condition, "both")
+    batches = [random_batch(named_key(seed, "baseline", n), sample) for n in range(RANDOM_BATCHES)]
+    return {
+        name if part == "quality" else f"{name}_{part}": {
+            "networks": len(scores),
+            "mean": float(scores.mean(dtype=float)),
+            "sd": float(scores.std(dtype=float)),
+        }
+        for name, scenario in scenarios.items()
+        if scenario.suits("both")
+        for part, scores in score_batches(
+            make_problem(condition, scenario, "both"), batches
+        ).items()
+    }
+
+
+def landscape(
+    condition: GridCondition, task: str, scenarios: list[Scenario], starts: list[Network], seed: int
+) -> Any:
+    """Each walk's autocorrelation. With no `starts`, the walks start from random networks."""
+    if starts:
+        genomes = to_genomes(*starts)
+    else:
+        batch = random_batch(named_key(seed, "starts"), random_networks(condition, task))
+        genomes = take(batch, slice(len(scenarios)))
+    problems = [make_problem(condition, scenario, task) for scenario in scenarios]
+    walks = random_walks(problems, genomes, seed=seed)
+    correlations = [None if (r := autocorrelation(walk)) is None else r.tolist() for walk in walks]
+    return {"steps": walks.shape[1] - 1, "walks": correlations}
+
+
+def lesions(network: Network, scenario: Scenario, seed: int) -> Any:
+    """By the number removed beforehand."""
+    return {
+        str(before): {
+            name: np.round(values, 7).tolist()
+            for name, values in asdict(lesion(network, scenario, before, seed=seed)).items()
+        }
+        for before in REMOVED_BEFORE
+        if before < network.hidden
+    }
+
+
+def topology(network: Network, seed: int) -> Any:
+    result = topological_modularity(network, seed=seed)
+    return {"refused": "it has no links"} if result is None else asdict(result)
+
+
+def relevance(network: Network, scenario: Scenario, task: str, seed: int) -> Any:
+    states = record_states(network, fresh_episodes(scenario, seed=seed), task)
+    try:
+        return asdict(functional_modularity(states, seed=seed))
+    except InputError as error:
+        return {"refused": str(error)}
+
+
+def paths(network: Network, scenario: Scenario, task: str) -> Any:
+    return evaluate(network, scenario, task).paths.tolist()

@@ -1,0 +1,1 @@
+"""The sections of a grid study's report."""

@@ -1,0 +1,105 @@
+"""Which analyses a grid study's report needs, and what each is made from."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+
+from mtevo_jax.core.seeds import named_words
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.presets.grid_report.evidence import VALIDATION, Evidence
+from mtevo_jax.presets.grid_report.schemes import Scheme, schemes_of
+from mtevo_jax.presets.grid_study import GridCondition
+from mtevo_jax.study.analyses import Analysis
+
+WALKS = 10
+MOST_HIDDEN_FOR_TOPOLOGY = 100
+MOST_CONDITIONS_REPLAYED = 6
+
+
+class Agenda:
+    """`gaps` says which analyses cannot be made, for want of a file."""
+
+    def __init__(self, evidence: Evidence, champions: int) -> None:
+        self._evidence = evidence
+        self.analyses: list[Analysis] = []
+        self.gaps: list[str] = []
+        for scheme in schemes_of(evidence):
+            self._add_landscape(scheme)
+        for condition in evidence.conditions:
+            for _, run in evidence.by_condition[condition.name].head(champions).iterrows():
+                self._add_champion(condition, run)
+        if reference := baseline_condition(evidence):
+            for _, run in evidence.by_condition[reference.name].head(champions).iterrows():
+                with self._noting(f"Random networks on replicate {run.replicate}"):
+                    scenarios = {name: evidence.scenario(run, name) for name in VALIDATION}
+                    self._add("baseline", run, reference, scenarios, self._seed(run.replicate))
+        for condition in evidence.conditions[:MOST_CONDITIONS_REPLAYED]:
+            for run in evidence.showcase(condition.name).values():
+                with self._noting(champion_of(run)):
+                    files = evidence.network(run), evidence.scenario(run)
+                    self._add("paths", run, *files, condition.final_task)
+
+    def _add_landscape(self, scheme: Scheme) -> None:
+        evidence, scenarios, starts = self._evidence, [], []
+        for _, run in evidence.by_condition[scheme.condition.name].head(WALKS).iterrows():
+            with self._noting(f"The landscape of {scheme.name} in replicate {run.replicate}"):
+                scenario = evidence.scenario(run, scheme.scenario)
+                if scheme.stage:
+                    starts.append(evidence.network(run, f"stage_{scheme.stage - 1}_champion"))
+                scenarios.append(scenario)
+        if scenarios:
+            # With fewer replicates than walks, each is walked several times.
+            walks = [
+                list(itertools.islice(itertools.cycle(some), WALKS)) for some in (scenarios, starts)
+            ]
+            arguments = scheme.condition, scheme.task, *walks, self._seed(scheme.name)
+            path = evidence.folder.analysis_path("landscape", scheme.name)
+            self.analyses.append(Analysis(path, _function("landscape"), arguments))
+
+    def _add_champion(self, condition: GridCondition, run: pd.Series) -> None:
+        seed = self._seed(condition.name, run.replicate)
+        with self._noting(champion_of(run)):
+            network = self._evidence.network(run)
+            if network.hidden <= MOST_HIDDEN_FOR_TOPOLOGY:
+                self._add("topology", run, network, seed)
+            scenario = self._evidence.scenario(run)
+            scenario.check_suits(condition.final_task)
+            self._add("relevance", run, network, scenario, condition.final_task, seed)
+            if condition.final_task == "both" and network.hidden:
+                self._add("lesions", run, network, scenario, seed)
+
+    def _add(self, kind: str, run: pd.Series, *arguments: Any) -> None:
+        path = self._evidence.folder.analysis_path(kind, run.condition, run.replicate)
+        self.analyses.append(Analysis(path, _function(kind), arguments))
+
+    def _seed(self, *names: Any) -> int:
+        return int(named_words(self._evidence.study.seed, "analysis", *map(str, names))[0])
+
+    @contextmanager
+    def _noting(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.gaps.append(unreadable(subject, error, self._evidence))
+
+
+def baseline_condition(evidence: Evidence) -> GridCondition | None:
+    """Random networks are drawn, and scored, as in the first condition that has all the senses."""
+    return next((c for c in evidence.conditions if c.method == "curriculum"), None)
+
+
+def unreadable(subject: str, error: InputError, evidence: Evidence) -> str:
+    # A report gets shared, so it does not say where the folder lay.
+    cause = str(error).splitlines()[0].removeprefix(str(evidence.folder.path)).lstrip("/\\")
+    return f"{subject} could not be examined: {cause.rstrip('.')}."
+
+
+def champion_of(run: pd.Series) -> str:
+    return f"The champion of {run.condition}, replicate {run.replicate},"
+
+
+def _function(kind: str) -> str:
+    return f"mtevo_jax.presets.grid_analyses:{kind}"

@@ -1,0 +1,100 @@
+"""Arenas, a champion's network and the champions' paths: the paper's Figures 1 and 2."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure, SubFigure
+
+from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.presets.grid_report.agenda import MOST_CONDITIONS_REPLAYED, champion_of, unreadable
+from mtevo_jax.presets.grid_report.arena_drawing import draw_arena, draw_height_scale
+from mtevo_jax.presets.grid_report.evidence import VALIDATION, Evidence
+from mtevo_jax.presets.grid_report.network_drawing import draw_network
+from mtevo_jax.presets.grid_report.replay import Replay
+from mtevo_jax.report.document import Animation, Plot, Section
+from mtevo_jax.report.style import panels
+from mtevo_jax.report.wording import shown
+from mtevo_jax.results.names import file_name
+
+LAYOUTS_SHOWN = 3
+
+
+def setting_section(evidence: Evidence) -> Section:
+    section, name = Section("Arenas and a network"), evidence.conditions[0].name
+    run = evidence.showcase(name)["best"]
+    whose = f"the best run of {name}, replicate {run.replicate}"
+    try:
+        scenarios = {name: evidence.scenario(run, name) for name in ("train", *VALIDATION)}
+        caption = (
+            f"The scenarios of {whose}. Dark squares are dangerous, and rings are starts. Of each "
+            "validation set, the first layout is shown."
+        ) + " The paper's Figure 1 shows its own arenas." * evidence.has_paper
+        section.blocks.append(Plot("arenas", caption, partial(_draw_arenas, scenarios), 4.4))
+    except InputError as error:
+        section.gaps.append(unreadable(f"The scenarios of {whose},", error, evidence))
+    try:
+        caption = (
+            f"The champion of {whose}, as a graph and as its matrix of weights. H are hidden "
+            "neurons; O0 and O1 drive it east, and O2 and O3 south."
+        ) + " The paper's Figure 2 is a sketch of such a network." * evidence.has_paper
+        section.blocks.append(
+            Plot("network", caption, partial(draw_network, evidence.network(run)), 3.4)
+        )
+    except InputError as error:
+        section.gaps.append(unreadable(champion_of(run), error, evidence))
+    return section
+
+
+def paths_section(evidence: Evidence) -> Section:
+    section = Section("The champions' paths")
+    for condition in evidence.conditions[:MOST_CONDITIONS_REPLAYED]:
+        replays, animations = {}, []
+        for rank, run in evidence.showcase(condition.name).items():
+            try:
+                scenario = evidence.scenario(run)
+            except InputError:
+                continue  # the agenda has said why
+            if paths := evidence.analysis("paths", condition.name, run.replicate):
+                replay = Replay(scenario, np.array(paths), LAYOUTS_SHOWN)
+                title = (
+                    f"{rank.capitalize()}: replicate {run.replicate}, quality "
+                    f"{shown(float(run.train))}"
+                )
+                replays[title] = replay
+                name = f"paths-{file_name(condition.name)}-{rank}"
+                caption = f"Play the {rank} champion of {condition.name}."
+                animations.append(Animation(name, caption, replay.gif()))
+        if replays:
+            caption = (
+                f"Champions of {condition.name} on their training scenarios, ranked by training "
+                "quality. A path runs from a ring to a dot, and a cross is a step onto danger."
+            )
+            name = f"paths-{file_name(condition.name)}"
+            section.blocks += [
+                Plot(name, caption, partial(_draw_replays, replays), 2.5 * len(replays)),
+                *animations,
+            ]
+    if len(evidence.conditions) > MOST_CONDITIONS_REPLAYED:
+        section.blocks.append("For the other conditions, mtevo replay draws any champion.")
+    return section
+
+
+def _draw_arenas(scenarios: dict[str, Scenario], figure: Figure) -> None:
+    train = scenarios["train"]
+    views = {
+        f"Training, layout {n}": (train, n) for n in range(min(len(train.layouts), LAYOUTS_SHOWN))
+    }
+    views |= {name.replace("_", " ").capitalize(): (scenarios[name], 0) for name in VALIDATION}
+    every = panels(figure, len(views), per_row=3 if len(views) > 4 else 2)
+    for axes, (title, (scenario, layout)) in zip(every, views.items(), strict=True):
+        draw_arena(axes, scenario, layout)
+        axes.set_title(title)
+    draw_height_scale(figure, every)
+
+
+def _draw_replays(replays: dict[str, Replay], figure: Figure) -> None:
+    rows: list[SubFigure] = list(figure.subfigures(len(replays), squeeze=False).flat)
+    for row, (title, replay) in zip(rows, replays.items(), strict=True):
+        replay.draw(row)
+        row.suptitle(title, fontsize="medium")

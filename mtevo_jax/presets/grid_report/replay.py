@@ -1,0 +1,149 @@
+"""A network's paths on a scenario, drawn and animated."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure, SubFigure
+from PIL import Image
+
+from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.presets.grid_report.arena_drawing import draw_arena
+from mtevo_jax.report.style import WIDTH, new_figure
+
+PER_ROW = 3
+PATH_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#AA3377", "#000000", "#7E57C2"]
+ANIMATION_SECONDS = 5
+PAUSE_MS = 1500
+
+# Moves the drawing to a step, and gives the artists that changed.
+Show = Callable[[int], list[Artist]]
+
+
+@dataclass(frozen=True)
+class Replay:
+    scenario: Scenario
+    paths: Int[np.ndarray, "episodes visits 2"]
+    most_layouts: int = 12
+
+    @property
+    def layouts(self) -> int:
+        return min(len(self.scenario.layouts), self.most_layouts)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """Height and width, in inches."""
+        rows, columns = self.scenario.shape
+        across = min(self.layouts, PER_ROW)
+        width = min(WIDTH, 4.0 * across)
+        panel = width / across * float(np.clip(rows / columns, 0.3, 2))
+        return 0.3 + panel * -(-self.layouts // PER_ROW), width
+
+    def draw(self, figure: Figure | SubFigure) -> Show:
+        """A panel for each layout, with the whole paths."""
+        grid = figure.subplots(
+            -(-self.layouts // PER_ROW), min(self.layouts, PER_ROW), squeeze=False
+        )
+        for spare in grid.flat[self.layouts :]:
+            spare.remove()
+        ends = np.cumsum([len(layout.starts) for layout in self.scenario.layouts])
+        by_layout = np.split(self.paths, ends[:-1])
+        shows = [
+            _draw_layout(grid.flat[n], self.scenario, n, by_layout[n]) for n in range(self.layouts)
+        ]
+
+        def show(step: int) -> list[Artist]:
+            return [artist for one in shows for artist in one(step)]
+
+        show(self.paths.shape[1] - 1)
+        return show
+
+    def gif(self) -> bytes:
+        steps = self.paths.shape[1] - 1
+        with new_figure(*self.size) as figure:
+            figure.set_dpi(110)
+            canvas, show = FigureCanvasAgg(figure), self.draw(figure)
+            clock = figure.suptitle(f"Step {steps} of {steps}")
+            canvas.draw()
+            palette = _photograph(canvas).quantize(128, Image.Quantize.FASTOCTREE)
+            # The arenas are drawn once; each frame adds only what moves.
+            for artist in [*show(steps), clock]:
+                artist.set_animated(True)
+            canvas.draw()
+            arenas, frames = canvas.copy_from_bbox(figure.bbox), []
+            for step in range(steps + 1):
+                canvas.restore_region(arenas)
+                clock.set_text(f"Step {step} of {steps}")
+                for artist in [*show(step), clock]:
+                    figure.draw_artist(artist)
+                frames.append(
+                    _photograph(canvas).quantize(palette=palette, dither=Image.Dither.NONE)
+                )
+
+        file, durations = io.BytesIO(), [1000 * ANIMATION_SECONDS // steps] * steps + [PAUSE_MS]
+        frames[0].save(
+            file,
+            "GIF",
+            save_all=True,
+            append_images=frames[1:],
+            duration=durations,
+            loop=0,
+            optimize=False,
+        )
+        return file.getvalue()
+
+
+def strokes(paths: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Two half-lines for each step, as (episode, step, half, end, row and column).
+
+    One leaves a cell and the other enters the next, so a step over the edge of the torus goes out
+    on one side and comes in on the other.
+    """
+    here, there = paths[:, :-1], paths[:, 1:]
+    half = ((there - here + 1) % shape - 1) / 2
+    return np.stack([np.stack([here, here + half], 2), np.stack([there - half, there], 2)], 2)
+
+
+def _draw_layout(axes: Axes, scenario: Scenario, layout: int, paths: np.ndarray) -> Show:
+    draw_arena(axes, scenario, layout)
+    shades = np.resize(PATH_COLOURS, len(paths))
+    # Robots often share a route; a small shift each keeps them all in sight.
+    shift = (np.arange(len(paths)) + 0.5) / len(paths) * 0.4 - 0.2
+    shift = np.column_stack([shift, np.roll(shift, len(paths) // 2)])
+    halves = (strokes(paths, scenario.shape) + shift[:, None, None, None])[..., ::-1]
+    places = (paths + shift[:, None])[..., ::-1]
+    hurt = np.array(scenario.layouts[layout].danger, bool)[paths[..., 0], paths[..., 1]]
+    hurt[:, 0] = False
+
+    lines = LineCollection([], colors=shades.tolist(), linewidths=1.3, capstyle="round")
+    axes.add_collection(lines, autolim=False)
+    robots = axes.scatter(
+        places[:, -1, 0],
+        places[:, -1, 1],
+        s=20,
+        c=shades,
+        edgecolors="white",
+        linewidths=0.5,
+        zorder=5,
+    )
+    crosses = axes.scatter([], [], s=22, marker="x", color="#ff1f1f", linewidths=1.3, zorder=4)
+
+    def show(step: int) -> list[Artist]:
+        # One line for each robot, with a gap after every half-step.
+        gapped = np.pad(halves[:, :step], [(0, 0)] * 3 + [(0, 1), (0, 0)], constant_values=np.nan)
+        lines.set_segments(list(gapped.reshape(len(paths), -1, 2)))
+        robots.set_offsets(places[:, step])
+        crosses.set_offsets(places[:, : step + 1][hurt[:, : step + 1]])
+        return [lines, crosses, robots]
+
+    return show
+
+
+def _photograph(canvas: FigureCanvasAgg) -> Image.Image:
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")

@@ -1,0 +1,1 @@
+"""A report, for any world: its parts, its statistics, its plots and its page."""

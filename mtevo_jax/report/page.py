@@ -1,0 +1,56 @@
+"""Write a report as one HTML file, and each of its figures and tables as files of their own."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from mtevo_jax.report.document import Animation, Plot, Report, Table
+from mtevo_jax.report.exports import as_csv, as_images, as_latex, is_numeric
+from mtevo_jax.report.wording import shown
+from mtevo_jax.results.writing import write_whole
+
+TEMPLATE = Path(__file__).with_name("page.html.jinja")
+
+
+def write_report(report: Report, page: Path) -> None:
+    files: dict[str, str | bytes] = {}
+
+    def prepare(block: str | Table | Plot | Animation) -> dict[str, Any]:
+        if isinstance(block, str):
+            return {"text": block}
+        if isinstance(block, Table):
+            made: dict[str, Any] = {"csv": as_csv(block), "tex": as_latex(block)}
+            headings = block.headings
+            view: dict[str, Any] = {
+                "columns": [(heading, is_numeric(block, heading)) for heading in headings],
+                "rows": [[shown(row.get(heading)) for heading in headings] for row in block.rows],
+            }
+        elif isinstance(block, Plot):
+            made = as_images(block)
+            view = {"image": _embedded("image/svg+xml", made["svg"])}
+        else:
+            made = {"gif": block.gif}
+            view = {"animation": _embedded("image/gif", block.gif)}
+        stem = f"{'tables' if isinstance(block, Table) else 'figures'}/{block.name}"
+        files.update({f"{stem}.{suffix}": content for suffix, content in made.items()})
+        return view | {"caption": block.caption, "files": f"{stem}.{' and .'.join(made)}"}
+
+    sections = [(s.title, [prepare(block) for block in s.blocks]) for s in report.sections]
+    template = jinja2.Template(
+        TEMPLATE.read_text("utf-8"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    html = template.render(
+        report=report,
+        sections=[(title, blocks) for title, blocks in sections if blocks],
+        findings=[finding for section in report.sections for finding in section.findings],
+        gaps=list(dict.fromkeys(gap for section in report.sections for gap in section.gaps)),
+    )
+    for name, content in files.items():
+        write_whole(page.parent / name, content)
+    write_whole(page, html)
+
+
+def _embedded(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,67 @@
+"""Plots that suit any world."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
+
+from mtevo_jax.report.statistics import Estimate
+from mtevo_jax.report.style import GREY, colour, short
+
+MOST_POINTS = 300
+
+
+def draw_boxes(axes: Axes, samples: Mapping[str, np.ndarray]) -> None:
+    """A box for each condition, from the top down, with its scores as dots."""
+    for row, values in enumerate(samples.values()):
+        if not len(values):
+            continue
+        line = {"color": colour(row), "linewidth": 1.2}
+        parts: dict[str, Any] = dict.fromkeys(
+            ("boxprops", "whiskerprops", "capprops", "medianprops"), line
+        )
+        few = len(values) <= MOST_POINTS
+        axes.boxplot(
+            values,
+            positions=[row],
+            orientation="horizontal",
+            widths=0.6,
+            showfliers=not few,
+            **parts,
+        )
+        if few:
+            spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
+            axes.scatter(values, row + spread, s=8, color=colour(row), alpha=0.5, linewidths=0)
+    _label_rows(axes, [short(name) for name in samples])
+
+
+def draw_forest(axes: Axes, estimates: Sequence[tuple[str, Estimate]], shade: str) -> None:
+    """Each estimate with its interval, against a line at zero."""
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    for row, (_, estimate) in enumerate(estimates):
+        if estimate.low is not None and estimate.high is not None:
+            axes.hlines(row, estimate.low, estimate.high, color=shade)
+        axes.plot(estimate.value, row, "o", color=shade, markersize=4)
+    _label_rows(axes, [label for label, _ in estimates])
+
+
+def draw_band(
+    axes: Axes, generations: np.ndarray, curves: np.ndarray, shade: str, dashes: str
+) -> Line2D:
+    """The median over runs, in a band that holds the middle half of them."""
+    low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
+    axes.fill_between(generations, low, high, color=shade, alpha=0.18, linewidth=0)
+    marker = "o" if len(generations) == 1 else None
+    (line,) = axes.plot(generations, median, color=shade, linestyle=dashes, marker=marker)
+    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set_xlabel("Generation of the stage")
+    return line
+
+
+def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
