@@ -7,7 +7,14 @@ from jaxtyping import install_import_hook
 
 # Check the annotated shapes of the array code. Pydantic checks the rest of the package.
 GRID = ["arena", "circuit", "generators", "packed", "readable", "revisits", "senses", "tasks"]
-ARRAY_CODE = ["core", "threshold", "ga", "engine", *(f"grid.{module}" for module in GRID)]
+ARRAY_CODE = [
+    "core",
+    "threshold",
+    "ga",
+    "engine",
+    "analysis",
+    *(f"grid.{module}" for module in GRID),
+]
 install_import_hook([f"mtevo_jax.{name}" for name in ARRAY_CODE], "beartype.beartype")
 
 settings.register_profile(

@@ -22,4 +22,4 @@ def test_a_preset_runs_from_the_wheel_in_an_empty_folder(tmp_path):
     assert python("-c", "import mtevo_jax; print(mtevo_jax.__file__)").startswith(str(site))
     small = ["--only", "joint", "--replicates", "1", "--generations", "1"]
     assert "joint" in python("-m", "mtevo_jax", "run", "curriculum", *small)
-    assert (empty / "results/curriculum/runs.csv").exists()
+    assert (empty / "results/curriculum/report.html").exists()

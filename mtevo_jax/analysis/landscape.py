@@ -11,8 +11,24 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.pytree import take
 from mtevo_jax.ga.mutation import mutate_one_gene
+from mtevo_jax.grid.evaluation import problem_for, to_genomes
+from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.problem import GridProblem
+from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.threshold.genomes import Networks
+
+
+def walk_from(
+    network: Network,
+    scenario: Scenario,
+    task: str = "both",
+    walks: int = 10,
+    steps: int = 10_000,
+    seed: int = 0,
+) -> Float[np.ndarray, "walks visits"]:
+    """Quality along several random walks from one network."""
+    problem = problem_for(network, scenario, task)
+    return random_walks([problem] * walks, to_genomes(*[network] * walks), steps, seed)
 
 
 def random_walks(
@@ -43,7 +59,7 @@ def autocorrelation(
     """At lags 1 to `lags`. A flat series has none."""
     if np.ptp(series) == 0:
         return None
-    centred = series - series.mean(dtype=np.float64).reshape(1)
+    centred = series.astype(float) - series.mean(dtype=float)
     products = [np.sum(centred[:-lag] * centred[lag:]) for lag in range(1, lags + 1)]
     return np.array(products) / np.sum(centred**2)
 

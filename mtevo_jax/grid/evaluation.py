@@ -13,9 +13,11 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.grid.arena import build_arena
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.rules import SENSES, TaskWeights
+from mtevo_jax.grid.rules import SENSES, STEPS, TaskWeights
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.tasks import make_task
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.validation import nearest
 from mtevo_jax.threshold.genomes import Networks, pack
 
 
@@ -38,6 +40,8 @@ def evaluate(network: Network, scenario: Scenario, task: str) -> Evaluation:
 
 
 def problem_for(network: Network, scenario: Scenario, task: str) -> GridProblem:
+    if task not in STEPS:
+        raise InputError(f"there is no task {task!r}. {nearest(task, list(STEPS))}")
     scenario.check_suits(task)
     return GridProblem(
         build_arena(scenario), make_task(task, network.task_weights), network.updates_per_step

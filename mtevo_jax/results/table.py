@@ -22,7 +22,7 @@ def read_runs(
         runs = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""], index_col=False)
     except ValueError as error:
         raise InputError(f"{path}: not a comma-separated UTF-8 table: {error}. {mend}") from None
-    runs = runs.dropna(how="all")
+    runs = runs.dropna(how="all").rename(columns=lambda name: name.strip().lower())
     for column in ("condition", "replicate", *scores):
         if column not in runs:
             raise InputError(

@@ -40,6 +40,7 @@ CONDITION = '\n[[conditions]]\nname = "a"\nstages = ["both"]\n'
         (CONDITION.replace("both", "clmb"), "should be 'climb', 'avoid' or 'both'"),
         (CONDITION.replace('["both"]', "[]"), "stages has 0 entries"),
         (CONDITION.replace('"a"', '"a\\u001bb"'), "printable"),
+        (CONDITION + "method = 'juxtaposed'", "needs stages = ['climb', 'avoid']"),
         (CONDITION * 2, "2 conditions are named 'a'"),
         ("seed = 1", "conditions is missing"),
         ("seed =\u00a01" + CONDITION, "near 'seed =\\xa01'"),

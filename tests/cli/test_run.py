@@ -9,7 +9,7 @@ from mtevo_jax.results.folder import ResultsFolder
 from tests.support import oracle
 from tests.support.samples import read, run_mtevo, snapshot
 
-SHORT = ["run", "curriculum", "--replicates", 2, "--generations", 40]
+SHORT = ["run", "curriculum", "--replicates", 2, "--generations", 40, "--no-report"]
 SETS = ["train", "validation_1", "validation_2", "validation_3"]
 
 pytestmark = pytest.mark.xdist_group("short curriculum")
@@ -32,6 +32,8 @@ def test_the_table_goes_to_stdout_and_progress_to_stderr(finished):
     (line,) = (line for line in done.stdout.splitlines() if line.startswith("joint"))
     assert line.split()[1:4] == ["2", f"{train.mean():.3f}", f"({train.std():.3f})"]
     assert "6 runs on 2 workers" in done.stderr
+    assert not (folder / "report.html").exists()
+    assert not (folder / "analyses").exists()
 
 
 def test_the_oracle_confirms_every_figure_from_the_stored_files(folder):
@@ -150,7 +152,7 @@ def test_a_different_study_takes_the_next_default_folder_and_its_names_stay_text
         'conditions = [{name = "=1+1", stages = "climb"}, {name = "../x, y", stages = "climb"}]'
     )
     before = snapshot(folder)
-    assert mtevo("run", "curriculum.toml", "--workers", 1).returncode == 0
+    assert mtevo("run", "curriculum.toml", "--workers", 1, "--no-report").returncode == 0
     assert snapshot(folder) == before
     second = folder.with_name("curriculum-2")
     runs = pd.read_csv(second / "runs.csv")
@@ -158,4 +160,7 @@ def test_a_different_study_takes_the_next_default_folder_and_its_names_stay_text
     assert all((second / path).resolve().is_relative_to(second / "runs") for path in runs.champion)
     assert runs.train_avoid.isna().all()
     assert set(pd.read_parquet(second / "history").condition) == {"../x, y", "=1+1"}
-    assert "already holds 1 run" in mtevo("run", "curriculum.toml", "--only", "../x, y").stderr
+    assert (
+        "already holds 1 run"
+        in mtevo("run", "curriculum.toml", "--only", "../x, y", "--no-report").stderr
+    )

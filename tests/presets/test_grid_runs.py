@@ -1,6 +1,7 @@
 """The GA and the grid together, in one process."""
 
 import dataclasses
+import json
 import re
 
 import chex
@@ -15,6 +16,7 @@ from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.presets.catalogue import PRESETS, load_study
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.study.training import train
+from tests.support import oracle
 from tests.support.checks import assert_same
 
 KEY = named_key(0, "grid runs")
@@ -94,3 +96,23 @@ def test_a_whole_run_lowers_for_cuda_with_no_call_to_the_host(preset):
     assert "stablehlo.while" in text
     assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", text)
     assert "optimization_barrier" not in text  # its branch would wait for the host
+
+
+def test_juxtaposed_networks_evolve_apart_each_with_its_own_senses():
+    juxtaposed = load_study("juxtaposed").adjusted(generations=20).conditions[0]
+    (run,) = train(juxtaposed, 0, [0], print)
+    networks, scenarios = (
+        {column: json.loads(text) for column, text in files.items()}
+        for files in (run.outcome.networks, run.outcome.scenarios)
+    )
+    for stage, (task, senses) in enumerate([("climb", range(9)), ("avoid", range(9, 17))]):
+        network = networks[f"stage_{stage}_champion"]
+        weights = np.array(network["weights"])
+        assert weights.shape == (9, 26)
+        assert set(np.flatnonzero(weights[:, :17].any(axis=0))) <= set(senses)
+        quality = oracle.evaluate(network, scenarios[f"stage_{stage}_scenario"], task)["quality"]
+        assert run.history["best"][21 * stage + 20] == pytest.approx(quality, abs=1e-6)
+
+    joined = oracle.evaluate(networks["champion"], scenarios["train_scenario"], "both")
+    assert run.outcome.scores["train"] == pytest.approx(joined["quality"], abs=1e-6)
+    assert len(networks["champion"]["thresholds"]) == juxtaposed.champion_hidden + 4 == 22

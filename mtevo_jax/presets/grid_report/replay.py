@@ -94,7 +94,6 @@ class Replay:
             append_images=frames[1:],
             duration=durations,
             loop=0,
-            optimize=False,
         )
         return file.getvalue()
 

@@ -1,0 +1,193 @@
+"""The report, from end to end."""
+
+import html
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from tests.support.browser import opened
+from tests.support.samples import read, run_mtevo, snapshot
+
+pytestmark = pytest.mark.xdist_group("report")
+
+ODD_NAMES = ["<b>x</b><script>alert(1)</script>", "=$\\frac{a$ & _b"]
+OWN_STUDY = f"""
+name = "<i>mine</i>"
+replicates = 1
+generations = 0
+arena = {{rows = 3, columns = 7, layouts = 1}}
+network = {{hidden = 0, link_density = 0}}
+ga.population = 2
+conditions = [
+  {{name = '{ODD_NAMES[0]}', stages = "both"}},
+  {{name = '{ODD_NAMES[1]}', stages = ["both", "both"]}},
+]
+"""
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    home = tmp_path_factory.mktemp("report")
+    done = run_mtevo("run", "curriculum", "--replicates", 2, "--generations", 60, cwd=home)
+    return done, home / "results" / "curriculum"
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    home = tmp_path_factory.mktemp("own")
+    (home / "own.toml").write_text(OWN_STUDY)
+    run_mtevo("run", "own.toml", "--out", "out", "--workers", 1, "--no-report", cwd=home)
+    run_mtevo("report", "out", "--workers", 1, cwd=home)
+    return home / "out"
+
+
+@pytest.fixture
+def folder(finished, tmp_path):
+    return shutil.copytree(finished[1], tmp_path / "moved")
+
+
+def text_of(folder):
+    page = (folder / "report.html").read_text().split("</style>")[1]
+    text = html.unescape(re.sub(r"<[^>]*>", " ", page))
+    assert not re.search(r"\b(nan|inf|None)\b", text, re.IGNORECASE)
+    return text
+
+
+def test_a_run_ends_with_the_reports_path(finished):
+    assert finished[0].stdout.splitlines()[-1] == "Report: results/curriculum/report.html"
+
+
+def test_the_papers_values_appear_with_all_their_digits_at_any_size(finished):
+    text = text_of(finished[1])
+    for value in [
+        "0.7295",
+        "0.1520",
+        "0.0120",
+        "0.2240",
+        "0.4010",
+        "3.8281e-4",
+        "0.0033",
+        "0.1232",
+    ]:
+        assert value in text
+    assert all(value in text for value in ["0.9717", "0.9253", "0.8138"])
+
+
+def test_the_tables_hold_the_runs_figures(finished):
+    runs, tables = pd.read_csv(finished[1] / "runs.csv"), finished[1] / "tables"
+    table = pd.read_csv(tables / "validation-avoid.csv").set_index(["Set", "Condition"])
+    scores = runs.query("condition == 'climb-first'").validation_2_avoid
+    row = table.loc[2, "climb-first"]
+    assert (row.Mean, row.SD, row["Paper's mean"]) == pytest.approx(
+        (scores.mean(), scores.std(), 0.2453)
+    )
+    assert 0 < table.loc[2, "random networks"].Mean < 0.05
+
+    landscape = pd.read_csv(tables / "landscape.csv")
+    assert landscape.Scheme.tolist() == ["climb", "avoid", "joint", "climb-first", "avoid-first"]
+    assert landscape.From.tolist() == ["random"] * 3 + ["champion"] * 2
+    assert (landscape.Walks == 10).all()
+    assert read(finished[1] / "analyses/landscape/joint.json")["result"]["steps"] == 10_000
+    lesions = pd.read_csv(tables / "lesions.csv").query("Condition == 'joint'")
+    assert lesions.Removals.tolist() == [2 * 22, 2 * 10 * 19, 2 * 10 * 17]
+    learning = pd.read_csv(tables / "learning.csv").query("Task == 'both'").set_index("Condition")
+    assert learning.Mean.to_dict() == pytest.approx(
+        runs.groupby("condition").train.mean().to_dict()
+    )
+
+
+def test_every_figure_and_table_is_saved_in_both_forms(finished):
+    figures, tables = finished[1] / "figures", finished[1] / "tables"
+    names = {path.stem for path in figures.glob("*.svg")}
+    assert names >= {"arenas", "network", "learning", "quality", "landscape", "lesions", "topology"}
+    assert len(names) == (finished[1] / "report.html").read_text().count("data:image/svg")
+    assert all((figures / f"{name}.pdf").read_bytes().startswith(b"%PDF") for name in names)
+    assert (
+        {p.stem for p in tables.glob("*.csv")}
+        == {p.stem for p in tables.glob("*.tex")}
+        > {"relevance"}
+    )
+    with Image.open(figures / "paths-avoid-first-median.gif") as animation:
+        assert animation.n_frames == 21
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_browser_shows_it_with_no_error_and_no_request(finished, own, tmp_path, width):
+    for source in (finished[1], own):
+        alone = shutil.copy(source / "report.html", tmp_path / "alone.html")
+        with opened(alone, width) as (page, trouble):
+            widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+            assert len(widths) >= 8
+            assert all(widths)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.locator("b, i, script").count() == 0
+            assert trouble == []
+
+
+def test_it_is_rebuilt_the_same_from_a_moved_folder(folder, mtevo):
+    before = snapshot(folder)
+    for made in ("figures", "tables", "analyses/lesions"):
+        shutil.rmtree(folder / made)
+    (folder / "analyses/topology/joint.000.json").write_text("{")
+    assert "Analysing: 7 to do" in mtevo("report", folder).stderr
+    assert snapshot(folder) == before
+
+
+def test_with_missing_files_and_equal_scores_it_says_what_it_cannot_conclude(folder, mtevo):
+    runs = pd.read_csv(folder / "runs.csv").iloc[1:]
+    runs[runs.select_dtypes(float).columns] = 0.5
+    runs.loc[runs.index[-1], "champion"] = "../elsewhere.json"
+    runs.to_csv(folder / "runs.csv", index=False)
+    for lost in ("analyses", "scenarios"):
+        shutil.rmtree(folder / lost)
+    shutil.rmtree(folder / "runs/climb-first")
+    (folder / "history/joint.000.parquet").write_text("damaged")
+    assert mtevo("report", folder).returncode == 0
+
+    text = text_of(folder)
+    for gap in [
+        "These results cannot test that",
+        "differ on validation quality: the scores are equal",
+        "unfinished: runs.csv has 5 of its 6 runs",
+        "How 1 run of joint learnt",
+        ".json is missing",
+    ]:
+        assert gap in text
+    assert str(folder) not in text
+    assert "p" not in pd.read_csv(folder / "tables/paired-tests.csv")
+
+
+def test_a_users_study_has_no_papers_values_and_its_names_stay_text(own):
+    text = text_of(own)
+    assert "paper" not in text.lower()
+    assert all(name in text for name in [*ODD_NAMES, "<i>mine</i>"])
+    labels = [node.text for node in ElementTree.parse(own / "figures/quality.svg").iter()]
+    assert ODD_NAMES[1] in labels
+    assert pd.read_csv(own / "tables/training.csv").Condition[1] == f"'{ODD_NAMES[1]}"
+
+
+def test_one_replicate_of_empty_networks_supports_no_conclusion(own):
+    text = text_of(own)
+    for gap in ["fewer than two runs", "they have no links", "needs champions with hidden neurons"]:
+        assert gap in text
+    assert "p" not in pd.read_csv(own / "tables/pooled-tests.csv")
+
+
+def test_flat_walks_are_said_to_have_no_autocorrelation(folder, mtevo):
+    path = folder / "analyses/landscape/avoid.json"
+    path.write_text(re.sub(r"\[[-\d.,e]+\]", "null", path.read_text()))
+    assert mtevo("report", folder).returncode == 0
+    assert "landscape of avoid is: every walk was flat" in text_of(folder)
+
+
+def test_a_folder_with_no_finished_run_or_no_manifest(folder, mtevo):
+    (folder / "runs.csv").unlink()
+    assert mtevo("report", folder).returncode == 0
+    assert "runs.csv has 0 of its 6 runs" in (folder / "report.html").read_text()
+    done = mtevo("report", "absent")
+    assert done.returncode == 2
+    assert "absent is not a results folder" in done.stderr

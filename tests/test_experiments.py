@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.presets.grid_report.evidence import SCORES
+from mtevo_jax.results.manifest import Manifest
+from tests.support.samples import ROOT
+
+STUDIES = sorted((ROOT / "experiments").glob("*.toml"))
+
+
+@pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
+def test_a_reading_changes_one_setting_and_its_table_is_of_its_runs(path):
+    def settings(study):
+        return pd.json_normalize([condition.model_dump() for condition in study.conditions])
+
+    study = load_study(path)
+    changed = settings(study).compare(settings(load_study("curriculum"))).columns
+    assert changed.get_level_values(0).nunique() == (path.stem != "replication")
+    assert set(pd.read_csv(path.with_suffix(".csv")).Runs) == {study.replicates}
+
+
+def test_the_tables_and_the_plot_are_made_from_the_folders(tmp_path):
+    for path in STUDIES:
+        study, folder = load_study(path).adjusted(replicates=3), tmp_path / path.stem
+        folder.mkdir()
+        manifest = Manifest(study=study.model_dump(), versions={}, device="cpu")
+        (folder / "manifest.json").write_text(manifest.to_json())
+        rows = [
+            {"condition": condition.name, "replicate": n} | dict.fromkeys(SCORES, n * number / 10)
+            for number, condition in enumerate(study.conditions)
+            for n in range(3)
+        ]
+        pd.DataFrame(rows).to_csv(folder / "runs.csv", index=False)
+    script = ROOT / "experiments/summarise.py"
+    subprocess.run([sys.executable, script, tmp_path, "--out", tmp_path], check=True)
+
+    assert sorted(tmp_path.glob("*.csv")) == [tmp_path / f"{path.stem}.csv" for path in STUDIES]
+    table = pd.read_csv(tmp_path / "two-updates.csv").set_index(["Measure", "Of"]).sort_index()
+    assert table.loc["validation", "avoid-first less joint"].Mean == pytest.approx(0.2)
+    assert (tmp_path / "readings.png").stat().st_size > 10_000
