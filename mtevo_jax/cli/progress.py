@@ -20,6 +20,7 @@ class ProgressDisplay:
         self._task = self._bar.add_task("compiling", total=1)
         self._runs = self._runs_done = 0
         self._cost = self._cost_done = 0.0
+        self._worked = False
         self._started = self._logged = time.monotonic()
         self._first_work: float | None = None
 
@@ -29,11 +30,12 @@ class ProgressDisplay:
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
-        if self._runs and error is None:
+        if self._worked and error is None:
             self._say(f"Finished in {_clock(time.monotonic() - self._started)}.")
 
     def begin(self, *, runs: int, skipped: int, cost: float, workers: int) -> None:
-        self._runs, self._cost = runs, cost
+        self._runs, self._cost, self._worked = runs, cost, self._worked or runs > 0
+        self._runs_done, self._cost_done, self._first_work = 0, 0.0, None
         if skipped:
             self._say(f"{self._study}: the folder already holds {_count(skipped, 'run')}.")
         if runs:

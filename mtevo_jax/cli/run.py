@@ -33,7 +33,7 @@ def run_command(
     device = find_device(device_choice)
 
     with plain_failures(folder), ProgressDisplay(study.name, device.description) as display:
-        rows = run_study(study, folder, device, workers, display)
+        rows = run_study(study, folder, device, workers, display, second_phase=not only)
     print(summary_table(rows, study.headline))
     print(f"\nResults: {folder.path}", flush=True)
     return folder, device

@@ -18,7 +18,7 @@ def summary_table(rows: Sequence[Row], columns: Sequence[str]) -> str:
         lines.append([name, str(len(runs)), *cells])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join(["Champions' quality: mean (standard deviation)", *table])
+    return "\n".join(["Mean (standard deviation) over runs", *table])
 
 
 def _mean_and_sd(values: list[float]) -> str:

@@ -22,6 +22,11 @@ def words(key: Key[Array, ""], *shape: int) -> UInt32[Array, "..."]:
     return apart(lambda key: jax.random.bits(key, shape, jnp.uint32), key)
 
 
+def words_by_slot(key: Key[Array, ""], rows: int, slots: int) -> UInt32[Array, "rows slots"]:
+    """Adding slots leaves the earlier ones' words as they were."""
+    return words(key, slots, rows).T
+
+
 def split(key: Key[Array, ""], count: int) -> Key[Array, " count"]:
     """`jax.random.split`. Left to fuse, the cipher would be compiled again into every user."""
     return apart(lambda key: jax.random.split(key, count), key)
@@ -37,6 +42,12 @@ def signed_unit(random_words: UInt32[Array, "*shape"]) -> Float32[Array, "*shape
     return ((random_words >> 8).astype(jnp.int32) - 2**23).astype(jnp.float32) * 2.0**-23
 
 
-def below(random_words: UInt32[Array, "*shape"], bound: int) -> Int32[Array, "*shape"]:
+def below(random_words: UInt32[Array, "*shape"], bound: int | Array) -> Int32[Array, "*shape"]:
     """Uniform on 0 .. bound - 1; each value's probability is within 2^-32 of its share."""
-    return (random_words % jnp.uint32(bound)).astype(jnp.int32)
+    return (random_words % jnp.asarray(bound).astype(jnp.uint32)).astype(jnp.int32)
+
+
+def halves(random_words: UInt32[Array, "*shape"]) -> tuple[Float32[Array, "*shape"], ...]:
+    """Two values uniform on (0, 1) from each word, of 16 bits each."""
+    both = random_words >> 16, random_words & 0xFFFF
+    return tuple((half.astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-16 for half in both)

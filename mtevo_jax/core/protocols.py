@@ -1,10 +1,13 @@
 """What the engine asks of a problem and of an evolver. Both are pytrees with pure methods."""
 
-from typing import Any, Protocol, runtime_checkable
+import sys
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from jaxtyping import Array, Key
 
 from mtevo_jax.core.population import Genomes, Population, Scores
+
+T = TypeVar("T")
 
 
 @runtime_checkable
@@ -31,8 +34,25 @@ class Evolver(Protocol):
     def rescore(self, state: Any, scores: Scores) -> Any:
         """Replace the population's scores. Every stage begins with this."""
 
+    def adopt(self, state: Any, population: Population) -> Any:
+        """Replace the population, as a migration does."""
+
     def ask(self, key: Key[Array, ""], state: Any) -> tuple[Genomes, Any]:
         """The candidates to evaluate next."""
 
     def tell(self, key: Key[Array, ""], state: Any, candidates: Population) -> Any:
         """Take in the candidates, with their scores."""
+
+
+def describe(evolver: Evolver, state: Any) -> dict[str, Array]:
+    """Scalars for the history, from an evolver that has a `describe` method."""
+    return evolver.describe(state) if hasattr(evolver, "describe") else {}
+
+
+def make_room(evolver: Evolver, tree: T) -> tuple[T, int]:
+    """On the host: grow the evolver's arrays in `tree` if they are full.
+
+    Also gives the number of generations that are then sure to fit. Only an evolver whose genomes
+    grow has this method.
+    """
+    return evolver.make_room(tree) if hasattr(evolver, "make_room") else (tree, sys.maxsize)

@@ -44,3 +44,13 @@ def take(tree: T, index: Any) -> T:
 def concatenate(*trees: T) -> T:
     """Join trees of one structure along the first axis of every leaf."""
     return jax.tree.map(lambda *leaves: jax.numpy.concatenate(leaves), *trees)
+
+
+def choose(condition: Any, if_true: T, if_false: T) -> T:
+    """`where` over trees; `condition` has the leaves' leading axes, or none."""
+
+    def pick(one: Any, other: Any) -> Any:
+        spare = (1,) * (one.ndim - condition.ndim)
+        return jax.numpy.where(condition.reshape(*condition.shape, *spare), one, other)
+
+    return jax.tree.map(pick, if_true, if_false)

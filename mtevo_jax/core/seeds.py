@@ -14,3 +14,7 @@ def named_words(seed: int, *names: str | int) -> UInt32[np.ndarray, "8"]:
 
 def named_generator(seed: int, *names: str | int) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(named_words(seed, *names)))
+
+
+def named_seed(seed: int, *names: str | int) -> int:
+    return int(named_words(seed, *names)[0])

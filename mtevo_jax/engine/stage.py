@@ -10,8 +10,8 @@ from jaxtyping import Array, Int32, Key
 from mtevo_jax.core import draws
 from mtevo_jax.core.fusion import apart
 from mtevo_jax.core.population import Population, merit
-from mtevo_jax.core.protocols import Evolver, Problem
-from mtevo_jax.core.pytree import pytree
+from mtevo_jax.core.protocols import Evolver, Problem, describe
+from mtevo_jax.core.pytree import choose, pytree
 from mtevo_jax.engine.record import Record, make_record
 
 
@@ -42,7 +42,7 @@ def begin_stage(
         champion=Population(genomes, scores).best(),
         generation=jnp.int32(0),
     )
-    return state, make_record(scores, scores)
+    return state, make_record(scores, scores, describe(evolver, state.evolver))
 
 
 def step(
@@ -61,7 +61,7 @@ def step(
         champion = _fitter(state.champion, candidates.best())
     else:
         champion = population.best()
-    record = make_record(population.scores, scores)
+    record = make_record(population.scores, scores, describe(evolver, evolver_state))
     return StageState(evolver_state, problem_state, champion, generation), record
 
 
@@ -99,4 +99,4 @@ def _generation_keys(
 
 def _fitter(holder: Population, challenger: Population) -> Population:
     wins = merit(challenger.scores.fitness) > merit(holder.scores.fitness)
-    return jax.tree.map(lambda new, old: jnp.where(wins, new, old), challenger, holder)
+    return choose(wins, challenger, holder)

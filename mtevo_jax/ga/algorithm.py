@@ -57,6 +57,9 @@ class GeneticAlgorithm:
     def rescore(self, state: Population, scores: Scores) -> Population:
         return dataclasses.replace(state, scores=scores)
 
+    def adopt(self, state: Population, population: Population) -> Population:
+        return population
+
     def ask(self, key: Key[Array, ""], state: Population) -> tuple[Genomes, Population]:
         """The children, then the newcomers: one batch, so that one rollout scores them all."""
         select_key, crossover_key, mutate_key, sample_key = draws.split(key, 4)

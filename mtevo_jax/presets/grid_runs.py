@@ -66,7 +66,9 @@ def _evolver(condition: GridCondition, task: str) -> GeneticAlgorithm:
     )
 
 
-def _conclude(condition: GridCondition, suite: Suite, champions: list[Population]) -> Outcome:
+def _conclude(
+    condition: GridCondition, suite: Suite, champions: list[Population], history: object
+) -> Outcome:
     rules = condition.network.updates_per_step, condition.task_weights
     earlier_tasks = [stage.task for stage in condition.stages]
     earlier = [

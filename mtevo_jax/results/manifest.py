@@ -22,6 +22,7 @@ class Manifest(BaseModel):
     study: dict[str, Any]
     versions: dict[str, str]
     device: str
+    chosen: dict[str, int] = {}  # the conditions that the second phase follows up, and their ranks
 
     @classmethod
     def load(cls, path: Path) -> "Manifest":

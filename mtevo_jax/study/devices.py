@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import loky
 
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.study.settings import Condition
 
-GPU_BATCH_BYTES = 2**31
+BATCH_BYTES = 2**31
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,10 @@ class Device:
         """A card is driven by one process, so that none fight over its memory."""
         return 1 if self.platform == "gpu" else asked or loky.cpu_count()
 
-    def batch_size(self, bytes_per_run: int) -> int:
-        """A core is fastest with one run in its cache; a card, with many at once."""
-        return max(1, GPU_BATCH_BYTES // bytes_per_run) if self.platform == "gpu" else 1
+    def batch_size(self, condition: Condition) -> int:
+        """A core is fastest with what fits in its cache; a card, with many runs at once."""
+        fitting = max(1, BATCH_BYTES // condition.bytes_per_run())
+        return fitting if self.platform == "gpu" else min(fitting, condition.runs_on_a_core())
 
     def worker_environment(self) -> dict[str, str]:
         if self.platform == "gpu":

@@ -1,7 +1,7 @@
 """Run a study into a results folder."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
@@ -9,10 +9,11 @@ from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.results.manifest import Manifest, current_versions
 from mtevo_jax.results.run import FinishedRun
 from mtevo_jax.results.writing import write_whole
+from mtevo_jax.study.batches import Batch, make_batches
 from mtevo_jax.study.continuation import combine
 from mtevo_jax.study.devices import Device
-from mtevo_jax.study.settings import Condition, Study
-from mtevo_jax.study.workers import Job, Workers
+from mtevo_jax.study.settings import Study
+from mtevo_jax.study.workers import Workers
 
 
 class Watcher(Protocol):
@@ -22,80 +23,71 @@ class Watcher(Protocol):
 
 
 def run_study(
-    study: Study, folder: ResultsFolder, device: Device, workers: int | None, watcher: Watcher
+    study: Study,
+    folder: ResultsFolder,
+    device: Device,
+    workers: int | None,
+    watcher: Watcher,
+    *,
+    second_phase: bool = True,
 ) -> list[Row]:
     """Do the runs that the folder lacks, and give the rows of all that the study asks for."""
     combine(study, folder)  # refuse before anything is made, even the lock
     with folder.locked():
-        rows = _open(study, folder, device)
-        missing = {
-            condition.name: [n for n in range(study.replicates) if (condition.name, n) not in rows]
-            for condition in study.conditions
-        }
-        jobs = _jobs(study, missing, device)
-        runs = sum(map(len, missing.values()))
-        count = min(device.workers(workers), len(jobs))
-        watcher.begin(
-            runs=runs,
-            skipped=len(study.conditions) * study.replicates - runs,
-            cost=sum(c.cost() * len(missing[c.name]) for c in study.conditions),
-            workers=count,
+        manifest = folder.manifest() or Manifest(
+            study={}, versions=current_versions(), device=device.description
         )
-        try:
-            if jobs:
-                with Workers(count, device.worker_environment()) as pool:
-                    _collect(pool, jobs, folder, rows, device, watcher)
-        finally:
-            if rows:
-                folder.write_table(list(rows.values()))
-    return [rows[c.name, n] for c in study.conditions for n in range(study.replicates)]
+        rows = _run_phase(study, manifest, folder, device, workers, watcher)
+        if second_phase:
+            # Once made, the choice stands, even if more replicates would change the ranking.
+            manifest.chosen = manifest.chosen or study.choose(rows)
+            if later := study.later_conditions(list(manifest.chosen)):
+                second = study.model_copy(update={"conditions": later})
+                rows += _run_phase(second, manifest, folder, device, workers, watcher)
+    return rows
 
 
-def _open(study: Study, folder: ResultsFolder, device: Device) -> dict[tuple[str, int], Row]:
-    """Enter the study in the manifest, and find the finished runs."""
+def _run_phase(
+    study: Study,
+    manifest: Manifest,
+    folder: ResultsFolder,
+    device: Device,
+    workers: int | None,
+    watcher: Watcher,
+) -> list[Row]:
     whole = combine(study, folder)
-    manifest = folder.manifest() or Manifest(
-        study={}, versions=current_versions(), device=device.description
-    )
     manifest.study = whole.model_dump()
     write_whole(folder.manifest_path, manifest.to_json())
-    runs = ((c.name, n) for c in whole.conditions for n in range(whole.replicates))
-    return {run: row for run in runs if (row := folder.finished_row(*run))}
+    planned = ((c.name, n) for c in whole.conditions for n in range(whole.replicates))
+    rows = {run: row for run in planned if (row := folder.finished_row(*run))}
 
+    asked = [(c, n) for c in study.conditions for n in range(study.replicates)]
+    missing = [(c, n) for c, n in asked if (c.name, n) not in rows]
+    batches = make_batches(missing, device)
+    count = min(device.workers(workers), len(batches))
+    cost = sum(batch.cost() for batch in batches)
+    watcher.begin(runs=len(missing), skipped=len(asked) - len(missing), cost=cost, workers=count)
 
-def _jobs(study: Study, missing: dict[str, list[int]], device: Device) -> list[Job]:
-    jobs: list[Job] = []
-    # Longest first, so that no worker is left with a long run at the end.
-    for condition in sorted(study.conditions, key=lambda condition: -condition.cost()):
-        replicates, size = missing[condition.name], device.batch_size(condition.bytes_per_run())
-        for first in range(0, len(replicates), size):
-            jobs.append(partial(_train, condition, study.seed, replicates[first : first + size]))
-    return jobs
-
-
-def _collect(
-    pool: Workers,
-    jobs: list[Job],
-    folder: ResultsFolder,
-    rows: dict[tuple[str, int], Row],
-    device: Device,
-    watcher: Watcher,
-) -> None:
-    made_with = current_versions() | {"device": device.description}
-    table_due = 0.0
-    for batch in pool.results(jobs, watcher.work_done):
-        for run in batch:
-            rows[run.condition, run.replicate] = folder.add(run, made_with)
-            watcher.run_done()
-        # Rewriting the table after every run would cost the square of their number.
-        if (now := time.monotonic()) >= table_due:
+    made_with, table_due = current_versions() | {"device": device.description}, 0.0
+    jobs = (partial(_train, batch, study.seed) for batch in batches)
+    try:
+        if batches:
+            with Workers(count, device.worker_environment()) as pool:
+                for finished in pool.results(jobs, watcher.work_done):
+                    for run in finished:
+                        rows[run.condition, run.replicate] = folder.add(run, made_with)
+                        watcher.run_done()
+                    # Rewriting the table after every run would cost the square of their number.
+                    if (now := time.monotonic()) >= table_due:
+                        folder.write_table(list(rows.values()))
+                        table_due = now + 50 * (time.monotonic() - now)
+    finally:
+        if rows:
             folder.write_table(list(rows.values()))
-            table_due = now + 50 * (time.monotonic() - now)
+    return [rows[condition.name, replicate] for condition, replicate in asked]
 
 
-def _train(
-    condition: Condition, seed: int, replicates: Sequence[int], report: Callable[[float], None]
-) -> list[FinishedRun]:
+def _train(batch: Batch, seed: int, report: Callable[[float], None]) -> list[FinishedRun]:
     from mtevo_jax.study.training import train  # only workers need JAX
 
-    return train(condition, seed, replicates, report)
+    return train(batch, seed, report)

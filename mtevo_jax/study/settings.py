@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -34,6 +34,7 @@ def _printable(name: str) -> str:
 Name = Annotated[
     str, Field(coerce_numbers_to_str=True), AfterValidator(tidy_name), AfterValidator(_printable)
 ]
+Replicates = Annotated[Whole, Field(ge=1, le=MOST_RUNS)]
 Generations = Annotated[Whole, Field(ge=0, le=MOST_GENERATIONS)]
 
 
@@ -58,13 +59,20 @@ class Condition(Model):
         stages = table.get("stages")
         if not isinstance(stages, list | str):
             return table
-        usual = {"generations": table.get("generations", DEFAULT_GENERATIONS)}
+        usual = {"generations": table.get("generations", cls.model_fields["generations"].default)}
         named = [stages] if isinstance(stages, str) else stages
         tables = [{"task": stage} if isinstance(stage, str) else stage for stage in named]
         return table | {"stages": [_inherit(usual, stage) for stage in tables]}
 
     def plan(self, seed: int, replicate: int) -> "RunPlan":
         raise NotImplementedError
+
+    def structure(self) -> Hashable:
+        """Conditions with equal structures differ only in traced data, and may share a batch."""
+        return self.name
+
+    def runs_on_a_core(self) -> int:
+        return 1
 
     def generation_cost(self, stage: StageSettings) -> float:
         """In any unit. It orders the runs and paces the progress bar."""
@@ -87,7 +95,7 @@ class Study(Model):
     name: Name
     world: str
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
-    replicates: Annotated[Whole, Field(ge=1, le=MOST_RUNS)] = 10
+    replicates: Replicates = 10
     generations: Generations = DEFAULT_GENERATIONS
     conditions: Annotated[list[Condition], Field(min_length=1)]
 
@@ -95,8 +103,9 @@ class Study(Model):
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(table.get("conditions"), list):
             return table
-        own = Study.model_fields.keys() - {"generations"}
-        shared = {key: table[key] for key in cls.model_fields if key in table and key not in own}
+        (condition,) = get_args(cls.model_fields["conditions"].annotation)
+        common = (cls.model_fields.keys() & condition.model_fields.keys()) - {"name"}
+        shared = {key: value for key, value in table.items() if key in common}
         return table | {"conditions": [_inherit(shared, entry) for entry in table["conditions"]]}
 
     @model_validator(mode="after")
@@ -107,6 +116,18 @@ class Study(Model):
         if (runs := len(self.conditions) * self.replicates) > MOST_RUNS:
             raise ValueError(f"{runs:,} runs pass the limit of {MOST_RUNS:,}; use fewer replicates")
         return self
+
+    def choose(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, int]:
+        """The conditions that a second phase follows up, with their ranks in these results."""
+        return {}
+
+    def later_conditions(self, chosen: Sequence[str]) -> Sequence[Condition]:
+        """The second phase, given what was chosen."""
+        return []
+
+    def every_condition(self) -> list[Condition]:
+        """Its own, and any that a second phase could have."""
+        return [*self.conditions, *self.later_conditions([c.name for c in self.conditions])]
 
     def adjusted(
         self,
@@ -121,11 +142,12 @@ class Study(Model):
         data = self.model_dump()
         data |= {key: value for key, value in changes.items() if value is not None}
         if only is not None:
-            names = [condition.name for condition in self.conditions]
+            possible = {condition.name: condition for condition in self.every_condition()}
+            names = list(possible)
             only = [tidy_name(name) for name in only]
             for name in set(only).difference(names):
                 raise InputError(f"{self.name} has no condition {name!r}. {nearest(name, names)}")
-            data["conditions"] = [entry for entry in data["conditions"] if entry["name"] in only]
+            data["conditions"] = [c.model_dump() for name, c in possible.items() if name in only]
         if generations is not None:
             for condition in data["conditions"]:
                 for table in (condition, *condition["stages"]):

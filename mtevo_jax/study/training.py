@@ -1,4 +1,4 @@
-"""Run a batch of replicates on this process's device, a chunk of generations at a time."""
+"""Run a batch of runs on this process's device, a chunk of generations at a time."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,66 +11,64 @@ import numpy as np
 
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.draws import named_key
+from mtevo_jax.core.protocols import make_room
 from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.curriculum import init_key, stage_key
 from mtevo_jax.engine.record import Record
 from mtevo_jax.engine.stage import advance, begin_stage
 from mtevo_jax.results.run import FinishedRun
-from mtevo_jax.study.settings import Condition
+from mtevo_jax.study.batches import Batch
 
 LONGEST_CHUNK = 1000  # generations
 CHUNK_SECONDS = 0.5  # between reports of progress
 
 
-def train(
-    condition: Condition, seed: int, replicates: Sequence[int], report: Callable[[float], None]
-) -> list[FinishedRun]:
+def train(batch: Batch, seed: int, report: Callable[[float], None]) -> list[FinishedRun]:
     """`report` is told the cost of each piece of work as it is done."""
-    plans = [condition.plan(seed, replicate) for replicate in replicates]
-    batch = _Batch(len(plans))
-    keys = batch.stack([named_key(seed, condition.name, replicate) for replicate in replicates])
-    evolver = batch.stack([plan.evolver for plan in plans])
-    evolver_state = batch.compiled(_init)(keys, evolver)
+    runs = [*batch.runs, *[batch.runs[-1]] * (batch.width - len(batch.runs))]
+    plans, axis = [condition.plan(seed, n) for condition, n in runs], _RunsAxis(batch.width)
 
+    def start(evolvers: list[Any], *more_names: int) -> tuple[Any, Any, Any]:
+        keys = axis.stack([named_key(seed, c.name, n, *more_names) for c, n in runs])
+        evolver = axis.stack(evolvers)
+        return keys, evolver, axis.compiled(_init)(keys, evolver)
+
+    keys, evolver, evolver_state = start([plan.evolver for plan in plans])
     champions, histories = [], []
-    for number, settings in enumerate(condition.stages):
+    for number, stage in enumerate(plans[0].stages):
         if number in plans[0].restarts:
-            keys = batch.stack([named_key(seed, condition.name, n, number) for n in replicates])
-            evolver = batch.stack([plan.restarts[number] for plan in plans])
-            evolver_state = batch.compiled(_init)(keys, evolver)
-        problem = batch.stack([plan.stages[number].problem for plan in plans])
-        parts = batch.compiled(stage_key, shared=1)(keys, np.int32(number)), evolver, problem
-        cost = condition.generation_cost(settings) * len(plans)
-        state, first = batch.compiled(begin_stage)(*parts, evolver_state)
-        chunks = [take(batch.fetch(first), np.s_[:, None])]
+            keys, evolver, evolver_state = start([plan.restarts[number] for plan in plans], number)
+        problem = axis.stack([plan.stages[number].problem for plan in plans])
+        parts = axis.compiled(stage_key, shared=1)(keys, np.int32(number)), evolver, problem
+        cost = sum(c.generation_cost(c.stages[number]) for c, _ in batch.runs)
+        state, first = axis.compiled(begin_stage)(*parts, evolver_state)
+        chunks = [take(axis.fetch(first), np.s_[:, None])]
         report(cost)
 
-        left, pace = settings.generations, 1
+        left, pace = stage.generations, 1
         while left:
-            count, started = min(left, pace), time.perf_counter()
-            state, rows = batch.compiled(_advance, shared=1)(*parts, state, np.int32(count))
-            chunks.append(take(batch.fetch(rows), np.s_[:, :count]))
+            state, room = make_room(evolver, state)
+            count, started = min(left, pace, room), time.perf_counter()
+            state, rows = axis.compiled(_advance, shared=1)(*parts, state, np.int32(count))
+            chunks.append(jax.tree.map(np.copy, take(axis.fetch(rows), np.s_[:, :count])))
             fitting = count * CHUNK_SECONDS / (time.perf_counter() - started)
             left, pace = left - count, int(np.clip(fitting, 1, LONGEST_CHUNK))
             report(count * cost)
 
         evolver_state = state.evolver
-        champions.append(batch.fetch(state.champion))
+        champions.append(axis.fetch(state.champion))
         histories.append(jax.tree.map(lambda *rows: np.concatenate(rows, axis=1), *chunks))
 
-    return [
-        FinishedRun(
-            condition.name,
-            replicate,
-            plan.conclude(take(champions, run)),
-            _history_columns(take(histories, run), condition.parts),
-        )
-        for run, (replicate, plan) in enumerate(zip(replicates, plans, strict=True))
-    ]
+    finished = []
+    for run, (condition, replicate) in enumerate(batch.runs):
+        history = _history_columns(take(histories, run), condition.parts)
+        outcome = plans[run].conclude(take(champions, run), history)
+        finished.append(FinishedRun(condition.name, replicate, outcome, history))
+    return finished
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _RunsAxis:
     """Several runs are mapped. A lone one is not: `vmap` would slow its gathers and loops."""
 
     runs: int
@@ -78,7 +76,7 @@ class _Batch:
     def stack(self, trees: list[Any]) -> Any:
         if self.runs == 1:
             return jax.device_put(trees[0])
-        return jax.tree.map(lambda *leaves: jax.numpy.stack(leaves), *trees)
+        return jax.device_put(jax.tree.map(_stacked, *trees))
 
     def fetch(self, tree: Any) -> Any:
         """On the host, and always with an axis of runs."""
@@ -87,6 +85,16 @@ class _Batch:
     def compiled(self, function: Callable[..., Any], shared: int = 0) -> Any:
         """The last `shared` arguments are the same for every run."""
         return _compiled(function, shared, mapped=self.runs > 1)
+
+
+def _stacked(*leaves: Any) -> Any:
+    """On the host, since JAX would compile a program for each number of runs."""
+    if isinstance(leaves[0], jax.Array) and jax.dtypes.issubdtype(
+        leaves[0].dtype, jax.dtypes.prng_key
+    ):
+        words = np.stack([jax.random.key_data(leaf) for leaf in leaves])
+        return jax.random.wrap_key_data(jax.device_put(words), impl=jax.random.key_impl(leaves[0]))
+    return np.stack(leaves)
 
 
 @cache
@@ -118,6 +126,7 @@ def _history_columns(stages: list[Record], parts: Sequence[str]) -> dict[str, np
             "mean": record.mean,
             **{f"best_{part}": record.best.parts.get(part, absent) for part in parts},
             "invalid": record.invalid,
+            **record.evolver,
         }
 
     tables = [columns(number, record) for number, record in enumerate(stages)]

@@ -59,7 +59,7 @@ def assert_matches_oracle(networks, scenario, task, rollouts=ROLLOUTS):
     return expected
 
 
-@pytest.mark.parametrize("case", sorted(path.name for path in CASES.iterdir()))
+@pytest.mark.parametrize("case", sorted(path.name for path in CASES.glob("*/")))
 def test_worked_cases(case):
     network, scenario, expected = (
         read(CASES / case / f"{name}.json") for name in ("network", "scenario", "expected")

@@ -15,6 +15,7 @@ from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.presets.catalogue import PRESETS, load_study
 from mtevo_jax.presets.grid_study import GridCondition
+from mtevo_jax.study.batches import Batch
 from mtevo_jax.study.training import train
 from tests.support import oracle
 from tests.support.checks import assert_same
@@ -73,9 +74,13 @@ def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
         task_weights={"climb": 0.7, "avoid": 0.3},
     )
     costs = []
-    (alone,), batch = train(odd, 7, [3], costs.append), train(odd, 7, [1, 3, 4], print)
+    (alone,), batch = (
+        train(Batch([(odd, 3)], 1), 7, costs.append),
+        train(Batch([(odd, n) for n in (1, 3, 4)], 4), 7, print),
+    )
     assert alone.outcome == batch[1].outcome != batch[0].outcome
     assert_same(alone.history, batch[1].history)
+    assert len(batch) == 3
     assert sum(costs) == odd.cost()
 
     plan = odd.plan(7, 3)
@@ -100,7 +105,7 @@ def test_a_whole_run_lowers_for_cuda_with_no_call_to_the_host(preset):
 
 def test_juxtaposed_networks_evolve_apart_each_with_its_own_senses():
     juxtaposed = load_study("juxtaposed").adjusted(generations=20).conditions[0]
-    (run,) = train(juxtaposed, 0, [0], print)
+    (run,) = train(Batch([(juxtaposed, 0)], 1), 0, print)
     networks, scenarios = (
         {column: json.loads(text) for column, text in files.items()}
         for files in (run.outcome.networks, run.outcome.scenarios)

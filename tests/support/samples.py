@@ -52,3 +52,27 @@ def run_mtevo(*arguments, cwd):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def random_forager(rng, hidden, density=0.3):
+    """Its nodes are in any order, with links forward, backward and to themselves."""
+    ids = rng.permutation([11, 12, *range(20, 20 + hidden)]).tolist()
+    return {
+        "kind": "neat",
+        "inputs": 11,
+        "outputs": 2,
+        "nodes": [{"id": n, "bias": rng.uniform(-1, 1), "slope": rng.uniform(-2, 2)} for n in ids],
+        "links": [
+            {"from": source, "to": target, "weight": rng.uniform(-1, 1)}
+            for target in ids
+            for source in [*range(11), *ids]
+            if rng.random() < density
+        ],
+    }
+
+
+def constant_forager(left, right):
+    """Wheels as fractions of the top speed."""
+    biases = [-2 * np.arctanh(np.clip(wheel, -1 + 1e-12, 1 - 1e-12)) for wheel in (left, right)]
+    nodes = [{"id": 11 + n, "bias": bias, "slope": -1} for n, bias in enumerate(biases)]
+    return {"kind": "neat", "inputs": 11, "outputs": 2, "nodes": nodes, "links": []}

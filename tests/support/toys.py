@@ -40,6 +40,9 @@ class Scripted:
     def rescore(self, state, scores):
         return state[0], Population(state[1].genomes, scores)
 
+    def adopt(self, state, population):
+        return state[0], population
+
     def ask(self, key, state):
         return self.script[state[0] + 1], state
 

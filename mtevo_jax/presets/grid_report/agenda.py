@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from mtevo_jax.core.seeds import named_words
+from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.grid_report.evidence import VALIDATION, Evidence
 from mtevo_jax.presets.grid_report.schemes import Scheme, schemes_of
@@ -76,7 +76,7 @@ class Agenda:
         self.analyses.append(Analysis(path, _function(kind), arguments))
 
     def _seed(self, *names: Any) -> int:
-        return int(named_words(self._evidence.study.seed, "analysis", *map(str, names))[0])
+        return named_seed(self._evidence.study.seed, "analysis", *map(str, names))
 
     @contextmanager
     def _noting(self, subject: str) -> Iterator[None]:

@@ -1,0 +1,1 @@
+"""The foraging world of Heinerman et al. (2017)."""

@@ -1,0 +1,23 @@
+"""A forager's network file."""
+
+import json
+
+from mtevo_jax.forage.settings import SENSES, WHEELS, TaskName, WorldSettings
+from mtevo_jax.graph.network import GraphNetwork
+
+
+class Forager(GraphNetwork):
+    """`task` and `arena` are the rules that it was evolved under."""
+
+    task: TaskName = "deliver"
+    arena: WorldSettings = WorldSettings()
+
+    def to_json(self) -> str:
+        return json.dumps(self.model_dump(exclude_defaults=True), separators=(",", ":")) + "\n"
+
+    @classmethod
+    def prepare(cls, table: dict[str, object]) -> dict[str, object]:
+        for key, count in (("inputs", SENSES), ("outputs", WHEELS)):
+            if str(table.get(key, count)).removesuffix(".0") != str(count):
+                raise ValueError(f"{key} is {table[key]!r}, but a forager has {count}")
+        return table

@@ -1,0 +1,80 @@
+"""The world's rules and its state, as data."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float32, Int32, Key, UInt32
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.forage.angles import direction
+from mtevo_jax.forage.settings import WorldSettings
+
+NO_PUCK = -1
+
+
+@pytree
+class Rules:
+    """`WorldSettings`, with the angles in radians, and the task."""
+
+    wall: ArrayLike
+    nest_radius: ArrayLike
+    puck_nearest: ArrayLike
+    puck_farthest: ArrayLike
+    reach: ArrayLike
+    start_within: ArrayLike
+    restart_beyond: ArrayLike
+    robot_radius: ArrayLike
+    axis: ArrayLike
+    top_speed: ArrayLike
+    wheel_noise: ArrayLike
+    step_seconds: ArrayLike
+    ray_spread: ArrayLike
+    proximity_range: ArrayLike
+    sight_range: ArrayLike
+    sight_spread: ArrayLike
+    pucks: int = static()
+    steps: int = static()
+    rays: int = static()
+    task: str = static()
+
+
+def rules_of(settings: WorldSettings, task: str) -> Rules:
+    values = settings.model_dump()
+    counts = {name: values.pop(name) for name in ("pucks", "steps", "rays")}
+    values |= {name: math.radians(values[name]) for name in ("ray_spread", "sight_spread")}
+    return Rules(**{name: np.float32(value) for name, value in values.items()}, **counts, task=task)
+
+
+@pytree
+class World:
+    """A robot in its own arena. During a trial, the axis of pucks comes before that of robots.
+
+    A puck is given its next place when it is picked up, and stays hidden while it is carried.
+    """
+
+    x: Float32[Array, "*robots"]
+    y: Float32[Array, "*robots"]
+    heading: Float32[Array, "*robots"]
+    carried: Int32[Array, "*robots"]  # which puck, or NO_PUCK
+    puck_x: Float32[Array, "..."]
+    puck_y: Float32[Array, "..."]
+
+
+def fresh_world(key: Key[Array, ""], rules: Rules, robots: int) -> World:
+    random_words = draws.words(key, 3 + rules.pucks, robots)
+    x, y, turn = draws.signed_unit(random_words[:3])
+    puck_x, puck_y = puck_place(random_words[3:].T, rules)
+    carried = jnp.full(robots, NO_PUCK, jnp.int32)
+    return World(
+        x * rules.start_within, y * rules.start_within, turn * math.pi, carried, puck_x, puck_y
+    )
+
+
+def puck_place(random_words: UInt32[Array, "..."], rules: Rules) -> tuple[Array, Array]:
+    """At a uniform radius and a uniform angle."""
+    out, around = draws.halves(random_words)
+    radius = rules.puck_nearest + out * (jnp.asarray(rules.puck_farthest) - rules.puck_nearest)
+    east, north = direction((around - 0.5) * (2 * math.pi))
+    return radius * east, radius * north

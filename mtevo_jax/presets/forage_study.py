@@ -1,0 +1,168 @@
+"""The settings of a study that runs NEAT in the foraging world."""
+
+import statistics
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from mtevo_jax.forage.settings import TaskName, WorldSettings
+from mtevo_jax.inputs.model import AnyCase, Model, Whole
+from mtevo_jax.neat.settings import MOST_POPULATION, NEATSettings
+from mtevo_jax.study.settings import (
+    MOST_STAGES,
+    Condition,
+    Generations,
+    Replicates,
+    StageSettings,
+    Study,
+)
+
+if TYPE_CHECKING:
+    from mtevo_jax.study.plan import RunPlan
+
+MOST_TRIALS = 100_000  # in a generation
+LANES_ON_A_CORE = 128
+
+Robots = Annotated[Whole, Field(ge=1, le=MOST_POPULATION)]
+
+
+class EvaluationSettings(Model):
+    mode: Annotated[Literal["on-line", "fresh"], AnyCase] = "on-line"
+    trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS)] = 1
+    retest_trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS)] = 100
+
+    @model_validator(mode="after")
+    def _one_trial_on_line(self) -> Self:
+        if self.mode == "on-line" and self.trials > 1:
+            raise ValueError("on-line, a controller gets one trial; for more, set mode = 'fresh'")
+        return self
+
+
+class ForageStage(StageSettings):
+    task: TaskName
+
+
+class ForageCondition(Condition):
+    generations: Generations = 200
+    stages: Annotated[list[ForageStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
+    setting: Annotated[Whole, Field(ge=0)] | None = None  # a label, for runs.csv
+    robots: Robots = 1
+    arena: WorldSettings = WorldSettings()
+    neat: NEATSettings = NEATSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return super().prepare({"stages": ["deliver"]} | table)
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if self.robots > self.neat.population:
+            raise ValueError(
+                f"{self.name} has {self.robots} robots but only {self.neat.population} controllers "
+                "to share; lower robots, or raise neat.population"
+            )
+        if (trials := self.neat.population * self.evaluation.trials) > MOST_TRIALS:
+            raise ValueError(
+                f"a generation has {trials:,} trials, past the limit of {MOST_TRIALS:,}; "
+                "lower neat.population or evaluation.trials"
+            )
+        return self
+
+    def with_robots(self, robots: int) -> Self:
+        """Under a name of its own, so with fresh seeds even for the same number."""
+        changes = {"name": f"{self.name}-robots-{robots}", "robots": robots}
+        return self.model_validate(self.model_dump() | changes)
+
+    def plan(self, seed: int, replicate: int) -> "RunPlan":
+        from mtevo_jax.presets.forage_runs import plan_run
+
+        return plan_run(self, seed, replicate)
+
+    def structure(self) -> Hashable:
+        arena, stages = self.arena, tuple((s.task, s.generations) for s in self.stages)
+        trials = self.evaluation.mode, self.evaluation.trials
+        return (
+            stages,
+            self.robots,
+            self.neat.population,
+            trials,
+            arena.pucks,
+            arena.steps,
+            arena.rays,
+        )
+
+    def runs_on_a_core(self) -> int:
+        online = self.evaluation.mode == "on-line"
+        return max(LANES_ON_A_CORE // self.robots, 1) if online else 1
+
+    def generation_cost(self, stage: StageSettings) -> float:
+        # Networks grow with the rate of new nodes, so this also batches runs of like size.
+        growth = 1 + min(self.neat.add_node_rate * stage.generations, 50) / 20
+        return self.neat.population * self.evaluation.trials * self.arena.steps * growth
+
+    def bytes_per_run(self) -> int:
+        online = self.evaluation.mode == "on-line"
+        lanes = self.robots if online else self.neat.population * self.evaluation.trials
+        return self.neat.population * (50_000 + 16 * self.neat.population) + lanes * (
+            20_000 + 8 * self.arena.steps
+        )
+
+
+class SecondPhase(Model):
+    """The conditions with these ranks in mean `best` are run again, with each number of robots."""
+
+    ranks: Annotated[list[Annotated[Whole, Field(ge=1)]], Field(min_length=1)]
+    robots: Annotated[list[Robots], Field(min_length=1)] = Field(default=[1, 2, 4])
+
+
+class ForageStudy(Study):
+    headline: ClassVar[tuple[str, ...]] = ("best", "mean", "retest")
+
+    world: Annotated[Literal["foraging"], AnyCase] = "foraging"
+    replicates: Replicates = 20
+    generations: Generations = 200
+    conditions: Annotated[list[ForageCondition], Field(min_length=1)]  # type: ignore[assignment]
+    robots: Robots = 1
+    arena: WorldSettings = WorldSettings()
+    neat: NEATSettings = NEATSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    second_phase: SecondPhase | None = None
+
+    @property
+    def first_phase(self) -> list[ForageCondition]:
+        later = (
+            [f"-robots-{robots}" for robots in self.second_phase.robots]
+            if self.second_phase
+            else []
+        )
+        return [c for c in self.conditions if not c.name.endswith(tuple(later))]
+
+    @model_validator(mode="after")
+    def _second_phase_can_run(self) -> Self:
+        if self.second_phase and (most := max(self.second_phase.robots)) > 1:
+            for condition in self.first_phase:
+                if most > condition.neat.population:
+                    raise ValueError(
+                        f"second_phase has {most} robots but {condition.name} has only "
+                        f"{condition.neat.population} controllers to share; lower "
+                        "second_phase.robots"
+                    )
+        return self
+
+    def choose(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, int]:
+        if self.second_phase is None:
+            return {}
+        scores: dict[str, list[float]] = {condition.name: [] for condition in self.first_phase}
+        for row in rows:
+            scores.get(row["condition"], []).append(row["best"])
+        ranking = sorted(scores, key=lambda name: -statistics.fmean(scores[name]))
+        return {
+            name: rank for rank, name in enumerate(ranking, 1) if rank in self.second_phase.ranks
+        }
+
+    def later_conditions(self, chosen: Sequence[str]) -> list[ForageCondition]:
+        numbers = dict.fromkeys(self.second_phase.robots if self.second_phase else [])
+        by_name = {condition.name: condition for condition in self.first_phase}
+        return [by_name[name].with_robots(n) for name in chosen if name in by_name for n in numbers]

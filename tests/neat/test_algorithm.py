@@ -1,0 +1,167 @@
+"""Whole generations of NEAT: validity, innovation numbers, growth and hard inputs."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mtevo_jax.core.draws import named_key
+from mtevo_jax.core.pytree import take
+from mtevo_jax.graph.conversion import to_file_data
+from mtevo_jax.neat.settings import NEATSettings
+from tests.support.lineages import by_luck, genes_of, lineage, make_neat
+
+pytestmark = pytest.mark.xdist_group("neat")
+
+ROOMY = 70, 220, 200
+RATE = st.floats(0, 1)
+
+
+def files(state):
+    genomes = state.population.genomes
+    return [to_file_data(take(genomes, n)) for n in range(len(genomes.node_count))]
+
+
+@settings(max_examples=10)
+@given(link=RATE, node=RATE, crossover=RATE, threshold=st.floats(0, 2), seed=st.integers(0, 999))
+def test_genomes_stay_valid_and_one_change_has_one_number_on_all_islands(
+    link, node, crossover, threshold, seed
+):
+    neat = make_neat(
+        25,
+        3,
+        ROOMY,
+        add_link_rate=link,
+        add_node_rate=node,
+        crossover_rate=crossover,
+        compatibility_threshold=threshold,
+    )
+    seen = {}
+    for state in lineage(neat, 60, by_luck, seed):
+        assert state.population.genomes.node_count.shape == (25,)
+        assert state.dropped == 0
+        for index in range(25):
+            for number, ends in genes_of(state.population.genomes, index)[0].items():
+                assert seen.setdefault(number, ends) == ends
+    assert len(set(seen.values())) == len(seen)
+
+
+def test_the_same_split_on_two_islands_gives_the_same_genes():
+    neat = make_neat(25, 3, ROOMY, add_link_rate=0, add_node_rate=1, copy_best=False)
+    *_, state = lineage(neat, 1, by_luck)
+    genomes, islands_by_split = state.population.genomes, {}
+    for index, island in enumerate(np.repeat(range(3), [9, 8, 8])):
+        split = int(np.argmax(genomes.links.split[index]))
+        genes = tuple(genes_of(genomes, index)[0].items())
+        islands_by_split.setdefault((split, genes), set()).add(island)
+    assert len({split for split, _ in islands_by_split}) == len(islands_by_split)
+    assert max(map(len, islands_by_split.values())) > 1
+
+
+def test_arrays_grow_and_their_size_changes_nothing():
+    changes = {"add_link_rate": 1, "add_node_rate": 1, "crossover_rate": 0.5, "copy_best": False}
+    *_, tight = lineage(make_neat(25, 3, (1, 5, 4), **changes), 3, by_luck)
+    *_, roomy = lineage(make_neat(25, 3, ROOMY, **changes), 3, by_luck)
+    assert tight.population.genomes.node_slots > 3
+    assert (tight.dropped, tight.population.genomes.node_count.tolist()) == (0, [5] * 25)
+    assert files(tight) == files(roomy)
+
+
+def test_genomes_reach_the_originals_largest():
+    *_, state = lineage(make_neat(25, 3, ROOMY, add_node_rate=1), 50, lambda g, _: g.node_count)
+    assert state.population.genomes.node_count.max() > 43
+    assert state.population.genomes.links.enabled.sum(axis=1).max() > 45
+
+
+def test_without_room_a_mutation_is_counted_and_the_genome_stays_valid():
+    neat = make_neat(25, 3, (1, 5, 4), add_link_rate=0, add_node_rate=1, copy_best=False)
+    state = neat.init(named_key(0))
+    for _ in range(2):
+        genomes, state = jax.jit(type(neat).ask)(neat, named_key(1), state)
+        state = dataclasses.replace(
+            state, population=dataclasses.replace(state.population, genomes=genomes)
+        )
+    assert neat.describe(state)["dropped"] == 25
+    assert all(len(genes_of(jax.device_get(genomes), n)[1]) == 6 for n in range(25))
+
+
+@pytest.mark.parametrize(
+    ("changes", "fitness", "species"),
+    [
+        ({"max_stagnation": 2}, 1.0, None),
+        ({"max_stagnation": 2}, 0.0, None),
+        ({"max_stagnation": 1}, np.nan, None),
+        ({"max_stagnation": 2}, -3.0, None),
+        ({"compatibility_threshold": 1e9}, 1.0, [1, 1, 1]),
+        (
+            {
+                "compatibility_threshold": 0,
+                "threshold_step": 0,
+                "mutation_rate": 1,
+                "copy_best": False,
+            },
+            1.0,
+            [9, 8, 8],
+        ),
+    ],
+)
+def test_constant_fitness_and_extreme_thresholds_leave_a_full_population(changes, fitness, species):
+    for state in lineage(make_neat(25, 3, ROOMY, **changes), 12, lambda *_: np.full(25, fitness)):
+        for index in range(25):
+            genes_of(state.population.genomes, index)
+    assert state.species.count.min() >= 1
+    assert species in (None, state.species.count.tolist())
+
+
+@pytest.mark.parametrize(("population", "robots"), [(2, 2), (100, 3)])
+def test_an_island_breeds_from_its_own_members_and_its_migrant_only(population, robots):
+    neat = make_neat(
+        population, robots, mutation_rate=0, crossover_rate=0, add_node_rate=0, add_link_rate=0
+    )
+    before, after = (
+        state.population for state in lineage(neat, 1, lambda g, _: g.links.weight[:, 0] + 1)
+    )
+    fitness, islands = before.scores.fitness, neat.islands.members
+    assert after.scores.fitness.shape == (population,)
+    for members in islands:
+        outsiders = set(after.scores.fitness[members]) - set(fitness[members])
+        assert len(outsiders) <= 1
+        assert outsiders <= {fitness[others].max() for others in islands}
+
+
+def test_each_parameter_changes_a_run():
+    base = {
+        "max_stagnation": 4,
+        "young_age_fraction": 0.6,
+        "add_node_rate": 0.3,
+        "add_link_rate": 0.3,
+        "compatibility_threshold": 0.2,
+        "threshold_step": 0.02,
+    }
+
+    def outcome(**changes):
+        def noisy(genomes, rng):
+            return rng.random(25) ** 4
+
+        *_, state = lineage(make_neat(25, 3, ROOMY, **base | changes), 40, noisy)
+        return state.population.genomes.links.weight.tobytes()
+
+    usual = NEATSettings(**base).model_dump(exclude={"population"})
+    assert len(usual) == 20
+    assert outcome() == outcome()
+    for name, value in usual.items():
+        other = not value if isinstance(value, bool) else type(value)(value / 3)
+        assert outcome(**{name: other}) != outcome(), name
+
+
+def test_twice_the_link_slots_take_about_twice_the_memory():
+    def bytes_needed(links):
+        neat = make_neat(50, 1, (6, links, 48))
+        state = jax.eval_shape(neat.init, named_key(0))
+        compiled = jax.jit(type(neat).ask).lower(neat, named_key(0), state).compile()
+        return compiled.memory_analysis().temp_size_in_bytes
+
+    assert 1.5 < bytes_needed(2000) / bytes_needed(1000) < 2.3
