@@ -20,7 +20,7 @@ from mtevo_jax.grid.readable import dense_rollout
 from mtevo_jax.grid.rules import SENSES
 from mtevo_jax.presets.grid_study import GridCondition
 
-YARDSTICK_SECONDS = 50
+YARDSTICK_SECONDS = 45
 
 
 class Skipped(Exception):

@@ -1,4 +1,4 @@
-"""Measure a generation of the grid GA on the device at hand, beside its baselines."""
+"""Measure a generation in each world on the device at hand, and the grid's beside baselines."""
 
 import argparse
 import json
@@ -32,6 +32,7 @@ def main() -> None:
 
 def measure(runs: int, seconds: float) -> dict[str, Any]:
     import contenders
+    import foraging
     import jax
 
     from mtevo_jax.grid.packed import packed_rollout
@@ -72,11 +73,25 @@ def measure(runs: int, seconds: float) -> dict[str, Any]:
                     "compile_seconds": timing[task].compile_seconds,
                 }
             )
+    print("measuring: foraging", file=sys.stderr)
+    foragers = max(runs, foraging.CONDITION.runs_on_a_core())
+    timing, hidden = foraging.time_foraging(foragers)
+    results.append(
+        {
+            "task": "forage",
+            "program": "NEAT, on-line",
+            "microseconds_per_generation": timing.microseconds_per_generation,
+            "robot_steps_per_second": foraging.STEPS / timing.microseconds_per_generation * 1e6,
+            "time_over_packed": None,
+            "compile_seconds": timing.compile_seconds,
+        }
+    )
     device = jax.devices()[0]
     return {
         "device": f"{processor()}, one thread" if device.platform == "cpu" else device.device_kind,
         "jax": version("jax"),
         "runs": runs,
+        "foraging": {"runs": foragers, "hidden_nodes": hidden},
         "results": results,
         "skipped": skipped,
     }
@@ -98,17 +113,22 @@ def as_table(report: dict[str, Any]) -> str:
         ),
     ]
     for row in report["results"]:
-        compiling = row["compile_seconds"]
+        compiling, ratio = row["compile_seconds"], row["time_over_packed"]
         lines.append(
             layout.format(
                 row["task"],
                 row["program"],
                 f"{row['microseconds_per_generation']:,.0f}",
                 f"{row['robot_steps_per_second'] / 1e6:,.1f}",
-                f"{row['time_over_packed']:.2f}",
+                "-" if ratio is None else f"{ratio:.2f}",
                 "-" if compiling is None else f"{compiling:.1f}",
             )
         )
+    lines.append(
+        "forage: {runs} runs in a batch, {hidden_nodes:.1f} hidden nodes".format(
+            **report["foraging"]
+        )
+    )
     lines += [f"skipped {name}: {reason}" for name, reason in report["skipped"].items()]
     return "\n".join(lines)
 

@@ -25,8 +25,8 @@ def blocks(language):
 def test_the_examples_run(tmp_path):
     """In one folder and in order, since later examples read what earlier ones wrote."""
     shutil.copytree(ROOT / "tests", tmp_path / "tests")
-    (study,) = blocks("toml")
-    (tmp_path / "my-study.toml").write_text(study)
+    for name, study in zip(["my-foragers.toml", "my-study.toml"], blocks("toml"), strict=True):
+        (tmp_path / name).write_text(study)
 
     commands = []
     for line in "".join(blocks("sh")).splitlines():
@@ -51,10 +51,11 @@ def test_the_example_scenario_is_valid():
     assert Scenario.model_validate_json(text).episodes == 2
 
 
-def test_the_settings_table_gives_every_default():
-    page = (ROOT / "docs/studies.md").read_text()
+@pytest.mark.parametrize(("name", "preset"), [("studies", "curriculum"), ("foraging", "screening")])
+def test_the_settings_table_gives_every_default(name, preset):
+    page = (ROOT / f"docs/{name}.md").read_text()
     rows = re.findall(r"^\| `(\w+\.\w+)` \| `(.+?)` \|", page, re.MULTILINE)
-    tables = load_study("curriculum").model_dump().items()
+    tables = load_study(preset).model_dump().items()
     assert {key: json.loads(value) for key, value in rows} == {
         f"{name}.{key}": value
         for name, table in tables

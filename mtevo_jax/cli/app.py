@@ -31,6 +31,8 @@ class TaskChoice(StrEnum):
     climb = "climb"
     avoid = "avoid"
     both = "both"
+    deliver = "deliver"
+    pick_up = "pick-up"
 
 
 Workers = Annotated[
@@ -40,8 +42,14 @@ Device = Annotated[
     DeviceChoice, Option(case_sensitive=False, help="auto takes a GPU if there is one.")
 ]
 NetworkFile = Annotated[Path, Argument(help="A network's JSON file.")]
-ScenarioFile = Annotated[Path, Argument(help="A scenario's JSON file.")]
-Task = Annotated[TaskChoice, Option(case_sensitive=False, help="The task to run it on.")]
+ScenarioFile = Annotated[Path | None, Argument(help="For a grid network: a scenario's JSON file.")]
+Task = Annotated[
+    TaskChoice | None,
+    Option(case_sensitive=False, help="A grid network needs one; a NEAT network has its own."),
+]
+TrialSeed = Annotated[
+    int | None, Option(metavar="S", min=0, help="For a NEAT network: the seed.  [default: 0]")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -61,7 +69,12 @@ def mtevo(
 
 @app.command()
 def run(
-    study: Annotated[str, Argument(help="curriculum, single-tasks, juxtaposed, or a TOML file.")],
+    study: Annotated[
+        str,
+        Argument(
+            help="A TOML file, or curriculum, single-tasks, juxtaposed, screening, social-learning."
+        ),
+    ],
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The results folder.  [default: results/NAME]")
     ] = None,
@@ -109,21 +122,29 @@ def report(
 @app.command()
 def evaluate(
     network: NetworkFile,
-    scenario: ScenarioFile,
-    task: Task,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, with every path.")] = False,
+    scenario: ScenarioFile = None,
+    task: Task = None,
+    seed: TrialSeed = None,
+    trials: Annotated[
+        int | None,
+        Option(
+            metavar="N", min=1, max=10**7, help="For a NEAT network: fresh trials.  [default: 1000]"
+        ),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Score a saved network on a scenario."""
+    """Score a saved network, on a scenario or on fresh trials."""
     from mtevo_jax.cli.evaluate import evaluate_command
 
-    evaluate_command(network, scenario, task.value, as_json)
+    evaluate_command(network, scenario, task and task.value, trials, seed, as_json)
 
 
 @app.command()
 def replay(
     network: NetworkFile,
-    scenario: ScenarioFile,
-    task: Task,
+    scenario: ScenarioFile = None,
+    task: Task = None,
+    seed: TrialSeed = None,
     out: Annotated[
         list[Path] | None,
         Option(
@@ -134,11 +155,11 @@ def replay(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
 ) -> None:
-    """Draw and animate a network's paths on a scenario."""
+    """Draw and animate what a saved network does."""
     from mtevo_jax.cli.replay import replay_command
 
     outs = out or [Path("replay.png"), Path("replay.gif")]
-    replay_command(network, scenario, task.value, outs, overwrite)
+    replay_command(network, scenario, task and task.value, seed, outs, overwrite)
 
 
 def main() -> None:

@@ -2,30 +2,39 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.scenario import Scenario
-from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.cli.networks import GridCase, load_case
 
-
-def load_inputs(network_path: Path, scenario_path: Path, task: str) -> tuple[Network, Scenario]:
-    network, scenario = Network.load(network_path), Scenario.load(scenario_path)
-    try:
-        scenario.check_suits(task)
-    except InputError as error:
-        raise InputError(f"{scenario_path}: {error}.") from None
-    return network, scenario
+USUAL_TRIALS = 1000
 
 
-def evaluate_command(network_path: Path, scenario_path: Path, task: str, as_json: bool) -> None:
-    network, scenario = load_inputs(network_path, scenario_path, task)
+def evaluate_command(
+    network_path: Path,
+    scenario_path: Path | None,
+    task: str | None,
+    trials: int | None,
+    seed: int | None,
+    as_json: bool,
+) -> None:
+    case = load_case(network_path, scenario_path, task, {"--trials": trials, "--seed": seed})
+    details: dict[str, Any] = {}
+    if isinstance(case, GridCase):
+        from mtevo_jax.grid.evaluation import evaluate  # bad input need not wait for JAX
 
-    from mtevo_jax.grid.evaluation import evaluate  # bad input need not wait for JAX
+        result = evaluate(*case)
+        scores, details = (
+            {"quality": result.quality, **result.parts},
+            {"paths": result.paths.tolist()},
+        )
+    else:
+        from mtevo_jax.forage.evaluation import fresh_scores
 
-    result = evaluate(network, scenario, task)
-    scores = {"quality": result.quality, **result.parts}
+        pucks = fresh_scores(case, trials or USUAL_TRIALS, seed or 0)
+        scores = {"pucks": float(pucks.mean()), "sd": float(pucks.std(ddof=min(len(pucks) - 1, 1)))}
+
     if as_json:
-        print(json.dumps({**scores, "paths": result.paths.tolist()}))
+        print(json.dumps(scores | details))
     else:
         for name, score in scores.items():
             print(f"{name:8}{score:.6f}")

@@ -73,7 +73,7 @@ def wheel_speeds(
     first, second = draws.halves(random_words)
     uniform = jnp.where(jnp.arange(2)[:, None] == 0, first, second)
     normal = math.sqrt(2) * lax.erf_inv(2 * uniform - 1)
-    return rules.top_speed * jnp.clip((2 * outputs - 1) * (1 + rules.wheel_noise * normal), -1, 1)
+    return jnp.clip((2 * outputs - 1) * (1 + rules.wheel_noise * normal), -1, 1) * rules.top_speed
 
 
 def _rehashed(random_words: UInt32[Array, " robots"]) -> UInt32[Array, " robots"]:

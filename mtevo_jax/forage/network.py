@@ -1,9 +1,13 @@
 """A forager's network file."""
 
 import json
+from pathlib import Path
+from typing import Self
 
 from mtevo_jax.forage.settings import SENSES, WHEELS, TaskName, WorldSettings
 from mtevo_jax.graph.network import GraphNetwork
+from mtevo_jax.inputs.files import read_json
+from mtevo_jax.inputs.validation import validate
 
 
 class Forager(GraphNetwork):
@@ -11,6 +15,10 @@ class Forager(GraphNetwork):
 
     task: TaskName = "deliver"
     arena: WorldSettings = WorldSettings()
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return validate(cls, read_json(Path(path)), str(path))
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(exclude_defaults=True), separators=(",", ":")) + "\n"

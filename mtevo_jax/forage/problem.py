@@ -1,6 +1,7 @@
 """Foraging as a Problem, in its two modes."""
 
 import dataclasses
+from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
@@ -32,7 +33,7 @@ class OnlineForaging:
     def evaluate(self, key: Key[Array, ""], genomes: Graphs, state: World) -> tuple[Scores, World]:
         robots, rules = self.robots, self.rules
 
-        def try_next(worlds: World, turn: tuple[Array, Array, Array]) -> tuple[World, Array]:
+        def try_next(worlds: World, turn: Any) -> tuple[World, Array]:
             key, controllers, has_one = turn
             keys = draws.split(key, robots.count + 1)
             after, scores = run_trials(keys[1:], rules, worlds, take(genomes, controllers))

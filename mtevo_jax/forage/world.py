@@ -1,6 +1,7 @@
 """The world's rules and its state, as data."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -44,7 +45,8 @@ def rules_of(settings: WorldSettings, task: str) -> Rules:
     values = settings.model_dump()
     counts = {name: values.pop(name) for name in ("pucks", "steps", "rays")}
     values |= {name: math.radians(values[name]) for name in ("ray_spread", "sight_spread")}
-    return Rules(**{name: np.float32(value) for name, value in values.items()}, **counts, task=task)
+    traced: dict[str, Any] = {name: np.float32(value) for name, value in values.items()}
+    return Rules(**traced, **counts, task=task)
 
 
 @pytree

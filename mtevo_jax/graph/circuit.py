@@ -66,9 +66,8 @@ class Circuit:
             values = _store(*state, jnp.maximum(node - 1, 0))
             return values, fire(node, values)
 
-        return _store(
-            *lax.fori_loop(jnp.int32(0), jnp.int32(nodes), turn, (values, values[0])), nodes - 1
-        )
+        values, last = lax.fori_loop(jnp.int32(0), jnp.int32(nodes), turn, (values, values[0]))
+        return _store(values, last, nodes - 1)
 
 
 def _row(array: Array, *place: int | Array) -> Float32[Array, " lanes"]:

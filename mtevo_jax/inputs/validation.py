@@ -76,7 +76,8 @@ def _suggest_key(model: type[BaseModel], location: Sequence[str | int]) -> str:
 
 def _key_paths(annotation: Any) -> Iterator[tuple[str, ...]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        for name, field in annotation.model_fields.items():
+        for field_name, field in annotation.model_fields.items():
+            name = field.alias or field_name
             yield (name,)
             yield from ((name, *rest) for rest in _key_paths(field.annotation))
     for argument in get_args(annotation):

@@ -41,7 +41,7 @@ def choose_parents(
     drawn = ranked[best + draws.below(random_words[:4], pools[species])]
     mother, father = jnp.where(fitness[drawn[2:]] > fitness[drawn[:2]], drawn[2:], drawn[:2])
 
-    elite = rates.copy_best & (place == (ends - children)[species])
+    elite = (place == (ends - children)[species]) & rates.copy_best
     mates = ~elite & (draws.unit(random_words[4]) < rates.crossover_rate)
     mother = jnp.where(elite, ranked[best], mother)
     return Parents(mother, jnp.where(mates, father, mother), elite)

@@ -15,6 +15,8 @@ from mtevo_jax.results.folder import ResultsFolder
 
 HERE = Path(__file__).parent
 WORLDS: dict[str, type[GridStudy | ForageStudy]] = {"grid": GridStudy, "foraging": ForageStudy}
+# Each package has an `evidence.Evidence`, an `agenda.Agenda` and an `assembly.build_report`.
+REPORTS = {"grid": "mtevo_jax.presets.grid_report", "foraging": "mtevo_jax.presets.forage_report"}
 
 
 def _screening(**more: Any) -> dict[str, Any]:

@@ -70,9 +70,12 @@ class ForageCondition(Condition):
             )
         return self
 
+    def name_with(self, robots: int) -> str:
+        return f"{self.name}-robots-{robots}"
+
     def with_robots(self, robots: int) -> Self:
         """Under a name of its own, so with fresh seeds even for the same number."""
-        changes = {"name": f"{self.name}-robots-{robots}", "robots": robots}
+        changes = {"name": self.name_with(robots), "robots": robots}
         return self.model_validate(self.model_dump() | changes)
 
     def plan(self, seed: int, replicate: int) -> "RunPlan":

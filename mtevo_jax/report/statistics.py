@@ -4,12 +4,15 @@ import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
+
+K = TypeVar("K")
 
 LEVEL = 0.05
 MOST_FOR_ALL_PAIRS = 6
@@ -63,7 +66,7 @@ def mean_estimate(values: ArrayLike) -> Estimate:
     sample = np.asarray(values, float)
     if len(sample) < 2:
         return Estimate(float(sample.mean()))
-    half = stats.t.ppf(1 - LEVEL / 2, len(sample) - 1) * sample.std(ddof=1) / len(sample) ** 0.5
+    half = special.stdtrit(len(sample) - 1, 1 - LEVEL / 2) * sample.std(ddof=1) / len(sample) ** 0.5
     return Estimate(*map(float, (sample.mean(), sample.mean() - half, sample.mean() + half)))
 
 
@@ -112,7 +115,7 @@ def paired_differences(scores: pd.DataFrame) -> list[Difference]:
         if len(gaps := (scores[first] - scores[second]).dropna().to_numpy(float))
     ]
     tested = {n: d.test.p for n, d in enumerate(differences) if d.test.p is not None}
-    for number, holm_p in _holm(tested).items():
+    for number, holm_p in holm(tested).items():
         smallest_p = 2.0 ** (1 - differences[number].pairs)
         differences[number] = dataclasses.replace(
             differences[number],
@@ -120,6 +123,17 @@ def paired_differences(scores: pd.DataFrame) -> list[Difference]:
             could_be_significant=smallest_p * len(tested) < LEVEL,
         )
     return differences
+
+
+def correlation_test(x: ArrayLike, y: ArrayLike) -> tuple[Estimate, float] | None:
+    """Pearson's r, with Fisher's interval, and its p-value. It needs four points that vary."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    if len(x) < 4 or min(np.ptp(x), np.ptp(y)) < 1e-9:
+        return None
+    result = stats.pearsonr(x, y)
+    return Estimate(*map(float, (result.statistic, *result.confidence_interval()))), float(
+        result.pvalue
+    )
 
 
 def clustered_correlation(clusters: Sequence[np.ndarray], resamples: int = 2000) -> Estimate | None:
@@ -165,7 +179,7 @@ def _difference(first: str, second: str, gaps: np.ndarray) -> Difference:
     return Difference(first, second, len(gaps), mean, effect, test)
 
 
-def _holm(p_values: Mapping[int, float]) -> dict[int, float]:
+def holm(p_values: Mapping[K, float]) -> dict[K, float]:
     if not p_values:
         return {}
     adjusted = multipletests(list(p_values.values()), method="holm")[1]

@@ -1,6 +1,6 @@
 """Learning curves, thinned as they are read so that a long study stays small in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,15 +27,9 @@ def read_curves(
     kept = [_spread(length) for length in lengths]
     ends = np.cumsum(np.add(lengths, 1))
     runs = []
-    for replicate in replicates:
-        try:
-            with pyarrow.parquet.ParquetFile(folder.history_path(condition, replicate)) as file:
-                best = file.read(["best"])["best"].to_numpy()
-        except (OSError, ValueError, KeyError):
-            continue
-        if len(best) == ends[-1]:
-            stages = zip(np.split(best, ends[:-1]), kept, strict=True)
-            runs.append([(stage[points], _perfect_at(stage)) for stage, points in stages])
+    for history in read_histories(folder, condition, replicates, ["best"], int(ends[-1])):
+        stages = zip(np.split(history["best"], ends[:-1]), kept, strict=True)
+        runs.append([(stage[points], first_reaching(stage, PERFECT)) for stage, points in stages])
     curves = [
         StageCurves(points, *map(np.array, zip(*stage, strict=True)))
         for points, stage in zip(kept, zip(*runs, strict=True), strict=False)
@@ -48,5 +42,20 @@ def _spread(length: int) -> np.ndarray:
     return np.unique(np.geomspace(1, length + 1, POINTS).round().astype(int) - 1)
 
 
-def _perfect_at(best: np.ndarray) -> float:
-    return float(np.argmax(best >= PERFECT)) if (best >= PERFECT).any() else np.inf
+def read_histories(
+    folder: ResultsFolder, condition: str, replicates: Sequence[int], columns: list[str], rows: int
+) -> Iterator[dict[str, np.ndarray]]:
+    """Those columns of each run's history. One that is missing or damaged is passed over."""
+    for replicate in replicates:
+        try:
+            with pyarrow.parquet.ParquetFile(folder.history_path(condition, replicate)) as file:
+                table = file.read(columns, use_threads=False)
+            history = {name: table[name].to_numpy() for name in columns}
+        except (OSError, ValueError, KeyError):
+            continue
+        if len(table) == rows:
+            yield history
+
+
+def first_reaching(best: np.ndarray, level: float) -> float:
+    return float(np.argmax(best >= level)) if (best >= level).any() else np.inf

@@ -117,6 +117,10 @@ class Study(Model):
             raise ValueError(f"{runs:,} runs pass the limit of {MOST_RUNS:,}; use fewer replicates")
         return self
 
+    @property
+    def first_phase(self) -> Sequence[Condition]:
+        return self.conditions
+
     def choose(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, int]:
         """The conditions that a second phase follows up, with their ranks in these results."""
         return {}

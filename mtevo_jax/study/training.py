@@ -89,7 +89,7 @@ class _RunsAxis:
 
 def _stacked(*leaves: Any) -> Any:
     """On the host, since JAX would compile a program for each number of runs."""
-    if isinstance(leaves[0], jax.Array) and jax.dtypes.issubdtype(
+    if isinstance(leaves[0], jax.Array) and jax.numpy.issubdtype(
         leaves[0].dtype, jax.dtypes.prng_key
     ):
         words = np.stack([jax.random.key_data(leaf) for leaf in leaves])

@@ -6,6 +6,7 @@ import jax
 import pytest
 
 CONDITION = '\n[[conditions]]\nname = "a"\nstages = ["both"]\n'
+FORAGER = 'world = "foraging"\n[[conditions]]\nname = "a"\n'
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,13 @@ CONDITION = '\n[[conditions]]\nname = "a"\nstages = ["both"]\n'
         (CONDITION.replace('["both"]', "[]"), "stages has 0 entries"),
         (CONDITION.replace('"a"', '"a\\u001bb"'), "printable"),
         (CONDITION + "method = 'juxtaposed'", "needs stages = ['climb', 'avoid']"),
+        (FORAGER + "robots = 4\nneat.population = 3", "a has 4 robots but only 3 controllers"),
+        ("neat.population = 3\nsecond_phase.ranks = [1]\n" + FORAGER, "a has only 3 controllers"),
+        (FORAGER + "neat.add_node_rate = 2", "neat.add_node_rate is 2"),
+        (FORAGER + "evaluation.trials = 3", "set mode = 'fresh'"),
+        (FORAGER + "arena.wall = 1", "puck_farthest is beyond the wall"),
+        (FORAGER.replace("foraging", "forage"), "Did you mean 'foraging'?"),
+        ("neat.population = 9" + CONDITION, "Add world = 'foraging'"),
         (CONDITION * 2, "2 conditions are named 'a'"),
         ("seed = 1", "conditions is missing"),
         ("seed =\u00a01" + CONDITION, "near 'seed =\\xa01'"),

@@ -79,6 +79,65 @@ def test_a_bad_file_exits_2_and_names_the_cause(mtevo, tmp_path, files, text, ca
     assert cause in done.stderr
 
 
+SEEKER = CASES / "seeker.json"
+
+
+def test_a_neat_network_is_scored_on_fresh_trials(mtevo):
+    def score(*options):
+        return json.loads(mtevo("evaluate", SEEKER, "--json", *options).stdout)
+
+    assert score("--trials", 4000) == pytest.approx({"pucks": 5.83, "sd": 1.03}, abs=0.1)
+    assert (
+        score("--trials", 50, "--seed", 1)
+        == score("--trials", 50, "--seed", 1)
+        != score("--trials", 50)
+    )
+    assert score("--trials", 1)["sd"] == 0
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "cause"),
+    [
+        (["links", 2, "to"], 99, "links[2] names the unknown node 99"),
+        (["links", 2, "from"], 99, "links[2] names the unknown node 99"),
+        (["links", 2, "to"], 3, "links[2] leads into the input 3"),
+        (["links", 1, "from"], 9, "links[1] joins the same nodes as links[0]"),
+        (["links", 4, "weight"], float("inf"), "links[4].weight is inf"),
+        (["links", 4, "weight"], 1e300, "links[4].weight is 1e+300"),
+        (["links", 4, "form"], 1, "Did you mean 'from'?"),
+        (["nodes", 1, "id"], 13, "nodes[1] repeats the id 13 of nodes[0]"),
+        (["nodes", 1, "id"], 5, "nodes[1] has the id 5, an input's"),
+        (["nodes", 1, "bias"], float("nan"), "nodes[1].bias is nan"),
+        (["nodes", 3, "id"], 15, "nodes lacks the output 12"),
+        (["nodes", 3, "slope"], None, "nodes[3] is the output 12, so it needs a slope"),
+        (["inputs"], 17, "inputs is 17, but a forager has 11"),
+    ],
+)
+def test_a_bad_neat_file_exits_2_and_names_the_entry(mtevo, tmp_path, place, value, cause):
+    (tmp_path / "bad.json").write_text(changed(SEEKER, place, value))
+    done = mtevo("evaluate", "bad.json", "--trials", 10)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith("error: bad.json: ")
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([SEEKER, SCENARIO], "Leave out the scenario"),
+        ([SEEKER, "--task", "both"], "no task but deliver or pick-up"),
+        ([SEEKER, "--trials", 0], "--trials"),
+        ([NETWORK, "--task", "both"], "Give a scenario file"),
+        ([NETWORK, SCENARIO], "--task climb, avoid or both"),
+        ([NETWORK, SCENARIO, "--task", "both", "--trials", 5], "Leave out --trials"),
+    ],
+)
+def test_arguments_must_suit_the_kind_of_network(mtevo, arguments, cause):
+    done = mtevo("evaluate", *arguments)
+    assert done.returncode == 2
+    assert cause in done.stderr
+
+
 def test_a_missing_or_huge_file_is_named(mtevo, tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(65 * 2**20)

@@ -33,3 +33,9 @@ def test_an_unknown_format_is_refused(mtevo):
 def test_a_step_over_the_edge_leaves_on_one_side_and_enters_on_the_other():
     halves = strokes(np.array([[[0, 4], [2, 0]]]), (3, 5))[0, 0]
     assert halves.tolist() == [[[0, 4], [-0.5, 4.5]], [[2.5, -0.5], [2, 0]]]
+
+
+def test_a_forager_is_replayed_on_a_fresh_trial(mtevo):
+    assert mtevo("replay", CASES / "seeker.json", "--seed", 3).returncode == 0
+    with Image.open("replay.gif") as animation:
+        assert animation.n_frames == 101

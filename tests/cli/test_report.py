@@ -1,6 +1,5 @@
 """The report, from end to end."""
 
-import html
 import re
 import shutil
 from xml.etree import ElementTree
@@ -9,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from tests.support.browser import opened
+from tests.support.browser import opened, text_of
 from tests.support.samples import read, run_mtevo, snapshot
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -48,13 +47,6 @@ def own(tmp_path_factory):
 @pytest.fixture
 def folder(finished, tmp_path):
     return shutil.copytree(finished[1], tmp_path / "moved")
-
-
-def text_of(folder):
-    page = (folder / "report.html").read_text().split("</style>")[1]
-    text = html.unescape(re.sub(r"<[^>]*>", " ", page))
-    assert not re.search(r"\b(nan|inf|None)\b", text, re.IGNORECASE)
-    return text
 
 
 def test_a_run_ends_with_the_reports_path(finished):

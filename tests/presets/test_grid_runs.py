@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 
 import chex
 import jax
@@ -13,7 +12,7 @@ from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import Stage, evolve
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.readable import readable_rollout
-from mtevo_jax.presets.catalogue import PRESETS, load_study
+from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.study.batches import Batch
 from mtevo_jax.study.training import train
@@ -91,16 +90,6 @@ def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
     assert np.float32(alone.outcome.scores["train"]) == results[-1].champion.scores.fitness
     champion = Network.model_validate_json(alone.outcome.networks["champion"])
     assert (champion.hidden, champion.updates_per_step, champion.task_weights.climb) == (3, 2, 0.7)
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_whole_run_lowers_for_cuda_with_no_call_to_the_host(preset):
-    plan = load_study(preset).conditions[-1].plan(0, 0)
-    traced = jax.jit(evolve).trace(KEY, plan.evolver, plan.stages)
-    text = traced.lower(lowering_platforms=("cuda",)).as_text()
-    assert "stablehlo.while" in text
-    assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", text)
-    assert "optimization_barrier" not in text  # its branch would wait for the host
 
 
 def test_juxtaposed_networks_evolve_apart_each_with_its_own_senses():

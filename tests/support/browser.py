@@ -1,5 +1,7 @@
 """Open a page in headless Chromium, where that is installed."""
 
+import html
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -24,3 +26,10 @@ def opened(path, width):
         page.goto(path.as_uri())
         yield page, trouble
         browser.close()
+
+
+def text_of(folder):
+    page = (folder / "report.html").read_text().split("</style>")[1]
+    text = html.unescape(re.sub(r"<[^>]*>", " ", page))
+    assert not re.search(r"\b(nan|inf|None)\b", text, re.IGNORECASE)
+    return text

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.presets.evidence import champion_of
 from mtevo_jax.presets.grid_report.evidence import VALIDATION, Evidence
 from mtevo_jax.presets.grid_report.schemes import Scheme, schemes_of
 from mtevo_jax.presets.grid_study import GridCondition
@@ -83,22 +84,12 @@ class Agenda:
         try:
             yield
         except InputError as error:
-            self.gaps.append(unreadable(subject, error, self._evidence))
+            self.gaps.append(self._evidence.unreadable(subject, error))
 
 
 def baseline_condition(evidence: Evidence) -> GridCondition | None:
     """Random networks are drawn, and scored, as in the first condition that has all the senses."""
     return next((c for c in evidence.conditions if c.method == "curriculum"), None)
-
-
-def unreadable(subject: str, error: InputError, evidence: Evidence) -> str:
-    # A report gets shared, so it does not say where the folder lay.
-    cause = str(error).splitlines()[0].removeprefix(str(evidence.folder.path)).lstrip("/\\")
-    return f"{subject} could not be examined: {cause.rstrip('.')}."
-
-
-def champion_of(run: pd.Series) -> str:
-    return f"The champion of {run.condition}, replicate {run.replicate},"
 
 
 def _function(kind: str) -> str:

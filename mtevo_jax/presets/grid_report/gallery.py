@@ -7,7 +7,8 @@ from matplotlib.figure import Figure, SubFigure
 
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.grid_report.agenda import MOST_CONDITIONS_REPLAYED, champion_of, unreadable
+from mtevo_jax.presets.evidence import champion_of
+from mtevo_jax.presets.grid_report.agenda import MOST_CONDITIONS_REPLAYED
 from mtevo_jax.presets.grid_report.arena_drawing import draw_arena, draw_height_scale
 from mtevo_jax.presets.grid_report.evidence import VALIDATION, Evidence
 from mtevo_jax.presets.grid_report.network_drawing import draw_network
@@ -32,7 +33,7 @@ def setting_section(evidence: Evidence) -> Section:
         ) + " The paper's Figure 1 shows its own arenas." * evidence.has_paper
         section.blocks.append(Plot("arenas", caption, partial(_draw_arenas, scenarios), 4.4))
     except InputError as error:
-        section.gaps.append(unreadable(f"The scenarios of {whose},", error, evidence))
+        section.gaps.append(evidence.unreadable(f"The scenarios of {whose},", error))
     try:
         caption = (
             f"The champion of {whose}, as a graph and as its matrix of weights. H are hidden "
@@ -42,7 +43,7 @@ def setting_section(evidence: Evidence) -> Section:
             Plot("network", caption, partial(draw_network, evidence.network(run)), 3.4)
         )
     except InputError as error:
-        section.gaps.append(unreadable(champion_of(run), error, evidence))
+        section.gaps.append(evidence.unreadable(champion_of(run), error))
     return section
 
 

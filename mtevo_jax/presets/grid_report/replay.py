@@ -1,29 +1,22 @@
 """A network's paths on a scenario, drawn and animated."""
 
-import io
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Int
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
-from PIL import Image
 
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.grid_report.arena_drawing import draw_arena
-from mtevo_jax.report.style import WIDTH, new_figure
+from mtevo_jax.report.animation import Show, record_gif
+from mtevo_jax.report.style import WIDTH
 
 PER_ROW = 3
 PATH_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#AA3377", "#000000", "#7E57C2"]
 ANIMATION_SECONDS = 5
-PAUSE_MS = 1500
-
-# Moves the drawing to a step, and gives the artists that changed.
-Show = Callable[[int], list[Artist]]
 
 
 @dataclass(frozen=True)
@@ -65,37 +58,7 @@ class Replay:
         return show
 
     def gif(self) -> bytes:
-        steps = self.paths.shape[1] - 1
-        with new_figure(*self.size) as figure:
-            figure.set_dpi(110)
-            canvas, show = FigureCanvasAgg(figure), self.draw(figure)
-            clock = figure.suptitle(f"Step {steps} of {steps}")
-            canvas.draw()
-            palette = _photograph(canvas).quantize(128, Image.Quantize.FASTOCTREE)
-            # The arenas are drawn once; each frame adds only what moves.
-            for artist in [*show(steps), clock]:
-                artist.set_animated(True)
-            canvas.draw()
-            arenas, frames = canvas.copy_from_bbox(figure.bbox), []
-            for step in range(steps + 1):
-                canvas.restore_region(arenas)
-                clock.set_text(f"Step {step} of {steps}")
-                for artist in [*show(step), clock]:
-                    figure.draw_artist(artist)
-                frames.append(
-                    _photograph(canvas).quantize(palette=palette, dither=Image.Dither.NONE)
-                )
-
-        file, durations = io.BytesIO(), [1000 * ANIMATION_SECONDS // steps] * steps + [PAUSE_MS]
-        frames[0].save(
-            file,
-            "GIF",
-            save_all=True,
-            append_images=frames[1:],
-            duration=durations,
-            loop=0,
-        )
-        return file.getvalue()
+        return record_gif(self.draw, self.size, range(self.paths.shape[1]), ANIMATION_SECONDS)
 
 
 def strokes(paths: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -142,7 +105,3 @@ def _draw_layout(axes: Axes, scenario: Scenario, layout: int, paths: np.ndarray)
         return [lines, crosses, robots]
 
     return show
-
-
-def _photograph(canvas: FigureCanvasAgg) -> Image.Image:
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")

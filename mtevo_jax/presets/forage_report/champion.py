@@ -1,0 +1,112 @@
+"""The best champion: its network, and a trial of it."""
+
+from functools import partial
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch
+
+from mtevo_jax.forage.network import Forager
+from mtevo_jax.forage.settings import PROXIMITY_SENSORS
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.presets.forage_report.evidence import Evidence
+from mtevo_jax.presets.forage_report.replay import Replay
+from mtevo_jax.report.document import Animation, Plot, Section
+from mtevo_jax.report.style import colour, legend_below
+from mtevo_jax.report.wording import counted, shown
+
+SENSE_NAMES = [*(f"wall {45 * n}°" for n in range(PROXIMITY_SENSORS)), "carrying", "puck", "nest"]
+WHEEL_NAMES = ["left", "right"]
+EXCITES, INHIBITS = colour(3), colour(0)
+
+
+def champion_section(evidence: Evidence) -> Section:
+    section, run = Section("A champion"), evidence.star()
+    try:
+        network = evidence.load(Forager, run, "champion")
+    except InputError:
+        return section  # the agenda has said why
+    section.blocks += [
+        f"The highest retest, {shown(float(run.retest))}, is that of {run.condition}, replicate "
+        f"{run.replicate}. Its network has "
+        f"{counted(len(network.nodes) - network.outputs, 'hidden node')} and "
+        f"{counted(len(network.links), 'link')}.",
+        Plot(
+            "network",
+            "Its nodes update from left to right, so a link that points left, or a ring round a "
+            "node, remembers the step before. Stronger links are thicker.",
+            partial(_draw_network, network),
+            3.6,
+        ),
+    ]
+    if trial := evidence.analysis("trial", run.condition, run.replicate):
+        replay = Replay(network.arena, trial)
+        section.blocks += [
+            Plot(
+                "trial",
+                "Its path in one fresh trial, and where the pucks ended.",
+                partial(_draw_trial, replay),
+                3.8,
+            ),
+            Animation("trial", "Play that trial.", replay.gif()),
+        ]
+    return section
+
+
+def _draw_trial(replay: Replay, figure: Figure) -> None:
+    replay.draw(figure)
+
+
+def _draw_network(network: Forager, figure: Figure) -> None:
+    axes, count = figure.subplots(), len(network.nodes)
+    places = {number: (0.0, 1 - number / (network.inputs - 1)) for number in range(network.inputs)}
+    for order, node in enumerate(network.nodes):
+        # Steps of the golden ratio keep neighbours in the order well apart.
+        places[node.id] = 0.3 + 0.7 * (order + 1) / count, 0.05 + 0.9 * ((0.7 + order * 0.618) % 1)
+    strongest = max((abs(link.weight) for link in network.links), default=0) or 1
+
+    for link in network.links:
+        shade, width = (
+            EXCITES if link.weight > 0 else INHIBITS,
+            0.3 + 2.2 * abs(link.weight) / strongest,
+        )
+        start, end = places[link.source], places[link.target]
+        if start == end:
+            axes.scatter(
+                start[0], start[1], s=620, facecolors="none", edgecolors=shade, linewidths=width
+            )
+        else:
+            arrow = FancyArrowPatch(
+                start, end, arrowstyle="-|>", connectionstyle="arc3,rad=0.06", mutation_scale=7,
+                shrinkA=3, shrinkB=9, color=shade, linewidth=width, alpha=0.65,
+            )  # fmt: skip
+            axes.add_patch(arrow)
+    for number, (x, y) in places.items():
+        if number < network.inputs:
+            axes.plot(x, y, "o", color="black", markersize=4)
+            axes.text(x - 0.015, y, SENSE_NAMES[number], ha="right", va="center")
+        else:
+            is_wheel = number in network.output_ids
+            fill = "#dddddd" if is_wheel else "white"
+            axes.scatter(
+                x,
+                y,
+                s=360 if is_wheel else 200,
+                facecolors=fill,
+                edgecolors="black",
+                linewidths=0.7,
+                zorder=3,
+            )
+            if is_wheel:
+                axes.text(
+                    x,
+                    y,
+                    WHEEL_NAMES[number - network.inputs],
+                    ha="center",
+                    va="center",
+                    fontsize=6.5,
+                )
+    axes.set(xlim=(-0.13, 1.05), ylim=(-0.06, 1.06))
+    axes.set_axis_off()
+    signs = [(EXCITES, "positive weight"), (INHIBITS, "negative weight")]
+    legend_below(figure, [(Line2D([], [], color=shade), label) for shade, label in signs])

@@ -1,0 +1,14 @@
+"""What Heinerman et al. (2017) print. Values are text, to keep every digit."""
+
+CITATION = "Heinerman et al. (2017)"
+GENERATIONS = 200
+
+# Figure 1: Pearson's r between a setting's rank and its mean performance.
+RANK_CORRELATION = "-0.9754128"
+
+# Section 2: how many of the 21 parameters are significant, and the sign of four effects.
+SIGNIFICANT = 14
+DIRECTIONS = {"weight_reset_rate": -1, "population": 1, "mutation_rate": 1, "survival_fraction": -1}
+
+# Figure 2, by number of robots: r between rank and ratio, and its p-value.
+RATIO_CORRELATION = {2: ("0.56", "< 0.011"), 4: ("0.63", "< 0.003")}

@@ -1,0 +1,74 @@
+"""NEAT and foraging together, in one process."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.presets.forage_study import ForageCondition
+from mtevo_jax.study.batches import Batch, make_batches
+from mtevo_jax.study.devices import Device
+from mtevo_jax.study.training import train
+from tests.support.checks import assert_same
+
+
+class Cramped(ForageCondition):
+    def plan(self, seed, replicate):
+        plan = super().plan(seed, replicate)
+        neat = dataclasses.replace(plan.evolver.evolver, spare_nodes=4)
+        return dataclasses.replace(plan, evolver=dataclasses.replace(plan.evolver, evolver=neat))
+
+
+def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch():
+    settings = {"robots": 3, "generations": 8, "arena": {"steps": 300, "reach": 0.4}}
+    grows = settings | {"name": "grows", "neat": {"population": 14, "add_node_rate": 1}}
+    other = ForageCondition(
+        **settings | {"name": "other", "neat": {"population": 14, "mutation_rate": 0.9}}
+    )
+    (alone,) = train(Batch([(Cramped(**grows), 2)], 1), 5, print)
+    batch = train(Batch([(other, 0), (ForageCondition(**grows), 2), (other, 1)], 4), 5, print)
+
+    assert [(run.condition, run.replicate) for run in batch] == [
+        ("other", 0),
+        ("grows", 2),
+        ("other", 1),
+    ]
+    assert alone.outcome == batch[1].outcome
+    assert_same(alone.history, batch[1].history)
+    assert alone.history["hidden_nodes"][-1] > 4
+    assert alone.history["best"].max() > 0
+    assert not alone.history["dropped"].any()
+    assert json.loads(alone.outcome.networks["champion"])["arena"] == settings["arena"]
+
+
+def test_fresh_trials_of_the_easier_task_are_learnt():
+    condition = ForageCondition(
+        name="fresh", stages="pick-up", generations=25, arena={"steps": 400},
+        evaluation={"mode": "fresh", "trials": 4},
+    )  # fmt: skip
+    (run,) = train(Batch([(condition, 0)], 1), 0, print)
+    assert (run.history["best"] * 4 % 1 == 0).all()
+    assert run.history["mean"][-5:].mean() > 3 * run.history["mean"][0]
+    assert run.outcome.scores["retest"] == pytest.approx(run.outcome.scores["best"], rel=0.8)
+
+
+def test_the_fifty_settings_need_three_compilations():
+    study = load_study("screening")
+    runs = [(condition, n) for condition in study.conditions for n in range(study.replicates)]
+    batches = make_batches(runs, Device("cpu", ""))
+    assert sorted((c.name, n) for batch in batches for c, n in batch.runs) == [
+        (c.name, n) for c, n in runs
+    ]
+    assert len({(batch.runs[0][0].structure(), batch.width) for batch in batches}) == 3
+    assert all(len({c.neat.population for c, _ in batch.runs}) == 1 for batch in batches)
+    assert (len(runs), study.generations) == (1000, 200)
+
+
+def test_the_design_is_balanced_and_the_defaults_are_its_ninth_setting():
+    study = load_study("screening")
+    assert study.conditions[8].neat == study.neat
+    for name in type(study.neat).model_fields:
+        levels = np.array([getattr(c.neat, name) for c in study.conditions], float)
+        assert levels.mean() == pytest.approx((levels.min() + levels.max()) / 2), name
