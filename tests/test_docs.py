@@ -14,7 +14,7 @@ from mtevo_jax.presets.catalogue import load_study
 from tests.support.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SMALL = ["--replicates", "1", "--generations", "3", "--workers", "1"]
+SMALL = ["--replicates", "1", "--generations", "3", "--workers", "1", "--no-report"]
 
 
 def blocks(language):

@@ -20,6 +20,9 @@ def test_a_preset_runs_from_the_wheel_in_an_empty_folder(tmp_path):
         return subprocess.check_output(command, cwd=empty, env=environment, text=True)
 
     assert python("-c", "import mtevo_jax; print(mtevo_jax.__file__)").startswith(str(site))
+    assert "setting-50" in python(
+        "-c", "from mtevo_jax.presets.catalogue import *; print(load_study('screening'))"
+    )
     small = ["--only", "joint", "--replicates", "1", "--generations", "1"]
     assert "joint" in python("-m", "mtevo_jax", "run", "curriculum", *small)
     assert (empty / "results/curriculum/report.html").exists()

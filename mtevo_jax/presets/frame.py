@@ -34,7 +34,7 @@ def frame_report(
     unread = list(dict.fromkeys(unread))
     about.gaps += unread[:MOST_GAPS]
     if len(unread) > MOST_GAPS:
-        about.gaps.append(f"Nor could {len(unread) - MOST_GAPS} more, for the like reasons.")
+        about.gaps.append(f"And {len(unread) - MOST_GAPS} more could not be examined.")
     if not done:
         return Report(study.name, summary, None, [about])
     return Report(study.name, summary, verdict(evidence), [*(s(evidence) for s in sections), about])

@@ -32,7 +32,7 @@ def describe_differences(differences: Sequence[Difference], measure: str) -> lis
         for d in clear[:MOST_SENTENCES]
     ]
     if len(clear) > MOST_SENTENCES:
-        sentences.append(f"So are {len(clear) - MOST_SENTENCES} smaller differences on {measure}.")
+        sentences.append(f"Smaller differences on {measure} are significant too; see the table.")
     unclear = [d for d in differences if d.could_be_significant and not d.significant]
     if unclear and not clear:
         widest = max(unclear, key=lambda d: abs(d.mean.value))

@@ -24,6 +24,8 @@ class Workers:
     def __init__(self, count: int, environment: dict[str, str]) -> None:
         self._count = count
         self._progress = get_context().SimpleQueue()
+        # Compiled programs pile up, which loky would take for a leak and answer with a restart.
+        environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(2**31)} | environment
         self._pool = loky.ProcessPoolExecutor(
             count, env=environment, initializer=_start, initargs=(self._progress, os.getpid())
         )

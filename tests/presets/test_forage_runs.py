@@ -23,7 +23,10 @@ class Cramped(ForageCondition):
 
 def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch():
     settings = {"robots": 3, "generations": 8, "arena": {"steps": 300, "reach": 0.4}}
-    grows = settings | {"name": "grows", "neat": {"population": 14, "add_node_rate": 1}}
+    grows = settings | {
+        "name": "grows",
+        "neat": {"population": 14, "add_node_rate": 1, "copy_best": False},
+    }
     other = ForageCondition(
         **settings | {"name": "other", "neat": {"population": 14, "mutation_rate": 0.9}}
     )
@@ -37,7 +40,7 @@ def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch()
     ]
     assert alone.outcome == batch[1].outcome
     assert_same(alone.history, batch[1].history)
-    assert alone.history["hidden_nodes"][-1] > 4
+    assert alone.history["hidden_nodes"][-1] == pytest.approx(8)
     assert alone.history["best"].max() > 0
     assert not alone.history["dropped"].any()
     assert json.loads(alone.outcome.networks["champion"])["arena"] == settings["arena"]
