@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Self
@@ -24,8 +25,9 @@ class Workers:
     def __init__(self, count: int, environment: dict[str, str]) -> None:
         self._count = count
         self._progress = get_context().SimpleQueue()
-        # Compiled programs pile up, which loky would take for a leak and answer with a restart.
-        environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(2**31)} | environment
+        # Compiled programs pile up in a worker. With psutil, loky replaces one that has grown by
+        # 300 MB, between jobs. That bounds the memory, and is nothing to warn about.
+        warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
         self._pool = loky.ProcessPoolExecutor(
             count, env=environment, initializer=_start, initargs=(self._progress, os.getpid())
         )
