@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 
 from mtevo_jax.report.document import Cell, Plot, PValue, Table
 from mtevo_jax.report.style import new_figure
@@ -31,7 +32,9 @@ def as_csv(table: Table) -> str:
         value = cell.value if isinstance(cell, PValue) else cell
         if isinstance(value, float):
             return f"{value:.7g}" if math.isfinite(value) else None
-        return cell_text(value) if isinstance(value, str) else value
+        # A published value is text, to keep its digits; with a minus it is still no formula.
+        is_text = isinstance(value, str) and not re.fullmatch(r"-\d+\.\d+", value)
+        return cell_text(str(value)) if is_text else value
 
     text, headings = io.StringIO(), table.headings
     writer = csv.writer(text, lineterminator="\n")

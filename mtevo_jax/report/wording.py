@@ -14,7 +14,7 @@ def shown(cell: Cell) -> str:
         case PValue(value):
             return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}"
         case float() if math.isfinite(cell):
-            return f"{cell:z.4f}" if abs(cell) < 10 else f"{cell:.1f}"
+            return f"{cell:z.4f}" if abs(cell) < 100 else f"{cell:.1f}"
         case int():
             return f"{cell:,}"
         case str():
@@ -31,7 +31,7 @@ def interval_cells(estimate: Estimate) -> dict[str, Cell]:
 
 
 def with_interval(estimate: Estimate, digits: int = 3, sign: str = "") -> str:
-    form = f"{sign}z.{digits}f"
+    form = f"{sign}.{digits}f"  # a bound just below 0 keeps its minus
     if estimate.low is None:
         return f"{estimate.value:{form}}"
     return f"{estimate.value:{form}} (95% interval {estimate.low:{form}} to {estimate.high:{form}})"

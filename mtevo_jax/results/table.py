@@ -1,5 +1,6 @@
 """Read `runs.csv` back, even after a spreadsheet has saved it."""
 
+import io
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,15 +20,18 @@ def read_runs(
         return pd.DataFrame(columns=["condition", "replicate", *scores])
     mend = "Delete it and run the study's command again, which writes it afresh."
     try:
-        runs = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""], index_col=False)
+        lines = path.read_text("utf-8-sig").splitlines()
+        header = next((n for n, line in enumerate(lines) if "replicate" in line.lower()), 0)
+        separator = max(",;\t", key="".join(lines[header : header + 1]).count)
+        text = io.StringIO("\n".join(lines[header:]))
+        runs = pd.read_csv(text, sep=separator, dtype=str, keep_default_na=False, index_col=False)
     except ValueError as error:
-        raise InputError(f"{path}: not a comma-separated UTF-8 table: {error}. {mend}") from None
-    runs = runs.dropna(how="all").rename(columns=lambda name: name.strip().lower())
+        raise InputError(f"{path}: not a UTF-8 table: {str(error).strip()}. {mend}") from None
+    runs = runs.map(lambda cell: cell.strip() or None, na_action="ignore").dropna(how="all")
+    runs = runs.rename(columns=lambda name: name.strip().lower())
     for column in ("condition", "replicate", *scores):
         if column not in runs:
-            raise InputError(
-                f"{path}: its first line, split at commas, has no column {column!r}. {mend}"
-            )
+            raise InputError(f"{path}: its header has no column {column!r}. {mend}")
 
     def refuse(column: str, wrong: pd.Series, what: str) -> None:
         for row, cell in runs[column][wrong].head(1).items():
@@ -38,7 +42,9 @@ def read_runs(
     refuse("condition", ~runs.condition.isin(list(names)), "which the manifest does not list")
     runs["condition"] = runs.condition.map(names)
     for column in ("replicate", *scores):
-        numbers = pd.to_numeric(runs[column], errors="coerce").astype(float)
+        # Where cells are not split at commas, a comma in a number is its decimal mark.
+        cells = runs[column].astype("string").str.replace(",", "." if separator != "," else ",")
+        numbers = pd.to_numeric(cells, errors="coerce").astype(float)
         refuse(column, runs[column].notna() & ~np.isfinite(numbers), "not a number")
         runs[column] = numbers
     refuse("replicate", ~((runs.replicate % 1 == 0) & (runs.replicate >= 0)), "not a whole number")

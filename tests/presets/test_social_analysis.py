@@ -63,7 +63,7 @@ def test_with_no_effect_only_the_papers_baseline_shows_a_rise():
         for e in studies
         if rises(e)[2, "screening"] and not any(rises(e)[n, "fresh"] for n in (2, 4))
     )
-    assert "with the paper's baseline, but not against fresh one-robot runs" in verdict(fooled)
+    assert "with the paper's baseline, but is not significant against fresh" in verdict(fooled)
 
 
 def test_a_planted_effect_shows_against_both_baselines():

@@ -72,22 +72,25 @@ def test_only_a_presets_own_settings_count_as_the_preset():
     assert not is_preset(GridStudy.model_validate(changed))
 
 
-def test_a_table_saved_by_a_spreadsheet_reads_the_same(planted, tmp_path):
+@pytest.mark.parametrize("marks", [{}, {",": " ;", ".": ","}, {",": "\t"}])
+def test_a_table_saved_by_a_spreadsheet_reads_the_same(planted, tmp_path, marks):
     clean = planted({"joint": 0, "avoid-first": 0})
     header, *rows = (tmp_path / "runs.csv").read_text().splitlines()
-    lines = [header.upper(), "", *reversed(rows), "," * header.count(",")]
-    (tmp_path / "runs.csv").write_text("\r\n".join(lines), "utf-8-sig")
+    lines = ["My runs", header.upper(), "", *reversed(rows), "," * header.count(",")]
+    (tmp_path / "runs.csv").write_text(
+        "\r\n".join(lines).translate(str.maketrans(marks)), "utf-8-sig"
+    )
     assert Evidence.read(clean.folder).runs.equals(clean.runs)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (",", ";", "split at commas, has no column 'condition'"),
+        ("train,", "trained,", "its header has no column 'train'"),
         ("joint,1,", "joint,0,", "row 2: replicate is 0, which its condition has twice"),
         ("joint,1,", "jont,1,", "row 2: condition is 'jont'"),
         ("joint,1,0.", "joint,1,x", "row 2: train is 'x"),
-        ("joint,1,0.", "joint,1,0,", "not a comma-separated"),
+        ("joint,1,0.", "joint,1,0,", "not a UTF-8 table"),
     ],
 )
 def test_a_damaged_table_is_refused_with_the_cause(planted, tmp_path, old, new, cause):

@@ -92,7 +92,8 @@ def verdict(evidence: Evidence) -> str | None:
         )
     elif any(r.rises for r in theirs):
         outcome = (
-            "That appears here with the paper's baseline, but not against fresh one-robot runs"
+            "That held here with the paper's baseline, but is not significant against fresh "
+            "one-robot runs"
         )
     else:
         outcome = "That was not reproduced here"
