@@ -68,6 +68,7 @@ def draw(studies: dict[str, Evidence], figure: Figure) -> None:
         ]
         draw_forest(axes, advantages, colour(0))
         published = paper.mean_of("avoid-first", VALIDATION) - paper.mean_of(rival, VALIDATION)
+        axes.locator_params(axis="x", nbins=4)
         line = axes.axvline(published, color=colour(3), linestyle="--")
         axes.set(title=f"avoid-first less {rival}", xlabel="Difference in validation quality")
     dot = axes.plot([], [], "o-", color=colour(0), markersize=4)[0]
