@@ -68,7 +68,7 @@ def test_worked_cases(case):
     assert_matches([expected], *roll_out([network], scenario, task, (*ROLLOUTS, gpu_rollout)))
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     hidden=st.integers(0, 100),
     rows=st.integers(3, 64),

@@ -143,18 +143,22 @@ def test_each_parameter_changes_a_run():
     }
 
     def outcome(**changes):
-        def noisy(genomes, rng):
-            return rng.random(25) ** 4
+        def last_weights(seed):
+            # Fading scores leave the best genome ever in a species that then stagnates.
+            scales = iter(0.9 ** np.arange(41))
+            neat = make_neat(25, 3, ROOMY, **base | changes)
+            *_, state = lineage(neat, 40, lambda _, rng: next(scales) * rng.random(25), seed)
+            return state.population.genomes.links.weight.tobytes()
 
-        *_, state = lineage(make_neat(25, 3, ROOMY, **base | changes), 40, noisy)
-        return state.population.genomes.links.weight.tobytes()
+        return [last_weights(seed) for seed in range(3)]
 
     usual = NEATSettings(**base).model_dump(exclude={"population"})
     assert len(usual) == 20
-    assert outcome() == outcome()
+    unchanged = outcome()
+    assert outcome() == unchanged
     for name, value in usual.items():
         other = not value if isinstance(value, bool) else type(value)(value / 3)
-        assert outcome(**{name: other}) != outcome(), name
+        assert outcome(**{name: other}) != unchanged, name
 
 
 def test_twice_the_link_slots_take_about_twice_the_memory():
