@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from mtevo_jax.core.decimals import shortest
 from mtevo_jax.graph.circuit import WIDTH_STEP
 from mtevo_jax.graph.genomes import FREE, Graphs, Links, Nodes
 from mtevo_jax.graph.network import GraphNetwork
@@ -50,9 +51,6 @@ def to_file_data(genome: Graphs) -> dict[str, Any]:
     genome = jax.device_get(genome)
     nodes, links = genome.nodes, genome.links
     ids = [*range(genome.inputs), *nodes.innovation.tolist()]
-
-    def shortest(value: Any) -> float:
-        return float(str(np.float32(value)))
 
     return {
         "kind": "neat",

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Int
 
 from mtevo_jax.core.compilation import program
+from mtevo_jax.core.decimals import shortest
 from mtevo_jax.core.population import Scores
 from mtevo_jax.core.pytree import take
 from mtevo_jax.grid.arena import build_arena
@@ -33,8 +34,8 @@ def evaluate(network: Network, scenario: Scenario, task: str) -> Evaluation:
     problem = problem_for(network, scenario, task)
     scores, cells = jax.device_get(_score_and_walk(problem, to_genomes(network)))
     return Evaluation(
-        quality=_shortest(scores.fitness),
-        parts={name: _shortest(scores.parts[name]) for name in sorted(scores.parts, reverse=True)},
+        quality=shortest(scores.fitness),
+        parts={name: shortest(scores.parts[name]) for name in sorted(scores.parts, reverse=True)},
         paths=np.stack(np.divmod(cells.T.astype(int), scenario.shape[1]), axis=-1),
     )
 
@@ -74,8 +75,3 @@ def to_network(
 def _score_and_walk(problem: GridProblem, networks: Networks) -> tuple[Scores, jax.Array]:
     walks = problem.walk(networks)
     return take(problem.task.score(problem.arena, walks), 0), walks.cells[..., 0]
-
-
-def _shortest(score: np.ndarray | jax.Array) -> float:
-    """The shortest decimal that reads back as the same float32."""
-    return float(str(np.float32(score)))

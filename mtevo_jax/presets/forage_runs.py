@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from mtevo_jax.core.decimals import shortest
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import Problem
@@ -52,8 +53,8 @@ def _conclude(
     scores = {
         "setting": condition.setting,
         "robots": condition.robots,
-        "best": float(str(history["best"][-1])),
-        "mean": float(str(history["mean"][-1])),
+        "best": shortest(history["best"][-1]),
+        "mean": shortest(history["mean"][-1]),
         "retest": float(fresh_scores(champion, condition.evaluation.retest_trials, seed).mean()),
     }
     networks = {"champion": champion} | {

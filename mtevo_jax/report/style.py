@@ -7,7 +7,7 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -48,7 +48,7 @@ def short(name: str, most: int = 28) -> str:
     )
 
 
-def panels(figure: Figure, count: int, per_row: int = 4, **options: Any) -> list[Axes]:
+def panels(figure: Figure | SubFigure, count: int, per_row: int = 4, **options: Any) -> list[Axes]:
     grid = figure.subplots(-(-count // per_row), min(count, per_row), squeeze=False, **options)
     for spare in grid.flat[count:]:
         spare.remove()

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure, SubFigure
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.grid_report.arena_drawing import draw_arena
 from mtevo_jax.report.animation import Show, record_gif
-from mtevo_jax.report.style import WIDTH
+from mtevo_jax.report.style import WIDTH, panels
 
 PER_ROW = 3
 PATH_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#AA3377", "#000000", "#7E57C2"]
@@ -40,15 +40,11 @@ class Replay:
 
     def draw(self, figure: Figure | SubFigure) -> Show:
         """A panel for each layout, with the whole paths."""
-        grid = figure.subplots(
-            -(-self.layouts // PER_ROW), min(self.layouts, PER_ROW), squeeze=False
-        )
-        for spare in grid.flat[self.layouts :]:
-            spare.remove()
+        every = panels(figure, self.layouts, PER_ROW)
         ends = np.cumsum([len(layout.starts) for layout in self.scenario.layouts])
         by_layout = np.split(self.paths, ends[:-1])
         shows = [
-            _draw_layout(grid.flat[n], self.scenario, n, by_layout[n]) for n in range(self.layouts)
+            _draw_layout(every[n], self.scenario, n, by_layout[n]) for n in range(self.layouts)
         ]
 
         def show(step: int) -> list[Artist]:
