@@ -47,7 +47,8 @@ def wiring_section(evidence: Evidence) -> Section:
         "communities. Sense separation is how much more often two senses of one kind share a "
         "community than a height sense and a danger sense do. Centrality is the highest "
         "betweenness of any node. Similarity is a neuron's highest Jaccard overlap in sources "
-        "with another, averaged. Modules would raise each above the rewired networks'.",
+        "with another, averaged. Modules raise each above the rewired networks', but centrality "
+        "only if a few nodes bridge them.",
         Table(
             "topology",
             "Means over champions. The interval is that of the excess over the rewired networks; "
