@@ -1,3 +1,10 @@
-"""Fast, exact evolutionary-robotics studies in JAX."""
+"""Fast, exact evolutionary-robotics studies in JAX.
 
-__version__ = "0.1.0"
+Each name is imported when it is first used, so that importing the package starts nothing.
+"""
+
+import lazy_loader
+
+__version__ = "0.2.0"
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,7 +11,9 @@ from typer import Argument, Option
 from mtevo_jax import __version__
 from mtevo_jax.inputs.errors import InputError
 
-CHAMPIONS_ANALYSED = 10
+PRESETS = ", ".join(
+    sorted(p.stem for p in Path(__file__).parents[1].glob("presets/studies/*.toml"))
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -41,6 +43,9 @@ Workers = Annotated[
 Device = Annotated[
     DeviceChoice, Option(case_sensitive=False, help="auto takes a GPU if there is one.")
 ]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's cluster.")
+]
 NetworkFile = Annotated[Path, Argument(help="A network's JSON file.")]
 ScenarioFile = Annotated[Path | None, Argument(help="For a grid network: a scenario's JSON file.")]
 Task = Annotated[
@@ -69,12 +74,7 @@ def mtevo(
 
 @app.command()
 def run(
-    study: Annotated[
-        str,
-        Argument(
-            help="A TOML file, or curriculum, single-tasks, juxtaposed, screening, social-learning."
-        ),
-    ],
+    study: Annotated[str, Argument(help=f"A TOML file, or one of {PRESETS}.")],
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The results folder.  [default: results/NAME]")
     ] = None,
@@ -86,20 +86,33 @@ def run(
     ] = None,
     workers: Workers = None,
     device: Device = DeviceChoice.auto,
+    scheduler: Scheduler = None,
     no_report: Annotated[
         bool, Option("--no-report", help="Skip the analyses and the report.")
     ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only say what it would take: runs, memory and time.")
+    ] = False,
 ) -> None:
-    """Run a study, store its results, and write their report."""
-    from mtevo_jax.cli.run import run_command
+    """Run a study, store its results, and write their report. Run it again to carry on."""
+    from mtevo_jax.cli.run import Where, run_command
 
-    folder, found = run_command(
-        study, out, replicates, generations, seed, only, workers, device.value
-    )
-    if not no_report:
-        from mtevo_jax.cli.report import report_command
+    changes = {"replicates": replicates, "generations": generations, "seed": seed}
+    where = Where(device.value, workers, scheduler)
+    run_command(study, out, changes, only, where, report=not no_report, dry_run=dry_run)
 
-        report_command(folder, CHAMPIONS_ANALYSED, found, workers)
+
+@app.command()
+def init(
+    preset: Annotated[str, Argument(help=f"One of {PRESETS}.")] = "curriculum",
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The study file.  [default: PRESET.toml]")
+    ] = None,
+) -> None:
+    """Write a commented study file to start from."""
+    from mtevo_jax.cli.init import init_command
+
+    init_command(preset, out)
 
 
 @app.command()
@@ -107,16 +120,15 @@ def report(
     folder: Annotated[Path, Argument(help="A results folder.")],
     champions: Annotated[
         int, Option(metavar="N", min=1, help="Analyse the first N champions of each condition.")
-    ] = CHAMPIONS_ANALYSED,
+    ] = 10,
     workers: Workers = None,
     device: Device = DeviceChoice.auto,
+    scheduler: Scheduler = None,
 ) -> None:
     """Rebuild a folder's report, with any analyses that it lacks."""
-    from mtevo_jax.cli.report import report_command
-    from mtevo_jax.results.folder import ResultsFolder
-    from mtevo_jax.study.devices import find_device
+    from mtevo_jax.cli.run import Where, report_command
 
-    report_command(ResultsFolder(folder), champions, find_device(device.value), workers)
+    report_command(folder, champions, Where(device.value, workers, scheduler))
 
 
 @app.command()

@@ -1,23 +1,23 @@
 """End long work with a sentence, and not a traceback, when the cause lies outside the program."""
 
+import shlex
 import sys
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 
 from mtevo_jax.results.folder import ResultsFolder
-
-CARRY_ON = "Finished work is kept, and the same command carries on."
+from mtevo_jax.study.workers import WorkError
 
 
 @contextmanager
 def plain_failures(folder: ResultsFolder) -> Iterator[None]:
+    carry_on = f"The work so far is kept. To carry on: {shlex.join(['mtevo', *sys.argv[1:]])}"
     try:
         yield
     except KeyboardInterrupt:
-        print(f"Stopped. {CARRY_ON}", file=sys.stderr)
+        print(f"Stopped. {carry_on}", file=sys.stderr)
         sys.exit(130)
-    except BrokenExecutor:
-        sys.exit(f"error: a worker was killed, perhaps for memory; try fewer --workers. {CARRY_ON}")
+    except WorkError as error:
+        sys.exit(f"error: {error} {carry_on}")
     except OSError as error:
-        sys.exit(f"error: cannot write to {folder.path}: {error.strerror}. {CARRY_ON}")
+        sys.exit(f"error: cannot write to {folder.path}: {error.strerror or error}. {carry_on}")

@@ -1,39 +1,60 @@
-"""`mtevo run`."""
+"""`mtevo run` and `mtevo report`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
+from mtevo_jax.api.studies import find_site, folder_for, report_on, train
 from mtevo_jax.cli.failures import plain_failures
-from mtevo_jax.cli.progress import ProgressDisplay
-from mtevo_jax.cli.summary import summary_table
+from mtevo_jax.cli.summary import forecast_lines, summary_table
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study.continuation import default_folder
-from mtevo_jax.study.devices import Device, find_device
-from mtevo_jax.study.runner import run_study
+from mtevo_jax.study.cluster import connected
+from mtevo_jax.study.forecast import forecast
+from mtevo_jax.study.workers import Site
+
+
+@dataclass(frozen=True)
+class Where:
+    device: str
+    workers: int | None
+    scheduler: str | None
+
+    @contextmanager
+    def site(self) -> Iterator[Site]:
+        with connected(self.scheduler) if self.scheduler else nullcontext() as client:
+            yield find_site(self.device, self.workers, client)
 
 
 def run_command(
     name_or_path: str,
     out: Path | None,
-    replicates: int | None,
-    generations: int | None,
-    seed: int | None,
+    changes: dict[str, int | None],
     only: list[str] | None,
-    workers: int | None,
-    device_choice: str,
-) -> tuple[ResultsFolder, Device]:
+    where: Where,
+    *,
+    report: bool,
+    dry_run: bool,
+) -> None:
     study = load_study(name_or_path)
     if only:
         names = {condition.name for condition in study.conditions}  # a name may hold a comma
         only = [name for text in only for name in ([text] if text in names else text.split(","))]
-    study = study.adjusted(
-        replicates=replicates, generations=generations, seed=seed, only=only or None
-    )
-    folder = ResultsFolder(out) if out else default_folder(study, Path("results"))
-    device = find_device(device_choice)
+    study = study.adjusted(**changes, only=only or None)
+    folder = folder_for(study, out)
 
-    with plain_failures(folder), ProgressDisplay(study.name, device.description) as display:
-        rows = run_study(study, folder, device, workers, display, second_phase=not only)
-    print(summary_table(rows, study.headline))
-    print(f"\nResults: {folder.path}", flush=True)
-    return folder, device
+    with plain_failures(folder), where.site() as site:
+        if dry_run:
+            found = forecast(study, folder, site, second_phase=not only)
+            print(forecast_lines(found, folder, site.device))
+            return
+        print(summary_table(train(study, folder, site, second_phase=not only), study.headline))
+        print(f"\nResults: {folder.path}", flush=True)
+        if report:
+            print(f"Report: {report_on(folder, site)}")
+
+
+def report_command(path: Path, champions: int, where: Where) -> None:
+    with plain_failures(folder := ResultsFolder(path)), where.site() as site:
+        print(f"Report: {report_on(folder, site, champions)}")

@@ -1,13 +1,15 @@
 """A scenario: a height map, and danger layouts with their start cells."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from mtevo_jax.grid.rules import LONGEST_SIDE, MOST_CELLS, MOST_EPISODES, MOST_LAYOUTS
+from mtevo_jax.inputs.attachments import Attachment
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import Model, Number, Whole
@@ -38,7 +40,7 @@ class Layout(Model):
     starts: Annotated[list[Cell], Field(min_length=1, max_length=MOST_EPISODES)]
 
 
-class Scenario(Model):
+class Scenario(Attachment):
     heights: Annotated[list[Annotated[list[Number], Side]], Side, Rectangular]
     layouts: Annotated[list[Layout], Field(min_length=1, max_length=MOST_LAYOUTS)]
 
@@ -57,8 +59,12 @@ class Scenario(Model):
     def episodes(self) -> int:
         return sum(len(layout.starts) for layout in self.layouts)
 
+    @cached_property
+    def is_flat(self) -> bool:
+        return not np.ptp(self.heights)
+
     def suits(self, task: str) -> bool:
-        return task == "avoid" or bool(np.ptp(self.heights) > 0)
+        return task == "avoid" or not self.is_flat
 
     def check_suits(self, task: str) -> None:
         if not self.suits(task):
@@ -67,8 +73,8 @@ class Scenario(Model):
                 f"{self.heights[0][0]}; vary the heights, or use the task 'avoid'"
             )
 
-    @model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def model_post_init(self, context: Any) -> None:
+        """Not a validator, which would run again for each condition that shares the scenario."""
         rows, columns = self.shape
         check_size(rows, columns, len(self.layouts), self.episodes)
         for row, column in np.argwhere(np.abs(self.heights) > LARGEST_HEIGHT)[:1]:
@@ -87,7 +93,6 @@ class Scenario(Model):
                         f"layouts[{number}].starts[{index}] is [{row}, {column}], off the map; "
                         f"rows run from 0 to {rows - 1} and columns from 0 to {columns - 1}"
                     )
-        return self
 
 
 def check_size(rows: int, columns: int, layouts: int, episodes: int) -> None:

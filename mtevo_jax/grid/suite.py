@@ -10,6 +10,7 @@ from mtevo_jax.core.seeds import named_generator
 from mtevo_jax.grid.generators import draw_layout, draw_peak, hill
 from mtevo_jax.grid.rules import LONGEST_SIDE, LOWEST, MOST_EPISODES, MOST_LAYOUTS
 from mtevo_jax.grid.scenario import Layout, Scenario, check_size
+from mtevo_jax.inputs.attachments import read_named
 from mtevo_jax.inputs.model import Model, Number, Whole
 
 # The validation hill's width is 80 where the training hill's is 200.
@@ -18,12 +19,11 @@ VALIDATION_WIDTH_RATIO = 0.4
 
 def _kind_or_file(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, dict):
-        return Scenario.model_validate(value)
+        return Scenario.model_validate(value, context=info.context)
     if isinstance(value, Scenario):
         return value
     if isinstance(value, str) and value.lower().endswith(".json"):
-        # A study file's paths start from its own folder.
-        return Scenario.load(info.context["folder"] / value if info.context else value)
+        return read_named(value, info, Scenario.load)
     if isinstance(value, str) and value.strip().lower() in ("per-replicate", "fixed"):
         return value.strip().lower()
     raise ValueError(f"should be 'per-replicate', 'fixed' or a .json file's path, not {value!r}")
@@ -51,6 +51,11 @@ class ArenaSettings(Model):
         if isinstance(self.scenario, Scenario):
             return self.scenario.episodes
         return self.climb_starts if task == "climb" else self.layouts * self.starts_per_layout
+
+    def layouts_of(self, task: str) -> int:
+        if task == "climb":
+            return 1
+        return len(self.scenario.layouts) if isinstance(self.scenario, Scenario) else self.layouts
 
     @property
     def most_episodes(self) -> int:

@@ -1,4 +1,4 @@
-"""Read JSON and TOML files into plain data."""
+"""Read files into plain data."""
 
 import json
 import re
@@ -19,6 +19,10 @@ def read_json(path: Path, limit_mb: int = LARGEST_FILE_MB) -> Any:
 
 def read_toml(path: Path) -> dict[str, Any]:
     return _read(path, "TOML", lambda raw: tomllib.loads(raw.decode("utf-8-sig")), LARGEST_FILE_MB)
+
+
+def read_text(path: Path, language: str) -> str:
+    return _read(path, language, lambda raw: raw.decode("utf-8-sig"), LARGEST_FILE_MB)
 
 
 def _read(path: Path, language: str, parse: Callable[[bytes], Any], limit_mb: int) -> Any:

@@ -1,16 +1,22 @@
 """The base of every validated input, and the kinds of value that they share."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
-def plain_keys(table: dict[str, Any]) -> dict[str, Any]:
+@lru_cache(maxsize=1024)
+def plain_key(key: str) -> str:
     """`Mutation-Rate` means `mutation_rate`."""
+    return re.sub(r"[-\s]+", "_", key.strip().lower())
+
+
+def plain_keys(table: dict[str, Any]) -> dict[str, Any]:
     plain: dict[str, Any] = {}
     for key, value in table.items():
-        name = re.sub(r"[-\s]+", "_", str(key).strip().lower())
+        name = plain_key(str(key))
         if name in plain:
             raise ValueError(f"the key {name!r} is given twice; keep one")
         plain[name] = value

@@ -7,11 +7,12 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.errors import InputError, sentence
 
 M = TypeVar("M", bound=BaseModel)
 
 MOST_PROBLEMS_SHOWN = 5
+MOST_CHOICES_SHOWN = 25
 
 
 def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
@@ -34,7 +35,10 @@ def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
 def nearest(word: str, choices: Sequence[str]) -> str:
     """A sentence that offers the likeliest choice, or else all of them."""
     close = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    more = f", and {rest:,} more" if (rest := len(choices) - MOST_CHOICES_SHOWN) > 0 else ""
+    return f"Choose from: {', '.join(choices[:MOST_CHOICES_SHOWN])}{more}."
 
 
 def _describe(model: type[BaseModel], problem: Any) -> str:
@@ -46,7 +50,7 @@ def _describe(model: type[BaseModel], problem: Any) -> str:
         case "missing":
             return f"{place} is missing. Add it."
         case "value_error":
-            return f"{place}{': ' if place else ''}{problem['ctx']['error']}."
+            return f"{place}{': ' if place else ''}{sentence(problem['ctx']['error'])}"
         case "model_type" | "dict_type":
             return f"{place or 'the file'} should be a table of keys and values, not {value}."
         case "too_long" | "too_short":

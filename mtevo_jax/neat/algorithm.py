@@ -14,6 +14,7 @@ from mtevo_jax.core.lanes import one_by_one
 from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.pytree import choose, pytree, static
 from mtevo_jax.graph.genomes import Graphs
+from mtevo_jax.graph.network import MOST_NODES
 from mtevo_jax.neat.crossover import cross
 from mtevo_jax.neat.growth import add_links, add_nodes
 from mtevo_jax.neat.innovations import MOST_FOR_A_CHILD, Register, new_register
@@ -32,7 +33,7 @@ class NEATState:
     population: Population
     species: Species  # with an axis of islands
     register: Register
-    # Structural mutations that found no free slot. `make_room` keeps it at 0.
+    # Structural mutations that found no free slot. `make_room` keeps it at 0 below MOST_NODES.
     dropped: Int32[Array, "*runs"]
 
 
@@ -137,6 +138,9 @@ class NEAT:
             for taken, (_, slots, most) in zip(used, needs, strict=True)
         ]
 
+        # Past this a network could not be saved. A full genome gets no more nodes, and says so.
+        sizes[0] = min(sizes[0], MOST_NODES)
+
         def grown(part: Any) -> Any:
             if isinstance(part, Graphs):
                 return part.with_slots(sizes[0], sizes[1])
@@ -146,7 +150,8 @@ class NEAT:
             tree = jax.tree.map(
                 grown, tree, is_leaf=lambda part: isinstance(part, Graphs | Register)
             )
-        return tree, min((s - u) // need[2] for s, u, need in zip(sizes, used, needs, strict=True))
+        room = [(s - u) // need[2] for s, u, need in zip(sizes, used, needs, strict=True)]
+        return tree, min(room[1:] if sizes[0] == MOST_NODES else room)
 
     def _select(self, key: Key[Array, ""], state: NEATState) -> tuple[Species, Parents]:
         def on_island(island: tuple[Any, ...]) -> tuple[Species, Parents]:

@@ -1,64 +1,53 @@
-"""Find a study, by a preset's name or a file's path."""
+"""Find a study: a preset by its name, a file by its path, or the one in a results folder."""
 
-import csv
-from collections.abc import Callable
-from functools import partial
+import re
+import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_toml
-from mtevo_jax.inputs.validation import nearest, validate
+from mtevo_jax.inputs.validation import nearest
 from mtevo_jax.presets.forage_study import ForageStudy
 from mtevo_jax.presets.grid_study import GridStudy
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study.reading import read_study
+from mtevo_jax.study.settings import Study
 
 HERE = Path(__file__).parent
-WORLDS: dict[str, type[GridStudy | ForageStudy]] = {"grid": GridStudy, "foraging": ForageStudy}
+PRESETS = {path.stem: path for path in sorted(HERE.glob("studies/*.toml"))}
+WORLDS: dict[str, type[Study]] = {"grid": GridStudy, "foraging": ForageStudy}
 # Each package has an `evidence.Evidence`, an `agenda.Agenda` and an `assembly.build_report`.
 REPORTS = {"grid": "mtevo_jax.presets.grid_report", "foraging": "mtevo_jax.presets.forage_report"}
 
 
-def _screening(**more: Any) -> dict[str, Any]:
-    """The 50 settings of Heinerman et al. (2017), each with one robot."""
-    with (HERE / "screening-design.csv").open(newline="") as file:
-        design = {int(row.pop("setting")): row for row in csv.DictReader(file)}
-    conditions = [
-        {"name": f"setting-{n:02d}", "setting": n, "neat": neat} for n, neat in design.items()
-    ]
-    return {"world": "foraging", "conditions": conditions, **more}
-
-
-PRESETS: dict[str, Callable[[], dict[str, Any]]] = {
-    **{path.stem: partial(read_toml, path) for path in sorted(HERE.glob("*.toml"))},
-    "screening": _screening,
-    "social-learning": partial(_screening, second_phase={"ranks": [*range(1, 11), *range(21, 31)]}),
-}
-
-
-def load_study(name_or_path: str | Path) -> GridStudy | ForageStudy:
-    name, path = str(name_or_path), Path(name_or_path)
-    if (preset := name.lower().replace("_", "-")) in PRESETS:
-        return _validated(PRESETS[preset]() | {"name": preset}, name)
-    if not path.suffix and path.name == name and not path.is_file():
-        raise InputError(f"{name!r} is neither a preset nor a file. {nearest(name, list(PRESETS))}")
-    table = read_toml(path)
+def load_study(given: str | Path | Mapping[str, Any]) -> Study:
+    if isinstance(given, Mapping):
+        table, source, path = dict(given), "the study", Path("study")
+    else:
+        source, path = str(given), _preset_path(str(given)) or Path(given)
+        if not path.suffix and path.name == source and not path.is_file():
+            hint = nearest(source, list(PRESETS))
+            raise InputError(f"{source!r} is neither a preset nor a file. {hint}")
+        table = read_toml(path)
     if _value_of("name", table) is None:
         table["name"] = path.stem
-    return _validated(table, name, context={"folder": path.parent})
+    return read_study(_world_of(table, source), table, source, path.parent)
 
 
-def stored_study(folder: ResultsFolder) -> GridStudy | ForageStudy:
+def stored_study(folder: ResultsFolder) -> Study:
     manifest = folder.manifest() if folder.manifest_path.exists() else None
     if manifest is None:
         raise InputError(
             f"{folder.path} is not a results folder: it has no manifest.json. "
             "Give the folder that mtevo run printed."
         )
-    return _validated(manifest.study, str(folder.manifest_path))
+    source = str(folder.manifest_path)
+    return manifest.read_study(_world_of(manifest.study, source), source)
 
 
-def is_preset(study: GridStudy | ForageStudy) -> bool:
+def is_preset(study: Study) -> bool:
     """Whether it is a preset, or some of one's conditions, at any size and seed."""
     if study.name not in PRESETS:
         return False
@@ -67,15 +56,36 @@ def is_preset(study: GridStudy | ForageStudy) -> bool:
     return all(possible.get(condition.name) == condition for condition in study.conditions)
 
 
-def _validated(table: dict[str, Any], source: str, context: Any = None) -> GridStudy | ForageStudy:
+def starter_files(preset: str, out: Path | None) -> dict[Path, str]:
+    """The preset with every other setting in comments, then any file that it names."""
+    if (path := _preset_path(preset)) is None:
+        raise InputError(f"there is no preset {preset!r}. {nearest(preset, list(PRESETS))}")
+    out = out or Path(path.name)
+    if out.suffix.lower() != ".toml":
+        raise InputError(f"--out {out}: give a name that ends in .toml.")
+    text = path.read_text("utf-8")
+    table = tomllib.loads(text)
+    text = re.sub("^(?=replicates)", "seed = 0\n", text, count=1, flags=re.MULTILINE)
+    template = (HERE / "templates" / f"{table.get('world', 'grid')}.toml").read_text("utf-8")
+    files = {out: f"{text}\n{template}"}
+    if name := table.get("sweep", {}).get("file"):
+        files[out.with_name(name)] = path.with_name(name).read_text("utf-8")
+    return files
+
+
+def _preset_path(name: str) -> Path | None:
+    return PRESETS.get(name.lower().replace("_", "-"))
+
+
+def _world_of(table: dict[str, Any], source: str) -> type[Study]:
     given = _value_of("world", table)
     if given is None and any(_value_of(key, table) for key in ("neat", "robots", "second_phase")):
         raise InputError(f"{source}: it has foraging settings. Add world = 'foraging' at the top.")
     world = "grid" if given is None else str(given).strip().lower()
     if world not in WORLDS:
         raise InputError(f"{source}: there is no world {given!r}. {nearest(world, list(WORLDS))}")
-    return validate(WORLDS[world], table, source, context)
+    return WORLDS[world]
 
 
 def _value_of(key: str, table: dict[str, Any]) -> Any:
-    return next((value for name, value in table.items() if name.strip().lower() == key), None)
+    return next((value for name, value in table.items() if str(name).strip().lower() == key), None)

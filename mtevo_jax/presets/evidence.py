@@ -1,25 +1,31 @@
 """What a results folder holds, as a report's sections read it, in either world."""
 
-from collections.abc import Sequence
+import dataclasses
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import is_preset, stored_study
 from mtevo_jax.results.analyses import load_analysis
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.table import read_runs
+from mtevo_jax.study.settings import Study
+
+MOST_FEATURED = 12
+FEATURED_OF_MANY = 6
 
 
 @dataclass
 class FolderEvidence:
-    # The columns of runs.csv that the report needs, and those whose mean is each measure.
-    scores: ClassVar[Sequence[str]]
+    # The columns of runs.csv whose mean is each measure. Conditions are ranked on `criterion`.
     measures: ClassVar[dict[str, list[str]]]
+    criterion: ClassVar[str]
 
     folder: ResultsFolder
     study: Any
@@ -27,13 +33,25 @@ class FolderEvidence:
     _files: dict[tuple[Path, type], Any] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: ResultsFolder) -> Self:
-        study = stored_study(folder)
-        return cls(folder, study, read_runs(folder, [c.name for c in study.conditions], cls.scores))
+    def read(cls, folder: ResultsFolder, study: Study | None = None) -> Self:
+        study = study or stored_study(folder)
+        names = [condition.name for condition in study.conditions]
+        return cls(folder, study, read_runs(folder, names, study.scores))
 
     @cached_property
     def has_paper(self) -> bool:
         return is_preset(self.study)
+
+    @cached_property
+    def unfinished(self) -> str | None:
+        done, planned = len(self.runs), len(self.study.conditions) * self.study.replicates
+        if done < planned:
+            return (
+                f"The study is unfinished: runs.csv has {done:,} of its {counted(planned, 'run')}."
+            )
+        if self.study.stand_ins() and len(self.study.first_phase) == len(self.study.conditions):
+            return "The study is unfinished: its second phase has not begun."
+        return None
 
     @cached_property
     def by_condition(self) -> dict[str, pd.DataFrame]:
@@ -42,13 +60,37 @@ class FolderEvidence:
 
     @cached_property
     def conditions(self) -> list[Any]:
-        return [c for c in self.study.conditions if c.name in self.by_condition]
+        names = set(self.runs.condition)
+        return [c for c in self.study.conditions if c.name in names]
+
+    @cached_property
+    def screened(self) -> list[Any]:
+        """The first phase's conditions that have runs."""
+        names = set(self.runs.condition)
+        return [c for c in self.study.first_phase if c.name in names]
+
+    @cached_property
+    def featured(self) -> Self:
+        """All of a few conditions; of many, some that span the ranking from best to worst."""
+        if len(self.conditions) <= MOST_FEATURED:
+            return self
+        means = self.measure(self.criterion).mean().sort_values(ascending=False, kind="stable")
+        names = means.index[np.linspace(0, len(means) - 1, FEATURED_OF_MANY).round().astype(int)]
+        return dataclasses.replace(self, runs=self.runs[self.runs.condition.isin(names)])
 
     def measure(self, name: str) -> pd.DataFrame:
         """One value a run: a row for each replicate, and a column for each condition."""
-        values = self.runs.assign(value=self.runs[self.measures[name]].mean(axis=1))
-        table = values.pivot(index="replicate", columns="condition", values="value")
-        return table[list(self.by_condition)]
+        return self._measures[name]
+
+    @cached_property
+    def _measures(self) -> dict[str, pd.DataFrame]:
+        order = [condition.name for condition in self.conditions]
+        return {
+            name: self.runs.assign(value=self.runs[columns].mean(axis=1))
+            .pivot(index="replicate", columns="condition", values="value")
+            .reindex(columns=order)
+            for name, columns in self.measures.items()
+        }
 
     def analysis(self, kind: str, subject: str, replicate: int | None = None) -> Any:
         stored = load_analysis(self.folder.analysis_path(kind, subject, replicate))

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mtevo_jax.forage.settings import TaskName, WorldSettings
+from mtevo_jax.forage.settings import SENSES, TaskName, WorldSettings
+from mtevo_jax.graph.network import MOST_NODES
 from mtevo_jax.inputs.model import AnyCase, Model, Whole
 from mtevo_jax.neat.settings import MOST_POPULATION, NEATSettings
 from mtevo_jax.study.settings import (
@@ -44,6 +45,8 @@ class ForageStage(StageSettings):
 
 
 class ForageCondition(Condition):
+    usual_task: ClassVar[str] = "deliver"
+
     generations: Generations = 200
     stages: Annotated[list[ForageStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
     setting: Annotated[Whole, Field(ge=0)] | None = None  # a label, for runs.csv
@@ -54,7 +57,7 @@ class ForageCondition(Condition):
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
-        return super().prepare({"stages": ["deliver"]} | table)
+        return super().prepare({"stages": [cls.usual_task]} | table)
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
@@ -83,18 +86,10 @@ class ForageCondition(Condition):
 
         return plan_run(self, seed, replicate)
 
-    def structure(self) -> Hashable:
-        arena, stages = self.arena, tuple((s.task, s.generations) for s in self.stages)
+    def structure(self, stage: StageSettings) -> Hashable:
         trials = self.evaluation.mode, self.evaluation.trials
-        return (
-            stages,
-            self.robots,
-            self.neat.population,
-            trials,
-            arena.pucks,
-            arena.steps,
-            arena.rays,
-        )
+        world = self.arena.pucks, self.arena.steps, self.arena.rays
+        return stage.task, self.robots, self.neat.population, trials, world
 
     def runs_on_a_core(self) -> int:
         online = self.evaluation.mode == "on-line"
@@ -103,14 +98,19 @@ class ForageCondition(Condition):
     def generation_cost(self, stage: StageSettings) -> float:
         # Networks grow with the rate of new nodes, so this also batches runs of like size.
         growth = 1 + min(self.neat.add_node_rate * stage.generations, 50) / 20
-        return self.neat.population * self.evaluation.trials * self.arena.steps * growth
+        return 6e-8 * self.neat.population * self.evaluation.trials * self.arena.steps * growth
+
+    def compiling_cost(self) -> float:
+        return 20
 
     def bytes_per_run(self) -> int:
         online = self.evaluation.mode == "on-line"
         lanes = self.robots if online else self.neat.population * self.evaluation.trials
-        return self.neat.population * (50_000 + 16 * self.neat.population) + lanes * (
-            20_000 + 8 * self.arena.steps
-        )
+        generations = sum(stage.generations for stage in self.stages)
+        slots = min(24 + 2 * self.neat.add_node_rate * generations, MOST_NODES)
+        per_genome = 2000 * slots + 16 * self.neat.population
+        per_lane = 12 * slots * (slots + SENSES) + 8 * self.arena.steps
+        return int(self.neat.population * per_genome + lanes * per_lane) + self.history_bytes()
 
 
 class SecondPhase(Model):
@@ -122,6 +122,7 @@ class SecondPhase(Model):
 
 class ForageStudy(Study):
     headline: ClassVar[tuple[str, ...]] = ("best", "mean", "retest")
+    scores: ClassVar[tuple[str, ...]] = headline
 
     world: Annotated[Literal["foraging"], AnyCase] = "foraging"
     replicates: Replicates = 20
@@ -164,6 +165,10 @@ class ForageStudy(Study):
         return {
             name: rank for rank, name in enumerate(ranking, 1) if rank in self.second_phase.ranks
         }
+
+    def stand_ins(self) -> list[str]:
+        ranks = set(self.second_phase.ranks if self.second_phase else [])
+        return [c.name for rank, c in enumerate(self.first_phase, 1) if rank in ranks]
 
     def later_conditions(self, chosen: Sequence[str]) -> list[ForageCondition]:
         numbers = dict.fromkeys(self.second_phase.robots if self.second_phase else [])

@@ -1,13 +1,13 @@
 """What every report has round its world's sections: a summary, and the study's settings."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.report.document import Cell, Report, Section, Table
-from mtevo_jax.report.wording import counted
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.study.settings import Condition
+from mtevo_jax.study.variation import Value, settings_of, varied_settings
 
 E = TypeVar("E", bound=FolderEvidence)
 
@@ -27,10 +27,8 @@ def frame_report(
         f"{study.world} world, with seed {study.seed}."
     )
     about = _study_section(evidence)
-    if done < (planned := len(study.conditions) * study.replicates):
-        about.gaps.append(
-            f"The study is unfinished: runs.csv has {done} of its {counted(planned, 'run')}."
-        )
+    if evidence.unfinished:
+        summary += f" {evidence.unfinished}"
     unread = list(dict.fromkeys(unread))
     about.gaps += unread[:MOST_GAPS]
     if len(unread) > MOST_GAPS:
@@ -41,15 +39,17 @@ def frame_report(
 
 
 def _study_section(evidence: FolderEvidence) -> Section:
-    manifest, conditions = Manifest.load(evidence.folder.manifest_path), evidence.study.first_phase
-    settings = [_settings(condition) for condition in conditions or evidence.study.conditions]
-    shared = {k: v for k, v in settings[0].items() if all(other[k] == v for other in settings)}
-    shared.pop("Condition", None)
+    manifest = Manifest.load(evidence.folder.manifest_path)
+    conditions = evidence.study.first_phase or evidence.study.conditions
+    varied = varied_settings(conditions)
     rows: list[dict[str, Cell]] = [
-        {k: v for k, v in own.items() if k not in shared} for own in settings
+        {"Condition": c.name} | {key: _text(values[c.name]) for key, values in varied.items()}
+        for c in conditions
     ]
     common: list[dict[str, Cell]] = [
-        {"Setting": key, "Value": value} for key, value in shared.items()
+        {"Setting": key, "Value": _text(value)}
+        for key, value in settings_of(conditions[0]).items()
+        if key not in varied and value is not None
     ]
     versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     return Section(
@@ -62,17 +62,5 @@ def _study_section(evidence: FolderEvidence) -> Section:
     )
 
 
-def _settings(condition: Condition) -> dict[str, str]:
-    def text(value: Any) -> str:
-        return "from a file" if isinstance(value, dict) else "" if value is None else str(value)
-
-    stages = ", then ".join(f"{stage.task} for {stage.generations:,}" for stage in condition.stages)
-    settings = {"Condition": condition.name, "stages": stages}
-    for name, value in condition.model_dump(exclude={"name", "generations", "stages"}).items():
-        table = (
-            {f"{name}.{key}": v for key, v in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
-        settings |= {key: text(one) for key, one in table.items()}
-    return settings
+def _text(value: Value) -> str:
+    return "" if value is None else str(value)

@@ -1,5 +1,7 @@
 """The settings of a study that runs the GA in the grid world."""
 
+import itertools
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -50,6 +52,7 @@ class GridStage(StageSettings):
 
 class GridCondition(Condition):
     parts: ClassVar[tuple[str, ...]] = ("climb", "avoid")
+    usual_task: ClassVar[str] = "both"
 
     # Juxtaposed: each stage evolves a network of its own, and the two champions are joined.
     method: Annotated[Literal["curriculum", "juxtaposed"], AnyCase] = "curriculum"
@@ -105,23 +108,36 @@ class GridCondition(Condition):
 
         return plan_run(self, seed, replicate)
 
+    def structure(self, stage: StageSettings) -> Hashable:
+        arena, network, ga = self.arena, self.network, self.ga
+        maps = arena.shape, arena.layouts_of(stage.task), arena.episodes(stage.task)
+        breeding = ga.population, ga.newcomers, ga.mutation_per
+        return stage.task, self.method, maps, network.hidden, network.updates_per_step, breeding
+
     def generation_cost(self, stage: StageSettings) -> float:
         updates = (
             self.arena.episodes(stage.task) * STEPS[stage.task] * self.network.updates_per_step
         )
         breeding = 150  # as long as this many updates of a network
-        return float(self.ga.population * self.genes * (updates + breeding))
+        lanes = max(self.ga.population, 50)  # a vector costs the same however full it is
+        return 3.4e-12 * lanes * max(self.genes, 400) * (updates + breeding)
+
+    def compiling_cost(self) -> float:
+        return 6 + self.network.hidden / 20
 
     def bytes_per_run(self) -> int:
         rows, columns = self.arena.shape
-        per_robot = 8 * max(STEPS.values()) + 8 * self.network.hidden
+        per_robot = 12 * max(STEPS.values()) + 8 * self.network.hidden
         per_network = self.arena.most_episodes * per_robot + 4 * self.genes
-        history = 32 * max(stage.generations for stage in self.stages)
-        return self.ga.population * per_network + 16 * self.arena.layouts * rows * columns + history
+        maps = 100 * self.arena.layouts_of("both") * rows * columns
+        return self.ga.population * per_network + maps + self.history_bytes()
 
 
 class GridStudy(Study):
     headline: ClassVar[tuple[str, ...]] = ("train", "validation_1", "validation_2", "validation_3")
+    scores: ClassVar[tuple[str, ...]] = tuple(
+        name + part for part, name in itertools.product(("", "_climb", "_avoid"), headline)
+    )
 
     world: Annotated[Literal["grid"], AnyCase] = "grid"
     conditions: Annotated[list[GridCondition], Field(min_length=1)]  # type: ignore[assignment]

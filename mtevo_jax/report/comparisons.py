@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.report.document import Cell, PValue
 from mtevo_jax.report.statistics import Difference
-from mtevo_jax.report.wording import counted, interval_cells, p_cell, shown, with_interval
+from mtevo_jax.report.wording import interval_cells, p_cell, shown, with_interval
 
 MOST_SENTENCES = 6
 

@@ -12,9 +12,10 @@ from mtevo_jax.report.wording import shown
 from mtevo_jax.results.writing import write_whole
 
 TEMPLATE = Path(__file__).with_name("page.html.jinja")
+MOST_ROWS = 300  # of a table on the page; its files have them all
 
 
-def write_report(report: Report, page: Path) -> None:
+def write_page(report: Report, page: Path) -> None:
     files: dict[str, str | bytes] = {}
 
     def prepare(block: str | Table | Plot | Animation) -> dict[str, Any]:
@@ -22,10 +23,11 @@ def write_report(report: Report, page: Path) -> None:
             return {"text": block}
         if isinstance(block, Table):
             made: dict[str, Any] = {"csv": as_csv(block), "tex": as_latex(block)}
-            headings = block.headings
+            headings, on_page = block.headings, block.rows[:MOST_ROWS]
             view: dict[str, Any] = {
                 "columns": [(heading, is_numeric(block, heading)) for heading in headings],
-                "rows": [[shown(row.get(heading)) for heading in headings] for row in block.rows],
+                "rows": [[shown(row.get(heading)) for heading in headings] for row in on_page],
+                "more": len(block.rows) - len(on_page),
             }
         elif isinstance(block, Plot):
             made = as_images(block)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -68,6 +68,12 @@ def mean_estimate(values: ArrayLike) -> Estimate:
         return Estimate(float(sample.mean()))
     half = special.stdtrit(len(sample) - 1, 1 - LEVEL / 2) * sample.std(ddof=1) / len(sample) ** 0.5
     return Estimate(*map(float, (sample.mean(), sample.mean() - half, sample.mean() + half)))
+
+
+def mean_bounds(samples: Iterable[ArrayLike]) -> np.ndarray:
+    """Rows of the samples' means, and of their intervals' two ends, NaN where there is none."""
+    means = [dataclasses.astuple(mean_estimate(sample)) for sample in samples]
+    return np.array(means, float).reshape(-1, 3).T
 
 
 def pairs_to_compare(conditions: Sequence[str]) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """One look for every figure."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure, SubFigure
 WIDTH = 7.0  # inches: the text width of a two-column paper
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
+COLOURS += ["#882255", "#999933", "#332288", "#999999", "#663300"]  # for a sweep
 GREY = "#777777"
 
 SETTINGS = {
@@ -40,12 +42,15 @@ def colour(number: int) -> str:
 
 
 def short(name: str, most: int = 28) -> str:
-    """For a tick or a legend. The ends are kept, since similar names differ there."""
-    return (
-        name
-        if len(name) <= most
-        else f"{name[: most // 2]}\N{HORIZONTAL ELLIPSIS}{name[-most // 2 + 1 :]}"
-    )
+    """For a tick or a legend. Similar names differ in a sweep's values, or at their ends."""
+    for letters in range(12, 0, -1):
+        brief = re.sub(rf"\b(\w{{{letters}}})\w\w+=", r"\1.=", name) if len(name) > most else name
+        if len(brief) <= most:
+            return brief
+    brief = re.sub(r"[\w.]+=(?=\S)", "", name)
+    if len(brief) <= most:
+        return brief
+    return f"{brief[: most // 2]}\N{HORIZONTAL ELLIPSIS}{brief[-most // 2 + 1 :]}"
 
 
 def panels(figure: Figure | SubFigure, count: int, per_row: int = 4, **options: Any) -> list[Axes]:

@@ -40,6 +40,10 @@ class ResultsFolder:
     def report_path(self) -> Path:
         return self.path / "report.html"
 
+    @property
+    def checkpoints_path(self) -> Path:
+        return self.path / "checkpoints"
+
     def analysis_path(self, kind: str, subject: str, replicate: int | None = None) -> Path:
         number = "" if replicate is None else f".{replicate:03d}"
         return self.path / "analyses" / kind / f"{file_name(subject)}{number}.json"

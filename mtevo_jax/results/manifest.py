@@ -2,9 +2,10 @@
 
 import json
 import platform
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -13,7 +14,9 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.validation import validate
 
-FORMAT_VERSION = 1
+M = TypeVar("M", bound=BaseModel)
+
+FORMAT_VERSION = 2
 LIBRARIES = ("jax", "jaxlib", "numpy")
 
 
@@ -23,10 +26,11 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     device: str
     chosen: dict[str, int] = {}  # the conditions that the second phase follows up, and their ranks
+    attachments: dict[str, Any] = {}  # what the study refers to by digest
 
     @classmethod
     def load(cls, path: Path) -> "Manifest":
-        data = read_json(path, limit_mb=2048)  # it holds every condition's own scenario
+        data = read_json(path, limit_mb=2048)  # it holds every condition, and their scenarios
         found = data.get("format_version") if isinstance(data, dict) else None
         if not isinstance(found, int):
             raise InputError(f"{path}: not the manifest of a results folder.")
@@ -37,10 +41,20 @@ class Manifest(BaseModel):
             )
         return validate(cls, data, str(path))
 
+    def read_study(self, model: type[M], source: str) -> M:
+        """Validating fills in the settings that were added since the folder was written."""
+        return validate(model, self.study, source, {"attachments": dict(self.attachments)})
+
+    def with_study(self, study: BaseModel) -> "Manifest":
+        context: dict[str, Any] = {"attachments": {}}
+        data = study.model_dump(context=context)
+        return self.model_copy(update={"format_version": FORMAT_VERSION, "study": data, **context})
+
     def to_json(self) -> str:
-        return json.dumps(self.model_dump(), indent=1) + "\n"
+        return json.dumps(dict(self), indent=1) + "\n"
 
 
+@cache
 def current_versions() -> dict[str, str]:
     libraries = {name: version(name) for name in LIBRARIES}
     return {"mtevo-jax": __version__, "python": platform.python_version(), **libraries}

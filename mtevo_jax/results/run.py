@@ -1,6 +1,7 @@
-"""What a finished run hands to the results folder."""
+"""How far a run has got, and what a finished one hands to the results folder."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,3 +21,16 @@ class FinishedRun:
     replicate: int
     outcome: Outcome
     history: dict[str, np.ndarray]  # columns, with a row for each generation
+
+
+RunName = tuple[str, int]  # a condition's name, and a replicate
+
+
+class Position(NamedTuple):
+    """The last generation that a run has done."""
+
+    stage: int
+    generation: int
+
+
+START = Position(0, -1)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pkgutil
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.results.analyses import StoredAnalysis, load_analysis
-from mtevo_jax.study.devices import Device
-from mtevo_jax.study.workers import Workers
+from mtevo_jax.study.devices import own_device
+from mtevo_jax.study.workers import Dispatch, Site
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,23 @@ class Analysis:
         stored = load_analysis(self.path)
         return stored is not None and stored.inputs == self.digest()
 
+    @property
+    def brief(self) -> bool:
+        return True
 
-def run_analyses(analyses: Sequence[Analysis], device: Device, workers: int | None) -> None:
-    if not analyses:
-        return
-    jobs = (partial(_analyse, number, analysis) for number, analysis in enumerate(analyses))
-    with Workers(min(device.workers(workers), len(analyses)), device.worker_environment()) as pool:
-        for number, result in pool.results(jobs, lambda cost: None):
-            StoredAnalysis(analyses[number].digest(), result).save(analyses[number].path)
+    def task(self, platform: str) -> Callable[[], Any]:
+        return partial(_analyse, self.function, self.arguments, platform)
 
 
-def _analyse(number: int, analysis: Analysis, report: Callable[[float], None]) -> tuple[int, Any]:
-    return number, pkgutil.resolve_name(analysis.function)(*analysis.arguments)
+def run_analyses(analyses: Sequence[Analysis], site: Site) -> None:
+    with site.executor(min(site.workers(), len(analyses))) as executor:
+        for analysis, future in filter(None, Dispatch(site, executor, deque(analyses)).done()):
+            StoredAnalysis(analysis.digest(), future.result()).save(analysis.path)
+
+
+def _analyse(function: str, arguments: tuple[Any, ...], platform: str) -> Any:
+    device = own_device(platform)
+    import jax
+
+    with jax.default_device(device):
+        return pkgutil.resolve_name(function)(*arguments)

@@ -3,10 +3,14 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from mtevo_jax.results.run import START, Position, RunName
 from mtevo_jax.study.devices import Device
 from mtevo_jax.study.settings import Condition
 
 Run = tuple[Condition, int]  # and its replicate
+
+# A core's batch of fewer than this share of its best size leaves vector lanes empty.
+NARROWEST_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -16,21 +20,55 @@ class Batch:
     runs: Sequence[Run]
     width: int
 
-    def cost(self) -> float:
-        return sum(condition.cost() for condition, _ in self.runs)
+    @property
+    def names(self) -> list[RunName]:
+        return [(condition.name, replicate) for condition, replicate in self.runs]
+
+    @property
+    def structure(self) -> Hashable:
+        return structure_of(self.runs[0][0])
+
+    @property
+    def programs(self) -> set[Hashable]:
+        condition = self.runs[0][0]
+        return {(condition.structure(stage), self.width) for stage in condition.stages}
+
+    @property
+    def bytes(self) -> int:
+        return self.width * max(condition.bytes_per_run() for condition, _ in self.runs)
+
+    def cost(self, since: Position = START) -> float:
+        lanes = max(self.width, NARROWEST_SHARE * self.runs[0][0].runs_on_a_core())
+        return lanes * max(condition.cost(since) for condition, _ in self.runs)
 
 
-def make_batches(runs: Sequence[Run], device: Device) -> list[Batch]:
-    """Longest first, so that no worker is left with a long one at the end."""
+def structure_of(condition: Condition) -> Hashable:
+    return tuple(condition.structure(stage) for stage in condition.stages)
+
+
+def make_batches(runs: Sequence[Run], device: Device, workers: int = 1) -> list[Batch]:
+    """Longest first, so that no worker is left with a long one at the end.
+
+    A structure's batches stay together, so that a worker needs few programs at a time.
+    """
     groups: dict[Hashable, list[Run]] = {}
-    for run in sorted(runs, key=lambda run: -run[0].cost()):
-        groups.setdefault(run[0].structure(), []).append(run)
+    for condition, replicate in sorted(runs, key=lambda run: -run[0].cost()):
+        lengths = tuple(stage.generations for stage in condition.stages)
+        groups.setdefault((structure_of(condition), lengths), []).append((condition, replicate))
 
-    batches = []
+    by_structure: dict[Hashable, list[Batch]] = {}
     for group in groups.values():
-        count = -(-len(group) // device.batch_size(group[0][0]))
-        width = -(-len(group) // count)
-        batches += [
-            Batch(group[first : first + width], width) for first in range(0, len(group), width)
-        ]
-    return sorted(batches, key=lambda batch: -batch.cost())
+        size = min(device.batch_size(condition) for condition, _ in group)
+        # With few runs, narrower batches give every worker some.
+        narrowest = size * NARROWEST_SHARE if device.platform == "cpu" else 1
+        batches = split(group, min(size, max(-(-len(runs) // workers), int(narrowest))))
+        by_structure.setdefault(batches[0].structure, []).extend(batches)
+    ordered = sorted(by_structure.values(), key=lambda batches: -batches[0].cost())
+    return [batch for batches in ordered for batch in batches]
+
+
+def split(runs: Sequence[Run], widest: int) -> list[Batch]:
+    """Into as few batches as can be, all of one width."""
+    count = -(-len(runs) // widest)
+    width = -(-len(runs) // count)
+    return [Batch(runs[first : first + width], width) for first in range(0, len(runs), width)]

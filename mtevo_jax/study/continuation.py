@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import BaseModel
+
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.validation import validate
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.names import file_name
 from mtevo_jax.study.settings import Study
@@ -27,16 +28,19 @@ def combine(study: S, folder: ResultsFolder) -> S:
     if manifest is None:
         return study
 
-    asked = study.model_dump()
+    names = {"name": study.name, "world": study.world}
+    _refuse_differences(folder, {key: manifest.study.get(key) for key in names}, names)
+    stored = manifest.read_study(type(study), str(folder.manifest_path))
+    old, new = ({c.name: c for c in one.conditions} for one in (stored, study))
+    free = {"replicates": None}
     _refuse_differences(
-        folder, *({key: s.get(key) for key in ("name", "world")} for s in (manifest.study, asked))
+        folder, dict(stored) | free | {"conditions": old}, dict(study) | free | {"conditions": new}
     )
-    # Validating fills in the settings that were added since the folder was written.
-    stored = validate(type(study), manifest.study, str(folder.manifest_path)).model_dump()
-    old, new = ({entry["name"]: entry for entry in s.pop("conditions")} for s in (stored, asked))
-    asked["replicates"] = stored["replicates"] = max(stored["replicates"], study.replicates)
-    _refuse_differences(folder, stored | {"conditions": old}, asked | {"conditions": new})
-    return type(study).model_validate(stored | {"conditions": list((old | new).values())})
+    return stored.replaced(
+        f"this study, added to {folder.path}",
+        replicates=max(stored.replicates, study.replicates),
+        conditions=list((old | new).values()),
+    )
 
 
 def default_folder(study: Study, parent: Path) -> ResultsFolder:
@@ -61,11 +65,15 @@ def _refuse_differences(folder: ResultsFolder, stored: Any, asked: Any) -> None:
 
 
 def _differences(stored: Any, asked: Any, place: str) -> Iterator[str]:
-    if isinstance(stored, dict) and isinstance(asked, dict):
+    if stored == asked:
+        return
+    if isinstance(stored, BaseModel) and isinstance(asked, BaseModel):
+        yield from _differences(dict(stored), dict(asked), place)
+    elif isinstance(stored, dict) and isinstance(asked, dict):
         for key in (key for key in stored if key in asked):
             yield from _differences(stored[key], asked[key], f"{place}.{key}".lstrip("."))
     elif isinstance(stored, list) and isinstance(asked, list) and len(stored) == len(asked):
         for index, pair in enumerate(zip(stored, asked, strict=True)):
             yield from _differences(*pair, f"{place}[{index}]")
-    elif stored != asked:
+    else:
         yield f"{place} is {reprlib.repr(stored)} there, and {reprlib.repr(asked)} here"

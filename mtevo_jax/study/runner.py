@@ -1,93 +1,160 @@
 """Run a study into a results folder."""
 
 import time
-from collections.abc import Callable
-from functools import partial
+from collections import deque
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Protocol
 
+from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.results.manifest import Manifest, current_versions
-from mtevo_jax.results.run import FinishedRun
+from mtevo_jax.results.run import START
 from mtevo_jax.results.writing import write_whole
-from mtevo_jax.study.batches import Batch, make_batches
+from mtevo_jax.study import turns
 from mtevo_jax.study.continuation import combine
-from mtevo_jax.study.devices import Device
+from mtevo_jax.study.schedule import Work, finished_rows, missing_runs, plan_work
 from mtevo_jax.study.settings import Study
-from mtevo_jax.study.workers import Workers
+from mtevo_jax.study.turns import OutOfMemory, TurnResult, UnfitCheckpoint
+from mtevo_jax.study.workers import Dispatch, Site, WorkError
 
 
 class Watcher(Protocol):
-    def begin(self, *, runs: int, skipped: int, cost: float, workers: int) -> None: ...
-    def work_done(self, cost: float) -> None: ...
-    def run_done(self) -> None: ...
+    def begin(
+        self, *, runs: int, skipped: int, resumed: int, cost: float, workers: int
+    ) -> None: ...
+    def advance(self, *, cost: float, runs: int) -> None: ...
+    def say(self, text: str) -> None: ...
 
 
 def run_study(
-    study: Study,
-    folder: ResultsFolder,
-    device: Device,
-    workers: int | None,
-    watcher: Watcher,
-    *,
-    second_phase: bool = True,
+    study: Study, folder: ResultsFolder, site: Site, watcher: Watcher, *, second_phase: bool = True
 ) -> list[Row]:
     """Do the runs that the folder lacks, and give the rows of all that the study asks for."""
     combine(study, folder)  # refuse before anything is made, even the lock
+    for condition in study.conditions:
+        site.device.check_holds(condition)
     with folder.locked():
-        manifest = folder.manifest() or Manifest(
-            study={}, versions=current_versions(), device=device.description
-        )
-        rows = _run_phase(study, manifest, folder, device, workers, watcher)
-        if second_phase:
+        rows = _Phase(study, {}, folder, site, watcher).run()
+        if second_phase and study.stand_ins():
             # Once made, the choice stands, even if more replicates would change the ranking.
-            manifest.chosen = manifest.chosen or study.choose(rows)
-            if later := study.later_conditions(list(manifest.chosen)):
+            chosen = Manifest.load(folder.manifest_path).chosen or study.choose(rows)
+            if later := study.later_conditions(list(chosen)):
                 second = study.model_copy(update={"conditions": later})
-                rows += _run_phase(second, manifest, folder, device, workers, watcher)
+                rows += _Phase(second, chosen, folder, site, watcher).run()
     return rows
 
 
-def _run_phase(
-    study: Study,
-    manifest: Manifest,
-    folder: ResultsFolder,
-    device: Device,
-    workers: int | None,
-    watcher: Watcher,
-) -> list[Row]:
-    whole = combine(study, folder)
-    manifest.study = whole.model_dump()
-    write_whole(folder.manifest_path, manifest.to_json())
-    planned = ((c.name, n) for c in whole.conditions for n in range(whole.replicates))
-    rows = {run: row for run in planned if (row := folder.finished_row(*run))}
+class _Phase:
+    def __init__(
+        self,
+        study: Study,
+        chosen: dict[str, int],
+        folder: ResultsFolder,
+        site: Site,
+        watcher: Watcher,
+    ) -> None:
+        self._study, self._folder, self._site, self._watcher = study, folder, site, watcher
+        whole = combine(study, folder)
+        manifest = folder.manifest() or Manifest(
+            study={}, versions=current_versions(), device=site.device.description
+        )
+        manifest.chosen = manifest.chosen or chosen
+        write_whole(folder.manifest_path, manifest.with_study(whole).to_json())
 
-    asked = [(c, n) for c in study.conditions for n in range(study.replicates)]
-    missing = [(c, n) for c, n in asked if (c.name, n) not in rows]
-    batches = make_batches(missing, device)
-    count = min(device.workers(workers), len(batches))
-    cost = sum(batch.cost() for batch in batches)
-    watcher.begin(runs=len(missing), skipped=len(asked) - len(missing), cost=cost, workers=count)
+        self._rows = finished_rows(whole, folder)
+        self._table_is_stale, self._table_due = bool(self._rows), 0.0
+        self._checkpoints = Checkpoints(folder.checkpoints_path, self._rows)
+        for path in self._checkpoints.damaged:
+            watcher.say(
+                f"{path} is damaged. Its runs go on from their last good checkpoint, if any."
+            )
+        self._checkpoints.tidy()
+        missing = missing_runs(study, self._rows)
+        self._queue = deque(
+            plan_work(missing, study.seed, self._checkpoints, site, turns.TURN_SECONDS)
+        )
 
-    made_with, table_due = current_versions() | {"device": device.description}, 0.0
-    jobs = (partial(_train, batch, study.seed) for batch in batches)
-    try:
-        if batches:
-            with Workers(count, device.worker_environment()) as pool:
-                for finished in pool.results(jobs, watcher.work_done):
-                    for run in finished:
-                        rows[run.condition, run.replicate] = folder.add(run, made_with)
-                        watcher.run_done()
-                    # Rewriting the table after every run would cost the square of their number.
-                    if (now := time.monotonic()) >= table_due:
-                        folder.write_table(list(rows.values()))
-                        table_due = now + 50 * (time.monotonic() - now)
-    finally:
-        if rows:
-            folder.write_table(list(rows.values()))
-    return [rows[condition.name, replicate] for condition, replicate in asked]
+    def run(self) -> list[Row]:
+        study, queue = self._study, self._queue
+        asked = [(c.name, n) for c in study.conditions for n in range(study.replicates)]
+        runs = sum(len(work.turn.batch.runs) for work in queue)
+        largest = max((work.turn.batch.bytes for work in queue), default=0)
+        workers = min(self._site.workers(largest), len(queue))
+        self._watcher.begin(
+            runs=runs,
+            skipped=len(asked) - runs,
+            resumed=sum(len(work.turn.batch.runs) for work in queue if work.position != START),
+            cost=sum(work.cost for work in queue),
+            workers=workers,
+        )
+        try:
+            if queue:
+                with self._site.executor(workers) as executor:
+                    self._work(Dispatch(self._site, executor, queue, largest))
+        except BaseException:
+            with suppress(OSError):  # the first cause is the one to tell
+                self._write_table()
+            raise
+        self._write_table()
+        self._checkpoints.tidy()
+        return [self._rows[run] for run in asked]
 
+    def _work(self, dispatch: Dispatch[Work]) -> None:
+        for ended in dispatch.done():
+            if ended is not None and (result := self._take_back(*ended)):
+                dispatch.fill()  # so that the worker does not wait for the disk
+                self._store(result)
+            # Rewriting the table after every run would cost the square of their number.
+            if self._table_is_stale and (now := time.monotonic()) >= self._table_due:
+                self._write_table()
+                self._table_due = now + 50 * (time.monotonic() - now)
 
-def _train(batch: Batch, seed: int, report: Callable[[float], None]) -> list[FinishedRun]:
-    from mtevo_jax.study.training import train  # only workers need JAX
+    def _take_back(self, work: Work, future: Future[TurnResult]) -> TurnResult | None:
+        """Queue whatever is left of the work."""
+        try:
+            result = future.result()
+        except OutOfMemory:
+            self._narrow(work)
+            return None
+        except UnfitCheckpoint:
+            name, replicate = work.turn.batch.names[0]
+            self._watcher.say(
+                f"The checkpoint of {name} {replicate} does not fit. It starts again."
+            )
+            self._queue.appendleft(work.afresh())
+            return None
+        if rest := work.after(result, turns.TURN_SECONDS):
+            self._queue.appendleft(rest)
+        cost = work.cost - (rest.cost if rest else 0)
+        self._watcher.advance(cost=cost, runs=len(result.finished))
+        return result
 
-    return train(batch, seed, report)
+    def _narrow(self, failed: Work) -> None:
+        """Halve it, and the like batches that wait, which would fail too."""
+        batch = failed.turn.batch
+        if (widest := batch.width // 2) == 0:
+            raise WorkError(
+                f"one run of {batch.names[0][0]} does not fit in the device's free memory. Free "
+                "some, or use a larger device."
+            )
+        self._watcher.say(f"Out of memory with {batch.width} runs at once; trying {widest}.")
+        waiting = [failed, *self._queue]
+        self._queue.clear()
+        for work in waiting:
+            alike = work.turn.batch.structure == batch.structure and work.turn.batch.width > widest
+            self._queue.extend(work.narrowed(widest) if alike else [work])
+
+    def _store(self, result: TurnResult) -> None:
+        if result.checkpoint:
+            self._checkpoints.save(result.checkpoint)
+        made_with = result.versions | {"device": self._site.device.description}
+        for run in result.finished:
+            self._rows[run.condition, run.replicate] = self._folder.add(run, made_with)
+            self._table_is_stale = True
+            self._checkpoints.release((run.condition, run.replicate))
+
+    def _write_table(self) -> None:
+        if self._table_is_stale:
+            self._folder.write_table(list(self._rows.values()))
+            self._table_is_stale = False

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import Model, Whole, plain_keys
 from mtevo_jax.inputs.validation import nearest, validate
+from mtevo_jax.results.run import START, Position
 
 if TYPE_CHECKING:  # a plan holds JAX arrays, and checking a file should not wait for JAX
     from mtevo_jax.study.plan import RunPlan
@@ -18,6 +19,7 @@ DEFAULT_GENERATIONS = 10_000
 MOST_GENERATIONS = 10_000_000
 MOST_STAGES = 100
 MOST_RUNS = 1_000_000
+LONGEST_NAME = 200
 
 
 def tidy_name(name: str) -> str:
@@ -26,8 +28,12 @@ def tidy_name(name: str) -> str:
 
 
 def _printable(name: str) -> str:
-    if not 0 < len(name) <= 200 or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
-        raise ValueError(f"a name should be 1 to 200 printable characters, not {name[:40]!r}")
+    if not 0 < len(name) <= LONGEST_NAME or any(
+        unicodedata.category(c) in ("Cc", "Cs") for c in name
+    ):
+        raise ValueError(
+            f"a name should be 1 to {LONGEST_NAME} printable characters, not {name[:40]!r}"
+        )
     return name
 
 
@@ -48,6 +54,7 @@ class Condition(Model):
 
     # Every part score that the world's tasks give, so that all histories have the same columns.
     parts: ClassVar[tuple[str, ...]] = ()
+    usual_task: ClassVar[str]  # of a study that names none
 
     name: Name
     generations: Generations = DEFAULT_GENERATIONS
@@ -62,34 +69,49 @@ class Condition(Model):
         usual = {"generations": table.get("generations", cls.model_fields["generations"].default)}
         named = [stages] if isinstance(stages, str) else stages
         tables = [{"task": stage} if isinstance(stage, str) else stage for stage in named]
-        return table | {"stages": [_inherit(usual, stage) for stage in tables]}
+        return table | {"stages": [inherit(usual, stage) for stage in tables]}
 
     def plan(self, seed: int, replicate: int) -> "RunPlan":
         raise NotImplementedError
 
-    def structure(self) -> Hashable:
-        """Conditions with equal structures differ only in traced data, and may share a batch."""
-        return self.name
+    def structure(self, stage: StageSettings) -> Hashable:
+        """Stages with equal structures differ only in traced data, and share a compiled program."""
+        raise NotImplementedError
 
     def runs_on_a_core(self) -> int:
         return 1
 
     def generation_cost(self, stage: StageSettings) -> float:
-        """In any unit. It orders the runs and paces the progress bar."""
+        """Roughly, in seconds on one core. It orders the runs, and forecasts their time."""
+        raise NotImplementedError
+
+    def compiling_cost(self) -> float:
+        """The same, for one program."""
         raise NotImplementedError
 
     def bytes_per_run(self) -> int:
         """Roughly the device memory that a run needs."""
         raise NotImplementedError
 
-    def cost(self) -> float:
-        return sum((stage.generations + 1) * self.generation_cost(stage) for stage in self.stages)
+    def history_bytes(self) -> int:
+        return 100 * (1000 + sum(stage.generations for stage in self.stages))
+
+    def cost(self, since: Position = START) -> float:
+        """Of the generations after that one."""
+        later = self.stages[since.stage :]
+        whole = sum((stage.generations + 1) * self.generation_cost(stage) for stage in later)
+        return whole - (since.generation + 1) * self.generation_cost(later[0])
+
+    def lengthened(self, generations: int) -> Self:
+        stages = [stage.model_copy(update={"generations": generations}) for stage in self.stages]
+        return self.model_copy(update={"generations": generations, "stages": stages})
 
 
 class Study(Model):
     """A key that conditions also have is their default, and a table is merged key by key."""
 
-    # The columns that the closing table shows.
+    # The columns of runs.csv that hold scores, and those that the closing table shows.
+    scores: ClassVar[tuple[str, ...]] = ()
     headline: ClassVar[tuple[str, ...]] = ()
 
     name: Name
@@ -100,13 +122,16 @@ class Study(Model):
     conditions: Annotated[list[Condition], Field(min_length=1)]
 
     @classmethod
+    def condition_model(cls) -> type[Condition]:
+        return get_args(cls.model_fields["conditions"].annotation)[0]
+
+    @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(table.get("conditions"), list):
             return table
-        (condition,) = get_args(cls.model_fields["conditions"].annotation)
-        common = (cls.model_fields.keys() & condition.model_fields.keys()) - {"name"}
+        common = (cls.model_fields.keys() & cls.condition_model().model_fields.keys()) - {"name"}
         shared = {key: value for key, value in table.items() if key in common}
-        return table | {"conditions": [_inherit(shared, entry) for entry in table["conditions"]]}
+        return table | {"conditions": [inherit(shared, entry) for entry in table["conditions"]]}
 
     @model_validator(mode="after")
     def _conditions_are_distinct(self) -> Self:
@@ -129,6 +154,10 @@ class Study(Model):
         """The second phase, given what was chosen."""
         return []
 
+    def stand_ins(self) -> list[str]:
+        """As many conditions as a second phase will choose, for a forecast."""
+        return []
+
     def every_condition(self) -> list[Condition]:
         """Its own, and any that a second phase could have."""
         return [*self.conditions, *self.later_conditions([c.name for c in self.conditions])]
@@ -142,25 +171,26 @@ class Study(Model):
         only: Sequence[str] | None = None,
     ) -> Self:
         """The study with these changes. `generations` applies to every stage."""
-        changes = {"replicates": replicates, "generations": generations, "seed": seed}
-        data = self.model_dump()
-        data |= {key: value for key, value in changes.items() if value is not None}
+        given = {"replicates": replicates, "generations": generations, "seed": seed}
+        changes = {key: value for key, value in given.items() if value is not None}
+        conditions = self.conditions
         if only is not None:
             possible = {condition.name: condition for condition in self.every_condition()}
-            names = list(possible)
-            only = [tidy_name(name) for name in only]
-            for name in set(only).difference(names):
-                raise InputError(f"{self.name} has no condition {name!r}. {nearest(name, names)}")
-            data["conditions"] = [c.model_dump() for name, c in possible.items() if name in only]
+            wanted = {tidy_name(name) for name in only}
+            for name in wanted.difference(possible):
+                hint = nearest(name, list(possible))
+                raise InputError(f"{self.name} has no condition {name!r}. {hint}")
+            conditions = [condition for name, condition in possible.items() if name in wanted]
         if generations is not None:
-            for condition in data["conditions"]:
-                for table in (condition, *condition["stages"]):
-                    table["generations"] = generations
-        return validate(type(self), data, "the options")
+            conditions = [condition.lengthened(generations) for condition in conditions]
+        return self.replaced("the options", conditions=conditions, **changes)
+
+    def replaced(self, source: str, **changes: Any) -> Self:
+        return validate(type(self), dict(self) | changes, source)
 
 
-def _inherit(shared: Any, own: Any, depth: int = 3) -> Any:
+def inherit(shared: Any, own: Any, depth: int = 3) -> Any:
     if depth == 0 or not (isinstance(shared, dict) and isinstance(own, dict)):
         return own
     shared, own = plain_keys(shared), plain_keys(own)
-    return shared | {key: _inherit(shared.get(key), value, depth - 1) for key, value in own.items()}
+    return shared | {key: inherit(shared.get(key), value, depth - 1) for key, value in own.items()}

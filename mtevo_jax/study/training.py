@@ -1,109 +1,135 @@
-"""Run a batch of runs on this process's device, a chunk of generations at a time."""
+"""A batch of runs under way on this process's device, which can be saved and taken up again."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from mtevo_jax.core.compilation import program
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.protocols import make_room
 from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.curriculum import init_key, stage_key
 from mtevo_jax.engine.record import Record
 from mtevo_jax.engine.stage import advance, begin_stage
-from mtevo_jax.results.run import FinishedRun
+from mtevo_jax.results.checkpoints import Checkpoint
+from mtevo_jax.results.run import START, FinishedRun, Position
 from mtevo_jax.study.batches import Batch
+from mtevo_jax.study.runs_axis import RunsAxis
 
 LONGEST_CHUNK = 1000  # generations
-CHUNK_SECONDS = 0.5  # between reports of progress
+CHUNK_SECONDS = 0.5
+
+Columns = dict[str, np.ndarray]  # each by run and generation
 
 
-def train(batch: Batch, seed: int, report: Callable[[float], None]) -> list[FinishedRun]:
-    """`report` is told the cost of each piece of work as it is done."""
-    runs = [*batch.runs, *[batch.runs[-1]] * (batch.width - len(batch.runs))]
-    plans, axis = [condition.plan(seed, n) for condition, n in runs], _RunsAxis(batch.width)
+class Training:
+    def __init__(self, batch: Batch, seed: int) -> None:
+        self._batch, self._seed, self._axis = batch, seed, RunsAxis(batch.width)
+        self._plans = [condition.plan(seed, replicate) for condition, replicate in batch.runs]
+        self._stages = self._plans[0].stages
+        self.position = START
+        self._state: Any = None
+        self._champions: list[Any] = []  # of the stages that have ended
+        self._history: list[Columns] = []
+        self._pace = 1
 
-    def start(evolvers: list[Any], *more_names: int) -> tuple[Any, Any, Any]:
-        keys = axis.stack([named_key(seed, c.name, n, *more_names) for c, n in runs])
-        evolver = axis.stack(evolvers)
-        return keys, evolver, axis.compiled(_init)(keys, evolver)
+    @property
+    def is_over(self) -> bool:
+        return len(self._champions) == len(self._stages)
 
-    keys, evolver, evolver_state = start([plan.evolver for plan in plans])
-    champions, histories = [], []
-    for number, stage in enumerate(plans[0].stages):
-        if number in plans[0].restarts:
-            keys, evolver, evolver_state = start([plan.restarts[number] for plan in plans], number)
-        problem = axis.stack([plan.stages[number].problem for plan in plans])
-        parts = axis.compiled(stage_key, shared=1)(keys, np.int32(number)), evolver, problem
-        cost = sum(c.generation_cost(c.stages[number]) for c, _ in batch.runs)
-        state, first = axis.compiled(begin_stage)(*parts, evolver_state)
-        chunks = [take(axis.fetch(first), np.s_[:, None])]
-        report(cost)
-
-        left, pace = stage.generations, 1
-        while left:
-            state, room = make_room(evolver, state)
-            count, started = min(left, pace, room), time.perf_counter()
-            state, rows = axis.compiled(_advance, shared=1)(*parts, state, np.int32(count))
-            chunks.append(jax.tree.map(np.copy, take(axis.fetch(rows), np.s_[:, :count])))
+    def proceed(self) -> None:
+        """Begin a stage, or do a chunk of its generations."""
+        if self.position == START or len(self._champions) > self.position.stage:
+            number = len(self._champions)
+            self._state, first = self._begin(number, lambda call, *given: call(*given))
+            self._note(Position(number, 0), take(self._axis.fetch(first), np.s_[:, None]))
+            self._pace = 1
+        else:
+            number, done = self.position
+            self._state, room = make_room(self._parts[1], self._state)
+            count = min(self._stages[number].generations - done, self._pace, room)
+            started, call = time.perf_counter(), self._axis.compiled(_advance, shared=1)
+            self._state, rows = call(*self._parts, self._state, np.int32(count))
+            self._note(
+                Position(number, done + count), take(self._axis.fetch(rows), np.s_[:, :count])
+            )
             fitting = count * CHUNK_SECONDS / (time.perf_counter() - started)
-            left, pace = left - count, int(np.clip(fitting, 1, LONGEST_CHUNK))
-            report(count * cost)
+            self._pace = int(np.clip(fitting, 1, LONGEST_CHUNK))
+        if self.position.generation == self._stages[number].generations:
+            self._champions.append(self._axis.fetch(self._state.champion))
 
-        evolver_state = state.evolver
-        champions.append(axis.fetch(state.champion))
-        histories.append(jax.tree.map(lambda *rows: np.concatenate(rows, axis=1), *chunks))
+    def conclude(self, run: int) -> FinishedRun:
+        condition, replicate = self._batch.runs[run]
+        history = {name: column[run] for name, column in self._columns().items()}
+        outcome = self._plans[run].conclude(take(self._champions, run), history)
+        return FinishedRun(condition.name, replicate, outcome, history)
 
-    finished = []
-    for run, (condition, replicate) in enumerate(batch.runs):
-        history = _history_columns(take(histories, run), condition.parts)
-        outcome = plans[run].conclude(take(champions, run), history)
-        finished.append(FinishedRun(condition.name, replicate, outcome, history))
-    return finished
+    def checkpoint(self) -> Checkpoint:
+        tree = _stored(self._axis.fetch(self._state), self._champions)
+        arrays = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+        arrays |= {f"history/{name}": column for name, column in self._columns().items()}
+        names = self._batch.names
+        unpadded = {name: array[: len(names)] for name, array in arrays.items()}
+        return Checkpoint.pack(names, self.position, unpadded)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """The file holds only arrays. Tracing the stages so far shows how they fit together."""
+        arrays, self.position = (
+            checkpoint.arrays(self._filled(self._batch.names)),
+            checkpoint.position,
+        )
+        for number in range(self.position.stage + 1):
+            self._state, _ = self._begin(number, lambda call, *given: call.eval_shape(*given))
+            if (number, self._stages[number].generations) <= self.position:
+                self._champions.append(self._state.champion)
+        tree = jax.tree.map_with_path(
+            lambda path, _: arrays[_name(path)], _stored(self._state, self._champions)
+        )
+        self._state = self._axis.place(tree["state"], like=self._state)
+        self._champions = tree["champions"]
+        prefix = "history/"
+        self._history = [
+            {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+        ]
+
+    def _begin(self, number: int, apply: Any) -> tuple[Any, Record]:
+        axis, plans = self._axis, self._filled(self._plans)
+        if number == 0 or number in plans[0].restarts:
+            names = [
+                (*name, number) if number else name for name in self._filled(self._batch.names)
+            ]
+            self._keys = axis.stack([named_key(self._seed, *name) for name in names])
+            evolver = axis.stack([plan.restarts.get(number, plan.evolver) for plan in plans])
+            evolver_state = apply(axis.compiled(_init), self._keys, evolver)
+        else:
+            evolver, evolver_state = self._parts[1], self._state.evolver
+        problem = axis.stack([plan.stages[number].problem for plan in plans])
+        keys = axis.compiled(stage_key, shared=1)(self._keys, np.int32(number))
+        self._parts: tuple[Any, Any, Any] = keys, evolver, problem
+        return apply(axis.compiled(begin_stage), *self._parts, evolver_state)
+
+    def _filled(self, runs: list[Any]) -> list[Any]:
+        return runs + runs[-1:] * (self._axis.width - len(runs))
+
+    def _note(self, position: Position, record: Record) -> None:
+        self.position = position
+        self._history.append(_history_columns(position, record, self._batch.runs[0][0].parts))
+
+    def _columns(self) -> Columns:
+        if len(self._history) > 1:
+            names = self._history[0]
+            self._history = [{n: np.hstack([rows[n] for rows in self._history]) for n in names}]
+        return self._history[0]
 
 
-@dataclass(frozen=True)
-class _RunsAxis:
-    """Several runs are mapped. A lone one is not: `vmap` would slow its gathers and loops."""
-
-    runs: int
-
-    def stack(self, trees: list[Any]) -> Any:
-        if self.runs == 1:
-            return jax.device_put(trees[0])
-        return jax.device_put(jax.tree.map(_stacked, *trees))
-
-    def fetch(self, tree: Any) -> Any:
-        """On the host, and always with an axis of runs."""
-        return take(jax.device_get(tree), None if self.runs == 1 else slice(None))
-
-    def compiled(self, function: Callable[..., Any], shared: int = 0) -> Any:
-        """The last `shared` arguments are the same for every run."""
-        return _compiled(function, shared, mapped=self.runs > 1)
+def _stored(state: Any, champions: list[Any]) -> dict[str, Any]:
+    return {"state": state, "champions": champions}
 
 
-def _stacked(*leaves: Any) -> Any:
-    """On the host, since JAX would compile a program for each number of runs."""
-    if isinstance(leaves[0], jax.Array) and jax.numpy.issubdtype(
-        leaves[0].dtype, jax.dtypes.prng_key
-    ):
-        words = np.stack([jax.random.key_data(leaf) for leaf in leaves])
-        return jax.random.wrap_key_data(jax.device_put(words), impl=jax.random.key_impl(leaves[0]))
-    return np.stack(leaves)
-
-
-@cache
-def _compiled(function: Callable[..., Any], shared: int, *, mapped: bool) -> Any:
-    def over_runs(*arguments: Any) -> Any:
-        axes = (0,) * (len(arguments) - shared) + (None,) * shared
-        return jax.vmap(function, axes)(*arguments)
-
-    return program(over_runs if mapped else function)
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="/")
 
 
 def _init(key: jax.Array, evolver: Any) -> Any:
@@ -115,19 +141,16 @@ def _advance(*arguments: Any) -> Any:
     return advance(key, evolver, problem, state, generations, LONGEST_CHUNK)
 
 
-def _history_columns(stages: list[Record], parts: Sequence[str]) -> dict[str, np.ndarray]:
-    def columns(number: int, record: Record) -> dict[str, Any]:
-        rows = len(record.mean)
-        absent = np.full(rows, np.nan, np.float32)
-        return {
-            "stage": np.full(rows, number, np.int32),
-            "generation": np.arange(rows, dtype=np.int32),
-            "best": record.best.fitness,
-            "mean": record.mean,
-            **{f"best_{part}": record.best.parts.get(part, absent) for part in parts},
-            "invalid": record.invalid,
-            **record.evolver,
-        }
-
-    tables = [columns(number, record) for number, record in enumerate(stages)]
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+def _history_columns(last: Position, record: Record, parts: Sequence[str]) -> Columns:
+    shape = record.mean.shape
+    columns = {
+        "stage": np.int32(last.stage),
+        "generation": np.arange(1 - shape[1], 1, dtype=np.int32) + last.generation,
+        "best": record.best.fitness,
+        "mean": record.mean,
+        **{f"best_{part}": record.best.parts.get(part, np.float32("nan")) for part in parts},
+        "invalid": record.invalid,
+        **record.evolver,
+    }
+    # Copies, or each would keep its chunk's whole buffer alive.
+    return {name: np.broadcast_to(column, shape).copy() for name, column in columns.items()}

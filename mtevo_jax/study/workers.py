@@ -1,72 +1,60 @@
-"""Worker processes: they compute, and leave all writing to their parent."""
+"""Where jobs run, and how they are handed out. Workers compute, and leave all writing to us."""
 
-import itertools
-import os
-import signal
-import threading
-import time
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any, Self
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import AbstractContextManager
+from typing import Any, Generic, Protocol, TypeVar
 
-import loky
-from loky.backend import get_context
+from mtevo_jax.study.devices import Device
 
-# A job is called with a function through which it reports the cost of what it has done.
-Job = Callable[[Callable[[float], None]], Any]
-
-POLL_SECONDS = 0.2
-
-_progress: Any = None  # in a worker, the queue to its parent
+POLL_SECONDS = 0.5
 
 
-class Workers:
-    def __init__(self, count: int, environment: dict[str, str]) -> None:
-        self._count = count
-        self._progress = get_context().SimpleQueue()
-        # Compiled programs pile up in a worker. With psutil, loky replaces one that has grown by
-        # 300 MB, between jobs. That bounds the memory, and is nothing to warn about.
-        warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
-        self._pool = loky.ProcessPoolExecutor(
-            count, env=environment, initializer=_start, initargs=(self._progress, os.getpid())
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        self._pool.shutdown(kill_workers=error is not None)
-
-    def results(self, jobs: Iterable[Job], on_progress: Callable[[float], None]) -> Iterator[Any]:
-        """Start the jobs in order, and give their results as they finish."""
-        waiting = iter(jobs)
-        running: set[Future[Any]] = set()
-        while True:
-            # A short queue keeps the workers busy without holding every job's result at once.
-            for job in itertools.islice(waiting, 2 * self._count - len(running)):
-                running.add(self._pool.submit(_do, job))
-            if not running:
-                return
-            done, running = wait(running, POLL_SECONDS, FIRST_COMPLETED)
-            while not self._progress.empty():
-                on_progress(self._progress.get())
-            yield from (future.result() for future in done)
+class WorkError(RuntimeError):
+    """The work stopped, for a cause outside the program that the message names."""
 
 
-def _start(progress: Any, parent: int) -> None:
-    global _progress
-    _progress = progress
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+class Site(Protocol):
+    """This machine, or a cluster."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def workers(self, bytes_each: int = 0) -> int:
+        """How many jobs of that size it can do at once, now."""
+
+    def executor(self, workers: int) -> AbstractContextManager[Executor]: ...
 
 
-def _exit_with(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers."""
-    while os.getppid() == parent:
-        time.sleep(POLL_SECONDS)
-    os._exit(1)
+class Job(Protocol):
+    @property
+    def brief(self) -> bool:
+        """Whether waiting to be handed over would take a fair share of its time."""
+
+    def task(self, platform: str) -> Any:
+        """What a worker calls. It is made only when one is about to."""
 
 
-def _do(job: Job) -> Any:
-    return job(_progress.put)
+J = TypeVar("J", bound=Job)
+
+
+class Dispatch(Generic[J]):
+    def __init__(self, site: Site, executor: Executor, jobs: deque[J], bytes_each: int = 0) -> None:
+        self._site, self._executor, self._jobs, self._bytes = site, executor, jobs, bytes_each
+        self._running: dict[Future[Any], J] = {}
+
+    def fill(self) -> None:
+        """A long job waits for a free worker, so one that is handed back goes on where it was."""
+        workers, on_cpu = self._site.workers(self._bytes), self._site.device.platform == "cpu"
+        while self._jobs and len(self._running) < workers * (1 + (on_cpu and self._jobs[0].brief)):
+            job = self._jobs.popleft()
+            self._running[self._executor.submit(job.task(self._site.device.platform))] = job
+
+    def done(self) -> Iterator[tuple[J, Future[Any]] | None]:
+        """Jobs as they end, and None now and then. Jobs may be added meanwhile."""
+        while self._jobs or self._running:
+            self.fill()
+            ended = wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done
+            yield from ((self._running.pop(future), future) for future in ended)
+            yield None

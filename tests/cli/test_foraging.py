@@ -101,7 +101,16 @@ def test_a_choice_once_made_stands_and_nothing_is_run_again(folder, mtevo):
 
 def test_the_report_has_every_part_and_none_of_the_papers_values(finished):
     names = {path.stem for path in (finished / "figures").glob("*.pdf")}
-    assert names == {"ranking", "effects", "ratios", "learning", "growth", "network", "trial"}
+    assert names == {
+        "ranking",
+        "curves",
+        "effects",
+        "ratios",
+        "learning",
+        "growth",
+        "network",
+        "trial",
+    }
     assert (finished / "figures/trial.gif").exists()
     assert "paper" not in text_of(finished).lower()
     with opened(finished / "report.html", 360) as (page, trouble):

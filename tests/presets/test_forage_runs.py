@@ -10,8 +10,8 @@ from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.forage_study import ForageCondition
 from mtevo_jax.study.batches import Batch, make_batches
 from mtevo_jax.study.devices import Device
-from mtevo_jax.study.training import train
 from tests.support.checks import assert_same
+from tests.support.studies import train
 
 
 class Cramped(ForageCondition):
@@ -30,8 +30,8 @@ def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch()
     other = ForageCondition(
         **settings | {"name": "other", "neat": {"population": 14, "mutation_rate": 0.9}}
     )
-    (alone,) = train(Batch([(Cramped(**grows), 2)], 1), 5, print)
-    batch = train(Batch([(other, 0), (ForageCondition(**grows), 2), (other, 1)], 4), 5, print)
+    (alone,) = train(Batch([(Cramped(**grows), 2)], 1), 5)
+    batch = train(Batch([(other, 0), (ForageCondition(**grows), 2), (other, 1)], 4), 5)
 
     assert [(run.condition, run.replicate) for run in batch] == [
         ("other", 0),
@@ -51,7 +51,7 @@ def test_fresh_trials_of_the_easier_task_are_learnt():
         name="fresh", stages="pick-up", generations=25, arena={"steps": 400},
         evaluation={"mode": "fresh", "trials": 4},
     )  # fmt: skip
-    (run,) = train(Batch([(condition, 0)], 1), 0, print)
+    (run,) = train(Batch([(condition, 0)], 1), 0)
     assert (run.history["best"] * 4 % 1 == 0).all()
     assert run.history["mean"][-5:].mean() > 3 * run.history["mean"][0]
     assert run.outcome.scores["retest"] == pytest.approx(run.outcome.scores["best"], rel=0.8)
@@ -60,11 +60,11 @@ def test_fresh_trials_of_the_easier_task_are_learnt():
 def test_the_fifty_settings_need_three_compilations():
     study = load_study("screening")
     runs = [(condition, n) for condition in study.conditions for n in range(study.replicates)]
-    batches = make_batches(runs, Device("cpu", ""))
+    batches = make_batches(runs, Device("cpu", "", 2**34))
     assert sorted((c.name, n) for batch in batches for c, n in batch.runs) == [
         (c.name, n) for c, n in runs
     ]
-    assert len({(batch.runs[0][0].structure(), batch.width) for batch in batches}) == 3
+    assert len({(batch.structure, batch.width) for batch in batches}) == 3
     assert all(len({c.neat.population for c, _ in batch.runs}) == 1 for batch in batches)
     assert (len(runs), study.generations) == (1000, 200)
 

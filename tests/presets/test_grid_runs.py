@@ -15,9 +15,9 @@ from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.study.batches import Batch
-from mtevo_jax.study.training import train
 from tests.support import oracle
 from tests.support.checks import assert_same
+from tests.support.studies import train
 
 KEY = named_key(0, "grid runs")
 
@@ -72,15 +72,13 @@ def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
         network={"hidden": 3, "updates_per_step": 2},
         task_weights={"climb": 0.7, "avoid": 0.3},
     )
-    costs = []
     (alone,), batch = (
-        train(Batch([(odd, 3)], 1), 7, costs.append),
-        train(Batch([(odd, n) for n in (1, 3, 4)], 4), 7, print),
+        train(Batch([(odd, 3)], 1), 7),
+        train(Batch([(odd, n) for n in (1, 3, 4)], 4), 7),
     )
     assert alone.outcome == batch[1].outcome != batch[0].outcome
     assert_same(alone.history, batch[1].history)
     assert len(batch) == 3
-    assert sum(costs) == odd.cost()
 
     plan = odd.plan(7, 3)
     results = jax.jit(evolve)(named_key(7, "test", 3), plan.evolver, plan.stages)
@@ -94,7 +92,7 @@ def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
 
 def test_juxtaposed_networks_evolve_apart_each_with_its_own_senses():
     juxtaposed = load_study("juxtaposed").adjusted(generations=20).conditions[0]
-    (run,) = train(Batch([(juxtaposed, 0)], 1), 0, print)
+    (run,) = train(Batch([(juxtaposed, 0)], 1), 0)
     networks, scenarios = (
         {column: json.loads(text) for column, text in files.items()}
         for files in (run.outcome.networks, run.outcome.scenarios)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.presets.forage_report.assembly import parameters_section
 from mtevo_jax.presets.forage_report.evidence import Evidence
 from mtevo_jax.presets.forage_report.learning import learning_section
-from mtevo_jax.presets.forage_report.parameters import parameters_section
 from mtevo_jax.presets.forage_report.ratios import all_ratios
 from mtevo_jax.presets.forage_report.social import verdict
 from mtevo_jax.report.regression import main_effects

@@ -7,7 +7,7 @@ import pytest
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import is_preset, load_study
 from mtevo_jax.presets.grid_report.differences import differences_section
-from mtevo_jax.presets.grid_report.evidence import SCORES, Evidence
+from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.grid_report.verdict import verdict
 from mtevo_jax.presets.grid_study import GridStudy
 from mtevo_jax.results.folder import ResultsFolder
@@ -24,7 +24,7 @@ def planted(tmp_path):
         luck = rng.uniform(0.2, 0.7, replicates)  # far larger than the effects, but shared
         rows = [
             {"condition": name, "replicate": n}
-            | dict.fromkeys(SCORES, luck[n] + effect + rng.normal(0, 0.005))
+            | dict.fromkeys(GridStudy.scores, luck[n] + effect + rng.normal(0, 0.005))
             for name, effect in effects.items()
             for n in range(replicates)
         ]

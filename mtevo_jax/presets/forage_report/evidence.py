@@ -5,7 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from mtevo_jax.presets.evidence import FolderEvidence
-from mtevo_jax.presets.forage_study import ForageCondition, ForageStudy
+from mtevo_jax.presets.forage_study import ForageStudy
 
 # Every result is given for both: the champion's one trial, and its mean over fresh ones.
 MEASURES = ("best", "retest")
@@ -13,14 +13,9 @@ COLUMNS = {name: [name] for name in ("best", "mean", "retest")}
 
 
 class Evidence(FolderEvidence):
-    scores = tuple(COLUMNS)
     measures = COLUMNS
+    criterion = "best"
     study: ForageStudy
-
-    @cached_property
-    def screened(self) -> list[ForageCondition]:
-        """The first phase's conditions that have runs."""
-        return [c for c in self.study.first_phase if c.name in self.by_condition]
 
     @cached_property
     def followed(self) -> dict[int, dict[str, str]]:

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.presets.forage_report.evidence import Evidence
 from mtevo_jax.presets.forage_study import ForageCondition
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.statistics import MOST_FOR_ALL_PAIRS, mean_estimate
+from mtevo_jax.report.statistics import MOST_FOR_ALL_PAIRS, mean_bounds, mean_estimate
 from mtevo_jax.report.style import colour, legend_below, panels, short
-from mtevo_jax.report.wording import counted, interval_cells, listed, with_interval
+from mtevo_jax.report.wording import interval_cells, listed, with_interval
 from mtevo_jax.results.curves import first_reaching, read_histories
 
 SCORES = {"best": "Best of the generation", "mean": "Population mean"}
@@ -164,10 +165,7 @@ def _draw(groups: dict[str, list[Learning]], columns: dict[str, str], figure: Fi
                 )
                 # Species are formed only when generation 0 breeds.
                 shown = slice(1, None) if column == "species" else slice(None)
-                means = [mean_estimate(values) for values in runs.T[shown]]
-                mean, low, high = (
-                    np.array([(m.value, m.low, m.high) for m in means], float).reshape(-1, 3).T
-                )
+                mean, low, high = mean_bounds(runs.T[shown])
                 axes.fill_between(
                     generations[shown], low, high, color=colour(number), alpha=0.2, linewidth=0
                 )

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -10,9 +9,11 @@ from mtevo_jax.presets.forage_report import paper
 from mtevo_jax.presets.forage_report.evidence import MEASURES, Evidence
 from mtevo_jax.report.comparisons import describe_differences, describe_gaps, difference_row
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.plots import MOST_POINTS
 from mtevo_jax.report.statistics import (
     MOST_FOR_ALL_PAIRS,
     correlation_test,
+    mean_bounds,
     mean_estimate,
     paired_differences,
     unpaired_test,
@@ -128,12 +129,10 @@ def _compare(evidence: Evidence, section: Section) -> None:
 def _draw(evidence: Evidence, figure: Figure) -> None:
     for axes, measure in zip(panels(figure, len(MEASURES), sharey=True), MEASURES, strict=True):
         ranks, scores = evidence.ranks(measure), evidence.measure(measure)
-        means = [mean_estimate(scores[name].dropna()) for name in ranks.index]
-        values, lows, highs = (
-            np.array([(m.value, m.low, m.high) for m in means], float).reshape(-1, 3).T
-        )
-        axes.vlines(ranks, lows, highs, color=colour(0), linewidth=1)
-        axes.plot(ranks, values, "o", color=colour(0), markersize=3)
+        values, lows, highs = mean_bounds(scores[name].dropna() for name in ranks.index)
+        many = len(ranks) > MOST_POINTS
+        axes.vlines(ranks, lows, highs, color=colour(0), linewidth=1, rasterized=many)
+        axes.plot(ranks, values, "o", color=colour(0), markersize=3, rasterized=many)
         axes.set(title=measure, xlabel="Rank", xlim=(0, len(ranks) + 1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         if len(ranks) <= MOST_FOR_ALL_PAIRS:

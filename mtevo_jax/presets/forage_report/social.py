@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.presets.forage_report import paper
 from mtevo_jax.presets.forage_report.evidence import MEASURES, Evidence
 from mtevo_jax.presets.forage_report.ratios import BASELINES, Ratios, all_ratios
 from mtevo_jax.report.document import Cell, Plot, PValue, Section, Table
 from mtevo_jax.report.statistics import mean_estimate
 from mtevo_jax.report.style import GREY, colour, legend_below
-from mtevo_jax.report.wording import counted, interval_cells, listed, with_interval
+from mtevo_jax.report.wording import interval_cells, listed, with_interval
 
 
 def social_section(evidence: Evidence) -> Section:

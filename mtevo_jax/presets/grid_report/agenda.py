@@ -24,7 +24,7 @@ class Agenda:
     """`gaps` says which analyses cannot be made, for want of a file."""
 
     def __init__(self, evidence: Evidence, champions: int) -> None:
-        self._evidence = evidence
+        self._evidence = evidence = evidence.featured
         self.analyses: list[Analysis] = []
         self.gaps: list[str] = []
         for scheme in schemes_of(evidence):

@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.statistics import clustered_correlation
 from mtevo_jax.report.style import GREY, colour, panels
-from mtevo_jax.report.wording import counted, interval_cells, listed, with_interval
+from mtevo_jax.report.wording import interval_cells, listed, with_interval
 
 # By the number removed beforehand: for each champion, a (climb, avoid) row for each removal.
 Losses = dict[int, list[np.ndarray]]

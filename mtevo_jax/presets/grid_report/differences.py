@@ -5,7 +5,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from mtevo_jax.presets.grid_report import paper
-from mtevo_jax.presets.grid_report.evidence import MEASURES, Evidence
+from mtevo_jax.presets.grid_report.evidence import MEASURES, MOST_COMPARED, Evidence
 from mtevo_jax.report.comparisons import describe_differences, describe_gaps, difference_row
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import draw_forest
@@ -24,6 +24,11 @@ def differences_section(evidence: Evidence) -> Section:
     section = Section("Differences between conditions")
     if len(evidence.conditions) < 2:
         section.gaps.append("How conditions compare: there are runs of only one.")
+        return section
+    caption = "Friedman's test of all conditions, on the replicates that all have."
+    friedman = [_friedman_row(evidence, m) for m in MEASURES if len(evidence.conditions) > 2]
+    if len(evidence.conditions) > MOST_COMPARED:
+        section.blocks.append(Table("friedman", caption, friedman))
         return section
 
     section.blocks.append(
@@ -59,11 +64,8 @@ def differences_section(evidence: Evidence) -> Section:
         ]
     else:
         section.gaps.append("How conditions compare: no two have a replicate in common.")
-    if len(evidence.conditions) > 2:
-        caption = "Friedman's test of all conditions, on the replicates that all have."
-        section.blocks.append(
-            Table("friedman", caption, [_friedman_row(evidence, m) for m in MEASURES])
-        )
+    if friedman:
+        section.blocks.append(Table("friedman", caption, friedman))
 
     who = "The paper seems to pool" if evidence.has_paper else "The unpaired tests below pool"
     section.blocks += [

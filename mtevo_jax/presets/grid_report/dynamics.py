@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.grid.network import neuron_names
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.report.document import Cell, PValue, Section, Table
-from mtevo_jax.report.wording import counted
 
 
 def dynamics_section(evidence: Evidence) -> Section:

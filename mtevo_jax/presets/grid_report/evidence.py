@@ -8,13 +8,13 @@ from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.presets.grid_study import GridStudy
 
 VALIDATION = ["validation_1", "validation_2", "validation_3"]
-SCORES = [f"{name}{part}" for part in ("", "_climb", "_avoid") for name in ("train", *VALIDATION)]
 MEASURES = {"validation": VALIDATION, "training": ["train"]}
+MOST_COMPARED = 50  # conditions that each get rows in the tables and tests
 
 
 class Evidence(FolderEvidence):
-    scores = SCORES
     measures = MEASURES
+    criterion = "training"
     study: GridStudy
 
     def showcase(self, condition: str) -> dict[str, pd.Series]:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.grid.rules import STEPS
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.evidence import Evidence
@@ -14,7 +15,7 @@ from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import draw_band
 from mtevo_jax.report.statistics import mean_estimate
 from mtevo_jax.report.style import colour, legend_below, panels, short
-from mtevo_jax.report.wording import counted, interval_cells
+from mtevo_jax.report.wording import interval_cells
 from mtevo_jax.results.curves import StageCurves, read_curves
 
 DASHES = ["-", "--", ":", "-."]

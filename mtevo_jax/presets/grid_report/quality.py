@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.agenda import baseline_condition
-from mtevo_jax.presets.grid_report.evidence import MEASURES, VALIDATION, Evidence
+from mtevo_jax.presets.grid_report.evidence import MEASURES, MOST_COMPARED, VALIDATION, Evidence
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import draw_boxes
 from mtevo_jax.report.statistics import mean_estimate
@@ -27,8 +27,14 @@ TABLES = [
 
 def quality_section(evidence: Evidence) -> Section:
     section = Section("Quality of the champions", findings=[_finding(evidence)])
-    reference = baseline_condition(evidence)
-    baseline = list(evidence.analyses("baseline", reference.name).values()) if reference else []
+    featured, count = evidence.featured, len(evidence.conditions)
+    reference = baseline_condition(featured)
+    baseline = list(featured.analyses("baseline", reference.name).values()) if reference else []
+    if featured is not evidence:
+        section.findings.append(
+            f"Of the {count:,} conditions, {len(featured.conditions)} are examined closely. They "
+            "span the ranking on training quality, from the best to the worst."
+        )
     section.blocks.append(
         "A run's champion is chosen on training quality alone. Validation set 1 has new danger "
         "layouts and starts, set 2 a new hill, and set 3 both; all are scored on the two tasks "
@@ -46,8 +52,9 @@ def quality_section(evidence: Evidence) -> Section:
             "when the summed input of their two outputs reaches the sum of their cut-offs. It is "
             "never trained on the two tasks together, though its training quality is scored so."
         )
+    tabled = evidence if count <= MOST_COMPARED else featured
     for name, number, columns, caption in TABLES:
-        rows = [row for column in columns for row in _rows(evidence, column, baseline)]
+        rows = [row for column in columns for row in _rows(tabled, column, baseline)]
         in_paper = any(row.get("Paper's mean") for row in rows)
         section.blocks.append(
             Table(name, caption + f" The paper's Table {number}." * in_paper, rows)
@@ -56,8 +63,8 @@ def quality_section(evidence: Evidence) -> Section:
     caption = "Each run's training quality, and its validation scores pooled."
     if evidence.has_paper:
         caption += " The paper's Figure 4 shows the second."
-    height = 1.1 + 0.45 * len(evidence.conditions)
-    section.blocks.append(Plot("quality", caption, partial(_draw, evidence), height))
+    height = 1.1 + 0.45 * len(featured.conditions)
+    section.blocks.append(Plot("quality", caption, partial(_draw, featured), height))
     return section
 
 

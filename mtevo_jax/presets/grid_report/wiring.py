@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.presets.grid_report.agenda import MOST_HIDDEN_FOR_TOPOLOGY
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import draw_forest
 from mtevo_jax.report.statistics import LEVEL, Estimate, mean_estimate
 from mtevo_jax.report.style import colour, panels, short
-from mtevo_jax.report.wording import counted, interval_cells, listed, with_interval
+from mtevo_jax.report.wording import interval_cells, listed, with_interval
 
 MEASURES = {
     "modularity": "Louvain Q",

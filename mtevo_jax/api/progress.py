@@ -1,11 +1,14 @@
 """Progress on stderr: a bar in a terminal, and a line now and then in a log."""
 
+import sys
 import time
 from datetime import timedelta
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
+
+from mtevo_jax.core.words import counted
 
 LOG_SECONDS = 10
 
@@ -21,8 +24,7 @@ class ProgressDisplay:
         self._runs = self._runs_done = 0
         self._cost = self._cost_done = 0.0
         self._worked = False
-        self._started = self._logged = time.monotonic()
-        self._first_work: float | None = None
+        self._started = self._begun = self._logged = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -31,47 +33,41 @@ class ProgressDisplay:
         if self._bar.live.is_started:
             self._bar.stop()
         if self._worked and error is None:
-            self._say(f"Finished in {_clock(time.monotonic() - self._started)}.")
+            self.say(f"Finished in {clock(time.monotonic() - self._started)}.")
 
-    def begin(self, *, runs: int, skipped: int, cost: float, workers: int) -> None:
+    def begin(self, *, runs: int, skipped: int, resumed: int, cost: float, workers: int) -> None:
         self._runs, self._cost, self._worked = runs, cost, self._worked or runs > 0
-        self._runs_done, self._cost_done, self._first_work = 0, 0.0, None
+        self._runs_done, self._cost_done, self._begun = 0, 0.0, time.monotonic()
         if skipped:
-            self._say(f"{self._study}: the folder already holds {_count(skipped, 'run')}.")
+            self.say(f"{self._study}: the folder already holds {counted(skipped, 'run')}.")
         if runs:
-            where = f"{_count(workers, 'worker')} ({self._device})"
-            self._say(f"{self._study}: {_count(runs, 'run')} on {where}.")
+            where = f"{counted(workers, 'worker')} ({self._device})"
+            saved = f", {resumed:,} of them from a checkpoint" if resumed else ""
+            self.say(f"{self._study}: {counted(runs, 'run')} on {where}{saved}.")
             if self._console.is_terminal:
                 self._bar.start()
 
-    def work_done(self, cost: float) -> None:
-        self._first_work = self._first_work or time.monotonic()
+    def advance(self, *, cost: float, runs: int) -> None:
         self._cost_done += cost
-        self._show()
-
-    def run_done(self) -> None:
-        self._runs_done += 1
-        self._show()
-
-    def _show(self) -> None:
-        now, share = time.monotonic(), min(self._cost_done / self._cost, 1)
-        status = f"{share:4.0%}, {self._runs_done} of {self._runs} runs done"
-        working = now - (self._first_work or now)
+        self._runs_done += runs
+        now, share = time.monotonic(), min(self._cost_done / (self._cost or 1), 1)
+        status = f"{share:4.0%}, {self._runs_done:,} of {self._runs:,} runs done"
+        working = now - self._begun
         # Early on, compiling would swamp the estimate.
-        if share > 0.02 or working > 60:
-            status += f", about {_clock(working * (1 - share) / share)} left"
+        if share > 0.1 or (share > 0 and working > 60):
+            status += f", about {clock(working * (1 - share) / share)} left"
         self._bar.update(self._task, completed=share, description=status)
         if not self._console.is_terminal and now - self._logged >= LOG_SECONDS:
             self._logged = now
-            self._say(status)
+            self.say(status)
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
 
-def _clock(seconds: float) -> str:
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""What `import mtevo_jax` offers, and the commands are built on."""

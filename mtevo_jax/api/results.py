@@ -1,0 +1,54 @@
+"""A results folder as pandas tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mtevo_jax.presets.catalogue import stored_study
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study.settings import Study
+from mtevo_jax.study.variation import varied_settings
+
+if TYPE_CHECKING:  # slow to import, and a command that only trains does not need it
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Results:
+    path: Path
+
+    @cached_property
+    def runs(self) -> "pd.DataFrame":
+        """`runs.csv`, and a column for each setting that differs between conditions."""
+        from mtevo_jax.results.table import read_runs
+
+        conditions = self._study.conditions
+        runs = read_runs(ResultsFolder(self.path), [c.name for c in conditions], self._study.scores)
+        settings = varied_settings(conditions)
+        return runs.assign(**{key: runs.condition.map(values) for key, values in settings.items()})
+
+    def history(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
+        """A row for each generation of each finished run, of all conditions or of those."""
+        import pandas as pd
+
+        runs, folder = self.runs, ResultsFolder(self.path)
+        if conditions is not None:
+            names = [conditions] if isinstance(conditions, str) else conditions
+            named = self._study.adjusted(only=names).conditions
+            runs = runs[runs.condition.isin([condition.name for condition in named])]
+        files = map(folder.history_path, runs.condition, runs.replicate)
+        tables = [pd.read_parquet(file) for file in files]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+    @cached_property
+    def _study(self) -> Study:
+        return stored_study(ResultsFolder(self.path))
+
+
+def load_results(folder: str | Path) -> Results:
+    """Open a results folder, finished or not. It runs no code from the folder."""
+    results = Results(Path(folder))
+    results.runs  # noqa: B018  (so that a wrong folder is refused here)
+    return results

@@ -1,0 +1,99 @@
+"""Run a study, and write its report."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from mtevo_jax.api.progress import ProgressDisplay, say
+from mtevo_jax.api.results import Results
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.presets.catalogue import REPORTS, load_study, stored_study
+from mtevo_jax.results.folder import ResultsFolder, Row
+from mtevo_jax.study import runner
+from mtevo_jax.study.analyses import run_analyses
+from mtevo_jax.study.cluster import Cluster
+from mtevo_jax.study.continuation import default_folder
+from mtevo_jax.study.machine import Machine
+from mtevo_jax.study.settings import Study
+from mtevo_jax.study.workers import Site
+
+CHAMPIONS_ANALYSED = 10
+
+
+def run_study(
+    study: str | Path | Mapping[str, Any],
+    out: str | Path | None = None,
+    *,
+    replicates: int | None = None,
+    generations: int | None = None,
+    seed: int | None = None,
+    only: str | Sequence[str] | None = None,
+    workers: int | None = None,
+    device: str = "auto",
+    client: Any = None,
+    report: bool = True,
+) -> Results:
+    """`mtevo run`. `study` is a preset's name, a study file, or that file's keys as a dict.
+
+    With a Dask `client`, its cluster does the work.
+    """
+    names = [only] if isinstance(only, str) else only
+    loaded = load_study(study).adjusted(
+        replicates=replicates, generations=generations, seed=seed, only=names
+    )
+    folder, site = folder_for(loaded, out), find_site(device, workers, client)
+    train(loaded, folder, site, second_phase=only is None)
+    if report:
+        report_on(folder, site)
+    return Results(folder.path)
+
+
+def write_report(
+    folder: str | Path,
+    *,
+    champions: int = CHAMPIONS_ANALYSED,
+    workers: int | None = None,
+    device: str = "auto",
+    client: Any = None,
+) -> Path:
+    """`mtevo report`. Gives the page's path."""
+    return report_on(ResultsFolder(Path(folder)), find_site(device, workers, client), champions)
+
+
+def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
+    return ResultsFolder(Path(out)) if out else default_folder(study, Path("results"))
+
+
+def find_site(device: str, workers: int | None, client: Any) -> Site:
+    if device not in ("auto", "cpu", "gpu"):
+        raise InputError(f"device is {device!r}, but should be 'auto', 'cpu' or 'gpu'.")
+    if workers is not None and (client is not None or workers < 1):
+        raise InputError("workers should be 1 or more, and is left out for a cluster.")
+    return Machine.find(device, workers) if client is None else Cluster(client, device, say)
+
+
+def train(study: Study, folder: ResultsFolder, site: Site, *, second_phase: bool) -> list[Row]:
+    with ProgressDisplay(study.name, site.device.description) as display:
+        return runner.run_study(study, folder, site, display, second_phase=second_phase)
+
+
+def report_on(folder: ResultsFolder, site: Site, champions: int = CHAMPIONS_ANALYSED) -> Path:
+    study = stored_study(folder)
+    package = REPORTS[study.world]
+    with folder.locked():
+        evidence = resolve_name(f"{package}.evidence:Evidence").read(folder, study)
+        if evidence.unfinished:
+            say(evidence.unfinished)
+        agenda = resolve_name(f"{package}.agenda:Agenda")(evidence, champions)
+        if missing := [analysis for analysis in agenda.analyses if not analysis.is_stored()]:
+            say(f"Analysing: {len(missing)} to do.")
+            run_analyses(missing, site)
+
+        say("Writing the report.")
+        # Plotting and statistics are slow to import, and a refusal should not wait for them.
+        from mtevo_jax.report.page import write_page
+
+        report = resolve_name(f"{package}.assembly:build_report")(evidence, agenda.gaps)
+        write_page(report, folder.report_path)
+    return folder.report_path

@@ -1,0 +1,110 @@
+"""Scores against one setting, and against two."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from mtevo_jax.report.factors import MOST_LEVELS, Factor
+from mtevo_jax.report.plots import MOST_POINTS
+from mtevo_jax.report.statistics import mean_bounds
+from mtevo_jax.report.style import colour, legend_below, panels, short
+
+CURVES_ACROSS = 4
+MAPS_ACROSS = 3
+BANDS = 8
+MAP_BANDS = 5
+MOST_CELLS_LABELLED = 36
+
+
+def draw_curves(
+    factors: Sequence[Factor], scores: Mapping[str, pd.Series], unit: str, figure: Figure
+) -> None:
+    """`scores` has, for each measure, a value for each run under its condition's name."""
+    legend = {}
+    every = panels(figure, len(factors), CURVES_ACROSS, sharey=True)
+    for axes, factor in zip(every, factors, strict=True):
+        levels = factor.levels(BANDS)
+        known = levels.cat.categories
+        places = known.to_numpy(float) if factor.is_number else np.arange(len(known))
+        for number, (measure, runs) in enumerate(scores.items()):
+            groups = dict(iter(runs.groupby(runs.index.map(levels.cat.codes).to_numpy())))
+            mean, low, high = mean_bounds(groups.values())
+            at, shade = places[list(groups)], colour(number)
+            if factor.is_number and len(known) < factor.values.nunique():
+                means = runs.groupby(level=0).mean()
+                many = len(means) > MOST_POINTS
+                dots = {
+                    "s": 5,
+                    "alpha": min(0.3, max(150 / len(means), 0.02)),
+                    "linewidths": 0,
+                    "rasterized": many,
+                }
+                axes.scatter(factor.values[means.index], means, color=shade, **dots)  # type: ignore[arg-type]
+            axes.vlines(at, low, high, color=shade, linewidth=1)
+            style = "o-" if factor.is_number else "o"
+            (legend[measure],) = axes.plot(at, mean, style, color=shade, markersize=3, linewidth=1)
+        _scale(axes, factor, known, len(factors))
+    for axes in every[::CURVES_ACROSS]:
+        axes.set_ylabel(unit.capitalize())
+    legend_below(figure, [(line, measure) for measure, line in legend.items()])
+
+
+def draw_heat_maps(factors: Sequence[Factor], runs: pd.Series, label: str, figure: Figure) -> None:
+    """One for each pair of factors, all on one scale of colour."""
+    levels = {factor.name: factor.levels(MAP_BANDS) for factor in factors}
+    codes = pd.DataFrame({name: runs.index.map(one.cat.codes) for name, one in levels.items()})
+    maps = {
+        (across, up): pd.crosstab(codes[up], codes[across], runs.to_numpy(), aggfunc="mean")
+        for across, up in itertools.combinations(levels, 2)
+    }
+    low, high = (
+        min(m.min(axis=None) for m in maps.values()),
+        max(m.max(axis=None) for m in maps.values()),
+    )
+    every = panels(figure, len(maps), MAPS_ACROSS)
+    for axes, ((across, up), means) in zip(every, maps.items(), strict=True):
+        image = axes.pcolormesh(means.to_numpy(), cmap="viridis", vmin=low, vmax=high)
+        for axis, name, shown in (
+            (axes.xaxis, across, means.columns),
+            (axes.yaxis, up, means.index),
+        ):
+            ticks = [_tick(level) for level in levels[name].cat.categories[shown]]
+            axis.set_ticks(np.arange(len(ticks)) + 0.5, ticks)
+            axis.set_label_text(short(name))
+        axes.tick_params(axis="x", labelrotation=90 * (len(maps) > 1 and means.shape[1] > 3))
+        axes.set_box_aspect(1 if len(maps) > 1 else None)
+        if means.size <= (MOST_CELLS_LABELLED if len(maps) == 1 else 16):
+            for (row, column), mean in np.ndenumerate(means.to_numpy()):
+                ink = "white" if mean - low <= 0.6 * (high - low) else "black"
+                text = "" if np.isnan(mean) else f"{mean:.2f}"
+                axes.text(
+                    column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=7
+                )
+    figure.colorbar(image, ax=every, label=label, shrink=0.8)
+
+
+def _scale(axes: Axes, factor: Factor, levels: pd.Index, panel_count: int) -> None:
+    axes.set_xlabel(short(factor.name))
+    if not factor.is_number:
+        axes.set_xlim(-0.5, len(levels) - 0.5)
+        axes.set_xticks(range(len(levels)), [_tick(level) for level in levels])
+        crowded = sum(len(_tick(level)) + 2 for level in levels) > 90 / min(
+            panel_count, CURVES_ACROSS
+        )
+        axes.tick_params(axis="x", labelrotation=90 * crowded)
+        return
+    if factor.is_log:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    if len(levels) <= (3 if panel_count > 2 else MOST_LEVELS // 2):
+        axes.set_xticks(levels.to_numpy(float))
+
+
+def _tick(level: object) -> str:
+    return f"{level:.3g}" if isinstance(level, float) and level < 100 else short(str(level), 18)

@@ -1,0 +1,127 @@
+"""Checkpoints of runs under way: their file, and which of them a folder keeps.
+
+The file is a zip archive, whose checksums show damage. It holds `header.json`, and
+`arrays.npz.zst`: NumPy's format, compressed, with a row for each run in every array.
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections import Counter
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow
+
+from mtevo_jax.results.run import Position, RunName
+from mtevo_jax.results.writing import write_whole
+
+KEPT = 2  # for each run, so that a damaged one costs only the work since the one before
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    runs: Sequence[RunName]
+    position: Position
+    content: bytes  # its file
+
+    @classmethod
+    def pack(
+        cls, runs: Sequence[RunName], position: Position, arrays: dict[str, np.ndarray]
+    ) -> "Checkpoint":
+        plain, file = io.BytesIO(), io.BytesIO()
+        np.savez(plain, allow_pickle=False, **arrays)
+        header = {"runs": runs, **position._asdict(), "bytes": plain.tell()}
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("header.json", json.dumps(header))
+            packed = pyarrow.compress(plain.getbuffer(), "zstd", asbytes=True)
+            archive.writestr("arrays.npz.zst", packed)
+        return cls(runs, position, file.getvalue())
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint | None":
+        """None if it is damaged."""
+        try:
+            with zipfile.ZipFile(io.BytesIO(content := path.read_bytes())) as archive:
+                header = json.loads(archive.read("header.json"))
+                archive.read("arrays.npz.zst")
+            runs = [(str(name), int(replicate)) for name, replicate in header["runs"]]
+            return cls(runs, Position(int(header["stage"]), int(header["generation"])), content)
+        except Exception:  # zipfile answers damage with errors of many kinds
+            return None
+
+    def arrays(self, runs: Sequence[RunName]) -> dict[str, np.ndarray]:
+        """With the rows of these runs."""
+        with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
+            size = json.loads(archive.read("header.json"))["bytes"]
+            plain = pyarrow.decompress(archive.read("arrays.npz.zst"), size, "zstd", asbytes=True)
+        row_of = {run: row for row, run in enumerate(self.runs)}
+        rows = [row_of[run] for run in runs]
+        with np.load(io.BytesIO(plain), allow_pickle=False) as arrays:
+            return {name: array[rows] for name, array in arrays.items()}
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    position: Position
+
+
+class Checkpoints:
+    """A folder's checkpoints. One is deleted when no unfinished run could need it."""
+
+    def __init__(self, folder: Path, finished: Container[RunName]) -> None:
+        self._folder = folder
+        self._kept: dict[RunName, list[Saved]] = {}
+        self._users: Counter[Path] = Counter()
+        self.damaged: list[Path] = []
+        found = []
+        for path in sorted(folder.glob("*.zip")):
+            if checkpoint := Checkpoint.load(path):
+                found.append((Saved(path, checkpoint.position), checkpoint.runs))
+            else:
+                self.damaged.append(path)
+        for saved, runs in sorted(found, key=lambda pair: pair[0].position):
+            self._keep(saved, [run for run in runs if run not in finished])
+
+    def furthest(self, run: RunName) -> Saved | None:
+        return self._kept[run][-1] if self._kept.get(run) else None
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        batch = hashlib.sha256(json.dumps(checkpoint.runs).encode()).hexdigest()[:12]
+        stage, generation = checkpoint.position
+        path = self._folder / f"{batch}.{stage}.{generation:08d}.zip"
+        write_whole(path, checkpoint.content)
+        self._delete(self._keep(Saved(path, checkpoint.position), checkpoint.runs))
+
+    def release(self, run: RunName) -> None:
+        self._delete(self._drop(self._kept.pop(run, [])))
+
+    def tidy(self) -> None:
+        """Delete what is damaged, of no more use, or was left half written."""
+        every = [*self._folder.glob("*.zip"), *self._folder.glob(".*.draft")]
+        self._delete([path for path in every if not self._users[path]])
+        with suppress(OSError):
+            self._folder.rmdir()
+
+    def _keep(self, saved: Saved, runs: Sequence[RunName]) -> list[Path]:
+        older = []
+        for run in runs:
+            kept = [*self._kept.get(run, []), saved]
+            self._kept[run] = kept[-KEPT:]
+            older += kept[:-KEPT]
+        self._users[saved.path] += len(runs)
+        return self._drop(older)
+
+    def _drop(self, dropped: list[Saved]) -> list[Path]:
+        self._users.subtract(saved.path for saved in dropped)
+        return [path for path in {saved.path for saved in dropped} if not self._users[path]]
+
+    def _delete(self, paths: list[Path]) -> None:
+        for path in paths:
+            del self._users[path]
+            path.unlink(missing_ok=True)

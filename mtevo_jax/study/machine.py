@@ -1,0 +1,87 @@
+"""Worker processes on this machine."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import loky
+from loky.backend import get_context
+
+from mtevo_jax.study.devices import (
+    ENVIRONMENTS,
+    WORKER_BYTES,
+    Device,
+    claim_device,
+    find_device,
+    may_be_a_gpu,
+    this_cpu,
+)
+from mtevo_jax.study.workers import WorkError
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: Device
+    asked: int | None = None
+
+    @classmethod
+    def find(cls, wanted: str = "auto", workers: int | None = None) -> "Machine":
+        if not may_be_a_gpu(wanted):
+            return cls(this_cpu(), workers)
+        with _processes([None], ENVIRONMENTS["gpu"]) as scout:
+            return cls(scout.submit(find_device, wanted).result(), workers)
+
+    def workers(self, bytes_each: int = 0) -> int:
+        """A card has one, so that none fight over its memory."""
+        if self.device.platform == "gpu":
+            return min(self.asked or self.device.count, self.device.count)
+        fitting = max(self.device.memory // (WORKER_BYTES + bytes_each), 1)
+        return self.asked or min(_cores(), fitting)
+
+    @contextmanager
+    def executor(self, workers: int) -> Iterator[Executor]:
+        with _processes(range(workers), ENVIRONMENTS[self.device.platform]) as pool:
+            yield pool
+
+
+_cores = cache(loky.cpu_count)
+
+
+@contextmanager
+def _processes(devices: Sequence[int | None], environment: dict[str, str]) -> Iterator[Executor]:
+    """One for each device's number. With None, it sees them all."""
+    tickets = get_context().SimpleQueue()
+    tickets.put(0)
+    # loky would replace a worker that has grown, and its compiled programs with it.
+    environment = environment | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+    pool = loky.ProcessPoolExecutor(
+        len(devices), env=environment, initializer=_start, initargs=(os.getpid(), devices, tickets)
+    )
+    try:
+        yield pool
+    except BrokenExecutor:
+        raise WorkError("a worker was killed, perhaps for memory; try fewer --workers.") from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start(parent: int, devices: Sequence[int | None], tickets: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    tickets.put((ticket := tickets.get()) + 1)
+    if (number := devices[ticket]) is not None:
+        claim_device(number)
+
+
+def _exit_with(parent: int) -> None:
+    """A parent that is killed outright cannot stop its workers."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

@@ -1,0 +1,91 @@
+"""The work that a study has left in a folder, as batches that start afresh or from a checkpoint."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, Saved
+from mtevo_jax.results.folder import ResultsFolder, Row
+from mtevo_jax.results.run import START, Position, RunName
+from mtevo_jax.study.batches import Run, make_batches, split
+from mtevo_jax.study.settings import Study
+from mtevo_jax.study.turns import WORK_TO_SAVING, Turn, TurnResult, take_turn
+from mtevo_jax.study.workers import Site
+
+BRIEF_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Work:
+    """A batch's next turn. A checkpoint that is `saved` is read only when the turn is due."""
+
+    turn: Turn
+    saved: Saved | None = None
+
+    @property
+    def position(self) -> Position:
+        start = self.turn.checkpoint or self.saved
+        return start.position if start else START
+
+    @property
+    def cost(self) -> float:
+        return self.turn.batch.cost(self.position)
+
+    @property
+    def brief(self) -> bool:
+        return self.position == START and self.cost < BRIEF_SECONDS
+
+    def task(self, platform: str) -> Callable[[], TurnResult]:
+        return partial(take_turn, self._loaded(), platform)
+
+    def after(self, result: TurnResult, seconds: float) -> "Work | None":
+        if (concluded := self.turn.concluded + len(result.finished)) == len(self.turn.batch.runs):
+            return None
+        turn = dataclasses.replace(
+            self.turn,
+            checkpoint=result.checkpoint or self._loaded().checkpoint,
+            concluded=concluded,
+            token=result.token,
+            seconds=max(seconds, WORK_TO_SAVING * result.saving_seconds),
+        )
+        return Work(turn)
+
+    def narrowed(self, widest: int) -> list["Work"]:
+        """The runs that are left, in batches of at most that width."""
+        batches = split(self.turn.batch.runs[self.turn.concluded :], widest)
+        turn = dataclasses.replace(self.turn, concluded=0, token="")
+        return [Work(dataclasses.replace(turn, batch=batch), self.saved) for batch in batches]
+
+    def afresh(self) -> "Work":
+        return Work(dataclasses.replace(self.turn, checkpoint=None, token=""))
+
+    def _loaded(self) -> Turn:
+        if self.saved is None:
+            return self.turn
+        return dataclasses.replace(self.turn, checkpoint=Checkpoint.load(self.saved.path))
+
+
+def finished_rows(study: Study, folder: ResultsFolder) -> dict[RunName, Row]:
+    planned = ((c.name, n) for c in study.conditions for n in range(study.replicates))
+    return {run: row for run in planned if (row := folder.finished_row(*run))}
+
+
+def missing_runs(study: Study, rows: dict[RunName, Row]) -> list[Run]:
+    every = ((condition, n) for condition in study.conditions for n in range(study.replicates))
+    return [(condition, n) for condition, n in every if (condition.name, n) not in rows]
+
+
+def plan_work(
+    runs: Sequence[Run], seed: int, checkpoints: Checkpoints, site: Site, seconds: float
+) -> list[Work]:
+    """Runs that are under way come first, and stay with those that they were saved with."""
+    groups: dict[Saved | None, list[Run]] = {}
+    for condition, replicate in runs:
+        saved = checkpoints.furthest((condition.name, replicate))
+        groups.setdefault(saved, []).append((condition, replicate))
+    return [
+        Work(Turn(batch, seed, seconds), saved)
+        for saved, group in sorted(groups.items(), key=lambda pair: pair[0] is None)
+        for batch in make_batches(group, site.device, 1 if saved else site.workers())
+    ]

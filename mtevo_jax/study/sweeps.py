@@ -1,0 +1,169 @@
+"""Turn a study's `sweep` table into conditions."""
+
+import hashlib
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, create_model
+
+from mtevo_jax.inputs.errors import InputError, sentence
+from mtevo_jax.inputs.model import Model, Whole, plain_key, plain_keys
+from mtevo_jax.inputs.validation import validate
+from mtevo_jax.study import designs
+from mtevo_jax.study.designs import MOST_POINTS, Point
+from mtevo_jax.study.keys import flattened, full_key, nested, setting_fields, short_keys
+from mtevo_jax.study.settings import LONGEST_NAME, Condition, inherit
+from mtevo_jax.study.settings_file import read_points
+
+MOST_KEYS_IN_A_NAME = 4  # of a file's row; a grid's points are always named by their values
+
+
+def _hyphenated(value: Any) -> Any:
+    return plain_key(value).replace("_", "-") if isinstance(value, str) else value
+
+
+class SweepOptions(Model):
+    design: Annotated[
+        Literal["grid", "latin-hypercube", "definitive-screening"], BeforeValidator(_hyphenated)
+    ] = "grid"
+    points: Annotated[Whole, Field(ge=2, le=MOST_POINTS)] | None = None
+    design_seed: Annotated[Whole, Field(ge=0)] = 0
+    log: list[str] = Field(default=[])
+    file: str | None = None
+
+
+def swept_conditions(
+    bases: list[Any], sweep: Any, model: type[Condition], source: str, context: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """Each of the `bases` at each point. A base with no name takes the point's alone."""
+    try:
+        if not isinstance(sweep, dict):
+            raise ValueError("it should be one table, headed [sweep]")
+        points = _named_points(plain_keys(sweep), model, f"{source}: sweep", context)
+        if (count := len(bases) * len(points)) > MOST_POINTS:
+            raise ValueError(f"{count:,} conditions pass the limit of {MOST_POINTS:,}; use fewer")
+        swept = {key for _, point in points for key in point}
+        for base in bases:
+            if not isinstance(base, dict):
+                raise ValueError("conditions should be tables, each headed [[conditions]]")
+            for key in swept.intersection(flattened(base)):
+                raise ValueError(f"{key} is swept, but a condition sets it too; keep one")
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{source}: sweep: {sentence(error)}") from None
+    return [
+        inherit(base, nested(point)) | {"name": _fitted(f"{base.get('name', '')} {name}".strip())}
+        for base in map(plain_keys, bases)
+        for name, point in points
+    ]
+
+
+def _named_points(
+    sweep: dict[str, Any], model: type[Condition], place: str, context: dict[str, Any]
+) -> list[tuple[str, Point]]:
+    chosen = {key: sweep.pop(key) for key in SweepOptions.model_fields if key in sweep}
+    options, values = validate(SweepOptions, chosen, place), {}
+    for given, levels in flattened(sweep).items():
+        if (key := full_key(given, model)) in values or key == "name":
+            raise ValueError("name cannot be swept" if key == "name" else f"{key} is given twice")
+        if not isinstance(levels, list) or not levels:
+            raise ValueError(f"{key} should be a list of values, such as [{levels or '1, 2'}]")
+        values[key] = [_checked(model, key, level, place, context) for level in levels]
+        if len(set(map(repr, values[key]))) < len(levels):
+            raise ValueError(f"{key} lists a value twice; keep one, and raise replicates")
+    # Sorted, so that reordering the file's lines changes no name, and so no run.
+    values = dict(sorted(values.items()))
+    log = [full_key(key, model) for key in options.log]
+    _check_options(options, values, log)
+
+    if options.design == "latin-hypercube":
+        points = designs.latin_hypercube(values, log, options.points or 0, options.design_seed)
+    elif options.design == "definitive-screening":
+        points = designs.definitive_screening(values, log)
+    else:
+        grid = [(_by_values(point), point) for point in designs.full_grid(values)]
+        if options.file is None:
+            return grid
+        rows = _file_points(options.file, model, context)
+        if len(rows) * len(grid) > MOST_POINTS:
+            raise ValueError(f"the file's rows at each point pass the limit of {MOST_POINTS:,}")
+        for key in {key for _, row in rows for key in row}.intersection(values):
+            raise ValueError(f"{key} is swept, but {options.file} sets it too; keep one")
+        return [(f"{a} {b}".strip(), row | point) for a, row in rows for b, point in grid]
+    return [(f"point-{number:03d}", point) for number, point in enumerate(points, 1)]
+
+
+def _check_options(options: SweepOptions, values: designs.Values, log: list[str]) -> None:
+    if not values and options.file is None:
+        raise ValueError("it has no settings; add some, such as generations = [100, 1000]")
+    if options.design == "latin-hypercube" and options.points is None:
+        raise ValueError("a Latin hypercube needs a size; add one, such as points = 50")
+    allowed = {
+        "grid": {"file"},
+        "latin-hypercube": {"points", "design_seed", "log"},
+        "definitive-screening": {"log"},
+    }[options.design]
+    for key in sorted(options.model_fields_set - allowed - {"design"}):
+        raise ValueError(f"the design {options.design!r} takes no {key}; remove it, or set design")
+    for key in set(log).difference(values):
+        raise ValueError(f"log names {key}, which is not swept; give its range")
+
+
+def _file_points(
+    file: str, model: type[Condition], context: dict[str, Any]
+) -> list[tuple[str, Point]]:
+    rows = list(read_points(context["folder"] / file, model))
+    few = len({key for _, row in rows for key in row}) <= MOST_KEYS_IN_A_NAME
+    has_names = any("name" in row for _, row in rows)
+    points: dict[str, Point] = {}
+    for number, (place, row) in enumerate(rows, 1):
+        if has_names and "name" not in row:
+            raise InputError(f"{place} has no name, though other rows do. Give it one.")
+        point = {key: _checked(model, key, row[key], place, context) for key in sorted(row)}
+        name = point.pop("name", None) or (_by_values(point) if few else f"point-{number:03d}")
+        if points.setdefault(name, point) is not point:
+            raise InputError(f"{place} repeats {name!r}. Remove it, or give each row its own name.")
+    return list(points.items())
+
+
+def _checked(model: type[Condition], key: str, value: Any, place: str, context: Any) -> Any:
+    """A plain value as the setting reads it, so that `1` and `1.0` are one."""
+    if key == "stages":
+        stages = model.prepare({key: value})[key]
+        validate(_one_setting(model, key), {key: stages}, place, context)
+        return [value] if isinstance(value, str) else value
+    read = getattr(validate(_one_setting(model, key), {key: value}, place, context), key)
+    return read if isinstance(read, int | float | str) else value
+
+
+@cache
+def _one_setting(model: type[Condition], key: str) -> type[Model]:
+    field = setting_fields(model)[key]
+    fields: dict[str, Any] = {key: (field.annotation, field)}
+    return create_model("Setting", __base__=Model, **fields)
+
+
+def _by_values(point: Point) -> str:
+    return " ".join(
+        f"{short}={_label(point[key])}" for key, short in short_keys(list(point)).items()
+    )
+
+
+def _label(value: Any) -> str:
+    match value:
+        case bool():
+            return str(value).lower()
+        case float():
+            return repr(value + 0.0).removesuffix(".0")
+        case list():
+            return "+".join(_label(entry).strip().lower() for entry in value)
+        case dict():
+            return ":".join(_label(entry) for _, entry in sorted(value.items(), reverse=True))
+    return str(value)
+
+
+def _fitted(name: str) -> str:
+    if len(name) <= LONGEST_NAME:
+        return name
+    return f"{name[: LONGEST_NAME - 13]} {hashlib.sha256(name.encode()).hexdigest()[:12]}"

@@ -1,0 +1,178 @@
+"""Checkpoints, and what a study does when it is stopped or something runs out."""
+
+import errno
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import jax
+import numpy as np
+import pytest
+
+from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints
+from mtevo_jax.results.run import Position
+from mtevo_jax.study import training, turns
+from mtevo_jax.study.workers import WorkError
+from tests.support.samples import run_mtevo
+from tests.support.studies import STORED, Here, assert_same_results, stopping_after
+
+pytestmark = pytest.mark.xdist_group("tiny studies")
+
+GRID = load_study(STORED / "grid.toml")
+FORAGING = load_study(STORED / "foraging.toml")
+
+
+@pytest.fixture
+def short_turns(monkeypatch):
+    """Each is one generation, or one run's conclusion."""
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
+    monkeypatch.setattr(training, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr("mtevo_jax.study.schedule.WORK_TO_SAVING", 0)
+    monkeypatch.setattr("mtevo_jax.study.schedule.BRIEF_SECONDS", 0)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    home = tmp_path_factory.mktemp("undisturbed")
+    for study in (GRID, FORAGING):
+        Here().run(study, home / study.name)
+    return home
+
+
+def stop(study, folder, turns_done, **options):
+    with pytest.raises(KeyboardInterrupt):
+        Here(stopping_after(turns_done), **options).run(study, folder)
+    turns._at_hand.clear()
+
+
+@pytest.mark.parametrize(
+    ("study", "needed"), [(GRID, 2 * 27), (FORAGING, 15)], ids=["grid", "neat"]
+)
+def test_stopped_after_every_turn_it_ends_the_same(
+    short_turns, undisturbed, tmp_path, study, needed
+):
+    for _ in range(needed - 1):
+        stop(study, tmp_path, 1)
+        assert len(list(tmp_path.glob("checkpoints/*"))) <= 2
+    assert len(Here().run(study, tmp_path).turns) == 1
+    assert_same_results(tmp_path, undisturbed / study.name)
+    assert not (tmp_path / "checkpoints").exists()
+
+
+def test_progress_adds_up_to_the_work_that_was_left(short_turns, tmp_path):
+    stop(GRID, tmp_path, 20)
+    site = Here().run(GRID, tmp_path)
+    assert (site.counts["runs"], site.counts["resumed"]) == (2, 1)
+    assert site.cost == pytest.approx(site.counts["cost"])
+    assert site.cost < 1.5 * GRID.conditions[0].cost()
+
+
+def test_a_batch_is_taken_up_in_part_and_beside_new_runs(short_turns, undisturbed, tmp_path):
+    stop(FORAGING, tmp_path, 5)
+    Here().run(FORAGING.adjusted(replicates=1), tmp_path)
+    site = Here().run(FORAGING, tmp_path)
+    assert (site.turns[0].batch.names, site.turns[0].checkpoint.position) == ([("pair", 1)], (0, 4))
+    assert_same_results(tmp_path, undisturbed / "foraging")
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-40], lambda b: b[:400] + b"x" + b[401:], bytes.lower]
+)
+def test_a_damaged_checkpoint_costs_the_work_since_the_last(
+    short_turns, undisturbed, tmp_path, damage
+):
+    stop(GRID, tmp_path, 17)
+    last = max(tmp_path.glob("checkpoints/*.zip"))
+    assert Checkpoint.load(last).position == (1, 3)
+    last.write_bytes(damage(last.read_bytes()))
+    site = Here().run(GRID, tmp_path)
+    assert f"{last} is damaged" in site.said[0]
+    assert site.turns[0].checkpoint.position == (1, 2)
+    assert_same_results(tmp_path, undisturbed / "grid")
+
+
+def test_a_checkpoint_of_something_else_is_set_aside(undisturbed, tmp_path):
+    Here().run(GRID.adjusted(replicates=1), tmp_path)
+    arrays = {"state": np.array([1.0])}
+    store = Checkpoints(tmp_path / "checkpoints", ())
+    store.save(Checkpoint.pack([("two stages", 1)], Position(0, 3), arrays))
+    assert "does not fit" in Here().run(GRID, tmp_path).said[0]
+    assert_same_results(tmp_path, undisturbed / "grid")
+
+
+@pytest.mark.parametrize("writes", [1, 9, 29, 33, 36])
+def test_a_full_disk_loses_nothing_that_was_written(
+    short_turns, undisturbed, tmp_path, monkeypatch, writes
+):
+    room = iter(range(writes))
+
+    def fsync(_):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", fsync)
+        Here().run(GRID, tmp_path)
+    assert not list(tmp_path.rglob("*.draft"))
+    assert len(Here().run(GRID, tmp_path).turns) == 2 * 27 - min(writes - 1, 26) - (writes > 35)
+    assert_same_results(tmp_path, undisturbed / "grid")
+
+
+def test_running_out_of_memory_shrinks_the_batch(short_turns, undisturbed, tmp_path, monkeypatch):
+    proceed, most = training.Training.proceed, 1
+
+    def cramped(self):
+        if self._axis.width > most and self.position >= (0, 3):
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while allocating")
+        proceed(self)
+
+    monkeypatch.setattr(training.Training, "proceed", cramped)
+    site = Here().run(FORAGING, tmp_path / "halved")
+    assert site.said == ["Out of memory with 2 runs at once; trying 1."]
+    assert [(t.batch.width, t.checkpoint.position) for t in site.turns[4:6]] == [
+        (2, (0, 3)),
+        (1, (0, 3)),
+    ]
+    assert_same_results(tmp_path / "halved", undisturbed / "foraging")
+
+    most = 0
+    with pytest.raises(WorkError, match="one run of pair does not fit"):
+        Here().run(FORAGING, tmp_path / "none")
+
+
+def started(*arguments, cwd):
+    """With short turns, and once it has stored something."""
+    script = "from mtevo_jax.cli.app import main; import mtevo_jax.study.turns as t\n"
+    script += "t.TURN_SECONDS = 0.05; main()"
+    before = set(cwd.glob("out/checkpoints/*.zip"))
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    process = subprocess.Popen(
+        command, cwd=cwd, stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
+    while process.poll() is None and set(cwd.glob("out/checkpoints/*.zip")) <= before:
+        time.sleep(0.02)
+    return process
+
+
+def test_killed_outright_or_by_ctrl_c_the_same_command_carries_on(tmp_path):
+    command = "run", STORED / "grid.toml", "--generations", 30_000, "--no-report", "--out"
+    chance = random.Random(0)
+    for kill in (os.kill, os.killpg):
+        with started(*command, "out", "--workers", 1, cwd=tmp_path) as process:
+            time.sleep(chance.random() / 5)
+            kill(process.pid, signal.SIGKILL)
+    with started(*command, "out", "--workers", 1, cwd=tmp_path) as process:
+        os.killpg(process.pid, signal.SIGINT)
+        said = process.stderr.read()
+    assert process.returncode == 130
+    assert "from a checkpoint" in said
+    assert said.endswith(f"To carry on: mtevo {' '.join(map(str, command))} out --workers 1\n")
+    assert "Traceback" not in said
+
+    run_mtevo(*command, "out", cwd=tmp_path)
+    Here().run(GRID.adjusted(generations=30_000), tmp_path / "whole")
+    assert_same_results(tmp_path / "out", tmp_path / "whole")

@@ -1,0 +1,234 @@
+import re
+
+import chex
+import numpy as np
+import pandas as pd
+import pytest
+
+from mtevo_jax.engine import stage
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.presets.catalogue import PRESETS, is_preset, load_study
+from mtevo_jax.study.batches import make_batches
+from mtevo_jax.study.devices import Device
+from mtevo_jax.study.keys import setting_fields
+from mtevo_jax.study.variation import varied_settings
+from tests.support.samples import CASES, read
+from tests.support.studies import Here, stopping_after
+
+NINE = "[sweep]\nga.mutation_rate = [0.005, 0.01, 1]\ncrossover_rate = [0, 0.5, 1.0]\n"
+CSV = "name,mutation_rate,population\nlow,0.005,40\nhigh,0.25,1000\nusual,,\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, csv=None):
+        if csv is not None:
+            (tmp_path / "s.csv").write_text(csv, newline="")
+            text += '\n[sweep]\nfile = "s.csv"'
+        (tmp_path / "s.toml").write_text(text)
+        return load_study(tmp_path / "s.toml")
+
+    return load
+
+
+def table(study):
+    return pd.DataFrame(varied_settings(study.conditions))
+
+
+def test_a_grid_is_every_combination_named_by_its_values(load):
+    study = load(NINE)
+    assert table(study).loc["crossover_rate=0.5 mutation_rate=1"].tolist() == [0.5, 1]
+    assert len(table(study).drop_duplicates()) == 9
+    retyped = '[Sweep.GA]\nCrossover-Rate = [0.0, 0.50, 1]\n"mutation rate" = [5e-3, 0.01, 1.0]'
+    assert load(retyped) == study
+
+
+def test_a_sweep_is_crossed_with_named_conditions_and_may_vary_anything(load):
+    study = load(
+        """
+        conditions = [{name = "a", network.hidden = 3}, {name = "b"}]
+        [sweep]
+        stages = [["avoid", "Both"], "climb"]
+        generations = [5]
+        mutation_per = ["Child"]
+        """
+    )
+    first = study.conditions[0]
+    assert first.name == "a mutation_per=child generations=5 stages=avoid+both"
+    assert [(s.task, s.generations) for s in first.stages] == [("avoid", 5), ("both", 5)]
+    assert [c.network.hidden for c in study.conditions] == [3, 3, 22, 22]
+
+
+def test_a_latin_hypercube_has_a_point_in_each_stratum(load):
+    text = """
+        world = "foraging"
+        [sweep]
+        design = "Latin Hypercube"
+        points = 20
+        log = ["mutation_rate"]
+        mutation_rate = [0.001, 0.1]
+        crossover_rate = [0, 1]
+        population = [10, 29]
+        copy_best = [true, false]
+        """
+    points = table(load(text))
+    assert sorted(points["neat.population"]) == list(range(10, 30))
+    assert sorted(points["neat.crossover_rate"] * 20 // 1) == list(range(20))
+    assert sorted((np.log10(points["neat.mutation_rate"]) + 3) * 10 // 1) == list(range(20))
+    assert points["neat.copy_best"].sum() == 10
+    assert table(load("seed = 4" + text)).equals(points)
+    assert not table(load(text + "design_seed = 1")).equals(points)
+
+
+def test_a_definitive_screening_design_separates_main_effects_from_curvature(load):
+    study = load(
+        """
+        [sweep]
+        design = "definitive-screening"
+        mutation_rate = [0, 0.02]
+        hidden = [10, 20, 30]
+        danger_share = [0.4, 0.2]
+        """
+    )
+    coded = (table(study) - table(study).median()) / (table(study).max() - table(study).median())
+    assert len(coded) == 13
+    assert (coded.T @ coded).to_numpy() == pytest.approx(10 * np.eye(3))
+    assert (coded.T @ coded**2).to_numpy() == pytest.approx(np.zeros((3, 3)))
+
+
+@pytest.mark.parametrize(
+    "csv",
+    [
+        CSV,
+        "\ufeff" + CSV.replace("\n", "\r\n"),
+        "sep=;\n" + CSV.replace(",", ";").replace(".", ","),
+        "My sweep, second try\n\n" + CSV.replace(",", "\t").replace("1000", "1,000") + "\t\t\n",
+        "Condition; GA.Mutation Rate; Population; Notes\n"
+        "low; 0.5%; 40.0; x\n\nhigh; 25 %; 1 000;\nusual;;;",
+        "".join(f",{line},\n" for line in CSV.splitlines()) + "# made by hand\n",
+    ],
+)
+def test_a_settings_file_is_read_however_it_was_saved(load, csv):
+    conditions = load("", csv).conditions
+    assert [(c.name, c.ga.mutation_rate, c.ga.population) for c in conditions] == [
+        ("low", 0.005, 40),
+        ("high", 0.25, 1000),
+        ("usual", 0.01, 100),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("csv", "cause"),
+    [
+        (
+            CSV.replace("population", "populaton"),
+            "line 1: there is no setting 'populaton'. Did you",
+        ),
+        (CSV.replace("0.25", "1.25"), "line 3: ga.mutation_rate is 1.25, but should be less"),
+        (CSV.replace("0.25", "0,25"), "line 3: '1000' is in column 4, which has no heading"),
+        (CSV + "made by hand", "line 5 has 1 of the header's 3 cells"),
+        (CSV + "low,0.1,9", "line 5 repeats 'low'"),
+        (CSV + ",0.1,9", "line 5 has no name"),
+        ("name;population\na;1.000", "'1.000' could be 1000 or 1.0"),
+        ("population,ga.population\n4,5", "two columns are ga.population"),
+        ("population\n", "0 rows of settings"),
+        ("0.1,40\n0.2,50", "no header names a setting"),
+    ],
+)
+def test_a_bad_settings_file_is_refused_by_its_line(load, csv, cause):
+    with pytest.raises(InputError, match=r"s\.csv: .*" + re.escape(cause)):
+        load("", csv)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("sweep.populaton = [4]", "Did you mean 'population'?"),
+        ("sweep.mutation_rate = [0.1, 1.5]", "sweep: ga.mutation_rate is 1.5"),
+        ("sweep.mutation_rate = 0.1", "should be a list of values, such as [0.1]"),
+        ("sweep.mutation_rate = [1, 1.0]", "lists a value twice"),
+        ("sweep.seed = [1, 2, 3]", "set replicates at the top"),
+        ("sweep.stages = [['clmb']]", "should be 'climb', 'avoid' or 'both'"),
+        ("sweep = {hidden = [1], points = 9}", "the design 'grid' takes no points"),
+        ("sweep = {hidden = [1, 9], design = 'latin-hypercube'}", "needs a size"),
+        ("sweep = {hidden = [1, 2, 3, 4], design = 'definitive-screening'}", "has 4 values"),
+        ("sweep = {hidden = [0, 9], log = ['hidden'], design = 'definitive-screening'}", "above 0"),
+        ("[[sweep]]\nhidden = [1]", "one table"),
+        ("[sweep]", "it has no settings"),
+        ("sweep.hidden = [1]\nconditions = [{name = 'a', network.hidden = 2}]", "sets it too"),
+        (
+            "world = 'foraging'\nsweep = {robots = [9], population = [20, 5]}",
+            "conditions['population=5 robots=9']: population=5 robots=9 has 9 robots",
+        ),
+        (
+            f"[sweep]\nhidden = {[*range(400)]}\nrows = {[*range(3, 400)]}",
+            "158,800 points, past the limit",
+        ),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_sweep_is_refused(load, text, cause):
+    with pytest.raises(InputError, match=re.escape(cause)):
+        load(text)
+
+
+def test_nine_settings_and_three_seeds_trace_the_generation_once(load, tmp_path, monkeypatch):
+    text = f"replicates = 3\ngenerations = 4\nnetwork.hidden = 1\nga.population = 7\n{NINE}"
+    study = load(text)
+    chex.clear_trace_counter()
+    monkeypatch.setattr(stage, "step", chex.assert_max_traces(stage.step, n=1))
+    Here().run(study, tmp_path / "out")
+    assert len(pd.read_csv(tmp_path / "out/runs.csv")) == 27
+
+    runs = [(condition, n) for condition in study.conditions for n in range(3)]
+    assert [batch.width for batch in make_batches(runs, Device("gpu", "", 2**36))] == [27]
+    assert [batch.width for batch in make_batches(runs, Device("gpu", "", 2**36), 2)] == [14, 14]
+    assert {batch.width for batch in make_batches(runs, Device("gpu", "", 2**23))} == {14}
+
+    wider = load(text.replace("[0, ", "[0, 0.25, "))
+    assert Here().run(wider, tmp_path / "out").counts["runs"] == 9
+
+
+def test_a_scenario_is_read_and_stored_once_for_all_conditions(load, tmp_path):
+    study = load(f"arena.scenario = {str(CASES / 'both/scenario.json')!r}\n{NINE}")
+    assert len({id(condition.arena.scenario) for condition in study.conditions}) == 1
+    with pytest.raises(KeyboardInterrupt):
+        Here(stopping_after(0)).run(study, tmp_path / "out")
+    assert (tmp_path / "out/manifest.json").read_text().count("heights") == 1
+    attachments = read(tmp_path / "out/manifest.json")["attachments"]
+    assert list(attachments.values()) == [read(CASES / "both/scenario.json")]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_init_writes_the_preset_and_every_default(mtevo, tmp_path, preset):
+    assert mtevo("init", preset).returncode == 0
+    path = tmp_path / f"{preset}.toml"
+    assert load_study(path) == load_study(preset)
+    assert is_preset(load_study(path))
+
+    text = path.read_text().partition("# A sweep runs")[0]
+    path.write_text(re.sub(r"^# (?=\[|\w+ = )", "", text, flags=re.MULTILINE))
+    study = load_study(path)
+    assert study == load_study(preset)
+    keys = [key.split(".")[1] for key in setting_fields(study.condition_model()) if "." in key]
+    assert all(f"\n{key} = " in path.read_text() for key in keys)
+    assert "exists" in mtevo("init", preset).stderr
+
+
+def test_a_dry_run_counts_and_makes_nothing(mtevo, tmp_path):
+    (tmp_path / "s.toml").write_text(f"replicates = 3\n{NINE}hidden = [5, 6]")
+    lines = mtevo("run", "s.toml", "--dry-run", "--workers", 2, "--device", "cpu").stdout
+    assert re.search(r"Runs: +54, of 18 conditions\n.*\nCompilations: +2\n", lines)
+    assert re.search(r"Memory: +about 1\.\d GB\nTime: +about 0:0", lines)
+    assert "2,200, of 110 conditions; 1,200" in mtevo("run", "social-learning", "--dry-run").stdout
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_run_too_large_for_the_device_is_refused_at_once(mtevo, tmp_path):
+    (tmp_path / "s.toml").write_text(
+        "world = 'foraging'\nstages = 'deliver'\ngenerations = 100000\n"
+        "evaluation = {mode = 'fresh', trials = 1600}"
+    )
+    done = mtevo("run", "s.toml")
+    assert (done.returncode, "one run of s needs about" in done.stderr) == (2, True)
+    assert not (tmp_path / "results").exists()

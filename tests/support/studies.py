@@ -1,0 +1,77 @@
+"""Run studies in this process, where a test can watch and disturb each turn."""
+
+from concurrent.futures import Executor, Future
+from contextlib import nullcontext
+
+import pandas as pd
+
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study.devices import Device
+from mtevo_jax.study.runner import run_study
+from mtevo_jax.study.turns import Turn, take_turn
+from tests.support.samples import ROOT
+
+STORED = ROOT / "tests" / "stored"
+
+
+class Here(Executor):
+    """A site, its executor and the watcher. `do` is called with each turn."""
+
+    def __init__(self, do=take_turn, batch_size=None):
+        class Sized(Device):
+            def batch_size(self, condition):
+                return batch_size or super().batch_size(condition)
+
+        self.device, self.do, self.turns, self.said = Sized("cpu", "cpu", 2**34), do, [], []
+
+    def run(self, study, path):
+        run_study(study, ResultsFolder(path), self, self)
+        return self
+
+    def workers(self, bytes_each=0):
+        return 1
+
+    def executor(self, workers):
+        return nullcontext(self)
+
+    def submit(self, task):
+        self.turns.append(task.args[0])
+        future = Future()
+        try:
+            future.set_result(self.do(task.args[0]))
+        except BaseException as error:
+            future.set_exception(error)
+        return future
+
+    def begin(self, **counts):
+        self.counts, self.cost = counts, 0
+
+    def advance(self, *, cost, runs):
+        self.cost += cost
+
+    def say(self, text):
+        self.said.append(text)
+
+
+def stopping_after(count):
+    turns = iter(range(count))
+
+    def do(turn):
+        if next(turns, None) is None:
+            raise KeyboardInterrupt
+        return take_turn(turn)
+
+    return do
+
+
+def train(batch, seed):
+    return take_turn(Turn(batch, seed, seconds=1e9)).finished
+
+
+def assert_same_results(one, other):
+    assert (one / "runs.csv").read_bytes() == (other / "runs.csv").read_bytes()
+    pd.testing.assert_frame_equal(
+        *(pd.read_parquet(folder / "history") for folder in (one, other)), check_exact=True
+    )
+    for path in pd.read_csv(one / "runs.csv").champion:
+        assert (one / path).read_bytes() == (other / path).read_bytes()

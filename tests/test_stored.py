@@ -1,0 +1,47 @@
+"""What released versions stored still opens, whole. See `tests/stored/README.md`."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+import mtevo_jax
+from mtevo_jax.presets.catalogue import load_study
+from tests.support.samples import read
+from tests.support.studies import STORED, Here, assert_same_results
+
+pytestmark = pytest.mark.xdist_group("tiny studies")
+
+FOLDERS = sorted(STORED.glob("format-*/*"))
+
+
+def label(folder):
+    return f"{folder.parent.name}/{folder.name}"
+
+
+@pytest.mark.parametrize("stored", FOLDERS, ids=label)
+def test_a_stored_folder_opens_and_is_carried_on(stored, tmp_path):
+    folder = shutil.copytree(stored, tmp_path / "folder")
+    before = mtevo_jax.load_results(folder)
+    runs, history = before.runs, before.history()
+    assert len(history) == len(runs) * (26 if stored.name.startswith("grid") else 13) > 0
+
+    study = load_study(STORED / f"{stored.name.partition('-')[0]}.toml")
+    site = Here().run(study, folder)
+    assert site.said == []
+    assert (site.counts["skipped"], site.counts["resumed"]) == (len(runs), 2 - len(runs))
+    after = mtevo_jax.load_results(folder)
+    pd.testing.assert_frame_equal(after.runs[: len(runs)], runs)
+    assert after.runs.replicate.tolist() == [0, 1]
+    assert read(folder / "manifest.json")["versions"] == read(stored / "manifest.json")["versions"]
+    if study.world == "grid":
+        Here().run(study, tmp_path / "afresh")
+        assert_same_results(folder, tmp_path / "afresh")
+
+
+@pytest.mark.parametrize("world", ["grid", "foraging"])
+def test_the_oldest_folders_get_their_report(world, tmp_path):
+    folder = shutil.copytree(STORED / f"format-1/{world}-jax-0.10.2", tmp_path / "folder")
+    page = mtevo_jax.write_report(folder, champions=1, workers=1).read_text()
+    assert "2 runs of 1 condition" in page
+    assert "could not be examined" not in page
