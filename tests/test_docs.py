@@ -22,11 +22,16 @@ def blocks(language):
     return [text for page in PAGES for text in re.findall(pattern, page.read_text(), re.DOTALL)]
 
 
+def saved_files():
+    pattern = r"Save this as\s`(.+?)`.*?```\w+\n(.*?)```"
+    return [found for page in PAGES for found in re.findall(pattern, page.read_text(), re.DOTALL)]
+
+
 def test_the_examples_run(tmp_path):
     """In one folder and in order, since later examples read what earlier ones wrote."""
     shutil.copytree(ROOT / "tests", tmp_path / "tests")
-    for name, study in zip(["my-foragers.toml", "my-study.toml"], blocks("toml"), strict=True):
-        (tmp_path / name).write_text(study)
+    for name, text in saved_files():
+        (tmp_path / name).write_text(text)
 
     commands = []
     for line in "".join(blocks("sh")).splitlines():

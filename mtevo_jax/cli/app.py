@@ -175,6 +175,7 @@ def replay(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="mtevo")
     except InputError as error:

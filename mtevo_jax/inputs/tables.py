@@ -38,7 +38,7 @@ def readings(path: Path) -> dict[str, list[Line]]:
         except csv.Error as error:
             raise InputError(f"{path}: line {reader.line_num}: not valid CSV: {error}.") from None
         found[separator] = [
-            line for line in lines[bool(declared) :] if line.cells and line.cells[0][:1] != "#"
+            line for line in lines[bool(declared) :] if line.cells and not _is_comment(line)
         ]
     return found
 
@@ -72,6 +72,11 @@ def read_number(cell: str, mark: str | None) -> float | None:
         return None
     value = float(number[1].replace(",", "."))
     return float(f"{value / 100:.15g}") if number[2] else value
+
+
+def _is_comment(line: Line) -> bool:
+    """`#1` may be a name, and `#DIV/0!` is a spreadsheet's error."""
+    return line.cells[0].startswith("# ") or line.cells == ["#"]
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -15,7 +15,8 @@ from mtevo_jax.study.keys import full_key
 
 LINES_ABOVE_THE_HEADER = 30
 NAME_COLUMNS = ("name", "condition")
-NOTE_COLUMNS = ("note", "notes", "comment", "comments")
+NOTE_COLUMNS = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
+SUMMARIES = ("total", "totals", "sum", "average", "mean")
 
 
 def read_points(path: Path, model: type[BaseModel]) -> Iterator[tuple[str, Point]]:
@@ -26,7 +27,8 @@ def read_points(path: Path, model: type[BaseModel]) -> Iterator[tuple[str, Point
     try:
         keys = [_column_key(cell, model) if cell else None for cell in header.cells]
     except ValueError as error:
-        raise InputError(f"{path}: line {header.number}: {sentence(error)}") from None
+        mend = "A column that is no setting may be headed notes."
+        raise InputError(f"{path}: line {header.number}: {sentence(error)} {mend}") from None
     for key in (key for key in keys if key and key not in NOTE_COLUMNS and keys.count(key) > 1):
         raise InputError(f"{path}: line {header.number}: two columns are {key}. Keep one.")
 
@@ -53,6 +55,8 @@ def read_points(path: Path, model: type[BaseModel]) -> Iterator[tuple[str, Point
                 f"{place} has {row.width} of the header's {len(keys)} cells. Complete it, with "
                 "empty cells for defaults, or remove it."
             )
+        if row is rows[-1] and point.get("name", "").lower() in SUMMARIES:
+            raise InputError(f"{place} looks like a summary of the others. Remove or rename it.")
         if point:
             yield place, point
 

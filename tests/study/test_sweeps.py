@@ -127,6 +127,8 @@ def test_a_settings_file_is_read_however_it_was_saved(load, csv):
         (CSV.replace("0.25", "1.25"), "line 3: ga.mutation_rate is 1.25, but should be less"),
         (CSV.replace("0.25", "0,25"), "line 3: '1000' is in column 4, which has no heading"),
         (CSV + "made by hand", "line 5 has 1 of the header's 3 cells"),
+        (CSV + "Total,0.255,1040", "line 5 looks like a summary"),
+        ("population\n#DIV/0!\n5", "line 2: ga.population is '#DIV/0!'"),
         (CSV + "low,0.1,9", "line 5 repeats 'low'"),
         (CSV + ",0.1,9", "line 5 has no name"),
         ("name;population\na;1.000", "'1.000' could be 1000 or 1.0"),
