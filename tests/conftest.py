@@ -9,10 +9,11 @@ from jaxtyping import install_import_hook
 
 # Check the annotated shapes of the array code. Pydantic checks the rest of the package.
 GRID = ["arena", "circuit", "generators", "packed", "readable", "revisits", "senses", "tasks"]
+GA = ["algorithm", "crossover", "marks", "mutation", "nsga2", "sampling", "selection", "sites"]
 ARRAY_CODE = [
     "core",
     "threshold",
-    "ga",
+    *(f"ga.{module}" for module in GA),
     "engine",
     "analysis",
     *(f"grid.{module}" for module in GRID),

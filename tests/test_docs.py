@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+import mtevo_jax
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.catalogue import load_study
 from tests.support.samples import ROOT
@@ -29,7 +30,8 @@ def saved_files():
 
 def test_the_examples_run(tmp_path):
     """In one folder and in order, since later examples read what earlier ones wrote."""
-    shutil.copytree(ROOT / "tests", tmp_path / "tests")
+    for folder in ("tests/cases", "tests/support", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     for name, text in saved_files():
         (tmp_path / name).write_text(text)
 
@@ -49,6 +51,12 @@ def test_the_examples_run(tmp_path):
             [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
         )
         assert (done.returncode, bool(done.stdout)) == (0, True), (command, done.stderr)
+
+
+def test_the_readmes_example_is_short_and_the_reference_has_every_name():
+    assert len(blocks("python")[0].splitlines()) <= 15
+    reference = (ROOT / "docs/api.md").read_text()
+    assert [name for name in mtevo_jax.__all__ if not re.search(rf"`@?{name}\b", reference)] == []
 
 
 def test_the_example_scenario_is_valid():

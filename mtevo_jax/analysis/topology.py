@@ -9,7 +9,7 @@ from jaxtyping import Bool, Int
 from mtevo_jax.analysis.rewiring import rewire
 from mtevo_jax.core.seeds import named_generator
 from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.rules import DANGER_SENSES, HEIGHT_SENSES, SENSES
+from mtevo_jax.grid.rules import DANGER_SENSES, HEIGHT_SENSES
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,12 @@ class Topology:
 
 def topological_modularity(network: Network, nulls: int = 39, seed: int = 0) -> Topology | None:
     """Compare the network with `nulls` rewirings of it. None if it has no links."""
-    links = np.pad(np.array(network.weights) != 0, [(len(SENSES), 0), (0, 0)])
+    links = np.pad(np.array(network.weights) != 0, [(network.inputs, 0), (0, 0)])
     if not links.any():
         return None
     rewired = rewire(links, nulls, named_generator(seed, "rewiring"))
-    communities, betweenness, observed = _measure(links, seed)
-    by_chance = [_measure(null, seed)[2] for null in rewired]
+    communities, betweenness, observed = _measure(links, network.inputs, seed)
+    by_chance = [_measure(null, network.inputs, seed)[2] for null in rewired]
 
     def against_null(name: str) -> AgainstNull:
         null = np.array([measures[name] for measures in by_chance])
@@ -58,7 +58,7 @@ def topological_modularity(network: Network, nulls: int = 39, seed: int = 0) -> 
 
 
 def _measure(
-    links: Bool[np.ndarray, "nodes nodes"], seed: int
+    links: Bool[np.ndarray, "nodes nodes"], inputs: int, seed: int
 ) -> tuple[list[list[int]], list[float], dict[str, float]]:
     graph = nx.DiGraph()
     graph.add_nodes_from(range(len(links)))
@@ -75,7 +75,7 @@ def _measure(
             "modularity": nx.community.modularity(graph, communities),
             "sense_separation": _sense_separation(membership),
             "centrality": max(betweenness),
-            "similarity": _similarity(links[len(SENSES) :]),
+            "similarity": _similarity(links[inputs:]),
         },
     )
 

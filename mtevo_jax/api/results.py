@@ -25,7 +25,11 @@ class Results:
         from mtevo_jax.results.table import read_runs
 
         conditions = self._study.conditions
-        runs = read_runs(ResultsFolder(self.path), [c.name for c in conditions], self._study.scores)
+        names, study = [c.name for c in conditions], self._study
+        runs = read_runs(ResultsFolder(self.path), names, study.scores, study.more_scores)
+        # Only a user's own problem has part scores that the study does not know of.
+        parts = runs.columns[runs.columns.str.match(r"(train|validation)_(?!.*scenario$)")]
+        runs[parts] = runs[parts].astype(float)
         settings = varied_settings(conditions)
         return runs.assign(**{key: runs.condition.map(values) for key, values in settings.items()})
 

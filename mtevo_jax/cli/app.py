@@ -46,6 +46,7 @@ Device = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's cluster.")
 ]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 NetworkFile = Annotated[Path, Argument(help="A network's JSON file.")]
 ScenarioFile = Annotated[Path | None, Argument(help="For a grid network: a scenario's JSON file.")]
 Task = Annotated[
@@ -165,13 +166,37 @@ def replay(
             "[default: replay.png, replay.gif]",
         ),
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw and animate what a saved network does."""
     from mtevo_jax.cli.replay import replay_command
 
     outs = out or [Path("replay.png"), Path("replay.gif")]
     replay_command(network, scenario, task and task.value, seed, outs, overwrite)
+
+
+@app.command()
+def draw(
+    source: Annotated[
+        str | None,
+        Argument(help="A scenario's JSON file, a study, or a height map (CSV, .npy or PNG)."),
+    ] = None,
+    danger: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A danger map. May be repeated.")
+    ] = None,
+    out: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="A .png, .svg or .pdf, or a scenario's .json.  [default: arena.png]",
+        ),
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw an arena, to see that it was read right."""
+    from mtevo_jax.cli.draw import draw_command
+
+    draw_command(source, danger or [], out or [Path("arena.png")], overwrite)
 
 
 def main() -> None:

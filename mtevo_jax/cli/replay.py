@@ -1,15 +1,11 @@
 """`mtevo replay`."""
 
-import io
 from pathlib import Path
 from typing import Any
 
 from mtevo_jax.cli.networks import GridCase, load_case
+from mtevo_jax.cli.outputs import STILLS, check_outs, still, write_out
 from mtevo_jax.forage.network import Forager
-from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.writing import write_whole
-
-SUFFIXES = (".gif", ".png", ".svg", ".pdf")
 
 
 def replay_command(
@@ -21,30 +17,17 @@ def replay_command(
     overwrite: bool,
 ) -> None:
     case = load_case(network_path, scenario_path, task, {"--seed": seed})
-    for out in outs:
-        if out.suffix.lower() not in SUFFIXES:
-            raise InputError(f"--out {out}: give a name that ends in {', '.join(SUFFIXES)}.")
-        if out.exists() and not overwrite:
-            raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
-
-    from mtevo_jax.report.style import new_figure  # bad input need not wait for this, or JAX
-
+    check_outs(outs, (".gif", *STILLS), overwrite)
     replay, title = _on_the_grid(case) if isinstance(case, GridCase) else _foraging(case, seed or 0)
     print(title)
+
+    def draw(figure: Any) -> None:
+        replay.draw(figure)
+        figure.suptitle(title)
+
     for out in outs:
-        if out.suffix.lower() == ".gif":
-            content = replay.gif()
-        else:
-            with new_figure(*replay.size) as figure:
-                replay.draw(figure)
-                figure.suptitle(title)
-                figure.savefig(file := io.BytesIO(), format=out.suffix[1:].lower())
-            content = file.getvalue()
-        try:
-            write_whole(out, content)
-        except OSError as error:
-            raise InputError(f"{out}: cannot write there: {error.strerror}.") from None
-        print(f"Wrote {out}")
+        suffix = out.suffix.lower()
+        write_out(out, replay.gif() if suffix == ".gif" else still(draw, replay.size, suffix))
 
 
 def _on_the_grid(case: GridCase) -> tuple[Any, str]:

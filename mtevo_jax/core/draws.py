@@ -18,6 +18,11 @@ def named_key(seed: int, *names: str | int) -> Key[Array, ""]:
     return jax.random.wrap_key_data(jnp.asarray(named_words(seed, *names)[:2]), impl="philox4x32")
 
 
+def typed(key: Array) -> Key[Array, ""]:
+    """A key of either kind, `jax.random.key` or the older `PRNGKey`, as the first."""
+    return key if jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else jax.random.wrap_key_data(key)
+
+
 def words(key: Key[Array, ""], *shape: int) -> UInt32[Array, "..."]:
     return apart(lambda key: jax.random.bits(key, shape, jnp.uint32), key)
 

@@ -1,5 +1,6 @@
 """Genomes, their scores, and the one order in which scores rank."""
 
+from dataclasses import field
 from typing import Any, TypeAlias
 
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ class Scores:
     """Fitness, where higher is better, and the named parts that it was made of."""
 
     fitness: Float[Array, "*individuals"]
-    parts: dict[str, Float[Array, "*individuals"]]
+    parts: dict[str, Float[Array, "*individuals"]] = field(default_factory=dict)
 
 
 @pytree

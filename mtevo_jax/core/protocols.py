@@ -25,6 +25,8 @@ class Problem(Protocol):
 
 @runtime_checkable
 class Evolver(Protocol):
+    """To take in migrants, one also needs `adopt(state, population)`."""
+
     def init(self, key: Key[Array, ""]) -> Any:
         """A state that holds a first population, not yet scored."""
 
@@ -33,9 +35,6 @@ class Evolver(Protocol):
 
     def rescore(self, state: Any, scores: Scores) -> Any:
         """Replace the population's scores. Every stage begins with this."""
-
-    def adopt(self, state: Any, population: Population) -> Any:
-        """Replace the population, as a migration does."""
 
     def ask(self, key: Key[Array, ""], state: Any) -> tuple[Genomes, Any]:
         """The candidates to evaluate next."""

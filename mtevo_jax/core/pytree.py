@@ -14,10 +14,26 @@ def static(*, default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+@dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
 def pytree(cls: type[T]) -> type[T]:
     """Make `cls` a frozen dataclass whose fields are traced data, unless marked `static()`."""
     dataclasses.dataclass(frozen=True, eq=False)(cls)
+    cls.__new__ = staticmethod(_new)  # type: ignore[method-assign]
+    _register(cls)
+    return cls
+
+
+_registered: set[type] = set()
+
+
+def _new(cls: type[T], *arguments: Any, **named: Any) -> T:
+    """A user's class reaches a worker as a copy, which JAX does not know until it is used."""
+    if cls not in _registered:
+        _register(cls)
+    return object.__new__(cls)
+
+
+def _register(cls: type[T]) -> None:
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     fixed = [field.name for field in fields if field.metadata.get("static")]
     traced = [field.name for field in fields if field.name not in fixed]
@@ -33,7 +49,7 @@ def pytree(cls: type[T]) -> type[T]:
         return node
 
     jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
-    return cls
+    _registered.add(cls)
 
 
 def take(tree: T, index: Any) -> T:

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Int32, Key
+from jaxtyping import Array, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.fusion import apart
@@ -72,10 +72,12 @@ def advance(
     state: StageState,
     generations: int | Int32[Array, ""],
     capacity: int,
+    until: ScalarLike | None = None,
 ) -> tuple[StageState, Record]:
     """Run up to `capacity` generations; the history's first `generations` rows are filled.
 
-    `generations` may be traced, so that one compiled program serves stages of any length.
+    `generations` may be traced, so that one compiled program serves stages of any length. It
+    stops early once the champion's fitness is `until`; the state's generation then tells where.
     """
     # Jitted, so that finding the record's shape and running the loop share one trace.
     one_generation = jax.jit(lambda state: step(key, evolver, problem, state))
@@ -88,7 +90,18 @@ def advance(
     history = jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), record)
     if capacity == 0:
         return state, history
-    return lax.fori_loop(0, generations, loop_body, (state, history))
+    if until is None:
+        return lax.fori_loop(0, generations, loop_body, (state, history))
+
+    def goes_on(carry: tuple[StageState, Record]) -> Array:
+        short = merit(carry[0].champion.scores.fitness) < jnp.float32(until)
+        return short & (carry[0].generation - state.generation < generations)
+
+    return lax.while_loop(
+        goes_on,
+        lambda carry: loop_body(carry[0].generation - state.generation, carry),
+        (state, history),
+    )
 
 
 def _generation_keys(

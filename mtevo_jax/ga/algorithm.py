@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 
 import chex
+import jax
 import jax.numpy as jnp
 from jax.tree_util import Partial
 from jaxtyping import Array, Key
@@ -28,6 +29,9 @@ class GeneticAlgorithm:
     - `mutate(key, genomes)` gives as many genomes;
     - `select(key, scores, count)` gives the parents' indices;
     - `survive(key, scores, count)` gives indices into the parents followed by the children.
+
+    Under noise an old score means little. With `elites`, that many of the best parents are
+    evaluated again beside the children, and the other parents die.
     """
 
     sample: Callable[..., Genomes]
@@ -37,6 +41,7 @@ class GeneticAlgorithm:
     survive: Callable[..., Array] = keep_best
     size: int = static(default=100)
     newcomers: int = static(default=10)
+    elites: int | None = static(default=None)
 
     def __post_init__(self) -> None:
         if not 0 <= self.newcomers < self.size:
@@ -65,7 +70,11 @@ class GeneticAlgorithm:
         select_key, crossover_key, mutate_key, sample_key = draws.split(key, 4)
         pairs = (self.size + 1) // 2
         parents = self.select(select_key, state.scores, 2 * pairs)
-        chex.assert_shape(parents, (2 * pairs,))
+        if parents.shape != (2 * pairs,) or parents.dtype.kind not in "iu":
+            raise ValueError(
+                f"select should give {2 * pairs} indices, not {parents.dtype} of shape "
+                f"{parents.shape}"
+            )
         daughters, sons = apart(
             self.crossover,
             crossover_key,
@@ -74,15 +83,22 @@ class GeneticAlgorithm:
         )
         children = take(concatenate(daughters, sons), slice(self.size))
         candidates = self.mutate(mutate_key, children)
+        if type(candidates) is not type(children) and not isinstance(children, jax.Array):
+            raise ValueError(f"mutate should give a {type(children).__name__}, as it was given")
         if self.newcomers:
             candidates = concatenate(candidates, self.sample(sample_key, self.newcomers))
+        if self.elites:
+            best = self.survive(sample_key, state.scores, self.elites)
+            candidates = concatenate(candidates, take(state.genomes, best))
         return candidates, state
 
     def tell(self, key: Key[Array, ""], state: Population, candidates: Population) -> Population:
         """Parents and children compete for the places that the newcomers leave."""
-        chex.assert_shape(candidates.scores.fitness, (self.size + self.newcomers,))
-        everyone = concatenate(state, candidates)
-        rivals = take(everyone.scores, slice(2 * self.size))
+        others = self.size + self.newcomers
+        chex.assert_shape(candidates.scores.fitness, (others + (self.elites or 0),))
+        parents = state if self.elites is None else take(candidates, slice(others, None))
+        everyone, count = concatenate(parents, candidates), len(parents.scores.fitness) + self.size
+        rivals = take(everyone.scores, slice(count))
         survivors = self.survive(key, rivals, self.size - self.newcomers)
-        newcomers = 2 * self.size + jnp.arange(self.newcomers, dtype=survivors.dtype)
+        newcomers = count + jnp.arange(self.newcomers, dtype=survivors.dtype)
         return take(everyone, jnp.concatenate([survivors, newcomers]))

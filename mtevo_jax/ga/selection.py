@@ -21,6 +21,14 @@ def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " 
     return jnp.searchsorted(wheel, spins, side="right", method=method).astype(jnp.int32)
 
 
+def tournament(
+    key: Key[Array, ""], scores: Scores, count: int, size: int = 4
+) -> Int32[Array, " count"]:
+    """Each is the fittest of `size`, drawn with replacement."""
+    entrants = draws.below(draws.words(key, count, size), len(scores.fitness))
+    return entrants[jnp.arange(count), jnp.argmax(merit(scores.fitness)[entrants], axis=1)]
+
+
 def keep_best(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
     """The `count` fittest, best first. On a tie the lower index goes first."""
     return lax.top_k(merit(scores.fitness), count)[1]

@@ -1,7 +1,9 @@
 """Between network files and packed networks, and the score of one network."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,7 +16,7 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.grid.arena import build_arena
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.rules import SENSES, STEPS, TaskWeights
+from mtevo_jax.grid.rules import SENSES, STEPS
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.tasks import make_task
 from mtevo_jax.inputs.errors import InputError
@@ -31,12 +33,15 @@ class Evaluation:
 
 def evaluate(network: Network, scenario: Scenario, task: str) -> Evaluation:
     """Score a network under the rules that it was evolved under."""
-    problem = problem_for(network, scenario, task)
+    return evaluate_on(problem_for(network, scenario, task), network)
+
+
+def evaluate_on(problem: GridProblem, network: Network) -> Evaluation:
     scores, cells = jax.device_get(_score_and_walk(problem, to_genomes(network)))
     return Evaluation(
         quality=shortest(scores.fitness),
         parts={name: shortest(scores.parts[name]) for name in sorted(scores.parts, reverse=True)},
-        paths=np.stack(np.divmod(cells.T.astype(int), scenario.shape[1]), axis=-1),
+        paths=np.stack(np.divmod(cells.T.astype(int), problem.arena.shape[1]), axis=-1),
     )
 
 
@@ -44,9 +49,9 @@ def problem_for(network: Network, scenario: Scenario, task: str) -> GridProblem:
     if task not in STEPS:
         raise InputError(f"there is no task {task!r}. {nearest(task, list(STEPS))}")
     scenario.check_suits(task)
-    return GridProblem(
-        build_arena(scenario), make_task(task, network.task_weights), network.updates_per_step
-    )
+    # The senses of a user's own tasks are off, as they are in a stage of this task.
+    arena = dataclasses.replace(build_arena(scenario), inputs=network.inputs)
+    return GridProblem(arena, make_task(task, network.task_weights), network.updates_per_step)
 
 
 def to_genomes(*networks: Network) -> Networks:
@@ -56,18 +61,16 @@ def to_genomes(*networks: Network) -> Networks:
     )
 
 
-def to_network(
-    genome: Networks, senses: Sequence[int], updates_per_step: int, task_weights: TaskWeights
-) -> Network:
-    """`genome` is one network, whose inputs are `senses`. It gets no links from the others."""
-    weights = np.zeros((genome.neurons, len(SENSES) + genome.neurons), int)
+def to_network(genome: Networks, senses: Sequence[int] = SENSES, **rules: Any) -> Network:
+    """`genome` is one network, whose first inputs are `senses`. No other sense is linked."""
+    later = genome.sources - len(senses)
+    weights = np.zeros((genome.neurons, len(SENSES) + later), int)
     weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = jax.jit(Networks.weights)(genome)
     return Network(
         kind="threshold",
         weights=weights.tolist(),
         thresholds=np.asarray(genome.thresholds).tolist(),
-        updates_per_step=updates_per_step,
-        task_weights=task_weights,
+        **rules,
     )
 
 

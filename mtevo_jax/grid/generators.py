@@ -37,6 +37,12 @@ def draw_layout(
     danger = np.zeros(shape, int)
     count = min(round(danger_share * danger.size), danger.size - 1)
     danger[tuple(_pick(rng, np.argwhere(danger == 0), count).T)] = 1
+    return draw_starts(rng, danger, starts)
+
+
+def draw_starts(
+    rng: np.random.Generator, danger: Int[np.ndarray, "rows columns"], starts: int
+) -> Layout:
     cells = _pick(rng, np.argwhere(danger == 0), starts)
     return Layout(danger=danger.tolist(), starts=cells.tolist())
 

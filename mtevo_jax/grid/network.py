@@ -6,7 +6,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from mtevo_jax.grid.rules import MOST_HIDDEN, MOTORS, SENSES, TaskWeights, UpdatesPerStep
+from mtevo_jax.grid.rules import (
+    MOST_HIDDEN,
+    MOST_OWN_SENSES,
+    MOTORS,
+    SENSES,
+    TaskWeights,
+    UpdatesPerStep,
+)
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
 from mtevo_jax.inputs.validation import validate
@@ -26,7 +33,7 @@ PerNeuron = Field(min_length=MOTORS, max_length=MOST_HIDDEN + MOTORS, fail_fast=
 class Network(Model):
     """A row for each hidden neuron, then each output; a column for each sense, then each neuron.
 
-    The last two fields are the rules that it was evolved under.
+    The last three fields are the rules that it was evolved under.
     """
 
     kind: Annotated[Literal["threshold"], AnyCase]
@@ -34,6 +41,7 @@ class Network(Model):
     thresholds: Annotated[list[Threshold], PerNeuron]
     updates_per_step: UpdatesPerStep = 1
     task_weights: TaskWeights = TaskWeights()
+    own_senses: dict[str, Annotated[Whole, Field(ge=1)]] = Field(default={})  # by a user's task
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
@@ -48,26 +56,32 @@ class Network(Model):
         return json.dumps(self.model_dump(exclude=usual), separators=(",", ":")) + "\n"
 
     @property
+    def inputs(self) -> int:
+        return len(SENSES) + sum(self.own_senses.values())
+
+    @property
     def hidden(self) -> int:
         return len(self.thresholds) - MOTORS
 
     @model_validator(mode="after")
     def _is_a_network(self) -> Self:
         neurons = len(self.weights)
+        if self.inputs > len(SENSES) + MOST_OWN_SENSES:
+            raise ValueError(f"own_senses may add up to {MOST_OWN_SENSES} at most")
         if len(self.thresholds) != neurons:
             raise ValueError(
                 f"weights has {neurons} rows but thresholds has {len(self.thresholds)} entries; "
                 "give each neuron one of each"
             )
         for neuron, row in enumerate(self.weights):
-            if len(row) != len(SENSES) + neurons:
+            if len(row) != self.inputs + neurons:
                 raise ValueError(
-                    f"weights[{neuron}] has {len(row)} entries; it needs {len(SENSES) + neurons}, "
-                    f"for {len(SENSES)} senses and {neurons} neurons"
+                    f"weights[{neuron}] has {len(row)} entries; it needs {self.inputs + neurons}, "
+                    f"for {self.inputs} senses and {neurons} neurons"
                 )
-            if row[len(SENSES) + neuron]:
+            if row[self.inputs + neuron]:
                 raise ValueError(
-                    f"weights[{neuron}][{len(SENSES) + neuron}] is a self-loop, a link from "
+                    f"weights[{neuron}][{self.inputs + neuron}] is a self-loop, a link from "
                     f"neuron {neuron} to itself; set it to 0"
                 )
         return self

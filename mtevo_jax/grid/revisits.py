@@ -7,7 +7,7 @@ an arena of any size.
 from functools import partial
 
 import jax.numpy as jnp
-from jaxtyping import Array, Int32, UInt
+from jaxtyping import Array, Bool, Int32, UInt
 
 from mtevo_jax.core.fusion import apart
 
@@ -18,9 +18,20 @@ BLOCK = 20
 def count_revisits(
     cells: UInt[Array, "visits episodes networks"],
 ) -> Int32[Array, "episodes networks"]:
-    firsts = range(1, len(cells), BLOCK)
-    seen = [row for first in firsts for row in apart(partial(_seen_before, first=first), cells)]
+    seen = [row for block in _blocks(cells) for row in block]
     return sum(seen[1:], seen[0]).astype(jnp.int32)
+
+
+def first_visits(
+    cells: UInt[Array, "visits episodes networks"],
+) -> Bool[Array, "visits episodes networks"]:
+    return jnp.concatenate([jnp.zeros_like(cells[:1]), *_blocks(cells)]) == 0
+
+
+def _blocks(cells: Array) -> list[Array]:
+    return [
+        apart(partial(_seen_before, first=first), cells) for first in range(1, len(cells), BLOCK)
+    ]
 
 
 def _seen_before(

@@ -33,15 +33,17 @@ Side = Field(min_length=3, max_length=LONGEST_SIDE, fail_fast=True)
 Rectangular = AfterValidator(_rectangular)
 Flag = Annotated[int, Field(ge=0, le=1)]
 Cell = Annotated[list[Whole], Field(min_length=2, max_length=2)]
+Flags = Annotated[list[Annotated[list[Flag], Side]], Side, Rectangular]
+Heights = Annotated[list[Annotated[list[Number], Side]], Side, Rectangular]
 
 
 class Layout(Model):
-    danger: Annotated[list[Annotated[list[Flag], Side]], Side, Rectangular]
+    danger: Flags
     starts: Annotated[list[Cell], Field(min_length=1, max_length=MOST_EPISODES)]
 
 
 class Scenario(Attachment):
-    heights: Annotated[list[Annotated[list[Number], Side]], Side, Rectangular]
+    heights: Heights
     layouts: Annotated[list[Layout], Field(min_length=1, max_length=MOST_LAYOUTS)]
 
     @classmethod

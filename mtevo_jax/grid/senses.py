@@ -12,11 +12,13 @@ def senses(
     heights: Float64[np.ndarray, "rows columns"], danger: Bool[np.ndarray, "rows columns"]
 ) -> Bool[np.ndarray, "17 rows columns"]:
     """Nine for the block's higher cells, then eight for the neighbours that are dangerous."""
-    block = _blocks(heights)
+    block = around(heights)
     lowest, span = block.min(axis=0), np.ptp(block, axis=0)
     higher = 1.9 * (block - lowest) / np.where(span > 0, span, 1) >= 1
-    return np.concatenate([higher, np.delete(_blocks(danger), CENTRE, axis=0)])
+    return np.concatenate([higher, np.delete(around(danger), CENTRE, axis=0)])
 
 
-def _blocks(cells: Shaped[np.ndarray, "rows columns"]) -> Shaped[np.ndarray, "9 rows columns"]:
-    return np.stack([np.roll(cells, (-down, -across), axis=(0, 1)) for down, across in BLOCK])
+def around(cells: Shaped[np.ndarray, "rows columns"]) -> Shaped[np.ndarray, "9 rows columns"]:
+    """The map as seen from each cell: its 3 x 3 block, row by row from the north-west."""
+    (rows, columns), wrapped = cells.shape, np.pad(cells, 1, "wrap")
+    return np.stack([wrapped[1 + down :, 1 + across :][:rows, :columns] for down, across in BLOCK])

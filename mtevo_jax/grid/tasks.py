@@ -47,7 +47,7 @@ class Avoid:
     steps: ClassVar[int] = STEPS["avoid"]
 
     def score(self, arena: Arena, walks: Walks) -> Scores:
-        avoid = _mean_energy(_energy(walks, self.steps), self.steps)
+        avoid = _mean_energy(_energy(walks), walks.steps)
         return Scores(avoid, {"avoid": avoid})
 
 
@@ -60,10 +60,10 @@ class Both:
     steps: ClassVar[int] = STEPS["both"]
 
     def score(self, arena: Arena, walks: Walks) -> Scores:
-        energy = _energy(walks, self.steps)
+        energy = _energy(walks)
         fallen = round(EXHAUSTED_LEVEL * SCORED_CELLS * TOP_LEVEL)
         climb = _mean_level(jnp.where(energy > 0, _last_levels(arena, walks), fallen))
-        avoid = _mean_energy(energy, self.steps)
+        avoid = _mean_energy(energy, walks.steps)
         # Added as integers: a float multiply-add is fused on some devices and not on others.
         shares = _fixed(climb, self.climb_weight) + _fixed(avoid, self.avoid_weight)
         return Scores(shares.astype(jnp.float32) * 2.0**-30, {"climb": climb, "avoid": avoid})
@@ -79,8 +79,8 @@ def make_task(name: str, weights: TaskWeights) -> Task:
     return tasks[name]
 
 
-def _energy(walks: Walks, steps: int) -> Int32[Array, "episodes networks"]:
-    return jnp.maximum(steps - DANGER_COST * walks.danger_steps - walks.revisits, 0)
+def _energy(walks: Walks) -> Int32[Array, "episodes networks"]:
+    return jnp.maximum(walks.steps - DANGER_COST * walks.danger_steps - walks.revisits, 0)
 
 
 def _mean_energy(

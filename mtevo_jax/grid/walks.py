@@ -10,3 +10,7 @@ class Walks:
     cells: UInt[Array, "visits episodes networks"]  # row * columns + column, from the start on
     danger_steps: Int32[Array, "episodes networks"]  # steps that ended on danger
     revisits: Int32[Array, "episodes networks"]  # steps that ended on a cell visited before
+
+    @property
+    def steps(self) -> int:
+        return len(self.cells) - 1

@@ -25,7 +25,7 @@ def read_text(path: Path, language: str) -> str:
     return _read(path, language, lambda raw: raw.decode("utf-8-sig"), LARGEST_FILE_MB)
 
 
-def _read(path: Path, language: str, parse: Callable[[bytes], Any], limit_mb: int) -> Any:
+def read_bytes(path: Path, limit_mb: int = LARGEST_FILE_MB) -> bytes:
     try:
         with path.open("rb") as file:
             raw = file.read(limit_mb * 2**20 + 1)
@@ -35,6 +35,11 @@ def _read(path: Path, language: str, parse: Callable[[bytes], Any], limit_mb: in
         raise InputError(f"{path}: larger than the limit of {limit_mb} MB.")
     if not raw.strip():
         raise InputError(f"{path}: the file is empty.")
+    return raw
+
+
+def _read(path: Path, language: str, parse: Callable[[bytes], Any], limit_mb: int) -> Any:
+    raw = read_bytes(path, limit_mb)
     try:
         return parse(raw)
     except UnicodeDecodeError:

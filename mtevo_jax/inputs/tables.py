@@ -22,12 +22,12 @@ class Line:
     width: int  # with the empty ones
 
 
-def readings(path: Path) -> dict[str, list[Line]]:
+def readings(path: Path, also: str = "") -> dict[str, list[Line]]:
     """The lines that hold anything, by each separator. The caller knows which makes sense."""
     text = read_text(path, "CSV")
     declared = re.match(r'"?sep=(.)"?\s*\n', text)
     found: dict[str, list[Line]] = {}
-    for separator in declared[1] if declared else SEPARATORS:
+    for separator in declared[1] if declared else SEPARATORS + also:
         if separator not in text and found:
             continue
         reader = csv.reader(

@@ -11,15 +11,21 @@ from mtevo_jax.inputs.files import read_toml
 from mtevo_jax.inputs.validation import nearest
 from mtevo_jax.presets.forage_study import ForageStudy
 from mtevo_jax.presets.grid_study import GridStudy
+from mtevo_jax.presets.own_study import OwnStudy
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.reading import read_study
 from mtevo_jax.study.settings import Study
 
 HERE = Path(__file__).parent
 PRESETS = {path.stem: path for path in sorted(HERE.glob("studies/*.toml"))}
-WORLDS: dict[str, type[Study]] = {"grid": GridStudy, "foraging": ForageStudy}
+WORLDS: dict[str, type[Study]] = {"grid": GridStudy, "foraging": ForageStudy, "own": OwnStudy}
 # Each package has an `evidence.Evidence`, an `agenda.Agenda` and an `assembly.build_report`.
-REPORTS = {"grid": "mtevo_jax.presets.grid_report", "foraging": "mtevo_jax.presets.forage_report"}
+REPORTS = {
+    "grid": "mtevo_jax.presets.grid_report",
+    "foraging": "mtevo_jax.presets.forage_report",
+    "own": "mtevo_jax.presets.own_report",
+}
+PAPERS_PRESETS = ("curriculum", "single-tasks", "juxtaposed", "screening", "social-learning")
 
 
 def load_study(given: str | Path | Mapping[str, Any]) -> Study:
@@ -48,8 +54,8 @@ def stored_study(folder: ResultsFolder) -> Study:
 
 
 def is_preset(study: Study) -> bool:
-    """Whether it is a preset, or some of one's conditions, at any size and seed."""
-    if study.name not in PRESETS:
+    """Whether it is a paper's preset, or some of one's conditions, at any size and seed."""
+    if study.name not in PAPERS_PRESETS:
         return False
     preset = load_study(study.name).adjusted(generations=study.generations)
     possible = {condition.name: condition for condition in preset.every_condition()}
@@ -79,8 +85,10 @@ def _preset_path(name: str) -> Path | None:
 
 def _world_of(table: dict[str, Any], source: str) -> type[Study]:
     given = _value_of("world", table)
-    if given is None and any(_value_of(key, table) for key in ("neat", "robots", "second_phase")):
+    if given is None and any(_value_of(key, table) for key in ("neat", "second_phase")):
         raise InputError(f"{source}: it has foraging settings. Add world = 'foraging' at the top.")
+    if given is None and _value_of("evolver", table) is not None:
+        raise InputError(f"{source}: it names an evolver. Add world = 'own' at the top.")
     world = "grid" if given is None else str(given).strip().lower()
     if world not in WORLDS:
         raise InputError(f"{source}: there is no world {given!r}. {nearest(world, list(WORLDS))}")

@@ -36,7 +36,7 @@ class FolderEvidence:
     def read(cls, folder: ResultsFolder, study: Study | None = None) -> Self:
         study = study or stored_study(folder)
         names = [condition.name for condition in study.conditions]
-        return cls(folder, study, read_runs(folder, names, study.scores))
+        return cls(folder, study, read_runs(folder, names, study.scores, study.more_scores))
 
     @cached_property
     def has_paper(self) -> bool:

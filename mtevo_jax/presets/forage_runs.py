@@ -2,11 +2,8 @@
 
 from functools import partial
 
-import numpy as np
-
 from mtevo_jax.core.decimals import shortest
 from mtevo_jax.core.islands import Islands
-from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.engine.curriculum import Stage
@@ -20,8 +17,9 @@ from mtevo_jax.graph.conversion import to_file_data
 from mtevo_jax.neat.algorithm import NEAT
 from mtevo_jax.neat.rates import rates_of
 from mtevo_jax.presets.forage_study import ForageCondition
+from mtevo_jax.presets.parts import topology
 from mtevo_jax.results.run import Outcome
-from mtevo_jax.study.plan import RunPlan
+from mtevo_jax.study.plan import Ending, RunPlan
 
 
 def plan_run(condition: ForageCondition, seed: int, replicate: int) -> RunPlan:
@@ -34,27 +32,26 @@ def plan_run(condition: ForageCondition, seed: int, replicate: int) -> RunPlan:
         return OnlineForaging(rules, robots)
 
     return RunPlan(
-        Migrating(NEAT(rates_of(condition.neat), robots, SENSES, WHEELS), robots),
-        [Stage(problem(stage.task), stage.generations) for stage in condition.stages],
+        Migrating(
+            NEAT(rates_of(condition.neat), robots, SENSES, WHEELS),
+            robots,
+            topology(condition.migration),
+        ),
+        [Stage(problem(stage.task), stage.generations, stage.until) for stage in condition.stages],
         partial(_conclude, condition, named_seed(seed, "retest", condition.name, replicate)),
     )
 
 
-def _conclude(
-    condition: ForageCondition,
-    seed: int,
-    champions: list[Population],
-    history: dict[str, np.ndarray],
-) -> Outcome:
+def _conclude(condition: ForageCondition, seed: int, ending: Ending) -> Outcome:
     *earlier, champion = (
         Forager(**to_file_data(best.genomes), task=stage.task, arena=condition.arena)
-        for best, stage in zip(champions, condition.stages, strict=True)
+        for best, stage in zip(ending.champions, condition.stages, strict=True)
     )
     scores = {
         "setting": condition.setting,
         "robots": condition.robots,
-        "best": shortest(history["best"][-1]),
-        "mean": shortest(history["mean"][-1]),
+        "best": shortest(ending.history["best"][-1]),
+        "mean": shortest(ending.history["mean"][-1]),
         "retest": float(fresh_scores(champion, condition.evaluation.retest_trials, seed).mean()),
     }
     networks = {"champion": champion} | {

@@ -8,15 +8,18 @@ from pydantic import Field, model_validator
 
 from mtevo_jax.forage.settings import SENSES, TaskName, WorldSettings
 from mtevo_jax.graph.network import MOST_NODES
+from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import AnyCase, Model, Whole
 from mtevo_jax.neat.settings import MOST_POPULATION, NEATSettings
 from mtevo_jax.study.settings import (
     MOST_STAGES,
     Condition,
     Generations,
+    Migration,
     Replicates,
     StageSettings,
     Study,
+    structure_of,
 )
 
 if TYPE_CHECKING:
@@ -51,6 +54,7 @@ class ForageCondition(Condition):
     stages: Annotated[list[ForageStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
     setting: Annotated[Whole, Field(ge=0)] | None = None  # a label, for runs.csv
     robots: Robots = 1
+    migration: Migration = "random-peer"
     arena: WorldSettings = WorldSettings()
     neat: NEATSettings = NEATSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
@@ -73,13 +77,17 @@ class ForageCondition(Condition):
             )
         return self
 
+    @property
+    def own_code(self) -> list[Code]:
+        return [self.migration] if isinstance(self.migration, Code) else []
+
     def name_with(self, robots: int) -> str:
         return f"{self.name}-robots-{robots}"
 
     def with_robots(self, robots: int) -> Self:
         """Under a name of its own, so with fresh seeds even for the same number."""
         changes = {"name": self.name_with(robots), "robots": robots}
-        return self.model_validate(self.model_dump() | changes)
+        return self.model_validate(dict(self) | changes)
 
     def plan(self, seed: int, replicate: int) -> "RunPlan":
         from mtevo_jax.presets.forage_runs import plan_run
@@ -89,7 +97,15 @@ class ForageCondition(Condition):
     def structure(self, stage: StageSettings) -> Hashable:
         trials = self.evaluation.mode, self.evaluation.trials
         world = self.arena.pucks, self.arena.steps, self.arena.rays
-        return stage.task, self.robots, self.neat.population, trials, world
+        return (
+            stage.task,
+            stage.until is None,
+            structure_of(self.migration),
+            self.robots,
+            self.neat.population,
+            trials,
+            world,
+        )
 
     def runs_on_a_core(self) -> int:
         online = self.evaluation.mode == "on-line"

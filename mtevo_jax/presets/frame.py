@@ -57,9 +57,27 @@ def _study_section(evidence: FolderEvidence) -> Section:
         [
             Table("conditions", "The conditions, and what sets them apart.", rows),
             Table("settings", "What they share.", common),
+            *_early_endings(evidence.featured),
             f"Run with {versions} ({manifest.device}).",
         ],
     )
+
+
+def _early_endings(evidence: FolderEvidence) -> list[Table]:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Condition": condition.name,
+            "Stage": number,
+            "Ended early": f"{(ran < stage.generations).sum()} of {len(ran)}",
+            "Median generations": f"{ran.median():g}",
+        }
+        for condition in evidence.conditions
+        for number, stage in enumerate(condition.stages)
+        if stage.until is not None
+        for ran in [evidence.by_condition[condition.name][f"stage_{number}_generations"]]
+    ]
+    caption = "Stages that end at a quality. Learning curves hold them at their last value."
+    return [Table("early-endings", caption, rows)] if rows else []
 
 
 def _text(value: Value) -> str:

@@ -1,29 +1,40 @@
 """The settings of a study that runs the GA in the grid world."""
 
 import itertools
+import math
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from mtevo_jax.ga.settings import GASettings
 from mtevo_jax.grid.rules import (
     MOST_HIDDEN,
     MOTORS,
     SENSES,
     STEPS,
-    TaskName,
     TaskWeights,
     UpdatesPerStep,
 )
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.suite import ArenaSettings
+from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
-from mtevo_jax.study.settings import MOST_STAGES, Condition, StageSettings, Study
+from mtevo_jax.study.settings import (
+    MOST_STAGES,
+    Condition,
+    Migration,
+    Named,
+    NamedStage,
+    StageSettings,
+    Study,
+    check_task,
+    structure_of,
+)
 
 if TYPE_CHECKING:
     from mtevo_jax.study.plan import RunPlan
 
-MOST_POPULATION = 100_000
+RESERVED = ("scenario",)  # it would clash with a column of runs.csv
 MOST_GENES = 500_000_000  # in a population; they are counted in 32 bits
 MOST_ROBOTS = 2_000_000  # population times episodes
 
@@ -34,33 +45,54 @@ class NetworkSettings(Model):
     updates_per_step: UpdatesPerStep = 1
 
 
-class GASettings(Model):
-    population: Annotated[Whole, Field(ge=2, le=MOST_POPULATION)] = 100
-    crossover_rate: Probability = 0.9
-    mutation_rate: Probability = 0.01
-    mutation_per: Annotated[Literal["gene", "child"], AnyCase] = "gene"
-    newcomer_share: Annotated[Number, Field(ge=0, lt=1)] = 0.1
-
-    @property
-    def newcomers(self) -> int:
-        return min(round(self.newcomer_share * self.population), self.population - 1)
-
-
-class GridStage(StageSettings):
-    task: TaskName
+Robots = Annotated[Whole, Field(ge=1, le=1000)]
+Weights = Annotated[Named[Annotated[Number, Field(ge=0, le=1e9)]], Field(min_length=1)]
 
 
 class GridCondition(Condition):
-    parts: ClassVar[tuple[str, ...]] = ("climb", "avoid")
     usual_task: ClassVar[str] = "both"
 
     # Juxtaposed: each stage evolves a network of its own, and the two champions are joined.
     method: Annotated[Literal["curriculum", "juxtaposed"], AnyCase] = "curriculum"
-    stages: Annotated[list[GridStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
+    stages: Annotated[list[NamedStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
+    robots: Robots = 1
+    migration: Migration = "random-peer"
     arena: ArenaSettings = ArenaSettings()
     network: NetworkSettings = NetworkSettings()
     ga: GASettings = GASettings()
     task_weights: TaskWeights = TaskWeights()
+    tasks: Named[Code] = Field(default={})
+    mixes: Named[Weights] = Field(default={})
+
+    @property
+    def parts(self) -> list[str]:
+        return ["climb", "avoid", *sorted(self.tasks)]
+
+    @property
+    def more_scores(self) -> list[str]:
+        own = [f"{name}_{part}" for name in GridStudy.headline for part in sorted(self.tasks)]
+        return super().more_scores + own + ["hypervolume"] * (self.ga.select == "nsga-ii")
+
+    @property
+    def own_code(self) -> list[Code]:
+        parts = [self.ga.select, self.ga.mutate, self.migration, *self.tasks.values()]
+        return [part for part in parts if isinstance(part, Code)]
+
+    @property
+    def has_own_tasks(self) -> bool:
+        return bool(self.tasks or self.mixes)
+
+    def shares(self, task: str) -> dict[str, float]:
+        """The tasks that it is made of, with weights that add up to 1."""
+        weights = self.mixes.get(task, {task: 1})
+        return {name: weights[name] / math.fsum(weights.values()) for name in sorted(weights)}
+
+    def needs_a_hill(self, task: str) -> bool:
+        return bool(self.shares(task).keys() & {"climb", "both"})
+
+    @property
+    def validation_task(self) -> str:
+        return "both" if self.final_task in STEPS else self.final_task
 
     @property
     def genes(self) -> int:
@@ -78,10 +110,41 @@ class GridCondition(Condition):
         return 2 * (hidden + MOTORS) if self.method == "juxtaposed" else hidden
 
     @model_validator(mode="after")
+    def _has_its_tasks(self) -> Self:
+        names = [*STEPS, *self.tasks, *self.mixes]
+        for name in (name for name in names if names.count(name) > 1 or name in RESERVED):
+            raise ValueError(f"the name {name!r} is taken; give the task another")
+        for name, weights in self.mixes.items():
+            for task in weights:
+                check_task(task, [*STEPS, *self.tasks])
+            if not any(weights.values()):
+                raise ValueError(f"every weight of mixes.{name} is 0; make one positive")
+            if "both" in weights and weights.keys() & {"climb", "avoid"}:
+                raise ValueError(f"mixes.{name} has both, and one of its parts again; keep either")
+        for task in (stage.task for stage in self.stages):
+            check_task(task, names)
+            if self.arena.is_flat and self.needs_a_hill(task):
+                raise ValueError(
+                    f"the task {task!r} needs a hill, but heights is flat; vary the heights, or "
+                    "use the task 'avoid'"
+                )
+            if self.ga.select == "nsga-ii" and len(self.shares(task)) < 2 and task != "both":
+                raise ValueError(
+                    f"nsga-ii needs several part scores, but {task!r} has one; use both, or a mix"
+                )
+        if self.tasks and self.arena.is_fresh:
+            raise ValueError(
+                "your own tasks are laid out beforehand, so the scenario cannot be fresh"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _can_be_joined(self) -> Self:
         if self.method == "juxtaposed":
             if sorted(stage.task for stage in self.stages) != ["avoid", "climb"]:
                 raise ValueError("the method 'juxtaposed' needs stages = ['climb', 'avoid']")
+            if self.tasks or self.arena.is_fresh:
+                raise ValueError("the method 'juxtaposed' takes no own tasks or fresh scenarios")
             if self.network.hidden > (most := MOST_HIDDEN // 2 - MOTORS):
                 raise ValueError(f"each juxtaposed network may have {most} hidden neurons at most")
         return self
@@ -98,9 +161,11 @@ class GridCondition(Condition):
                 f"a generation has {robots:,} episodes, past the limit of {MOST_ROBOTS:,}; "
                 "lower ga.population or the number of starts"
             )
-        if isinstance(self.arena.scenario, Scenario):
-            for stage in self.stages:
-                self.arena.scenario.check_suits(stage.task)
+        if 2 * self.robots > self.ga.population:
+            raise ValueError(
+                f"{self.robots} robots need two controllers each; lower robots, or raise "
+                "ga.population"
+            )
         return self
 
     def plan(self, seed: int, replicate: int) -> "RunPlan":
@@ -111,12 +176,24 @@ class GridCondition(Condition):
     def structure(self, stage: StageSettings) -> Hashable:
         arena, network, ga = self.arena, self.network, self.ga
         maps = arena.shape, arena.layouts_of(stage.task), arena.episodes(stage.task)
-        breeding = ga.population, ga.newcomers, ga.mutation_per
-        return stage.task, self.method, maps, network.hidden, network.updates_per_step, breeding
+        breeding = (
+            ga.population,
+            ga.newcomer_share,
+            ga.mutation_per,
+            ga.tournament_size,
+            ga.elite_share,
+        )
+        operators = tuple(map(structure_of, (ga.select, ga.mutate, self.migration)))
+        task = stage.task, tuple(self.shares(stage.task)), stage.until is None, arena.is_fresh
+        own = tuple((name, code.structure) for name, code in sorted(self.tasks.items()))
+        sizes = network.hidden, network.updates_per_step, self.robots
+        return task, own, self.method, maps, sizes, breeding, operators
 
     def generation_cost(self, stage: StageSettings) -> float:
         updates = (
-            self.arena.episodes(stage.task) * STEPS[stage.task] * self.network.updates_per_step
+            self.arena.episodes(stage.task)
+            * STEPS.get(stage.task, 20)
+            * self.network.updates_per_step
         )
         breeding = 150  # as long as this many updates of a network
         lanes = max(self.ga.population, 50)  # a vector costs the same however full it is

@@ -1,13 +1,30 @@
 """Paired comparisons of conditions, as rows of a table and as sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
 
 from mtevo_jax.core.words import counted
-from mtevo_jax.report.document import Cell, PValue
-from mtevo_jax.report.statistics import Difference
+from mtevo_jax.report.document import Cell, PValue, Section, Table
+from mtevo_jax.report.statistics import Difference, paired_differences
 from mtevo_jax.report.wording import interval_cells, p_cell, shown, with_interval
 
 MOST_SENTENCES = 6
+
+
+def add_paired_tests(section: Section, scores: Mapping[str, pd.DataFrame]) -> None:
+    """`scores` has, for each measure, a row for each replicate and a column for each condition."""
+    rows: list[dict[str, Cell]] = []
+    for measure, table in scores.items():
+        found = paired_differences(table)
+        section.findings += describe_differences(found, measure)
+        section.gaps += describe_gaps(found, measure)
+        rows += [{"Measure": measure, **difference_row(difference)} for difference in found]
+    if rows:
+        caption = (
+            "Wilcoxon's signed-rank tests by replicate, with Holm's correction for each measure."
+        )
+        section.blocks.append(Table("paired-tests", caption, rows))
 
 
 def difference_row(difference: Difference) -> dict[str, Cell]:

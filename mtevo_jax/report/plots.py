@@ -62,6 +62,13 @@ def draw_band(
     return line
 
 
+def covering(*scores: np.ndarray) -> tuple[float, float]:
+    """An axis from 0 to 1, and further if a user's own scores need it."""
+    every = np.hstack([0, 1, *(np.ravel(some) for some in scores)])
+    low, high = every[np.isfinite(every)].min(), every[np.isfinite(every)].max()
+    return low - 0.02 * (high - low), high + 0.02 * (high - low)
+
+
 def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)

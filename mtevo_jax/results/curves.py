@@ -27,7 +27,7 @@ def read_curves(
     kept = [_spread(length) for length in lengths]
     ends = np.cumsum(np.add(lengths, 1))
     runs = []
-    for history in read_histories(folder, condition, replicates, ["best"], int(ends[-1])):
+    for history in read_histories(folder, condition, replicates, ["best"], lengths):
         stages = zip(np.split(history["best"], ends[:-1]), kept, strict=True)
         runs.append([(stage[points], first_reaching(stage, PERFECT)) for stage, points in stages])
     curves = [
@@ -43,18 +43,30 @@ def _spread(length: int) -> np.ndarray:
 
 
 def read_histories(
-    folder: ResultsFolder, condition: str, replicates: Sequence[int], columns: list[str], rows: int
+    folder: ResultsFolder,
+    condition: str,
+    replicates: Sequence[int],
+    columns: list[str],
+    lengths: Sequence[int],
 ) -> Iterator[dict[str, np.ndarray]]:
-    """Those columns of each run's history. One that is missing or damaged is passed over."""
+    """Those columns of each run's history. One that is missing or damaged is passed over.
+
+    A stage that ended early is held at its last row, up to its full length.
+    """
     for replicate in replicates:
         try:
             with pyarrow.parquet.ParquetFile(folder.history_path(condition, replicate)) as file:
-                table = file.read(columns, use_threads=False)
+                table = file.read([*columns, "stage"], use_threads=False)
             history = {name: table[name].to_numpy() for name in columns}
+            counts = np.bincount(table["stage"].to_numpy())
         except (OSError, ValueError, KeyError):
             continue
-        if len(table) == rows:
-            yield history
+        if len(counts) == len(lengths) and counts.all():
+            stages = zip(np.cumsum(counts) - counts, counts, lengths, strict=True)
+            rows = np.hstack(
+                [first + np.minimum(np.arange(n + 1), ran - 1) for first, ran, n in stages]
+            )
+            yield {name: column[rows] for name, column in history.items()}
 
 
 def first_reaching(best: np.ndarray, level: float) -> float:

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -108,7 +109,11 @@ class ResultsFolder:
         write_whole(self.history_path(run.condition, run.replicate), _history_file(run))
 
         files = {column: path.relative_to(self.path).as_posix() for column, path in paths.items()}
-        record = {"scores": run.outcome.scores, "files": files, "made_with": made_with}
+        scores = {
+            column: score if score is not None and math.isfinite(score) else None
+            for column, score in run.outcome.scores.items()
+        }
+        record = {"scores": scores, "files": files, "made_with": made_with}
         write_whole(home / "run.json", json.dumps(record, indent=1) + "\n")
         return _row(run.condition, run.replicate, record)
 

@@ -12,12 +12,15 @@ from mtevo_jax.results.names import cell_text
 
 
 def read_runs(
-    folder: ResultsFolder, conditions: Sequence[str], scores: Sequence[str]
+    folder: ResultsFolder,
+    conditions: Sequence[str],
+    scores: Sequence[str],
+    more: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Rows in the order of `conditions`. A score that is absent is NaN."""
+    """Rows in the order of `conditions`. An absent score is NaN; `more` may lack a column."""
     path = folder.table_path
     if not path.exists():
-        return pd.DataFrame(columns=["condition", "replicate", *scores])
+        return pd.DataFrame(columns=["condition", "replicate", *scores, *more])
     mend = "Delete it and run the study's command again, which writes it afresh."
     try:
         lines = path.read_text("utf-8-sig").splitlines()
@@ -41,7 +44,8 @@ def read_runs(
     names = {name: name for name in conditions} | {cell_text(name): name for name in conditions}
     refuse("condition", ~runs.condition.isin(list(names)), "which the manifest does not list")
     runs["condition"] = runs.condition.map(names)
-    for column in ("replicate", *scores):
+    runs = runs.assign(**{column: None for column in more if column not in runs})
+    for column in ("replicate", *scores, *more):
         # Where cells are not split at commas, a comma in a number is its decimal mark.
         cells = runs[column].astype("string").str.replace(",", "." if separator != "," else ",")
         numbers = pd.to_numeric(cells, errors="coerce").astype(float)

@@ -26,12 +26,11 @@ class Batch:
 
     @property
     def structure(self) -> Hashable:
-        return structure_of(self.runs[0][0])
+        return programs_of(self.runs[0][0])
 
     @property
     def programs(self) -> set[Hashable]:
-        condition = self.runs[0][0]
-        return {(condition.structure(stage), self.width) for stage in condition.stages}
+        return {(program, self.width) for program in programs_of(self.runs[0][0])}
 
     @property
     def bytes(self) -> int:
@@ -42,7 +41,7 @@ class Batch:
         return lanes * max(condition.cost(since) for condition, _ in self.runs)
 
 
-def structure_of(condition: Condition) -> Hashable:
+def programs_of(condition: Condition) -> tuple[Hashable, ...]:
     return tuple(condition.structure(stage) for stage in condition.stages)
 
 
@@ -54,7 +53,10 @@ def make_batches(runs: Sequence[Run], device: Device, workers: int = 1) -> list[
     groups: dict[Hashable, list[Run]] = {}
     for condition, replicate in sorted(runs, key=lambda run: -run[0].cost()):
         lengths = tuple(stage.generations for stage in condition.stages)
-        groups.setdefault((structure_of(condition), lengths), []).append((condition, replicate))
+        alone = condition.name if condition.is_opaque else None
+        groups.setdefault((programs_of(condition), lengths, alone), []).append(
+            (condition, replicate)
+        )
 
     by_structure: dict[Hashable, list[Batch]] = {}
     for group in groups.values():

@@ -1,11 +1,12 @@
 """A condition's settings under dotted keys, such as `ga.mutation_rate`."""
 
 from functools import cache
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Model, plain_key, plain_keys
 from mtevo_jax.inputs.validation import nearest
 
@@ -16,8 +17,9 @@ DEEPEST = 4
 def setting_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
     fields: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Model):
-            fields |= {f"{name}.{key}": f for key, f in setting_fields(field.annotation).items()}
+        table = field.annotation
+        if isinstance(table, type) and issubclass(table, Model) and table is not Code:
+            fields |= {f"{name}.{key}": f for key, f in setting_fields(table).items()}
         else:
             fields[name] = field
     return fields
@@ -26,6 +28,11 @@ def setting_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
 def full_key(given: str, model: type[BaseModel]) -> str:
     """The table may be left out where only one has that key."""
     key, keys = ".".join(map(plain_key, given.split("."))), list(setting_fields(model))
+    # A user's code has settings of its own, under the key that names it.
+    if any(
+        key.startswith(f"{k}.") and _is_open(f.annotation) for k, f in setting_fields(model).items()
+    ):
+        return key
     found = [k for k in keys if key in (k, k.replace(".", "_"))] or [
         k for k in keys if k.endswith(f".{key}")
     ]
@@ -40,6 +47,10 @@ def full_key(given: str, model: type[BaseModel]) -> str:
         )
     choices = keys if "." in key else [k.rpartition(".")[2] for k in keys]
     raise ValueError(f"there is no setting {given[:60]!r}. {nearest(key, choices)}")
+
+
+def _is_open(annotation: Any) -> bool:
+    return Code in (annotation, *get_args(annotation)) or get_origin(annotation) is dict
 
 
 def flattened(table: dict[str, Any], depth: int = DEEPEST) -> dict[str, Any]:

@@ -15,7 +15,7 @@ S = TypeVar("S", bound=Study)
 
 def read_study(model: type[S], table: dict[str, Any], source: str, folder: Path) -> S:
     """Its paths start from `folder`. With a sweep, or stages at its top, it needs no conditions."""
-    condition, context = model.condition_model(), {"folder": folder}
+    condition, context = model.condition_model(), {"folder": folder, "may_import": True}
     try:
         table = plain_keys(table)
         only_theirs = condition.model_fields.keys() - model.model_fields.keys()

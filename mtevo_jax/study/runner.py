@@ -13,6 +13,7 @@ from mtevo_jax.results.run import START
 from mtevo_jax.results.writing import write_whole
 from mtevo_jax.study import turns
 from mtevo_jax.study.continuation import combine
+from mtevo_jax.study.rehearsal import rehearse
 from mtevo_jax.study.schedule import Work, finished_rows, missing_runs, plan_work
 from mtevo_jax.study.settings import Study
 from mtevo_jax.study.turns import OutOfMemory, TurnResult, UnfitCheckpoint
@@ -34,6 +35,7 @@ def run_study(
     combine(study, folder)  # refuse before anything is made, even the lock
     for condition in study.conditions:
         site.device.check_holds(condition)
+    rehearse(study.conditions, study.seed, site)
     with folder.locked():
         rows = _Phase(study, {}, folder, site, watcher).run()
         if second_phase and study.stand_ins():

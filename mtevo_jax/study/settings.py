@@ -1,14 +1,16 @@
 """What every study says, whatever its world: conditions, replicates and a seed."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar, get_args
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from mtevo_jax.inputs.code import Code, or_code
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.model import Model, Whole, plain_keys
+from mtevo_jax.inputs.model import Model, Number, Whole, plain_key, plain_keys
 from mtevo_jax.inputs.validation import nearest, validate
 from mtevo_jax.results.run import START, Position
 
@@ -44,16 +46,49 @@ Replicates = Annotated[Whole, Field(ge=1, le=MOST_RUNS)]
 Generations = Annotated[Whole, Field(ge=0, le=MOST_GENERATIONS)]
 
 
+def _task_key(name: str) -> str:
+    """It names columns, and is a key in the study file."""
+    if not re.fullmatch(r"[a-z]\w{0,39}", key := plain_key(name), re.ASCII):
+        raise ValueError(
+            f"a task's name is up to 40 letters, digits and hyphens, not {name[:50]!r}"
+        )
+    return key
+
+
+def _by_plain_keys(table: Any) -> Any:
+    return plain_keys(table) if isinstance(table, dict) else table
+
+
+T = TypeVar("T")
+TaskKey = Annotated[str, AfterValidator(_task_key)]
+Named = Annotated[dict[TaskKey, T], BeforeValidator(_by_plain_keys)]
+Migration = Annotated[str | Code, or_code("random-peer", "ring", "all-to-all", "none")]
+
+
+def check_task(task: str, known: Sequence[str]) -> None:
+    if task not in known:
+        raise ValueError(f"there is no task {task!r}. {nearest(task, known)}")
+
+
+def structure_of(part: str | Code) -> Hashable:
+    return part.structure if isinstance(part, Code) else part
+
+
 class StageSettings(Model):
     task: str
     generations: Generations
+    until: Annotated[Number, Field(ge=-1e38, le=1e38)] | None = None
+
+
+class NamedStage(StageSettings):
+    task: TaskKey
 
 
 class Condition(Model):
     """One treatment. A world adds its own tables, and says how a run of it is made."""
 
-    # Every part score that the world's tasks give, so that all histories have the same columns.
-    parts: ClassVar[tuple[str, ...]] = ()
+    # Whether its parts are unknown until they are built, so that it shares a batch with no other.
+    is_opaque: ClassVar[bool] = False
     usual_task: ClassVar[str]  # of a study that names none
 
     name: Name
@@ -70,6 +105,23 @@ class Condition(Model):
         named = [stages] if isinstance(stages, str) else stages
         tables = [{"task": stage} if isinstance(stage, str) else stage for stage in named]
         return table | {"stages": [inherit(usual, stage) for stage in tables]}
+
+    @property
+    def parts(self) -> list[str]:
+        """Every part score of its tasks, so that all histories have the same columns."""
+        return []
+
+    @property
+    def more_scores(self) -> list[str]:
+        """Its numbers in runs.csv, besides those of every study in its world."""
+        return [f"stage_{n}_generations" for n, s in enumerate(self.stages) if s.until is not None]
+
+    @property
+    def own_code(self) -> list[Code]:
+        return []
+
+    def check_parts(self, parts: Sequence[str]) -> None:
+        """Given those that the last stage turns out to have."""
 
     def plan(self, seed: int, replicate: int) -> "RunPlan":
         raise NotImplementedError
@@ -154,6 +206,10 @@ class Study(Model):
         """The second phase, given what was chosen."""
         return []
 
+    @property
+    def more_scores(self) -> list[str]:
+        return list(dict.fromkeys(name for c in self.conditions for name in c.more_scores))
+
     def stand_ins(self) -> list[str]:
         """As many conditions as a second phase will choose, for a forecast."""
         return []
@@ -189,8 +245,19 @@ class Study(Model):
         return validate(type(self), dict(self) | changes, source)
 
 
-def inherit(shared: Any, own: Any, depth: int = 3) -> Any:
-    if depth == 0 or not (isinstance(shared, dict) and isinstance(own, dict)):
+def inherit(shared: Any, own: Any, depth: int = 4) -> Any:
+    """Code keeps the shared settings only if it is the shared code, and a map is never merged."""
+    if depth == 0 or shared is None or not isinstance(own, dict):
         return own
-    shared, own = plain_keys(shared), plain_keys(own)
+    own = plain_keys(own)
+    if own.keys() & {"code", "attachment"}:
+        return own
+    if not isinstance(shared, dict):
+        is_code = (
+            ":" in shared
+            if isinstance(shared, str)
+            else not isinstance(shared, Model | int | float | list)
+        )
+        return {"code": shared} | own if is_code else own
+    shared = plain_keys(shared)
     return shared | {key: inherit(shared.get(key), value, depth - 1) for key, value in own.items()}

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, create_model
 
+from mtevo_jax.inputs.code import name_of
 from mtevo_jax.inputs.errors import InputError, sentence
 from mtevo_jax.inputs.model import Model, Whole, plain_key, plain_keys
 from mtevo_jax.inputs.validation import validate
@@ -129,6 +130,8 @@ def _file_points(
 
 def _checked(model: type[Condition], key: str, value: Any, place: str, context: Any) -> Any:
     """A plain value as the setting reads it, so that `1` and `1.0` are one."""
+    if key not in setting_fields(model):
+        return value
     if key == "stages":
         stages = model.prepare({key: value})[key]
         validate(_one_setting(model, key), {key: stages}, place, context)
@@ -160,7 +163,7 @@ def _label(value: Any) -> str:
             return "+".join(_label(entry).strip().lower() for entry in value)
         case dict():
             return ":".join(_label(entry) for _, entry in sorted(value.items(), reverse=True))
-    return str(value)
+    return name_of(value) if callable(value) else str(value)
 
 
 def _fitted(name: str) -> str:

@@ -1,25 +1,29 @@
 """A batch of runs under way on this process's device, which can be saved and taken up again."""
 
+import dataclasses
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
 
 from mtevo_jax.core.draws import named_key
+from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import make_room
 from mtevo_jax.core.pytree import take
-from mtevo_jax.engine.curriculum import init_key, stage_key
+from mtevo_jax.engine.curriculum import LONGEST_CHUNK, advance_chunk, first_state, stage_key
 from mtevo_jax.engine.record import Record
-from mtevo_jax.engine.stage import advance, begin_stage
+from mtevo_jax.engine.stage import begin_stage
 from mtevo_jax.results.checkpoints import Checkpoint
 from mtevo_jax.results.run import START, FinishedRun, Position
 from mtevo_jax.study.batches import Batch
+from mtevo_jax.study.plan import Ending
 from mtevo_jax.study.runs_axis import RunsAxis
 
-LONGEST_CHUNK = 1000  # generations
 CHUNK_SECONDS = 0.5
+SKIPPED = -1  # as a row's stage: its run had ended the stage, while others in the batch went on
 
 Columns = dict[str, np.ndarray]  # each by run and generation
 
@@ -50,21 +54,36 @@ class Training:
             number, done = self.position
             self._state, room = make_room(self._parts[1], self._state)
             count = min(self._stages[number].generations - done, self._pace, room)
-            started, call = time.perf_counter(), self._axis.compiled(_advance, shared=1)
-            self._state, rows = call(*self._parts, self._state, np.int32(count))
-            self._note(
-                Position(number, done + count), take(self._axis.fetch(rows), np.s_[:, :count])
-            )
+            started, call = time.perf_counter(), self._axis.compiled(advance_chunk, shared=1)
+            self._state, rows = call(*self._parts, self._until, self._state, np.int32(count))
+            rows = take(self._axis.fetch(rows), np.s_[:, :count])
+            self._note(Position(number, done + count), rows)
             fitting = count * CHUNK_SECONDS / (time.perf_counter() - started)
             self._pace = int(np.clip(fitting, 1, LONGEST_CHUNK))
         if self.position.generation == self._stages[number].generations:
             self._champions.append(self._axis.fetch(self._state.champion))
 
     def conclude(self, run: int) -> FinishedRun:
-        condition, replicate = self._batch.runs[run]
-        history = {name: column[run] for name, column in self._columns().items()}
-        outcome = self._plans[run].conclude(take(self._champions, run), history)
+        (condition, replicate), columns = self._batch.runs[run], self._columns()
+        ran = columns["stage"][run] != SKIPPED
+        history = {name: column[run][ran] for name, column in columns.items()}
+        ending = Ending(
+            take(self._champions, run), history, lambda: take(self._last_population, run)
+        )
+        outcome = self._plans[run].conclude(ending)
+        lengths = {
+            f"stage_{number}_generations": int((history["stage"] == number).sum()) - 1
+            for number, stage in enumerate(self._stages)
+            if stage.until is not None
+        }
+        outcome = dataclasses.replace(outcome, scores=outcome.scores | lengths)
         return FinishedRun(condition.name, replicate, outcome, history)
+
+    @cached_property
+    def _last_population(self) -> Population:
+        return self._axis.fetch(
+            self._axis.compiled(_population)(self._parts[1], self._state.evolver)
+        )
 
     def checkpoint(self) -> Checkpoint:
         tree = _stored(self._axis.fetch(self._state), self._champions)
@@ -102,10 +121,11 @@ class Training:
             ]
             self._keys = axis.stack([named_key(self._seed, *name) for name in names])
             evolver = axis.stack([plan.restarts.get(number, plan.evolver) for plan in plans])
-            evolver_state = apply(axis.compiled(_init), self._keys, evolver)
+            evolver_state = apply(axis.compiled(first_state), self._keys, evolver)
         else:
             evolver, evolver_state = self._parts[1], self._state.evolver
         problem = axis.stack([plan.stages[number].problem for plan in plans])
+        self._until = axis.stack([plan.stages[number].until for plan in plans])
         keys = axis.compiled(stage_key, shared=1)(self._keys, np.int32(number))
         self._parts: tuple[Any, Any, Any] = keys, evolver, problem
         return apply(axis.compiled(begin_stage), *self._parts, evolver_state)
@@ -115,12 +135,23 @@ class Training:
 
     def _note(self, position: Position, record: Record) -> None:
         self.position = position
-        self._history.append(_history_columns(position, record, self._batch.runs[0][0].parts))
+        columns = _history_columns(position, record, self._batch.runs[0][0].parts)
+        self._history.append(columns)
+        if self._until is not None:
+            reached = self._axis.fetch(self._state.generation)
+            columns["stage"][columns["generation"] > reached[:, None]] = SKIPPED
+            if reached.max() < position.generation:
+                self.position = Position(position.stage, self._stages[position.stage].generations)
 
     def _columns(self) -> Columns:
+        """A part score that only some stages have is NaN in the others."""
+
+        def column(rows: Columns, name: str) -> np.ndarray:
+            return rows[name] if name in rows else np.full_like(rows["mean"], np.nan)
+
         if len(self._history) > 1:
-            names = self._history[0]
-            self._history = [{n: np.hstack([rows[n] for rows in self._history]) for n in names}]
+            names = dict.fromkeys(name for rows in self._history for name in rows)
+            self._history = [{n: np.hstack([column(r, n) for r in self._history]) for n in names}]
         return self._history[0]
 
 
@@ -132,23 +163,19 @@ def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")
 
 
-def _init(key: jax.Array, evolver: Any) -> Any:
-    return evolver.init(init_key(key))
-
-
-def _advance(*arguments: Any) -> Any:
-    key, evolver, problem, state, generations = arguments
-    return advance(key, evolver, problem, state, generations, LONGEST_CHUNK)
+def _population(evolver: Any, state: Any) -> Population:
+    return evolver.population(state)
 
 
 def _history_columns(last: Position, record: Record, parts: Sequence[str]) -> Columns:
     shape = record.mean.shape
-    columns = {
+    columns: dict[str, Any] = {
         "stage": np.int32(last.stage),
         "generation": np.arange(1 - shape[1], 1, dtype=np.int32) + last.generation,
         "best": record.best.fitness,
         "mean": record.mean,
-        **{f"best_{part}": record.best.parts.get(part, np.float32("nan")) for part in parts},
+        **{f"best_{part}": np.float32("nan") for part in parts},
+        **{f"best_{part}": values for part, values in record.best.parts.items()},
         "invalid": record.invalid,
         **record.evolver,
     }

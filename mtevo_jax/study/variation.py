@@ -1,10 +1,11 @@
 """What a study's conditions have in common, and what sets them apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
 
 from mtevo_jax.inputs.attachments import Attachment
+from mtevo_jax.inputs.code import Code
 from mtevo_jax.study.keys import setting_fields
 from mtevo_jax.study.settings import Condition
 
@@ -16,15 +17,16 @@ def settings_of(condition: Condition) -> dict[str, Value]:
     lengths = {stage.generations for stage in condition.stages}
     even = len(lengths) == 1
     stages = ", then ".join(
-        stage.task if even else f"{stage.task} for {stage.generations:,}"
+        stage.task
+        + ("" if even else f" for {stage.generations:,}")
+        + ("" if stage.until is None else f" until {stage.until:g}")
         for stage in condition.stages
     )
-    keys = (
-        k for k in setting_fields(type(condition)) if k not in ("name", "generations", "stages")
-    )
-    return {"stages": stages, "generations": lengths.pop() if even else None} | {
-        key: _plain(reduce(getattr, key.split("."), condition)) for key in keys
-    }
+    settings: dict[str, Any] = {"stages": stages, "generations": lengths.pop() if even else None}
+    for key in setting_fields(type(condition)):
+        if key not in ("name", "generations", "stages"):
+            settings.update(_plain(key, reduce(getattr, key.split("."), condition)))
+    return settings
 
 
 def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Value]]:
@@ -38,5 +40,15 @@ def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Valu
     }
 
 
-def _plain(value: Any) -> Value:
-    return f"file {value.digest[:8]}" if isinstance(value, Attachment) else value
+def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
+    if isinstance(value, Code):
+        yield key, f"{value.code} ({value.fingerprint[:6]})"
+        value = value.settings
+    if isinstance(value, dict):
+        for name, entry in value.items():
+            yield from _plain(f"{key}.{name}", entry)
+    elif isinstance(value, Attachment | list):
+        files = value if isinstance(value, list) else [value]
+        yield key, "file " + " ".join(one.digest[:8] for one in files)
+    else:
+        yield key, value

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Float32, Int, Int8, Int32, UInt32
+from jaxtyping import Array, Float, Float32, Int, Int8, Int32, Real, UInt32
 
 from mtevo_jax.core.pytree import pytree, static
 
@@ -64,6 +64,23 @@ def pack(
     return Networks(
         to_words(weights != 0), to_words(weights < 0), jnp.asarray(normal), sources - neurons
     )
+
+
+def from_weights(
+    weights: Real[Array, "*networks neurons sources"], thresholds: Float[Array, "*networks neurons"]
+) -> Networks:
+    """`pack` for traced arrays. Only a weight's sign counts, and self-loops are left out."""
+    neurons, sources = weights.shape[-2:]
+    allowed = ~np.eye(neurons, sources, sources - neurons, bool)
+
+    def to_words(bits: Array) -> Array:
+        padding = [(0, 0)] * (bits.ndim - 1) + [(0, -sources % WORD_BITS)]
+        grouped = jnp.pad(bits & allowed, padding).reshape(*bits.shape[:-1], -1, WORD_BITS)
+        words = grouped.astype(jnp.uint32) << jnp.arange(WORD_BITS, dtype=jnp.uint32)
+        return jnp.swapaxes(words.sum(axis=-1, dtype=jnp.uint32), -1, -2)
+
+    levels = jnp.clip(thresholds, -1, 1).astype(jnp.float32)
+    return Networks(to_words(weights != 0), to_words(weights < 0), levels, sources - neurons)
 
 
 def count_bits(

@@ -6,15 +6,17 @@ import pytest
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Population, Scores
-from mtevo_jax.engine.migration import from_random_peer
+from mtevo_jax.engine.archipelago import Archipelago
+from mtevo_jax.engine.migration import all_to_all, isolated, migrate, random_peer, ring
 from tests.support.checks import assert_follows
+from tests.support.toys import real_ga
 
 KEY = named_key(0, "migration")
 
 
-def migrated(fitness, islands, key=KEY):
+def migrated(fitness, islands, key=KEY, topology=random_peer):
     population = Population(jnp.arange(len(fitness)), Scores(jnp.array(fitness, jnp.float32), {}))
-    return from_random_peer(key, population, Islands(len(fitness), islands))
+    return migrate(key, population, Islands(len(fitness), islands), topology)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +32,31 @@ def test_a_peers_best_replaces_the_worst_if_it_is_better(fitness, islands, after
     result = migrated(fitness, islands)
     assert result.genomes.tolist() == after
     np.testing.assert_array_equal(result.scores.fitness, np.array(fitness)[after])
+
+
+@pytest.mark.parametrize(
+    ("topology", "after"),
+    [
+        (ring, [0, 6, 2, 3, 4, 0, 6, 7, 3]),
+        (all_to_all, [0, 3, 6, 3, 0, 6, 6, 3, 0]),
+        (isolated, [*range(9)]),
+    ],
+)
+def test_a_topology_says_who_sends_to_whom(topology, after):
+    assert migrated([7, 0, 1, 8, 3, 2, 9, 5, 4], 3, topology=topology).genomes.tolist() == after
+
+
+def test_a_hundred_over_three_robots_stay_a_hundred_and_apart():
+    apart = Archipelago([real_ga(34, 0), real_ga(33, 0)], (1, 2))
+    homes = jnp.repeat(jnp.array([0.0, 100, 200]), np.array([34, 33, 33]))
+
+    @jax.jit
+    def generation(homes):
+        state = apart.adopt(apart.init(KEY), Population(homes, Scores(-homes)))
+        genomes, state = apart.ask(KEY, state)
+        return apart.population(apart.tell(KEY, state, Population(genomes, Scores(-genomes))))
+
+    assert (generation(homes).genomes.round() == homes).all()
 
 
 def test_each_island_picks_any_other_alike():

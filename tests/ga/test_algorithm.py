@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -49,3 +51,15 @@ def test_any_population_keeps_its_size(size, newcomers):
 def test_newcomers_must_leave_a_place_for_a_survivor():
     with pytest.raises(ValueError, match="newcomers must be from 0 to size - 1 = 4"):
         real_ga(size=5, newcomers=5)
+
+
+def test_under_noise_only_elites_outlive_a_generation_and_on_new_scores():
+    ga = dataclasses.replace(real_ga(4, 0, mutate=lambda key, genomes: genomes + 10), elites=2)
+    state = Population(jnp.arange(4.0), Scores(jnp.array([5.0, 9, 7, 8])))
+    genomes, state = ga.ask(named_key(0), state)
+    assert genomes[4:].tolist() == [1, 3]
+    after = ga.tell(
+        named_key(0), state, Population(genomes, Scores(jnp.array([1.0, 2, 3, 4, 0, 6])))
+    )
+    assert after.genomes.tolist() == [3, *genomes[3:0:-1].tolist()]
+    assert after.scores.fitness.tolist() == [6, 4, 3, 2]

@@ -42,7 +42,7 @@ def test_a_crowded_arena_keeps_a_safe_cell_for_its_starts():
 
 def test_each_task_and_validation_set_changes_only_what_it_should():
     suite = draw_suite(ArenaSettings(), seed=0, replicate=0)
-    climb, avoid, both = (suite.training[task] for task in ("climb", "avoid", "both"))
+    climb, avoid, both = (suite.training(task) for task in ("climb", "avoid", "both"))
     new_layouts, new_hill, new_both = suite.validation
 
     assert [len(layout.starts) for layout in both.layouts] == [5, 5, 5]
@@ -57,7 +57,7 @@ def test_each_task_and_validation_set_changes_only_what_it_should():
 
 def test_the_validation_peak_is_never_the_training_peak():
     suites = [draw_suite(ArenaSettings(rows=3, columns=3), 0, n) for n in range(60)]
-    assert all(peak_of(s.training["both"]) != peak_of(s.validation[1]) for s in suites)
+    assert all(peak_of(s.training("both")) != peak_of(s.validation[1]) for s in suites)
 
 
 def test_scenarios_follow_the_seed_and_the_replicate_unless_fixed():
@@ -70,6 +70,6 @@ def test_scenarios_follow_the_seed_and_the_replicate_unless_fixed():
 def test_a_users_scenario_is_trained_on_as_it_is():
     own = Scenario.load(CASES / "both-terraced-9x31" / "scenario.json")
     suite = draw_suite(ArenaSettings(scenario=own), 0, 3)
-    assert suite.training["both"] == own
-    assert suite.training["climb"].episodes == own.episodes
+    assert suite.training("both") == own
+    assert suite.training("climb").episodes == own.episodes
     assert {scenario.shape for scenario in suite.validation} == {(9, 31)}

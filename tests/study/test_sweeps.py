@@ -7,7 +7,7 @@ import pytest
 
 from mtevo_jax.engine import stage
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.catalogue import PRESETS, is_preset, load_study
+from mtevo_jax.presets.catalogue import PAPERS_PRESETS, PRESETS, is_preset, load_study
 from mtevo_jax.study.batches import make_batches
 from mtevo_jax.study.devices import Device
 from mtevo_jax.study.keys import setting_fields
@@ -150,7 +150,7 @@ def test_a_bad_settings_file_is_refused_by_its_line(load, csv, cause):
         ("sweep.mutation_rate = 0.1", "should be a list of values, such as [0.1]"),
         ("sweep.mutation_rate = [1, 1.0]", "lists a value twice"),
         ("sweep.seed = [1, 2, 3]", "set replicates at the top"),
-        ("sweep.stages = [['clmb']]", "should be 'climb', 'avoid' or 'both'"),
+        ("sweep.stages = [['clmb']]", "there is no task 'clmb'"),
         ("sweep = {hidden = [1], points = 9}", "the design 'grid' takes no points"),
         ("sweep = {hidden = [1, 9], design = 'latin-hypercube'}", "needs a size"),
         ("sweep = {hidden = [1, 2, 3, 4], design = 'definitive-screening'}", "has 4 values"),
@@ -206,14 +206,14 @@ def test_init_writes_the_preset_and_every_default(mtevo, tmp_path, preset):
     assert mtevo("init", preset).returncode == 0
     path = tmp_path / f"{preset}.toml"
     assert load_study(path) == load_study(preset)
-    assert is_preset(load_study(path))
+    assert is_preset(load_study(path)) == (preset in PAPERS_PRESETS)
 
     text = path.read_text().partition("# A sweep runs")[0]
     path.write_text(re.sub(r"^# (?=\[|\w+ = )", "", text, flags=re.MULTILINE))
     study = load_study(path)
     assert study == load_study(preset)
     keys = [key.split(".")[1] for key in setting_fields(study.condition_model()) if "." in key]
-    assert all(f"\n{key} = " in path.read_text() for key in keys)
+    assert all(re.search(rf"\n(# )?{key} = ", path.read_text()) for key in keys)
     assert "exists" in mtevo("init", preset).stderr
 
 

@@ -35,10 +35,10 @@ class Here(Executor):
         return nullcontext(self)
 
     def submit(self, task):
-        self.turns.append(task.args[0])
-        future = Future()
+        future, is_turn = Future(), task.func is take_turn
+        self.turns += task.args[:is_turn]
         try:
-            future.set_result(self.do(task.args[0]))
+            future.set_result(self.do(task.args[0]) if is_turn else task())
         except BaseException as error:
             future.set_exception(error)
         return future

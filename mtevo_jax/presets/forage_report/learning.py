@@ -81,7 +81,8 @@ def learning_section(evidence: Evidence) -> Section:
 
 
 def _read(evidence: Evidence, condition: ForageCondition, level: int) -> Learning | None:
-    rows = sum(stage.generations + 1 for stage in condition.stages)
+    lengths = [stage.generations for stage in condition.stages]
+    rows = sum(lengths) + len(lengths)
     kept = np.unique(np.linspace(0, rows - 1, POINTS).round().astype(int))
     replicates = evidence.by_condition[condition.name].replicate.tolist()
     runs = [
@@ -90,7 +91,7 @@ def _read(evidence: Evidence, condition: ForageCondition, level: int) -> Learnin
             first_reaching(history["best"], level),
         )
         for history in read_histories(
-            evidence.folder, condition.name, replicates, [*SCORES, *SIZES], rows
+            evidence.folder, condition.name, replicates, [*SCORES, *SIZES], lengths
         )
     ]
     if not runs:

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mtevo_jax.presets.forage_report import paper
 from mtevo_jax.presets.forage_report.evidence import MEASURES, Evidence
-from mtevo_jax.report.comparisons import describe_differences, describe_gaps, difference_row
+from mtevo_jax.report.comparisons import add_paired_tests
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import MOST_POINTS
 from mtevo_jax.report.statistics import (
@@ -15,7 +15,6 @@ from mtevo_jax.report.statistics import (
     correlation_test,
     mean_bounds,
     mean_estimate,
-    paired_differences,
     unpaired_test,
 )
 from mtevo_jax.report.style import colour, panels, short
@@ -61,7 +60,8 @@ def ranking_section(evidence: Evidence) -> Section:
             ),
         ]
     elif len(ranked) > 1:
-        _compare(evidence, section)
+        names = [c.name for c in evidence.screened]
+        add_paired_tests(section, {m: evidence.measure(m)[names] for m in MEASURES})
     return section
 
 
@@ -110,20 +110,6 @@ def _trend(evidence: Evidence, measure: str) -> dict[str, Cell]:
         "Kruskal-Wallis p": p_cell(test.p),
         "Not tested": test.why_not,
     }
-
-
-def _compare(evidence: Evidence, section: Section) -> None:
-    rows: list[dict[str, Cell]] = []
-    for measure in MEASURES:
-        found = paired_differences(evidence.measure(measure)[[c.name for c in evidence.screened]])
-        section.findings += describe_differences(found, measure)
-        section.gaps += describe_gaps(found, measure)
-        rows += [{"Measure": measure, **difference_row(difference)} for difference in found]
-    if rows:
-        caption = (
-            "Wilcoxon's signed-rank tests by replicate, with Holm's correction for each measure."
-        )
-        section.blocks.append(Table("paired-tests", caption, rows))
 
 
 def _draw(evidence: Evidence, figure: Figure) -> None:

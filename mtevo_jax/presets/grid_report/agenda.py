@@ -27,6 +27,11 @@ class Agenda:
         self._evidence = evidence = evidence.featured
         self.analyses: list[Analysis] = []
         self.gaps: list[str] = []
+        if len(evidence.replayable) < len(evidence.conditions):
+            self.gaps.append(
+                "The paths, landscapes, lesions and dynamics of conditions with tasks of their "
+                "own: a report never runs a study's code."
+            )
         for scheme in schemes_of(evidence):
             self._add_landscape(scheme)
         for condition in evidence.conditions:
@@ -37,7 +42,7 @@ class Agenda:
                 with self._noting(f"Random networks on replicate {run.replicate}"):
                     scenarios = {name: evidence.scenario(run, name) for name in VALIDATION}
                     self._add("baseline", run, reference, scenarios, self._seed(run.replicate))
-        for condition in evidence.conditions[:MOST_CONDITIONS_REPLAYED]:
+        for condition in evidence.replayable[:MOST_CONDITIONS_REPLAYED]:
             for run in evidence.showcase(condition.name).values():
                 with self._noting(champion_of(run)):
                     files = evidence.network(run), evidence.scenario(run)
@@ -66,6 +71,8 @@ class Agenda:
             network = self._evidence.network(run)
             if network.hidden <= MOST_HIDDEN_FOR_TOPOLOGY:
                 self._add("topology", run, network, seed)
+            if condition.has_own_tasks:
+                return
             scenario = self._evidence.scenario(run)
             scenario.check_suits(condition.final_task)
             self._add("relevance", run, network, scenario, condition.final_task, seed)
@@ -89,7 +96,7 @@ class Agenda:
 
 def baseline_condition(evidence: Evidence) -> GridCondition | None:
     """Random networks are drawn, and scored, as in the first condition that has all the senses."""
-    return next((c for c in evidence.conditions if c.method == "curriculum"), None)
+    return next((c for c in evidence.replayable if c.method == "curriculum"), None)
 
 
 def _function(kind: str) -> str:

@@ -1,5 +1,7 @@
 """Draw one layout of a scenario."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -7,8 +9,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator
 
 from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.report.style import panels
 
 # Pale throughout, so that danger and paths stand out on it.
 GROUND = LinearSegmentedColormap.from_list("ground", ["#dbe9f6", "#fdfbe4", "#f6b26b"])
@@ -33,6 +37,22 @@ def draw_arena(axes: Axes, scenario: Scenario, layout: int) -> None:
     axes.spines[:].set_visible(False)
 
 
-def draw_height_scale(figure: Figure, beside: list[Axes]) -> None:
+def draw_scenario(figure: Figure, scenario: Scenario, layouts: int) -> None:
+    """Its first layouts, with the rows, columns and heights numbered."""
+    every = panels(figure, layouts, per_row=3)
+    for number, axes in enumerate(every):
+        draw_arena(axes, scenario, number)
+        axes.set_title(f"Layout {number}")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, integer=True))
+            axis.set_major_formatter("{x:.0f}")
+    ends = np.min(scenario.heights), np.max(scenario.heights)
+    draw_height_scale(figure, every, [f"{height:.4g}" for height in ends])
+    figure.supxlabel("Dark squares are dangerous, and rings are starts.", fontsize="medium")
+
+
+def draw_height_scale(
+    figure: Figure, beside: list[Axes], ends: Sequence[str] = ("lowest", "highest")
+) -> None:
     scale = figure.colorbar(ScalarMappable(cmap=GROUND), ax=beside, shrink=0.5, aspect=18)
-    scale.set_ticks([0, 1], labels=["lowest", "highest"])
+    scale.set_ticks([0, 1], labels=ends)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from mtevo_jax.presets.frame import frame_report
+from mtevo_jax.presets.front_section import front_section
 from mtevo_jax.presets.grid_report.damage import damage_section
 from mtevo_jax.presets.grid_report.differences import differences_section
 from mtevo_jax.presets.grid_report.dynamics import dynamics_section
@@ -26,6 +27,7 @@ SECTIONS: list[Callable[[Evidence], Section]] = [
     quality_section,
     partial(sweep_section, measures=list(MEASURES), unit="quality"),
     differences_section,
+    front_section,
     *map(
         _of_the_featured,
         [

@@ -20,6 +20,8 @@ Losses = dict[int, list[np.ndarray]]
 def damage_section(evidence: Evidence) -> Section:
     section = Section("Lesions")
     found = {c.name: losses for c in evidence.conditions if (losses := _losses(evidence, c.name))}
+    if not evidence.replayable:
+        return section
     if not found:
         section.gaps.append(
             "What lesions cost the two tasks: that needs champions with hidden neurons that end on "

@@ -5,7 +5,7 @@ import pandas as pd
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.evidence import FolderEvidence
-from mtevo_jax.presets.grid_study import GridStudy
+from mtevo_jax.presets.grid_study import GridCondition, GridStudy
 
 VALIDATION = ["validation_1", "validation_2", "validation_3"]
 MEASURES = {"validation": VALIDATION, "training": ["train"]}
@@ -16,6 +16,11 @@ class Evidence(FolderEvidence):
     measures = MEASURES
     criterion = "training"
     study: GridStudy
+
+    @property
+    def replayable(self) -> list[GridCondition]:
+        """Those that can be simulated from the folder alone."""
+        return [condition for condition in self.conditions if not condition.has_own_tasks]
 
     def showcase(self, condition: str) -> dict[str, pd.Series]:
         """The best and the median run, by training quality alone."""

@@ -49,7 +49,7 @@ def setting_section(evidence: Evidence) -> Section:
 
 def paths_section(evidence: Evidence) -> Section:
     section = Section("The champions' paths")
-    for condition in evidence.conditions[:MOST_CONDITIONS_REPLAYED]:
+    for condition in evidence.replayable[:MOST_CONDITIONS_REPLAYED]:
         replays, animations = {}, []
         for rank, run in evidence.showcase(condition.name).items():
             try:
@@ -76,7 +76,7 @@ def paths_section(evidence: Evidence) -> Section:
                 Plot(name, caption, partial(_draw_replays, replays), 2.5 * len(replays)),
                 *animations,
             ]
-    if len(evidence.conditions) > MOST_CONDITIONS_REPLAYED:
+    if len(evidence.replayable) > MOST_CONDITIONS_REPLAYED:
         section.blocks.append("For the other conditions, mtevo replay draws any champion.")
     return section
 

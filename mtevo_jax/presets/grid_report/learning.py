@@ -12,7 +12,7 @@ from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.plots import draw_band
+from mtevo_jax.report.plots import covering, draw_band
 from mtevo_jax.report.statistics import mean_estimate
 from mtevo_jax.report.style import colour, legend_below, panels, short
 from mtevo_jax.report.wording import interval_cells
@@ -36,7 +36,11 @@ class Learning:
     @property
     def is_single_task(self) -> bool:
         """One of the two tasks alone, from random networks with all the senses."""
-        return self.stage == 0 and self.task != "both" and self.condition.method == "curriculum"
+        return (
+            self.stage == 0
+            and self.task in ("climb", "avoid")
+            and self.condition.method == "curriculum"
+        )
 
 
 def learning_section(evidence: Evidence) -> Section:
@@ -106,7 +110,8 @@ def _finding(evidence: Evidence, stage: Learning) -> str:
 
 
 def _draw(stages: list[Learning], figure: Figure) -> None:
-    tasks = [task for task in STEPS if any(stage.task == task for stage in stages)]
+    met = [stage.task for stage in stages]
+    tasks = [task for task in dict.fromkeys([*STEPS, *met]) if task in met]
     by_task = dict(zip(tasks, panels(figure, len(tasks), sharey=True), strict=True))
     legend = {}
     for stage in stages:
@@ -119,7 +124,7 @@ def _draw(stages: list[Learning], figure: Figure) -> None:
         label = short(stage.condition.name) + f", stage {stage.stage}" * bool(repeat)
         legend[stage.condition.name, repeat] = line, label
     for task, axes in by_task.items():
-        axes.set(title=task, ylim=(0, 1.02))
+        axes.set(title=task, ylim=covering(*(stage.curves.best for stage in stages)))
         axes.set_xlim(left=0)
     by_task[tasks[0]].set_ylabel("Best quality")
     legend_below(figure, list(legend.values()))

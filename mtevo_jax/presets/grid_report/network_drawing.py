@@ -32,10 +32,11 @@ def draw_network(network: Network, figure: Figure) -> None:
 
 
 def _draw_graph(axes: Axes, weights: np.ndarray, hidden: int) -> None:
+    inputs = weights.shape[1] - len(weights)
     turn = np.linspace(0, 2 * np.pi, hidden, endpoint=False)
     places = np.concatenate(
         [
-            np.column_stack([np.full(len(SENSES), -1.35), np.linspace(1.1, -1.1, len(SENSES))]),
+            np.column_stack([np.full(inputs, -1.35), np.linspace(1.1, -1.1, inputs)]),
             0.95 * np.column_stack([np.sin(turn), np.cos(turn)]),
             np.column_stack([np.full(MOTORS, 1.4), np.linspace(0.45, -0.45, MOTORS)]),
         ]
@@ -44,14 +45,14 @@ def _draw_graph(axes: Axes, weights: np.ndarray, hidden: int) -> None:
     # Past this many, the graph is a solid disc either way.
     targets, sources = links[:: -(-max(len(links), 1) // MOST_LINES)].T
     lines = LineCollection(
-        list(np.stack([places[sources], places[len(SENSES) + targets]], axis=1)),
+        list(np.stack([places[sources], places[inputs + targets]], axis=1)),
         colors=np.where(weights[targets, sources] > 0, EXCITES, INHIBITS).tolist(),
         linewidths=0.5,
         alpha=float(np.clip(150 / max(len(links), 1), 0.2, 0.9)),
     )
     axes.add_collection(lines)
     labelled = hidden <= MOST_LABELLED
-    sizes = [70] * len(SENSES) + [150 if labelled else 8] * hidden + [150] * MOTORS
+    sizes = [70] * inputs + [150 if labelled else 8] * hidden + [150] * MOTORS
     axes.scatter(
         places[:, 0],
         places[:, 1],
@@ -61,7 +62,7 @@ def _draw_graph(axes: Axes, weights: np.ndarray, hidden: int) -> None:
         linewidths=0.6,
         zorder=3,
     )
-    for node, name in enumerate([*map(str, SENSES), *neuron_names(hidden)]):
+    for node, name in enumerate([*map(str, range(inputs)), *neuron_names(hidden)]):
         if labelled or not name.startswith("H"):
             axes.text(
                 places[node, 0],
@@ -81,7 +82,8 @@ def _draw_matrix(axes: Axes, weights: np.ndarray, hidden: int) -> None:
     shades = ListedColormap([INHIBITS, "white", EXCITES])
     axes.imshow(weights, cmap=shades, vmin=-1.5, vmax=1.5, interpolation="nearest")
     neurons = {"hidden": hidden, "out": MOTORS}
-    sources = {"height": len(HEIGHT_SENSES), "danger": len(DANGER_SENSES)} | neurons
+    sources = {"height": len(HEIGHT_SENSES), "danger": len(DANGER_SENSES)}
+    sources |= {"own": weights.shape[1] - len(weights) - len(SENSES)} | neurons
     for axis, rule, kinds in (
         (axes.xaxis, axes.axvline, sources),
         (axes.yaxis, axes.axhline, neurons),

@@ -11,7 +11,7 @@ from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.agenda import baseline_condition
 from mtevo_jax.presets.grid_report.evidence import MEASURES, MOST_COMPARED, VALIDATION, Evidence
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.plots import draw_boxes
+from mtevo_jax.report.plots import covering, draw_boxes
 from mtevo_jax.report.statistics import mean_estimate
 from mtevo_jax.report.style import legend_below, panels
 from mtevo_jax.report.wording import interval_cells
@@ -38,7 +38,8 @@ def quality_section(evidence: Evidence) -> Section:
     section.blocks.append(
         "A run's champion is chosen on training quality alone. Validation set 1 has new danger "
         "layouts and starts, set 2 a new hill, and set 3 both; all are scored on the two tasks "
-        "together. SD is over runs, and the interval is that of the mean."
+        "together, or on the last stage's task if that is the study's own. "
+        "SD is over runs, and the interval is that of the mean."
     )
     if reference and baseline:
         section.blocks.append(
@@ -53,12 +54,23 @@ def quality_section(evidence: Evidence) -> Section:
             "never trained on the two tasks together, though its training quality is scored so."
         )
     tabled = evidence if count <= MOST_COMPARED else featured
-    for name, number, columns, caption in TABLES:
+    own = [
+        (
+            f"validation-{part}",
+            0,
+            [f"{v}_{part}" for v in VALIDATION],
+            f"The {part} part of that quality.",
+        )
+        for part in sorted({name for condition in tabled.conditions for name in condition.tasks})
+    ]
+    for name, number, columns, caption in TABLES + own:
         rows = [row for column in columns for row in _rows(tabled, column, baseline)]
         in_paper = any(row.get("Paper's mean") for row in rows)
-        section.blocks.append(
-            Table(name, caption + f" The paper's Table {number}." * in_paper, rows)
-        )
+        if rows:
+            caption += f" The paper's Table {number}." * in_paper
+            section.blocks.append(Table(name, caption, rows))
+    if len({condition.validation_task for condition in evidence.conditions}) > 1:
+        section.gaps.append("Which condition validates best: they are scored on different tasks.")
 
     caption = "Each run's training quality, and its validation scores pooled."
     if evidence.has_paper:
@@ -125,7 +137,7 @@ def _draw(evidence: Evidence, figure: Figure) -> None:
             n: runs[MEASURES[measure]].to_numpy(float) for n, runs in evidence.by_condition.items()
         }
         draw_boxes(axes, {name: scores[~np.isnan(scores)] for name, scores in pooled.items()})
-        axes.set(xlabel=f"{measure.capitalize()} quality", xlim=(-0.02, 1.02))
+        axes.set(xlabel=f"{measure.capitalize()} quality", xlim=covering(*pooled.values()))
         for row, name in enumerate(pooled if evidence.has_paper else []):
             if (mean := paper.mean_of(name, MEASURES[measure])) is not None:
                 marks += axes.plot(mean, row, "D", color="black", markersize=4)

@@ -25,7 +25,7 @@ class Scheme:
 
 def schemes_of(evidence: Evidence) -> list[Scheme]:
     """Each task that only opens curricula, then the last stage of each condition."""
-    conditions = [c for c in evidence.conditions if c.method == "curriculum"]
+    conditions = [c for c in evidence.replayable if c.method == "curriculum"]
     alone = {c.stages[0].task for c in conditions if len(c.stages) == 1}
     names = {condition.name for condition in conditions}
     openers = {}

@@ -1,0 +1,62 @@
+"""`mtevo draw`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mtevo_jax.cli.outputs import STILLS, check_outs, still, write_out
+from mtevo_jax.core.words import counted
+from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.grid.suite import ArenaSettings, draw_suite
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.rasters import SUFFIXES
+from mtevo_jax.inputs.validation import validate
+from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.presets.grid_study import GridStudy
+
+MOST_LAYOUTS = 12
+
+
+def draw_command(source: str | None, danger: list[Path], outs: list[Path], overwrite: bool) -> None:
+    scenario = _scenario(source, danger)
+    check_outs(outs, (*STILLS, ".json"), overwrite)
+    heights, (rows, columns) = np.array(scenario.heights), scenario.shape
+    row, column = divmod(int(heights.argmax()), columns)
+    print(f"{rows} rows and {columns} columns, counted from 0 in the north-west.")
+    print(f"Heights from {heights.min():g} to {heights.max():g}, at row {row}, column {column}.")
+    for number, layout in enumerate(scenario.layouts[:MOST_LAYOUTS]):
+        cells, starts = counted(int(np.sum(layout.danger)), "dangerous cell"), len(layout.starts)
+        print(f"Layout {number}: {cells}, {counted(starts, 'start')}.")
+    if len(scenario.layouts) > MOST_LAYOUTS:
+        print(f"And {len(scenario.layouts) - MOST_LAYOUTS} more layouts, which are not drawn.")
+
+    def content(suffix: str) -> str | bytes:
+        if suffix == ".json":
+            return scenario.to_json()
+        from mtevo_jax.presets.grid_report.arena_drawing import draw_scenario
+
+        count = min(len(scenario.layouts), MOST_LAYOUTS)
+        size = 4.5 if count == 1 else 0.6 + 2.1 * -(-count // 3), 5.5 if count == 1 else 7.5
+        return still(lambda figure: draw_scenario(figure, scenario, count), size, suffix)
+
+    for out in outs:
+        write_out(out, content(out.suffix.lower()))
+
+
+def _scenario(source: str | None, danger: list[Path]) -> Scenario:
+    """Maps get the starts that a study with seed 0 gives its first replicate."""
+    suffix = Path(source or "").suffix.lower()
+    if suffix in SUFFIXES or (source is None and danger):
+        maps = {"heights": source} | (
+            {"danger": danger} if danger else {"danger_share": 0, "layouts": 1}
+        )
+        return draw_suite(validate(ArenaSettings, maps, "mtevo draw"), 0, 0).training("both")
+    if source is None or danger:
+        raise InputError(
+            "give a scenario, a study or a height map; --danger goes with a height map."
+        )
+    if suffix == ".json":
+        return Scenario.load(source)
+    if not isinstance(study := load_study(source), GridStudy):
+        raise InputError(f"{source} is not a study of the grid world, so it has no maps.")
+    return draw_suite(study.conditions[0].arena, study.seed, 0).training("both")

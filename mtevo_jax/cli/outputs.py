@@ -1,0 +1,36 @@
+"""The files that commands write outside a results folder."""
+
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.results.writing import write_whole
+
+STILLS = (".png", ".svg", ".pdf")
+
+
+def check_outs(outs: list[Path], suffixes: Sequence[str], overwrite: bool) -> None:
+    for out in outs:
+        if out.suffix.lower() not in suffixes:
+            raise InputError(f"--out {out}: give a name that ends in {', '.join(suffixes)}.")
+        if out.exists() and not overwrite:
+            raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
+
+
+def still(draw: Callable[[Any], object], size: tuple[float, float], suffix: str) -> bytes:
+    from mtevo_jax.report.style import new_figure  # bad input need not wait for this
+
+    with new_figure(*size) as figure:
+        draw(figure)
+        figure.savefig(file := io.BytesIO(), format=suffix[1:])
+    return file.getvalue()
+
+
+def write_out(out: Path, content: str | bytes) -> None:
+    try:
+        write_whole(out, content)
+    except OSError as error:
+        raise InputError(f"{out}: cannot write there: {error.strerror}.") from None
+    print(f"Wrote {out}")

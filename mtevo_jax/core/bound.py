@@ -1,0 +1,26 @@
+"""A user's function with its settings, as a pytree."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from mtevo_jax.core.pytree import pytree, static
+
+
+@pytree
+class Bound:
+    """Floats are traced, so a sweep over them compiles once. Other settings may set shapes."""
+
+    function: Callable[..., Any] = static()
+    fixed: tuple[tuple[str, Any], ...] = static()
+    traced: dict[str, Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments, **dict(self.fixed), **self.traced)
+
+
+def bind(function: Callable[..., Any], settings: Mapping[str, Any]) -> Bound:
+    traced = {key: np.float32(value) for key, value in settings.items() if isinstance(value, float)}
+    fixed = tuple(sorted((key, value) for key, value in settings.items() if key not in traced))
+    return Bound(function, fixed, traced)

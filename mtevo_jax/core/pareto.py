@@ -1,0 +1,34 @@
+"""Fronts and their hypervolume, on the host. Higher is better in every objective."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+
+def non_dominated(points: Float[np.ndarray, "points objectives"]) -> Int[np.ndarray, " front"]:
+    """Indices of the valid points that no other beats, without repeats, in ascending order."""
+    valid = np.flatnonzero(np.isfinite(points).all(axis=1))
+    distinct, first = np.unique(points[valid], axis=0, return_index=True)
+    matched = (distinct[:, None] >= distinct).all(axis=2).sum(axis=0)
+    return valid[first[matched == 1]]
+
+
+def hypervolume(points: ArrayLike, reference: ArrayLike = 0.0) -> float:
+    """The volume above `reference` that the points dominate."""
+    gains = np.atleast_2d(np.asarray(points, float)) - np.asarray(reference, float)
+    return _volume(gains[(gains > 0).all(axis=1)]) if gains.size else 0.0
+
+
+def _volume(points: np.ndarray) -> float:
+    """Each point adds its box, less what later ones cover of it (While et al., 2012)."""
+    if len(points) == 0:
+        return 0.0
+    if points.shape[1] == 1:
+        return float(points.max())
+    front = points[non_dominated(points)]
+    if points.shape[1] == 2:
+        return float(np.diff(front[:, 0], prepend=0) @ front[:, 1])
+    return sum(
+        first * (np.prod(rest) - _volume(np.minimum(front[n + 1 :, 1:], rest)))
+        for n, (first, *rest) in enumerate(front.tolist())
+    )

@@ -1,0 +1,82 @@
+"""Any evolver, run separately on each of several islands."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+from jaxtyping import Array, Key
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.islands import Islands
+from mtevo_jax.core.population import Genomes, Population, Scores
+from mtevo_jax.core.protocols import Evolver
+from mtevo_jax.core.pytree import concatenate, pytree, static, take
+from mtevo_jax.engine.migration import Migrating, random_peer
+from mtevo_jax.inputs.errors import InputError
+
+
+@pytree
+class Archipelago:
+    """`counts[i]` islands run `evolvers[i]`, so that islands may differ in size.
+
+    Populations and candidates lie island after island, and one evaluation scores them all.
+    """
+
+    evolvers: list[Any]
+    counts: tuple[int, ...] = static()
+
+    def init(self, key: Key[Array, ""]) -> list[Any]:
+        return self._each("init", self._keys(key))
+
+    def population(self, state: list[Any]) -> Population:
+        return _joined(self._each("population", state))
+
+    def rescore(self, state: list[Any], scores: Scores) -> list[Any]:
+        return self._each("rescore", state, _parted(scores, self._each("population", state)))
+
+    def adopt(self, state: list[Any], population: Population) -> list[Any]:
+        return self._each("adopt", state, _parted(population, self._each("population", state)))
+
+    def ask(self, key: Key[Array, ""], state: list[Any]) -> tuple[Genomes, list[Any]]:
+        genomes, state = map(list, zip(*self._each("ask", self._keys(key), state), strict=True))
+        return _joined(genomes), state
+
+    def tell(self, key: Key[Array, ""], state: list[Any], candidates: Population) -> list[Any]:
+        keys = self._keys(key)
+        asked = jax.eval_shape(lambda: [genomes for genomes, _ in self._each("ask", keys, state)])
+        return self._each("tell", keys, state, _parted(candidates, asked))
+
+    def _each(self, method: str, *arguments: list[Any]) -> list[Any]:
+        calls: Iterator[Callable[..., Any]] = (getattr(one, method) for one in self.evolvers)
+        return [jax.vmap(call)(*own) for call, *own in zip(calls, *arguments, strict=True)]
+
+    def _keys(self, key: Key[Array, ""]) -> list[Any]:
+        keys = draws.split(key, sum(self.counts))
+        return [keys[sum(self.counts[:n]) :][:count] for n, count in enumerate(self.counts)]
+
+
+def on_islands(
+    evolver: Evolver, count: int, topology: Callable[..., Array] = random_peer
+) -> Migrating:
+    """That many copies of the evolver, each with a whole population, which exchange their best."""
+    first = jax.eval_shape(lambda key: evolver.population(evolver.init(key)), draws.named_key(0))
+    if not hasattr(evolver, "adopt") or hasattr(evolver, "make_room"):
+        raise InputError(
+            f"{type(evolver).__name__} cannot be copied onto islands: that needs adopt, and "
+            "genomes of a fixed size. NEAT has islands of its own."
+        )
+    islands = Islands(count * len(jax.tree.leaves(first.genomes)[0]), count)
+    return Migrating(Archipelago([evolver], (count,)), islands, topology)
+
+
+def _joined(groups: list[Any]) -> Any:
+    return concatenate(*jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), groups))
+
+
+def _parted(tree: Any, like: list[Any]) -> list[Any]:
+    groups, first = [], 0
+    for group in like:
+        islands, size = jax.tree.leaves(group)[0].shape[:2]
+        rows = take(tree, slice(first, first := first + islands * size))
+        groups.append(jax.tree.map(lambda x, n=islands: x.reshape(n, -1, *x.shape[1:]), rows))
+    return groups

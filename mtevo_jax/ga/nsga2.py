@@ -1,0 +1,71 @@
+"""NSGA-II (Deb et al., 2002), as two operators that take the part scores for objectives."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Float32, Int32, Key
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.population import Scores
+
+
+def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+    """Of two at random, the one on the better front, or else with more room round it."""
+    ranks, room = _standing(scores)
+    one, other = draws.below(draws.words(key, 2, count), len(ranks))
+    wins = jnp.where(
+        ranks[one] == ranks[other], room[one] >= room[other], ranks[one] < ranks[other]
+    )
+    return jnp.where(wins, one, other)
+
+
+def keep_fronts(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+    """Whole fronts, best first, and of the last those with the most room."""
+    ranks, room = _standing(scores)
+    return jnp.lexsort((-room, ranks))[:count].astype(jnp.int32)
+
+
+def non_dominated_ranks(points: Float[Array, "points objectives"]) -> Int32[Array, " points"]:
+    """0 for the points that none beats, 1 for the front behind them, and so on.
+
+    Higher is better. A point with a NaN or an infinity is behind all the others.
+    """
+    valid = jnp.isfinite(points).all(axis=1, keepdims=True)
+    columns = jnp.where(valid, points, -jnp.inf).T
+    no_worse = jnp.stack([column[:, None] >= column for column in columns]).all(axis=0)
+    beats = no_worse & ~no_worse.T
+
+    def peel(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        ranks, left = state
+        left = (beats & left[:, None]).any(axis=0)
+        return ranks + left, left
+
+    start = jnp.zeros(len(points), jnp.int32), jnp.ones(len(points), bool)
+    return lax.while_loop(lambda state: state[1].any(), peel, start)[0]
+
+
+def crowding_distances(
+    points: Float[Array, "points objectives"], ranks: Int32[Array, " points"]
+) -> Float32[Array, " points"]:
+    """The gaps between a point's neighbours on its front, each as a share of the front's span."""
+    total = jnp.zeros(len(points), jnp.float32)
+    for column in jnp.where(jnp.isfinite(points), points, 0).astype(jnp.float32).T:
+        order = jnp.lexsort((column, ranks))
+        values, fronts = column[order], ranks[order]
+        padded = jnp.pad(fronts, 1, constant_values=-1)
+        inside = (padded[:-2] == fronts) & (padded[2:] == fronts)
+        span = jax.ops.segment_max(values, fronts, len(points))
+        span = (span - jax.ops.segment_min(values, fronts, len(points)))[fronts]
+        gaps = (jnp.roll(values, -1) - jnp.roll(values, 1)) / jnp.where(span > 0, span, 1)
+        total = total.at[order].add(jnp.where(inside, gaps, jnp.inf))
+    return total
+
+
+def _standing(scores: Scores) -> tuple[Array, Array]:
+    if len(scores.parts) < 2:
+        raise ValueError(
+            f"NSGA-II needs two or more part scores, but the problem gives {list(scores.parts)}"
+        )
+    points = jnp.stack([scores.parts[name] for name in sorted(scores.parts)], axis=1)
+    ranks = non_dominated_ranks(points)
+    return ranks, crowding_distances(points, ranks)

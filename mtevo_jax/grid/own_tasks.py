@@ -1,0 +1,129 @@
+"""A user's own grid task, and a weighted mix of any tasks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float32, ScalarLike
+
+from mtevo_jax.core.bound import Bound, bind
+from mtevo_jax.core.population import Scores
+from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.seeds import named_generator
+from mtevo_jax.core.sums import ordered_sum
+from mtevo_jax.grid.arena import Arena
+from mtevo_jax.grid.revisits import first_visits
+from mtevo_jax.grid.rules import MOST_STEPS
+from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.grid.tasks import SCORED_CELLS, Task
+from mtevo_jax.grid.walks import Walks
+from mtevo_jax.inputs.errors import InputError
+
+Settings = Callable[[Callable[..., Any]], Mapping[str, Any]]  # those that a function takes
+
+
+@dataclass(frozen=True)
+class GridTask:
+    """A task of your own. Each function may also take settings as keywords.
+
+    - `maps(maps, rng)` gives more maps by name, beside `height` (0 to 1) and `danger`;
+    - `senses(maps)` gives maps of booleans, each a new input of the robot on that cell;
+    - `score(path)` gives one episode's score. `path` holds each map's values at the cells
+      visited, from the start on, and `row`, `column` and `new` (a first visit).
+
+    The first two get NumPy arrays, once for each layout. `score` is traced by JAX.
+    """
+
+    score: Callable[..., Any]
+    senses: Callable[..., Any] | None = None
+    maps: Callable[..., Any] | None = None
+    steps: int = 20
+
+    def __post_init__(self) -> None:
+        if not SCORED_CELLS <= self.steps <= MOST_STEPS:
+            raise InputError(f"a task has {SCORED_CELLS} to {MOST_STEPS} steps, not {self.steps}.")
+
+    @property
+    def functions(self) -> list[Callable[..., Any]]:
+        return [function for function in (self.score, self.senses, self.maps) if function]
+
+
+@pytree
+class OwnTask:
+    name: str = static()
+    steps: int = static()
+    score_episode: Bound
+    maps: dict[str, Float32[Array, "layouts cells"]]
+
+    def score(self, arena: Arena, walks: Walks) -> Scores:
+        def episode(cells: Array, new: Array, layout: Array) -> Array:
+            row, column = jnp.divmod(cells, arena.shape[1])
+            path = {name: values[layout, cells] for name, values in self.maps.items()}
+            score = jnp.asarray(
+                self.score_episode({"row": row, "column": column, "new": new} | path)
+            )
+            if score.shape:
+                raise InputError(
+                    f"the score of {self.name} should be one number for an episode, not an array "
+                    f"of shape {score.shape}."
+                )
+            return score.astype(jnp.float32)
+
+        each = jax.vmap(jax.vmap(episode, (1, 1, None)), (1, 1, 0))
+        scores = each(walks.cells.astype(jnp.int32), first_visits(walks.cells), arena.start_layouts)
+        mean = ordered_sum(scores) * (1 / len(scores))
+        return Scores(mean, {self.name: mean})
+
+
+@pytree
+class Mix:
+    """Several tasks score the same walks, which are as long as the shortest task's."""
+
+    tasks: list[Task]
+    weights: list[ScalarLike]  # which add up to 1
+
+    @property
+    def steps(self) -> int:
+        return min(task.steps for task in self.tasks)
+
+    def score(self, arena: Arena, walks: Walks) -> Scores:
+        each = [task.score(arena, walks) for task in self.tasks]
+        shares = [jnp.float32(w) * one.fitness for w, one in zip(self.weights, each, strict=True)]
+        parts = {name: part for one in each for name, part in one.parts.items()}
+        return Scores(ordered_sum(jnp.stack(shares)), parts)
+
+
+def lay_out(
+    name: str, task: GridTask, scenario: Scenario, settings: Settings
+) -> tuple[OwnTask, Bool[np.ndarray, "layouts senses rows columns"]]:
+    """The task on that scenario, and its senses. The same scenario always gets the same maps."""
+    heights, every, senses = np.array(scenario.heights), [], []
+    for number, layout in enumerate(scenario.layouts):
+        maps = {
+            "height": (heights - heights.min()) / (np.ptp(heights) or 1),
+            "danger": np.array(layout.danger, bool),
+        }
+        if task.maps:
+            rng = named_generator(0, "maps", name, scenario.digest, number)
+            maps |= task.maps(dict(maps), rng, **settings(task.maps))
+        sensed = np.asarray(task.senses(maps, **settings(task.senses)) if task.senses else [])
+        for what, values in [*maps.items(), *([("senses", sensed)] if task.senses else [])]:
+            if np.shape(values)[-2 if what == "senses" else 0 :] != scenario.shape:
+                raise InputError(
+                    f"{name}: {what} has the shape {np.shape(values)}, but the arena is "
+                    f"{scenario.shape}."
+                )
+        if not np.isin(sensed, (0, 1)).all():
+            raise InputError(f"{name}: a sense is true or false. Compare the map with a level.")
+        every.append(maps)
+        senses.append(sensed.reshape(-1, *scenario.shape).astype(bool))
+
+    stacked = {
+        key: jnp.asarray(np.array([np.ravel(maps[key]) for maps in every], np.float32))
+        for key in every[0]
+    }
+    score = bind(task.score, settings(task.score))
+    return OwnTask(name, task.steps, score, stacked), np.array(senses)

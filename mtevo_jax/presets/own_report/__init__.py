@@ -1,0 +1,1 @@
+"""The report of a study of the user's own problems."""
