@@ -27,16 +27,18 @@ class Skipped(Exception):
     """A baseline cannot run here; the message says why."""
 
 
-def default_condition(task: str) -> GridCondition:
-    return GridCondition.model_validate({"name": task, "stages": [task]})
+def default_condition(task: str, **settings: Any) -> GridCondition:
+    return GridCondition.model_validate({"name": task, "stages": [task]} | settings)
 
 
 def evaluations(condition: GridCondition) -> int:
     return condition.ga.population + condition.ga.newcomers
 
 
-def time_engine(task: str, runs: int, seconds: float, rollout: Callable[..., Any]) -> Timing:
-    plan = default_condition(task).plan(seed=0, replicate=0)
+def time_engine(
+    task: str, runs: int, seconds: float, rollout: Callable[..., Any], **settings: Any
+) -> Timing:
+    plan = default_condition(task, **settings).plan(seed=0, replicate=0)
     problem = dataclasses.replace(plan.stages[0].problem, rollout=rollout)
 
     def start(key: jax.Array) -> Any:

@@ -3,14 +3,19 @@
 import configparser
 import random
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
+from timing import Timing
+
 from mtevo_jax.neat.xor import PATTERNS
 
+TIMED_RUNS = 5
 
-def solve_xor(runs: int, seed: int, size: int, most_generations: int) -> list[int]:
-    """With the settings and the fitness of its own XOR example, and our test of being solved."""
+
+def make_config(size: int, **genome: Any) -> Any:
+    """That of its own XOR example, with these changes to the genome."""
     import neat
 
     kinds = (
@@ -19,11 +24,29 @@ def solve_xor(runs: int, seed: int, size: int, most_generations: int) -> list[in
         neat.DefaultSpeciesSet,
         neat.DefaultStagnation,
     )
+    settings = _settings(size)
+    settings.read_dict({"DefaultGenome": genome})
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "xor.ini")
+        path = Path(folder, "neat.ini")
         with path.open("w") as file:
-            _settings(size).write(file)
-        config = neat.Config(*kinds, str(path))
+            settings.write(file)
+        return neat.Config(*kinds, str(path))
+
+
+def time_xor(size: int, generations: int) -> Timing:
+    started = time.perf_counter()
+    solve_xor(TIMED_RUNS, 0, size, generations, stop=False)
+    return Timing(1e6 * (time.perf_counter() - started) / (TIMED_RUNS * generations), None)
+
+
+def solve_xor(
+    runs: int, seed: int, size: int, most_generations: int, stop: bool = True
+) -> list[int]:
+    """With the settings and the fitness of its own XOR example, and our test of being solved."""
+    import neat
+
+    config = make_config(size)
+    config.no_fitness_termination = not stop
 
     def one_run() -> int:
         population = neat.Population(config)
@@ -39,7 +62,7 @@ def solve_xor(runs: int, seed: int, size: int, most_generations: int) -> list[in
 
         for generation in range(1, most_generations + 1):
             population.run(evaluate, 1)
-            if solved:
+            if solved and stop:
                 return generation
         return 0
 

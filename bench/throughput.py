@@ -1,136 +1,61 @@
-"""Measure a generation in each world on the device at hand, and the grid's beside baselines."""
+"""The source of the performance page: each world beside its peers, and how the cost scales."""
 
 import argparse
 import json
 import os
 import platform
-import sys
-from collections.abc import Callable
-from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-TASKS = ("avoid", "both")
-OURS = "packed rollout"
+# Each is a module with `measure(arguments)` and `as_text(figures)`.
+PARTS = {
+    "generation": "one generation, beside the peers",
+    "commands": "whole commands: waiting, cores and memory",
+    "scaling": "cost against size, with a plot",
+    "screening": "the whole screening preset, on one worker",
+}
 
 
 def main() -> None:
+    parts = "; ".join(f"{name}: {what}" for name, what in PARTS.items())
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{parts}; all (default: the first)"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--runs", type=int, default=1, help="runs in one batch; raise it on a GPU")
     parser.add_argument("--seconds", type=float, default=1.5, help="time spent on each figure")
+    parser.add_argument("--plot", type=Path, default=Path("scaling.png"), help="the plot's file")
     arguments = parser.parse_args()
     if arguments.runs < 1 or not arguments.seconds > 0:
         parser.error("--runs and --seconds must be positive")
+    if unknown := set(arguments.parts) - {*PARTS, "all"}:
+        parser.error(f"there is no part {unknown.pop()!r}")
 
-    # One thread, as each worker of a study has, and as the yardstick has. JAX reads it on import.
-    os.environ["PJRT_NPROC"] = "1"
-    report = measure(arguments.runs, arguments.seconds)
-    print(json.dumps(report, indent=1) if arguments.json else as_table(report))
+    # One thread, as each worker of a study has, and as the peers have. They are read on import.
+    os.environ.update(PJRT_NPROC="1", OMP_NUM_THREADS="1", XLA_PYTHON_CLIENT_PREALLOCATE="false")
+    report = {"device": device(), "jax": version("jax"), "runs": arguments.runs}
+    if not arguments.json:
+        print("{device}; JAX {jax}; runs in a batch: {runs}".format(**report))
+    for name in PARTS if "all" in arguments.parts else arguments.parts or ["generation"]:
+        part = import_module(name)
+        report |= (figures := part.measure(arguments))
+        if not arguments.json:
+            print(f"\n{part.as_text(figures)}", flush=True)
+    if arguments.json:
+        print(json.dumps(report, indent=1))
 
 
-def measure(runs: int, seconds: float) -> dict[str, Any]:
-    import contenders
-    import foraging
+def device() -> str:
     import jax
 
-    from mtevo_jax.grid.packed import packed_rollout
-    from mtevo_jax.grid.readable import readable_rollout
-    from mtevo_jax.grid.rules import STEPS
-
-    def each_task(time_task: Callable[..., Any], **options: Any) -> dict[str, Any]:
-        return {task: time_task(task, runs, seconds, **options) for task in TASKS}
-
-    programs = {
-        OURS: partial(each_task, contenders.time_engine, rollout=packed_rollout),
-        "readable rollout": partial(each_task, contenders.time_engine, rollout=readable_rollout),
-        "evosax SimpleGA": partial(each_task, contenders.time_evosax),
-        "C yardstick": contenders.time_yardstick,
-    }
-    timings, skipped = {}, {}
-    for name, time_program in programs.items():
-        print(f"measuring: {name}", file=sys.stderr)
-        try:
-            timings[name] = time_program()
-        except contenders.Skipped as reason:
-            skipped[name] = str(reason)
-
-    results = []
-    for task in TASKS:
-        condition = contenders.default_condition(task)
-        steps = contenders.evaluations(condition) * condition.arena.episodes(task) * STEPS[task]
-        for name, timing in timings.items():
-            microseconds = timing[task].microseconds_per_generation
-            results.append(
-                {
-                    "task": task,
-                    "program": name,
-                    "microseconds_per_generation": microseconds,
-                    "robot_steps_per_second": steps / microseconds * 1e6,
-                    "time_over_packed": microseconds
-                    / timings[OURS][task].microseconds_per_generation,
-                    "compile_seconds": timing[task].compile_seconds,
-                }
-            )
-    print("measuring: foraging", file=sys.stderr)
-    foragers = max(runs, foraging.CONDITION.runs_on_a_core())
-    timing, hidden = foraging.time_foraging(foragers)
-    results.append(
-        {
-            "task": "forage",
-            "program": "NEAT, on-line",
-            "microseconds_per_generation": timing.microseconds_per_generation,
-            "robot_steps_per_second": foraging.STEPS / timing.microseconds_per_generation * 1e6,
-            "time_over_packed": None,
-            "compile_seconds": timing.compile_seconds,
-        }
-    )
-    device = jax.devices()[0]
-    return {
-        "device": f"{processor()}, one thread" if device.platform == "cpu" else device.device_kind,
-        "jax": version("jax"),
-        "runs": runs,
-        "foraging": {"runs": foragers, "hidden_nodes": hidden},
-        "results": results,
-        "skipped": skipped,
-    }
-
-
-def processor() -> str:
+    if (first := jax.devices()[0]).platform != "cpu":
+        return first.device_kind
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    return names[0] if names else platform.machine()
-
-
-def as_table(report: dict[str, Any]) -> str:
-    layout = "{:6} {:17} {:>16} {:>20} {:>13} {:>10}"
-    lines = [
-        f"{report['device']}; JAX {report['jax']}; runs in a batch: {report['runs']}",
-        layout.format(
-            "task", "program", "us a generation", "million steps a s", "time / packed", "compile s"
-        ),
-    ]
-    for row in report["results"]:
-        compiling, ratio = row["compile_seconds"], row["time_over_packed"]
-        lines.append(
-            layout.format(
-                row["task"],
-                row["program"],
-                f"{row['microseconds_per_generation']:,.0f}",
-                f"{row['robot_steps_per_second'] / 1e6:,.1f}",
-                "-" if ratio is None else f"{ratio:.2f}",
-                "-" if compiling is None else f"{compiling:.1f}",
-            )
-        )
-    lines.append(
-        "forage: {runs} runs in a batch, {hidden_nodes:.1f} hidden nodes".format(
-            **report["foraging"]
-        )
-    )
-    lines += [f"skipped {name}: {reason}" for name, reason in report["skipped"].items()]
-    return "\n".join(lines)
+    return f"{names[0] if names else platform.machine()}, one thread"
 
 
 if __name__ == "__main__":

@@ -2,14 +2,17 @@
 
 import argparse
 import statistics
+import time
 
 import jax
 import numpy as np
-from neat_python import solve_xor
+from neat_python import TIMED_RUNS, solve_xor
+from timing import Timing
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.islands import Islands
+from mtevo_jax.engine.curriculum import Stage, evolve
 from mtevo_jax.engine.stage import begin_stage, step
 from mtevo_jax.neat.algorithm import NEAT
 from mtevo_jax.neat.rates import rates_of
@@ -17,6 +20,7 @@ from mtevo_jax.neat.settings import NEATSettings
 from mtevo_jax.neat.xor import PATTERNS, Xor
 
 MOST_GENERATIONS = 150
+TIMED_GENERATIONS = 30
 SETTINGS = NEATSettings(
     population=150,
     survival_fraction=0.2,
@@ -63,6 +67,18 @@ def ours(runs: int, seed: int, settings: NEATSettings = SETTINGS) -> list[int]:
         return 0
 
     return [one_run(draws.named_key(seed, "xor", run)) for run in range(runs)]
+
+
+def time_ours() -> Timing:
+    """The mean over a run's first generations. The first of the runs compiles, and is left out."""
+    neat = NEAT(rates_of(SETTINGS), Islands(SETTINGS.population), inputs=2, outputs=1)
+    seconds = []
+    for run in range(1 + TIMED_RUNS):
+        started = time.perf_counter()
+        stages = [Stage(Xor(), TIMED_GENERATIONS)]
+        jax.block_until_ready(evolve(draws.named_key(0, "xor", run), neat, stages))
+        seconds.append(time.perf_counter() - started)
+    return Timing(1e6 * statistics.median(seconds[1:]) / TIMED_GENERATIONS, seconds[0])
 
 
 _init, _begin, _step = map(program, (NEAT.init, begin_stage, step))

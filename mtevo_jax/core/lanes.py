@@ -29,15 +29,23 @@ def lanewise(function: Callable[..., Any]) -> Callable[..., Any]:
     return folded
 
 
-def in_tiles(function: Callable[..., Any], multiple: int, largest: int, *arguments: Any) -> Any:
-    """Call it on tiles of at most `largest` lanes, each filled up to a `multiple` of them."""
-    lanes = len(jax.tree.leaves(arguments)[0])
+def in_tiles(
+    function: Callable[..., Any], multiple: int, largest: int, sizes: jax.Array, *arguments: Any
+) -> Any:
+    """Call it on tiles of at most `largest` lanes, each filled up to a `multiple` of them.
+
+    A tile costs what its largest lane does, so lanes of like `sizes` share one.
+    """
+    lanes = len(sizes)
     tiles = -(-lanes // largest)
     tile = multiple * -(-lanes // (tiles * multiple))
-    # Spare lanes repeat the last, so that they hold nothing out of the ordinary.
-    index = jnp.minimum(jnp.arange(tiles * tile), lanes - 1).reshape(tiles, tile)
+    order = jnp.argsort(sizes) if tiles > 1 else jnp.arange(lanes)
+    # Spare lanes repeat the smallest, so that they hold nothing out of the ordinary.
+    spare = tiles * tile - lanes
+    index = jnp.pad(order, (spare, 0), "edge").reshape(tiles, tile)
     results = jax.lax.map(lambda some: function(*jax.tree.map(lambda x: x[some], arguments)), index)
-    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:lanes], results)
+    places = spare + (jnp.argsort(order) if tiles > 1 else order)
+    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[places], results)
 
 
 def one_by_one(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -18,17 +18,18 @@ def drive(
     world: World, facing: Direction, wheels: Float32[Array, "2 robots"], rules: Rules
 ) -> World:
     """Move along the old heading, and then turn. A move into a wall is undone; the turn stays."""
-    left, right = wheels
-    travel = rules.step_seconds * (left + right) / 2
-    x, y = world.x + travel * facing[0], world.y + travel * facing[1]
-    limit = jnp.asarray(rules.wall) - rules.robot_radius
-    clear = (jnp.abs(x) < limit) & (jnp.abs(y) < limit)
-    return dataclasses.replace(
-        world,
-        x=jnp.where(clear, x, world.x),
-        y=jnp.where(clear, y, world.y),
-        heading=wrapped(world.heading + rules.step_seconds * (right - left) / rules.axis),
-    )
+
+    def pose() -> tuple[Array, Array, Array]:
+        left, right = wheels
+        travel = rules.step_seconds * (left + right) / 2
+        x, y = world.x + travel * facing[0], world.y + travel * facing[1]
+        limit = jnp.asarray(rules.wall) - rules.robot_radius
+        clear = (jnp.abs(x) < limit) & (jnp.abs(y) < limit)
+        heading = wrapped(world.heading + rules.step_seconds * (right - left) / rules.axis)
+        return jnp.where(clear, x, world.x), jnp.where(clear, y, world.y), heading
+
+    x, y, heading = apart(pose)
+    return dataclasses.replace(world, x=x, y=y, heading=heading)
 
 
 def handle_pucks(

@@ -21,7 +21,7 @@ from mtevo_jax.graph.circuit import build_circuit
 from mtevo_jax.graph.genomes import Graphs
 
 VECTOR = 16  # floats in 512 bits
-TILE = 256  # robots whose networks stay in a core's cache
+TILE = 128  # robots whose networks stay in a core's cache
 
 
 @pytree
@@ -58,7 +58,7 @@ def _in_lanes(*arguments: Any) -> tuple[World, Array]:
         return _transposed(end.world), end.score
 
     return lax.platform_dependent(
-        cpu=lambda: in_tiles(to_the_end, VECTOR, TILE, *arguments),
+        cpu=lambda: in_tiles(to_the_end, VECTOR, TILE, arguments[-1].node_count, *arguments),
         default=lambda: to_the_end(*arguments),
     )
 
@@ -71,7 +71,7 @@ def _simulate(
     def step(now: Moment, random_words: Array) -> tuple[Moment, Any]:
         facing = apart(direction, now.world.heading)
         values = circuit.update(sensors.read(now.world, facing), now.values)
-        world = apart(drive, now.world, facing, now.wheels, rules)
+        world = drive(now.world, facing, now.wheels, rules)
         world, scores = handle_pucks(world, random_words, rules)
         wheels = apart(wheel_speeds, circuit.outputs(values), random_words, rules)
         return Moment(world, wheels, values, now.score + scores), watch(now)
@@ -79,7 +79,8 @@ def _simulate(
     still = jnp.zeros((WHEELS, len(keys)), jnp.float32)
     start = Moment(_transposed(worlds), still, circuit.at_rest(), jnp.zeros(len(keys), jnp.int32))
     draw = jax.vmap(lambda key: jax.random.bits(key, (rules.steps,), jnp.uint32), out_axes=1)
-    return lax.scan(step, start, draw(keys))
+    # Two steps to a turn spare XLA a copy of the state in every other one.
+    return lax.scan(step, start, draw(keys), unroll=2)
 
 
 def _for_each(rules: Rules, robots: int) -> Rules:

@@ -16,6 +16,7 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.grid.arena import build_arena
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.problem import GridProblem
+from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.grid.rules import SENSES, STEPS
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.tasks import make_task
@@ -76,5 +77,6 @@ def to_network(genome: Networks, senses: Sequence[int] = SENSES, **rules: Any) -
 
 @program
 def _score_and_walk(problem: GridProblem, networks: Networks) -> tuple[Scores, jax.Array]:
-    walks = problem.walk(networks)
+    # For one network, the readable rollout saves far more in compiling than it loses in running.
+    walks = dataclasses.replace(problem, rollout=readable_rollout).walk(networks)
     return take(problem.task.score(problem.arena, walks), 0), walks.cells[..., 0]

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from mtevo_jax.study.plan import RunPlan
 
 MOST_TRIALS = 100_000  # in a generation
-LANES_ON_A_CORE = 128
+LANES_ON_A_CORE = 256  # two tiles, so that the larger networks share one
+LANES_IN_A_VECTOR = 16
+STEPS_IN_A_BATCH = 26_000_000
 
 Robots = Annotated[Whole, Field(ge=1, le=MOST_POPULATION)]
 
@@ -109,7 +111,16 @@ class ForageCondition(Condition):
 
     def runs_on_a_core(self) -> int:
         online = self.evaluation.mode == "on-line"
-        return max(LANES_ON_A_CORE // self.robots, 1) if online else 1
+        # A batch's generation should end well within a turn.
+        brief = STEPS_IN_A_BATCH // (self.neat.population * self.arena.steps)
+        return (
+            max(min(LANES_ON_A_CORE // self.robots, max(brief, LANES_IN_A_VECTOR)), 1)
+            if online
+            else 1
+        )
+
+    def runs_in_a_vector(self) -> int:
+        return min(max(LANES_IN_A_VECTOR // self.robots, 1), self.runs_on_a_core())
 
     def generation_cost(self, stage: StageSettings) -> float:
         # Networks grow with the rate of new nodes, so this also batches runs of like size.
@@ -124,7 +135,7 @@ class ForageCondition(Condition):
         lanes = self.robots if online else self.neat.population * self.evaluation.trials
         generations = sum(stage.generations for stage in self.stages)
         slots = min(24 + 2 * self.neat.add_node_rate * generations, MOST_NODES)
-        per_genome = 2000 * slots + 16 * self.neat.population
+        per_genome = 600 * slots + 16 * self.neat.population
         per_lane = 12 * slots * (slots + SENSES) + 8 * self.arena.steps
         return int(self.neat.population * per_genome + lanes * per_lane) + self.history_bytes()
 

@@ -9,9 +9,6 @@ from mtevo_jax.study.settings import Condition
 
 Run = tuple[Condition, int]  # and its replicate
 
-# A core's batch of fewer than this share of its best size leaves vector lanes empty.
-NARROWEST_SHARE = 1 / 8
-
 
 @dataclass(frozen=True)
 class Batch:
@@ -37,7 +34,7 @@ class Batch:
         return self.width * max(condition.bytes_per_run() for condition, _ in self.runs)
 
     def cost(self, since: Position = START) -> float:
-        lanes = max(self.width, NARROWEST_SHARE * self.runs[0][0].runs_on_a_core())
+        lanes = max(self.width, self.runs[0][0].runs_in_a_vector())
         return lanes * max(condition.cost(since) for condition, _ in self.runs)
 
 
@@ -62,11 +59,13 @@ def make_batches(runs: Sequence[Run], device: Device, workers: int = 1) -> list[
     for group in groups.values():
         size = min(device.batch_size(condition) for condition, _ in group)
         # With few runs, narrower batches give every worker some.
-        narrowest = size * NARROWEST_SHARE if device.platform == "cpu" else 1
-        batches = split(group, min(size, max(-(-len(runs) // workers), int(narrowest))))
+        narrowest = group[0][0].runs_in_a_vector() if device.platform == "cpu" else 1
+        batches = split(group, min(size, max(-(-len(runs) // workers), narrowest)))
         by_structure.setdefault(batches[0].structure, []).extend(batches)
     ordered = sorted(by_structure.values(), key=lambda batches: -batches[0].cost())
-    return [batch for batches in ordered for batch in batches]
+    # The workers start on different programs, and later find each other's in the cache.
+    leaders = [batches.pop(0) for batches in ordered[:workers]]
+    return leaders + [batch for batches in ordered for batch in batches]
 
 
 def split(runs: Sequence[Run], widest: int) -> list[Batch]:

@@ -1,5 +1,6 @@
 """Worker processes on this machine."""
 
+import gc
 import os
 import signal
 import threading
@@ -73,6 +74,7 @@ def _processes(devices: Sequence[int | None], environment: dict[str, str]) -> It
 
 
 def _start(parent: int, devices: Sequence[int | None], tickets: Any) -> None:
+    gc.set_threshold(100_000)  # importing and tracing make many objects, and little garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     tickets.put((ticket := tickets.get()) + 1)

@@ -133,6 +133,10 @@ class Condition(Model):
     def runs_on_a_core(self) -> int:
         return 1
 
+    def runs_in_a_vector(self) -> int:
+        """A core takes as long over fewer."""
+        return 1
+
     def generation_cost(self, stage: StageSettings) -> float:
         """Roughly, in seconds on one core. It orders the runs, and forecasts their time."""
         raise NotImplementedError

@@ -1,0 +1,88 @@
+"""How the cost of a generation of `both` follows each size, and a study's time its cores."""
+
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import contenders
+import jax
+import loky
+from commands import run
+
+from mtevo_jax.grid.packed import packed_rollout
+from mtevo_jax.report.style import GREY, colour, new_figure, panels
+
+SIZES = {
+    "Population": ([10, 100, 1000, 10_000], lambda n: {"ga": {"population": n}}),
+    "Arena side": ([10, 20, 100, 1000], lambda n: {"arena": {"rows": n, "columns": n}}),
+    "Hidden neurons": ([5, 22, 100, 220], lambda n: {"network": {"hidden": n}}),
+}
+BATCHES = [1, 10, 100, 1000, 10_000]  # on a card
+STUDY = "curriculum", "--only", "joint"
+
+
+def measure(arguments: Namespace) -> dict[str, Any]:
+    def microseconds(runs: int = 1, **settings: Any) -> float:
+        print(f"measuring: {runs} x {settings}", file=sys.stderr)
+        timing = contenders.time_engine("both", runs, arguments.seconds, packed_rollout, **settings)
+        return timing.microseconds_per_generation * runs
+
+    generation = {
+        name: {size: microseconds(**settings(size)) for size in sizes}
+        for name, (sizes, settings) in SIZES.items()
+    }
+    if jax.default_backend() != "cpu":
+        generation["Runs in a batch"] = {runs: microseconds(runs) for runs in BATCHES}
+
+    with tempfile.TemporaryDirectory() as cache:
+
+        def seconds(replicates: int, generations: int, workers: int = 1) -> float:
+            options = "--replicates", replicates, "--generations", generations, "--workers", workers
+            return run(*STUDY, *options, cache=cache).seconds
+
+        seconds(1, 1)  # compiles
+        start = seconds(1, 1)
+        cores = [n for n in (1, 2, 4, 8, 16) if n <= loky.cpu_count()]
+        study = {
+            "Runs": {n: seconds(n, 1000) - start for n in (16, 48, 160)},
+            "Generations": {n: seconds(1, n) - start for n in (16_000, 48_000, 160_000)},
+            "Cores": {n: seconds(16, 10_000, n) - start for n in cores},
+        }
+    figures = {"microseconds_per_generation": generation, "seconds_after_start_up": study}
+    _plot(figures, arguments.plot)
+    return {"scaling": figures}
+
+
+def as_text(figures: dict[str, Any]) -> str:
+    return "\n".join(
+        f"{name}, {unit.replace('_', ' ')}: "
+        + "; ".join(f"{n:,}: {v:,.1f}" for n, v in costs.items())
+        for unit, curves in figures["scaling"].items()
+        for name, costs in curves.items()
+    )
+
+
+def _plot(figures: dict[str, Any], path: Path) -> None:
+    units = ["\N{MICRO SIGN}s a generation", "Seconds, after start-up"]
+    curves = [
+        (u, *c) for u, some in zip(units, figures.values(), strict=True) for c in some.items()
+    ]
+    with new_figure(0.4 + 2 * -(-len(curves) // 3)) as figure:
+        for axes, (unit, name, costs) in zip(panels(figure, len(curves), 3), curves, strict=True):
+            sizes, last = list(costs), max(costs)
+            power = -1 if name == "Cores" else 1
+            anchor = sizes[0] if name in ("Cores", "Arena side") else last
+            if name != "Arena side":
+                even = [costs[anchor] * (size / anchor) ** power for size in sizes]
+                axes.plot(sizes, even, ":", color=GREY)
+            axes.loglog(sizes, list(costs.values()), "o-", color=colour(0), markersize=3)
+            axes.set(
+                xlabel=name, ylabel=unit, ylim=(min(costs.values()) / 3, 3 * max(costs.values()))
+            )
+            axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+            axes.yaxis.set_major_formatter("{x:,.0f}")
+            axes.minorticks_off()
+        figure.supxlabel("Dotted lines are in proportion.", fontsize="medium")
+        figure.savefig(path)
