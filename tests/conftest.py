@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -38,6 +39,8 @@ def pytest_configure(config):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
         os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.3"
         os.environ["PJRT_NPROC"] = "1"
+        os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # a second worker would compile it all again
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.presets.grid_report.evidence import SCORES
+from mtevo_jax.presets.grid_study import GridStudy
 from mtevo_jax.results.manifest import Manifest
 from tests.support.samples import ROOT
 
@@ -30,7 +30,8 @@ def test_the_tables_and_the_plot_are_made_from_the_folders(tmp_path):
         manifest = Manifest(study=study.model_dump(), versions={}, device="cpu")
         (folder / "manifest.json").write_text(manifest.to_json())
         rows = [
-            {"condition": condition.name, "replicate": n} | dict.fromkeys(SCORES, n * number / 10)
+            {"condition": condition.name, "replicate": n}
+            | dict.fromkeys(GridStudy.scores, n * number / 10)
             for number, condition in enumerate(study.conditions)
             for n in range(3)
         ]

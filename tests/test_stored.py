@@ -19,6 +19,7 @@ def label(folder):
     return f"{folder.parent.name}/{folder.name}"
 
 
+@pytest.mark.newest
 @pytest.mark.parametrize("stored", FOLDERS, ids=label)
 def test_a_stored_folder_opens_and_is_carried_on(stored, tmp_path):
     folder = shutil.copytree(stored, tmp_path / "folder")

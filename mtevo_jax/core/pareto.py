@@ -13,7 +13,7 @@ def non_dominated(points: Float[np.ndarray, "points objectives"]) -> Int[np.ndar
     return valid[first[matched == 1]]
 
 
-def hypervolume(points: ArrayLike, reference: ArrayLike = 0.0) -> float:
+def hypervolume(points: ArrayLike, reference: ArrayLike | float = 0.0) -> float:
     """The volume above `reference` that the points dominate."""
     gains = np.atleast_2d(np.asarray(points, float)) - np.asarray(reference, float)
     return _volume(gains[(gains > 0).all(axis=1)]) if gains.size else 0.0

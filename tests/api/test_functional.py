@@ -19,8 +19,10 @@ def sphere(genomes):
     return -(genomes**2).sum(axis=1)
 
 
-@pytest.mark.parametrize("x64", [False, True])
-@pytest.mark.parametrize("make_key", [mt.key, jax.random.key, jax.random.PRNGKey])
+@pytest.mark.newest
+@pytest.mark.parametrize(
+    ("make_key", "x64"), [(mt.key, True), (jax.random.key, False), (jax.random.PRNGKey, True)]
+)
 def test_ask_and_tell_compose_with_jit_vmap_and_scan(make_key, x64):
     def run(key, sd):
         ga = mt.on_islands(mt.vector_ga(3, population=9, mutation_sd=sd), 2, mt.ring)

@@ -75,7 +75,7 @@ def test_the_manifest_has_every_default_filled_in(folder):
     assert manifest["format_version"] == 2
     assert {"mtevo-jax", "jax", "jaxlib"} <= manifest["versions"].keys()
     joint = manifest["study"]["conditions"][0]
-    assert joint["stages"] == [{"task": "both", "generations": 40}]
+    assert joint["stages"] == [{"task": "both", "generations": 40, "until": None}]
     assert (joint["ga"]["mutation_rate"], joint["arena"]["danger_share"]) == (0.01, 0.375)
 
 

@@ -8,6 +8,7 @@ from scipy import stats
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
+from mtevo_jax.core.lanes import in_tiles
 from mtevo_jax.core.pytree import take
 from mtevo_jax.forage.angles import direction, wrapped
 from mtevo_jax.forage.evaluation import fresh_scores
@@ -188,6 +189,7 @@ def test_on_line_the_world_carries_over_unless_the_robot_ends_at_a_wall():
     np.testing.assert_array_equal(end.puck_x, far)
 
 
+@pytest.mark.newest
 def test_a_robots_trial_does_not_depend_on_its_batch_or_on_spare_slots():
     rng = np.random.default_rng(1)
     genomes = genomes_of([random_forager(rng, n, 0.2) for n in (2, 20, 5)])
@@ -198,3 +200,10 @@ def test_a_robots_trial_does_not_depend_on_its_batch_or_on_spare_slots():
     many = take((keys, worlds, genomes.with_slots(40, 300)), np.tile([0, 2], (150, 1)))
     mapped = jax.jit(jax.vmap(run_trials, (0, None, 0, 0)))(many[0], rules, *many[1:])
     assert_same(take(mapped, -1), take(together, np.array([0, 2])))
+
+
+def test_lanes_sorted_into_tiles_come_back_in_their_places():
+    sizes = jnp.asarray(np.random.default_rng(0).permutation(21))
+    own, largest = in_tiles(lambda x: (x, jnp.full_like(x, x.max())), 4, 8, sizes, sizes)
+    assert own.tolist() == sizes.tolist()
+    assert largest.tolist() == [4 if size < 5 else 12 if size < 13 else 20 for size in sizes]

@@ -62,7 +62,7 @@ def test_a_mix_is_the_weighted_mean_and_other_tasks_senses_are_off():
     assert (mix.task.steps, climb.arena.inputs) == (20, 26)
     assert not (climb.arena.readings >> 17).any()
     networks = mt.ThresholdDecoder(0, 26)(jax.random.normal(mt.key(0), (3, 4 * 31)))
-    scores = mix.task.score(mix.arena, readable_rollout(mix.arena, networks, 20, 1))
+    scores = jax.jit(type(mix).score)(dataclasses.replace(mix, rollout=readable_rollout), networks)
     climbed, avoided, found = (scores.parts[name] for name in ("climb", "avoid", "dig"))
     np.testing.assert_allclose(scores.fitness, (climbed + 2 * avoided + 5 * found) / 8, rtol=1e-6)
 

@@ -9,8 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mtevo_jax.core.draws import named_key
+from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.pytree import take
 from mtevo_jax.graph.conversion import to_file_data
+from mtevo_jax.neat.algorithm import NEAT
+from mtevo_jax.neat.rates import rates_of
 from mtevo_jax.neat.settings import NEATSettings
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat
 
@@ -169,3 +172,13 @@ def test_twice_the_link_slots_take_about_twice_the_memory():
         return compiled.memory_analysis().temp_size_in_bytes
 
     assert 1.5 < bytes_needed(2000) / bytes_needed(1000) < 2.3
+
+
+def test_arrays_stop_growing_at_the_most_nodes_that_a_file_may_have(monkeypatch):
+    monkeypatch.setattr("mtevo_jax.neat.algorithm.MOST_NODES", 3)
+    neat = NEAT(rates_of(NEATSettings()), Islands(2), inputs=1, outputs=2, spare_nodes=0)
+    state, _ = neat.make_room(jax.jit(neat.init)(named_key(0)))
+    genomes = dataclasses.replace(state.population.genomes, node_count=np.array([3, 2]))
+    population = dataclasses.replace(state.population, genomes=genomes)
+    state, room = neat.make_room(dataclasses.replace(state, population=population))
+    assert (state.population.genomes.node_slots, room > 0) == (3, True)

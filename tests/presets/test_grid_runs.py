@@ -35,6 +35,7 @@ def usual():
     return evolved(condition().plan(0, 0))
 
 
+@pytest.mark.newest
 def test_evolution_is_the_same_with_the_readable_rollout(usual):
     plan = condition().plan(0, 0)
     readable = dataclasses.replace(plan.stages[0].problem, rollout=readable_rollout)

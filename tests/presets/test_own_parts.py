@@ -57,10 +57,11 @@ def test_an_own_problem_is_swept_resumed_and_reported_without_its_code(
     study = load_study(examples / "own-problem.toml").adjusted(replicates=2, generations=40)
     Here().run(study, examples / "whole")
     monkeypatch.setattr(turns, "TURN_SECONDS", 0)
-    monkeypatch.setattr(training, "CHUNK_SECONDS", 1e-4)
+    monkeypatch.setattr(training, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr("mtevo_jax.study.schedule.WORK_TO_SAVING", 0)
     for _ in range(4):
         with pytest.raises(KeyboardInterrupt):
-            Here(stopping_after(9), batch_size=2).run(study, examples / "parts")
+            Here(stopping_after(45), batch_size=2).run(study, examples / "parts")
         turns._at_hand.clear()
     Here().run(study, examples / "parts")
     whole, parts = (mt.load_results(examples / name) for name in ("whole", "parts"))

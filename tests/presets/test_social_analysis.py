@@ -129,7 +129,10 @@ def test_planted_faster_learning_is_measured(tmp_path):
         )
         folder.add(
             FinishedRun(
-                condition.name, 0, Outcome({}, {}, {}), {"generation": generation, **columns}
+                condition.name,
+                0,
+                Outcome({}, {}, {}),
+                {"stage": 0 * generation, "generation": generation, **columns},
             ),
             {},
         )

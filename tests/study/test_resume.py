@@ -49,6 +49,7 @@ def stop(study, folder, turns_done, **options):
     turns._at_hand.clear()
 
 
+@pytest.mark.newest
 @pytest.mark.parametrize(
     ("study", "needed"), [(GRID, 2 * 27), (FORAGING, 15)], ids=["grid", "neat"]
 )
@@ -147,6 +148,8 @@ def test_running_out_of_memory_shrinks_the_batch(short_turns, undisturbed, tmp_p
 def started(*arguments, cwd):
     """With short turns, and once it has stored something."""
     script = "from mtevo_jax.cli.app import main; import mtevo_jax.study.turns as t\n"
+    # A shell starts a job in the background with Ctrl-C ignored.
+    script += "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     script += "t.TURN_SECONDS = 0.05; main()"
     before = set(cwd.glob("out/checkpoints/*.zip"))
     command = [sys.executable, "-c", script, *map(str, arguments)]

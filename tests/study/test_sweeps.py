@@ -196,7 +196,7 @@ def test_a_scenario_is_read_and_stored_once_for_all_conditions(load, tmp_path):
     assert len({id(condition.arena.scenario) for condition in study.conditions}) == 1
     with pytest.raises(KeyboardInterrupt):
         Here(stopping_after(0)).run(study, tmp_path / "out")
-    assert (tmp_path / "out/manifest.json").read_text().count("heights") == 1
+    assert (tmp_path / "out/manifest.json").read_text().count('"starts"') == 2  # its layouts
     attachments = read(tmp_path / "out/manifest.json")["attachments"]
     assert list(attachments.values()) == [read(CASES / "both/scenario.json")]
 
@@ -213,7 +213,7 @@ def test_init_writes_the_preset_and_every_default(mtevo, tmp_path, preset):
     study = load_study(path)
     assert study == load_study(preset)
     keys = [key.split(".")[1] for key in setting_fields(study.condition_model()) if "." in key]
-    assert all(re.search(rf"\n(# )?{key} = ", path.read_text()) for key in keys)
+    assert all(re.search(rf"\n(# )*{key} = ", path.read_text()) for key in keys)
     assert "exists" in mtevo("init", preset).stderr
 
 

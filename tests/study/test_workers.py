@@ -7,6 +7,7 @@ import pytest
 
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study import program_cache
 from mtevo_jax.study.devices import Device, own_device
 from mtevo_jax.study.machine import Machine
 from mtevo_jax.study.runner import run_study
@@ -67,3 +68,16 @@ def test_five_runs_on_two_devices_are_those_of_one(tmp_path, monkeypatch):
     run_study(study, ResultsFolder(tmp_path / "two"), machine, Here())
     Here().run(study, tmp_path / "one")
     assert_same_results(tmp_path / "one", tmp_path / "two")
+
+
+def test_the_program_cache_keeps_the_newest_that_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(program_cache.platformdirs, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(program_cache, "MOST_BYTES", 25)
+    (folder := tmp_path / "programs").mkdir()
+    for days, size in {1: 10, 2: 10, 3: 10, 40: 0}.items():
+        (folder / str(days)).write_bytes(b"x" * size)
+        os.utime(folder / str(days), (time.time() - days * 86_400,) * 2)
+    program_cache.use_program_cache()
+    assert sorted(path.name for path in folder.iterdir()) == ["1", "2"]
+    assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(folder)
