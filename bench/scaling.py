@@ -10,16 +10,18 @@ import contenders
 import jax
 import loky
 from commands import run
+from matplotlib.ticker import LogLocator
 
 from mtevo_jax.grid.packed import packed_rollout
 from mtevo_jax.report.style import GREY, colour, new_figure, panels
 
 SIZES = {
     "Population": ([10, 100, 1000, 10_000], lambda n: {"ga": {"population": n}}),
-    "Arena side": ([10, 20, 100, 1000], lambda n: {"arena": {"rows": n, "columns": n}}),
-    "Hidden neurons": ([5, 22, 100, 220], lambda n: {"network": {"hidden": n}}),
+    "Arena side": ([10, 100, 1000], lambda n: {"arena": {"rows": n, "columns": n}}),
+    "Hidden neurons": ([5, 22, 70, 220], lambda n: {"network": {"hidden": n}}),
 }
 BATCHES = [1, 10, 100, 1000, 10_000]  # on a card
+TRIES = 2  # the best counts
 STUDY = "curriculum", "--only", "joint"
 
 
@@ -40,15 +42,14 @@ def measure(arguments: Namespace) -> dict[str, Any]:
 
         def seconds(replicates: int, generations: int, workers: int = 1) -> float:
             options = "--replicates", replicates, "--generations", generations, "--workers", workers
-            return run(*STUDY, *options, cache=cache).seconds
+            return min(run(*STUDY, *options, cache=cache).seconds for _ in range(TRIES))
 
-        seconds(1, 1)  # compiles
         start = seconds(1, 1)
         cores = [n for n in (1, 2, 4, 8, 16) if n <= loky.cpu_count()]
         study = {
-            "Runs": {n: seconds(n, 1000) - start for n in (16, 48, 160)},
-            "Generations": {n: seconds(1, n) - start for n in (16_000, 48_000, 160_000)},
-            "Cores": {n: seconds(16, 10_000, n) - start for n in cores},
+            "Runs": {n: seconds(n, 1000) - start for n in (10, 30, 100)},
+            "Generations": {n: seconds(1, n) - start for n in (10_000, 30_000, 100_000)},
+            "Cores": {n: seconds(16, 5000, n) - start for n in cores},
         }
     figures = {"microseconds_per_generation": generation, "seconds_after_start_up": study}
     _plot(figures, arguments.plot)
@@ -74,6 +75,7 @@ def _plot(figures: dict[str, Any], path: Path) -> None:
             sizes, last = list(costs), max(costs)
             power = -1 if name == "Cores" else 1
             anchor = sizes[0] if name in ("Cores", "Arena side") else last
+            power = 2 if name == "Hidden neurons" else power  # as the links do
             if name != "Arena side":
                 even = [costs[anchor] * (size / anchor) ** power for size in sizes]
                 axes.plot(sizes, even, ":", color=GREY)
@@ -82,7 +84,8 @@ def _plot(figures: dict[str, Any], path: Path) -> None:
                 xlabel=name, ylabel=unit, ylim=(min(costs.values()) / 3, 3 * max(costs.values()))
             )
             axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
             axes.yaxis.set_major_formatter("{x:,.0f}")
             axes.minorticks_off()
-        figure.supxlabel("Dotted lines are in proportion.", fontsize="medium")
+        figure.supxlabel("Dotted lines are in proportion to the work.", fontsize="medium")
         figure.savefig(path)

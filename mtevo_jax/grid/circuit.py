@@ -11,8 +11,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, UInt, UInt32
 
+from mtevo_jax.core.fusion import apart
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.threshold.genomes import WORD_BITS, Networks, count_bits
+
+# A kernel that reads more arrays than this at once runs several times as slowly.
+GROUPS_AT_ONCE = 8
 
 
 @pytree
@@ -43,9 +47,17 @@ class Circuit:
         self, sources: list[UInt[Array, "episodes networks"]]
     ) -> UInt[Array, "neurons episodes networks"]:
         """1 where a neuron fires, and 0 elsewhere."""
-        agreeing = sum(
-            lax.population_count((group ^ negative[:, None]) & linked[:, None])
-            for group, linked, negative in zip(sources, self.linked, self.negative, strict=True)
+
+        def agreement(groups: list[tuple[Array, ...]]) -> Any:
+            return sum(
+                lax.population_count((group ^ negative[:, None]) & linked[:, None])
+                for group, linked, negative in groups
+            )
+
+        groups = list(zip(sources, self.linked, self.negative, strict=True))
+        earlier = range(GROUPS_AT_ONCE, len(groups), GROUPS_AT_ONCE)
+        agreeing = agreement(groups[:GROUPS_AT_ONCE]) + sum(
+            apart(agreement, groups[first : first + GROUPS_AT_ONCE]) for first in earlier
         )
         return (agreeing >= self.cut_offs[:, None]).astype(self.cut_offs.dtype)
 
