@@ -11,7 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from timing import MOST_GENERATIONS, Timing, time_loop
+from timing import MOST_GENERATIONS, ROUNDS, Loop, Timing
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
@@ -35,9 +35,9 @@ def evaluations(condition: GridCondition) -> int:
     return condition.ga.population + condition.ga.newcomers
 
 
-def time_engine(
+def engine_loop(
     task: str, runs: int, seconds: float, rollout: Callable[..., Any], **settings: Any
-) -> Timing:
+) -> Loop:
     plan = default_condition(task, **settings).plan(seed=0, replicate=0)
     problem = dataclasses.replace(plan.stages[0].problem, rollout=rollout)
 
@@ -55,10 +55,12 @@ def time_engine(
         shapes = jax.eval_shape(loop, (run, None), 1)[1]
         return run, jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
 
-    return time_loop(loop, _start_runs(with_history, named_key(0, "bench"), runs), runs, seconds)
+    return Loop(
+        loop, _start_runs(with_history, named_key(0, "bench"), runs), runs, seconds / ROUNDS
+    )
 
 
-def time_evosax(task: str, runs: int, seconds: float) -> Timing:
+def evosax_loop(task: str, runs: int, seconds: float) -> Loop:
     """Its documented ask, evaluate and tell loop, compiled whole, over real-valued genes."""
     try:
         from evosax.algorithms import SimpleGA
@@ -93,7 +95,7 @@ def time_evosax(task: str, runs: int, seconds: float) -> Timing:
         return jax.lax.fori_loop(0, generations, generation, run)
 
     # It gets the faster generator too, so that the ratio is not owed to that.
-    return time_loop(loop, _start_runs(start, named_key(0, "bench"), runs), runs, seconds)
+    return Loop(loop, _start_runs(start, named_key(0, "bench"), runs), runs, seconds / ROUNDS)
 
 
 def time_yardstick() -> dict[str, Timing]:

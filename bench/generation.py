@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -12,7 +11,7 @@ import foraging
 import xor
 from neat_python import time_xor
 from neat_python_foraging import time_neat_python
-from timing import Timing
+from timing import Timing, best_of
 
 from mtevo_jax.grid.packed import packed_rollout
 from mtevo_jax.grid.readable import readable_rollout
@@ -22,24 +21,25 @@ TASKS = ("avoid", "both")
 
 
 def measure(arguments: Namespace) -> dict[str, Any]:
-    def each_task(time_task: Callable[..., Timing], **options: Any) -> dict[str, Timing]:
-        return {
-            task: time_task(task, arguments.runs, arguments.seconds, **options) for task in TASKS
-        }
-
     programs = {
-        "packed rollout": partial(each_task, contenders.time_engine, rollout=packed_rollout),
-        "readable rollout": partial(each_task, contenders.time_engine, rollout=readable_rollout),
-        "evosax SimpleGA": partial(each_task, contenders.time_evosax),
-        "C yardstick": contenders.time_yardstick,
+        "packed rollout": partial(contenders.engine_loop, rollout=packed_rollout),
+        "readable rollout": partial(contenders.engine_loop, rollout=readable_rollout),
+        "evosax SimpleGA": contenders.evosax_loop,
     }
-    grid, skipped = {}, {}
-    for name, time_program in programs.items():
-        print(f"measuring: {name}", file=sys.stderr)
+    loops, skipped = {}, {}
+    for name, build in programs.items():
+        print(f"compiling: {name}", file=sys.stderr)
         try:
-            grid[name] = time_program()
+            loops |= {
+                (task, name): build(task, arguments.runs, arguments.seconds) for task in TASKS
+            }
         except contenders.Skipped as reason:
             skipped[name] = str(reason)
+    grid = best_of(loops)
+    try:
+        grid |= {(task, "C yardstick"): one for task, one in contenders.time_yardstick().items()}
+    except contenders.Skipped as reason:
+        skipped["C yardstick"] = str(reason)
 
     print("measuring: NEAT", file=sys.stderr)
     foragers = max(arguments.runs, foraging.CONDITION.runs_on_a_core())
@@ -55,7 +55,9 @@ def measure(arguments: Namespace) -> dict[str, Any]:
     for task in TASKS:
         condition = contenders.default_condition(task)
         steps = contenders.evaluations(condition) * condition.arena.episodes(task) * STEPS[task]
-        results += _rows(task, {name: timing[task] for name, timing in grid.items()}, steps)
+        results += _rows(
+            task, {name: one for (its, name), one in grid.items() if its == task}, steps
+        )
     results += _rows("forage", forage, foraging.STEPS) + _rows("xor", solving, None)
     return {
         "foraging": {"runs": foragers, "hidden_nodes": hidden},

@@ -11,6 +11,7 @@ import jax
 import loky
 from commands import run
 from matplotlib.ticker import LogLocator
+from timing import Loop, best_of
 
 from mtevo_jax.grid.packed import packed_rollout
 from mtevo_jax.report.style import GREY, colour, new_figure, panels
@@ -21,37 +22,39 @@ SIZES = {
     "Hidden neurons": ([5, 22, 70, 220], lambda n: {"network": {"hidden": n}}),
 }
 BATCHES = [1, 10, 100, 1000, 10_000]  # on a card
-TRIES = 2  # the best counts
 STUDY = "curriculum", "--only", "joint"
 
 
 def measure(arguments: Namespace) -> dict[str, Any]:
-    def microseconds(runs: int = 1, **settings: Any) -> float:
-        print(f"measuring: {runs} x {settings}", file=sys.stderr)
-        timing = contenders.time_engine("both", runs, arguments.seconds, packed_rollout, **settings)
-        return timing.microseconds_per_generation * runs
+    def loop(runs: int = 1, **settings: Any) -> Loop:
+        print(f"compiling: {runs} x {settings}", file=sys.stderr)
+        return contenders.engine_loop("both", runs, arguments.seconds, packed_rollout, **settings)
+
+    def microseconds(loops: dict[int, Loop]) -> dict[int, float]:
+        return {size: one.microseconds_per_generation for size, one in best_of(loops).items()}
 
     generation = {
-        name: {size: microseconds(**settings(size)) for size in sizes}
+        name: microseconds({size: loop(**settings(size)) for size in sizes})
         for name, (sizes, settings) in SIZES.items()
     }
     if jax.default_backend() != "cpu":
-        generation["Runs in a batch"] = {runs: microseconds(runs) for runs in BATCHES}
+        shares = microseconds({runs: loop(runs) for runs in BATCHES})
+        generation["Runs in a batch"] = {runs: runs * share for runs, share in shares.items()}
 
     with tempfile.TemporaryDirectory() as cache:
 
         def seconds(replicates: int, generations: int, workers: int = 1) -> float:
             options = "--replicates", replicates, "--generations", generations, "--workers", workers
-            return min(run(*STUDY, *options, cache=cache).seconds for _ in range(TRIES))
+            return run(*STUDY, *options, cache=cache).seconds
 
-        start = seconds(1, 1)
+        seconds(1, 1)  # compiles
         cores = [n for n in (1, 2, 4, 8, 16) if n <= loky.cpu_count()]
         study = {
-            "Runs": {n: seconds(n, 1000) - start for n in (10, 30, 100)},
-            "Generations": {n: seconds(1, n) - start for n in (10_000, 30_000, 100_000)},
-            "Cores": {n: seconds(16, 5000, n) - start for n in cores},
+            "Runs": {n: seconds(n, 1000) for n in (10, 30, 100)},
+            "Generations": {n: seconds(1, n) for n in (10_000, 30_000, 100_000)},
+            "Cores": {n: seconds(16, 10_000, n) for n in cores},
         }
-    figures = {"microseconds_per_generation": generation, "seconds_after_start_up": study}
+    figures = {"microseconds_per_generation": generation, "seconds": study}
     _plot(figures, arguments.plot)
     return {"scaling": figures}
 
@@ -66,7 +69,7 @@ def as_text(figures: dict[str, Any]) -> str:
 
 
 def _plot(figures: dict[str, Any], path: Path) -> None:
-    units = ["\N{MICRO SIGN}s a generation", "Seconds, after start-up"]
+    units = ["\N{MICRO SIGN}s a generation", "Seconds, with start-up"]
     curves = [
         (u, *c) for u, some in zip(units, figures.values(), strict=True) for c in some.items()
     ]

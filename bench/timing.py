@@ -1,9 +1,9 @@
 """Time a compiled loop of generations."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -12,6 +12,9 @@ from mtevo_jax.core.compilation import program
 
 MOST_GENERATIONS = 1000  # in one call
 REPEATS = 3
+ROUNDS = 10
+
+K = TypeVar("K")
 
 
 @dataclass(frozen=True)
@@ -20,23 +23,37 @@ class Timing:
     compile_seconds: float | None
 
 
-def time_loop(loop: Callable[[Any, Any], Any], state: Any, runs: int, seconds: float) -> Timing:
-    """`loop(state, generations)` gives the next state. The best of a few repeats counts.
+class Loop:
+    """`loop(state, generations)` gives the next state. A sample takes about `seconds`.
 
     With several runs, `state` has an axis of runs, and the time is each run's share.
     """
-    started = time.perf_counter()
-    mapped = loop if runs == 1 else jax.vmap(loop, in_axes=(0, None))
-    compiled = program(mapped).lower(state, np.int32(1)).compile()
-    compile_seconds = time.perf_counter() - started
 
-    def seconds_each(generations: int) -> float:
-        nonlocal state
+    def __init__(
+        self, loop: Callable[[Any, Any], Any], state: Any, runs: int, seconds: float
+    ) -> None:
         started = time.perf_counter()
-        state = jax.block_until_ready(compiled(state, np.int32(generations)))
+        mapped = loop if runs == 1 else jax.vmap(loop, in_axes=(0, None))
+        self._compiled = program(mapped).lower(state, np.int32(1)).compile()
+        self._compile_seconds, self._state, self._runs = time.perf_counter() - started, state, runs
+        self._seconds_each(1)  # the first call also loads the program
+        self._generations = int(np.clip(seconds / self._seconds_each(3), 1, MOST_GENERATIONS))
+
+    def sample(self) -> Timing:
+        return Timing(
+            1e6 * self._seconds_each(self._generations) / self._runs, self._compile_seconds
+        )
+
+    def _seconds_each(self, generations: int) -> float:
+        started = time.perf_counter()
+        self._state = jax.block_until_ready(self._compiled(self._state, np.int32(generations)))
         return (time.perf_counter() - started) / generations
 
-    seconds_each(1)  # the first call also loads the program
-    generations = int(np.clip(seconds / REPEATS / seconds_each(3), 1, MOST_GENERATIONS))
-    best = min(seconds_each(generations) for _ in range(REPEATS))
-    return Timing(best * 1e6 / runs, compile_seconds)
+
+def best_of(loops: Mapping[K, Loop]) -> dict[K, Timing]:
+    """They take turns, so that a machine's drifting speed favours none."""
+    rounds = [{name: loop.sample() for name, loop in loops.items()} for _ in range(ROUNDS)]
+    return {
+        name: min((one[name] for one in rounds), key=lambda t: t.microseconds_per_generation)
+        for name in loops
+    }

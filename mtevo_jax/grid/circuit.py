@@ -48,7 +48,7 @@ class Circuit:
     ) -> UInt[Array, "neurons episodes networks"]:
         """1 where a neuron fires, and 0 elsewhere."""
 
-        def agreement(groups: list[tuple[Array, ...]]) -> Any:
+        def agreement(groups: list[tuple[Array, Array, Array]]) -> Any:
             return sum(
                 lax.population_count((group ^ negative[:, None]) & linked[:, None])
                 for group, linked, negative in groups

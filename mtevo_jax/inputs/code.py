@@ -149,3 +149,7 @@ def or_code(*choices: str) -> BeforeValidator:
         return choice
 
     return BeforeValidator(read)
+
+
+def structure_of(part: str | Code) -> Hashable:
+    return part.structure if isinstance(part, Code) else part

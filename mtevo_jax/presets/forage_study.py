@@ -8,19 +8,11 @@ from pydantic import Field, model_validator
 
 from mtevo_jax.forage.settings import SENSES, TaskName, WorldSettings
 from mtevo_jax.graph.network import MOST_NODES
-from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.code import Code, structure_of
 from mtevo_jax.inputs.model import AnyCase, Model, Whole
 from mtevo_jax.neat.settings import MOST_POPULATION, NEATSettings
-from mtevo_jax.study.settings import (
-    MOST_STAGES,
-    Condition,
-    Generations,
-    Migration,
-    Replicates,
-    StageSettings,
-    Study,
-    structure_of,
-)
+from mtevo_jax.study.settings import Condition, Migration, Replicates, Study
+from mtevo_jax.study.stages import MOST_STAGES, Generations, StageSettings
 
 if TYPE_CHECKING:
     from mtevo_jax.study.plan import RunPlan
@@ -78,6 +70,10 @@ class ForageCondition(Condition):
                 "lower neat.population or evaluation.trials"
             )
         return self
+
+    @property
+    def more_scores(self) -> list[str]:
+        return [*super().more_scores, "setting", "robots"]
 
     @property
     def own_code(self) -> list[Code]:

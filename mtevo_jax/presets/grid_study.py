@@ -17,19 +17,10 @@ from mtevo_jax.grid.rules import (
     UpdatesPerStep,
 )
 from mtevo_jax.grid.suite import ArenaSettings
-from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.code import Code, structure_of
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
-from mtevo_jax.study.settings import (
-    MOST_STAGES,
-    Condition,
-    Migration,
-    Named,
-    NamedStage,
-    StageSettings,
-    Study,
-    check_task,
-    structure_of,
-)
+from mtevo_jax.study.settings import Condition, Migration, Study
+from mtevo_jax.study.stages import MOST_STAGES, Named, NamedStage, StageSettings, check_task
 
 if TYPE_CHECKING:
     from mtevo_jax.study.plan import RunPlan

@@ -5,21 +5,18 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.code import Code, structure_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import AnyCase, Number, Whole
-from mtevo_jax.study.settings import (
+from mtevo_jax.study.settings import Condition, Migration, Study
+from mtevo_jax.study.stages import (
     MOST_STAGES,
-    Condition,
     Generations,
-    Migration,
     Named,
     NamedStage,
     StageSettings,
-    Study,
     TaskKey,
     check_task,
-    structure_of,
 )
 
 if TYPE_CHECKING:

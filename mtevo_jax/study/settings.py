@@ -1,25 +1,23 @@
 """What every study says, whatever its world: conditions, replicates and a seed."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from mtevo_jax.inputs.code import Code, or_code
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.model import Model, Number, Whole, plain_key, plain_keys
+from mtevo_jax.inputs.model import Model, Whole, plain_keys
 from mtevo_jax.inputs.validation import nearest, validate
 from mtevo_jax.results.run import START, Position
+from mtevo_jax.study.stages import MOST_STAGES, Generations, StageSettings
 
 if TYPE_CHECKING:  # a plan holds JAX arrays, and checking a file should not wait for JAX
     from mtevo_jax.study.plan import RunPlan
 
 DEFAULT_GENERATIONS = 10_000
-MOST_GENERATIONS = 10_000_000
-MOST_STAGES = 100
 MOST_RUNS = 1_000_000
 LONGEST_NAME = 200
 
@@ -43,45 +41,7 @@ Name = Annotated[
     str, Field(coerce_numbers_to_str=True), AfterValidator(tidy_name), AfterValidator(_printable)
 ]
 Replicates = Annotated[Whole, Field(ge=1, le=MOST_RUNS)]
-Generations = Annotated[Whole, Field(ge=0, le=MOST_GENERATIONS)]
-
-
-def _task_key(name: str) -> str:
-    """It names columns, and is a key in the study file."""
-    if not re.fullmatch(r"[a-z]\w{0,39}", key := plain_key(name), re.ASCII):
-        raise ValueError(
-            f"a task's name is up to 40 letters, digits and hyphens, not {name[:50]!r}"
-        )
-    return key
-
-
-def _by_plain_keys(table: Any) -> Any:
-    return plain_keys(table) if isinstance(table, dict) else table
-
-
-T = TypeVar("T")
-TaskKey = Annotated[str, AfterValidator(_task_key)]
-Named = Annotated[dict[TaskKey, T], BeforeValidator(_by_plain_keys)]
 Migration = Annotated[str | Code, or_code("random-peer", "ring", "all-to-all", "none")]
-
-
-def check_task(task: str, known: Sequence[str]) -> None:
-    if task not in known:
-        raise ValueError(f"there is no task {task!r}. {nearest(task, known)}")
-
-
-def structure_of(part: str | Code) -> Hashable:
-    return part.structure if isinstance(part, Code) else part
-
-
-class StageSettings(Model):
-    task: str
-    generations: Generations
-    until: Annotated[Number, Field(ge=-1e38, le=1e38)] | None = None
-
-
-class NamedStage(StageSettings):
-    task: TaskKey
 
 
 class Condition(Model):
@@ -250,18 +210,15 @@ class Study(Model):
 
 
 def inherit(shared: Any, own: Any, depth: int = 4) -> Any:
-    """Code keeps the shared settings only if it is the shared code, and a map is never merged."""
+    """Settings may be added to shared code; new code or a map replaces it whole."""
     if depth == 0 or shared is None or not isinstance(own, dict):
         return own
     own = plain_keys(own)
     if own.keys() & {"code", "attachment"}:
         return own
     if not isinstance(shared, dict):
-        is_code = (
-            ":" in shared
-            if isinstance(shared, str)
-            else not isinstance(shared, Model | int | float | list)
-        )
-        return {"code": shared} | own if is_code else own
+        is_plain = isinstance(shared, Model | int | float | list | str)
+        names_code = isinstance(shared, str) and ":" in shared
+        return {"code": shared} | own if names_code or not is_plain else own
     shared = plain_keys(shared)
     return shared | {key: inherit(shared.get(key), value, depth - 1) for key, value in own.items()}

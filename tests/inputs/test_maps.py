@@ -34,6 +34,7 @@ def read(tmp_path):
         FRAME.to_csv(header=False, index=False, sep=";", decimal=","),
         PLAIN.replace(",", "\t").replace("1250.5", "1,250.5"),
         PLAIN.replace(",", "   "),
+        PLAIN.replace(",", ", "),
         "My valley, in metres\n\n" + PLAIN + "\n,,,\nSurveyed in 2020\n",
         ",,,My valley\n" + PLAIN,
         "My valley, north, in metres\n" + PLAIN,

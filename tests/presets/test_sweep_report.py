@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.presets.grid_report.differences import differences_section
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.sweep_section import sweep_section
 from mtevo_jax.report.document import Plot, Report, Table
@@ -75,3 +76,9 @@ def test_a_few_named_conditions_are_no_sweep(preset):
 def test_a_shortened_name_keeps_its_values():
     assert short("crossover_rate=0.5 mutation_rate=0.001") == "crossov.=0.5 mutatio.=0.001"
     assert short("aaa=1 bbb=2 ccc=3 ddd=4", 10) == "1 2 3 4"
+
+
+def test_qualities_under_different_weights_are_not_said_to_differ():
+    evidence = evidence_of("trade-off", lambda c: c.task_weights.climb / 100)
+    assert differences_section(evidence).findings == []
+    assert differences_section(evidence_of("social-grid", lambda c: c.robots / 10)).findings

@@ -40,7 +40,8 @@ def differences_section(evidence: Evidence) -> Section:
     )
     differences = {measure: paired_differences(evidence.measure(measure)) for measure in MEASURES}
     for measure, found in differences.items():
-        section.findings += describe_differences(found, f"{measure} quality")
+        if evidence.on_one_scale:
+            section.findings += describe_differences(found, f"{measure} quality")
         section.gaps += describe_gaps(found, f"{measure} quality")
     rows = [
         {

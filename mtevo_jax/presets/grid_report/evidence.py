@@ -22,6 +22,16 @@ class Evidence(FolderEvidence):
         """Those that can be simulated from the folder alone."""
         return [condition for condition in self.conditions if not condition.has_own_tasks]
 
+    @property
+    def on_one_scale(self) -> bool:
+        """Whether every condition's validation quality means the same."""
+
+        def scale(condition: GridCondition) -> object:
+            shares, weights = condition.shares(condition.validation_task), condition.task_weights
+            return *shares.items(), round(weights.climb / (weights.climb + weights.avoid), 9)
+
+        return len(set(map(scale, self.conditions))) <= 1
+
     def showcase(self, condition: str) -> dict[str, pd.Series]:
         """The best and the median run, by training quality alone."""
         ranked = self.by_condition[condition].sort_values("train", ascending=False, kind="stable")

@@ -69,8 +69,11 @@ def quality_section(evidence: Evidence) -> Section:
         if rows:
             caption += f" The paper's Table {number}." * in_paper
             section.blocks.append(Table(name, caption, rows))
-    if len({condition.validation_task for condition in evidence.conditions}) > 1:
-        section.gaps.append("Which condition validates best: they are scored on different tasks.")
+    if not evidence.on_one_scale:
+        section.gaps.append(
+            "Which condition is best: they weigh the tasks differently, so their qualities are not "
+            "one measure. Compare the part scores."
+        )
 
     caption = "Each run's training quality, and its validation scores pooled."
     if evidence.has_paper:
