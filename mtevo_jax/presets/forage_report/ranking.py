@@ -117,7 +117,8 @@ def _draw(evidence: Evidence, figure: Figure) -> None:
         ranks, scores = evidence.ranks(measure), evidence.measure(measure)
         values, lows, highs = mean_bounds(scores[name].dropna() for name in ranks.index)
         many = len(ranks) > MOST_POINTS
-        axes.vlines(ranks, lows, highs, color=colour(0), linewidth=1, rasterized=many)
+        shade = "#cfe3f0" if many else colour(0)  # or they would hide the means
+        axes.vlines(ranks, lows, highs, color=shade, linewidth=1, rasterized=many)
         axes.plot(ranks, values, "o", color=colour(0), markersize=3, rasterized=many)
         axes.set(title=measure, xlabel="Rank", xlim=(0, len(ranks) + 1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
