@@ -43,6 +43,12 @@ def pytest_configure(config):
     gc.set_threshold(100_000)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no process is left alone with one at the end."""
+    longest = ("test_the_examples_run", "test_the_third_task", "test_xor_is_solved")
+    items.sort(key=lambda item: not item.name.startswith(longest))
+
+
 @pytest.fixture
 def mtevo(monkeypatch, capsys, tmp_path):
     """Call the command in this process, from an empty folder. Gives (exit code, stdout, stderr)."""
