@@ -3,7 +3,6 @@
 import hashlib
 import json
 import pkgutil
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,7 @@ from typing import Any
 
 from mtevo_jax.results.analyses import StoredAnalysis, load_analysis
 from mtevo_jax.study.devices import own_device
-from mtevo_jax.study.workers import Dispatch, Site
+from mtevo_jax.study.workers import Site, do_all
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,7 @@ class Analysis:
 
 
 def run_analyses(analyses: Sequence[Analysis], site: Site) -> None:
-    with site.executor(min(site.workers(), len(analyses))) as executor:
-        for analysis, future in filter(None, Dispatch(site, executor, deque(analyses)).done()):
-            StoredAnalysis(analysis.digest(), future.result()).save(analysis.path)
+    do_all(site, analyses, lambda job, result: StoredAnalysis(job.digest(), result).save(job.path))
 
 
 def _analyse(function: str, arguments: tuple[Any, ...], platform: str) -> Any:

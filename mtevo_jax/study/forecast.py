@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study.continuation import combine
 from mtevo_jax.study.devices import WORKER_BYTES
-from mtevo_jax.study.schedule import Work, finished_rows, missing_runs, plan_work
+from mtevo_jax.study.schedule import Work, check_can_run, finished_rows, missing_runs, plan_work
 from mtevo_jax.study.settings import Study
 from mtevo_jax.study.workers import Site
 
@@ -30,9 +29,7 @@ class Forecast:
 def forecast(
     study: Study, folder: ResultsFolder, site: Site, *, second_phase: bool = True
 ) -> Forecast:
-    combine(study, folder)
-    for condition in study.conditions:
-        site.device.check_holds(condition)
+    check_can_run(study, folder, site)
     manifest = folder.manifest()
     chosen = list(manifest.chosen) if manifest else []
     later = study.later_conditions(chosen or study.stand_ins()) if second_phase else []

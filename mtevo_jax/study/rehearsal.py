@@ -1,6 +1,5 @@
 """Trace a user's own code before a folder is touched, so that a fault costs seconds."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 from mtevo_jax.study.batches import programs_of
 from mtevo_jax.study.devices import own_device
 from mtevo_jax.study.settings import Condition
-from mtevo_jax.study.workers import Dispatch, Site
+from mtevo_jax.study.workers import Site, do_all
 
 MOST_REHEARSED = 12
 
@@ -25,7 +24,7 @@ class Rehearsal:
 
 def rehearse(conditions: Sequence[Condition], seed: int, site: Site) -> None:
     """Enough of them to meet each program that holds such code."""
-    jobs: deque[Rehearsal] = deque()
+    jobs: list[Rehearsal] = []
     met: set[object] = set()
     for condition in conditions:
         if condition.own_code and not met.issuperset(programs_of(condition)):
@@ -34,9 +33,7 @@ def rehearse(conditions: Sequence[Condition], seed: int, site: Site) -> None:
             if len(jobs) == MOST_REHEARSED:
                 break
     if jobs:
-        with site.executor(min(site.workers(), len(jobs))) as executor:
-            for _, future in filter(None, Dispatch(site, executor, jobs).done()):
-                future.result()
+        do_all(site, jobs, lambda job, result: None)
 
 
 def _rehearse(job: Rehearsal, platform: str) -> None:

@@ -14,7 +14,7 @@ from mtevo_jax.results.writing import write_whole
 from mtevo_jax.study import turns
 from mtevo_jax.study.continuation import combine
 from mtevo_jax.study.rehearsal import rehearse
-from mtevo_jax.study.schedule import Work, finished_rows, missing_runs, plan_work
+from mtevo_jax.study.schedule import Work, check_can_run, finished_rows, missing_runs, plan_work
 from mtevo_jax.study.settings import Study
 from mtevo_jax.study.turns import OutOfMemory, TurnResult, UnfitCheckpoint
 from mtevo_jax.study.workers import Dispatch, Site, WorkError
@@ -32,9 +32,7 @@ def run_study(
     study: Study, folder: ResultsFolder, site: Site, watcher: Watcher, *, second_phase: bool = True
 ) -> list[Row]:
     """Do the runs that the folder lacks, and give the rows of all that the study asks for."""
-    combine(study, folder)  # refuse before anything is made, even the lock
-    for condition in study.conditions:
-        site.device.check_holds(condition)
+    check_can_run(study, folder, site)  # before anything is made, even the lock
     rehearse(study.conditions, study.seed, site)
     with folder.locked():
         rows = _Phase(study, {}, folder, site, watcher).run()

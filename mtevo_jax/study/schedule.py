@@ -9,6 +9,7 @@ from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, Saved
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.results.run import START, Position, RunName
 from mtevo_jax.study.batches import Run, make_batches, split
+from mtevo_jax.study.continuation import combine
 from mtevo_jax.study.settings import Study
 from mtevo_jax.study.turns import WORK_TO_SAVING, Turn, TurnResult, take_turn
 from mtevo_jax.study.workers import Site
@@ -64,6 +65,13 @@ class Work:
         if self.saved is None:
             return self.turn
         return dataclasses.replace(self.turn, checkpoint=Checkpoint.load(self.saved.path))
+
+
+def check_can_run(study: Study, folder: ResultsFolder, site: Site) -> None:
+    """Refuse a folder of other results, or a run too large for the device. Nothing is written."""
+    combine(study, folder)
+    for condition in study.conditions:
+        site.device.check_holds(condition)
 
 
 def finished_rows(study: Study, folder: ResultsFolder) -> dict[RunName, Row]:

@@ -1,7 +1,7 @@
 """Where jobs run, and how they are handed out. Workers compute, and leave all writing to us."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import AbstractContextManager
 from typing import Any, Generic, Protocol, TypeVar
@@ -58,3 +58,10 @@ class Dispatch(Generic[J]):
             ended = wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done
             yield from ((self._running.pop(future), future) for future in ended)
             yield None
+
+
+def do_all(site: Site, jobs: Sequence[J], keep: Callable[[J, Any], object]) -> None:
+    """On workers of their own. `keep` is given each job and its result, as they end."""
+    with site.executor(min(site.workers(), len(jobs))) as executor:
+        for job, future in filter(None, Dispatch(site, executor, deque(jobs)).done()):
+            keep(job, future.result())
