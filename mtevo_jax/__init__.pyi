@@ -46,6 +46,7 @@ from .graph.decoding import GraphDecoder as GraphDecoder
 from .grid.own_tasks import GridTask as GridTask
 from .grid.senses import around as around
 from .inputs.errors import InputError as InputError
+from .kernel.fusing import fuse as fuse
 from .study.workers import WorkError as WorkError
 from .threshold.decoding import ThresholdDecoder as ThresholdDecoder
 from .threshold.genomes import from_weights as from_weights

@@ -1,0 +1,209 @@
+"""The ways that a kernel holds one robot's array, and the loops that go over one.
+
+Every array gives its element `at` an index, whose entries are constants or computed values and are
+always in range. So an operation is written once, whether its loop is unrolled or real.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mtevo_jax.kernel.code import BOOL, I32, POINTER, Code, Value
+from mtevo_jax.kernel.scalars import convert
+
+MAX_IN_REGISTERS = 32  # elements of one array
+MAX_UNROLLED = 256  # copies of one line, over all the loops round it
+MAX_SELECTED = 8  # elements that are chosen among by comparing, rather than by address
+
+Shape = tuple[int, ...]
+Index = Sequence[Any]
+
+
+def indices(code: Code, shape: Sequence[int], unroll: bool = False) -> Iterator[Index]:
+    """Every index, in order. Inner axes are unrolled while that stays small; the rest are loops."""
+    room = math.inf if unroll else min(MAX_IN_REGISTERS, MAX_UNROLLED // code.unrolled)
+    looped = next((n for n in range(len(shape)) if math.prod(shape[n:]) <= room), len(shape))
+    if looped and math.prod(shape[looped:]) > MAX_SELECTED:
+        looped = len(shape)
+    before, code.unrolled = code.unrolled, code.unrolled * max(math.prod(shape[looped:]), 1)
+    with ExitStack() as loops:
+        outer = [loops.enter_context(code.count(n)) if n != 1 else 0 for n in shape[:looped]]
+        for inner in itertools.product(*map(range, shape[looped:])) if all(shape) else ():
+            yield (*outer, *inner)
+    code.unrolled = before
+
+
+def ravel(index: Index, shape: Sequence[int]) -> Any:
+    fixed, computed, stride = 0, None, 1
+    for entry, size in zip(reversed(index), reversed(shape), strict=True):
+        if isinstance(entry, Value):
+            term = entry if stride == 1 else entry.binary(",mul nsw", stride)
+            computed = term if computed is None else computed.binary(",add nsw", term)
+        else:
+            fixed += entry * stride
+        stride *= size
+    return fixed if computed is None else computed.binary(",add nsw", fixed) if fixed else computed
+
+
+class Array:
+    shape: Shape
+    reads: frozenset["Buffer"] = frozenset()  # the memory that `at` may load from
+
+    def at(self, index: Index) -> Value:
+        raise NotImplementedError
+
+
+class Lazy(Array):
+    """Elements are computed where they are used, so a chain of operations makes one loop."""
+
+    def __init__(
+        self, code: Code, shape: Shape, element: Callable[[Index], Value], sources: Sequence[Array]
+    ) -> None:
+        self.code, self.shape, self.element = code, shape, element
+        self.reads = frozenset().union(*(source.reads for source in sources))
+
+    def at(self, index: Index) -> Value:
+        key = self, *(getattr(entry, "text", entry) for entry in index)
+        return self.code.recall(key) or self.code.remember(key, self.element(index))
+
+
+class Registers(Array):
+    """A small array with a register for each element."""
+
+    def __init__(self, code: Code, shape: Shape, values: Sequence[Value]) -> None:
+        self.code, self.shape, self.values, self._defined = code, shape, values, code.bookmark()
+
+    def at(self, index: Index) -> Value:
+        place = ravel(index, self.shape)
+        return self._on_stack.at(index) if isinstance(place, Value) else self.values[place]
+
+    @cached_property
+    def _on_stack(self) -> "Memory":
+        """Stored where the values were made, and so outside any loop that indexes them."""
+        varying = any(value.varying for value in self.values)
+        with self.code.back_at(self._defined):
+            memory = on_stack(self.code, self.shape, self.values[0].dtype, varying)
+            for index, value in zip(np.ndindex(self.shape), self.values, strict=True):
+                memory.set(index, value)
+        return memory
+
+
+class Constant(Array):
+    def __init__(self, code: Code, numbers: np.ndarray) -> None:
+        self.code, self.shape, self.numbers = code, numbers.shape, numbers
+
+    def at(self, index: Index) -> Value:
+        if any(isinstance(entry, Value) for entry in index):
+            return self._in_memory.at(index)
+        return self.code.constant(self.numbers[tuple(index)], self.numbers.dtype)
+
+    @cached_property
+    def _in_memory(self) -> "Memory":
+        pointer, numbers = Value(self.code, f"@{self.code.name()}", POINTER), self.numbers
+        escaped = numbers.tobytes().hex("\\")
+        kind = f"private constant [{numbers.nbytes} x i8]"
+        self.code.globals[f'{pointer.text} = {kind} c"\\{escaped}", align 8'] = None
+        return Memory(Buffer(pointer), self.shape, numbers.dtype, False, 1)
+
+
+@dataclass(eq=False)
+class Buffer:
+    pointer: Value
+    mask: Value | None = None  # the lanes that were running when it was made
+    is_local: bool = False  # small, and on the stack
+
+
+class Memory(Array):
+    """Elements lie `stride` apart. If the array is varying, each lane's follows the one before."""
+
+    def __init__(
+        self, buffer: Buffer, shape: Shape, dtype: np.dtype, varying: bool, stride: int
+    ) -> None:
+        self.buffer, self.shape, self.dtype = buffer, shape, dtype
+        self.varying, self.stride = varying, stride
+        self.code, self.reads = buffer.pointer.code, frozenset([buffer])
+
+    def reshaped(self, shape: Shape) -> "Memory":
+        return Memory(self.buffer, shape, self.dtype, self.varying, self.stride)
+
+    def at(self, index: Index) -> Value:
+        if choices := self._choices(index):
+            chosen = self.at(choices[0][0])
+            for place, is_there in choices[1:]:
+                chosen = is_there.select(self.at(place), chosen)
+            return chosen
+        code, address, stored = self.code, self._address(index), _stored(self.dtype)
+        if not address.varying:
+            return convert(code.load(address, stored, self.varying), self.dtype)
+        blank = Value(code, "poison", stored, True)
+        text = self._by_lane("gather", blank, address, code.type(stored, True))
+        return convert(code.emit(text, stored, True, pure=False), self.dtype)
+
+    def set(self, index: Index, value: Value, where: Value | None = None) -> None:
+        """Lanes that are masked off, or where `where` is false, keep what they had."""
+        code = self.code
+        if choices := self._choices(index):
+            for place, is_there in choices:
+                self.set(place, value, is_there & where if where else is_there)
+            return
+        if self.varying and code.mask is not self.buffer.mask and code.mask:
+            where = where & code.mask if where else code.mask
+        value = convert(
+            where.select(value, self.at(index)) if where else value, _stored(self.dtype)
+        )
+        value, address = code.splat(value) if self.varying else value, self._address(index)
+        if address.varying:
+            code.lines.append(self._by_lane("scatter", value, address, "void"))
+        else:
+            code.store(address, value)
+
+    def fill(self, source: Array) -> "Memory":
+        for index in indices(self.code, self.shape):
+            self.set(index, source.at(index))
+        return self
+
+    def _choices(self, index: Index) -> list[tuple[Index, Value]]:
+        """The few places that a computed index may be, if comparing beats an address."""
+        computed = {axis: entry for axis, entry in enumerate(index) if isinstance(entry, Value)}
+        sizes = [self.shape[axis] for axis in computed]
+        pays = self.buffer.is_local or any(entry.varying for entry in computed.values())
+        if not (computed and pays and math.prod(sizes) <= MAX_SELECTED):
+            return []
+        number = ravel(list(computed.values()), sizes)
+        ranges = [range(n) if a in computed else [index[a]] for a, n in enumerate(self.shape)]
+        return [(place, number.equals(n)) for n, place in enumerate(itertools.product(*ranges))]
+
+    def _address(self, index: Index) -> Value:
+        place = ravel([*index, 0], [*self.shape, self.stride])
+        if self.varying and isinstance(place, Value) and place.varying:
+            lanes = ", ".join(f"i32 {lane}" for lane in range(self.code.lanes))
+            place += Value(self.code, f"<{lanes}>", I32, True)
+        return self.code.offset(self.buffer.pointer, _stored(self.dtype), place)
+
+    def _by_lane(self, kind: str, data: Value, address: Value, result: str) -> str:
+        """The call of a gather or a scatter, in which each lane has an address of its own."""
+        code, everywhere = self.code, self.code.splat(self.code.constant(1, BOOL))
+        arguments = [address, everywhere, data] if kind == "gather" else [data, address, everywhere]
+        name = f"{result} @llvm.masked.{kind}.{data.suffix}.v{code.lanes}p0"
+        types = ", ".join(code.type(one.dtype, True) for one in arguments)
+        code.globals[f"declare {name}({types})"] = None
+        aligned = f"{code.type(POINTER, True)} align {data.dtype.itemsize} {address.text}"
+        listed = ", ".join(aligned if one is address else str(one) for one in arguments)
+        return f"call {name}({listed})"
+
+
+def on_stack(code: Code, shape: Shape, dtype: np.dtype, varying: bool) -> Memory:
+    pointer = code.allocate(_stored(dtype), math.prod(shape), varying)
+    stride = code.lanes if varying else 1
+    return Memory(Buffer(pointer, code.mask, is_local=True), shape, dtype, varying, stride)
+
+
+def _stored(dtype: np.dtype) -> np.dtype:
+    """A boolean takes a byte in memory, as it does in XLA's."""
+    return np.dtype("uint8") if dtype == BOOL else dtype

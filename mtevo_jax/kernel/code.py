@@ -1,0 +1,263 @@
+"""Write LLVM IR for single values. On a CPU a value may be a vector, with a robot in each lane."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partialmethod
+from typing import Any
+
+import numpy as np
+
+BOOL, I32, I64, F32, F64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
+POINTER = np.dtype(object)
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """A register or a constant. Its operators are LLVM's own, with no guard at their edges."""
+
+    code: "Code"
+    text: str
+    dtype: np.dtype
+    varying: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.code.type(self.dtype, self.varying)} {self.text}"
+
+    def binary(self, instructions: str, other: Any, dtype: np.dtype | None = None) -> "Value":
+        """`instructions` lists those for floats, for signed and for unsigned integers."""
+        a, b = self.code.alike(self, other)
+        instruction = instructions.split(",")[{"f": 0, "i": 1}.get(a.dtype.kind, 2)]
+        return self.code.emit(f"{instruction} {a}, {b.text}", dtype or a.dtype, a.varying)
+
+    __add__ = __radd__ = partialmethod(binary, "fadd,add,add")
+    __sub__ = partialmethod(binary, "fsub,sub,sub")
+    __mul__ = __rmul__ = partialmethod(binary, "fmul,mul,mul")
+    __truediv__ = __floordiv__ = partialmethod(binary, "fdiv,sdiv,udiv")
+    __mod__ = partialmethod(binary, ",srem,urem")
+    __and__ = partialmethod(binary, ",and,and")
+    __or__ = partialmethod(binary, ",or,or")
+    __xor__ = partialmethod(binary, ",xor,xor")
+    __lshift__ = partialmethod(binary, ",shl,shl")
+    __rshift__ = partialmethod(binary, ",ashr,lshr")
+    __lt__ = partialmethod(binary, "fcmp olt,icmp slt,icmp ult", dtype=BOOL)
+    __le__ = partialmethod(binary, "fcmp ole,icmp sle,icmp ule", dtype=BOOL)
+    __gt__ = partialmethod(binary, "fcmp ogt,icmp sgt,icmp ugt", dtype=BOOL)
+    __ge__ = partialmethod(binary, "fcmp oge,icmp sge,icmp uge", dtype=BOOL)
+    equals = partialmethod(binary, "fcmp oeq,icmp eq,icmp eq", dtype=BOOL)
+    differs = partialmethod(binary, "fcmp une,icmp ne,icmp ne", dtype=BOOL)
+
+    def __rsub__(self, other: float) -> "Value":
+        return self.like(other) - self
+
+    def __neg__(self) -> "Value":
+        if self.dtype.kind == "f":
+            return self.code.emit(f"fneg {self}", self.dtype, self.varying)
+        return 0 - self
+
+    def __invert__(self) -> "Value":
+        return self ^ (1 if self.dtype == BOOL else -1)
+
+    def __abs__(self) -> "Value":
+        return self.call("fabs") if self.dtype.kind == "f" else (self < 0).select(-self, self)
+
+    def like(self, number: float) -> "Value":
+        return self.code.constant(number, self.dtype)
+
+    def select(self, yes: Any, no: Any) -> "Value":
+        yes, no = self.code.alike(yes, no, varying=self.varying)
+        return self.code.emit(f"select {self}, {yes}, {no}", yes.dtype, yes.varying)
+
+    def call(self, intrinsic: str, *others: Any) -> "Value":
+        """One of LLVM's intrinsics whose operands and result all have one type."""
+        a, *rest = self.code.alike(self, *others)
+        return self.code.call(f"llvm.{intrinsic}.{a.suffix}", a.dtype, a.varying, a, *rest)
+
+    def fma(self, factor: Any, term: Any) -> "Value":
+        return self.call("fma", factor, term)
+
+    def cast(self, instruction: str, dtype: np.dtype) -> "Value":
+        target = self.code.type(dtype, self.varying)
+        return self.code.emit(f"{instruction} {self} to {target}", dtype, self.varying)
+
+    def view(self, dtype: np.dtype) -> "Value":
+        """The same bits as another type."""
+        if self.code.type(dtype) == self.code.type(self.dtype):
+            return Value(self.code, self.text, dtype, self.varying)
+        return self.cast("bitcast", dtype)
+
+    def unsigned(self) -> "Value":
+        return self.view(np.dtype(f"u{self.dtype.itemsize}"))
+
+    def signed(self) -> "Value":
+        return self.view(np.dtype(f"i{self.dtype.itemsize}"))
+
+    def any(self) -> "Value":
+        """Whether it is true in any lane."""
+        if not self.varying:
+            return self
+        return self.code.call(f"llvm.vector.reduce.or.{self.suffix}", BOOL, False, self)
+
+    @property
+    def suffix(self) -> str:
+        """How an intrinsic's name spells this type."""
+        scalar = {F32: "f32", F64: "f64"}.get(self.dtype) or self.code.type(self.dtype)
+        return f"v{self.code.lanes}{scalar}" if self.varying else scalar
+
+
+class Code:
+    """The body of one function, as it is being written."""
+
+    def __init__(self, lanes: int = 1) -> None:
+        self.lanes = lanes
+        self.globals: dict[str, None] = {}  # declarations and constants, in order
+        self.entry: list[str] = []  # what goes before all else
+        self.lines: list[Any] = []  # text, and lists that are filled in later
+        self.mask: Value | None = None  # the lanes that run the current branch or loop, if not all
+        self.unrolled = 1  # how many times the current line is being written
+        # For each open branch or loop, the values at hand there, by what computes them.
+        self._scopes: list[dict[Any, Value]] = [{}]
+        self._names = 0
+
+    def type(self, dtype: np.dtype, varying: bool = False) -> str:
+        names = {BOOL: "i1", F32: "float", F64: "double", POINTER: "ptr"}
+        scalar = names.get(dtype) or f"i{8 * dtype.itemsize}"
+        return f"<{self.lanes} x {scalar}>" if varying else scalar
+
+    def name(self) -> str:
+        self._names += 1
+        return f"v{self._names}"
+
+    def constant(self, number: Any, dtype: np.dtype = I32) -> Value:
+        if isinstance(number, Value):
+            return number
+        if dtype.kind == "f":  # LLVM spells every float as a double's bits
+            return Value(self, "0x" + struct.pack(">d", float(dtype.type(number))).hex(), dtype)
+        return Value(self, str(int(number)), dtype)
+
+    def recall(self, key: Any) -> Value | None:
+        for scope in self._scopes:
+            if key in scope:
+                return scope[key]
+        return None
+
+    def remember(self, key: Any, value: Value) -> Value:
+        self._scopes[-1][key] = value
+        return value
+
+    def emit(self, text: str, dtype: np.dtype, varying: bool = False, pure: bool = True) -> Value:
+        """A `pure` instruction is written only once where its first result is at hand."""
+        if not (pure and (value := self.recall(text))):
+            value = self.remember(text, Value(self, f"%{self.name()}", dtype, varying))
+            self.lines.append(f"{value.text} = {text}")
+        return Value(self, value.text, dtype, varying)
+
+    def call(self, name: str, dtype: np.dtype, varying: bool, *arguments: Value) -> Value:
+        result, types = (
+            self.type(dtype, varying),
+            [self.type(a.dtype, a.varying) for a in arguments],
+        )
+        self.globals[f"declare {result} @{name}({', '.join(types)})"] = None
+        return self.emit(f"call {result} @{name}({', '.join(map(str, arguments))})", dtype, varying)
+
+    def alike(self, *operands: Any, varying: bool = False) -> list[Value]:
+        """Numbers become constants of the values' type. If one is a vector, all are made so."""
+        given = [operand for operand in operands if isinstance(operand, Value)]
+        values = [self.constant(operand, given[0].dtype) for operand in operands]
+        if varying or any(value.varying for value in given):
+            return [self.splat(value) for value in values]
+        return values
+
+    def splat(self, value: Value) -> Value:
+        if value.varying:
+            return value
+        if not value.text.startswith("%"):
+            return Value(self, f"splat ({value})", value.dtype, True)
+        blank = f"{self.type(value.dtype, True)} poison"
+        first = self.emit(f"insertelement {blank}, {value}, i32 0", value.dtype, True)
+        zeros = f"{self.type(I32, True)} zeroinitializer"
+        return self.emit(f"shufflevector {first}, {blank}, {zeros}", value.dtype, True)
+
+    def offset(self, pointer: Value, dtype: np.dtype, index: Any) -> Value:
+        index = self.constant(index)
+        text = f"getelementptr inbounds {self.type(dtype)}, {pointer}, {index}"
+        return self.emit(text, POINTER, index.varying)
+
+    def load(self, pointer: Value, dtype: np.dtype, varying: bool = False) -> Value:
+        text = f"load {self.type(dtype, varying)}, {pointer}, align {dtype.itemsize}"
+        return self.emit(text, dtype, varying, pure=False)
+
+    def store(self, pointer: Value, value: Value) -> None:
+        self.lines.append(f"store {value}, {pointer}, align {value.dtype.itemsize}")
+
+    def allocate(self, dtype: np.dtype, count: int = 1, varying: bool = False) -> Value:
+        """On the stack. LLVM turns it into registers if it is only indexed by constants."""
+        pointer = Value(self, f"%{self.name()}", POINTER)
+        self.entry.append(f"{pointer.text} = alloca [{count} x {self.type(dtype, varying)}]")
+        return pointer
+
+    def branch(self, condition: Value, otherwise: str) -> None:
+        onward = self.name()
+        self.lines += [f"br {condition.any()}, label %{onward}, label %{otherwise}", f"{onward}:"]
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        mask = self.mask
+        self._scopes.append({})
+        yield
+        self._scopes.pop()
+        self.mask = mask
+
+    def narrow(self, condition: Value) -> Value:
+        """Mask off the lanes where it is false, until the scope ends. Gives those that are left."""
+        if condition.varying:
+            self.mask = condition = condition & self.mask if self.mask else condition
+        return condition
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        """Code that is skipped unless the condition holds in some lane."""
+        after = self.name()
+        with self.scope():
+            self.branch(self.narrow(condition), after)
+            yield
+        self.lines += [f"br label %{after}", f"{after}:"]
+
+    @contextmanager
+    def loop(self) -> Iterator[str]:
+        """An endless loop. Gives the label that `branch` may leave it by."""
+        head, after = self.name(), self.name()
+        self.lines += [f"br label %{head}", f"{head}:"]
+        with self.scope():
+            yield after
+        self.lines += [f"br label %{head}", f"{after}:"]
+
+    @contextmanager
+    def count(self, end: Any, dtype: np.dtype = I32) -> Iterator[Value]:
+        """A loop from 0 up to `end`, which is the same in all lanes."""
+        counter = self.allocate(dtype)
+        self.store(counter, self.constant(0, dtype))
+        with self.loop() as after:
+            index = self.load(counter, dtype)
+            self.branch(index < end, after)
+            yield index
+            self.store(counter, index + 1)
+
+    def bookmark(self) -> list[str]:
+        self.lines.append(place := list[str]())
+        return place
+
+    @contextmanager
+    def back_at(self, bookmark: list[str]) -> Iterator[None]:
+        """Add straight-line code at an earlier place."""
+        saved = self.lines, self._scopes, self.mask
+        self.lines, self._scopes, self.mask = bookmark, [{}], None
+        yield
+        self.lines, self._scopes, self.mask = saved
+
+    def function(self, head: str, result: str = "void") -> str:
+        body = [text for line in self.lines for text in ([line] if type(line) is str else line)]
+        return "\n".join(
+            [*self.globals, f"define {head} {{", *self.entry, *body, f"ret {result}\n}}\n"]
+        )

@@ -1,0 +1,162 @@
+"""A kernel on a CPU: a robot to a vector lane, called through XLA's foreign function interface."""
+
+import ctypes
+import itertools
+import math
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+import llvmlite.binding as llvm
+import numpy as np
+
+from mtevo_jax.kernel.code import I32, I64, POINTER, Code, Value
+from mtevo_jax.kernel.compiler import LOCK, Kernel, cached, kernel_name, optimised, target_machine
+from mtevo_jax.kernel.graph import Block
+from mtevo_jax.kernel.layout import ATTRIBUTES, Axis, Layout, parameters, write_robot
+
+STACK_BYTES = 4096
+BYTE = np.dtype("uint8")
+# Offsets in bytes of the fields that are read, from xla/ffi/api/c_api.h, and that API's version.
+OFFSETS = {
+    "frame.extension": 8,
+    "frame.operands": 72,
+    "frame.results": 112,
+    "extension.metadata": 24,
+    "metadata.major": 24,
+    "metadata.minor": 28,
+    "metadata.traits": 32,
+    "buffer.data": 24,
+    "buffer.dims": 40,
+}
+API_VERSION = {"major": 0, "minor": 3}
+
+_loaded: dict[str, tuple[Any, int]] = {}  # each kernel's engine, which owns its code, and scratch
+
+
+class Processor(NamedTuple):
+    triple: str
+    name: str
+    features: str
+
+    @property
+    def vector_bytes(self) -> int:
+        features = self.features.split(",")
+        return 64 if "+avx512bw" in features else 32 if "+avx2" in features else 16
+
+
+@cache
+def processor() -> Processor:
+    """This one. MTEVO_CPU_FEATURES changes what LLVM may use of it, as `-avx512f` does."""
+    features = llvm.get_host_cpu_features().flatten().split(",")
+    changes = [name for name in os.environ.get("MTEVO_CPU_FEATURES", "").split(",") if name]
+    if "-avx512f" in changes:
+        features = [name for name in features if not name.startswith(("+avx512", "+avx10"))]
+    return Processor(
+        llvm.get_process_triple(), llvm.get_host_cpu_name(), ",".join(features + changes)
+    )
+
+
+def choose_layout(
+    block: Block, axes: Sequence[Axis], lanes: int | None, vector_bytes: int
+) -> Layout:
+    """The lane axis and the tile that waste least. A function of bytes gets more lanes."""
+    work = {1: 0, 4: 0}
+    for op in block.walk():
+        tensor = op.results[0]
+        if op.name in ("add", "and", "xor", "multiply", "popcnt") and tensor.dtype.kind != "b":
+            work[1 if tensor.dtype.itemsize == 1 else 4] += tensor.size
+    # Two vectors of words keep the processor busy while one waits for a result.
+    widest = lanes or (vector_bytes if work[1] > work[4] else vector_bytes // 2)
+    tiles = {widest} if lanes else {1, widest // 2, widest}
+
+    def cost(layout: Layout) -> float:
+        return math.prod(layout.counts) * (layout.tile + widest / 2)
+
+    # On a tie the innermost axis wins, since outer ones tend to carry what robots share.
+    choices = itertools.product(reversed(range(len(axes))), sorted(tiles))
+    return min((Layout(axes, axis, tile) for axis, tile in choices), key=cost)
+
+
+def launch(
+    block: Block,
+    source: str,
+    axes: Sequence[Axis],
+    lanes: int | None,
+    operands: Sequence[jax.Array],
+) -> list[jax.Array]:
+    host = processor()
+    layout = choose_layout(block, axes, lanes, host.vector_bytes)
+    # The sizes of the axes are read when it runs, so one kernel serves batches of any size.
+    name = kernel_name(source, host, [axis.has for axis in axes], layout.lane_axis, layout.tile)
+    with LOCK:
+        if name not in _loaded:
+            _load(name, cached(name, lambda: build(block, layout, host)), host)
+    types = [
+        *map(layout.result_type, block.results),
+        jax.ShapeDtypeStruct((_loaded[name][1],), BYTE),
+    ]
+    *results, _ = jax.ffi.ffi_call(name, types)(
+        *itertools.starmap(layout.arrange, enumerate(operands))
+    )
+    return [layout.restore(result) for result in results]
+
+
+def build(block: Block, layout: Layout, target: Processor) -> Kernel:
+    code, scratch = write_robot(block, layout, layout.tile, STACK_BYTES)
+    widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
+    robot = (
+        f"internal void @robot({parameters(block, len(scratch))}) noinline {ATTRIBUTES} {widths}"
+    )
+    text = code.function(robot) + _handler(block, layout, scratch)
+    machine = target_machine(*target, jit=True)
+    # A lone robot leaves the lanes to its own arrays.
+    return Kernel(machine.emit_object(optimised(text, machine, layout.tile == 1)), sum(scratch))
+
+
+def _handler(block: Block, layout: Layout, scratch: list[int]) -> str:
+    """The function that XLA calls: once to ask for its API version, and then with the buffers."""
+    code = Code()
+    frame = Value(code, "%frame", POINTER)
+
+    def field(base: Value, name: str) -> Value:
+        return code.load(code.offset(base, BYTE, OFFSETS[name]), POINTER)
+
+    def listed(name: str, count: int) -> list[Value]:
+        return [
+            code.load(code.offset(field(frame, name), POINTER, n), POINTER) for n in range(count)
+        ]
+
+    extension = field(frame, "frame.extension")
+    asks = extension.differs(Value(code, "null", POINTER))
+    with code.when(asks):
+        metadata = field(extension, "extension.metadata")
+        for name, number in (API_VERSION | {"traits": 0}).items():
+            code.store(
+                code.offset(metadata, BYTE, OFFSETS[f"metadata.{name}"]), code.constant(number, I32)
+            )
+    with code.when(~asks):
+        results = listed("frame.results", len(block.results) + 1)
+        buffers = [*listed("frame.operands", len(block.arguments)), *results]
+        *data, spare = (field(buffer, "buffer.data") for buffer in buffers)
+        dims = field(results[0], "buffer.dims")
+        counts = [code.load(code.offset(dims, I64, n), I64) for n in range(len(layout.axes))]
+        firsts = list(itertools.accumulate(scratch, initial=0))[:-1]
+        stretches = [code.offset(spare, BYTE, code.constant(first, I64)) for first in firsts]
+        with code.count(math.prod(counts), I64) as tile:
+            pointers = layout.tile_starts(block, data, tile, counts) + stretches
+            code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
+    return code.function("ptr @handler(ptr %frame)", "ptr null")
+
+
+def _load(name: str, kernel: Kernel, host: Processor) -> None:
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(*host, jit=True))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(kernel.code))
+    engine.finalize_object()
+    handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(
+        engine.get_function_address("handler")
+    )
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform="cpu")
+    _loaded[name] = engine, kernel.scratch_bytes

@@ -1,0 +1,93 @@
+"""A kernel on an NVIDIA card: a robot to a thread.
+
+It is launched by a custom call that XLA tests but does not document, so `fusing` checks it first.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from mtevo_jax.kernel.code import I32, I64, POINTER, Code, Value
+from mtevo_jax.kernel.compiler import Kernel, cached, kernel_name, optimised, target_machine
+from mtevo_jax.kernel.graph import Block
+from mtevo_jax.kernel.layout import ATTRIBUTES, Axis, Layout, parameters, write_robot
+
+CALL = "__gpu$xla.gpu.ptx"
+TARGET = "nvptx64-nvidia-cuda", "sm_75", "+ptx80"  # later cards run this too
+STACK_BYTES = 1024
+BYTE = np.dtype("uint8")
+WARP = 32
+# Below this many robots, blocks of one warp spread the work over more multiprocessors.
+ROBOTS_FOR_LARGE_BLOCKS = 2**15
+
+
+def launch(
+    block: Block,
+    source: str,
+    axes: Sequence[Axis],
+    lanes: int | None,
+    operands: Sequence[jax.Array],
+) -> list[jax.Array]:
+    sizes = [axis.size for axis in axes]
+    wide = [number for number, size in enumerate(sizes) if size >= 8]
+    lane_axis = wide[-1] if wide else int(np.argmax(sizes))
+    layout, robots = (
+        Layout(axes, lane_axis, lanes if lanes == 1 else sizes[lane_axis]),
+        math.prod(sizes),
+    )
+    threads = WARP if robots < ROBOTS_FOR_LARGE_BLOCKS else 4 * WARP
+    kernel = cached(
+        kernel_name(source, TARGET, layout, threads), lambda: build(block, layout, threads)
+    )
+
+    scratch = jax.ShapeDtypeStruct((max(robots * kernel.scratch_bytes, 1),), BYTE)
+    types = [*map(layout.result_type, block.results), scratch]
+    escaped = kernel.code.decode().translate({ord(c): f"\\{ord(c):02X}" for c in '"\\\n\t'})
+    config = {
+        "name": '"episode"',
+        "kernel_type": '"ptx"',
+        "kernel_data": f'"{escaped}"',
+        **{"grid_x": math.ceil(robots / threads), "grid_y": 1, "grid_z": 1},
+        **{"block_x": threads, "block_y": 1, "block_z": 1, "shared_mem_bytes": 0},
+        "output_indices": list(range(len(operands), len(operands) + len(types))),
+    }
+    text = "{" + ", ".join(f"{key} = {value}" for key, value in config.items()) + "}"
+    call = jax.ffi.ffi_call(CALL, types, custom_call_api_version=2, legacy_backend_config=text)
+    *results, _ = call(*itertools.starmap(layout.arrange, enumerate(operands)))
+    return [layout.restore(result) for result in results]
+
+
+def build(block: Block, layout: Layout, threads: int) -> Kernel:
+    text, scratch_bytes = module_text(block, layout, threads)
+    machine = target_machine(*TARGET)
+    return Kernel(machine.emit_assembly(optimised(text, machine)).encode(), scratch_bytes)
+
+
+def module_text(block: Block, layout: Layout, threads: int) -> tuple[str, int]:
+    """The LLVM IR of the kernel, and the bytes of scratch memory that each thread needs."""
+    robot, scratch = write_robot(block, layout, 1, STACK_BYTES)
+    code, tensors = Code(), [*block.arguments, *block.results]
+    thread, group = (
+        code.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", I32, False).cast("zext", I64).unsigned()
+        for name in ("tid", "ctaid")
+    )
+    number = group * threads + thread
+    with code.when(number < math.prod(layout.counts) * layout.tile):
+        buffers = [Value(code, f"%buffer{n}", POINTER) for n in range(len(tensors))]
+        starts = layout.tile_starts(block, buffers, number // layout.tile, layout.counts)
+        pointers = [
+            code.offset(start, BYTE, number % layout.stride(n) * tensor.dtype.itemsize)
+            for n, (start, tensor) in enumerate(zip(starts, tensors, strict=True))
+        ]
+        spare = Value(code, "%scratch0", POINTER)
+        firsts = list(itertools.accumulate(scratch, initial=0))[:-1]
+        pointers += [code.offset(spare, BYTE, number * sum(scratch) + first) for first in firsts]
+        code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
+    inner = f"internal void @robot({parameters(block, len(scratch))}) alwaysinline {ATTRIBUTES}"
+    outer = (
+        f'ptx_kernel void @episode({parameters(block, 1)}) {ATTRIBUTES} "nvvm.maxntid"="{threads}"'
+    )
+    return robot.function(inner) + code.function(outer), sum(scratch)

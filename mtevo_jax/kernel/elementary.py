@@ -1,0 +1,195 @@
+"""Elementary functions of a float32, built from IEEE operations so that all devices agree.
+
+The polynomials are minimax fits, highest power first, unless another source is named.
+"""
+
+import math
+from collections.abc import Sequence
+
+from mtevo_jax.kernel.code import F32, F64, I32, I64, POINTER, Value
+
+EXP = (0.0013882518, 0.008366538, 0.0416672, 0.16666543, 0.49999997)  # (e^r - 1 - r) / r^2
+LOG = (-0.07621856, 0.12904494, -0.13242985, 0.14181814, -0.16609082, 0.20001975, -0.25001583,
+       0.33333325, -0.49999988)  # (log(1 + f) - f) / f^2  # fmt: skip
+SINE = (-0.00019510448, 0.008332129, -0.16666654)  # (sin(r) / r - 1) / r^2, in r^2
+COSINE = (2.4381756e-05, -0.0013886673, 0.04166662, -0.5, 1)  # in r^2
+ARCTAN = (0.002974589, -0.016581178, 0.04355353, -0.075805776, 0.1067894, -0.14214209,
+          0.19994137, -0.33333167)  # (atan(t) / t - 1) / t^2, in t^2  # fmt: skip
+# From M. Giles, "Approximating the erfinv function" (2011), which XLA follows too.
+ERF_INV_CENTRE = (2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087,
+                  -0.00125372503, -0.00417768164, 0.246640727, 1.50140941)  # fmt: skip
+ERF_INV_TAIL = (-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773,
+                -0.0076224613, 0.00943887047, 1.00167406, 2.83297682)  # fmt: skip
+
+LN2 = (0.693145751953125, math.log(2) - 0.693145751953125)
+HALF_PI = (1.5707963705062866, -4.371138828673793e-08, -1.7151245100058819e-15)
+TWO_OVER_PI = 0xA2F9836E4E441529FC2757D1F534DDC0DB6295993C439041FE5163AB  # times 2^224
+# Adding this rounds a float to a whole number, which its lowest bits then hold.
+ROUNDER = 1.5 * 2**23
+
+
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = x.like(coefficients[0])
+    for coefficient in coefficients[1:]:
+        total = total.fma(x, coefficient)
+    return total
+
+
+def _clipped(x: Value, lowest: float, highest: float) -> Value:
+    """NaN stays NaN."""
+    x = (x < lowest).select(lowest, x)
+    return (x > highest).select(highest, x)
+
+
+def _power_of_two(exponent: Value) -> Value:
+    return ((exponent + 127) << 23).view(F32)
+
+
+def _split_exp(x: Value) -> tuple[Value, Value]:
+    """A whole n and a small p, such that e^x = 2^n (1 + p)."""
+    rounded = x.fma(1 / math.log(2), ROUNDER)
+    n = rounded - ROUNDER
+    r = n.fma(-LN2[1], n.fma(-LN2[0], x))
+    return rounded.view(I32) - x.like(ROUNDER).view(I32), polynomial(r, EXP).fma(r * r, r)
+
+
+def exp(x: Value) -> Value:
+    n, p = _split_exp(_clipped(x, -104, 89))
+    return (p + 1) * _power_of_two(n >> 1) * _power_of_two(n - (n >> 1))
+
+
+def _moderate_expm1(x: Value) -> Value:
+    n, p = _split_exp(x)
+    scale = _power_of_two(n)
+    return scale.fma(p, scale - 1)
+
+
+def expm1(x: Value) -> Value:
+    return (x > 20).select(exp(x), _moderate_expm1(_clipped(x, -20, 20)).call("copysign", x))
+
+
+def tanh(x: Value) -> Value:
+    twice = abs(x + x)
+    grown = _moderate_expm1((twice > 20).select(20, twice))
+    return (grown / (grown + 2)).call("copysign", x)
+
+
+def _split_log(x: Value) -> tuple[Value, Value]:
+    """A whole n and an m from sqrt(1/2) to sqrt(2), such that x = 2^n m."""
+    n = (x.view(I32) - x.like(math.sqrt(0.5)).view(I32)) >> 23
+    return n.cast("sitofp", F32), (x.view(I32) - (n << 23)).view(F32)
+
+
+def _log_at_edges(x: Value, usual: Value) -> Value:
+    edge = x.equals(0).select(-math.inf, (x < 0).select(math.nan, x))
+    return ((x > 0) & (x < math.inf)).select(
+        usual, edge.cast("fpext", F64) if usual.dtype == F64 else edge
+    )
+
+
+def log(x: Value) -> Value:
+    n, m = _split_log(x)
+    f = m - 1
+    return _log_at_edges(x, n.fma(math.log(2), polynomial(f, LOG).fma(f * f, f)))
+
+
+def log1p(x: Value) -> Value:
+    rounded = x + 1
+    corrected = log(rounded) + (x - (rounded - 1)) / rounded
+    return _log_at_edges(rounded, corrected.call("copysign", x))
+
+
+def power(x: Value, y: Value) -> Value:
+    """The logarithm is taken in float64, since the exponent magnifies its error."""
+    n, m = (part.cast("fpext", F64) for part in _split_log(abs(x)))
+    s = (m - 1) / (m + 1)
+    logarithm = n.fma(math.log(2), s * polynomial(s * s, [2 / k for k in range(13, 0, -2)]))
+    product = _clipped(_log_at_edges(abs(x), logarithm) * y.cast("fpext", F64), -200, 200)
+    head = product.cast("fptrunc", F32)
+    size = exp(head) * ((product - head.cast("fpext", F64)).cast("fptrunc", F32) + 1)
+
+    whole = y.equals(y.call("trunc"))
+    odd = whole & (y * 0.5).differs((y * 0.5).call("trunc"))
+    result = odd.select(size.call("copysign", x), size)
+    result = ((x < 0) & (x > -math.inf) & ~whole).select(math.nan, result)
+    is_one = y.equals(0) | x.equals(1) | (x.equals(-1) & abs(y).equals(math.inf))
+    return is_one.select(1, result)
+
+
+def _quarter_turns(x: Value) -> tuple[Value, Value]:
+    """A whole n and an r of at most pi / 4 either way, such that x = n pi / 2 + r."""
+    code = x.code
+    if not code.recall(("turns", x.text)):
+        rounded = x.fma(2 / math.pi, ROUNDER)
+        n, r = rounded - ROUNDER, x
+        for part in HALF_PI:
+            r = n.fma(-part, r)
+        results = {"turns": rounded.view(I32), "rest": x.equals(0).select(x, r)}
+        slots = [code.allocate(one.dtype, 1, x.varying) for one in results.values()]
+        for slot, usual in zip(slots, results.values(), strict=True):
+            code.store(slot, usual)
+        huge = abs(x) > 1e5
+        with code.when(huge):
+            for slot, usual, exact in zip(slots, results.values(), _many_turns(x), strict=True):
+                code.store(slot, huge.select(exact, usual))
+        for slot, (name, one) in zip(slots, results.items(), strict=True):
+            code.remember((name, x.text), code.load(slot, one.dtype, x.varying))
+    return code.recall(("turns", x.text)), code.recall(("rest", x.text))  # type: ignore[return-value]
+
+
+def _many_turns(x: Value) -> tuple[Value, Value]:
+    """The same for any x. Its product with 28 bits of 2 / pi at a time is exact in float64."""
+    code, wide = x.code, x.cast("fpext", F64)
+    pieces = [(TWO_OVER_PI >> 224 - 28 * k & 2**28 - 1) * 2.0 ** (-28 * k) for k in range(1, 9)]
+    listed = ", ".join(str(wide.like(piece)) for piece in pieces)
+    code.globals[f"@two_over_pi = private constant [8 x double] [{listed}]"] = None
+    turns, rest = (code.allocate(F64, 1, x.varying) for _ in range(2))
+    for slot in (turns, rest):
+        code.store(slot, code.alike(wide, 0)[1])
+    with code.count(len(pieces)) as k:
+        term = wide * code.load(code.offset(Value(code, "@two_over_pi", POINTER), F64, k), F64)
+        total = code.load(rest, F64, x.varying) + (term - (term * 0.25).call("rint") * 4)
+        code.store(turns, code.load(turns, F64, x.varying) + total.call("rint"))
+        code.store(rest, total - total.call("rint"))
+    n = (code.load(turns, F64, x.varying) + 1.5 * 2**52).view(I64).cast("trunc", I32)
+    return n, (code.load(rest, F64, x.varying) * (math.pi / 2)).cast("fptrunc", F32)
+
+
+def sine(x: Value, quarters_ahead: int = 0) -> Value:
+    n, r = _quarter_turns(x)
+    n, square = n + quarters_ahead, r * r
+    near_zero = (polynomial(square, SINE) * square).fma(r, r).call("copysign", r)
+    size = (n & 1).equals(0).select(near_zero, polynomial(square, COSINE))
+    return (size.view(I32) ^ ((n & 2) << 30)).view(F32)
+
+
+def atan2(y: Value, x: Value) -> Value:
+    steep = abs(y) > abs(x)
+    t = steep.select(abs(x), abs(y)) / steep.select(abs(y), abs(x))
+    t = abs(y).equals(abs(x)).select(y.equals(0).select(y.like(0), 1), t)
+    angle = (polynomial(t * t, ARCTAN) * (t * t)).fma(t, t)
+    angle = steep.select(math.pi / 2 - angle, angle)
+    return (x.view(I32) < 0).select(math.pi - angle, angle).call("copysign", y)
+
+
+def erf_inv(x: Value) -> Value:
+    w = -log1p(x * -x)
+    tail = polynomial(w.call("sqrt") - 3, ERF_INV_TAIL)
+    factor = (w < 5).select(polynomial(w - 2.5, ERF_INV_CENTRE), tail)
+    return abs(x).equals(1).select(math.inf, factor) * x
+
+
+def remainder(x: Value, y: Value) -> Value:
+    """Exact. Each turn of the loop takes off a quotient of at most 22 bits."""
+    x, y = x.code.alike(x, y)
+    code, divisor = x.code, abs(y)
+    valid = (abs(x) < math.inf) & (divisor > 0)
+    code.store(slot := code.allocate(F32, 1, x.varying), valid.select(abs(x), math.nan))
+    with code.loop() as after:
+        rest = code.load(slot, F32, x.varying)
+        code.branch(rest >= divisor, after)
+        spare = ((rest.view(I32) - divisor.view(I32) >> 23) - 21).call("smax", 0)
+        step = (divisor.view(I32) + (spare << 23)).view(F32)
+        less = (-(rest / step).call("trunc")).fma(step, rest)
+        code.store(slot, (rest >= divisor).select((less < 0).select(less + step, less), rest))
+    return code.load(slot, F32, x.varying).call("copysign", x)

@@ -1,0 +1,155 @@
+"""`fuse`, and the JAX primitive that gathers the `vmap`s round a function into one launch."""
+
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from mtevo_jax.kernel import cpu, cuda
+from mtevo_jax.kernel.episode import Episode
+from mtevo_jax.kernel.graph import Unsupported, read_module
+from mtevo_jax.kernel.layout import Axis
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+logger = logging.getLogger("mtevo_jax.kernel")
+_is_checking = ContextVar("is_checking", default=False)
+
+kernel_p = Primitive("fused_episode")
+kernel_p.multiple_results = True
+
+
+def fuse(episode: Callable[P, R], *, lanes: int | None = None) -> Callable[P, R]:
+    """Make one robot's function run as one kernel, under any number of `vmap`s.
+
+    On a card each robot is a thread, and on a CPU a vector lane. What cannot be compiled runs as
+    plain `vmap`, and a warning in the log `mtevo_jax.kernel` names the operation.
+
+    Args:
+        episode: A function in plain JAX. Its arguments and results are any pytrees, and it may
+            close over arrays, traced ones too.
+        lanes: The robots that a CPU runs side by side. By default that follows the function, the
+            batch and the processor. 1 suits a function that mostly goes over large arrays.
+
+    Returns:
+        A function with the same meaning. Its floats are the same on every device and in any batch.
+    """
+    if lanes is not None and lanes not in (1, 2, 4, 8, 16, 32, 64):
+        raise ValueError(f"lanes should be a power of two from 1 to 64, not {lanes!r}")
+
+    @functools.wraps(episode, updated=())
+    def fused(*arguments: P.args, **named: P.kwargs) -> R:
+        traced, operands, rebuild = Episode.trace(episode, (arguments, named))
+        if traced.jaxpr.effects:
+            _warn(traced, "a side effect, such as a callback or a print")
+            return rebuild(traced(*operands))
+        return rebuild(kernel_p.bind(*operands, episode=traced, axes=(), lanes=lanes))
+
+    return fused
+
+
+def _warn(episode: Episode, cause: object) -> None:
+    logger.warning("%s runs as plain vmap, since a kernel cannot hold %s.", episode.name, cause)
+
+
+def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **_: Any) -> list[jax.Array]:
+    function: Any = episode
+    for size, has in reversed(axes):
+        function = jax.vmap(function, tuple(0 if one else None for one in has), axis_size=size)
+    return function(*operands)
+
+
+@kernel_p.def_abstract_eval
+def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **__: Any) -> list[Any]:
+    sizes = [axis.size for axis in axes]
+    return [
+        jax.core.ShapedArray((*sizes, *one.shape), one.dtype, weak_type=one.weak_type)
+        for one in episode.result_types
+    ]
+
+
+def _batch(operands: Any, places: Any, *, axes: Sequence[Axis], **rest: Any) -> Any:
+    pairs = list(zip(operands, places, strict=True))
+    size = next(operand.shape[place] for operand, place in pairs if place is not None)
+    moved = [one if place is None else jnp.moveaxis(one, place, 0) for one, place in pairs]
+    axis = Axis(size, tuple(place is not None for place in places))
+    results = kernel_p.bind(*moved, axes=(axis, *axes), **rest)
+    return results, [0] * len(results)
+
+
+def _differentiate(operands: Any, tangents: Any, **parameters: Any) -> Any:
+    moving = [n for n, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero)]
+
+    def of_moving(*some: jax.Array) -> list[jax.Array]:
+        given = dict(zip(moving, some, strict=True))
+        return _plain(*(given.get(n, one) for n, one in enumerate(operands)), **parameters)
+
+    return jax.jvp(of_moving, [operands[n] for n in moving], [tangents[n] for n in moving])
+
+
+def _launch(
+    device: Any, *operands: Any, episode: Episode, axes: Sequence[Axis], lanes: int | None
+) -> list[jax.Array]:
+    if episode.result_types and all(axis.size for axis in axes):
+        try:
+            if device is cuda and not _is_checking.get() and (fault := card_fault()):
+                raise Unsupported(f"anything on this card ({fault})")
+            block, lone = read_module(episode.module), [Axis(1, (False,) * len(operands))]
+            results = device.launch(block, str(episode.module), axes or lone, lanes, operands)
+            return results if axes else [result[0] for result in results]
+        except Unsupported as cause:
+            _warn(episode, cause)
+    return _plain(*operands, episode=episode, axes=axes)
+
+
+@functools.cache
+def card_fault() -> str | None:
+    """Why kernels cannot run on this machine's card, if they cannot. With no card, None."""
+    try:
+        card = jax.local_devices(backend="cuda")[0]
+    except RuntimeError:
+        return None
+    # JAX is in the middle of lowering on this thread, so the check gets one of its own.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(check_launch, card).result()
+
+
+def check_launch(device: Any) -> str | None:
+    """Run a small kernel on the device beside plain `vmap`. Gives what went wrong, if anything."""
+
+    def episode(table: jax.Array, start: jax.Array) -> tuple[jax.Array, jax.Array]:
+        path = jax.lax.scan(lambda at, _: (table[at], at), start, length=300)[1]
+        return path[::-50], path.sum(dtype=jnp.int32).astype(jnp.float32)
+
+    def over_robots(function: Any) -> Any:
+        return jax.jit(jax.vmap(jax.vmap(function, (None, 0)), (0, None)))(tables, starts)
+
+    tables = np.arange(3 * 50, dtype=np.int32).reshape(3, 50) ** 2 % 47
+    tables, starts = jax.device_put((tables, np.arange(45, dtype=np.int32)), device)
+    token = _is_checking.set(True)
+    try:
+        pairs = zip(over_robots(fuse(episode)), over_robots(episode), strict=True)
+        return None if all(np.array_equal(*pair) for pair in pairs) else "a test gave wrong results"
+    except Exception as error:  # an undocumented call may fail in any way
+        return f"a test failed: {str(error).strip().splitlines()[0]}"
+    finally:
+        _is_checking.reset(token)
+
+
+kernel_p.def_impl(
+    lambda *operands, **rest: jax.jit(functools.partial(kernel_p.bind, **rest))(*operands)
+)
+batching.primitive_batchers[kernel_p] = _batch
+ad.primitive_jvps[kernel_p] = _differentiate
+mlir.register_lowering(kernel_p, mlir.lower_fun(_plain))
+mlir.register_lowering(kernel_p, mlir.lower_fun(functools.partial(_launch, cpu)), platform="cpu")
+mlir.register_lowering(kernel_p, mlir.lower_fun(functools.partial(_launch, cuda)), platform="cuda")

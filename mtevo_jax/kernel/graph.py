@@ -1,0 +1,147 @@
+"""A StableHLO module as plain Python objects, with every call inlined."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jax.extend.mlir import ir
+
+TYPES = {"i1": "bool", "f32": "float32", "f64": "float64"} | {
+    f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+# These only advise XLA, and give their operands back.
+IDENTITIES = {"optimization_barrier", "sharding_constraint"}
+
+
+class Unsupported(Exception):
+    """The function holds an operation or a type that has no translation. The message names it."""
+
+
+@dataclass(eq=False)
+class Tensor:
+    """One robot's array. It is `varying` if it may differ between the lanes of a vector."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    varying: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(eq=False)
+class Operation:
+    name: str
+    operands: list[Tensor]
+    results: list[Tensor]
+    regions: list["Block"]
+    attributes: Any
+
+    @cached_property
+    def inputs(self) -> list[Tensor]:
+        """The operands, then the outer tensors that the regions use."""
+        return [*self.operands, *(tensor for block in self.regions for tensor in block.free)]
+
+    def integers(self, name: str) -> list[int]:
+        return [int(number) for number in self.attributes[name]]
+
+
+@dataclass(eq=False)
+class Block:
+    arguments: list[Tensor]
+    operations: list[Operation] = field(default_factory=list)
+    results: list[Tensor] = field(default_factory=list)
+
+    @cached_property
+    def users(self) -> dict[Tensor, list[Operation | None]]:
+        """Each tensor's uses, in order. None stands for the block's results."""
+        users: dict[Tensor, list[Operation | None]] = defaultdict(list)
+        for operation in self.operations:
+            for tensor in operation.inputs:
+                users[tensor].append(operation)
+        for tensor in self.results:
+            users[tensor].append(None)
+        return dict(users)
+
+    @cached_property
+    def free(self) -> list[Tensor]:
+        own = {*self.arguments, *(tensor for op in self.operations for tensor in op.results)}
+        return [tensor for tensor in self.users if tensor not in own]
+
+    def walk(self) -> Iterator[Operation]:
+        for operation in self.operations:
+            yield operation
+            for region in operation.regions:
+                yield from region.walk()
+
+
+def read_module(module: Any) -> Block:
+    """The main function. The module must outlive it, since attributes are read on demand."""
+    functions = {f.name.value: f for f in module.body.operations if hasattr(f, "entry_block")}
+
+    def inline(source: Any, into: Block, arguments: list[Tensor], known: Any) -> list[Tensor]:
+        known.update(zip(source.arguments, arguments, strict=True))
+        *steps, last = (op.operation for op in source.operations)
+        for op in steps:
+            name, results = op.name.partition(".")[2], [known[value] for value in op.operands]
+            if name in ("call", "composite"):
+                callee = op.attributes["callee" if name == "call" else "decomposition"].value
+                results = inline(functions[callee].entry_block, into, results, {})
+            elif name not in IDENTITIES:
+                operands, results = results, [_tensor(value, name) for value in op.results]
+                regions = [read(region.blocks[0], known) for region in op.regions]
+                into.operations.append(Operation(name, operands, results, regions, op.attributes))
+            known.update(zip(op.results, results, strict=True))
+        return [known[value] for value in last.operands]
+
+    def read(source: Any, known: Any) -> Block:
+        block = Block([_tensor(value, "an argument") for value in source.arguments])
+        block.results = inline(source, block, block.arguments, known)
+        return block
+
+    return read(functions["main"].entry_block, {})
+
+
+def _tensor(value: Any, where: str) -> Tensor:
+    element = str(getattr(value.type, "element_type", value.type))
+    if element not in TYPES:
+        raise Unsupported(f"the type {element}, in {where}")
+    return Tensor(tuple(ir.RankedTensorType(value.type).shape), np.dtype(TYPES[element]))
+
+
+def mark_varying(block: Block) -> None:
+    """Spread `varying` from the block's arguments to all that depends on them."""
+    for op in block.operations:
+        if op.name == "while":
+            _mark_loop(op)
+            continue
+        varying = any(tensor.varying for tensor in op.inputs)
+        for region in op.regions:
+            for argument in region.arguments:
+                argument.varying = varying
+            mark_varying(region)
+        for result in op.results:
+            result.varying = varying
+
+
+def _mark_loop(op: Operation) -> None:
+    """Where lanes leave a loop at different times, those still in it may share its counter."""
+    test, body = op.regions
+    flags, before = [tensor.varying for tensor in op.operands], None
+    while flags != before:
+        for region in op.regions:
+            for argument, flag in zip(region.arguments, flags, strict=True):
+                argument.varying = flag
+            mark_varying(region)
+        diverges, before = test.results[0].varying, flags
+        flags = [
+            old.varying or new.varying or (diverges and new is not old and new.shape != ())
+            for old, new in zip(body.arguments, body.results, strict=True)
+        ]
+    for result, old, new in zip(op.results, body.arguments, body.results, strict=True):
+        result.varying = old.varying or (diverges and new is not old)

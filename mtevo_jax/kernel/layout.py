@@ -1,0 +1,126 @@
+"""How a batch of robots lies in a kernel's operands and results.
+
+One mapped axis runs across a vector's lanes, or across a card's neighbouring threads. It is cut
+into tiles and goes last, so that neighbouring robots read neighbouring words. An operand that
+lacks an axis is shared along it, and never copied.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from mtevo_jax.kernel.arrays import Buffer, Memory
+from mtevo_jax.kernel.code import POINTER, Code, Value
+from mtevo_jax.kernel.graph import Block, Tensor, Unsupported, mark_varying
+from mtevo_jax.kernel.operations import RULES
+from mtevo_jax.kernel.translator import MAX_ELEMENTS, Frame, Translator
+
+# XLA's CPU runtime reads and writes subnormal floats as 0, so a card is told to as well.
+ATTRIBUTES = '"denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="preserve-sign"'
+
+
+class Axis(NamedTuple):
+    """One `vmap`: its size, and which of the operands have it."""
+
+    size: int
+    has: tuple[bool, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    axes: Sequence[Axis]  # outermost first
+    lane_axis: int
+    tile: int
+
+    @property
+    def counts(self) -> list[int]:
+        """The size of each axis, with that of the lane axis in tiles."""
+        sizes = [axis.size for axis in self.axes]
+        return [math.ceil(n / self.tile) if a == self.lane_axis else n for a, n in enumerate(sizes)]
+
+    def has(self, number: int) -> list[bool]:
+        """Which axes a buffer has. The results follow the operands, and have them all."""
+        return [number >= len(axis.has) or axis.has[number] for axis in self.axes]
+
+    def stride(self, number: int) -> int:
+        return self.tile if self.has(number)[self.lane_axis] else 1
+
+    def arrange(self, number: int, operand: jax.Array) -> jax.Array:
+        """Spare lanes repeat the last robot, so that they hold nothing out of the ordinary."""
+        if self.stride(number) == 1:
+            return operand
+        axis, tiles = sum(self.has(number)[: self.lane_axis]), self.counts[self.lane_axis]
+        before, (size, *after) = operand.shape[:axis], operand.shape[axis:]
+        if spare := tiles * self.tile - size:
+            last = jax.lax.slice_in_dim(operand, size - 1, size, axis=axis)
+            filling = jnp.broadcast_to(last, (*before, spare, *after))
+            operand = jnp.concatenate([operand, filling], axis)
+        return jnp.moveaxis(operand.reshape(*before, tiles, self.tile, *after), axis + 1, -1)
+
+    def result_type(self, tensor: Tensor) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((*self.counts, *tensor.shape, self.tile), tensor.dtype)
+
+    def restore(self, result: jax.Array) -> jax.Array:
+        axis, shape = self.lane_axis, list(result.shape[:-1])
+        shape[axis] *= self.tile
+        whole = jnp.moveaxis(result, -1, axis + 1).reshape(shape)
+        return jax.lax.slice_in_dim(whole, 0, self.axes[axis].size, axis=axis)
+
+    def tile_starts(
+        self, block: Block, buffers: Sequence[Value], tile: Value, counts: Sequence[Any]
+    ) -> list[Value]:
+        """Where that tile begins in each buffer. Tiles are numbered through all the axes."""
+        places = []
+        for count in reversed(counts):
+            places.insert(0, tile % count)
+            tile //= count
+        starts = []
+        for number, tensor in enumerate((*block.arguments, *block.results)):
+            start = tile.like(0)
+            for place, count, has in zip(places, counts, self.has(number), strict=True):
+                start = start * count + place if has else start
+            start *= tensor.size * self.stride(number) * tensor.dtype.itemsize
+            starts.append(tile.code.offset(buffers[number], jnp.dtype("uint8"), start))
+        return starts
+
+
+def write_robot(
+    block: Block, layout: Layout, lanes: int, stack_bytes: int
+) -> tuple[Code, list[int]]:
+    """The code that runs one tile, and the bytes of each stretch of scratch memory that it needs.
+
+    It reads and writes through the parameters that `parameters` names.
+    """
+    for op in block.walk():
+        if op.name not in RULES:
+            target = op.attributes["call_target_name"].value if op.name == "custom_call" else ""
+            raise Unsupported(f"{op.name} {target}".strip())
+    code, memories = Code(lanes), []
+    for number, tensor in enumerate((*block.arguments, *block.results)):
+        stride, buffer = layout.stride(number), Buffer(Value(code, f"%buffer{number}", POINTER))
+        if tensor.size * stride > MAX_ELEMENTS:
+            raise Unsupported(f"an array of {tensor.size:,} elements")
+        memories.append(Memory(buffer, tensor.shape, tensor.dtype, min(stride, lanes) > 1, stride))
+    arguments = dict(zip(block.arguments, memories, strict=False))
+    for tensor, memory in arguments.items():
+        tensor.varying = memory.varying
+    mark_varying(block)
+
+    translator = Translator(code, RULES, stack_bytes)
+    results = Frame(translator, block, arguments).run()
+    for memory, array in zip(memories[len(arguments) :], results, strict=True):
+        memory.fill(array)
+    return code, list(translator.scratch.values())
+
+
+def parameters(block: Block, scratch: int) -> str:
+    """XLA gives each result a buffer of its own. Operands may share one, but are only read."""
+    count = len(block.arguments)
+    names = [f"readonly %buffer{n}" for n in range(count)]
+    names += [f"%buffer{count + n}" for n in range(len(block.results))]
+    names += [f"%scratch{n}" for n in range(scratch)]
+    return ", ".join(f"ptr noalias {name}" for name in names)

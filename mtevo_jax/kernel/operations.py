@@ -1,0 +1,196 @@
+"""The table of StableHLO's operations, and those that compute or move single elements."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
+
+from mtevo_jax.kernel import control, indexing, reductions
+from mtevo_jax.kernel.arrays import (
+    MAX_IN_REGISTERS,
+    Array,
+    Constant,
+    Index,
+    Lazy,
+    Memory,
+    Registers,
+    indices,
+    ravel,
+)
+from mtevo_jax.kernel.code import Value
+from mtevo_jax.kernel.graph import Operation, Unsupported
+from mtevo_jax.kernel.scalars import COMPARISONS, ELEMENTWISE, convert, totally_ordered
+from mtevo_jax.kernel.translator import Frame
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How one operation is translated, and what the translator may assume of it.
+
+    A result is computed from the same index of each operand (`elementwise`), only moves elements
+    (`view`), is computed from other indices (`lazy`), or is written out at once (`eager`).
+    `rereads(op, n)` says whether an element of input n may be read more than once.
+    """
+
+    translate: Callable[[Frame, Operation], list[Array]]
+    kind: Literal["elementwise", "view", "lazy", "eager"]
+    rereads: Callable[[Operation, int], bool] = lambda op, n: False
+
+
+def _elementwise(function_for: Callable[[Operation], Callable[..., Value]]) -> Rule:
+    def translate(frame: Frame, op: Operation) -> list[Array]:
+        arrays, function = frame.operands(op), function_for(op)
+
+        def element(index: Index) -> Value:
+            return function(*[array.at(index if array.shape else ()) for array in arrays])
+
+        return [Lazy(frame.code, op.results[0].shape, element, arrays)]
+
+    return Rule(translate, "elementwise")
+
+
+def _comparison(op: Operation) -> Callable[..., Value]:
+    direction = stablehlo.ComparisonDirectionAttr(op.attributes["comparison_direction"]).value
+    if "compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"]):
+        return lambda a, b: COMPARISONS[direction](totally_ordered(a), totally_ordered(b))
+    return COMPARISONS[direction]
+
+
+def _bitcast(op: Operation) -> Callable[..., Value]:
+    if op.operands[0].shape != op.results[0].shape:
+        raise Unsupported("bitcast_convert between widths")
+    return lambda a: a.view(op.results[0].dtype)
+
+
+def _view(source_index: Callable[[Operation], Callable[[Index], Index]]) -> Rule:
+    def translate(frame: Frame, op: Operation) -> list[Array]:
+        (source,), shape, moved = frame.operands(op), op.results[0].shape, source_index(op)
+        if op.name == "reshape" and isinstance(source, Memory):
+            return [source.reshaped(shape)]
+        return [Lazy(frame.code, shape, lambda index: source.at(moved(index)), [source])]
+
+    return Rule(translate, "view", lambda op, n: op.results[0].size > op.operands[0].size)
+
+
+def _broadcast(op: Operation) -> Callable[[Index], Index]:
+    pairs = list(zip(op.integers("broadcast_dimensions"), op.operands[0].shape, strict=True))
+    return lambda index: [0 if size == 1 else index[axis] for axis, size in pairs]
+
+
+def _transpose(op: Operation) -> Callable[[Index], Index]:
+    order = np.argsort(op.integers("permutation"))
+    return lambda index: [index[axis] for axis in order]
+
+
+def _reverse(op: Operation) -> Callable[[Index], Index]:
+    axes, shape = op.integers("dimensions"), op.results[0].shape
+    return lambda index: [shape[a] - 1 - i if a in axes else i for a, i in enumerate(index)]
+
+
+def _slice(op: Operation) -> Callable[[Index], Index]:
+    starts, strides = op.integers("start_indices"), op.integers("strides")
+    return lambda index: [i * b + a for i, a, b in zip(index, starts, strides, strict=True)]
+
+
+def _reshape(op: Operation) -> Callable[[Index], Index]:
+    """Axes are matched in runs of equal size, so that only a run that is split needs dividing."""
+    old, new = op.operands[0].shape, op.results[0].shape
+
+    def moved(index: Index) -> Index:
+        pending = [(entry, size) for entry, size in zip(index, new, strict=True) if size != 1]
+        result: list[Any] = []
+        place, span = 0, 1
+        for size in reversed(old):
+            while span % size:
+                entry, outer = pending.pop()
+                place, span = (
+                    entry if span == 1 else ravel([entry, place], [outer, span]),
+                    span * outer,
+                )
+            result.append(0 if size == 1 else place if span == size else place % size)
+            place, span = place if size == 1 else 0 if span == size else place // size, span // size
+        return result[::-1]
+
+    return moved
+
+
+def _constant(frame: Frame, op: Operation) -> list[Array]:
+    dense, tensor = ir.DenseElementsAttr(op.attributes["value"]), op.results[0]
+    if dense.is_splat:
+        number = np.array(dense.get_splat_value().value).astype(tensor.dtype)
+        value = frame.code.constant(number, tensor.dtype)
+        return [Lazy(frame.code, tensor.shape, lambda index: value, [])]
+    numbers = np.array(dense if tensor.size else [], tensor.dtype)
+    return [Constant(frame.code, numbers.reshape(tensor.shape))]
+
+
+def _iota(frame: Frame, op: Operation) -> list[Array]:
+    code, axis, tensor = frame.code, op.attributes["iota_dimension"].value, op.results[0]
+    return [Lazy(code, tensor.shape, lambda i: convert(code.constant(i[axis]), tensor.dtype), [])]
+
+
+def _concatenate(frame: Frame, op: Operation) -> list[Array]:
+    code, axis, tensor = frame.code, op.attributes["dimension"].value, op.results[0]
+    if tensor.size <= MAX_IN_REGISTERS:
+        parts = [
+            np.reshape([part.at(i) for i in indices(code, part.shape, unroll=True)], part.shape)
+            for part in frame.operands(op)
+        ]
+        return [Registers(code, tensor.shape, list(np.concatenate(parts, axis).flat))]
+    target, first = frame.allocate(tensor), 0
+    for part in frame.operands(op):
+        for index in indices(code, part.shape):
+            target.set([*index[:axis], index[axis] + first, *index[axis + 1 :]], part.at(index))
+        first += part.shape[axis]
+    return [target]
+
+
+def _pad(frame: Frame, op: Operation) -> list[Array]:
+    code, (source, padding), tensor = frame.code, frame.operands(op), op.results[0]
+    lows, steps = op.integers("edge_padding_low"), [n + 1 for n in op.integers("interior_padding")]
+    # Negative padding cuts elements off.
+    kept = [
+        range(max(-(low // step), 0), min(-((low - size) // step), length))
+        for low, step, size, length in zip(lows, steps, tensor.shape, source.shape, strict=True)
+    ]
+    value = padding.at(())
+    target = frame.allocate(tensor).fill(Lazy(code, tensor.shape, lambda index: value, []))
+    for offsets in indices(code, [len(axis) for axis in kept]):
+        index = [offset + axis.start for offset, axis in zip(offsets, kept, strict=True)]
+        place = [i * step + low for i, step, low in zip(index, steps, lows, strict=True)]
+        target.set(place, source.at(index))
+    return [target]
+
+
+def _always(op: Operation, n: int) -> bool:
+    return True
+
+
+RULES: dict[str, Rule] = {
+    **{name: _elementwise(lambda op: ELEMENTWISE[op.name]) for name in ELEMENTWISE},
+    "compare": _elementwise(_comparison),
+    "convert": _elementwise(lambda op: lambda a: convert(a, op.results[0].dtype)),
+    "bitcast_convert": _elementwise(_bitcast),
+    "constant": Rule(_constant, "view"),
+    "iota": Rule(_iota, "view"),
+    "broadcast_in_dim": _view(_broadcast),
+    "reshape": _view(_reshape),
+    "reverse": _view(_reverse),
+    "slice": _view(_slice),
+    "transpose": _view(_transpose),
+    "concatenate": Rule(_concatenate, "eager"),
+    "pad": Rule(_pad, "eager"),
+    "dynamic_slice": Rule(indexing.dynamic_slice, "lazy"),
+    "dynamic_update_slice": Rule(indexing.dynamic_update_slice, "eager"),
+    "gather": Rule(indexing.gather, "lazy", indexing.gather_rereads),
+    "scatter": Rule(indexing.scatter, "eager", lambda op, n: n == 1),
+    "reduce": Rule(reductions.reduce, "lazy"),
+    "reduce_window": Rule(reductions.cumulate, "eager"),
+    "dot_general": Rule(reductions.dot, "lazy", reductions.dot_rereads),
+    "sort": Rule(reductions.sort, "eager"),
+    "while": Rule(control.while_loop, "eager", _always),
+    "case": Rule(control.case, "eager"),
+}

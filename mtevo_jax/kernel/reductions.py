@@ -1,0 +1,168 @@
+"""Operations that go along an axis: reductions, products, running totals and sorting.
+
+The order of their terms depends on the array's shape alone, so floats round alike everywhere.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
+
+from mtevo_jax.kernel.arrays import (
+    MAX_IN_REGISTERS,
+    Array,
+    Constant,
+    Index,
+    Lazy,
+    indices,
+    on_stack,
+)
+from mtevo_jax.kernel.code import I32, Code, Value
+from mtevo_jax.kernel.control import apply
+from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
+from mtevo_jax.kernel.scalars import ELEMENTWISE, convert
+from mtevo_jax.kernel.translator import Frame
+
+STRANDS = 4  # partial sums of a long product, so that no addition waits for the one before
+Step = Callable[[list[Value], Index], list[Value]]
+
+
+def _fold(
+    code: Code, shape: Sequence[int], firsts: list[Value], varying: bool, step: Step
+) -> list[Value]:
+    """Carry values through `step` at every index."""
+    slots = [on_stack(code, (), first.dtype, varying) for first in firsts]
+    for slot, first in zip(slots, firsts, strict=True):
+        slot.set((), first)
+    for index in indices(code, shape):
+        for slot, total in zip(slots, step([slot.at(()) for slot in slots], index), strict=True):
+            slot.set((), total)
+    return [slot.at(()) for slot in slots]
+
+
+def _merged(axes: Sequence[int], along: Index, others: Index) -> Index:
+    """An index with the entries `along` at those axes, and the `others` in order round them."""
+    placed, rest = dict(zip(axes, along, strict=True)), iter(others)
+    return [placed[a] if a in placed else next(rest) for a in range(len(along) + len(others))]
+
+
+def reduce(frame: Frame, op: Operation) -> list[Array]:
+    code, count, axes = frame.code, len(op.results), sorted(op.integers("dimensions"))
+    arrays, firsts = frame.operands(op)[:count], [a.at(()) for a in frame.operands(op)[count:]]
+    # A lazy result is read after this frame has moved on, so the region keeps what it needs.
+    scope = frame.inner(op.regions[0])
+
+    def element(number: int, index: Index) -> Value:
+        def step(totals: list[Value], along: Index) -> list[Value]:
+            terms = [array.at(_merged(axes, along, index)) for array in arrays]
+            return apply(scope, op.regions[0], totals + terms)
+
+        sizes = [arrays[0].shape[axis] for axis in axes]
+        return _fold(code, sizes, firsts, op.results[0].varying, step)[number]
+
+    sources = [*arrays, *scope.arrays.values()]
+    return [Lazy(code, op.results[0].shape, partial(element, n), sources) for n in range(count)]
+
+
+def dot(frame: Frame, op: Operation) -> list[Array]:
+    code, (left, right), result = frame.code, frame.operands(op), op.results[0]
+    n = stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
+    left_axes = [*n.lhs_batching_dimensions, *n.lhs_contracting_dimensions]
+    right_axes = [*n.rhs_batching_dimensions, *n.rhs_contracting_dimensions]
+    *outer, length = [left.shape[axis] for axis in n.lhs_contracting_dimensions] or [1]
+    shared, summed = len(n.lhs_batching_dimensions), len(n.lhs_contracting_dimensions)
+    strands = STRANDS if result.dtype.kind == "f" and length > MAX_IN_REGISTERS else 1
+
+    def element(index: Index) -> Value:
+        split = len(left.shape) - summed
+
+        def add(total: Value, along: Index) -> Value:
+            along = [*index[:shared], *along[:summed]]
+            a = convert(left.at(_merged(left_axes, along, index[shared:split])), result.dtype)
+            b = convert(right.at(_merged(right_axes, along, index[split:])), result.dtype)
+            return a.fma(b, total) if result.dtype.kind == "f" else ELEMENTWISE["add"](a * b, total)
+
+        def step(first: int, totals: list[Value], along: Index) -> list[Value]:
+            *rest, last = along
+            return [add(t, [*rest, last * strands + (first + k)]) for k, t in enumerate(totals)]
+
+        zeros, spare = [code.constant(0, result.dtype)] * strands, length % strands
+        totals = _fold(code, [*outer, length // strands], zeros, result.varying, partial(step, 0))
+        if spare:
+            ending = partial(step, length - spare)
+            totals[:spare] = _fold(code, [*outer, 1], totals[:spare], result.varying, ending)
+        return sum(totals[1:], totals[0])
+
+    return [Lazy(code, result.shape, element, [left, right])]
+
+
+def dot_rereads(op: Operation, n: int) -> bool:
+    axes = stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
+    terms = math.prod(op.operands[0].shape[axis] for axis in axes.lhs_contracting_dimensions)
+    return op.results[0].size * terms > op.operands[n].size
+
+
+def cumulate(frame: Frame, op: Operation) -> list[Array]:
+    """The windows of `cumsum` and its kin, which reach from one end of one axis to each element."""
+    tensor, widths = op.results[0], op.integers("window_dimensions")
+    axis = int(np.argmax(widths))
+    length, padding = tensor.shape[axis], np.array(ir.DenseElementsAttr(op.attributes["padding"]))
+    padding = np.broadcast_to(padding, (len(widths), 2))
+    spacing = ("window_strides", "base_dilations", "window_dilations")
+    if (
+        len(op.results) > 1
+        or {step for name in spacing for step in op.integers(name)} != {1}
+        or (tensor.shape, math.prod(widths)) != (op.operands[0].shape, length)
+        or sorted(padding[axis]) != [0, length - 1]
+        or np.delete(padding, axis, 0).any()
+    ):
+        raise Unsupported("reduce_window")
+    (source, first), target = frame.operands(op), frame.allocate(tensor)
+
+    def step(others: Index, totals: list[Value], along: Index) -> list[Value]:
+        index = _merged([axis], [length - 1 - along[0]] if padding[axis, 1] else along, others)
+        totals = apply(frame, op.regions[0], [*totals, source.at(index)])
+        target.set(index, totals[0])
+        return totals
+
+    for others in indices(frame.code, np.delete(tensor.shape, axis).tolist()):
+        _fold(frame.code, [length], [first.at(())], tensor.varying, partial(step, others))
+    return [target]
+
+
+def sort(frame: Frame, op: Operation) -> list[Array]:
+    """Batcher's merge exchange, whose comparisons are the same in every lane. It is made stable."""
+    code, shape = frame.code, op.results[0].shape
+    axis = op.attributes["dimension"].value % len(shape)
+    columns = [frame.claim(op, old, new) for old, new in zip(op.operands, op.results, strict=True)]
+    if shape[axis] < 2:
+        return list(columns)
+    places = frame.allocate(Tensor(shape, I32, op.results[0].varying))
+    places.fill(Lazy(code, shape, lambda index: code.constant(index[axis]), []))
+    passes = Constant(code, np.array(_merge_exchange(shape[axis]), np.int32))
+
+    def precedes(one: list[Value], other: list[Value]) -> Value:
+        pairs = zip(one[:-1], other[:-1], strict=True)
+        return apply(frame, op.regions[0], [value for pair in pairs for value in pair])[0]
+
+    with code.count(math.prod(shape) // shape[axis]) as row, code.count(passes.shape[0]) as number:
+        sizes = np.delete(shape, axis).tolist()
+        others = [row // math.prod(sizes[n + 1 :]) % size for n, size in enumerate(sizes)]
+        bit, wanted, distance = (passes.at([number, n]) for n in range(3))
+        with code.count(shape[axis] - distance) as low, code.when((low & bit).equals(wanted)):
+            here, there = (_merged([axis], [place], others) for place in (low, low + distance))
+            a, b = ([column.at(index) for column in (*columns, places)] for index in (here, there))
+            swaps = precedes(b, a) | (~precedes(a, b) & (b[-1] < a[-1]))
+            for column, one, other in zip((*columns, places), a, b, strict=True):
+                column.set(here, swaps.select(other, one))
+                column.set(there, swaps.select(one, other))
+    return list(columns)
+
+
+def _merge_exchange(length: int) -> list[tuple[int, int, int]]:
+    """Passes (p, r, d), each of which orders i and i + d wherever i & p is r (Knuth, 5.2.2 M)."""
+    powers = [2**n for n in reversed(range((length - 1).bit_length()))]
+    return [each for p in powers for each in [(p, 0, p), *((p, p, q - p) for q in powers if q > p)]]

@@ -1,0 +1,168 @@
+"""The table of elementwise operations, with XLA's meaning at their edges."""
+
+import math
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from mtevo_jax.kernel import elementary
+from mtevo_jax.kernel.code import BOOL, F32, Value
+from mtevo_jax.kernel.graph import Unsupported
+
+COMPARISONS: dict[str, Callable[..., Value]] = {
+    "EQ": lambda a, b: a.equals(b),
+    "NE": lambda a, b: a.differs(b),
+    "LT": operator.lt,
+    "LE": operator.le,
+    "GT": operator.gt,
+    "GE": operator.ge,
+}
+
+
+def convert(a: Value, dtype: np.dtype) -> Value:
+    """A float that is out of an integer's range saturates, and NaN becomes 0."""
+    if a.dtype == dtype:
+        return a
+    if dtype == BOOL:
+        return a.differs(0)
+    narrows, signed = dtype.itemsize < a.dtype.itemsize, a.dtype.kind == "i"
+    if dtype.kind == "f":
+        if a.dtype.kind == "f":
+            return a.cast("fptrunc" if narrows else "fpext", dtype)
+        return a.cast("sitofp" if signed else "uitofp", dtype)
+    if a.dtype.kind == "f":
+        limits = np.iinfo(dtype)
+        whole = a.cast("fptosi" if dtype.kind == "i" else "fptoui", dtype)
+        whole = (a > limits.min).select(whole, limits.min)
+        return a.differs(a).select(0, (a >= limits.max + 1.0).select(limits.max, whole))
+    if a.dtype != BOOL and dtype.itemsize == a.dtype.itemsize:
+        return a.view(dtype)
+    return a.cast("trunc" if narrows else "sext" if signed else "zext", dtype)
+
+
+def totally_ordered(a: Value) -> Value:
+    """A float's bits as an integer that sorts alike, with -0.0 before 0.0 and NaN at the ends."""
+    bits = a.signed()
+    return (bits < 0).select(bits ^ np.iinfo(bits.dtype).max, bits)
+
+
+def maximum(a: Value, b: Value | int) -> Value:
+    return a.call({"f": "maximum", "i": "smax"}.get(a.dtype.kind, "umax"), b)
+
+
+def minimum(a: Value, b: Value | int) -> Value:
+    return a.call({"f": "minimum", "i": "smin"}.get(a.dtype.kind, "umin"), b)
+
+
+def _safe_divisor(a: Value, b: Value) -> Value:
+    """1 in place of a divisor that would trap. The lowest integer over -1 is then itself."""
+    traps = b.equals(0)
+    if a.dtype.kind == "i":
+        traps |= a.equals(np.iinfo(a.dtype).min) & b.equals(-1)
+    return traps.select(1, b)
+
+
+def _divide(a: Value, b: Value) -> Value:
+    return a / b if a.dtype.kind == "f" else b.equals(0).select(-1, a // _safe_divisor(a, b))
+
+
+def _remainder(a: Value, b: Value) -> Value:
+    if a.dtype.kind == "f":
+        return _of_float32("remainder", elementary.remainder)(a, b)
+    return b.equals(0).select(a, a % _safe_divisor(a, b))
+
+
+def _within_width(by: Value) -> Value:
+    return by.unsigned() < 8 * by.dtype.itemsize
+
+
+def _shift_right_arithmetic(a: Value, by: Value) -> Value:
+    return (a.signed() >> minimum(by.unsigned(), 8 * a.dtype.itemsize - 1)).view(a.dtype)
+
+
+def _high_half_of_product(a: Value, b: Value) -> Value:
+    if a.dtype.itemsize == 8:
+        raise Unsupported("mulhi of 64-bit integers")
+    wide = np.dtype(f"{a.dtype.kind}{2 * a.dtype.itemsize}")
+    return convert(convert(a, wide) * convert(b, wide) >> 8 * a.dtype.itemsize, a.dtype)
+
+
+def _leading_zeros(a: Value) -> Value:
+    return a.code.call(f"llvm.ctlz.{a.suffix}", a.dtype, a.varying, a, a.code.constant(0, BOOL))
+
+
+def _sign(a: Value) -> Value:
+    return (a > 0).select(1, (a < 0).select(-1, a))
+
+
+def _round_half_away(a: Value) -> Value:
+    whole = a.call("trunc")
+    return (abs(a - whole) >= 0.5).select(whole + _sign(a), whole)
+
+
+def _of_float32(name: str, function: Callable[..., Value]) -> Callable[..., Value]:
+    def checked(*values: Value) -> Value:
+        if values[0].dtype != F32:
+            raise Unsupported(f"{name} of {values[0].dtype}")
+        return function(*values)
+
+    return checked
+
+
+def _other_leg(a: Value) -> Value:
+    return ((1 - a) * (a + 1)).call("sqrt")
+
+
+ELEMENTARY: dict[str, Callable[..., Value]] = {
+    "exponential": elementary.exp,
+    "exponential_minus_one": elementary.expm1,
+    "log": elementary.log,
+    "log_plus_one": elementary.log1p,
+    "power": elementary.power,
+    "tanh": elementary.tanh,
+    "logistic": lambda a: a.like(1) / (elementary.exp(-a) + 1),
+    "sine": elementary.sine,
+    "cosine": lambda a: elementary.sine(a, 1),
+    "tan": lambda a: elementary.sine(a) / elementary.sine(a, 1),
+    "atan2": elementary.atan2,
+    "atan": lambda a: elementary.atan2(a, a.like(1)),
+    "asin": lambda a: elementary.atan2(a, _other_leg(a)),
+    "acos": lambda a: elementary.atan2(_other_leg(a), a),
+    "erf_inv": elementary.erf_inv,
+}
+
+ELEMENTWISE: dict[str, Callable[..., Value]] = {
+    "add": lambda a, b: a | b if a.dtype == BOOL else a + b,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": _divide,
+    "remainder": _remainder,
+    "mulhi": _high_half_of_product,
+    "negate": operator.neg,
+    "abs": operator.abs,
+    "sign": _sign,
+    "square": lambda a: a * a,
+    "maximum": maximum,
+    "minimum": minimum,
+    "clamp": lambda lowest, a, highest: minimum(maximum(a, lowest), highest),
+    "select": Value.select,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "not": operator.invert,
+    "shift_left": lambda a, by: _within_width(by).select(a << by, 0),
+    "shift_right_logical": lambda a, by: (
+        _within_width(by).select(a.unsigned() >> by, 0).view(a.dtype)
+    ),
+    "shift_right_arithmetic": _shift_right_arithmetic,
+    "popcnt": lambda a: a.call("ctpop"),
+    "count_leading_zeros": _leading_zeros,
+    "floor": lambda a: a.call("floor"),
+    "ceil": lambda a: a.call("ceil"),
+    "round_nearest_even": lambda a: a.call("rint"),
+    "round_nearest_afz": _round_half_away,
+    "is_finite": lambda a: abs(a) < math.inf,
+    "sqrt": lambda a: a.call("sqrt"),
+    "rsqrt": lambda a: a.like(1) / a.call("sqrt"),
+} | {name: _of_float32(name, function) for name, function in ELEMENTARY.items()}

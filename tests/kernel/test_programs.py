@@ -1,0 +1,154 @@
+"""Generated programs, fused and under plain `vmap`.
+
+A program is a random tree of statements over a pool of integer arrays, so its results must agree
+exactly. The sizes lie on both sides of each limit between registers, the stack and scratch memory.
+"""
+
+import math
+import os
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from tests.support.kernels import assert_like_vmap, simulated_card
+
+SHAPES = [(), (3,), (7,), (2, 5), (20,), (45,), (6, 11), (3, 2, 4), (300,), (40, 33)]
+
+
+def fit(array, shape):
+    return jnp.resize(array, shape) if array.shape != shape else array
+
+
+def number(array):
+    return array.ravel()[array.size // 2]
+
+
+def expression(rng, depth):
+    """A function from three arrays to one. All of its choices are made now."""
+    axis_seed, small = int(rng.integers(100)), int(rng.integers(1, 5))
+    mode = str(rng.choice(["clip", "fill", "promise_in_bounds"]))
+
+    def axis(a):
+        return axis_seed % a.ndim
+
+    def places(a, b):
+        return fit(b, (small,)) % (len(a) + 4) - 2
+
+    def window(a):
+        return [max(size // 2, 1) for size in a.shape]
+
+    def starts(a, b):
+        return list(fit(b, (a.ndim,)) % 50 - 5)
+
+    choices = [
+        lambda a, b, c: a * 3 + fit(b, a.shape),
+        lambda a, b, c: jnp.where(a % 3 == 0, fit(b, a.shape), number(c)),
+        lambda a, b, c: (a.astype(jnp.uint8) >> 1 ^ number(b).astype(jnp.uint8)).astype(jnp.int32),
+        lambda a, b, c: a // (number(b) % 4) + (a.astype(jnp.float32) * 0.5).astype(jnp.int32),
+        lambda a, b, c: a.T,
+        lambda a, b, c: jnp.flip(a, axis(a)) - a,
+        lambda a, b, c: a.ravel()[::small],
+        lambda a, b, c: jnp.roll(a, number(b), axis(a)),
+        lambda a, b, c: jnp.concatenate([a, fit(b, a.shape)], axis(a)),
+        lambda a, b, c: lax.pad(a, number(b), [(small - 2, 2, small % 2)] * a.ndim),
+        lambda a, b, c: a.sum(axis(a)) + a.max() + (a > 0).any(),
+        lambda a, b, c: jnp.argmax(a % 5, axis(a)),
+        lambda a, b, c: jnp.tensordot(a, fit(b, (a.shape[-1], small)), 1),
+        lambda a, b, c: jnp.einsum("i...,i...->i", a, fit(b, a.shape)),
+        lambda a, b, c: lax.cumsum(a, axis(a), reverse=small > 2),
+        lambda a, b, c: jnp.argsort(a % 7, axis(a)),
+        lambda a, b, c: a.at[places(a, b) % len(a) if "p" in mode[0] else places(a, b)].get(
+            mode=mode
+        ),
+        lambda a, b, c: jnp.take_along_axis(a, fit(b, a.shape) % 9, axis(a), mode="clip"),
+        lambda a, b, c: a.at[places(a, b)].add(number(c)),
+        lambda a, b, c: a.at[number(b) % 12].set(fit(c, a.shape[1:])),
+        lambda a, b, c: a.at[..., number(b) % 5].max(a[..., 0] + 1),
+        lambda a, b, c: a.at[0].set(a[-1]) + a,
+        lambda a, b, c: lax.dynamic_slice(a, starts(a, b), window(a)),
+        lambda a, b, c: lax.dynamic_update_slice(a, fit(c, tuple(window(a))), starts(a, b)),
+    ]
+    chosen = choices[rng.integers(len(choices))]
+    return lambda a, b, c: chosen(jnp.atleast_1d(a), b, c)
+
+
+def statement(rng, depth):
+    """A function from the pool to a pool of the same shapes."""
+    target, *sources = rng.integers(0, 4, 4)
+    kind = rng.choice(
+        ["assign", "update", "swap", "while", "fori", "scan", "switch"][: 7 if depth else 3]
+    )
+    if kind in ("assign", "update"):
+        first, second = expression(rng, depth), expression(rng, depth)
+        sources[0] = target if kind == "update" else sources[0]
+
+        def assign(pool):
+            a, b, c = (pool[n] for n in sources)
+            value = first(a, b, c) if kind == "update" else second(first(a, b, c), c, a)
+            return [fit(value, one.shape) if n == target else one for n, one in enumerate(pool)]
+
+        return assign
+    if kind == "swap":
+        return lambda pool: [fit(pool[n - 1], one.shape) for n, one in enumerate(pool)]
+    bodies = [block(rng, depth - 1, 2) for _ in range(3 if kind == "switch" else 1)]
+
+    def counted(turn, pool):
+        return bodies[0]([one + turn if n == target else one for n, one in enumerate(pool)])
+
+    def run(pool):
+        count = number(pool[sources[0]]) % 4
+        if kind == "switch":
+            return lax.switch(count, bodies, pool)
+        if kind == "fori":
+            return lax.fori_loop(0, 3, counted, pool)
+        if kind == "while":
+            turns, pool = lax.while_loop(
+                lambda s: s[0] != count, lambda s: (s[0] + 1, counted(*s)), (0, pool)
+            )
+            return [pool[0] + turns, *pool[1:]]
+        inputs = fit(pool[sources[1]], (5,))
+        pool, seen = lax.scan(lambda pool, x: (counted(x, pool), pool[sources[2]]), pool, inputs)
+        return [
+            one + fit(seen[::-1], one.shape) if n == target else one for n, one in enumerate(pool)
+        ]
+
+    return run
+
+
+def block(rng, depth, length):
+    statements = [statement(rng, depth) for _ in range(length)]
+
+    def run(pool):
+        for one in statements:
+            pool = one(pool)
+        return pool
+
+    return run
+
+
+def check(seed):
+    rng = np.random.default_rng(seed)
+    program, robots = block(rng, 2, 3), int(rng.choice([1, 5, 19, 40]))
+    shapes = [SHAPES[n] for n in rng.integers(len(SHAPES), size=4)]
+    axes = [0, *(0 if mapped else None for mapped in rng.random(3) < 0.5)]
+    pool = [
+        rng.integers(-100, 100, math.prod(shape) * (robots if axis == 0 else 1), np.int32).reshape(
+            (robots,) * (axis == 0) + shape
+        )
+        for shape, axis in zip(shapes, axes, strict=True)
+    ]
+    assert_like_vmap(program, pool, axes=(axes,), lanes=[None, 1, 8][seed % 3])
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MTEVO_PROGRAMS", 20))))
+def test_a_generated_program(seed):
+    check(seed)
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("seed", [1000, 1001, 1002, 1004])
+def test_a_generated_program_on_a_simulated_card(seed):
+    with simulated_card():
+        check(seed)
