@@ -11,12 +11,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from mtevo_jax.grid.readable import dense_rollout
 from timing import MOST_GENERATIONS, ROUNDS, Loop, Timing
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.stage import advance, begin_stage
-from mtevo_jax.grid.readable import dense_rollout
 from mtevo_jax.grid.rules import SENSES
 from mtevo_jax.presets.grid_study import GridCondition
 

@@ -9,12 +9,12 @@ from typing import Any
 import contenders
 import foraging
 import xor
+from mtevo_jax.grid.packed import packed_rollout
+from mtevo_jax.grid.readable import readable_rollout
 from neat_python import time_xor
 from neat_python_foraging import time_neat_python
 from timing import Timing, best_of
 
-from mtevo_jax.grid.packed import packed_rollout
-from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.grid.rules import STEPS
 
 TASKS = ("avoid", "both")

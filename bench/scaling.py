@@ -11,9 +11,9 @@ import jax
 import loky
 from commands import run
 from matplotlib.ticker import LogLocator
+from mtevo_jax.grid.packed import packed_rollout
 from timing import Loop, best_of
 
-from mtevo_jax.grid.packed import packed_rollout
 from mtevo_jax.report.style import GREY, colour, new_figure, panels
 
 SIZES = {

@@ -9,11 +9,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Key
 
-from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.pytree import pytree, static, take
+from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.sums import divide, ordered_sum
 from mtevo_jax.graph.circuit import build_circuit
 from mtevo_jax.graph.genomes import Graphs
+from mtevo_jax.kernel.fusing import fuse
 
 
 @pytree
@@ -54,52 +55,52 @@ class Gymnax:
         return None
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
-        lane = jnp.arange(len(jax.tree.leaves(genomes)[0]) * self.episodes)
-        act, memory = self._actor(take(genomes, lane // self.episodes))
+        def episode(genome: Genomes, number: Array) -> Array:
+            return self._episode(jax.random.fold_in(key, number), genome)
 
-        def keys(time: Array) -> Array:
-            return draws.split(jax.random.fold_in(key, time), self.episodes)[lane % self.episodes]
+        numbers = jnp.arange(self.episodes, dtype=jnp.int32)
+        returns = jax.vmap(jax.vmap(fuse(episode), (None, 0)), (0, None))(genomes, numbers)
+        return Scores(divide(ordered_sum(returns.T), jnp.float32(self.episodes)), {}), None
+
+    def _episode(self, key: Key[Array, ""], genome: Genomes) -> Array:
+        act, memory = self._actor(genome)
 
         def step(now: tuple[Any, ...]) -> tuple[Any, ...]:
-            time, over, total, observations, worlds, memory = now
-            actions, memory = act(observations, memory)
+            time, _, total, observation, world, memory = now
+            action, memory = act(observation, memory)
             # gymnax gives one flag for an episode's end before version 1.1, and two since.
-            observations, worlds, rewards, *ends, _ = jax.vmap(
-                self.environment.step, (0, 0, 0, None)
-            )(keys(time), worlds, actions, self.params)
-            total += jnp.where(over, 0, rewards.reshape(-1)).astype(jnp.float32)
-            over |= jnp.stack(ends).any(axis=0).reshape(-1)
+            observation, world, reward, *ends, _ = self.environment.step(
+                jax.random.fold_in(key, time), world, action, self.params
+            )
+            total += jnp.reshape(reward, ()).astype(jnp.float32)
             # An environment may change a type in its first step, which a loop cannot carry.
             carried = jax.tree.map(
-                lambda new, old: new.astype(old.dtype), (observations, worlds), now[3:5]
+                lambda new, old: jnp.asarray(new, old.dtype), (observation, world), now[3:5]
             )
-            return time + 1, over, total, *carried, memory
+            return time + 1, jnp.stack(ends).any(), total, *carried, memory
 
-        reset = jax.vmap(self.environment.reset, (0, None))(keys(jnp.int32(0)), self.params)
-        start = jnp.int32(1), jnp.zeros(len(lane), bool), jnp.zeros(len(lane), jnp.float32)
-        end = lax.while_loop(
-            lambda now: (now[0] <= self.steps) & ~now[1].all(), step, (*start, *reset, memory)
-        )
-        return Scores(end[2].reshape(-1, self.episodes).mean(axis=1), {}), None
+        reset = self.environment.reset(jax.random.fold_in(key, 0), self.params)
+        start = jnp.int32(1), jnp.array(False), jnp.float32(0), *reset, memory
+        return lax.while_loop(lambda now: (now[0] <= self.steps) & ~now[1], step, start)[2]
 
-    def _actor(self, genomes: Genomes) -> tuple[Callable[[Any, Any], tuple[Any, Any]], Any]:
+    def _actor(self, genome: Genomes) -> tuple[Callable[[Any, Any], tuple[Any, Any]], Any]:
         if policy := self.policy:
-            return lambda observations, _: (jax.vmap(policy)(genomes, observations), None), None
-        if not isinstance(genomes, Graphs):
+            return lambda observation, _: (policy(genome, observation), None), None
+        if not isinstance(genome, Graphs):
             raise TypeError("these genomes are no NEAT networks, so Gymnax needs a policy")
-        if (genomes.inputs, genomes.outputs) != (self.inputs, self.outputs):
+        if (genome.inputs, genome.outputs) != (self.inputs, self.outputs):
             raise ValueError(
                 f"the environment needs {self.inputs} inputs and {self.outputs} outputs, but the "
-                f"networks have {genomes.inputs} and {genomes.outputs}"
+                f"networks have {genome.inputs} and {genome.outputs}"
             )
-        circuit, space = build_circuit(genomes), self.environment.action_space(self.params)
+        circuit, space = build_circuit(genome), self.environment.action_space(self.params)
 
-        def act(observations: Any, values: Array) -> tuple[Array, Array]:
-            flat = jnp.hstack([one.reshape(len(one), -1) for one in jax.tree.leaves(observations)])
-            values = circuit.update((flat.T.astype(jnp.float32) + 1) / 2, values)  # it undoes this
-            outputs = circuit.outputs(values).T
+        def act(observation: Any, values: Array) -> tuple[Array, Array]:
+            inputs = jnp.concatenate([jnp.ravel(one) for one in jax.tree.leaves(observation)])
+            values = circuit.update(inputs.astype(jnp.float32), values)
+            outputs = circuit.outputs(values)
             if hasattr(space, "n"):
-                return outputs.argmax(axis=1), values
-            return space.low + outputs.reshape(-1, *space.shape) * (space.high - space.low), values
+                return outputs.argmax(), values
+            return space.low + outputs.reshape(space.shape) * (space.high - space.low), values
 
         return act, circuit.at_rest()

@@ -1,7 +1,5 @@
 """Record a network's neurons as its robot walks."""
 
-from functools import partial
-
 import jax
 import numpy as np
 from jaxtyping import Bool
@@ -12,7 +10,6 @@ from mtevo_jax.grid.evaluation import problem_for, to_genomes
 from mtevo_jax.grid.generators import draw_layout
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.readable import run_robot
 from mtevo_jax.grid.rules import MOST_CELLS
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.threshold.genomes import Networks
@@ -38,13 +35,4 @@ def record_states(
 
 @program
 def _record(problem: GridProblem, genome: Networks) -> jax.Array:
-    weights, arena = genome.weights()[0].astype(np.float32), problem.arena
-    episode = partial(
-        run_robot,
-        arena,
-        weights,
-        genome.thresholds[0],
-        steps=problem.task.steps,
-        updates=problem.updates_per_step,
-    )
-    return jax.vmap(episode)(arena.start_layouts, arena.start_cells)[1]
+    return problem.observe(genome, lambda walk: walk.fired)[0]

@@ -6,11 +6,10 @@ import jax
 import numpy as np
 
 from mtevo_jax.core.compilation import program
-from mtevo_jax.grid.packed import TILE
 from mtevo_jax.grid.problem import GridProblem
 from mtevo_jax.threshold.genomes import Networks
 
-BATCH = TILE
+BATCH = 128
 
 _score = program(GridProblem.score)
 

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float32, Int32, Key, UInt32
 
-from mtevo_jax.core.fusion import apart
 from mtevo_jax.core.seeds import named_words
+from mtevo_jax.kernel.fusing import fuse_on_cpu
 
 
 def named_key(seed: int, *names: str | int) -> Key[Array, ""]:
@@ -24,7 +24,12 @@ def typed(key: Array) -> Key[Array, ""]:
 
 
 def words(key: Key[Array, ""], *shape: int) -> UInt32[Array, "..."]:
-    return apart(lambda key: jax.random.bits(key, shape, jnp.uint32), key)
+    return _bits(key, shape)
+
+
+@fuse_on_cpu
+def _bits(key: Key[Array, ""], shape: tuple[int, ...]) -> UInt32[Array, "..."]:
+    return jax.random.bits(key, shape, jnp.uint32)
 
 
 def words_by_slot(key: Key[Array, ""], rows: int, slots: int) -> UInt32[Array, "rows slots"]:
@@ -32,9 +37,10 @@ def words_by_slot(key: Key[Array, ""], rows: int, slots: int) -> UInt32[Array, "
     return words(key, slots, rows).T
 
 
+@fuse_on_cpu
 def split(key: Key[Array, ""], count: int) -> Key[Array, " count"]:
-    """`jax.random.split`. Left to fuse, the cipher would be compiled again into every user."""
-    return apart(lambda key: jax.random.split(key, count), key)
+    """`jax.random.split`. XLA would compile the cipher again into every user of a key."""
+    return jax.random.split(key, count)
 
 
 def unit(random_words: UInt32[Array, "*shape"]) -> Float32[Array, "*shape"]:
@@ -56,3 +62,15 @@ def halves(random_words: UInt32[Array, "*shape"]) -> tuple[Float32[Array, "*shap
     """Two values uniform on (0, 1) from each word, of 16 bits each."""
     both = random_words >> 16, random_words & 0xFFFF
     return tuple((half.astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-16 for half in both)
+
+
+def scrambled(word: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    """Another word, in which each bit depends on all of this one's: MurmurHash3's finaliser."""
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        word = (word ^ word >> shift) * jnp.uint32(factor)
+    return word ^ word >> 16
+
+
+def nth_word(stream: UInt32[Array, "2"], number: Int32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    """A word for each step of an episode, from two random words, at a tenth of a cipher's cost."""
+    return scrambled(scrambled(stream[0] + number.astype(jnp.uint32)) ^ stream[1])

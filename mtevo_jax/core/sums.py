@@ -1,7 +1,10 @@
-"""A sum that is the same in a batch of any size."""
+"""Sums and quotients that are the same on every device, and in a batch of any size."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
+
+from mtevo_jax.kernel.fusing import fuse
 
 
 def ordered_sum(values: Float[Array, "terms *rest"]) -> Float[Array, "*rest"]:
@@ -11,3 +14,9 @@ def ordered_sum(values: Float[Array, "terms *rest"]) -> Float[Array, "*rest"]:
     while len(values) > 1:
         values = values[: len(values) // 2] + values[len(values) // 2 :]
     return values[0]
+
+
+@jax.jit
+def divide(total: Float[Array, "*shape"], count: Float[Array, ""]) -> Float[Array, "*shape"]:
+    """Rounded as IEEE says. XLA multiplies by a reciprocal at times, and on a card approximates."""
+    return jnp.vectorize(fuse(jnp.divide))(total, count)

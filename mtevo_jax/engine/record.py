@@ -5,7 +5,7 @@ from jaxtyping import Array, Float, Int32
 
 from mtevo_jax.core.population import Scores, merit
 from mtevo_jax.core.pytree import pytree, take
-from mtevo_jax.core.sums import ordered_sum
+from mtevo_jax.core.sums import divide, ordered_sum
 
 
 @pytree
@@ -21,7 +21,7 @@ def make_record(population: Scores, evaluated: Scores, evolver: dict[str, Array]
     total = ordered_sum(jnp.where(valid, population.fitness, 0))
     return Record(
         best=take(population, jnp.argmax(merit(population.fitness))),
-        mean=total / valid.sum(dtype=total.dtype),
+        mean=divide(total, valid.sum(dtype=total.dtype)),
         invalid=(~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32),
         evolver=evolver,
     )

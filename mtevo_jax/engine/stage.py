@@ -7,12 +7,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int32, Key, ScalarLike
 
-from mtevo_jax.core import draws
-from mtevo_jax.core.fusion import apart
 from mtevo_jax.core.population import Population, merit
 from mtevo_jax.core.protocols import Evolver, Problem, describe
 from mtevo_jax.core.pytree import choose, pytree
 from mtevo_jax.engine.record import Record, make_record
+from mtevo_jax.kernel.fusing import fuse_on_cpu
 
 
 @pytree
@@ -104,10 +103,11 @@ def advance(
     )
 
 
+@fuse_on_cpu
 def _generation_keys(
     key: Key[Array, ""], generation: Int32[Array, ""], count: int
 ) -> Key[Array, " count"]:
-    return draws.split(apart(jax.random.fold_in, key, generation), count)
+    return jax.random.split(jax.random.fold_in(key, generation), count)
 
 
 def _fitter(holder: Population, challenger: Population) -> Population:

@@ -1,13 +1,12 @@
-"""Sines and cosines as polynomials. XLA's own call the C library once for each lane."""
+"""Angles, and directions as their cosine and sine."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float32
 
-# Taylor coefficients of sin(x) / x and of cos(x), in powers of x^2, highest first.
-SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(7))]
-COSINE = [(-1) ** n / math.factorial(2 * n) for n in reversed(range(7))]
+Direction = tuple[Array, Array]
 
 
 def wrapped(angle: Float32[Array, "*shape"]) -> Float32[Array, "*shape"]:
@@ -15,12 +14,9 @@ def wrapped(angle: Float32[Array, "*shape"]) -> Float32[Array, "*shape"]:
     return angle - 2 * math.pi * jnp.floor(angle * (0.5 / math.pi) + 0.5)
 
 
-def direction(angle: Float32[Array, "*shape"]) -> tuple[Float32[Array, "*shape"], ...]:
-    """The cosine and sine of an angle from -pi to pi, within 1e-6."""
-    half = angle / 2
-    square = half * half
-    sine, cosine = jnp.zeros_like(half), jnp.zeros_like(half)
-    for of_sine, of_cosine in zip(SINE, COSINE, strict=True):
-        sine, cosine = sine * square + of_sine, cosine * square + of_cosine
-    sine *= half
-    return cosine * cosine - sine * sine, 2 * sine * cosine
+def direction(angle: Float32[Array, "*shape"]) -> Direction:
+    return jnp.cos(angle), jnp.sin(angle)
+
+
+def turned(one: Direction, by: tuple[Any, Any]) -> Direction:
+    return one[0] * by[0] - one[1] * by[1], one[1] * by[0] + one[0] * by[1]

@@ -8,13 +8,14 @@ from jaxtyping import Int
 
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.pytree import take
+from mtevo_jax.core.pytree import concatenate, take
 from mtevo_jax.forage.network import Forager
-from mtevo_jax.forage.problem import FreshForaging, fresh_starts
-from mtevo_jax.forage.trial import Moment, trace_trials
+from mtevo_jax.forage.problem import FreshForaging
+from mtevo_jax.forage.trial import Moment, fresh_trial
 from mtevo_jax.forage.world import Rules, rules_of
 from mtevo_jax.graph.conversion import to_genome
 from mtevo_jax.graph.genomes import Graphs
+from mtevo_jax.kernel.fusing import fuse
 
 BATCH = 112
 
@@ -32,9 +33,7 @@ def fresh_scores(network: Forager, trials: int, seed: int) -> Int[np.ndarray, " 
 def trace(network: Forager, seed: int) -> dict[str, Any]:
     """One fresh trial, as lists with an entry for each moment."""
     rules = rules_of(network.arena, network.task)
-    moments = take(
-        jax.device_get(_trace(named_key(seed, "replay"), rules, to_genome(network))), np.s_[..., 0]
-    )
+    moments = jax.device_get(_trace(named_key(seed, "replay"), rules, to_genome(network)))
     columns = vars(moments.world) | {"score": moments.score}
     return {
         name: np.round(v.astype(float), 3).tolist() if v.dtype.kind == "f" else v.tolist()
@@ -49,5 +48,5 @@ def _batch(key: jax.Array, problem: FreshForaging, genome: Graphs) -> jax.Array:
 
 @program
 def _trace(key: jax.Array, rules: Rules, genome: Graphs) -> Moment:
-    keys, worlds = fresh_starts(key, rules, 1)
-    return trace_trials(keys, rules, worlds, take(genome, None))
+    end, before = fuse(fresh_trial)(key, rules, genome)
+    return concatenate(before, take(end, None))

@@ -1,4 +1,4 @@
-"""What a step does to the world, for many robots at once."""
+"""What a step does to one robot's world."""
 
 import dataclasses
 import math
@@ -8,77 +8,54 @@ from jax import lax
 from jaxtyping import Array, Bool, Float32, UInt32
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.fusion import apart
-from mtevo_jax.forage.angles import wrapped
-from mtevo_jax.forage.senses import Direction
+from mtevo_jax.forage.angles import Direction, direction, wrapped
 from mtevo_jax.forage.world import NO_PUCK, Rules, World, puck_place
 
 
-def drive(
-    world: World, facing: Direction, wheels: Float32[Array, "2 robots"], rules: Rules
-) -> World:
+def drive(world: World, facing: Direction, wheels: Float32[Array, "2"], rules: Rules) -> World:
     """Move along the old heading, and then turn. A move into a wall is undone; the turn stays."""
-
-    def pose() -> tuple[Array, Array, Array]:
-        left, right = wheels
-        travel = rules.step_seconds * (left + right) / 2
-        x, y = world.x + travel * facing[0], world.y + travel * facing[1]
-        limit = jnp.asarray(rules.wall) - rules.robot_radius
-        clear = (jnp.abs(x) < limit) & (jnp.abs(y) < limit)
-        heading = wrapped(world.heading + rules.step_seconds * (right - left) / rules.axis)
-        return jnp.where(clear, x, world.x), jnp.where(clear, y, world.y), heading
-
-    x, y, heading = apart(pose)
-    return dataclasses.replace(world, x=x, y=y, heading=heading)
+    left, right = wheels
+    travel = rules.step_seconds * (left + right) / 2
+    x, y = world.x + travel * facing[0], world.y + travel * facing[1]
+    limit = jnp.asarray(rules.wall) - rules.robot_radius
+    clear = (jnp.abs(x) < limit) & (jnp.abs(y) < limit)
+    return dataclasses.replace(
+        world,
+        x=jnp.where(clear, x, world.x),
+        y=jnp.where(clear, y, world.y),
+        heading=wrapped(world.heading + rules.step_seconds * (right - left) / rules.axis),
+    )
 
 
 def handle_pucks(
-    world: World, random_words: UInt32[Array, " robots"], rules: Rules
-) -> tuple[World, Bool[Array, " robots"]]:
-    """Deliver, and then pick up. Also says who scores."""
+    world: World, random_word: UInt32[Array, ""], rules: Rules
+) -> tuple[World, Bool[Array, ""]]:
+    """Deliver, and then pick up. Also says whether the robot scores."""
     in_nest = world.x * world.x + world.y * world.y < jnp.square(rules.nest_radius)
     delivers = (world.carried != NO_PUCK) & in_nest
-    carried = jnp.where(delivers, NO_PUCK, world.carried)
+    world = dataclasses.replace(world, carried=jnp.where(delivers, NO_PUCK, world.carried))
+    squared = jnp.square(world.puck_x - world.x) + jnp.square(world.puck_y - world.y)
+    picks_up = (world.carried == NO_PUCK) & (squared < jnp.square(rules.reach)).any()
 
-    def pick_up() -> tuple[Array, Array, Array]:
-        nearest, least = jnp.full_like(carried, NO_PUCK), jnp.square(rules.reach)
-        for number in range(rules.pucks):
-            squared = jnp.square(world.puck_x[number] - world.x) + jnp.square(
-                world.puck_y[number] - world.y
-            )
-            nearest, least = (
-                jnp.where(squared < least, number, nearest),
-                jnp.where(squared < least, squared, least),
-            )
-        return jnp.where(carried == NO_PUCK, nearest, NO_PUCK), *puck_place(
-            _rehashed(random_words), rules
+    def pick_up() -> World:
+        nearest = lax.argmin(squared, 0, jnp.int32)
+        x, y = puck_place(draws.scrambled(random_word), rules)
+        return dataclasses.replace(
+            world,
+            carried=nearest if rules.task == "deliver" else world.carried,
+            puck_x=world.puck_x.at[nearest].set(x),
+            puck_y=world.puck_y.at[nearest].set(y),
         )
 
-    picked, next_x, next_y = apart(pick_up)
-    moves = jnp.arange(rules.pucks, dtype=jnp.int32)[:, None] == picked
-    world = dataclasses.replace(
-        world,
-        puck_x=jnp.where(moves, next_x, world.puck_x),
-        puck_y=jnp.where(moves, next_y, world.puck_y),
-    )
-    if rules.task == "pick-up":
-        return world, picked != NO_PUCK
-    return dataclasses.replace(
-        world, carried=jnp.where(picked == NO_PUCK, carried, picked)
-    ), delivers
+    return lax.cond(
+        picks_up, pick_up, lambda: world
+    ), delivers if rules.task == "deliver" else picks_up
 
 
 def wheel_speeds(
-    outputs: Float32[Array, "2 robots"], random_words: UInt32[Array, " robots"], rules: Rules
-) -> Float32[Array, "2 robots"]:
-    first, second = draws.halves(random_words)
-    uniform = jnp.where(jnp.arange(2)[:, None] == 0, first, second)
-    normal = math.sqrt(2) * lax.erf_inv(2 * uniform - 1)
+    outputs: Float32[Array, "2"], random_word: UInt32[Array, ""], rules: Rules
+) -> Float32[Array, "2"]:
+    """Each wheel's noise is normal. One word gives both, by Box and Muller's transform."""
+    size, angle = draws.halves(random_word)
+    normal = jnp.sqrt(-2 * jnp.log(size)) * jnp.stack(direction(2 * math.pi * angle))
     return jnp.clip((2 * outputs - 1) * (1 + rules.wheel_noise * normal), -1, 1) * rules.top_speed
-
-
-def _rehashed(random_words: UInt32[Array, " robots"]) -> UInt32[Array, " robots"]:
-    """MurmurHash3's finaliser. A puck seldom moves, so it makes do with the step's one word."""
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-        random_words = (random_words ^ random_words >> shift) * jnp.uint32(factor)
-    return random_words ^ random_words >> 16

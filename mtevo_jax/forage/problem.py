@@ -3,17 +3,20 @@
 import dataclasses
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Key
+from jaxtyping import Array, Bool, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Scores
-from mtevo_jax.core.pytree import choose, pytree, static, take
-from mtevo_jax.forage.trial import run_trials
+from mtevo_jax.core.pytree import choose, pytree, static
+from mtevo_jax.core.sums import divide
+from mtevo_jax.forage.trial import fresh_trial, trial
 from mtevo_jax.forage.world import Rules, World, fresh_world
 from mtevo_jax.graph.genomes import Graphs
+from mtevo_jax.kernel.fusing import fuse
 
 
 @pytree
@@ -28,24 +31,34 @@ class OnlineForaging:
         return False
 
     def init(self, key: Key[Array, ""]) -> World:
-        return fresh_world(key, self.rules, self.robots.count)
+        keys = draws.split(key, self.robots.count)
+        return jax.vmap(fuse(fresh_world), (0, None))(keys, self.rules)
 
     def evaluate(self, key: Key[Array, ""], genomes: Graphs, state: World) -> tuple[Scores, World]:
-        robots, rules = self.robots, self.rules
+        robots = self.robots
+        own = draws.split(key, robots.count), state, robots.spread(genomes), robots.present
+        generation = fuse(self._try_in_turn, cost=lambda key, world, own, _: own.node_count.sum())
+        worlds, scores = jax.vmap(generation)(*own)
+        return Scores(robots.gather(scores).astype(jnp.float32), {}), worlds
 
-        def try_next(worlds: World, turn: Any) -> tuple[World, Array]:
-            key, controllers, has_one = turn
-            keys = draws.split(key, robots.count + 1)
-            after, scores = run_trials(keys[1:], rules, worlds, take(genomes, controllers))
+    def _try_in_turn(
+        self, key: Key[Array, ""], world: World, genomes: Graphs, present: Bool[Array, " places"]
+    ) -> tuple[World, Int32[Array, " places"]]:
+        """One robot's generation. It starts afresh after a trial that leaves it at a wall."""
+        rules = self.rules
+
+        def try_next(world: World, turn: Any) -> tuple[World, Array]:
+            key, genome, has_one = turn
+            trial_key, restart_key = jax.random.split(key)
+            end, _ = trial(trial_key, rules, world, genome)
+            after = end.world
             at_a_wall = jnp.maximum(jnp.abs(after.x), jnp.abs(after.y)) > rules.restart_beyond
             afresh = dataclasses.replace(
-                self.init(keys[0]), puck_x=after.puck_x, puck_y=after.puck_y
+                fresh_world(restart_key, rules), puck_x=after.puck_x, puck_y=after.puck_y
             )
-            return choose(has_one, choose(at_a_wall, afresh, after), worlds), scores
+            return choose(has_one, choose(at_a_wall, afresh, after), world), end.score
 
-        turns = draws.split(key, robots.present.shape[1]), robots.members.T, robots.present.T
-        worlds, scores = lax.scan(try_next, state, turns)
-        return Scores(robots.gather(scores.T).astype(jnp.float32), {}), worlds
+        return lax.scan(try_next, world, (jax.random.split(key, len(present)), genomes, present))
 
 
 @pytree
@@ -64,18 +77,14 @@ class FreshForaging:
 
     def evaluate(self, key: Key[Array, ""], genomes: Graphs, state: None) -> tuple[Scores, None]:
         total = self.each_trial(key, genomes).sum(axis=1, dtype=jnp.int32)
-        return Scores(total.astype(jnp.float32) / self.trials, {}), None
+        return Scores(divide(total.astype(jnp.float32), jnp.float32(self.trials)), {}), None
 
     def each_trial(self, key: Key[Array, ""], genomes: Graphs) -> Array:
         """Scores, by controller and trial."""
-        count = len(genomes.node_count) * self.trials
-        keys, worlds = fresh_starts(key, self.rules, count)
-        repeated = take(genomes, jnp.arange(count) // self.trials)
-        return run_trials(keys, self.rules, worlds, repeated)[1].reshape(-1, self.trials)
 
+        def score(key: Array, genome: Graphs) -> Array:
+            return fresh_trial(key, self.rules, genome)[0].score
 
-def fresh_starts(
-    key: Key[Array, ""], rules: Rules, count: int
-) -> tuple[Key[Array, " count"], World]:
-    keys = draws.split(key, count + 1)
-    return keys[1:], fresh_world(keys[0], rules, count)
+        keys = draws.split(key, len(genomes.node_count) * self.trials).reshape(-1, self.trials)
+        fused = fuse(score, cost=lambda key, genome: genome.node_count)
+        return jax.vmap(jax.vmap(fused, (0, None)))(keys, genomes)

@@ -1,4 +1,4 @@
-"""The robot's 11 senses, for many robots at once."""
+"""One robot's 11 senses."""
 
 import math
 
@@ -6,72 +6,64 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float32
 
-from mtevo_jax.core.fusion import apart
 from mtevo_jax.core.pytree import pytree
-from mtevo_jax.forage.angles import direction
+from mtevo_jax.forage.angles import Direction, direction, turned
 from mtevo_jax.forage.settings import PROXIMITY_SENSORS
 from mtevo_jax.forage.world import NO_PUCK, Rules, World
 
-Direction = tuple[Array, ...]  # its cosine and sine
-
-_ROUND_THE_RIM = np.arange(PROXIMITY_SENSORS)[:, None] * 2 * math.pi / PROXIMITY_SENSORS
-RIM = np.cos(_ROUND_THE_RIM).astype(np.float32), np.sin(_ROUND_THE_RIM).astype(np.float32)
+# The angles of the proximity sensors on a quarter of the rim. The others are quarter turns of them.
+FIRST_SENSORS = np.arange(PROXIMITY_SENSORS // 4) * (2 * math.pi / PROXIMITY_SENSORS)
 
 
 @pytree
 class Sensors:
-    """What stays the same through a trial."""
+    """What stays the same through a trial. Directions are from the robot's heading."""
 
     rules: Rules
-    rays: Direction  # from their sensor's axis, with an axis of rays
-    edge_of_sight: Float32[Array, " robots"]  # the cosine of its angle
+    axes: Direction  # of the first sensors
+    rays: Direction  # of the first sensors, by sensor and ray
+    edge_of_sight: Float32[Array, ""]  # the cosine of its angle
 
-    def read(self, world: World, facing: Direction) -> Float32[Array, "senses robots"]:
-        near, *others = apart(self._read_each, world, facing)
-        return jnp.concatenate([near, jnp.stack(others)])
-
-    def _read_each(self, world: World, facing: Direction) -> tuple[Array, ...]:
-        puck = jnp.zeros_like(world.x)
-        for number in range(self.rules.pucks):
-            seen = self._sight(
-                world.puck_x[number] - world.x, world.puck_y[number] - world.y, facing
-            )
-            puck = jnp.where((world.carried != number) & (seen > puck), seen, puck)
+    def read(self, world: World, facing: Direction) -> Float32[Array, " senses"]:
+        is_free = jnp.arange(self.rules.pucks) != world.carried
+        pucks = self._squared_distance_if_seen(
+            world.puck_x - world.x, world.puck_y - world.y, facing
+        )
+        nearest = jnp.where(is_free, pucks, jnp.inf).min()
+        nest = self._squared_distance_if_seen(-world.x, -world.y, facing)
+        sights = jnp.maximum(1 - jnp.sqrt(jnp.stack([nearest, nest])) / self.rules.sight_range, 0)
         carrying = (world.carried != NO_PUCK).astype(jnp.float32)
-        nest = self._sight(-world.x, -world.y, facing)
-        return self._proximity(world, facing), carrying, puck, nest
+        return jnp.concatenate([self._proximity(world, facing), carrying[None], sights])
 
-    def _proximity(self, world: World, facing: Direction) -> Float32[Array, "sensors robots"]:
-        rules, axis = self.rules, _turned(facing, RIM)
-        x, y = world.x + rules.robot_radius * axis[0], world.y + rules.robot_radius * axis[1]
-        total = jnp.zeros_like(x)
-        for ray in range(rules.rays):
-            east, north = _turned(axis, (self.rays[0][ray], self.rays[1][ray]))
-            across, up = (
-                rules.wall - jnp.where(east > 0, x, -x),
-                rules.wall - jnp.where(north > 0, y, -y),
-            )
-            east, north = jnp.abs(east), jnp.abs(north)
-            # Which wall comes first is settled without dividing, which leaves one division.
-            side_first = across * north < up * east
-            gap, pace = jnp.where(side_first, across, up), jnp.where(side_first, east, north)
-            reading = 1 - gap / (pace * rules.proximity_range)
-            total += jnp.where(reading > 0, reading, 0)
-        return total * (1 / rules.rays)
+    def _proximity(self, world: World, facing: Direction) -> Float32[Array, " sensors"]:
+        """Rays a quarter turn apart share their divisions, which are most of a ray's cost."""
+        rules, axes, rays = self.rules, turned(facing, self.axes), turned(facing, self.rays)
+        # A ray's length in ranges, for each metre that it goes east, and north. Never infinite.
+        per_metre = tuple(1 / (part * rules.proximity_range + 1e-30) for part in rays)
 
-    def _sight(self, east: Array, north: Array, facing: Direction) -> Array:
-        distance = jnp.sqrt(east * east + north * north)
-        ahead = east * facing[0] + north * facing[1] >= self.edge_of_sight * distance
-        reading = 1 - distance / self.rules.sight_range
-        return jnp.where(ahead & (reading > 0), reading, 0)
+        def to_wall(place: Array, axis: Array, per_metre: Array) -> Array:
+            rim = place + rules.robot_radius * axis
+            return rules.wall * jnp.abs(per_metre) - rim[:, None] * per_metre
+
+        readings = []
+        for _ in range(4):
+            across, up = map(to_wall, (world.x, world.y), axes, per_metre)
+            # Unlike `minimum`, a comparison need not pass NaN on, and is one instruction.
+            length = jnp.where(across < up, across, up)
+            clear = jnp.where(length < 1, length, 1).sum(axis=1)
+            readings.append((rules.rays - clear) * (1 / rules.rays))
+            axes, per_metre = (-axes[1], axes[0]), (-per_metre[1], per_metre[0])
+        return jnp.concatenate(readings)
+
+    def _squared_distance_if_seen(self, east: Array, north: Array, facing: Direction) -> Array:
+        """Infinite outside the field of view. Signed squares compare as their roots would."""
+        squared, ahead = east * east + north * north, east * facing[0] + north * facing[1]
+        edge = self.edge_of_sight * jnp.abs(self.edge_of_sight)
+        return jnp.where(ahead * jnp.abs(ahead) >= edge * squared, squared, jnp.inf)
 
 
 def build_sensors(rules: Rules) -> Sensors:
-    """`rules` has an axis of robots."""
     fan = np.linspace(-1, 1, rules.rays, dtype=np.float32) * (rules.rays > 1)
-    rays = direction(jnp.asarray(fan[:, None] * rules.ray_spread))
-    return Sensors(rules, rays, direction(jnp.asarray(rules.sight_spread))[0])
-
-
-def _turned(one: tuple[Array, ...], by: tuple[Array | np.ndarray, ...]) -> Direction:
-    return one[0] * by[0] - one[1] * by[1], one[1] * by[0] + one[0] * by[1]
+    axes = jnp.asarray(FIRST_SENSORS, jnp.float32)
+    rays = direction(axes[:, None] + fan * jnp.asarray(rules.ray_spread))
+    return Sensors(rules, direction(axes), rays, jnp.cos(rules.sight_spread))

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float32, Int32, Key, UInt32
@@ -51,7 +52,7 @@ def rules_of(settings: WorldSettings, task: str) -> Rules:
 
 @pytree
 class World:
-    """A robot in its own arena. During a trial, the axis of pucks comes before that of robots.
+    """A robot in its own arena.
 
     A puck is given its next place when it is picked up, and stays hidden while it is carried.
     """
@@ -60,18 +61,15 @@ class World:
     y: Float32[Array, "*robots"]
     heading: Float32[Array, "*robots"]
     carried: Int32[Array, "*robots"]  # which puck, or NO_PUCK
-    puck_x: Float32[Array, "..."]
-    puck_y: Float32[Array, "..."]
+    puck_x: Float32[Array, "*robots pucks"]
+    puck_y: Float32[Array, "*robots pucks"]
 
 
-def fresh_world(key: Key[Array, ""], rules: Rules, robots: int) -> World:
-    random_words = draws.words(key, 3 + rules.pucks, robots)
+def fresh_world(key: Key[Array, ""], rules: Rules) -> World:
+    random_words = jax.random.bits(key, (3 + rules.pucks,), jnp.uint32)
     x, y, turn = draws.signed_unit(random_words[:3])
-    puck_x, puck_y = puck_place(random_words[3:].T, rules)
-    carried = jnp.full(robots, NO_PUCK, jnp.int32)
-    return World(
-        x * rules.start_within, y * rules.start_within, turn * math.pi, carried, puck_x, puck_y
-    )
+    place = x * rules.start_within, y * rules.start_within
+    return World(*place, turn * math.pi, jnp.int32(NO_PUCK), *puck_place(random_words[3:], rules))
 
 
 def puck_place(random_words: UInt32[Array, "..."], rules: Rules) -> tuple[Array, Array]:

@@ -11,7 +11,6 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Key
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.fusion import apart
 from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
 from mtevo_jax.ga.selection import keep_best, roulette
@@ -75,8 +74,7 @@ class GeneticAlgorithm:
                 f"select should give {2 * pairs} indices, not {parents.dtype} of shape "
                 f"{parents.shape}"
             )
-        daughters, sons = apart(
-            self.crossover,
+        daughters, sons = self.crossover(
             crossover_key,
             take(state.genomes, parents[0::2]),
             take(state.genomes, parents[1::2]),

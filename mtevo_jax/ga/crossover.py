@@ -4,10 +4,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Key, ScalarLike
 
 from mtevo_jax.core import draws
+from mtevo_jax.kernel.fusing import fuse_on_cpu
 from mtevo_jax.threshold.genes import locate
 from mtevo_jax.threshold.genomes import WORD_BITS, Networks
 
 
+@fuse_on_cpu
 def one_point_crossover(
     key: Key[Array, ""], mothers: Networks, fathers: Networks, *, rate: ScalarLike
 ) -> tuple[Networks, Networks]:

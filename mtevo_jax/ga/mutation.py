@@ -8,6 +8,7 @@ from jaxtyping import Array, Int32, Key, ScalarLike, UInt32
 from mtevo_jax.core import draws
 from mtevo_jax.ga.marks import mark_weights
 from mtevo_jax.ga.sites import fold_over_sites
+from mtevo_jax.kernel.fusing import fuse_on_cpu
 from mtevo_jax.threshold.genes import locate
 from mtevo_jax.threshold.genomes import Networks
 
@@ -15,6 +16,7 @@ from mtevo_jax.threshold.genomes import Networks
 Changes: TypeAlias = tuple[Array, Array]
 
 
+@fuse_on_cpu
 def mutate_each_gene(key: Key[Array, ""], networks: Networks, *, rate: ScalarLike) -> Networks:
     """Mutate each gene, independently, with probability `rate`."""
 
@@ -26,6 +28,7 @@ def mutate_each_gene(key: Key[Array, ""], networks: Networks, *, rate: ScalarLik
     return _apply(networks, changes)
 
 
+@fuse_on_cpu
 def mutate_one_gene(key: Key[Array, ""], networks: Networks, *, rate: ScalarLike) -> Networks:
     """In each network, with probability `rate`, mutate one gene chosen uniformly."""
     count, length = len(networks.thresholds), networks.neurons * networks.sources

@@ -7,6 +7,7 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.ga.marks import mark_weights
 from mtevo_jax.ga.sites import fold_over_sites
+from mtevo_jax.kernel.fusing import fuse_on_cpu
 from mtevo_jax.threshold.genes import locate
 from mtevo_jax.threshold.genomes import Networks, word_count
 
@@ -19,6 +20,7 @@ class RandomNetworks:
     neurons: int = static()
     link_density: ScalarLike = 0.1
 
+    @fuse_on_cpu
     def __call__(self, key: Key[Array, ""], count: int) -> Networks:
         link_key, threshold_key = draws.split(key, 2)
         sources = self.inputs + self.neurons

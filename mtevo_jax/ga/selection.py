@@ -6,8 +6,10 @@ from jaxtyping import Array, Float, Float32, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Scores, merit
+from mtevo_jax.kernel.fusing import fuse_on_cpu
 
 
+@fuse_on_cpu
 def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
     """Draw `count` individuals, with replacement, in proportion to their fitness.
 

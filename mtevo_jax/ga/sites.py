@@ -7,17 +7,21 @@ sites are geometric, so drawing those gives the same distribution from far fewer
 from collections.abc import Callable
 from typing import TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float32, Int32, Key, ScalarLike, UInt32
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.fusion import apart
+from mtevo_jax.core.pytree import choose
+from mtevo_jax.kernel.fusing import fuse
 
 T = TypeVar("T")
 
 GAP_BITS = 10
 LONGEST_GAP = 2**GAP_BITS - 1
+# One thread of a card takes longer over a larger round than a wait for the host does.
+MAX_SERIAL_ROUND = 4096
 
 
 def fold_over_sites(
@@ -37,19 +41,35 @@ def fold_over_sites(
     expected = sites * usual_rate
     per_round = min(int(expected + 4 * expected**0.5) + 1, 2**30 // LONGEST_GAP)
 
+    @jax.jit
     def one_round(state: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
         key, passed, carry = state
         next_key, round_key = draws.split(key, 2)
         gap_words, spare_words = draws.words(round_key, 2, per_round)
-        gaps = apart(_gaps, draws.unit(gap_words), rate)
+        gaps = _gaps(draws.unit(gap_words), rate)
         # A gap cut off at the longest picks nothing; the geometric law has no memory.
         ends_in_pick = gaps < LONGEST_GAP
         reached = passed + jnp.cumsum(gaps + ends_in_pick, dtype=jnp.int32)
         picked = jnp.where(ends_in_pick, jnp.minimum(reached - 1, sites), sites)
         return next_key, reached[-1], visit(carry, picked, spare_words)
 
+    def every_round(state: tuple[Array, Array, T]) -> T:
+        return lax.while_loop(lambda state: state[1] < sites, one_round, state)[2]
+
+    def later_rounds(state: tuple[Array, Array, T]) -> T:
+        def nothing(state: tuple[Array, Array, T]) -> T:
+            return jax.tree.map(lambda leaf: lax.empty(leaf.shape, leaf.dtype), state[2])
+
+        return lax.cond(state[1] < sites, every_round, nothing, state)
+
+    def without_waiting(state: tuple[Array, Array, T]) -> T:
+        """A card asks the host before each turn of a loop, unless the loop is in a kernel."""
+        state = one_round(state)
+        return choose(state[1] < sites, fuse(later_rounds, lanes=1)(state), state[2])
+
+    on_a_card = without_waiting if per_round <= MAX_SERIAL_ROUND else every_round
     start = (key, jnp.int32(0), initial)
-    return lax.while_loop(lambda state: state[1] < sites, one_round, start)[2]
+    return lax.platform_dependent(start, cuda=on_a_card, default=every_round)
 
 
 def _gaps(uniform: Float32[Array, " round"], rate: ScalarLike) -> Int32[Array, " round"]:

@@ -1,9 +1,10 @@
-"""Graph genomes made runnable: a dense matrix in update order, with a network to a lane.
+"""One graph genome made runnable: its nodes in the order of updates, each with its links.
+
+An update goes over the genome's own nodes, and for each only as far as its links reach, however
+many slots the arrays have. A list of links would need a gather for each, which costs more.
 
 Both kinds of node are one formula, since `1 / (1 + exp(s z)) = 1/2 + tanh(-s z / 2) / 2`.
 """
-
-from functools import partial
 
 import jax.numpy as jnp
 from jax import lax
@@ -12,94 +13,84 @@ from jaxtyping import Array, Float32, Int32
 from mtevo_jax.core.pytree import pytree
 from mtevo_jax.graph.genomes import Graphs
 
-WIDTH_STEP = 8
+BLOCK = 4  # sources that are summed at once
 
 
 @pytree
 class Circuit:
-    weights: Float32[Array, "nodes sources lanes"]
-    bias: Float32[Array, "nodes lanes"]
-    gain: Float32[Array, "nodes lanes"]
-    offset: Float32[Array, "nodes lanes"]  # 1/2 for an output, else 0
-    output_ranks: Int32[Array, "outputs lanes"]
-    used: Int32[Array, ""]  # the most nodes in any lane
+    input_weights: Float32[Array, "nodes inputs"]
+    weights: Float32[Array, "nodes blocks block"]  # of the links from other nodes
+    reach: Int32[Array, " nodes"]  # the number of blocks up to the last that links to each
+    bias: Float32[Array, " nodes"]
+    gain: Float32[Array, " nodes"]
+    offset: Float32[Array, " nodes"]  # 1/2 for an output, else 0
+    output_ranks: Int32[Array, " outputs"]
+    node_count: Int32[Array, ""]
 
-    def at_rest(self) -> Float32[Array, "nodes lanes"]:
+    def at_rest(self) -> Float32[Array, " nodes"]:
         return jnp.zeros_like(self.bias)
 
     def update(
-        self, senses: Float32[Array, "inputs lanes"], values: Float32[Array, "nodes lanes"]
-    ) -> Float32[Array, "nodes lanes"]:
-        """Update each node in turn. `senses` lie in [0, 1]."""
-        inputs, slots = 2 * senses - 1, len(values)
-        # Each doubling of the slots adds four widths, so that few are compiled.
-        step = max(WIDTH_STEP, 2 ** (slots - 1).bit_length() // 4)
-        widths = [*range(step, slots, step), slots]
-
-        def only_what_is_used() -> Array:
-            sweeps = [partial(self._sweep, self.used, width) for width in widths]
-            return lax.switch((self.used - 1) // step, sweeps, inputs, values)
-
-        # A GPU would wait for the host at each branch, and at each turn of an open-ended loop.
-        return lax.platform_dependent(
-            cpu=only_what_is_used, default=lambda: self._sweep(slots, slots, inputs, values)
-        )
-
-    def outputs(self, values: Float32[Array, "nodes lanes"]) -> Float32[Array, "outputs lanes"]:
-        return jnp.take_along_axis(values, self.output_ranks, axis=0, mode="promise_in_bounds")
-
-    def _sweep(self, nodes: int | Array, width: int, inputs: Array, values: Array) -> Array:
-        """Update the first `nodes` nodes, none of which has a link from past the first `width`."""
+        self, inputs: Float32[Array, " inputs"], values: Float32[Array, " nodes"]
+    ) -> Float32[Array, " nodes"]:
+        """Update each node in turn. A link reads its source's newest value."""
 
         def fire(node: Array, values: Array) -> Array:
-            total = -_row(self.bias, node)
-            # In a fixed order, so that spare slots, which add 0, never change a result.
-            for source in range(len(inputs) + width):
-                value = inputs[source] if source < len(inputs) else values[source - len(inputs)]
-                total += _row(self.weights, node, source) * value
-            offset = _row(self.offset, node)
-            return offset + (1 - offset) * jnp.tanh(_row(self.gain, node) * total)
+            def add_block(block: Array, total: Array) -> Array:
+                return total + _at(self.weights, node, block) @ _at(
+                    values.reshape(-1, BLOCK), block
+                )
 
-        # A turn stores the value of the turn before. Were it to store its own, XLA would guard
-        # against the overlap by first copying out every row that it reads.
-        def turn(node: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            values = _store(*state, jnp.maximum(node - 1, 0))
-            return values, fire(node, values)
+            total = _at(self.input_weights, node) @ inputs - _at(self.bias, node)
+            total = lax.fori_loop(jnp.int32(0), _at(self.reach, node), add_block, total)
+            offset = _at(self.offset, node)
+            value = offset + (1 - offset) * jnp.tanh(_at(self.gain, node) * total)
+            return lax.dynamic_update_index_in_dim(
+                values, value, node, 0, allow_negative_indices=False
+            )
 
-        values, last = lax.fori_loop(jnp.int32(0), jnp.int32(nodes), turn, (values, values[0]))
-        return _store(values, last, nodes - 1)
+        return lax.fori_loop(jnp.int32(0), self.node_count, fire, values)
 
-
-def _row(array: Array, *place: int | Array) -> Float32[Array, " lanes"]:
-    """Sliced at each use, which XLA fuses. A slice with several users it would copy."""
-    start = [jnp.int32(index) for index in (*place, 0)]
-    size = (1,) * len(place) + array.shape[-1:]
-    return lax.dynamic_slice(array, start, size, allow_negative_indices=False).ravel()
+    def outputs(self, values: Float32[Array, " nodes"]) -> Float32[Array, " outputs"]:
+        return _at(values, self.output_ranks)
 
 
-def _store(values: Array, value: Array, node: int | Array) -> Array:
-    return lax.dynamic_update_index_in_dim(values, value, node, 0, allow_negative_indices=False)
+def _at(array: Array, *index: Array) -> Array:
+    return array.at[index].get(mode="clip", wrap_negative_indices=False)
 
 
-def build_circuit(genomes: Graphs) -> Circuit:
-    nodes, links, inputs, slots = genomes.nodes, genomes.links, genomes.inputs, genomes.node_slots
-    lane, slot = jnp.arange(len(nodes.rank))[:, None], jnp.arange(slots)
-    rank = jnp.where(slot < genomes.node_count[:, None], nodes.rank, slot)
+def build_circuit(genome: Graphs) -> Circuit:
+    """`genome` has no leading axis."""
+    nodes, links, inputs = genome.nodes, genome.links, genome.inputs
+    slot, slots = (
+        jnp.arange(genome.node_slots, dtype=jnp.int32),
+        -(-genome.node_slots // BLOCK) * BLOCK,
+    )
+    rank = jnp.where(slot < genome.node_count, nodes.rank, slot)
 
     def by_rank(values: Array) -> Array:
-        return jnp.zeros((slots, len(lane)), jnp.float32).at[rank, lane].set(values)
+        return jnp.zeros(slots, jnp.float32).at[rank].set(values)
 
-    from_node = inputs + rank[lane, jnp.maximum(links.source - inputs, 0)]
-    source = jnp.where(links.source < inputs, links.source, from_node)
-    weights = jnp.zeros((slots, inputs + slots, len(lane)), jnp.float32)
-    is_output = slot < genomes.outputs
+    def enter(link: Array, tables: tuple[Array, Array]) -> tuple[Array, Array]:
+        source, target = _at(links.source, link), _at(rank, _at(links.target, link))
+        source = jnp.where(source < inputs, source, inputs + _at(rank, source - inputs))
+        # A disabled link goes past the last row, where it changes nothing.
+        row = jnp.where(_at(links.enabled, link), target, slots)
+        return (
+            tables[0].at[row, source].set(_at(links.weight, link), mode="drop"),
+            tables[1].at[row].max((source - inputs) // BLOCK + 1, mode="drop"),
+        )
+
+    empty = jnp.zeros((slots, inputs + slots), jnp.float32), jnp.zeros(slots, jnp.int32)
+    weights, reach = lax.fori_loop(jnp.int32(0), genome.link_count, enter, empty)
+    is_output = slot < genome.outputs
     return Circuit(
-        weights=weights.at[rank[lane, links.target], source, lane].add(
-            links.weight * links.enabled
-        ),
+        input_weights=weights[:, :inputs],
+        weights=weights[:, inputs:].reshape(slots, -1, BLOCK),
+        reach=reach,
         bias=by_rank(nodes.bias),
         gain=by_rank(jnp.where(is_output, -nodes.slope / 2, 1)),
         offset=by_rank(is_output.astype(jnp.float32) / 2),
-        output_ranks=nodes.rank[:, : genomes.outputs].T,
-        used=genomes.node_count.max(),
+        output_ranks=nodes.rank[: genome.outputs],
+        node_count=genome.node_count,
     )

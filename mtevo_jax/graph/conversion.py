@@ -6,16 +6,17 @@ import jax
 import numpy as np
 
 from mtevo_jax.core.decimals import shortest
-from mtevo_jax.graph.circuit import WIDTH_STEP
 from mtevo_jax.graph.genomes import FREE, Graphs, Links, Nodes
 from mtevo_jax.graph.network import GraphNetwork
+
+MIN_NODE_SLOTS = 32
 
 
 def to_genome(network: GraphNetwork) -> Graphs:
     """One genome, with no leading axis. Sizes are rounded up, so that few shapes are compiled."""
     ranked = sorted(enumerate(network.nodes), key=lambda pair: pair[1].id)
     place = {node.id: network.inputs + slot for slot, (_, node) in enumerate(ranked)}
-    node_slots = max(2 ** (len(ranked) - 1).bit_length(), 4 * WIDTH_STEP)
+    node_slots = max(2 ** (len(ranked) - 1).bit_length(), MIN_NODE_SLOTS)
     link_slots = max(2 ** len(network.links).bit_length(), 4 * node_slots)
 
     def column(values: Any, slots: int, dtype: Any, free: Any = 0) -> Any:

@@ -16,7 +16,6 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.grid.arena import build_arena
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.grid.rules import SENSES, STEPS
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.tasks import make_task
@@ -42,7 +41,7 @@ def evaluate_on(problem: GridProblem, network: Network) -> Evaluation:
     return Evaluation(
         quality=shortest(scores.fitness),
         parts={name: shortest(scores.parts[name]) for name in sorted(scores.parts, reverse=True)},
-        paths=np.stack(np.divmod(cells.T.astype(int), problem.arena.shape[1]), axis=-1),
+        paths=np.stack(np.divmod(cells.astype(int), problem.arena.shape[1]), axis=-1),
     )
 
 
@@ -77,6 +76,7 @@ def to_network(genome: Networks, senses: Sequence[int] = SENSES, **rules: Any) -
 
 @program
 def _score_and_walk(problem: GridProblem, networks: Networks) -> tuple[Scores, jax.Array]:
-    # For one network, the readable rollout saves far more in compiling than it loses in running.
-    walks = dataclasses.replace(problem, rollout=readable_rollout).walk(networks)
-    return take(problem.task.score(problem.arena, walks), 0), walks.cells[..., 0]
+    summaries, cells = problem.observe(
+        networks, lambda walk: (problem.task.summarise(problem.arena, walk), walk.cells)
+    )
+    return take(problem.task.score(summaries), 0), cells[0]

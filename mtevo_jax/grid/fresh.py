@@ -6,13 +6,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Key, ScalarLike
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.fusion import apart
 from mtevo_jax.core.population import Scores
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.grid.arena import DANGER_BIT, Arena
 from mtevo_jax.grid.problem import GridProblem
 from mtevo_jax.grid.rules import DANGER_SENSES
 from mtevo_jax.grid.senses import BLOCK
+from mtevo_jax.kernel.fusing import fuse_on_cpu
 from mtevo_jax.threshold.genomes import Networks
 
 
@@ -37,6 +37,7 @@ class FreshGrid:
     def evaluate(self, key: Key[Array, ""], genomes: Networks, state: None) -> tuple[Scores, None]:
         return dataclasses.replace(self.problem, arena=self.draw(key)).score(genomes), None
 
+    @fuse_on_cpu
     def draw(self, key: Key[Array, ""]) -> Arena:
         """Each cell but the start is dangerous with probability `danger_share`."""
         ground, (rows, columns) = self.problem.arena, self.problem.arena.shape
@@ -46,18 +47,14 @@ class FreshGrid:
         chance = jnp.concatenate(draws.halves(random_words[:, 1:]), axis=1)[:, :cells]
         danger = (chance < jnp.float32(self.danger_share)) & (jnp.arange(cells) != start[:, None])
 
-        def readings(danger: Array) -> Array:
-            sensed = ground.readings
-            bits = [*DANGER_SENSES[:4], DANGER_BIT, *DANGER_SENSES[4:]]
-            for (down, across), bit in zip(BLOCK, bits, strict=True):
-                near = danger[:, 1 + down :, 1 + across :][:, :rows, :columns]
-                sensed |= near.astype(jnp.uint32) << bit
-            return sensed
-
         wrapped = jnp.pad(danger.reshape(-1, rows, columns), [(0, 0), (1, 1), (1, 1)], "wrap")
+        readings, bits = ground.readings, [*DANGER_SENSES[:4], DANGER_BIT, *DANGER_SENSES[4:]]
+        for (down, across), bit in zip(BLOCK, bits, strict=True):
+            near = wrapped[:, 1 + down :, 1 + across :][:, :rows, :columns]
+            readings |= near.astype(jnp.uint32) << bit
         return dataclasses.replace(
             ground,
-            readings=apart(readings, wrapped),
+            readings=readings,
             start_layouts=jnp.arange(self.episodes, dtype=jnp.int32),
             start_cells=jnp.stack(jnp.divmod(start, columns), axis=1),
         )

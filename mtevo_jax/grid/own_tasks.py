@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float32, ScalarLike
+from jaxtyping import Array, Bool, Float32, Int32, ScalarLike
 
 from mtevo_jax.core.bound import Bound, bind
 from mtevo_jax.core.population import Scores
@@ -15,12 +15,12 @@ from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.core.seeds import named_generator
 from mtevo_jax.core.sums import ordered_sum
 from mtevo_jax.grid.arena import Arena
-from mtevo_jax.grid.revisits import first_visits
+from mtevo_jax.grid.robot import Walk, first_visits
 from mtevo_jax.grid.rules import MOST_STEPS
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.tasks import SCORED_CELLS, Task
-from mtevo_jax.grid.walks import Walks
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.kernel.fusing import fuse
 
 Settings = Callable[[Callable[..., Any]], Mapping[str, Any]]  # those that a function takes
 
@@ -55,27 +55,34 @@ class GridTask:
 class OwnTask:
     name: str = static()
     steps: int = static()
+    columns: int = static()
     score_episode: Bound
     maps: dict[str, Float32[Array, "layouts cells"]]
 
-    def score(self, arena: Arena, walks: Walks) -> Scores:
-        def episode(cells: Array, new: Array, layout: Array) -> Array:
-            row, column = jnp.divmod(cells, arena.shape[1])
-            path = {name: values[layout, cells] for name, values in self.maps.items()}
-            score = jnp.asarray(
-                self.score_episode({"row": row, "column": column, "new": new} | path)
-            )
-            if score.shape:
-                raise InputError(
-                    f"the score of {self.name} should be one number for an episode, not an array "
-                    f"of shape {score.shape}."
-                )
-            return score.astype(jnp.float32)
+    def summarise(
+        self, arena: Arena, walk: Walk
+    ) -> tuple[Int32[Array, ""], Int32[Array, " visits"]]:
+        return walk.layout, walk.cells
 
-        each = jax.vmap(jax.vmap(episode, (1, 1, None)), (1, 1, 0))
-        scores = each(walks.cells.astype(jnp.int32), first_visits(walks.cells), arena.start_layouts)
-        mean = ordered_sum(scores) * (1 / len(scores))
+    def score(self, summaries: tuple[Array, Array]) -> Scores:
+        # A kernel of its own, so that the walks keep theirs if the user's score cannot have one.
+        episodes = jax.vmap(jax.vmap(fuse(self._score_path)))(*summaries)
+        mean = ordered_sum(episodes.T) * (1 / episodes.shape[1])
         return Scores(mean, {self.name: mean})
+
+    def _score_path(
+        self, layout: Int32[Array, ""], cells: Int32[Array, " visits"]
+    ) -> Float32[Array, ""]:
+        row, column = jnp.divmod(cells, self.columns)
+        path = {"row": row, "column": column, "new": first_visits(cells)}
+        path |= {name: values[layout, cells] for name, values in self.maps.items()}
+        score = jnp.asarray(self.score_episode(path))
+        if score.shape:
+            raise InputError(
+                f"the score of {self.name} should be one number for an episode, not an array "
+                f"of shape {score.shape}."
+            )
+        return score.astype(jnp.float32)
 
 
 @pytree
@@ -89,8 +96,11 @@ class Mix:
     def steps(self) -> int:
         return min(task.steps for task in self.tasks)
 
-    def score(self, arena: Arena, walks: Walks) -> Scores:
-        each = [task.score(arena, walks) for task in self.tasks]
+    def summarise(self, arena: Arena, walk: Walk) -> list[Any]:
+        return [task.summarise(arena, walk) for task in self.tasks]
+
+    def score(self, summaries: list[Any]) -> Scores:
+        each = [task.score(own) for task, own in zip(self.tasks, summaries, strict=True)]
         shares = [jnp.float32(w) * one.fitness for w, one in zip(self.weights, each, strict=True)]
         parts = {name: part for one in each for name, part in one.parts.items()}
         return Scores(ordered_sum(jnp.stack(shares)), parts)
@@ -126,4 +136,4 @@ def lay_out(
         for key in every[0]
     }
     score = bind(task.score, settings(task.score))
-    return OwnTask(name, task.steps, score, stacked), np.array(senses)
+    return OwnTask(name, task.steps, scenario.shape[1], score, stacked), np.array(senses)

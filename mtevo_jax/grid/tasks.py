@@ -4,7 +4,7 @@ Scores are summed as integers and scaled once. So equal walks tie exactly, whate
 the batch or the device.
 """
 
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float32, Int32, ScalarLike
@@ -12,8 +12,10 @@ from jaxtyping import Array, Float32, Int32, ScalarLike
 from mtevo_jax.core.population import Scores
 from mtevo_jax.core.pytree import pytree
 from mtevo_jax.grid.arena import TOP_LEVEL, Arena
+from mtevo_jax.grid.robot import Walk
 from mtevo_jax.grid.rules import HIGHEST, LOWEST, STEPS, TaskWeights
-from mtevo_jax.grid.walks import Walks
+
+Summaries = Int32[Array, "networks episodes"]
 
 SCORED_CELLS = 5
 DANGER_COST = 5
@@ -26,7 +28,11 @@ class Task(Protocol):
     @property
     def steps(self) -> int: ...
 
-    def score(self, arena: Arena, walks: Walks) -> Scores: ...
+    def summarise(self, arena: Arena, walk: Walk) -> Any:
+        """What the task keeps of one episode. It runs inside the kernel."""
+
+    def score(self, summaries: Any) -> Scores:
+        """From all the summaries, with leading axes of networks and episodes."""
 
 
 @pytree
@@ -35,8 +41,11 @@ class Climb:
 
     steps: ClassVar[int] = STEPS["climb"]
 
-    def score(self, arena: Arena, walks: Walks) -> Scores:
-        climb = _mean_level(_last_levels(arena, walks))
+    def summarise(self, arena: Arena, walk: Walk) -> Int32[Array, ""]:
+        return _last_levels(arena, walk)
+
+    def score(self, summaries: Summaries) -> Scores:
+        climb = _mean_level(summaries)
         return Scores(climb, {"climb": climb})
 
 
@@ -46,8 +55,11 @@ class Avoid:
 
     steps: ClassVar[int] = STEPS["avoid"]
 
-    def score(self, arena: Arena, walks: Walks) -> Scores:
-        avoid = _mean_energy(_energy(walks), walks.steps)
+    def summarise(self, arena: Arena, walk: Walk) -> Int32[Array, ""]:
+        return _energy(walk)
+
+    def score(self, summaries: Summaries) -> Scores:
+        avoid = _mean_energy(summaries, self.steps)
         return Scores(avoid, {"avoid": avoid})
 
 
@@ -59,11 +71,12 @@ class Both:
     avoid_weight: ScalarLike = 0.5
     steps: ClassVar[int] = STEPS["both"]
 
-    def score(self, arena: Arena, walks: Walks) -> Scores:
-        energy = _energy(walks)
-        fallen = round(EXHAUSTED_LEVEL * SCORED_CELLS * TOP_LEVEL)
-        climb = _mean_level(jnp.where(energy > 0, _last_levels(arena, walks), fallen))
-        avoid = _mean_energy(energy, walks.steps)
+    def summarise(self, arena: Arena, walk: Walk) -> tuple[Int32[Array, ""], Int32[Array, ""]]:
+        energy, fallen = _energy(walk), round(EXHAUSTED_LEVEL * SCORED_CELLS * TOP_LEVEL)
+        return jnp.where(energy > 0, _last_levels(arena, walk), fallen), energy
+
+    def score(self, summaries: tuple[Summaries, Summaries]) -> Scores:
+        climb, avoid = _mean_level(summaries[0]), _mean_energy(summaries[1], self.steps)
         # Added as integers: a float multiply-add is fused on some devices and not on others.
         shares = _fixed(climb, self.climb_weight) + _fixed(avoid, self.avoid_weight)
         return Scores(shares.astype(jnp.float32) * 2.0**-30, {"climb": climb, "avoid": avoid})
@@ -79,26 +92,24 @@ def make_task(name: str, weights: TaskWeights) -> Task:
     return tasks[name]
 
 
-def _energy(walks: Walks) -> Int32[Array, "episodes networks"]:
-    return jnp.maximum(walks.steps - DANGER_COST * walks.danger_steps - walks.revisits, 0)
+def _energy(walk: Walk) -> Int32[Array, ""]:
+    return jnp.maximum(walk.steps - DANGER_COST * walk.danger_steps - walk.revisits, 0)
 
 
-def _mean_energy(
-    energy: Int32[Array, "episodes networks"], steps: int
-) -> Float32[Array, " networks"]:
-    return _share(energy.sum(axis=0, dtype=jnp.int32).astype(jnp.float32), len(energy) * steps)
+def _last_levels(arena: Arena, walk: Walk) -> Int32[Array, ""]:
+    levels = arena.levels.ravel().at[walk.cells[-SCORED_CELLS:]]
+    return levels.get(mode="clip", wrap_negative_indices=False).sum(dtype=jnp.int32)
 
 
-def _last_levels(arena: Arena, walks: Walks) -> Int32[Array, "episodes networks"]:
-    levels = arena.levels.ravel().at[walks.cells[-SCORED_CELLS:]].get(mode="promise_in_bounds")
-    return sum(levels[1:], levels[0])
+def _mean_energy(energy: Summaries, steps: int) -> Float32[Array, " networks"]:
+    return _share(energy.sum(axis=1, dtype=jnp.int32).astype(jnp.float32), energy.shape[1] * steps)
 
 
-def _mean_level(levels: Int32[Array, "episodes networks"]) -> Float32[Array, " networks"]:
+def _mean_level(levels: Summaries) -> Float32[Array, " networks"]:
     # In two halves, since the sum over many episodes would overflow.
-    high = (levels >> 14).sum(axis=0, dtype=jnp.int32).astype(jnp.float32)
-    low = (levels & 2**14 - 1).sum(axis=0, dtype=jnp.int32).astype(jnp.float32)
-    return _share(jnp.maximum(high * 2.0**14 + low, 0), len(levels) * SCORED_CELLS * TOP_LEVEL)
+    high = (levels >> 14).sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
+    low = (levels & 2**14 - 1).sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
+    return _share(jnp.maximum(high * 2.0**14 + low, 0), levels.shape[1] * SCORED_CELLS * TOP_LEVEL)
 
 
 def _share(total: Float32[Array, " networks"], most: int) -> Float32[Array, " networks"]:

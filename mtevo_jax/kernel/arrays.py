@@ -7,7 +7,7 @@ always in range. So an operation is written once, whether its loop is unrolled o
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -27,14 +27,16 @@ Index = Sequence[Any]
 
 def indices(code: Code, shape: Sequence[int], unroll: bool = False) -> Iterator[Index]:
     """Every index, in order. Inner axes are unrolled while that stays small; the rest are loops."""
+    if not all(shape):
+        return
     room = math.inf if unroll else min(MAX_IN_REGISTERS, MAX_UNROLLED // code.unrolled)
     looped = next((n for n in range(len(shape)) if math.prod(shape[n:]) <= room), len(shape))
     if looped and math.prod(shape[looped:]) > MAX_SELECTED:
         looped = len(shape)
-    before, code.unrolled = code.unrolled, code.unrolled * max(math.prod(shape[looped:]), 1)
+    before, code.unrolled = code.unrolled, code.unrolled * math.prod(shape[looped:])
     with ExitStack() as loops:
         outer = [loops.enter_context(code.count(n)) if n != 1 else 0 for n in shape[:looped]]
-        for inner in itertools.product(*map(range, shape[looped:])) if all(shape) else ():
+        for inner in itertools.product(*map(range, shape[looped:])):
             yield (*outer, *inner)
     code.unrolled = before
 
@@ -71,6 +73,10 @@ class Lazy(Array):
     def at(self, index: Index) -> Value:
         key = self, *(getattr(entry, "text", entry) for entry in index)
         return self.code.recall(key) or self.code.remember(key, self.element(index))
+
+
+class Unspecified(Lazy):
+    """What `lax.empty` gives: any values will do, so copying it costs nothing."""
 
 
 class Registers(Array):
@@ -163,16 +169,27 @@ class Memory(Array):
         else:
             code.store(address, value)
 
-    def fill(self, source: Array) -> "Memory":
-        for index in indices(self.code, self.shape):
-            self.set(index, source.at(index))
+    def holds(self, array: Array) -> bool:
+        return isinstance(array, Memory) and array.buffer is self.buffer
+
+    def fill(self, source: Array, place: Callable[[Index], Index] = tuple) -> "Memory":
+        """Copy each element of the source to its `place` here."""
+        if not (self.holds(source) or isinstance(source, Unspecified)):
+            with (
+                self.code.outlined()
+                if math.prod(source.shape) > MAX_IN_REGISTERS
+                else nullcontext()
+            ):
+                for index in indices(self.code, source.shape):
+                    self.set(place(index), source.at(index))
         return self
 
     def _choices(self, index: Index) -> list[tuple[Index, Value]]:
         """The few places that a computed index may be, if comparing beats an address."""
         computed = {axis: entry for axis, entry in enumerate(index) if isinstance(entry, Value)}
         sizes = [self.shape[axis] for axis in computed]
-        pays = self.buffer.is_local or any(entry.varying for entry in computed.values())
+        could_be_registers = self.buffer.is_local and math.prod(self.shape) <= 2 * MAX_SELECTED
+        pays = could_be_registers or any(entry.varying for entry in computed.values())
         if not (computed and pays and math.prod(sizes) <= MAX_SELECTED):
             return []
         number = ravel(list(computed.values()), sizes)

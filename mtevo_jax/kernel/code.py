@@ -1,5 +1,7 @@
 """Write LLVM IR for single values. On a CPU a value may be a vector, with a robot in each lane."""
 
+import hashlib
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +12,9 @@ from typing import Any
 import numpy as np
 
 BOOL, I32, I64, F32, F64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
-POINTER = np.dtype(object)
+BYTE, POINTER = np.dtype("uint8"), np.dtype(object)
+# XLA's CPU runtime reads and writes subnormal floats as 0, so a card is told to as well.
+ATTRIBUTES = '"denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="preserve-sign"'
 
 
 @dataclass(eq=False, slots=True)
@@ -106,12 +110,27 @@ class Value:
         return f"v{self.code.lanes}{scalar}" if self.varying else scalar
 
 
+class Variable:
+    """A value that a loop or a branch may replace. It is set in all lanes, whatever the mask."""
+
+    def __init__(self, first: Value) -> None:
+        self._first, self.pointer = first, first.code.allocate(first.dtype, 1, first.varying)
+        self.set(first)
+
+    def get(self) -> Value:
+        return self._first.code.load(self.pointer, self._first.dtype, self._first.varying)
+
+    def set(self, value: Value) -> None:
+        self._first.code.store(self.pointer, self._first.code.alike(value, self._first)[0])
+
+
 class Code:
     """The body of one function, as it is being written."""
 
-    def __init__(self, lanes: int = 1) -> None:
-        self.lanes = lanes
+    def __init__(self, lanes: int = 1, outlines: bool = False) -> None:
+        self.lanes, self.outlines = lanes, outlines
         self.globals: dict[str, None] = {}  # declarations and constants, in order
+        self.functions: dict[str, str] = {}  # that it calls, by name
         self.entry: list[str] = []  # what goes before all else
         self.lines: list[Any] = []  # text, and lists that are filled in later
         self.mask: Value | None = None  # the lanes that run the current branch or loop, if not all
@@ -119,6 +138,7 @@ class Code:
         # For each open branch or loop, the values at hand there, by what computes them.
         self._scopes: list[dict[Any, Value]] = [{}]
         self._names = 0
+        self._types: dict[str, str] = {}  # of the registers
 
     def type(self, dtype: np.dtype, varying: bool = False) -> str:
         names = {BOOL: "i1", F32: "float", F64: "double", POINTER: "ptr"}
@@ -151,6 +171,7 @@ class Code:
         if not (pure and (value := self.recall(text))):
             value = self.remember(text, Value(self, f"%{self.name()}", dtype, varying))
             self.lines.append(f"{value.text} = {text}")
+            self._types[value.text] = self.type(dtype, varying)
         return Value(self, value.text, dtype, varying)
 
     def call(self, name: str, dtype: np.dtype, varying: bool, *arguments: Value) -> Value:
@@ -235,29 +256,67 @@ class Code:
 
     @contextmanager
     def count(self, end: Any, dtype: np.dtype = I32) -> Iterator[Value]:
-        """A loop from 0 up to `end`, which is the same in all lanes."""
-        counter = self.allocate(dtype)
-        self.store(counter, self.constant(0, dtype))
+        """A loop from 0 up to `end`, which is at least 1 and the same in all lanes."""
+        counter = Variable(self.constant(0, dtype))
         with self.loop() as after:
-            index = self.load(counter, dtype)
-            self.branch(index < end, after)
-            yield index
-            self.store(counter, index + 1)
+            yield (index := counter.get())
+            counter.set(following := index.binary(",add nuw nsw", 1))
+            self.branch(following.differs(end), after)
 
-    def bookmark(self) -> list[str]:
+    def bookmark(self) -> tuple[list[str], list[str]]:
         self.lines.append(place := list[str]())
-        return place
+        return self.entry, place
 
     @contextmanager
-    def back_at(self, bookmark: list[str]) -> Iterator[None]:
+    def back_at(self, bookmark: tuple[list[str], list[str]]) -> Iterator[None]:
         """Add straight-line code at an earlier place."""
-        saved = self.lines, self._scopes, self.mask
-        self.lines, self._scopes, self.mask = bookmark, [{}], None
+        saved = self.entry, self.lines, self._scopes, self.mask
+        (self.entry, self.lines), self._scopes, self.mask = bookmark, [{}], None
         yield
-        self.lines, self._scopes, self.mask = saved
+        self.entry, self.lines, self._scopes, self.mask = saved
+
+    @contextmanager
+    def outlined(self) -> Iterator[None]:
+        """Loops that only write memory, as a function of their own, which equal loops share.
+
+        LLVM's time grows with the square of the number of loops in one function.
+        """
+        if not self.outlines:
+            yield
+            return
+        outer, scopes = (self.entry, self.lines), self._scopes
+        self.entry, self.lines, self.outlines = [], [], False
+        # Addresses are worked out again inside, so that no two parameters point into one buffer.
+        self._scopes = [{}]
+        yield
+        body = self._body()
+        (self.entry, self.lines), self._scopes, self.outlines = outer, scopes, True
+        own = set(re.findall(r"^%?(\w+)(?: =|:)", body, re.MULTILINE))
+        names = {name: f"n{n}" for n, name in enumerate(dict.fromkeys(re.findall(r"%(\w+)", body)))}
+        given = [
+            (self._types.get(f"%{name}", "ptr noalias"), name) for name in names if name not in own
+        ]
+        listed = ", ".join(f"{kind} %{name}" for kind, name in given)
+        text = f"({listed}) noinline {ATTRIBUTES} {{\n{body}\nret void\n}}"
+        text = re.sub(
+            r"(?<=%)\w+|^\w+(?=:)", lambda match: names[match[0]], text, flags=re.MULTILINE
+        )
+        name = "loops_" + hashlib.sha256(text.encode()).hexdigest()[:16]
+        self.functions[name] = f"define internal void @{name}{text}"
+        self.lines.append(f"call void @{name}({listed})")
+
+    def subroutine(self) -> "Code":
+        """The code of another function in the same module."""
+        other = Code(self.lanes)
+        other.globals, other.functions = self.globals, self.functions
+        return other
 
     def function(self, head: str, result: str = "void") -> str:
-        body = [text for line in self.lines for text in ([line] if type(line) is str else line)]
-        return "\n".join(
-            [*self.globals, f"define {head} {{", *self.entry, *body, f"ret {result}\n}}\n"]
-        )
+        return f"define {head} {ATTRIBUTES} {{\n{self._body()}\nret {result}\n}}"
+
+    def _body(self) -> str:
+        lines = [text for line in self.lines for text in ([line] if type(line) is str else line)]
+        return "\n".join([*self.entry, *lines])
+
+    def module(self, *functions: str) -> str:
+        return "\n".join([*self.globals, *self.functions.values(), *functions])

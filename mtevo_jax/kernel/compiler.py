@@ -15,7 +15,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from mtevo_jax.core.caches import cache_folder, store_whole
+from mtevo_jax.kernel.caches import cache_folder, store_whole
 
 LOCK = threading.RLock()  # LLVM's context is shared by all threads
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mtevo_jax.kernel.arrays import Array, Memory, Registers, on_stack
-from mtevo_jax.kernel.code import BOOL, Value
+from mtevo_jax.kernel.arrays import Array, Registers
+from mtevo_jax.kernel.code import BOOL, Value, Variable
 from mtevo_jax.kernel.graph import Block, Operation
 from mtevo_jax.kernel.translator import Frame
 
@@ -19,32 +19,31 @@ def apply(frame: Frame, block: Block, values: Sequence[Value]) -> list[Value]:
 def while_loop(frame: Frame, op: Operation) -> list[Array]:
     code, (test, body) = frame.code, op.regions
     changing = [n for n, old in enumerate(body.arguments) if body.results[n] is not old]
-    carried = {n: frame.claim(op, op.operands[n], body.arguments[n]) for n in changing}
-    state = [carried.get(n) or array for n, array in enumerate(frame.operands(op))]
     # What the running lanes share, such as a counter, differs between lanes once they have left.
-    parting = {
-        n: frame.allocate(op.results[n]).fill(state[n])
+    is_parting = {n: op.results[n].varying != body.arguments[n].varying for n in changing}
+    carried = {
+        n: frame.claim(op, op.operands[n], body.arguments[n] if is_parting[n] else op.results[n])
         for n in changing
-        if op.results[n].varying and not body.arguments[n].varying
     }
+    state = [carried.get(n) or array for n, array in enumerate(frame.operands(op))]
+    parting = {n: frame.allocate(op.results[n]).fill(state[n]) for n in changing if is_parting[n]}
     if diverges := test.results[0].varying:
-        running = on_stack(code, (), BOOL, True)
-        running.set((), code.mask or code.constant(1, BOOL))
+        running = Variable(code.mask or code.splat(code.constant(1, BOOL)))
 
     with code.loop() as after:
         if diverges:
-            code.mask = running.at(())
+            code.mask = running.get()
         asking = frame.inner(test, state)
         goes_on = asking.run()[0].at(())
         asking.close()
         if diverges:
-            running.set((), goes_on)
-            goes_on = code.mask = running.at(())
+            goes_on = code.mask = goes_on & code.mask
+            running.set(goes_on)
         code.branch(goes_on, after)
 
         turn = frame.inner(body, state, [memory.buffer for memory in carried.values()])
         results = turn.run()
-        written = {n: carried[n] for n in changing if not _is_in(results[n], carried[n])}
+        written = {n: carried[n] for n in changing if not carried[n].holds(results[n])}
         overwritten = {memory.buffer for memory in written.values()}
         for n in written:
             if results[n].reads & overwritten:
@@ -55,10 +54,6 @@ def while_loop(frame: Frame, op: Operation) -> list[Array]:
             memory.fill(carried[n])
         turn.close()
     return [parting.get(n) or array for n, array in enumerate(state)]
-
-
-def _is_in(array: Array, memory: Memory) -> bool:
-    return isinstance(array, Memory) and array.buffer is memory.buffer
 
 
 def case(frame: Frame, op: Operation) -> list[Array]:

@@ -9,16 +9,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import llvmlite.binding as llvm
-import numpy as np
 
-from mtevo_jax.kernel.code import I32, I64, POINTER, Code, Value
+from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
 from mtevo_jax.kernel.compiler import LOCK, Kernel, cached, kernel_name, optimised, target_machine
 from mtevo_jax.kernel.graph import Block
-from mtevo_jax.kernel.layout import ATTRIBUTES, Axis, Layout, parameters, write_robot
+from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
 
 STACK_BYTES = 4096
-BYTE = np.dtype("uint8")
 # Offsets in bytes of the fields that are read, from xla/ffi/api/c_api.h, and that API's version.
 OFFSETS = {
     "frame.extension": 8,
@@ -84,8 +83,9 @@ def launch(
     block: Block,
     source: str,
     axes: Sequence[Axis],
-    lanes: int | None,
     operands: Sequence[jax.Array],
+    lanes: int | None,
+    costs: jax.Array | None,
 ) -> list[jax.Array]:
     host = processor()
     layout = choose_layout(block, axes, lanes, host.vector_bytes)
@@ -98,19 +98,22 @@ def launch(
         *map(layout.result_type, block.results),
         jax.ShapeDtypeStruct((_loaded[name][1],), BYTE),
     ]
-    *results, _ = jax.ffi.ffi_call(name, types)(
-        *itertools.starmap(layout.arrange, enumerate(operands))
-    )
-    return [layout.restore(result) for result in results]
+    axis, order = layout.lane_axis, None
+    if costs is not None and costs.shape[axis] > layout.tile > 1:
+        order = jnp.argsort(
+            jnp.moveaxis(costs, axis, 0).reshape(costs.shape[axis], -1).max(axis=1), descending=True
+        )
+    arranged = [layout.arrange(n, operand, order) for n, operand in enumerate(operands)]
+    *results, _ = jax.ffi.ffi_call(name, types)(*arranged)
+    return [layout.restore(result, order) for result in results]
 
 
 def build(block: Block, layout: Layout, target: Processor) -> Kernel:
-    code, scratch = write_robot(block, layout, layout.tile, STACK_BYTES)
+    code = Code(layout.tile, outlines=layout.tile == 1)
+    scratch = write_robot(code, block, layout, STACK_BYTES)
     widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
-    robot = (
-        f"internal void @robot({parameters(block, len(scratch))}) noinline {ATTRIBUTES} {widths}"
-    )
-    text = code.function(robot) + _handler(block, layout, scratch)
+    robot = f"internal void @robot({parameters(block, len(scratch))}) noinline {widths}"
+    text = code.module(code.function(robot), _handler(block, layout, scratch))
     machine = target_machine(*target, jit=True)
     # A lone robot leaves the lanes to its own arrays.
     return Kernel(machine.emit_object(optimised(text, machine, layout.tile == 1)), sum(scratch))

@@ -10,15 +10,14 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from mtevo_jax.kernel.code import I32, I64, POINTER, Code, Value
+from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
 from mtevo_jax.kernel.compiler import Kernel, cached, kernel_name, optimised, target_machine
 from mtevo_jax.kernel.graph import Block
-from mtevo_jax.kernel.layout import ATTRIBUTES, Axis, Layout, parameters, write_robot
+from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
 
 CALL = "__gpu$xla.gpu.ptx"
 TARGET = "nvptx64-nvidia-cuda", "sm_75", "+ptx80"  # later cards run this too
 STACK_BYTES = 1024
-BYTE = np.dtype("uint8")
 WARP = 32
 # Below this many robots, blocks of one warp spread the work over more multiprocessors.
 ROBOTS_FOR_LARGE_BLOCKS = 2**15
@@ -28,8 +27,9 @@ def launch(
     block: Block,
     source: str,
     axes: Sequence[Axis],
-    lanes: int | None,
     operands: Sequence[jax.Array],
+    lanes: int | None,
+    costs: jax.Array | None,
 ) -> list[jax.Array]:
     sizes = [axis.size for axis in axes]
     wide = [number for number, size in enumerate(sizes) if size >= 8]
@@ -68,8 +68,8 @@ def build(block: Block, layout: Layout, threads: int) -> Kernel:
 
 def module_text(block: Block, layout: Layout, threads: int) -> tuple[str, int]:
     """The LLVM IR of the kernel, and the bytes of scratch memory that each thread needs."""
-    robot, scratch = write_robot(block, layout, 1, STACK_BYTES)
-    code, tensors = Code(), [*block.arguments, *block.results]
+    scratch = write_robot(robot := Code(), block, layout, STACK_BYTES)
+    code, tensors = robot.subroutine(), [*block.arguments, *block.results]
     thread, group = (
         code.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", I32, False).cast("zext", I64).unsigned()
         for name in ("tid", "ctaid")
@@ -86,8 +86,6 @@ def module_text(block: Block, layout: Layout, threads: int) -> tuple[str, int]:
         firsts = list(itertools.accumulate(scratch, initial=0))[:-1]
         pointers += [code.offset(spare, BYTE, number * sum(scratch) + first) for first in firsts]
         code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
-    inner = f"internal void @robot({parameters(block, len(scratch))}) alwaysinline {ATTRIBUTES}"
-    outer = (
-        f'ptx_kernel void @episode({parameters(block, 1)}) {ATTRIBUTES} "nvvm.maxntid"="{threads}"'
-    )
-    return robot.function(inner) + code.function(outer), sum(scratch)
+    inner = f"internal void @robot({parameters(block, len(scratch))}) alwaysinline"
+    outer = f'ptx_kernel void @episode({parameters(block, 1)}) "nvvm.maxntid"="{threads}"'
+    return robot.module(robot.function(inner), code.function(outer)), sum(scratch)

@@ -6,7 +6,7 @@ The polynomials are minimax fits, highest power first, unless another source is 
 import math
 from collections.abc import Sequence
 
-from mtevo_jax.kernel.code import F32, F64, I32, I64, POINTER, Value
+from mtevo_jax.kernel.code import F32, F64, I32, I64, POINTER, Code, Value, Variable
 
 EXP = (0.0013882518, 0.008366538, 0.0416672, 0.16666543, 0.49999997)  # (e^r - 1 - r) / r^2
 LOG = (-0.07621856, 0.12904494, -0.13242985, 0.14181814, -0.16609082, 0.20001975, -0.25001583,
@@ -116,43 +116,48 @@ def power(x: Value, y: Value) -> Value:
     return is_one.select(1, result)
 
 
-def _quarter_turns(x: Value) -> tuple[Value, Value]:
+def _quarter_turns(x: Value) -> list[Value]:
     """A whole n and an r of at most pi / 4 either way, such that x = n pi / 2 + r."""
     code = x.code
-    if not code.recall(("turns", x.text)):
-        rounded = x.fma(2 / math.pi, ROUNDER)
-        n, r = rounded - ROUNDER, x
-        for part in HALF_PI:
-            r = n.fma(-part, r)
-        results = {"turns": rounded.view(I32), "rest": x.equals(0).select(x, r)}
-        slots = [code.allocate(one.dtype, 1, x.varying) for one in results.values()]
-        for slot, usual in zip(slots, results.values(), strict=True):
-            code.store(slot, usual)
-        huge = abs(x) > 1e5
-        with code.when(huge):
-            for slot, usual, exact in zip(slots, results.values(), _many_turns(x), strict=True):
-                code.store(slot, huge.select(exact, usual))
-        for slot, (name, one) in zip(slots, results.items(), strict=True):
-            code.remember((name, x.text), code.load(slot, one.dtype, x.varying))
-    return code.recall(("turns", x.text)), code.recall(("rest", x.text))  # type: ignore[return-value]
+    known = [code.recall((x.text, part)) for part in ("turns", "rest")]
+    if known[0] and known[1]:  # as when the sine and the cosine of one angle are taken
+        return [known[0], known[1]]
+    rounded = x.fma(2 / math.pi, ROUNDER)
+    n, r = rounded - ROUNDER, x
+    for part in HALF_PI:
+        r = n.fma(-part, r)
+    usual = rounded.view(I32), x.equals(0).select(x, r)
+    slots = [Variable(one) for one in usual]
+    with code.when(huge := abs(x) > 1e5):
+        exact = Variable(usual[0]), Variable(x)
+        name = _define_many_turns(code, x.varying)
+        code.lines.append(f"call void @{name}({exact[0].pointer}, {exact[1].pointer})")
+        for slot, one, other in zip(slots, exact, usual, strict=True):
+            slot.set(huge.select(one.get(), other))
+    return [
+        code.remember((x.text, part), slot.get())
+        for part, slot in zip(("turns", "rest"), slots, strict=True)
+    ]
 
 
-def _many_turns(x: Value) -> tuple[Value, Value]:
-    """The same for any x. Its product with 28 bits of 2 / pi at a time is exact in float64."""
-    code, wide = x.code, x.cast("fpext", F64)
-    pieces = [(TWO_OVER_PI >> 224 - 28 * k & 2**28 - 1) * 2.0 ** (-28 * k) for k in range(1, 9)]
-    listed = ", ".join(str(wide.like(piece)) for piece in pieces)
-    code.globals[f"@two_over_pi = private constant [8 x double] [{listed}]"] = None
-    turns, rest = (code.allocate(F64, 1, x.varying) for _ in range(2))
-    for slot in (turns, rest):
-        code.store(slot, code.alike(wide, 0)[1])
-    with code.count(len(pieces)) as k:
-        term = wide * code.load(code.offset(Value(code, "@two_over_pi", POINTER), F64, k), F64)
-        total = code.load(rest, F64, x.varying) + (term - (term * 0.25).call("rint") * 4)
-        code.store(turns, code.load(turns, F64, x.varying) + total.call("rint"))
-        code.store(rest, total - total.call("rint"))
-    n = (code.load(turns, F64, x.varying) + 1.5 * 2**52).view(I64).cast("trunc", I32)
-    return n, (code.load(rest, F64, x.varying) * (math.pi / 2)).cast("fptrunc", F32)
+def _define_many_turns(caller: Code, varying: bool) -> str:
+    """The same for any x, in place. Its product with 28 bits of 2 / pi is exact in float64."""
+    name = f"many_turns_{caller.lanes if varying else 1}"
+    if name not in caller.functions:
+        code = caller.subroutine()
+        turns_out, x_in_out = (Value(code, pointer, POINTER) for pointer in ("%turns", "%x"))
+        x = code.load(x_in_out, F32, varying).cast("fpext", F64)
+        turns = rest = x * 0
+        for k in range(1, 9):
+            term = x * ((TWO_OVER_PI >> 224 - 28 * k & 2**28 - 1) * 2.0 ** (-28 * k))
+            rest += term - (term * 0.25).call("rint") * 4
+            turns, rest = turns + rest.call("rint"), rest - rest.call("rint")
+        code.store(turns_out, (turns + 1.5 * 2**52).view(I64).cast("trunc", I32))
+        code.store(x_in_out, (rest * (math.pi / 2)).cast("fptrunc", F32))
+        caller.functions[name] = code.function(
+            f"internal void @{name}(ptr %turns, ptr %x) cold noinline"
+        )
+    return name
 
 
 def sine(x: Value, quarters_ahead: int = 0) -> Value:
@@ -184,12 +189,12 @@ def remainder(x: Value, y: Value) -> Value:
     x, y = x.code.alike(x, y)
     code, divisor = x.code, abs(y)
     valid = (abs(x) < math.inf) & (divisor > 0)
-    code.store(slot := code.allocate(F32, 1, x.varying), valid.select(abs(x), math.nan))
+    left = Variable(valid.select(abs(x), math.nan))
     with code.loop() as after:
-        rest = code.load(slot, F32, x.varying)
+        rest = left.get()
         code.branch(rest >= divisor, after)
         spare = ((rest.view(I32) - divisor.view(I32) >> 23) - 21).call("smax", 0)
         step = (divisor.view(I32) + (spare << 23)).view(F32)
         less = (-(rest / step).call("trunc")).fma(step, rest)
-        code.store(slot, (rest >= divisor).select((less < 0).select(less + step, less), rest))
-    return code.load(slot, F32, x.varying).call("copysign", x)
+        left.set((rest >= divisor).select((less < 0).select(less + step, less), rest))
+    return left.get().call("copysign", x)

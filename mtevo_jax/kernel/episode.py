@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mtevo_jax.kernel.graph import Block, Unsupported, read_module
+
 # A closed-over array of up to this size is compiled into the kernel, where LLVM can fold it.
 MAX_FOLDED = 64
 
@@ -57,6 +59,7 @@ class Episode:
         )
 
     def __call__(self, *operands: jax.Array) -> list[jax.Array]:
+        """Any operands after its own are passed over."""
         given = map(_to_key, operands, self.key_types)
         constants = [next(given) if one is None else one for one in self.constants]
         return jax.core.eval_jaxpr(self.jaxpr, constants, *given)
@@ -71,8 +74,18 @@ class Episode:
     @cached_property
     def module(self) -> Any:
         """Its StableHLO, as for a TPU: there JAX calls no library, and nested kernels are plain."""
-        whole = jax.jit(lambda *operands: self(*operands), keep_unused=True)
+        # JAX drops dead code, and with it any unused operand, unless that is returned too.
+        whole = jax.jit(lambda *operands: (self(*operands), operands))
         return whole.trace(*self.operand_types).lower(lowering_platforms=("tpu",)).compiler_ir()
+
+    def graph(self) -> tuple[Block, list[int]]:
+        """Its operations, and the numbers of the operands that they take."""
+        main = read_module(self.module)
+        if len(main.arguments) != len(self.operand_types):
+            raise Unsupported("constants that JAX passes as arguments")
+        whole = Block(main.arguments, main.operations, main.results[: len(self.result_types)])
+        used = [n for n, tensor in enumerate(whole.arguments) if tensor in whole.users]
+        return Block([whole.arguments[n] for n in used], whole.operations, whole.results), used
 
 
 def _is_array(leaf: Any) -> bool:

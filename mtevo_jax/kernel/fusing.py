@@ -15,7 +15,7 @@ from jax.interpreters import ad, batching, mlir
 
 from mtevo_jax.kernel import cpu, cuda
 from mtevo_jax.kernel.episode import Episode
-from mtevo_jax.kernel.graph import Unsupported, read_module
+from mtevo_jax.kernel.graph import Unsupported
 from mtevo_jax.kernel.layout import Axis
 
 P = ParamSpec("P")
@@ -28,7 +28,9 @@ kernel_p = Primitive("fused_episode")
 kernel_p.multiple_results = True
 
 
-def fuse(episode: Callable[P, R], *, lanes: int | None = None) -> Callable[P, R]:
+def fuse(
+    episode: Callable[P, R], *, lanes: int | None = None, cost: Callable[P, Any] | None = None
+) -> Callable[P, R]:
     """Make one robot's function run as one kernel, under any number of `vmap`s.
 
     On a card each robot is a thread, and on a CPU a vector lane. What cannot be compiled runs as
@@ -39,6 +41,8 @@ def fuse(episode: Callable[P, R], *, lanes: int | None = None) -> Callable[P, R]
             close over arrays, traced ones too.
         lanes: The robots that a CPU runs side by side. By default that follows the function, the
             batch and the processor. 1 suits a function that mostly goes over large arrays.
+        cost: A function of the same arguments that says roughly how long the robot will take. A
+            vector takes as long as its slowest lane, so a CPU puts robots of like cost together.
 
     Returns:
         A function with the same meaning. Its floats are the same on every device and in any batch.
@@ -46,13 +50,36 @@ def fuse(episode: Callable[P, R], *, lanes: int | None = None) -> Callable[P, R]
     if lanes is not None and lanes not in (1, 2, 4, 8, 16, 32, 64):
         raise ValueError(f"lanes should be a power of two from 1 to 64, not {lanes!r}")
 
+    return _fused(episode, cost, lanes=lanes, on_card=True)
+
+
+def fuse_on_cpu(function: Callable[P, R]) -> Callable[P, R]:
+    """`jax.jit` for a function of a whole population, which rounds alike on every device.
+
+    A CPU runs it as one kernel, since XLA's many small loops cost more than their work. A card
+    leaves it to XLA, which spreads each operation over threads. Its arguments of type `int` or
+    `tuple[int, ...]` are static.
+    """
+    static = [
+        name for name, kind in function.__annotations__.items() if kind in (int, tuple[int, ...])
+    ]
+    compiled = jax.jit(_fused(function, None, lanes=1, on_card=False), static_argnames=static)
+    # A plain function again, which can be a method and is pickled by its name.
+    return functools.wraps(function)(lambda *arguments, **named: compiled(*arguments, **named))
+
+
+def _fused(
+    episode: Callable[P, R], cost: Callable[P, Any] | None, **options: Any
+) -> Callable[P, R]:
     @functools.wraps(episode, updated=())
     def fused(*arguments: P.args, **named: P.kwargs) -> R:
         traced, operands, rebuild = Episode.trace(episode, (arguments, named))
         if traced.jaxpr.effects:
             _warn(traced, "a side effect, such as a callback or a print")
             return rebuild(traced(*operands))
-        return rebuild(kernel_p.bind(*operands, episode=traced, axes=(), lanes=lanes))
+        if cost:  # one more operand, which the episode does not take
+            operands.append(jax.lax.stop_gradient(jnp.max(cost(*arguments, **named))))
+        return rebuild(kernel_p.bind(*operands, episode=traced, axes=(), **options))
 
     return fused
 
@@ -97,14 +124,24 @@ def _differentiate(operands: Any, tangents: Any, **parameters: Any) -> Any:
 
 
 def _launch(
-    device: Any, *operands: Any, episode: Episode, axes: Sequence[Axis], lanes: int | None
+    device: Any,
+    *operands: Any,
+    episode: Episode,
+    axes: Sequence[Axis],
+    lanes: int | None,
+    on_card: bool,
 ) -> list[jax.Array]:
-    if episode.result_types and all(axis.size for axis in axes):
+    if (on_card or device is cpu) and episode.result_types and all(axis.size for axis in axes):
         try:
             if device is cuda and not _is_checking.get() and (fault := card_fault()):
                 raise Unsupported(f"anything on this card ({fault})")
-            block, lone = read_module(episode.module), [Axis(1, (False,) * len(operands))]
-            results = device.launch(block, str(episode.module), axes or lone, lanes, operands)
+            block, used = episode.graph()
+            taken = [Axis(size, tuple(has[n] for n in used)) for size, has in axes]
+            lone, given = [Axis(1, (False,) * len(used))], [operands[n] for n in used]
+            costs = None
+            if len(operands) > len(episode.operand_types):
+                costs = operands[-1].reshape([size if has[-1] else 1 for size, has in axes] or [1])
+            results = device.launch(block, str(episode.module), taken or lone, given, lanes, costs)
             return results if axes else [result[0] for result in results]
         except Unsupported as cause:
             _warn(episode, cause)

@@ -89,6 +89,8 @@ def read_module(module: Any) -> Block:
         *steps, last = (op.operation for op in source.operations)
         for op in steps:
             name, results = op.name.partition(".")[2], [known[value] for value in op.operands]
+            if name == "custom_call":
+                name = op.attributes["call_target_name"].value
             if name in ("call", "composite"):
                 callee = op.attributes["callee" if name == "call" else "decomposition"].value
                 results = inline(functions[callee].entry_block, into, results, {})

@@ -1,5 +1,6 @@
 """Reading and writing at computed indices. As in XLA, none of them can leave its array."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ def _clamped(start: Value, highest: int) -> Any:
     return convert(minimum(maximum(start, 0), min(highest, np.iinfo(start.dtype).max)), I32)
 
 
-def _moved(starts: Index, offsets: Index) -> Index:
-    return [a if type(b) is int and b == 0 else a + b for a, b in zip(starts, offsets, strict=True)]
+def moved(starts: Index, offsets: Index) -> Index:
+    return [a if b == 0 else b if a == 0 else a + b for a, b in zip(starts, offsets, strict=True)]
 
 
 def _window_starts(starts: list[Array], whole: Array, window: tuple[int, ...]) -> Index:
@@ -31,16 +32,14 @@ def _window_starts(starts: list[Array], whole: Array, window: tuple[int, ...]) -
 def dynamic_slice(frame: Frame, op: Operation) -> list[Array]:
     (source, *given), shape = frame.operands(op), op.results[0].shape
     starts = _window_starts(given, source, shape)
-    return [Lazy(frame.code, shape, lambda index: source.at(_moved(starts, index)), [source])]
+    return [Lazy(frame.code, shape, lambda index: source.at(moved(starts, index)), [source])]
 
 
 def dynamic_update_slice(frame: Frame, op: Operation) -> list[Array]:
     target = frame.claim(op, op.operands[0], op.results[0])
     _, update, *given = frame.operands(op)
     starts = _window_starts(given, target, update.shape)
-    for index in indices(frame.code, update.shape):
-        target.set(_moved(starts, index), update.at(index))
-    return [target]
+    return [target.fill(update, partial(moved, starts))]
 
 
 class _Windows:
@@ -77,7 +76,7 @@ def gather(frame: Frame, op: Operation) -> list[Array]:
     def element(index: Index) -> Value:
         given, offsets = windows.locate(index, table)
         starts = {a: _clamped(start, source.shape[a] - widths[a]) for a, start in given.items()}
-        return source.at(_moved([starts.get(a, 0) for a in range(len(widths))], offsets))
+        return source.at(moved([starts.get(a, 0) for a in range(len(widths))], offsets))
 
     return [Lazy(frame.code, op.results[0].shape, element, [source, table])]
 
@@ -106,7 +105,7 @@ def scatter(frame: Frame, op: Operation) -> list[Array]:
             starts[axis] = _clamped(start, highest)
             inside = (start >= 0) & (start <= min(highest, np.iinfo(start.dtype).max))
             fits = inside & fits if fits else inside
-        place = _moved(starts, offsets)
+        place = moved(starts, offsets)
         (value,) = apply(frame, op.regions[0], [target.at(place), updates.at(index)])
         target.set(place, value, fits)
     return [target]

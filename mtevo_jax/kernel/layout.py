@@ -14,13 +14,10 @@ import jax
 import jax.numpy as jnp
 
 from mtevo_jax.kernel.arrays import Buffer, Memory
-from mtevo_jax.kernel.code import POINTER, Code, Value
+from mtevo_jax.kernel.code import BYTE, POINTER, Code, Value
 from mtevo_jax.kernel.graph import Block, Tensor, Unsupported, mark_varying
 from mtevo_jax.kernel.operations import RULES
 from mtevo_jax.kernel.translator import MAX_ELEMENTS, Frame, Translator
-
-# XLA's CPU runtime reads and writes subnormal floats as 0, so a card is told to as well.
-ATTRIBUTES = '"denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="preserve-sign"'
 
 
 class Axis(NamedTuple):
@@ -49,12 +46,14 @@ class Layout:
     def stride(self, number: int) -> int:
         return self.tile if self.has(number)[self.lane_axis] else 1
 
-    def arrange(self, number: int, operand: jax.Array) -> jax.Array:
+    def arrange(self, number: int, operand: jax.Array, order: jax.Array | None = None) -> jax.Array:
         """Spare lanes repeat the last robot, so that they hold nothing out of the ordinary."""
         if self.stride(number) == 1:
             return operand
         axis, tiles = sum(self.has(number)[: self.lane_axis]), self.counts[self.lane_axis]
         before, (size, *after) = operand.shape[:axis], operand.shape[axis:]
+        if order is not None:
+            operand = jnp.take(operand, order, axis, mode="clip")
         if spare := tiles * self.tile - size:
             last = jax.lax.slice_in_dim(operand, size - 1, size, axis=axis)
             filling = jnp.broadcast_to(last, (*before, spare, *after))
@@ -64,10 +63,12 @@ class Layout:
     def result_type(self, tensor: Tensor) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct((*self.counts, *tensor.shape, self.tile), tensor.dtype)
 
-    def restore(self, result: jax.Array) -> jax.Array:
+    def restore(self, result: jax.Array, order: jax.Array | None = None) -> jax.Array:
         axis, shape = self.lane_axis, list(result.shape[:-1])
         shape[axis] *= self.tile
         whole = jnp.moveaxis(result, -1, axis + 1).reshape(shape)
+        if order is not None:
+            return jnp.take(whole, jnp.argsort(order), axis, mode="clip")
         return jax.lax.slice_in_dim(whole, 0, self.axes[axis].size, axis=axis)
 
     def tile_starts(
@@ -84,37 +85,38 @@ class Layout:
             for place, count, has in zip(places, counts, self.has(number), strict=True):
                 start = start * count + place if has else start
             start *= tensor.size * self.stride(number) * tensor.dtype.itemsize
-            starts.append(tile.code.offset(buffers[number], jnp.dtype("uint8"), start))
+            starts.append(tile.code.offset(buffers[number], BYTE, start))
         return starts
 
 
-def write_robot(
-    block: Block, layout: Layout, lanes: int, stack_bytes: int
-) -> tuple[Code, list[int]]:
-    """The code that runs one tile, and the bytes of each stretch of scratch memory that it needs.
+def write_robot(code: Code, block: Block, layout: Layout, stack_bytes: int) -> list[int]:
+    """Write the code that runs one tile. Gives the bytes of each stretch of its scratch memory.
 
     It reads and writes through the parameters that `parameters` names.
     """
     for op in block.walk():
         if op.name not in RULES:
-            target = op.attributes["call_target_name"].value if op.name == "custom_call" else ""
-            raise Unsupported(f"{op.name} {target}".strip())
-    code, memories = Code(lanes), []
+            raise Unsupported(f"the operation {op.name}")
+    memories = []
     for number, tensor in enumerate((*block.arguments, *block.results)):
         stride, buffer = layout.stride(number), Buffer(Value(code, f"%buffer{number}", POINTER))
         if tensor.size * stride > MAX_ELEMENTS:
             raise Unsupported(f"an array of {tensor.size:,} elements")
-        memories.append(Memory(buffer, tensor.shape, tensor.dtype, min(stride, lanes) > 1, stride))
+        memories.append(
+            Memory(buffer, tensor.shape, tensor.dtype, min(stride, code.lanes) > 1, stride)
+        )
     arguments = dict(zip(block.arguments, memories, strict=False))
     for tensor, memory in arguments.items():
         tensor.varying = memory.varying
     mark_varying(block)
 
-    translator = Translator(code, RULES, stack_bytes)
-    results = Frame(translator, block, arguments).run()
-    for memory, array in zip(memories[len(arguments) :], results, strict=True):
+    outputs = memories[len(arguments) :]
+    translator = Translator(
+        code, RULES, stack_bytes, dict(zip(block.results, outputs, strict=True))
+    )
+    for memory, array in zip(outputs, Frame(translator, block, arguments).run(), strict=True):
         memory.fill(array)
-    return code, list(translator.scratch.values())
+    return list(translator.scratch.values())
 
 
 def parameters(block: Block, scratch: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from mtevo_jax.kernel.arrays import (
     Lazy,
     Memory,
     Registers,
+    Unspecified,
     indices,
     ravel,
 )
@@ -127,6 +129,11 @@ def _constant(frame: Frame, op: Operation) -> list[Array]:
     return [Constant(frame.code, numbers.reshape(tensor.shape))]
 
 
+def _empty(frame: Frame, op: Operation) -> list[Array]:
+    zero = frame.code.constant(0, op.results[0].dtype)
+    return [Unspecified(frame.code, op.results[0].shape, lambda index: zero, [])]
+
+
 def _iota(frame: Frame, op: Operation) -> list[Array]:
     code, axis, tensor = frame.code, op.attributes["iota_dimension"].value, op.results[0]
     return [Lazy(code, tensor.shape, lambda i: convert(code.constant(i[axis]), tensor.dtype), [])]
@@ -142,8 +149,9 @@ def _concatenate(frame: Frame, op: Operation) -> list[Array]:
         return [Registers(code, tensor.shape, list(np.concatenate(parts, axis).flat))]
     target, first = frame.allocate(tensor), 0
     for part in frame.operands(op):
-        for index in indices(code, part.shape):
-            target.set([*index[:axis], index[axis] + first, *index[axis + 1 :]], part.at(index))
+        target.fill(
+            part, partial(indexing.moved, [first * (a == axis) for a in range(len(part.shape))])
+        )
         first += part.shape[axis]
     return [target]
 
@@ -158,10 +166,14 @@ def _pad(frame: Frame, op: Operation) -> list[Array]:
     ]
     value = padding.at(())
     target = frame.allocate(tensor).fill(Lazy(code, tensor.shape, lambda index: value, []))
-    for offsets in indices(code, [len(axis) for axis in kept]):
-        index = [offset + axis.start for offset, axis in zip(offsets, kept, strict=True)]
-        place = [i * step + low for i, step, low in zip(index, steps, lows, strict=True)]
-        target.set(place, source.at(index))
+    firsts = [axis.start for axis in kept]
+    inner = Lazy(
+        code, tuple(map(len, kept)), lambda i: source.at(indexing.moved(firsts, i)), [source]
+    )
+    axes = [
+        (step, low + first * step) for step, low, first in zip(steps, lows, firsts, strict=True)
+    ]
+    target.fill(inner, lambda index: [i * a + b for i, (a, b) in zip(index, axes, strict=True)])
     return [target]
 
 
@@ -175,6 +187,7 @@ RULES: dict[str, Rule] = {
     "convert": _elementwise(lambda op: lambda a: convert(a, op.results[0].dtype)),
     "bitcast_convert": _elementwise(_bitcast),
     "constant": Rule(_constant, "view"),
+    "AllocateBuffer": Rule(_empty, "view"),
     "iota": Rule(_iota, "view"),
     "broadcast_in_dim": _view(_broadcast),
     "reshape": _view(_reshape),

@@ -18,9 +18,8 @@ from mtevo_jax.kernel.arrays import (
     Index,
     Lazy,
     indices,
-    on_stack,
 )
-from mtevo_jax.kernel.code import I32, Code, Value
+from mtevo_jax.kernel.code import I32, Code, Value, Variable
 from mtevo_jax.kernel.control import apply
 from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
 from mtevo_jax.kernel.scalars import ELEMENTWISE, convert
@@ -34,13 +33,13 @@ def _fold(
     code: Code, shape: Sequence[int], firsts: list[Value], varying: bool, step: Step
 ) -> list[Value]:
     """Carry values through `step` at every index."""
-    slots = [on_stack(code, (), first.dtype, varying) for first in firsts]
-    for slot, first in zip(slots, firsts, strict=True):
-        slot.set((), first)
+    totals = [Variable(code.splat(first) if varying else first) for first in firsts]
     for index in indices(code, shape):
-        for slot, total in zip(slots, step([slot.at(()) for slot in slots], index), strict=True):
-            slot.set((), total)
-    return [slot.at(()) for slot in slots]
+        for total, value in zip(
+            totals, step([total.get() for total in totals], index), strict=True
+        ):
+            total.set(value)
+    return [total.get() for total in totals]
 
 
 def _merged(axes: Sequence[int], along: Index, others: Index) -> Index:
@@ -138,7 +137,7 @@ def sort(frame: Frame, op: Operation) -> list[Array]:
     code, shape = frame.code, op.results[0].shape
     axis = op.attributes["dimension"].value % len(shape)
     columns = [frame.claim(op, old, new) for old, new in zip(op.operands, op.results, strict=True)]
-    if shape[axis] < 2:
+    if shape[axis] < 2 or not all(shape):
         return list(columns)
     places = frame.allocate(Tensor(shape, I32, op.results[0].varying))
     places.fill(Lazy(code, shape, lambda index: code.constant(index[axis]), []))

@@ -22,7 +22,7 @@ from mtevo_jax.kernel.arrays import (
 from mtevo_jax.kernel.code import POINTER, Code, Value
 from mtevo_jax.kernel.graph import Block, Operation, Tensor, Unsupported
 
-MAX_LAZY_DEPTH = 48  # so that Python's stack holds
+MAX_LAZY_DEPTH = 100  # so that Python's stack holds
 MAX_ELEMENTS = 2**31 - 1  # of one array over a vector's lanes, since indices have 32 bits
 
 
@@ -30,10 +30,13 @@ class Translator:
     """What all the blocks of one kernel share.
 
     Arrays of up to `stack_bytes` lie on the stack. Each larger one has a stretch of scratch
-    memory, whose sizes `scratch` lists.
+    memory, whose sizes `scratch` lists, unless it can be made in its place among the `outputs`.
     """
 
-    def __init__(self, code: Code, rules: Mapping[str, Any], stack_bytes: int) -> None:
+    def __init__(
+        self, code: Code, rules: Mapping[str, Any], stack_bytes: int, outputs: dict[Tensor, Memory]
+    ) -> None:
+        self.outputs = outputs
         self.code, self.rules, self.stack_bytes = code, rules, stack_bytes
         self.scratch: dict[str, int] = {}
         self.spare: list[str] = []
@@ -46,6 +49,8 @@ class Translator:
         needed = tensor.size * lanes * tensor.dtype.itemsize
         if needed <= self.stack_bytes or tensor.size <= MAX_IN_REGISTERS:
             return on_stack(self.code, tensor.shape, tensor.dtype, tensor.varying)
+        if tensor in self.outputs and self.outputs[tensor].varying == tensor.varying:
+            return self.outputs.pop(tensor)
         name = self.spare.pop() if self.spare else f"%scratch{len(self.scratch)}"
         self.scratch[name] = max(self.scratch.get(name, 0), 64 * math.ceil(needed / 64))
         buffer = Buffer(Value(self.code, name, POINTER), self.code.mask)
@@ -125,10 +130,10 @@ class Frame:
 
     def allocate(self, tensor: Tensor) -> Memory:
         memory = self.translator.allocate(tensor)
-        if memory.buffer.is_local:
-            self._lent.add(memory.buffer)  # nothing has to be given back
-        else:
+        if memory.buffer.pointer.text in self.translator.scratch:
             self._owned[memory.buffer] = None
+        elif memory.buffer.is_local:
+            self._lent.add(memory.buffer)  # nothing has to be given back
         return memory
 
     def copy(self, array: Array, like: Tensor) -> Array:

@@ -10,11 +10,11 @@ from jaxtyping import Array, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
-from mtevo_jax.core.lanes import one_by_one
 from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.pytree import choose, pytree, static
 from mtevo_jax.graph.genomes import Graphs
 from mtevo_jax.graph.network import MOST_NODES
+from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.neat.crossover import cross
 from mtevo_jax.neat.growth import add_links, add_nodes
 from mtevo_jax.neat.innovations import MOST_FOR_A_CHILD, Register, new_register
@@ -85,8 +85,8 @@ class NEAT:
         return dataclasses.replace(state, population=population)
 
     def ask(self, key: Key[Array, ""], state: NEATState) -> tuple[Graphs, NEATState]:
-        """A whole new generation."""
-        return _breed(self, key, state)
+        """A whole new generation. As a kernel, its floats round alike on every device."""
+        return fuse(self._breed, lanes=1)(key, state)
 
     def _breed(self, key: Key[Array, ""], state: NEATState) -> tuple[Graphs, NEATState]:
         select_key, cross_key, perturb_key, whether_key, link_key, node_key = draws.split(key, 6)
@@ -180,6 +180,3 @@ class NEAT:
             ),
         )
         return species, islands.gather(parents)
-
-
-_breed = one_by_one(NEAT._breed)

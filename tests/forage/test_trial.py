@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import jax
@@ -6,23 +7,24 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mtevo_jax import fuse
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
-from mtevo_jax.core.lanes import in_tiles
-from mtevo_jax.core.pytree import take
+from mtevo_jax.core.pytree import concatenate, take
 from mtevo_jax.forage.angles import direction, wrapped
 from mtevo_jax.forage.evaluation import fresh_scores
 from mtevo_jax.forage.motion import handle_pucks, wheel_speeds
 from mtevo_jax.forage.network import Forager
-from mtevo_jax.forage.problem import OnlineForaging, fresh_starts
+from mtevo_jax.forage.problem import OnlineForaging
 from mtevo_jax.forage.senses import build_sensors
 from mtevo_jax.forage.settings import WorldSettings
-from mtevo_jax.forage.trial import run_trials, trace_trials
-from mtevo_jax.forage.world import World, rules_of
+from mtevo_jax.forage.trial import trial
+from mtevo_jax.forage.world import World, fresh_world, rules_of
 from mtevo_jax.graph.circuit import build_circuit
 from mtevo_jax.graph.conversion import to_genome
 from tests.support import forage_oracle
 from tests.support.checks import UNLIKELY, assert_same
+from tests.support.kernels import simulated_card
 from tests.support.samples import CASES, constant_forager, random_forager, read
 
 KEY = draws.named_key(0, "trial")
@@ -39,6 +41,27 @@ def genomes_of(networks):
     each = [to_genome(Forager(**network)) for network in networks]
     slots = max(g.node_slots for g in each), max(g.link_slots for g in each)
     return jax.tree.map(lambda *leaves: jnp.stack(leaves), *(g.with_slots(*slots) for g in each))
+
+
+def fresh_starts(key, rules, count):
+    keys = jax.random.split(key, (2, count))
+    return keys[0], jax.vmap(fresh_world, (0, None))(keys[1], rules)
+
+
+def run_trials(*arguments):
+    def to_the_end(*arguments):
+        end, _ = trial(*arguments)
+        return end.world, end.score
+
+    return jax.vmap(fuse(to_the_end), (0, None, 0, 0))(*arguments)
+
+
+def trace_trials(*arguments):
+    def every_moment(*arguments):
+        end, before = trial(*arguments)
+        return concatenate(before, take(end, None))
+
+    return jax.vmap(fuse(every_moment), (0, None, 0, 0), -1)(*arguments)
 
 
 def robot_at(moments, network, time, lane):
@@ -91,7 +114,7 @@ def test_every_step_is_the_plain_rollouts(world, task):
     assert (np.diff(moments.world.x[1:, 2]) == 0).any()  # a robot did meet a wall
     end, scores = jax.jit(run_trials)(keys, rules, worlds, genomes_of(networks))
     np.testing.assert_array_equal(scores, moments.score[-1])
-    np.testing.assert_allclose(end.x[:3], moments.world.x[-1, :3], atol=1e-3)
+    np.testing.assert_array_equal(end.x, moments.world.x[-1])
 
 
 @pytest.mark.parametrize(
@@ -103,10 +126,10 @@ def test_every_step_is_the_plain_rollouts(world, task):
     ],
 )
 def test_proximity_readings(pose, expected):
-    x, y, heading = (jnp.array([value], jnp.float32) for value in pose)
-    world = World(x, y, wrapped(jnp.radians(heading)), jnp.array([-1]), *jnp.ones((2, 5, 1)))
-    sensors = build_sensors(jax.tree.map(lambda value: jnp.full(1, value), RULES))
-    assert sensors.read(world, direction(world.heading))[:8, 0] == pytest.approx(expected, abs=6e-5)
+    x, y, heading = jnp.array(pose, jnp.float32)
+    world = World(x, y, wrapped(jnp.radians(heading)), jnp.array(-1), *jnp.ones((2, 5)))
+    readings = build_sensors(RULES).read(world, direction(world.heading))
+    assert readings[:8] == pytest.approx(expected, abs=6e-5)
 
 
 @pytest.mark.parametrize(
@@ -122,42 +145,26 @@ def test_a_self_link_remembers_the_step_before():
     network = constant_forager(0, 0)
     network["nodes"].insert(0, {"id": 13, "bias": 0})
     network["links"] = [{"from": 0, "to": 13, "weight": 1}, {"from": 13, "to": 13, "weight": 0.5}]
-    circuit = build_circuit(genomes_of([network]))
+    circuit = build_circuit(take(genomes_of([network]), 0))
     values, seen = circuit.at_rest(), []
     for total in (1, 0, 0):
-        values = jax.jit(circuit.update.__func__)(
-            circuit, jnp.full((11, 1), (total + 1) / 2), values
-        )
-        seen.append(values[0, 0])
+        values = jax.jit(circuit.update.__func__)(circuit, jnp.full(11, float(total)), values)
+        seen.append(values[0])
     assert seen == pytest.approx([0.7616, 0.3634, 0.1797], abs=5e-5)
-
-
-def test_the_polynomials_are_sine_and_cosine():
-    angles = np.linspace(-20, 20, 10_001, dtype=np.float32)
-    np.testing.assert_allclose(
-        direction(wrapped(jnp.array(angles))), [np.cos(angles), np.sin(angles)], atol=3e-6
-    )
 
 
 def test_wheel_noise_starts_and_pucks_follow_their_laws():
     count = 20_000
-    random_words = draws.words(KEY, count)
-    noise = np.asarray(wheel_speeds(jnp.full((2, count), 0.75), random_words, RULES)) / 0.1 - 1
-    assert np.abs(wheel_speeds(jnp.ones((2, count)), random_words, RULES)).max() == np.float32(0.2)
+    random_words = draws.nth_word(draws.words(KEY, 2), jnp.arange(count))
+    speeds = jax.vmap(wheel_speeds, (None, 0, None), 1)
+    noise = np.asarray(speeds(jnp.full(2, 0.75), random_words, RULES)) / 0.1 - 1
+    assert np.abs(speeds(jnp.ones(2), random_words, RULES)).max() == np.float32(0.2)
 
     _, start = fresh_starts(KEY, RULES, count)
-    on_a_puck = World(
-        start.puck_x[:, 0],
-        start.puck_y[:, 0],
-        start.heading,
-        start.carried,
-        start.puck_x.T,
-        start.puck_y.T,
-    )
-    after, _ = handle_pucks(
-        on_a_puck, random_words, jax.tree.map(lambda value: jnp.full(count, value), RULES)
-    )
-    first, again = (np.asarray(w.puck_x + 1j * w.puck_y) for w in (start, take(after, 0)))
+    on_a_puck = dataclasses.replace(start, x=start.puck_x[:, 0], y=start.puck_y[:, 0])
+    after, _ = jax.vmap(handle_pucks, (0, 0, None))(on_a_puck, random_words, RULES)
+    first, again = (np.asarray(w.puck_x + 1j * w.puck_y) for w in (start, after))
+    again = again[:, 0]
     laws = [(row, stats.norm(0, 0.05)) for row in noise]
     laws += [(np.asarray(values), stats.uniform(-1.8, 3.6)) for values in (start.x, start.y)]
     laws += [(np.abs(pucks).ravel(), stats.uniform(0.55, 1.4)) for pucks in (first, again)]
@@ -167,7 +174,8 @@ def test_wheel_noise_starts_and_pucks_follow_their_laws():
     ]
     for values, law in laws:
         assert stats.kstest(values, law.cdf).pvalue > UNLIKELY
-    assert np.abs(np.corrcoef([*noise, np.abs(again), np.angle(again)]) - np.eye(4)).max() < 0.03
+    series = [*noise, np.abs(again), np.angle(again), *np.roll(noise, 1, axis=1)]
+    assert np.abs(np.corrcoef(series) - np.eye(6)).max() < 0.03
 
 
 def test_on_line_the_world_carries_over_unless_the_robot_ends_at_a_wall():
@@ -190,7 +198,7 @@ def test_on_line_the_world_carries_over_unless_the_robot_ends_at_a_wall():
 
 
 @pytest.mark.newest
-def test_a_robots_trial_does_not_depend_on_its_batch_or_on_spare_slots():
+def test_a_robots_trial_does_not_depend_on_its_batch_its_device_or_spare_slots():
     rng = np.random.default_rng(1)
     genomes = genomes_of([random_forager(rng, n, 0.2) for n in (2, 20, 5)])
     rules = rules_of(WorldSettings(steps=200), "deliver")
@@ -200,10 +208,5 @@ def test_a_robots_trial_does_not_depend_on_its_batch_or_on_spare_slots():
     many = take((keys, worlds, genomes.with_slots(40, 300)), np.tile([0, 2], (150, 1)))
     mapped = jax.jit(jax.vmap(run_trials, (0, None, 0, 0)))(many[0], rules, *many[1:])
     assert_same(take(mapped, -1), take(together, np.array([0, 2])))
-
-
-def test_lanes_sorted_into_tiles_come_back_in_their_places():
-    sizes = jnp.asarray(np.random.default_rng(0).permutation(21))
-    own, largest = in_tiles(lambda x: (x, jnp.full_like(x, x.max())), 4, 8, sizes, sizes)
-    assert own.tolist() == sizes.tolist()
-    assert largest.tolist() == [4 if size < 5 else 12 if size < 13 else 20 for size in sizes]
+    with simulated_card():
+        assert_same(jax.jit(lambda: run_trials(keys, rules, worlds, genomes))(), together)

@@ -6,7 +6,6 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.grid.arena import DANGER_BIT, build_arena
-from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.suite import ArenaSettings, draw_suite
 from tests.support.checks import assert_same
@@ -39,10 +38,10 @@ def test_an_own_task_senses_and_scores_as_a_plain_loop_does():
 
     networks = mt.ThresholdDecoder(3, 26)(0.8 * jax.random.normal(mt.key(0), (9, 7 * 34)))
     networks = dataclasses.replace(networks, thresholds=networks.thresholds / 4)
-    walks = readable_rollout(problem.arena, networks, 25, 1)
+    walks = problem.observe(networks, lambda walk: walk)
     expected = [
         np.mean(
-            [2 * maps[e // 2, list(set(walks.cells[:, e, n].tolist()))].sum() for e in range(4)]
+            [2 * maps[e // 2, list(set(walks.cells[n, e].tolist()))].sum() for e in range(4)]
         )
         for n in range(9)
     ]
@@ -62,7 +61,7 @@ def test_a_mix_is_the_weighted_mean_and_other_tasks_senses_are_off():
     assert (mix.task.steps, climb.arena.inputs) == (20, 26)
     assert not (climb.arena.readings >> 17).any()
     networks = mt.ThresholdDecoder(0, 26)(jax.random.normal(mt.key(0), (3, 4 * 31)))
-    scores = jax.jit(type(mix).score)(dataclasses.replace(mix, rollout=readable_rollout), networks)
+    scores = jax.jit(type(mix).score)(dataclasses.replace(mix, fused=False), networks)
     climbed, avoided, found = (scores.parts[name] for name in ("climb", "avoid", "dig"))
     np.testing.assert_allclose(scores.fitness, (climbed + 2 * avoided + 5 * found) / 8, rtol=1e-6)
 

@@ -1,4 +1,7 @@
-"""Every rollout against the plain-Python oracle, and against each other."""
+"""The rollout as a kernel and under plain `vmap`, against the plain-Python oracle."""
+
+import dataclasses
+from unittest import mock
 
 import jax
 import numpy as np
@@ -9,39 +12,46 @@ from hypothesis import strategies as st
 from mtevo_jax.grid.arena import build_arena
 from mtevo_jax.grid.evaluation import evaluate, to_genomes
 from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.packed import gpu_rollout, packed_rollout
 from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.grid.rules import TaskWeights
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.tasks import make_task
 from tests.support import oracle
 from tests.support.checks import assert_same
+from tests.support.kernels import simulated_card
 from tests.support.samples import CASES, random_network, random_scenario, read
 
-ROLLOUTS = (packed_rollout, readable_rollout)
 
-
-@jax.jit
 def walk_and_score(problem, genomes):
-    walks = problem.walk(genomes)
-    return walks, problem.task.score(problem.arena, walks)
+    summaries, cells = problem.observe(
+        genomes, lambda walk: (problem.task.summarise(problem.arena, walk), walk.cells)
+    )
+    return cells, summaries, problem.task.score(summaries)
+
+
+def on_a_card(problem, genomes):
+    with simulated_card(), mock.patch("jax.lax.platform_dependent", lambda cpu, default: default()):
+        return jax.jit(lambda: walk_and_score(problem, genomes))()
+
+
+def plainly(problem, genomes):
+    return fused(dataclasses.replace(problem, fused=False), genomes)
+
+
+fused = jax.jit(walk_and_score)
+ROLLOUTS = (fused, plainly)
 
 
 def roll_out(networks, scenario, task, rollouts=ROLLOUTS, updates=1):
     """Paths by network, and scores; all the rollouts must give the very same."""
     arena = build_arena(Scenario.model_validate(scenario))
     genomes = to_genomes(*map(Network.model_validate, networks))
-    first, *others = (
-        walk_and_score(
-            GridProblem(arena, make_task(task, TaskWeights()), updates, rollout), genomes
-        )
-        for rollout in rollouts
-    )
+    problem = GridProblem(arena, make_task(task, TaskWeights()), updates)
+    first, *others = (rollout(problem, genomes) for rollout in rollouts)
     for other in others:
         assert_same(first, other)
-    walks, scores = jax.device_get(first)
-    return np.stack(np.divmod(walks.cells.T, arena.shape[1]), axis=-1), scores
+    cells, _, scores = jax.device_get(first)
+    return np.stack(np.divmod(cells, arena.shape[1]), axis=-1), scores
 
 
 def assert_matches(expected, paths, scores):
@@ -65,7 +75,7 @@ def test_worked_cases(case):
         read(CASES / case / f"{name}.json") for name in ("network", "scenario", "expected")
     )
     task = case.split("-")[0]
-    assert_matches([expected], *roll_out([network], scenario, task, (*ROLLOUTS, gpu_rollout)))
+    assert_matches([expected], *roll_out([network], scenario, task, (*ROLLOUTS, on_a_card)))
 
 
 @settings(max_examples=8)
@@ -93,7 +103,7 @@ def test_more_networks_than_a_tile_holds(task):
     rng = np.random.default_rng(4)
     networks = [random_network(rng, 3, 0.4) for _ in range(300)]
     scenario = random_scenario(rng, 13, 17, starts=(1, 1), danger_share=0.05)
-    expected = assert_matches_oracle(networks, scenario, task, (*ROLLOUTS, gpu_rollout))
+    expected = assert_matches_oracle(networks, scenario, task, (*ROLLOUTS, on_a_card))
     assert len({result["avoid"] for result in expected}) > 20  # energy is not simply floored
 
 
@@ -101,7 +111,7 @@ def test_more_networks_than_a_tile_holds(task):
 def test_shapes_that_are_narrower_than_a_vector(networks, episodes):
     rng = np.random.default_rng(episodes)
     few = [random_network(rng, 22, 0.2) for _ in range(networks)]
-    assert_matches_oracle(few, random_scenario(rng, 5, 5, (episodes,)), "both", [packed_rollout])
+    assert_matches_oracle(few, random_scenario(rng, 5, 5, (episodes,)), "both", [fused])
 
 
 @pytest.mark.parametrize("sources", [255, 256])

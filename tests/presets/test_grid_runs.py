@@ -11,7 +11,6 @@ import pytest
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import Stage, evolve
 from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.readable import readable_rollout
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.study.batches import Batch
@@ -36,10 +35,10 @@ def usual():
 
 
 @pytest.mark.newest
-def test_evolution_is_the_same_with_the_readable_rollout(usual):
+def test_evolution_is_the_same_under_plain_vmap(usual):
     plan = condition().plan(0, 0)
-    readable = dataclasses.replace(plan.stages[0].problem, rollout=readable_rollout)
-    assert_same(evolved(dataclasses.replace(plan, stages=[Stage(readable, 30)])), usual)
+    plain = dataclasses.replace(plan.stages[0].problem, fused=False)
+    assert_same(evolved(dataclasses.replace(plan, stages=[Stage(plain, 30)])), usual)
     assert usual[0].history.best.fitness[-1] > 1.5 * usual[0].history.best.fitness[0]
 
 

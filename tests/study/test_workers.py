@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from mtevo_jax.kernel import caches
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study import program_cache
@@ -72,8 +73,9 @@ def test_five_runs_on_two_devices_are_those_of_one(tmp_path, monkeypatch):
 
 def test_the_program_cache_keeps_the_newest_that_fit(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(program_cache.platformdirs, "user_cache_path", lambda name: tmp_path)
-    monkeypatch.setattr(program_cache, "MOST_BYTES", 25)
+    monkeypatch.setattr(caches.platformdirs, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(caches, "MAX_BYTES", 25)
+    monkeypatch.setattr(program_cache, "cache_folder", caches.cache_folder.__wrapped__)
     (folder := tmp_path / "programs").mkdir()
     for days, size in {1: 10, 2: 10, 3: 10, 40: 0}.items():
         (folder / str(days)).write_bytes(b"x" * size)
