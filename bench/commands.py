@@ -30,6 +30,7 @@ def run(*arguments: object, cache: str) -> Cost:
         command = [sys.executable, "-m", "mtevo_jax", "run", *map(str, arguments)]
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
         environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        environment["JAX_ENABLE_COMPILATION_CACHE"] = "true"
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(
             [*command, "--no-report", "--out", out],

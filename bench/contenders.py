@@ -11,7 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from mtevo_jax.grid.readable import dense_rollout
+from dense import dense_fitness
 from timing import MOST_GENERATIONS, ROUNDS, Loop, Timing
 
 from mtevo_jax.core.draws import named_key
@@ -35,11 +35,9 @@ def evaluations(condition: GridCondition) -> int:
     return condition.ga.population + condition.ga.newcomers
 
 
-def engine_loop(
-    task: str, runs: int, seconds: float, rollout: Callable[..., Any], **settings: Any
-) -> Loop:
+def engine_loop(task: str, runs: int, seconds: float, fused: bool = True, **settings: Any) -> Loop:
     plan = default_condition(task, **settings).plan(seed=0, replicate=0)
-    problem = dataclasses.replace(plan.stages[0].problem, rollout=rollout)
+    problem = dataclasses.replace(plan.stages[0].problem, fused=fused)
 
     def start(key: jax.Array) -> Any:
         evolver = plan.evolver
@@ -79,8 +77,7 @@ def evosax_loop(task: str, runs: int, seconds: float) -> Loop:
     def loss(genes: dict[str, jax.Array]) -> jax.Array:
         weights = jnp.clip(jnp.round(genes["weights"]), -1, 1) * no_self_loops
         thresholds = jnp.clip(genes["thresholds"], -1, 1)
-        walks = dense_rollout(problem.arena, weights, thresholds, problem.task.steps, 1)
-        return -problem.task.score(problem.arena, walks).fitness
+        return -dense_fitness(problem, weights, thresholds)
 
     def start(key: jax.Array) -> Any:
         genes = jax.tree.map(lambda leaf: jax.random.normal(key, (size, *leaf.shape)), solution)
@@ -98,14 +95,14 @@ def evosax_loop(task: str, runs: int, seconds: float) -> Loop:
     return Loop(loop, _start_runs(start, named_key(0, "bench"), runs), runs, seconds / ROUNDS)
 
 
-def time_yardstick() -> dict[str, Timing]:
-    """The same GA in hand-vectorised C, on one core of the host."""
+def time_yardstick(name: str = "native_ga") -> dict[str, Timing]:
+    """One of the two programs in hand-vectorised C, on one core of the host."""
     compiler = shutil.which("cc")
     if compiler is None:
         raise Skipped("there is no C compiler named cc")
-    source = Path(__file__).with_name("native_ga.c")
+    source = Path(__file__).with_name(f"{name}.c")
     with tempfile.TemporaryDirectory() as folder:
-        binary = Path(folder, "native_ga")
+        binary = Path(folder, name)
         build = [compiler, "-O3", "-march=native", str(source), "-o", str(binary), "-lm"]
         try:
             subprocess.run(build, check=True, capture_output=True)

@@ -8,9 +8,8 @@ from typing import Any
 
 import contenders
 import foraging
+import jax
 import xor
-from mtevo_jax.grid.packed import packed_rollout
-from mtevo_jax.grid.readable import readable_rollout
 from neat_python import time_xor
 from neat_python_foraging import time_neat_python
 from timing import Timing, best_of
@@ -18,45 +17,60 @@ from timing import Timing, best_of
 from mtevo_jax.grid.rules import STEPS
 
 TASKS = ("avoid", "both")
+YARDSTICKS = {"native_ga": "C, the whole GA", "native_tables": "C, tables, no breeding"}
+# On a card: the first paper's study, and a batch that fills it. The peers get what fits.
+CARD_RUNS, MAX_PEER_RUNS, CARD_FORAGERS = (30, 2000), 500, 4096
 
 
 def measure(arguments: Namespace) -> dict[str, Any]:
-    programs = {
-        "packed rollout": partial(contenders.engine_loop, rollout=packed_rollout),
-        "readable rollout": partial(contenders.engine_loop, rollout=readable_rollout),
-        "evosax SimpleGA": contenders.evosax_loop,
-    }
-    loops, skipped = {}, {}
-    for name, build in programs.items():
-        print(f"compiling: {name}", file=sys.stderr)
+    on_cpu, grid, skipped = jax.default_backend() == "cpu", {}, {}
+    for runs in [arguments.runs] if arguments.runs else [1] if on_cpu else CARD_RUNS:
+        peers = min(runs, MAX_PEER_RUNS)
+        programs = {
+            "kernel": (contenders.engine_loop, runs),
+            "plain vmap": (partial(contenders.engine_loop, fused=False), peers),
+            "evosax SimpleGA": (contenders.evosax_loop, peers),
+        }
+        loops = {}
+        for name, (build, count) in programs.items():
+            print(f"compiling: {name}, {count} at once", file=sys.stderr)
+            try:
+                loops |= {
+                    (task, runs, name, count): build(task, count, arguments.seconds)
+                    for task in TASKS
+                }
+            except contenders.Skipped as reason:
+                skipped[name] = str(reason)
+        grid |= best_of(loops)
+    for source, name in YARDSTICKS.items():
         try:
-            loops |= {
-                (task, name): build(task, arguments.runs, arguments.seconds) for task in TASKS
+            grid |= {
+                (task, runs, name, 1): one
+                for task, one in contenders.time_yardstick(source).items()
             }
         except contenders.Skipped as reason:
             skipped[name] = str(reason)
-    grid = best_of(loops)
-    try:
-        grid |= {(task, "C yardstick"): one for task, one in contenders.time_yardstick().items()}
-    except contenders.Skipped as reason:
-        skipped["C yardstick"] = str(reason)
 
     print("measuring: NEAT", file=sys.stderr)
-    foragers = max(arguments.runs, foraging.CONDITION.runs_on_a_core())
+    filling = foraging.CONDITION.runs_on_a_core(CARD_FORAGERS) if on_cpu else CARD_FORAGERS
+    foragers = max(arguments.runs or 1, filling)
     timing, hidden = foraging.time_foraging(foragers)
-    forage, solving = {"NEAT, on-line": timing}, {"NEAT": xor.time_ours()}
+    forage, solving = {("NEAT, on-line", foragers): timing}, {("NEAT", 1): xor.time_ours()}
     if find_spec("neat"):
-        forage |= time_neat_python(foragers, round(hidden))
-        solving["neat-python"] = time_xor(xor.SETTINGS.population, xor.TIMED_GENERATIONS)
+        peers = min(foragers, MAX_PEER_RUNS)
+        forage |= {
+            (name, peers): one for name, one in time_neat_python(peers, round(hidden)).items()
+        }
+        solving["neat-python", 1] = time_xor(xor.SETTINGS.population, xor.TIMED_GENERATIONS)
     else:
         skipped["neat-python"] = "it is not installed; pip install '.[bench]'"
 
     results = []
-    for task in TASKS:
+    for task, runs in dict.fromkeys(key[:2] for key in grid):
         condition = contenders.default_condition(task)
         steps = contenders.evaluations(condition) * condition.arena.episodes(task) * STEPS[task]
         results += _rows(
-            task, {name: one for (its, name), one in grid.items() if its == task}, steps
+            task, {key[2:]: one for key, one in grid.items() if key[:2] == (task, runs)}, steps
         )
     results += _rows("forage", forage, foraging.STEPS) + _rows("xor", solving, None)
     return {
@@ -66,25 +80,36 @@ def measure(arguments: Namespace) -> dict[str, Any]:
     }
 
 
-def _rows(task: str, timings: dict[str, Timing], steps: int | None) -> list[dict[str, Any]]:
-    """The first is ours."""
+def _rows(
+    task: str, timings: dict[tuple[str, int], Timing], steps: int | None
+) -> list[dict[str, Any]]:
+    """By program and runs in its batch. The first is ours, and a time is one run's share."""
     ours = next(iter(timings.values())).microseconds_per_generation
     return [
         {
             "task": task,
             "program": name,
+            "runs": runs,
             "microseconds_per_generation": timing.microseconds_per_generation,
             "robot_steps_per_second": steps and steps / timing.microseconds_per_generation * 1e6,
-            "time_over_packed": timing.microseconds_per_generation / ours,
+            "time_over_ours": timing.microseconds_per_generation / ours,
             "compile_seconds": timing.compile_seconds,
         }
-        for name, timing in timings.items()
+        for (name, runs), timing in timings.items()
     ]
 
 
 def as_text(figures: dict[str, Any]) -> str:
-    layout = "{:6} {:25} {:>16} {:>18} {:>12} {:>10}"
-    headings = "task", "program", "us a generation", "million steps a s", "time / ours", "compile s"
+    layout = "{:6} {:25} {:>6} {:>16} {:>18} {:>12} {:>10}"
+    headings = (
+        "task",
+        "program",
+        "runs",
+        "us a generation",
+        "million steps a s",
+        "time / ours",
+        "compile s",
+    )
     lines = [layout.format(*headings)]
     for row in figures["results"]:
         compiling, steps = row["compile_seconds"], row["robot_steps_per_second"]
@@ -92,9 +117,10 @@ def as_text(figures: dict[str, Any]) -> str:
             layout.format(
                 row["task"],
                 row["program"],
-                f"{row['microseconds_per_generation']:,.0f}",
+                row["runs"],
+                f"{row['microseconds_per_generation']:,.1f}",
                 "-" if steps is None else f"{steps / 1e6:,.2f}",
-                f"{row['time_over_packed']:.2f}",
+                f"{row['time_over_ours']:.2f}",
                 "-" if compiling is None else f"{compiling:.1f}",
             )
         )

@@ -11,7 +11,6 @@ import jax
 import loky
 from commands import run
 from matplotlib.ticker import LogLocator
-from mtevo_jax.grid.packed import packed_rollout
 from timing import Loop, best_of
 
 from mtevo_jax.report.style import GREY, colour, new_figure, panels
@@ -28,7 +27,7 @@ STUDY = "curriculum", "--only", "joint"
 def measure(arguments: Namespace) -> dict[str, Any]:
     def loop(runs: int = 1, **settings: Any) -> Loop:
         print(f"compiling: {runs} x {settings}", file=sys.stderr)
-        return contenders.engine_loop("both", runs, arguments.seconds, packed_rollout, **settings)
+        return contenders.engine_loop("both", runs, arguments.seconds, **settings)
 
     def microseconds(loops: dict[int, Loop]) -> dict[int, float]:
         return {size: one.microseconds_per_generation for size, one in best_of(loops).items()}

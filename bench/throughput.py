@@ -11,6 +11,9 @@ from pathlib import Path
 # Each is a module with `measure(arguments)` and `as_text(figures)`.
 PARTS = {
     "generation": "one generation, beside the peers",
+    "episodes": "users' worlds, under fuse and under vmap",
+    "host": "the host's time for a run, and a dry run's",
+    "lowering": "the kernels that a card would get, and their registers",
     "commands": "whole commands: waiting, cores and memory",
     "scaling": "cost against size, with a plot",
     "screening": "the whole screening preset, on one worker",
@@ -21,24 +24,27 @@ def main() -> None:
     parts = "; ".join(f"{name}: {what}" for name, what in PARTS.items())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"{parts}; all (default: the first)"
+        "parts", nargs="*", metavar="PART", help=f"{parts}; all (default: the first three)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    parser.add_argument("--runs", type=int, default=1, help="runs in one batch; raise it on a GPU")
+    parser.add_argument(
+        "--runs", type=int, help="runs in one batch (default: what suits the device)"
+    )
     parser.add_argument("--seconds", type=float, default=1.5, help="time spent on each figure")
     parser.add_argument("--plot", type=Path, default=Path("scaling.png"), help="the plot's file")
     arguments = parser.parse_args()
-    if arguments.runs < 1 or not arguments.seconds > 0:
+    if (arguments.runs is not None and arguments.runs < 1) or not arguments.seconds > 0:
         parser.error("--runs and --seconds must be positive")
     if unknown := set(arguments.parts) - {*PARTS, "all"}:
         parser.error(f"there is no part {unknown.pop()!r}")
 
     # One thread, as each worker of a study has, and as the peers have. They are read on import.
     os.environ.update(PJRT_NPROC="1", OMP_NUM_THREADS="1", XLA_PYTHON_CLIENT_PREALLOCATE="false")
-    report = {"device": device(), "jax": version("jax"), "runs": arguments.runs}
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # so that compiling is timed
+    report = {"device": device(), "jax": version("jax")}
     if not arguments.json:
-        print("{device}; JAX {jax}; runs in a batch: {runs}".format(**report))
-    for name in PARTS if "all" in arguments.parts else arguments.parts or ["generation"]:
+        print("{device}; JAX {jax}".format(**report))
+    for name in PARTS if "all" in arguments.parts else arguments.parts or list(PARTS)[:3]:
         part = import_module(name)
         report |= (figures := part.measure(arguments))
         if not arguments.json:
@@ -50,12 +56,15 @@ def main() -> None:
 def device() -> str:
     import jax
 
+    from mtevo_jax.kernel.cpu import processor
+
     if (first := jax.devices()[0]).platform != "cpu":
         return first.device_kind
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    return f"{names[0] if names else platform.machine()}, one thread"
+    vectors = f"{8 * processor().vector_bytes}-bit vectors"
+    return f"{names[0] if names else platform.machine()}, {vectors}, one thread"
 
 
 if __name__ == "__main__":

@@ -37,7 +37,6 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
-        os.environ["XDG_CACHE_HOME"] = folder.name  # for the kernels
         os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.3"
         os.environ["PJRT_NPROC"] = "1"
         os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # a second worker would compile it all again

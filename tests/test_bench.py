@@ -1,10 +1,15 @@
 """A baseline is worth comparing with only if it does the same work."""
 
+import jax
 import numpy as np
 import pytest
 
+import mtevo_jax as mt
+from bench.dense import dense_fitness
 from bench.numpy_world import Robots, W
+from bench.worlds import worlds
 from tests.support import forage_oracle
+from tests.support.kernels import run_fused
 from tests.support.samples import constant_forager
 
 
@@ -30,3 +35,23 @@ def test_the_numpy_world_follows_the_rules():
     assert delivers.tolist() == [bool(one["score"]) for one in after]
     assert senses.any(axis=1).all()
     assert delivers.any()
+
+
+def test_the_dense_rollout_scores_as_ours_does():
+    problem, networks = mt.grid_problem("both"), mt.grid_ga().sample(mt.key(0), 30)
+    dense = jax.jit(dense_fitness)(
+        problem, networks.weights().astype("float32"), networks.thresholds
+    )
+    np.testing.assert_array_equal(dense, jax.jit(type(problem).score)(problem, networks).fitness)
+
+
+@pytest.mark.parametrize("name", worlds(1))
+def test_each_world_is_one_kernel_and_most_robots_end_as_under_vmap(name):
+    episode, arguments, axes = worlds(32)[name]
+    found, expected = (
+        run_fused(episode, arguments, axes),
+        jax.jit(jax.vmap(episode, axes))(*arguments),
+    )
+    # Rounding parts some whole episodes.
+    assert np.isclose(found, expected, 1e-3, 1e-3).mean() > (0.4 if name == "maze" else 0.8)
+    assert np.ptp(found) > 0

@@ -35,4 +35,4 @@ def record_states(
 
 @program
 def _record(problem: GridProblem, genome: Networks) -> jax.Array:
-    return problem.observe(genome, lambda walk: walk.fired)[0]
+    return problem.observe(genome, lambda task, arena, walk: walk.fired)[0]

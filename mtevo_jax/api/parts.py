@@ -21,7 +21,8 @@ from mtevo_jax.ga.vectors import RandomVectors, gaussian_mutation, uniform_cross
 from mtevo_jax.graph.conversion import to_file_data
 from mtevo_jax.graph.genomes import Graphs
 from mtevo_jax.graph.network import GraphNetwork
-from mtevo_jax.grid.evaluation import to_network
+from mtevo_jax.grid.evaluation import to_file_data as grid_file_data
+from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.suite import draw_suite
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.validation import validate
@@ -120,7 +121,7 @@ def save_network(genome: Genomes, path: str | Path, **rules: Any) -> None:
     if (genome.thresholds.ndim - 1 if isinstance(genome, Networks) else genome.node_count.ndim) > 0:
         raise InputError("save_network takes one network, such as champion.genomes, not many.")
     if isinstance(genome, Networks):
-        text = to_network(genome, **rules).to_json()
+        text = Network(**grid_file_data(genome), **rules).to_json()
     elif (genome.inputs, genome.outputs) == (SENSES, WHEELS):
         text = Forager(**to_file_data(genome), **rules).to_json()
     else:

@@ -2,13 +2,12 @@
 
 import sys
 import time
-from datetime import timedelta
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.words import clock, counted
 
 LOG_SECONDS = 10
 
@@ -67,7 +66,3 @@ class ProgressDisplay:
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
-
-
-def clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))

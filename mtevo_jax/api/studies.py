@@ -12,6 +12,7 @@ from mtevo_jax.presets.catalogue import REPORTS, load_study, stored_study
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.study import runner
 from mtevo_jax.study.analyses import run_analyses
+from mtevo_jax.study.choice import faster_machine
 from mtevo_jax.study.cluster import Cluster
 from mtevo_jax.study.continuation import default_folder
 from mtevo_jax.study.machine import Machine
@@ -42,10 +43,11 @@ def run_study(
     loaded = load_study(study).adjusted(
         replicates=replicates, generations=generations, seed=seed, only=names
     )
-    folder, site = folder_for(loaded, out), find_site(device, workers, client)
-    train(loaded, folder, site, second_phase=only is None)
+    folder, second_phase = folder_for(loaded, out), only is None
+    site = training_site(loaded, folder, device, workers, client, second_phase=second_phase)
+    train(loaded, folder, site, second_phase=second_phase)
     if report:
-        report_on(folder, site)
+        report_on(folder, find_site(device, workers, client))
     return Results(folder.path)
 
 
@@ -66,11 +68,32 @@ def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
 
 
 def find_site(device: str, workers: int | None, client: Any) -> Site:
+    """On this machine `auto` is the CPU, which suits a report's many small jobs."""
     if device not in ("auto", "cpu", "gpu"):
         raise InputError(f"device is {device!r}, but should be 'auto', 'cpu' or 'gpu'.")
     if workers is not None and (client is not None or workers < 1):
         raise InputError("workers should be 1 or more, and is left out for a cluster.")
-    return Machine.find(device, workers) if client is None else Cluster(client, device, say)
+    if client is not None:
+        return Cluster(client, device, say)
+    return Machine.find("cpu" if device == "auto" else device, workers)
+
+
+def training_site(
+    study: Study,
+    folder: ResultsFolder,
+    device: str,
+    workers: int | None,
+    client: Any,
+    *,
+    second_phase: bool,
+) -> Site:
+    """Here `auto` is the device that the forecast finds faster for this study."""
+    site = find_site(device, workers, client)
+    if device == "auto" and client is None:
+        site, reason = faster_machine(study, folder, workers, second_phase=second_phase)
+        if reason:
+            say(reason)
+    return site
 
 
 def train(study: Study, folder: ResultsFolder, site: Site, *, second_phase: bool) -> list[Row]:

@@ -1,5 +1,6 @@
 """The `mtevo` command's arguments. Each command imports its work late, so `--help` is instant."""
 
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -41,7 +42,7 @@ Workers = Annotated[
     int | None, Option(metavar="N", min=1, help="Processes.  [default: one for each core]")
 ]
 Device = Annotated[
-    DeviceChoice, Option(case_sensitive=False, help="auto takes a GPU if there is one.")
+    DeviceChoice, Option(case_sensitive=False, help="auto takes the faster, by the forecast.")
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's cluster.")
@@ -199,7 +200,20 @@ def draw(
     draw_command(source, danger or [], out or [Path("arena.png")], overwrite)
 
 
+@app.command()
+def doctor(
+    study: Annotated[
+        str | None, Argument(help="A study: also say what in it cannot run as a kernel.")
+    ] = None,
+) -> None:
+    """Check this machine: versions, devices, kernels and speed. Paste it into a bug report."""
+    from mtevo_jax.cli.doctor import doctor_command
+
+    doctor_command(study)
+
+
 def main() -> None:
+    gc.set_threshold(100_000)  # a large study makes many objects, and little garbage
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="mtevo")

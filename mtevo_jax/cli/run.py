@@ -1,18 +1,17 @@
 """`mtevo run` and `mtevo report`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from mtevo_jax.api.studies import find_site, folder_for, report_on, train
+from mtevo_jax.api.studies import find_site, folder_for, report_on, train, training_site
 from mtevo_jax.cli.failures import plain_failures
 from mtevo_jax.cli.summary import forecast_lines, summary_table
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.cluster import connected
 from mtevo_jax.study.forecast import forecast
-from mtevo_jax.study.workers import Site
 
 
 @dataclass(frozen=True)
@@ -21,10 +20,9 @@ class Where:
     workers: int | None
     scheduler: str | None
 
-    @contextmanager
-    def site(self) -> Iterator[Site]:
-        with connected(self.scheduler) if self.scheduler else nullcontext() as client:
-            yield find_site(self.device, self.workers, client)
+    def connection(self) -> AbstractContextManager[Any]:
+        """A client of the cluster, or None."""
+        return connected(self.scheduler) if self.scheduler else nullcontext()
 
 
 def run_command(
@@ -44,7 +42,10 @@ def run_command(
     study = study.adjusted(**changes, only=only or None)
     folder = folder_for(study, out)
 
-    with plain_failures(folder), where.site() as site:
+    with plain_failures(folder), where.connection() as client:
+        site = training_site(
+            study, folder, where.device, where.workers, client, second_phase=not only
+        )
         if dry_run:
             found = forecast(study, folder, site, second_phase=not only)
             print(forecast_lines(found, folder, site.device))
@@ -52,9 +53,10 @@ def run_command(
         print(summary_table(train(study, folder, site, second_phase=not only), study.headline))
         print(f"\nResults: {folder.path}", flush=True)
         if report:
-            print(f"Report: {report_on(folder, site)}")
+            print(f"Report: {report_on(folder, find_site(where.device, where.workers, client))}")
 
 
 def report_command(path: Path, champions: int, where: Where) -> None:
-    with plain_failures(folder := ResultsFolder(path)), where.site() as site:
+    with plain_failures(folder := ResultsFolder(path)), where.connection() as client:
+        site = find_site(where.device, where.workers, client)
         print(f"Report: {report_on(folder, site, champions)}")

@@ -4,8 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mtevo_jax.api.progress import clock
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.words import clock, counted
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.study.devices import Device
 from mtevo_jax.study.forecast import Forecast
@@ -33,9 +32,6 @@ def forecast_lines(found: Forecast, folder: ResultsFolder, device: Device) -> st
     runs = f"{found.runs:,}, of {counted(found.conditions, 'condition')}"
     if found.later_runs:
         runs += f"; {found.later_runs:,} of them in a second phase"
-    time = f"about {clock(found.seconds)}, without the report"
-    if device.platform == "gpu":
-        time += ", on one CPU core; there is no figure for a GPU"
     lines = {
         "Folder": folder.path,
         "Runs": runs,
@@ -43,7 +39,7 @@ def forecast_lines(found: Forecast, folder: ResultsFolder, device: Device) -> st
         "Compilations": f"{found.compilations:,}",
         "Workers": f"{found.workers:,} ({device.description})",
         "Memory": f"about {found.bytes / 2**30:.1f} GB",
-        "Time": time,
+        "Time": f"about {clock(found.seconds)}, without the report",
     }
     return "\n".join(f"{name + ':':14}{value}" for name, value in lines.items())
 

@@ -6,6 +6,7 @@ Only integer steps and single float32 products are used. Those round alike on ev
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float32, Int32, Key, UInt32
 
 from mtevo_jax.core.seeds import named_words
@@ -14,8 +15,12 @@ from mtevo_jax.kernel.fusing import fuse_on_cpu
 
 def named_key(seed: int, *names: str | int) -> Key[Array, ""]:
     """A key that depends on the seed and the names, and on nothing else."""
+    return from_words(named_words(seed, *names)[:2])
+
+
+def from_words(words: UInt32[np.ndarray | Array, "*keys 2"]) -> Key[Array, "*keys"]:
     # On a CPU, Philox draws two to four times as fast as JAX's default, Threefry.
-    return jax.random.wrap_key_data(jnp.asarray(named_words(seed, *names)[:2]), impl="philox4x32")
+    return jax.random.wrap_key_data(jnp.asarray(words), impl="philox4x32")
 
 
 def typed(key: Array) -> Key[Array, ""]:

@@ -1,5 +1,6 @@
 """One stage of evolution on one problem: its beginning, a generation, and many generations."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int32, Key, ScalarLike
 
-from mtevo_jax.core.population import Population, merit
+from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.protocols import Evolver, Problem, describe
 from mtevo_jax.core.pytree import choose, pytree
 from mtevo_jax.engine.record import Record, make_record
@@ -44,16 +45,41 @@ def begin_stage(
     return state, make_record(scores, scores, describe(evolver, state.evolver))
 
 
+@pytree
+class Proposal:
+    """A generation that has been bred, and waits for its scores."""
+
+    genomes: Genomes
+    evolver: Any
+    evaluate_key: Key[Array, "*runs"]
+    tell_key: Key[Array, "*runs"]
+
+
 def step(
     key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState
 ) -> tuple[StageState, Record]:
     """One generation. `key` is the stage's; the generation's own is derived from its number."""
-    generation = state.generation + 1
-    ask_key, evaluate_key, tell_key = _generation_keys(key, generation, 3)
+    proposal = propose(key, evolver, state)
+    evaluated = problem.evaluate(proposal.evaluate_key, proposal.genomes, state.problem)
+    return settle(evolver, problem, state, proposal, *evaluated)
+
+
+def propose(key: Key[Array, ""], evolver: Evolver, state: StageState) -> Proposal:
+    ask_key, evaluate_key, tell_key = _generation_keys(key, state.generation + 1, 3)
     genomes, evolver_state = evolver.ask(ask_key, state.evolver)
-    scores, problem_state = problem.evaluate(evaluate_key, genomes, state.problem)
-    candidates = Population(genomes, scores)
-    evolver_state = evolver.tell(tell_key, evolver_state, candidates)
+    return Proposal(genomes, evolver_state, evaluate_key, tell_key)
+
+
+def settle(
+    evolver: Evolver,
+    problem: Problem,
+    state: StageState,
+    proposal: Proposal,
+    scores: Scores,
+    problem_state: Any,
+) -> tuple[StageState, Record]:
+    candidates = Population(proposal.genomes, scores)
+    evolver_state = evolver.tell(proposal.tell_key, proposal.evolver, candidates)
 
     population = evolver.population(evolver_state)
     if problem.deterministic:
@@ -61,7 +87,7 @@ def step(
     else:
         champion = population.best()
     record = make_record(population.scores, scores, describe(evolver, evolver_state))
-    return StageState(evolver_state, problem_state, champion, generation), record
+    return StageState(evolver_state, problem_state, champion, state.generation + 1), record
 
 
 def advance(
@@ -78,15 +104,9 @@ def advance(
     `generations` may be traced, so that one compiled program serves stages of any length. It
     stops early once the champion's fitness is `until`; the state's generation then tells where.
     """
-    # Jitted, so that finding the record's shape and running the loop share one trace.
-    one_generation = jax.jit(lambda state: step(key, evolver, problem, state))
-
-    def loop_body(row: Any, carry: tuple[StageState, Record]) -> tuple[StageState, Record]:
-        state, record = one_generation(carry[0])
-        return state, jax.tree.map(lambda rows, value: rows.at[row].set(value), carry[1], record)
-
-    record = one_generation.eval_shape(state)[1]
-    history = jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), record)
+    loop_body, history = recording(
+        lambda state: step(key, evolver, problem, state), state, capacity
+    )
     if capacity == 0:
         return state, history
     if until is None:
@@ -100,6 +120,23 @@ def advance(
         goes_on,
         lambda carry: loop_body(carry[0].generation - state.generation, carry),
         (state, history),
+    )
+
+
+def recording(
+    generation: Callable[[Any], tuple[Any, Any]], state: Any, capacity: int
+) -> tuple[Callable[[Any, Any], Any], Any]:
+    """The body of a loop that runs a generation and fills in its row, and an empty history."""
+    # Jitted, so that finding the record's shape and running the loop share one trace.
+    compiled = jax.jit(generation)
+
+    def loop_body(row: Any, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        state, record = compiled(carry[0])
+        return state, jax.tree.map(lambda rows, value: rows.at[row].set(value), carry[1], record)
+
+    record = compiled.eval_shape(state)[1]
+    return loop_body, jax.tree.map(
+        lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), record
     )
 
 

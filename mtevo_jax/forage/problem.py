@@ -5,13 +5,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Scores
-from mtevo_jax.core.pytree import choose, pytree, static
+from mtevo_jax.core.pytree import choose, concatenate, pytree, static, take
 from mtevo_jax.core.sums import divide
 from mtevo_jax.forage.trial import fresh_trial, trial
 from mtevo_jax.forage.world import Rules, World, fresh_world
@@ -35,30 +36,83 @@ class OnlineForaging:
         return jax.vmap(fuse(fresh_world), (0, None))(keys, self.rules)
 
     def evaluate(self, key: Key[Array, ""], genomes: Graphs, state: World) -> tuple[Scores, World]:
-        robots = self.robots
-        own = draws.split(key, robots.count), state, robots.spread(genomes), robots.present
-        generation = fuse(self._try_in_turn, cost=lambda key, world, own, _: own.node_count.sum())
-        worlds, scores = jax.vmap(generation)(*own)
-        return Scores(robots.gather(scores).astype(jnp.float32), {}), worlds
+        rules, *own = self._by_robot(key, genomes, state)
+        worlds, scores = jax.vmap(_generation, (None, 0, 0, 0, 0))(rules, *own)
+        return self._scores(scores), worlds
 
-    def _try_in_turn(
-        self, key: Key[Array, ""], world: World, genomes: Graphs, present: Bool[Array, " places"]
-    ) -> tuple[World, Int32[Array, " places"]]:
-        """One robot's generation. It starts afresh after a trial that leaves it at a wall."""
-        rules = self.rules
+    @staticmethod
+    def evaluate_together(
+        calls: list[tuple["OnlineForaging", Any, Graphs, World]],
+    ) -> list[tuple[Scores, World]]:
+        """For batches of runs that differ in population or robots, in one kernel."""
+        node_slots = max(genomes.node_slots for _, _, genomes, _ in calls)
+        link_slots = max(genomes.link_slots for _, _, genomes, _ in calls)
+        places = max(problem.robots.present.shape[1] for problem, *_ in calls)
 
-        def try_next(world: World, turn: Any) -> tuple[World, Array]:
-            key, genome, has_one = turn
-            trial_key, restart_key = jax.random.split(key)
-            end, _ = trial(trial_key, rules, world, genome)
-            after = end.world
-            at_a_wall = jnp.maximum(jnp.abs(after.x), jnp.abs(after.y)) > rules.restart_beyond
-            afresh = dataclasses.replace(
-                fresh_world(restart_key, rules), puck_x=after.puck_x, puck_y=after.puck_y
+        def lay_out(problem: OnlineForaging, key: Array, genomes: Graphs, state: World) -> Any:
+            rules, keys, worlds, own, present = problem._by_robot(
+                key, genomes.with_slots(node_slots, link_slots), state
             )
-            return choose(has_one, choose(at_a_wall, afresh, after), world), end.score
+            # A place that is added holds the last genome again, and is marked as empty.
+            source = np.minimum(np.arange(places), present.shape[1] - 1)
+            present = present[:, source] & (source == np.arange(places))
+            rules = jax.tree.map(lambda value: jnp.full(len(keys), value), rules)
+            return rules, keys, worlds, take(own, np.s_[:, source]), present
 
-        return lax.scan(try_next, world, (jax.random.split(key, len(present)), genomes, present))
+        batches = [jax.vmap(lay_out)(*call) for call in calls]
+        robots = concatenate(*jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), batches))
+        results, first, evaluated = jax.vmap(_generation)(*robots), 0, []
+        for (problem, *_), (*_, present) in zip(calls, batches, strict=True):
+            worlds, scores = take(
+                results, first + np.arange(present[..., 0].size).reshape(present.shape[:2])
+            )
+            evaluated.append(
+                (jax.vmap(problem._scores)(scores[..., : problem.robots.present.shape[1]]), worlds)
+            )
+            first += present[..., 0].size
+        return evaluated
+
+    def _by_robot(self, key: Key[Array, ""], genomes: Graphs, state: World) -> tuple[Any, ...]:
+        robots = self.robots
+        return (
+            self.rules,
+            draws.split(key, robots.count),
+            state,
+            robots.spread(genomes),
+            jnp.asarray(robots.present),
+        )
+
+    def _scores(self, by_robot: Int32[Array, "robots places"]) -> Scores:
+        return Scores(self.robots.gather(by_robot).astype(jnp.float32), {})
+
+
+def _try_in_turn(
+    rules: Rules,
+    key: Key[Array, ""],
+    world: World,
+    genomes: Graphs,
+    present: Bool[Array, " places"],
+) -> tuple[World, Int32[Array, " places"]]:
+    """One robot's generation. It starts afresh after a trial that leaves it at a wall."""
+
+    def try_next(world: World, turn: Any) -> tuple[World, Array]:
+        key, genome, has_one = turn
+        trial_key, restart_key = jax.random.split(key)
+        end, _ = trial(trial_key, rules, world, genome)
+        after = end.world
+        at_a_wall = jnp.maximum(jnp.abs(after.x), jnp.abs(after.y)) > rules.restart_beyond
+        afresh = dataclasses.replace(
+            fresh_world(restart_key, rules), puck_x=after.puck_x, puck_y=after.puck_y
+        )
+        return choose(has_one, choose(at_a_wall, afresh, after), world), end.score
+
+    return lax.scan(try_next, world, (jax.random.split(key, len(present)), genomes, present))
+
+
+# Under `jit` it is traced once, for batches of any size.
+_generation = jax.jit(
+    fuse(_try_in_turn, cost=lambda rules, key, world, own, _: own.node_count.sum())
+)
 
 
 @pytree

@@ -4,7 +4,6 @@ import dataclasses
 import inspect
 from collections.abc import Callable
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax.tree_util import Partial
@@ -93,7 +92,8 @@ class GeneticAlgorithm:
     def tell(self, key: Key[Array, ""], state: Population, candidates: Population) -> Population:
         """Parents and children compete for the places that the newcomers leave."""
         others = self.size + self.newcomers
-        chex.assert_shape(candidates.scores.fitness, (others + (self.elites or 0),))
+        if (shape := candidates.scores.fitness.shape) != (asked := (others + (self.elites or 0),)):
+            raise ValueError(f"tell takes the scores of all that ask gave, {asked}, not {shape}")
         parents = state if self.elites is None else take(candidates, slice(others, None))
         everyone, count = concatenate(parents, candidates), len(parents.scores.fitness) + self.size
         rivals = take(everyone.scores, slice(count))

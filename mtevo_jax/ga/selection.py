@@ -9,14 +9,20 @@ from mtevo_jax.core.population import Scores, merit
 from mtevo_jax.kernel.fusing import fuse_on_cpu
 
 
-@fuse_on_cpu
 def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
     """Draw `count` individuals, with replacement, in proportion to their fitness.
 
     If any fitness is negative, all are raised until the lowest is 0. If all are then 0, the draw
     is uniform. An invalid score is drawn only when no score is valid.
     """
-    wheel = jnp.cumsum(_tickets(scores.fitness), dtype=jnp.int32).astype(jnp.float32)
+    return _spin(key, scores.fitness, count)
+
+
+@fuse_on_cpu
+def _spin(
+    key: Key[Array, ""], fitness: Float[Array, " individuals"], count: int
+) -> Int32[Array, " count"]:
+    wheel = jnp.cumsum(_tickets(fitness), dtype=jnp.int32).astype(jnp.float32)
     spins = draws.unit(draws.words(key, count)) * wheel[-1]
     # Comparing every pair is one kernel, but its cost grows with the square.
     method = "compare_all" if len(wheel) <= 256 else "scan"

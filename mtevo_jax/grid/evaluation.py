@@ -33,10 +33,7 @@ class Evaluation:
 
 def evaluate(network: Network, scenario: Scenario, task: str) -> Evaluation:
     """Score a network under the rules that it was evolved under."""
-    return evaluate_on(problem_for(network, scenario, task), network)
-
-
-def evaluate_on(problem: GridProblem, network: Network) -> Evaluation:
+    problem = problem_for(network, scenario, task)
     scores, cells = jax.device_get(_score_and_walk(problem, to_genomes(network)))
     return Evaluation(
         quality=shortest(scores.fitness),
@@ -61,22 +58,20 @@ def to_genomes(*networks: Network) -> Networks:
     )
 
 
-def to_network(genome: Networks, senses: Sequence[int] = SENSES, **rules: Any) -> Network:
+def to_file_data(genome: Networks, senses: Sequence[int] = SENSES) -> dict[str, Any]:
     """`genome` is one network, whose first inputs are `senses`. No other sense is linked."""
     later = genome.sources - len(senses)
     weights = np.zeros((genome.neurons, len(SENSES) + later), int)
-    weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = jax.jit(Networks.weights)(genome)
-    return Network(
-        kind="threshold",
-        weights=weights.tolist(),
-        thresholds=np.asarray(genome.thresholds).tolist(),
-        **rules,
-    )
+    weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = jax.tree.map(
+        np.asarray, genome
+    ).weights()
+    thresholds = np.asarray(genome.thresholds).tolist()
+    return {"kind": "threshold", "weights": weights.tolist(), "thresholds": thresholds}
 
 
 @program
 def _score_and_walk(problem: GridProblem, networks: Networks) -> tuple[Scores, jax.Array]:
     summaries, cells = problem.observe(
-        networks, lambda walk: (problem.task.summarise(problem.arena, walk), walk.cells)
+        networks, lambda task, arena, walk: (task.summarise(arena, walk), walk.cells)
     )
     return take(problem.task.score(summaries), 0), cells[0]

@@ -48,7 +48,10 @@ class FreshGrid:
         danger = (chance < jnp.float32(self.danger_share)) & (jnp.arange(cells) != start[:, None])
 
         wrapped = jnp.pad(danger.reshape(-1, rows, columns), [(0, 0), (1, 1), (1, 1)], "wrap")
-        readings, bits = ground.readings, [*DANGER_SENSES[:4], DANGER_BIT, *DANGER_SENSES[4:]]
+        readings, bits = (
+            jnp.asarray(ground.readings),
+            [*DANGER_SENSES[:4], DANGER_BIT, *DANGER_SENSES[4:]],
+        )
         for (down, across), bit in zip(BLOCK, bits, strict=True):
             near = wrapped[:, 1 + down :, 1 + across :][:, :rows, :columns]
             readings |= near.astype(jnp.uint32) << bit

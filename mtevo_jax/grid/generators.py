@@ -1,9 +1,10 @@
 """Draw hills, danger layouts and start cells."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
-from jaxtyping import Float64, Int
+from jaxtyping import Bool, Float64, Int
 
 from mtevo_jax.grid.rules import HIGHEST, LOWEST
 from mtevo_jax.grid.scenario import Layout
@@ -13,8 +14,12 @@ def hill(
     shape: tuple[int, int], peak: tuple[int, int], width: float
 ) -> Float64[np.ndarray, "rows columns"]:
     """`exp(-d^2 / width)` of the torus distance to the peak, on the paper's scale."""
-    offsets = [np.abs(np.arange(side) - at) for side, at in zip(shape, peak, strict=True)]
-    down, across = (np.minimum(offset, len(offset) - offset) for offset in offsets)
+    return np.roll(_hill_at_origin(shape, width), peak, (0, 1))
+
+
+@lru_cache(maxsize=8)
+def _hill_at_origin(shape: tuple[int, int], width: float) -> Float64[np.ndarray, "rows columns"]:
+    down, across = (np.minimum(np.arange(side), side - np.arange(side)) for side in shape)
     # NumPy's exp rounds differently from one processor to the next.
     bump = np.vectorize(math.exp)(-(down[:, None] ** 2 + across**2) / width)
     return LOWEST + (HIGHEST - LOWEST) * (bump - bump.min()) / np.ptp(bump)
@@ -26,8 +31,7 @@ def draw_peak(
     allowed = np.ones(shape, bool)
     if other_than is not None:
         allowed[other_than] = False
-    row, column = _pick(rng, np.argwhere(allowed), 1)[0]
-    return int(row), int(column)
+    return divmod(int(_pick(rng, allowed, 1)[0]), shape[1])
 
 
 def draw_layout(
@@ -36,21 +40,24 @@ def draw_layout(
     """That share of the cells is danger, to the nearest cell. The starts are safe."""
     danger = np.zeros(shape, int)
     count = min(round(danger_share * danger.size), danger.size - 1)
-    danger[tuple(_pick(rng, np.argwhere(danger == 0), count).T)] = 1
+    danger.flat[_pick(rng, danger == 0, count)] = 1
     return draw_starts(rng, danger, starts)
 
 
 def draw_starts(
     rng: np.random.Generator, danger: Int[np.ndarray, "rows columns"], starts: int
 ) -> Layout:
-    cells = _pick(rng, np.argwhere(danger == 0), starts)
-    return Layout(danger=danger.tolist(), starts=cells.tolist())
+    cells = [
+        list(divmod(cell, danger.shape[1])) for cell in _pick(rng, danger == 0, starts).tolist()
+    ]
+    return Layout.model_construct(danger=danger.tolist(), starts=cells)
 
 
 def _pick(
-    rng: np.random.Generator, cells: Int[np.ndarray, "cells 2"], count: int
-) -> Int[np.ndarray, "count 2"]:
-    """Uniformly, and no cell twice until all have been picked."""
+    rng: np.random.Generator, allowed: Bool[np.ndarray, "rows columns"], count: int
+) -> Int[np.ndarray, " count"]:
+    """Cells by their number: uniformly, and none twice until all have been picked."""
+    cells = np.flatnonzero(allowed)
     # NumPy keeps a generator's raw stream the same across versions, but not its shuffles.
-    order = np.argsort(rng.bit_generator.random_raw(len(cells)), kind="stable")
-    return cells[np.resize(order, count)]
+    order = np.argsort(rng.bit_generator.random_raw(len(cells)))
+    return cells[order.take(np.arange(count), mode="wrap")]

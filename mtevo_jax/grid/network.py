@@ -1,6 +1,5 @@
 """A grid robot's network, as its file holds it."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -53,7 +52,7 @@ class Network(Model):
             for name, field in type(self).model_fields.items()
             if getattr(self, name) == field.default
         }
-        return json.dumps(self.model_dump(exclude=usual), separators=(",", ":")) + "\n"
+        return self.model_dump_json(exclude=usual) + "\n"
 
     @property
     def inputs(self) -> int:

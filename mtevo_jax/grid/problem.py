@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 from jaxtyping import Array, Key
@@ -39,31 +39,51 @@ class GridProblem:
         return self.score(genomes), None
 
     def score(self, networks: Networks) -> Scores:
-        return self.task.score(self.observe(networks, partial(self.task.summarise, self.arena)))
+        return self.task.score(self.observe(networks, summary))
 
-    def observe(self, networks: Networks, summarise: Callable[[Walk], T]) -> T:
-        """What `summarise` makes of each walk, with leading axes of networks and episodes."""
-        arena, compiled = self.arena, fuse if self.fused else lambda function: function
+    def observe(self, networks: Networks, keep: Callable[[Task, Arena, Walk], T]) -> T:
+        """What `keep` makes of each walk, with leading axes of networks and episodes."""
+        arena = self.arena
         if networks.inputs != arena.inputs:
             raise ValueError(
                 f"the networks have {networks.inputs} inputs, "
                 f"but the arena gives {arena.inputs} senses"
             )
 
-        def episode(circuit: Circuit, layout: Array, start: Array) -> T:
-            return summarise(
-                walk(arena, circuit, layout, start, self.task.steps, self.updates_per_step)
-            )
+        episode = partial(
+            _fused_episode if self.fused else _episode,
+            keep,
+            self.updates_per_step,
+            self.task,
+            arena,
+        )
+        episodes = jax.vmap(jax.vmap(episode, (None, 0, 0)), (0, None, None))
 
         def everyone(width: int) -> T:
-            circuits = build_circuits(networks, width)
-            episodes = jax.vmap(compiled(episode), (None, 0, 0))
-            return jax.vmap(episodes, (0, None, None))(
-                circuits, arena.start_layouts, arena.start_cells
-            )
+            return episodes(build_circuits(networks, width), arena.start_layouts, arena.start_cells)
 
         # A CPU's vector holds more robots the narrower their words are. A card's are all 32 bits.
         narrowest = 8 if networks.sources < 256 else 16
         return jax.lax.platform_dependent(
             cpu=partial(everyone, narrowest), default=partial(everyone, 32)
         )
+
+
+def summary(task: Task, arena: Arena, walk: Walk) -> Any:
+    return task.summarise(arena, walk)
+
+
+def _episode(
+    keep: Callable[..., Any],
+    updates: int,
+    task: Task,
+    arena: Arena,
+    circuit: Circuit,
+    layout: Array,
+    start: Array,
+) -> Any:
+    return keep(task, arena, walk(arena, circuit, layout, start, task.steps, updates))
+
+
+# Under `jit` it is traced once, for batches of any size.
+_fused_episode = jax.jit(fuse(_episode), static_argnums=(0, 1))

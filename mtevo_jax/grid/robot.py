@@ -39,7 +39,7 @@ def walk(
 
     def read(cell: Array) -> Array:
         place = layout * (rows * columns) + cell
-        return arena.readings.ravel().at[place].get(mode="clip", wrap_negative_indices=False)
+        return jnp.ravel(arena.readings).at[place].get(mode="clip", wrap_negative_indices=False)
 
     def mark(cell: Array) -> Array:
         """A map with a bit for each cell, and this one's set."""
@@ -58,7 +58,14 @@ def walk(
         return (row, column, reading, state, danger_steps, visited | mark(cell)), (cell, fired)
 
     first = start[0] * columns + start[1]
-    robot = (start[0], start[1], read(first), circuit.at_rest(), jnp.int32(0), mark(first))
+    robot: tuple[Array, ...] = (
+        start[0],
+        start[1],
+        read(first),
+        circuit.at_rest(),
+        jnp.int32(0),
+        mark(first),
+    )
     (*_, danger_steps, visited), (later, fired) = lax.scan(step, robot, length=steps)
     cells = jnp.concatenate([first[None], later])
     # The map costs a step as many words as the arena has, and the path as many as it is long.

@@ -1,11 +1,11 @@
 """A scenario: a height map, and danger layouts with their start cells."""
 
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
+import pydantic_core
 from pydantic import AfterValidator, Field
 
 from mtevo_jax.grid.rules import LONGEST_SIDE, MOST_CELLS, MOST_EPISODES, MOST_LAYOUTS
@@ -51,7 +51,14 @@ class Scenario(Attachment):
         return validate(cls, read_json(Path(path)), str(path))
 
     def to_json(self) -> str:
-        return json.dumps(self.model_dump(), separators=(",", ":")) + "\n"
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        return (
+            pydantic_core.to_json({"heights": self.heights, "layouts": self.layouts}).decode()
+            + "\n"
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,7 +70,7 @@ class Scenario(Attachment):
 
     @cached_property
     def is_flat(self) -> bool:
-        return not np.ptp(self.heights)
+        return all(min(row) == max(row) == self.heights[0][0] for row in self.heights)
 
     def suits(self, task: str) -> bool:
         return task == "avoid" or not self.is_flat
@@ -79,7 +86,8 @@ class Scenario(Attachment):
         """Not a validator, which would run again for each condition that shares the scenario."""
         rows, columns = self.shape
         check_size(rows, columns, len(self.layouts), self.episodes)
-        for row, column in np.argwhere(np.abs(self.heights) > LARGEST_HEIGHT)[:1]:
+        if max(max(map(max, self.heights)), -min(map(min, self.heights))) > LARGEST_HEIGHT:
+            row, column = np.argwhere(np.abs(self.heights) > LARGEST_HEIGHT)[0]
             raise ValueError(
                 f"heights[{row}][{column}] is beyond {LARGEST_HEIGHT}; rescale the map"
             )

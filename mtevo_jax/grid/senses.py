@@ -8,17 +8,30 @@ BLOCK = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1)]
 CENTRE = BLOCK.index((0, 0))
 
 
-def senses(
-    heights: Float64[np.ndarray, "rows columns"], danger: Bool[np.ndarray, "rows columns"]
-) -> Bool[np.ndarray, "17 rows columns"]:
-    """Nine for the block's higher cells, then eight for the neighbours that are dangerous."""
+def height_senses(
+    heights: Float64[np.ndarray, "rows columns"],
+) -> Bool[np.ndarray, "9 rows columns"]:
+    """The block's higher cells."""
     block = around(heights)
     lowest, span = block.min(axis=0), np.ptp(block, axis=0)
-    higher = 1.9 * (block - lowest) / np.where(span > 0, span, 1) >= 1
-    return np.concatenate([higher, np.delete(around(danger), CENTRE, axis=0)])
+    return 1.9 * (block - lowest) / np.where(span > 0, span, 1) >= 1
 
 
-def around(cells: Shaped[np.ndarray, "rows columns"]) -> Shaped[np.ndarray, "9 rows columns"]:
+def danger_senses(
+    danger: Bool[np.ndarray, "*maps rows columns"],
+) -> Bool[np.ndarray, "8 *maps rows columns"]:
+    """The neighbours that are dangerous."""
+    return np.delete(around(danger), CENTRE, axis=0)
+
+
+def around(
+    cells: Shaped[np.ndarray, "*maps rows columns"],
+) -> Shaped[np.ndarray, "9 *maps rows columns"]:
     """The map as seen from each cell: its 3 x 3 block, row by row from the north-west."""
-    (rows, columns), wrapped = cells.shape, np.pad(cells, 1, "wrap")
-    return np.stack([wrapped[1 + down :, 1 + across :][:rows, :columns] for down, across in BLOCK])
+    rows, columns = cells.shape[-2:]
+    wrapped = cells.take(range(-1, rows + 1), -2, mode="wrap").take(
+        range(-1, columns + 1), -1, mode="wrap"
+    )
+    return np.array(
+        [wrapped[..., 1 + down :, 1 + across :][..., :rows, :columns] for down, across in BLOCK]
+    )

@@ -1,8 +1,11 @@
 """The scenarios of one replicate: one for each task, and three held out for validation."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
@@ -101,59 +104,99 @@ class ArenaSettings(Model):
         return self
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Suite:
-    by_task: dict[str, Scenario]
-    validation: tuple[Scenario, Scenario, Scenario]  # new layouts; a new hill; both
+    """A replicate's scenarios. Each is drawn when it is first needed, from a stream of its own."""
+
+    settings: ArenaSettings
+    seed: int
+    draw: int | str  # the replicate, or "fixed"
+    tables: dict[Hashable, Any] = field(default_factory=dict)  # that their arenas share
 
     def training(self, task: str) -> Scenario:
         """A user's own task has the hill and the danger."""
-        return self.by_task.get(task, self.by_task["both"])
+        return self._climb if task == "climb" else self._avoid if task == "avoid" else self._both
+
+    @cached_property
+    def validation(self) -> tuple[Scenario, Scenario, Scenario]:
+        """With new layouts, with a new hill, and with both."""
+        shape, usual = self.settings.shape, self._both
+        peak = draw_peak(self._stream("validation peak"), shape, other_than=self._peak)
+        heights = hill(shape, peak, VALIDATION_WIDTH_RATIO * self.settings.hill_width).tolist()
+        layouts = self._draw_layouts("validation layout")
+        return (
+            _drawn(usual.heights, layouts),
+            _drawn(heights, usual.layouts),
+            _drawn(heights, layouts),
+        )
+
+    @cached_property
+    def _both(self) -> Scenario:
+        settings = self.settings
+        if isinstance(settings.scenario, Scenario):
+            return settings.scenario
+        layouts = [
+            draw_starts(self._stream("layout", n), np.array(own.cells), settings.starts_per_layout)
+            for n, own in enumerate(settings.danger or [])
+        ]
+        heights = (
+            self._own_heights or hill(settings.shape, self._peak, settings.hill_width).tolist()
+        )
+        return _drawn(heights, layouts or self._draw_layouts("layout"))
+
+    @cached_property
+    def _avoid(self) -> Scenario:
+        return _drawn(np.full(self.settings.shape, LOWEST).tolist(), self._both.layouts)
+
+    @cached_property
+    def _climb(self) -> Scenario:
+        settings = self.settings
+        if isinstance(settings.scenario, Scenario):
+            starts = [start for layout in settings.scenario.layouts for start in layout.starts]
+            safe = Layout(danger=np.zeros(settings.shape, int).tolist(), starts=starts)
+        else:
+            safe = draw_layout(
+                self._stream("climb starts"), settings.shape, 0.0, settings.climb_starts
+            )
+        return _drawn(self._both.heights, [safe])
+
+    @property
+    def _own_heights(self) -> list[list[float]] | None:
+        if isinstance(self.settings.scenario, Scenario):
+            return self.settings.scenario.heights
+        return self.settings.heights.cells if self.settings.heights else None
+
+    @cached_property
+    def _peak(self) -> tuple[int, int]:
+        if self._own_heights:
+            return divmod(int(np.argmax(self._own_heights)), self.settings.shape[1])
+        return draw_peak(self._stream("peak"), self.settings.shape)
+
+    def _draw_layouts(self, purpose: str) -> list[Layout]:
+        settings = self.settings
+        sizes = settings.shape, settings.danger_share, settings.starts_per_layout
+        return [draw_layout(self._stream(purpose, n), *sizes) for n in range(settings.layouts)]
+
+    def _stream(self, *purpose: str | int) -> np.random.Generator:
+        return named_generator(self.seed, "scenario", self.draw, *purpose)
+
+
+def _drawn(heights: list[list[float]], layouts: list[Layout]) -> Scenario:
+    """Checking each cell of what has just been drawn would double its cost."""
+    return Scenario.model_construct(heights=heights, layouts=layouts)
+
+
+_in_use: WeakValueDictionary[Hashable, Suite] = WeakValueDictionary()
 
 
 def draw_suite(settings: ArenaSettings, seed: int, replicate: int) -> Suite:
-    """Conditions with the same arena settings get the same suite in the same replicate."""
-    shape = settings.shape
+    """Conditions with the same arena settings get the same suite in the same replicate.
 
-    def stream(*purpose: str | int) -> np.random.Generator:
-        draw = replicate if settings.scenario in ("per-replicate", "fresh") else "fixed"
-        return named_generator(seed, "scenario", draw, *purpose)
-
-    def draw_layouts(purpose: str) -> list[Layout]:
-        share, starts = settings.danger_share, settings.starts_per_layout
-        return [
-            draw_layout(stream(purpose, n), shape, share, starts) for n in range(settings.layouts)
-        ]
-
-    if isinstance(settings.scenario, Scenario):
-        heights, layouts = settings.scenario.heights, settings.scenario.layouts
-        peak = divmod(int(np.argmax(heights)), shape[1])
-        starts = [start for layout in layouts for start in layout.starts]
-        safe = Layout(danger=np.zeros(shape, int).tolist(), starts=starts)
-    else:
-        peak = draw_peak(stream("peak"), shape)
-        heights = hill(shape, peak, settings.hill_width).tolist()
-        if settings.heights:
-            heights = settings.heights.cells
-            peak = divmod(int(np.argmax(heights)), shape[1])
-        layouts = [
-            draw_starts(stream("layout", n), np.array(own.cells), settings.starts_per_layout)
-            for n, own in enumerate(settings.danger or [])
-        ] or draw_layouts("layout")
-        safe = draw_layout(stream("climb starts"), shape, 0.0, settings.climb_starts)
-
-    new_peak = draw_peak(stream("validation peak"), shape, other_than=peak)
-    new_heights = hill(shape, new_peak, VALIDATION_WIDTH_RATIO * settings.hill_width).tolist()
-    new_layouts = draw_layouts("validation layout")
-    return Suite(
-        by_task={
-            "climb": Scenario(heights=heights, layouts=[safe]),
-            "avoid": Scenario(heights=np.full(shape, LOWEST).tolist(), layouts=layouts),
-            "both": Scenario(heights=heights, layouts=layouts),
-        },
-        validation=(
-            Scenario(heights=heights, layouts=new_layouts),
-            Scenario(heights=new_heights, layouts=layouts),
-            Scenario(heights=new_heights, layouts=new_layouts),
-        ),
-    )
+    It is drawn once for as long as any of them holds on to it.
+    """
+    draw = replicate if settings.scenario in ("per-replicate", "fresh") else "fixed"
+    values = [*(dict(settings) | {"danger": None}).values(), *(settings.danger or [])]
+    key = seed, draw, *(getattr(one, "digest", one) for one in values)
+    if (suite := _in_use.get(key)) is None:
+        suite = _in_use[key] = Suite(settings, seed, draw)
+    return suite

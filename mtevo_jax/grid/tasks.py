@@ -97,7 +97,7 @@ def _energy(walk: Walk) -> Int32[Array, ""]:
 
 
 def _last_levels(arena: Arena, walk: Walk) -> Int32[Array, ""]:
-    levels = arena.levels.ravel().at[walk.cells[-SCORED_CELLS:]]
+    levels = jnp.ravel(arena.levels).at[walk.cells[-SCORED_CELLS:]]
     return levels.get(mode="clip", wrap_negative_indices=False).sum(dtype=jnp.int32)
 
 

@@ -18,26 +18,31 @@ from mtevo_jax.kernel.code import BOOL, I32, POINTER, Code, Value
 from mtevo_jax.kernel.scalars import convert
 
 MAX_IN_REGISTERS = 32  # elements of one array
-MAX_UNROLLED = 256  # copies of one line, over all the loops round it
+MAX_UNROLLED = 512  # copies of one line, over all the loops round it
 MAX_SELECTED = 8  # elements that are chosen among by comparing, rather than by address
 
 Shape = tuple[int, ...]
 Index = Sequence[Any]
 
 
-def indices(code: Code, shape: Sequence[int], unroll: bool = False) -> Iterator[Index]:
-    """Every index, in order. Inner axes are unrolled while that stays small; the rest are loops."""
+def indices(code: Code, shape: Sequence[int], most: int = MAX_IN_REGISTERS) -> Iterator[Index]:
+    """Every index, in order. Inner axes with few indices, and at `most` that many, are unrolled."""
     if not all(shape):
         return
-    room = math.inf if unroll else min(MAX_IN_REGISTERS, MAX_UNROLLED // code.unrolled)
+    room = min(most, MAX_UNROLLED // code.unrolled)
     looped = next((n for n in range(len(shape)) if math.prod(shape[n:]) <= room), len(shape))
     if looped and math.prod(shape[looped:]) > MAX_SELECTED:
         looped = len(shape)
-    before, code.unrolled = code.unrolled, code.unrolled * math.prod(shape[looped:])
     with ExitStack() as loops:
         outer = [loops.enter_context(code.count(n)) if n != 1 else 0 for n in shape[:looped]]
-        for inner in itertools.product(*map(range, shape[looped:])):
+        for inner in every_index(code, shape[looped:]):
             yield (*outer, *inner)
+
+
+def every_index(code: Code, shape: Sequence[int]) -> Iterator[Index]:
+    """Unrolled. What is written meanwhile is unrolled less."""
+    before, code.unrolled = code.unrolled, code.unrolled * math.prod(shape)
+    yield from itertools.product(*map(range, shape))
     code.unrolled = before
 
 

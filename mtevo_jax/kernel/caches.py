@@ -1,8 +1,11 @@
-"""The user's cache folders, which hold what has been compiled. Losing them costs only time."""
+"""The user's cache folder, which holds what has been compiled. Losing it costs only time."""
 
-import os
+import io
+import json
 import time
 import uuid
+import zipfile
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,9 +17,9 @@ MAX_DAYS = 30
 
 
 @cache
-def cache_folder(name: str) -> Path | None:
+def usual_folder() -> Path | None:
     """The folder, without its oldest entries. None if it cannot be made."""
-    folder = platformdirs.user_cache_path("mtevo-jax") / name
+    folder = platformdirs.user_cache_path("mtevo-jax") / "programs"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError:
@@ -31,9 +34,21 @@ def cache_folder(name: str) -> Path | None:
     return folder
 
 
-def store_whole(path: Path, content: bytes) -> None:
-    """Several processes may store one entry at once. A full disk only means no entry."""
+def stored(path: Path, make: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+    """The entry at that path. One that is missing or damaged is made, and stored if it can be."""
+    # zipfile's checksums show damage, which it answers with errors of many kinds.
+    with suppress(Exception), zipfile.ZipFile(path) as archive:
+        if json.loads(archive.comment) == archive.namelist():
+            return {name: archive.read(name) for name in archive.namelist()}
+    parts = make()
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.comment = json.dumps(list(parts)).encode()
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    # Several processes may store one entry at once.
     draft = path.with_name(f"{uuid.uuid4().hex}.draft")
     with suppress(OSError):
-        draft.write_bytes(content)
-        os.replace(draft, path)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft.write_bytes(content.getvalue())
+        draft.replace(path)
+    return parts

@@ -66,7 +66,7 @@ class Value:
     def __abs__(self) -> "Value":
         return self.call("fabs") if self.dtype.kind == "f" else (self < 0).select(-self, self)
 
-    def like(self, number: float) -> "Value":
+    def like(self, number: "float | Value") -> "Value":
         return self.code.constant(number, self.dtype)
 
     def select(self, yes: Any, no: Any) -> "Value":

@@ -1,21 +1,18 @@
 """Turn LLVM IR into machine code, and keep that on disk for later processes."""
 
 import hashlib
-import io
-import json
 import threading
-import zipfile
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import jax
 import llvmlite
 import llvmlite.binding as llvm
 
-from mtevo_jax.kernel.caches import cache_folder, store_whole
+from mtevo_jax.kernel.caches import stored, usual_folder
 
 LOCK = threading.RLock()  # LLVM's context is shared by all threads
 
@@ -46,29 +43,32 @@ def optimised(text: str, machine: Any, vectorise: bool = False) -> Any:
 
 
 def kernel_name(*description: object) -> str:
-    """A digest of the description, of this package's source and of LLVM's version."""
-    text = repr((_source(), llvmlite.__version__, llvm.llvm_version_info, description))
+    """A digest of the description, of the translator's source and of LLVM's version."""
+    text = repr((source_digest(Path(__file__).parent), llvmlite.__version__, description))
     return "mtevo_" + hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 @cache
-def _source() -> str:
-    files = sorted(Path(__file__).parent.glob("*.py"))
+def source_digest(folder: Path) -> str:
+    files = sorted(folder.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def cached(name: str, build: Callable[[], Kernel]) -> Kernel:
-    """The kernel of that name. One that is missing or damaged is built, and stored if it can be."""
-    folder = cache_folder("kernels")
-    if folder:
-        # zipfile answers damage with errors of many kinds.
-        with suppress(Exception), zipfile.ZipFile(folder / f"{name}.zip") as archive:
-            return Kernel(archive.read("code"), json.loads(archive.read("scratch_bytes")))
-    with LOCK:
-        kernel = build()
-    if folder:
-        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-            archive.writestr("code", kernel.code)
-            archive.writestr("scratch_bytes", json.dumps(kernel.scratch_bytes))
-        store_whole(folder / f"{name}.zip", content.getvalue())
-    return kernel
+def cached(name: str, make: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+    """Entries lie beside JAX's compiled programs, under the same two settings."""
+    chosen = jax.config.values["jax_compilation_cache_dir"]
+    if jax.config.values["jax_enable_compilation_cache"] and (
+        folder := Path(chosen) if chosen and "://" not in chosen else usual_folder()
+    ):
+        return stored(folder / f"{name}.zip", make)
+    return make()
+
+
+def cached_kernel(name: str, build: Callable[[], Kernel]) -> Kernel:
+    def make() -> dict[str, bytes]:
+        with LOCK:
+            kernel = build()
+        return {"code": kernel.code, "scratch_bytes": b"%d" % kernel.scratch_bytes}
+
+    parts = cached(name, make)
+    return Kernel(parts["code"], int(parts["scratch_bytes"]))

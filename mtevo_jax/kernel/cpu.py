@@ -13,11 +13,20 @@ import jax.numpy as jnp
 import llvmlite.binding as llvm
 
 from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
-from mtevo_jax.kernel.compiler import LOCK, Kernel, cached, kernel_name, optimised, target_machine
+from mtevo_jax.kernel.compiler import (
+    LOCK,
+    Kernel,
+    cached_kernel,
+    kernel_name,
+    optimised,
+    target_machine,
+)
 from mtevo_jax.kernel.graph import Block
 from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
+from mtevo_jax.kernel.storage import Storage
+from mtevo_jax.kernel.tiling import choose_layout
 
-STACK_BYTES = 4096
+STACK_BYTES = 4096, 2**17  # for one array, and for all
 # Offsets in bytes of the fields that are read, from xla/ffi/api/c_api.h, and that API's version.
 OFFSETS = {
     "frame.extension": 8,
@@ -58,27 +67,6 @@ def processor() -> Processor:
     )
 
 
-def choose_layout(
-    block: Block, axes: Sequence[Axis], lanes: int | None, vector_bytes: int
-) -> Layout:
-    """The lane axis and the tile that waste least. A function of bytes gets more lanes."""
-    work = {1: 0, 4: 0}
-    for op in block.walk():
-        tensor = op.results[0]
-        if op.name in ("add", "and", "xor", "multiply", "popcnt") and tensor.dtype.kind != "b":
-            work[1 if tensor.dtype.itemsize == 1 else 4] += tensor.size
-    # Two vectors of words keep the processor busy while one waits for a result.
-    widest = lanes or (vector_bytes if work[1] > work[4] else vector_bytes // 2)
-    tiles = {widest} if lanes else {1, widest // 2, widest}
-
-    def cost(layout: Layout) -> float:
-        return math.prod(layout.counts) * (layout.tile + widest / 2)
-
-    # On a tie the innermost axis wins, since outer ones tend to carry what robots share.
-    choices = itertools.product(reversed(range(len(axes))), sorted(tiles))
-    return min((Layout(axes, axis, tile) for axis, tile in choices), key=cost)
-
-
 def launch(
     block: Block,
     source: str,
@@ -93,7 +81,7 @@ def launch(
     name = kernel_name(source, host, [axis.has for axis in axes], layout.lane_axis, layout.tile)
     with LOCK:
         if name not in _loaded:
-            _load(name, cached(name, lambda: build(block, layout, host)), host)
+            _load(name, cached_kernel(name, lambda: build(block, layout, host)), host)
     types = [
         *map(layout.result_type, block.results),
         jax.ShapeDtypeStruct((_loaded[name][1],), BYTE),
@@ -110,7 +98,8 @@ def launch(
 
 def build(block: Block, layout: Layout, target: Processor) -> Kernel:
     code = Code(layout.tile, outlines=layout.tile == 1)
-    scratch = write_robot(code, block, layout, STACK_BYTES)
+    write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
+    scratch = [stretch.bytes for stretch in storage.scratch.values()]
     widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
     robot = f"internal void @robot({parameters(block, len(scratch))}) noinline {widths}"
     text = code.module(code.function(robot), _handler(block, layout, scratch))

@@ -11,13 +11,15 @@ import jax
 import numpy as np
 
 from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
-from mtevo_jax.kernel.compiler import Kernel, cached, kernel_name, optimised, target_machine
+from mtevo_jax.kernel.compiler import Kernel, cached_kernel, kernel_name, optimised, target_machine
 from mtevo_jax.kernel.graph import Block
 from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
+from mtevo_jax.kernel.storage import Storage
 
 CALL = "__gpu$xla.gpu.ptx"
 TARGET = "nvptx64-nvidia-cuda", "sm_75", "+ptx80"  # later cards run this too
-STACK_BYTES = 1024
+# For one array, and for all. The driver reserves a stack for every thread that a card can hold.
+STACK_BYTES = 256, 2048
 WARP = 32
 # Below this many robots, blocks of one warp spread the work over more multiprocessors.
 ROBOTS_FOR_LARGE_BLOCKS = 2**15
@@ -31,26 +33,28 @@ def launch(
     lanes: int | None,
     costs: jax.Array | None,
 ) -> list[jax.Array]:
+    """`costs` are passed over, since sorting would cost a card more than it saves."""
     sizes = [axis.size for axis in axes]
     wide = [number for number, size in enumerate(sizes) if size >= 8]
     lane_axis = wide[-1] if wide else int(np.argmax(sizes))
     layout, robots = (
-        Layout(axes, lane_axis, lanes if lanes == 1 else sizes[lane_axis]),
+        Layout(axes, lane_axis, 1 if lanes == 1 else sizes[lane_axis]),
         math.prod(sizes),
     )
     threads = WARP if robots < ROBOTS_FOR_LARGE_BLOCKS else 4 * WARP
-    kernel = cached(
+    kernel = cached_kernel(
         kernel_name(source, TARGET, layout, threads), lambda: build(block, layout, threads)
     )
 
-    scratch = jax.ShapeDtypeStruct((max(robots * kernel.scratch_bytes, 1),), BYTE)
+    blocks = math.ceil(robots / threads)
+    scratch = jax.ShapeDtypeStruct((max(blocks * threads * kernel.scratch_bytes, 1),), BYTE)
     types = [*map(layout.result_type, block.results), scratch]
     escaped = kernel.code.decode().translate({ord(c): f"\\{ord(c):02X}" for c in '"\\\n\t'})
     config = {
         "name": '"episode"',
         "kernel_type": '"ptx"',
         "kernel_data": f'"{escaped}"',
-        **{"grid_x": math.ceil(robots / threads), "grid_y": 1, "grid_z": 1},
+        **{"grid_x": blocks, "grid_y": 1, "grid_z": 1},
         **{"block_x": threads, "block_y": 1, "block_z": 1, "shared_mem_bytes": 0},
         "output_indices": list(range(len(operands), len(operands) + len(types))),
     }
@@ -68,7 +72,8 @@ def build(block: Block, layout: Layout, threads: int) -> Kernel:
 
 def module_text(block: Block, layout: Layout, threads: int) -> tuple[str, int]:
     """The LLVM IR of the kernel, and the bytes of scratch memory that each thread needs."""
-    scratch = write_robot(robot := Code(), block, layout, STACK_BYTES)
+    robot = Code()
+    write_robot(block, layout, storage := Storage(robot, *STACK_BYTES, WARP))
     code, tensors = robot.subroutine(), [*block.arguments, *block.results]
     thread, group = (
         code.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", I32, False).cast("zext", I64).unsigned()
@@ -82,10 +87,14 @@ def module_text(block: Block, layout: Layout, threads: int) -> tuple[str, int]:
             code.offset(start, BYTE, number % layout.stride(n) * tensor.dtype.itemsize)
             for n, (start, tensor) in enumerate(zip(starts, tensors, strict=True))
         ]
-        spare = Value(code, "%scratch0", POINTER)
-        firsts = list(itertools.accumulate(scratch, initial=0))[:-1]
-        pointers += [code.offset(spare, BYTE, number * sum(scratch) + first) for first in firsts]
+        # Each warp has a part of the scratch memory, in which its threads' elements alternate.
+        total = sum(stretch.bytes for stretch in storage.scratch.values())
+        first = number // WARP * (WARP * total)
+        for stretch in storage.scratch.values():
+            own = first + number % WARP * stretch.element_bytes
+            pointers.append(code.offset(Value(code, "%scratch0", POINTER), BYTE, own))
+            first += WARP * stretch.bytes
         code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
-    inner = f"internal void @robot({parameters(block, len(scratch))}) alwaysinline"
+    inner = f"internal void @robot({parameters(block, len(storage.scratch))}) alwaysinline"
     outer = f'ptx_kernel void @episode({parameters(block, 1)}) "nvvm.maxntid"="{threads}"'
-    return robot.module(robot.function(inner), code.function(outer)), sum(scratch)
+    return robot.module(robot.function(inner), code.function(outer)), total

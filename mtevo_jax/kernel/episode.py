@@ -3,16 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.mlir import ir
+from jax.interpreters import mlir
 
+from mtevo_jax.kernel.compiler import cached, kernel_name, source_digest
 from mtevo_jax.kernel.graph import Block, Unsupported, read_module
 
 # A closed-over array of up to this size is compiled into the kernel, where LLVM can fold it.
 MAX_FOLDED = 64
+SETTINGS = ("jax_enable_x64", "jax_threefry_partitionable")  # that change what is lowered
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +27,22 @@ class Episode:
     constants: Sequence[Any]  # the jaxpr's, with None for each that is an operand
     operand_types: Sequence[jax.ShapeDtypeStruct]
     key_types: Sequence[Any]  # of each operand that is a key, which travels as its words
+    identity: str | None  # all that its StableHLO depends on, if that is known without lowering it
 
     @classmethod
     def trace(
-        cls, function: Callable[..., Any], call: tuple[Any, Any]
+        cls, function: Callable[..., Any], call: tuple[Any, Any], is_ours: bool
     ) -> tuple["Episode", list[jax.Array], Callable[[Sequence[jax.Array]], Any]]:
         """The episode, its operands, and the function that makes its results a pytree again.
 
-        Only arrays are traced. Any other leaf, such as a number or a name, passes as it is.
+        Only arrays are traced. Any other leaf, such as a number or a name, passes as it is. A
+        function that `is_ours` closes over nothing, and calls only code of this package.
         """
         leaves, tree = jax.tree.flatten(call)
         returned: list[Any] = []
 
         def flat(*arrays: jax.Array) -> list[jax.Array]:
-            arguments, named = tree.unflatten(_with_arrays(leaves, arrays))
+            arguments, named = jax.tree.unflatten(tree, _with_arrays(leaves, arrays))
             results, structure = jax.tree.flatten(function(*arguments, **named))
             returned.extend([results, structure])
             return [_to_words(leaf) for leaf in results if _is_array(leaf)]
@@ -52,11 +59,13 @@ class Episode:
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         operands = list(map(_to_words, arrays))
         types = [jax.ShapeDtypeStruct(one.shape, one.dtype) for one in map(jax.typeof, operands)]
-        return (
-            cls(name, closed.jaxpr, folded, types, list(map(_key_type, arrays))),
-            operands,
-            rebuild,
-        )
+        key_types, identity = list(map(_key_type, arrays)), None
+        if is_ours:
+            others = [leaf for leaf in leaves if not _is_array(leaf)]
+            identity = repr(
+                (function.__module__, function.__qualname__, tree, others, closed.in_avals)
+            )
+        return cls(name, closed.jaxpr, folded, types, key_types, identity), operands, rebuild
 
     def __call__(self, *operands: jax.Array) -> list[jax.Array]:
         """Any operands after its own are passed over."""
@@ -71,16 +80,42 @@ class Episode:
     def result_types(self) -> list[Any]:
         return [variable.aval for variable in self.jaxpr.outvars]
 
-    @cached_property
-    def module(self) -> Any:
-        """Its StableHLO, as for a TPU: there JAX calls no library, and nested kernels are plain."""
-        # JAX drops dead code, and with it any unused operand, unless that is returned too.
-        whole = jax.jit(lambda *operands: (self(*operands), operands))
-        return whole.trace(*self.operand_types).lower(lowering_platforms=("tpu",)).compiler_ir()
+    def depends_on(self, chosen: Sequence[bool]) -> list[bool]:
+        """For each result, whether it may depend on any of the chosen operands."""
+        constants = zip(self.jaxpr.constvars, self.constants, strict=True)
+        operands = [*(name for name, folded in constants if folded is None), *self.jaxpr.invars]
+        reached = {id(name) for name, is_chosen in zip(operands, chosen, strict=False) if is_chosen}
+        for equation in self.jaxpr.eqns:
+            if not reached.isdisjoint(map(id, equation.invars)):
+                reached.update(map(id, equation.outvars))
+        return [id(name) in reached for name in self.jaxpr.outvars]
 
+    @cached_property
+    def source(self) -> str:
+        """Its StableHLO. Ours is kept on disk, since lowering it is much of a short command."""
+        if self.identity is None:
+            return self._lower()
+        settings = jax.__version__, [jax.config.values[name] for name in SETTINGS]
+        name = kernel_name(self.identity, settings, source_digest(Path(__file__).parents[1]))
+        return cached(name, lambda: {"source": self._lower().encode()})["source"].decode()
+
+    def _lower(self) -> str:
+        """As for a TPU: there JAX calls no library, and nested kernels are plain."""
+        # JAX drops dead code, and with it any unused operand, unless that is returned too.
+        traced = jax.jit(lambda *operands: (self(*operands), operands)).trace(*self.operand_types)
+        try:
+            return str(traced.lower(lowering_platforms=("tpu",)).compiler_ir())
+        except Exception as error:  # a primitive's own rule may refuse in any way
+            raise Unsupported(f"an operation that needs a device ({error})") from error
+
+    @cached_property
+    def _module(self) -> Any:
+        return ir.Module.parse(self.source, mlir.make_ir_context())
+
+    @cached_property
     def graph(self) -> tuple[Block, list[int]]:
         """Its operations, and the numbers of the operands that they take."""
-        main = read_module(self.module)
+        main = read_module(self._module)
         if len(main.arguments) != len(self.operand_types):
             raise Unsupported("constants that JAX passes as arguments")
         whole = Block(main.arguments, main.operations, main.results[: len(self.result_types)])

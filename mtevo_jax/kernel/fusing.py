@@ -29,7 +29,7 @@ kernel_p.multiple_results = True
 
 
 def fuse(
-    episode: Callable[P, R], *, lanes: int | None = None, cost: Callable[P, Any] | None = None
+    episode: Callable[P, R], *, lanes: int | None = None, cost: Callable[..., Any] | None = None
 ) -> Callable[P, R]:
     """Make one robot's function run as one kernel, under any number of `vmap`s.
 
@@ -58,7 +58,7 @@ def fuse_on_cpu(function: Callable[P, R]) -> Callable[P, R]:
 
     A CPU runs it as one kernel, since XLA's many small loops cost more than their work. A card
     leaves it to XLA, which spreads each operation over threads. Its arguments of type `int` or
-    `tuple[int, ...]` are static.
+    `tuple[int, ...]` are static. It is for this package's own functions, which close over nothing.
     """
     static = [
         name for name, kind in function.__annotations__.items() if kind in (int, tuple[int, ...])
@@ -69,11 +69,13 @@ def fuse_on_cpu(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _fused(
-    episode: Callable[P, R], cost: Callable[P, Any] | None, **options: Any
+    episode: Callable[P, R], cost: Callable[..., Any] | None, **options: Any
 ) -> Callable[P, R]:
     @functools.wraps(episode, updated=())
     def fused(*arguments: P.args, **named: P.kwargs) -> R:
-        traced, operands, rebuild = Episode.trace(episode, (arguments, named))
+        traced, operands, rebuild = Episode.trace(
+            episode, (arguments, named), not options["on_card"]
+        )
         if traced.jaxpr.effects:
             _warn(traced, "a side effect, such as a callback or a print")
             return rebuild(traced(*operands))
@@ -85,7 +87,7 @@ def _fused(
 
 
 def _warn(episode: Episode, cause: object) -> None:
-    logger.warning("%s runs as plain vmap, since a kernel cannot hold %s.", episode.name, cause)
+    logger.warning("%s runs as plain vmap, not as a kernel, because of %s.", episode.name, cause)
 
 
 def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **_: Any) -> list[jax.Array]:
@@ -95,7 +97,6 @@ def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **_: Any) -> 
     return function(*operands)
 
 
-@kernel_p.def_abstract_eval
 def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **__: Any) -> list[Any]:
     sizes = [axis.size for axis in axes]
     return [
@@ -104,13 +105,25 @@ def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **__: Any) ->
     ]
 
 
-def _batch(operands: Any, places: Any, *, axes: Sequence[Axis], **rest: Any) -> Any:
+def _batch(
+    operands: Any, places: Any, *, episode: Episode, axes: Sequence[Axis], **rest: Any
+) -> Any:
     pairs = list(zip(operands, places, strict=True))
     size = next(operand.shape[place] for operand, place in pairs if place is not None)
     moved = [one if place is None else jnp.moveaxis(one, place, 0) for one, place in pairs]
     axis = Axis(size, tuple(place is not None for place in places))
-    results = kernel_p.bind(*moved, axes=(axis, *axes), **rest)
-    return results, [0] * len(results)
+    results = kernel_p.bind(*moved, episode=episode, axes=(axis, *axes), **rest)
+    # As under plain `vmap`, a result that no mapped operand reaches does not get the axis.
+    mapped = [depends or size == 0 for depends in episode.depends_on(axis.has)]
+    return [one if has else one[0] for one, has in zip(results, mapped, strict=True)], [
+        0 if has else None for has in mapped
+    ]
+
+
+def _run(*operands: Any, **parameters: Any) -> list[jax.Array]:
+    if jax.config.values["jax_disable_jit"]:
+        return _plain(*operands, **parameters)
+    return jax.jit(functools.partial(kernel_p.bind, **parameters))(*operands)
 
 
 def _differentiate(operands: Any, tangents: Any, **parameters: Any) -> Any:
@@ -134,14 +147,14 @@ def _launch(
     if (on_card or device is cpu) and episode.result_types and all(axis.size for axis in axes):
         try:
             if device is cuda and not _is_checking.get() and (fault := card_fault()):
-                raise Unsupported(f"anything on this card ({fault})")
-            block, used = episode.graph()
+                raise Unsupported(f"this card, where {fault}")
+            block, used = episode.graph
             taken = [Axis(size, tuple(has[n] for n in used)) for size, has in axes]
             lone, given = [Axis(1, (False,) * len(used))], [operands[n] for n in used]
             costs = None
             if len(operands) > len(episode.operand_types):
                 costs = operands[-1].reshape([size if has[-1] else 1 for size, has in axes] or [1])
-            results = device.launch(block, str(episode.module), taken or lone, given, lanes, costs)
+            results = device.launch(block, episode.source, taken or lone, given, lanes, costs)
             return results if axes else [result[0] for result in results]
         except Unsupported as cause:
             _warn(episode, cause)
@@ -182,9 +195,8 @@ def check_launch(device: Any) -> str | None:
         _is_checking.reset(token)
 
 
-kernel_p.def_impl(
-    lambda *operands, **rest: jax.jit(functools.partial(kernel_p.bind, **rest))(*operands)
-)
+kernel_p.def_impl(_run)
+kernel_p.def_abstract_eval(_result_types)
 batching.primitive_batchers[kernel_p] = _batch
 ad.primitive_jvps[kernel_p] = _differentiate
 mlir.register_lowering(kernel_p, mlir.lower_fun(_plain))

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from mtevo_jax.kernel.arrays import Buffer, Memory
-from mtevo_jax.kernel.code import BYTE, POINTER, Code, Value
+from mtevo_jax.kernel.code import BYTE, Value
 from mtevo_jax.kernel.graph import Block, Tensor, Unsupported, mark_varying
 from mtevo_jax.kernel.operations import RULES
-from mtevo_jax.kernel.translator import MAX_ELEMENTS, Frame, Translator
+from mtevo_jax.kernel.storage import Storage, in_memory
+from mtevo_jax.kernel.translator import Frame, Translator
 
 
 class Axis(NamedTuple):
@@ -75,7 +75,7 @@ class Layout:
         self, block: Block, buffers: Sequence[Value], tile: Value, counts: Sequence[Any]
     ) -> list[Value]:
         """Where that tile begins in each buffer. Tiles are numbered through all the axes."""
-        places = []
+        places: list[Value] = []
         for count in reversed(counts):
             places.insert(0, tile % count)
             tile //= count
@@ -89,34 +89,27 @@ class Layout:
         return starts
 
 
-def write_robot(code: Code, block: Block, layout: Layout, stack_bytes: int) -> list[int]:
-    """Write the code that runs one tile. Gives the bytes of each stretch of its scratch memory.
-
-    It reads and writes through the parameters that `parameters` names.
-    """
+def write_robot(block: Block, layout: Layout, storage: Storage) -> None:
+    """Write the code that runs one tile, through the parameters that `parameters` names."""
     for op in block.walk():
         if op.name not in RULES:
             raise Unsupported(f"the operation {op.name}")
-    memories = []
-    for number, tensor in enumerate((*block.arguments, *block.results)):
-        stride, buffer = layout.stride(number), Buffer(Value(code, f"%buffer{number}", POINTER))
-        if tensor.size * stride > MAX_ELEMENTS:
-            raise Unsupported(f"an array of {tensor.size:,} elements")
-        memories.append(
-            Memory(buffer, tensor.shape, tensor.dtype, min(stride, code.lanes) > 1, stride)
-        )
-    arguments = dict(zip(block.arguments, memories, strict=False))
+    memories = [
+        in_memory(storage.code, f"%buffer{number}", tensor, layout.stride(number))
+        for number, tensor in enumerate((*block.arguments, *block.results))
+    ]
+    arguments, outputs = (
+        dict(zip(block.arguments, memories, strict=False)),
+        memories[len(block.arguments) :],
+    )
     for tensor, memory in arguments.items():
         tensor.varying = memory.varying
     mark_varying(block)
 
-    outputs = memories[len(arguments) :]
-    translator = Translator(
-        code, RULES, stack_bytes, dict(zip(block.results, outputs, strict=True))
-    )
-    for memory, array in zip(outputs, Frame(translator, block, arguments).run(), strict=True):
+    storage.outputs.update(zip(block.results, outputs, strict=True))
+    results = Frame(Translator(storage, RULES), block, arguments).run()
+    for memory, array in zip(outputs, results, strict=True):
         memory.fill(array)
-    return list(translator.scratch.values())
 
 
 def parameters(block: Block, scratch: int) -> str:

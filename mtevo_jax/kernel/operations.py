@@ -19,7 +19,7 @@ from mtevo_jax.kernel.arrays import (
     Memory,
     Registers,
     Unspecified,
-    indices,
+    every_index,
     ravel,
 )
 from mtevo_jax.kernel.code import Value
@@ -122,7 +122,8 @@ def _reshape(op: Operation) -> Callable[[Index], Index]:
 def _constant(frame: Frame, op: Operation) -> list[Array]:
     dense, tensor = ir.DenseElementsAttr(op.attributes["value"]), op.results[0]
     if dense.is_splat:
-        number = np.array(dense.get_splat_value().value).astype(tensor.dtype)
+        splat: Any = dense.get_splat_value()
+        number = np.array(splat.value).astype(tensor.dtype)
         value = frame.code.constant(number, tensor.dtype)
         return [Lazy(frame.code, tensor.shape, lambda index: value, [])]
     numbers = np.array(dense if tensor.size else [], tensor.dtype)
@@ -141,9 +142,9 @@ def _iota(frame: Frame, op: Operation) -> list[Array]:
 
 def _concatenate(frame: Frame, op: Operation) -> list[Array]:
     code, axis, tensor = frame.code, op.attributes["dimension"].value, op.results[0]
-    if tensor.size <= MAX_IN_REGISTERS:
+    if _fits_in_registers(op):
         parts = [
-            np.reshape([part.at(i) for i in indices(code, part.shape, unroll=True)], part.shape)
+            np.reshape([part.at(i) for i in every_index(code, part.shape)], part.shape)
             for part in frame.operands(op)
         ]
         return [Registers(code, tensor.shape, list(np.concatenate(parts, axis).flat))]
@@ -164,17 +165,32 @@ def _pad(frame: Frame, op: Operation) -> list[Array]:
         range(max(-(low // step), 0), min(-((low - size) // step), length))
         for low, step, size, length in zip(lows, steps, tensor.shape, source.shape, strict=True)
     ]
-    value = padding.at(())
-    target = frame.allocate(tensor).fill(Lazy(code, tensor.shape, lambda index: value, []))
-    firsts = [axis.start for axis in kept]
+    firsts, value = [axis.start for axis in kept], padding.at(())
     inner = Lazy(
         code, tuple(map(len, kept)), lambda i: source.at(indexing.moved(firsts, i)), [source]
     )
-    axes = [
-        (step, low + first * step) for step, low, first in zip(steps, lows, firsts, strict=True)
-    ]
-    target.fill(inner, lambda index: [i * a + b for i, (a, b) in zip(index, axes, strict=True)])
-    return [target]
+
+    def place(index: Index) -> Index:
+        return [
+            (i + a) * step + low for i, a, step, low in zip(index, firsts, steps, lows, strict=True)
+        ]
+
+    if not _fits_in_registers(op):
+        return [
+            frame.allocate(tensor)
+            .fill(Lazy(code, tensor.shape, lambda index: value, []))
+            .fill(inner, place)
+        ]
+    values = [value] * tensor.size
+    for index in every_index(code, inner.shape):
+        values[ravel(place(index), tensor.shape)] = inner.at(index)
+    return [Registers(code, tensor.shape, values)]
+
+
+def _fits_in_registers(op: Operation) -> bool:
+    """Small arrays stay there when they are joined, up to twice the usual size."""
+    largest = max(tensor.size for tensor in op.operands)
+    return largest <= MAX_IN_REGISTERS and op.results[0].size <= 2 * MAX_IN_REGISTERS
 
 
 def _always(op: Operation, n: int) -> bool:

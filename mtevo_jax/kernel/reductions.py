@@ -3,9 +3,11 @@
 The order of their terms depends on the array's shape alone, so floats round alike everywhere.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from jax.extend.mlir import ir
@@ -13,6 +15,7 @@ from jax.extend.mlir.dialects import stablehlo
 
 from mtevo_jax.kernel.arrays import (
     MAX_IN_REGISTERS,
+    MAX_UNROLLED,
     Array,
     Constant,
     Index,
@@ -25,7 +28,7 @@ from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
 from mtevo_jax.kernel.scalars import ELEMENTWISE, convert
 from mtevo_jax.kernel.translator import Frame
 
-STRANDS = 4  # partial sums of a long product, so that no addition waits for the one before
+STRANDS = 4  # terms of a long product that are taken at once
 Step = Callable[[list[Value], Index], list[Value]]
 
 
@@ -67,35 +70,55 @@ def reduce(frame: Frame, op: Operation) -> list[Array]:
 
 
 def dot(frame: Frame, op: Operation) -> list[Array]:
+    """The loops follow the larger operand through memory. Floats use fused multiply-adds."""
     code, (left, right), result = frame.code, frame.operands(op), op.results[0]
     n = stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
     left_axes = [*n.lhs_batching_dimensions, *n.lhs_contracting_dimensions]
     right_axes = [*n.rhs_batching_dimensions, *n.rhs_contracting_dimensions]
     *outer, length = [left.shape[axis] for axis in n.lhs_contracting_dimensions] or [1]
     shared, summed = len(n.lhs_batching_dimensions), len(n.lhs_contracting_dimensions)
-    strands = STRANDS if result.dtype.kind == "f" and length > MAX_IN_REGISTERS else 1
+    split, zero = len(left.shape) - summed, code.constant(0, result.dtype)
 
-    def element(index: Index) -> Value:
-        split = len(left.shape) - summed
+    def add(index: Index, total: Value, along: Index) -> Value:
+        along = [*index[:shared], *along[:summed]]
+        a = convert(left.at(_merged(left_axes, along, index[shared:split])), result.dtype)
+        b = convert(right.at(_merged(right_axes, along, index[split:])), result.dtype)
+        return a.fma(b, total) if result.dtype.kind == "f" else ELEMENTWISE["add"](a * b, total)
 
-        def add(total: Value, along: Index) -> Value:
-            along = [*index[:shared], *along[:summed]]
-            a = convert(left.at(_merged(left_axes, along, index[shared:split])), result.dtype)
-            b = convert(right.at(_merged(right_axes, along, index[split:])), result.dtype)
-            return a.fma(b, total) if result.dtype.kind == "f" else ELEMENTWISE["add"](a * b, total)
+    def in_groups(width: int) -> list[tuple[list[int], Callable[[Index], list[Index]]]]:
+        """The loops that take the terms that many at a time, and the terms of one turn of each."""
 
-        def step(first: int, totals: list[Value], along: Index) -> list[Value]:
-            *rest, last = along
-            return [add(t, [*rest, last * strands + (first + k)]) for k, t in enumerate(totals)]
+        def terms(first: int, count: int, turn: Index) -> list[Index]:
+            return [[*turn[:-1], turn[-1] * width + (first + k)] for k in range(count)]
 
-        zeros, spare = [code.constant(0, result.dtype)] * strands, length % strands
-        totals = _fold(code, [*outer, length // strands], zeros, result.varying, partial(step, 0))
-        if spare:
-            ending = partial(step, length - spare)
-            totals[:spare] = _fold(code, [*outer, 1], totals[:spare], result.varying, ending)
+        whole, spare = divmod(length, width)
+        rest = [([*outer, 1], partial(terms, length - spare, spare))] if spare else []
+        return [([*outer, whole], partial(terms, 0, width)), *rest]
+
+    def by_element(index: Index) -> Value:
+        totals = [zero] * (STRANDS if result.dtype.kind == "f" and length > MAX_IN_REGISTERS else 1)
+        for turns, terms in in_groups(len(totals)):
+
+            def step(totals: list[Value], turn: Index, terms: Any = terms) -> list[Value]:
+                added = list(map(partial(add, index), totals, terms(turn)))
+                return added + totals[len(added) :]
+
+            totals = _fold(code, turns, totals, result.varying, step)
         return sum(totals[1:], totals[0])
 
-    return [Lazy(code, result.shape, element, [left, right])]
+    larger, its_axes = max(
+        (right, right_axes), (left, left_axes), key=lambda pair: math.prod(pair[0].shape)
+    )
+    if len(larger.shape) - 1 in its_axes[shared:] or math.prod(larger.shape) <= MAX_UNROLLED:
+        return [Lazy(code, result.shape, by_element, [left, right])]
+    target = frame.allocate(result).fill(Lazy(code, result.shape, lambda index: zero, []))
+    for turns, terms in in_groups(STRANDS):
+        for turn in indices(code, turns, most=1):
+            for index in indices(code, result.shape):
+                target.set(
+                    index, functools.reduce(partial(add, index), terms(turn), target.at(index))
+                )
+    return [target]
 
 
 def dot_rereads(op: Operation, n: int) -> bool:

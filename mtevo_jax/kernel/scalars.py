@@ -48,11 +48,37 @@ def totally_ordered(a: Value) -> Value:
 
 
 def maximum(a: Value, b: Value | int) -> Value:
-    return a.call({"f": "maximum", "i": "smax"}.get(a.dtype.kind, "umax"), b)
+    """NaN wins, and 0.0 is above -0.0. LLVM's own for floats takes an x86 twice as long."""
+    if a.dtype.kind != "f":
+        return a.call("smax" if a.dtype.kind == "i" else "umax", b)
+    a, b = _constant_last(a, a.like(b))
+    if _is_plain_constant(b):
+        return (a <= b).select(b, a) if b.text == a.like(0).text else (b > a).select(b, a)
+    either = (a > b).select(a, b).signed() & (b > a).select(b, a).signed()
+    return a.binary("fcmp uno", b, BOOL).select(math.nan, either.view(a.dtype))
 
 
 def minimum(a: Value, b: Value | int) -> Value:
-    return a.call({"f": "minimum", "i": "smin"}.get(a.dtype.kind, "umin"), b)
+    if a.dtype.kind != "f":
+        return a.call("smin" if a.dtype.kind == "i" else "umin", b)
+    a, b = _constant_last(a, a.like(b))
+    if _is_plain_constant(b):
+        return (b < a).select(b, a)
+    # The two differ only at NaN and at zeros, and then joining their bits gives what is due.
+    return ((a < b).select(a, b).signed() | (b < a).select(b, a).signed()).view(a.dtype)
+
+
+def _is_plain_constant(a: Value) -> bool:
+    """Whether it is a float constant other than NaN and -0.0."""
+    return (
+        a.text.startswith("0x")
+        and a.text != a.like(-0.0).text
+        and not a.text.lower().startswith(("0x7ff8", "0xfff8"))
+    )
+
+
+def _constant_last(a: Value, b: Value) -> tuple[Value, Value]:
+    return (b, a) if _is_plain_constant(a) else (a, b)
 
 
 def _safe_divisor(a: Value, b: Value) -> Value:
@@ -165,4 +191,5 @@ ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "is_finite": lambda a: abs(a) < math.inf,
     "sqrt": lambda a: a.call("sqrt"),
     "rsqrt": lambda a: a.like(1) / a.call("sqrt"),
-} | {name: _of_float32(name, function) for name, function in ELEMENTARY.items()}
+    **{name: _of_float32(name, function) for name, function in ELEMENTARY.items()},
+}

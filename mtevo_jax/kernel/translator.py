@@ -4,7 +4,6 @@ A result that is read once stays lazy. Any other is computed into registers if i
 into memory if not. Memory that nothing else will read is updated in place, and later used again.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -16,45 +15,19 @@ from mtevo_jax.kernel.arrays import (
     Lazy,
     Memory,
     Registers,
-    indices,
-    on_stack,
+    every_index,
 )
-from mtevo_jax.kernel.code import POINTER, Code, Value
-from mtevo_jax.kernel.graph import Block, Operation, Tensor, Unsupported
+from mtevo_jax.kernel.graph import Block, Operation, Tensor
+from mtevo_jax.kernel.storage import Storage
 
 MAX_LAZY_DEPTH = 100  # so that Python's stack holds
-MAX_ELEMENTS = 2**31 - 1  # of one array over a vector's lanes, since indices have 32 bits
 
 
 class Translator:
-    """What all the blocks of one kernel share.
+    """What all the blocks of one kernel share."""
 
-    Arrays of up to `stack_bytes` lie on the stack. Each larger one has a stretch of scratch
-    memory, whose sizes `scratch` lists, unless it can be made in its place among the `outputs`.
-    """
-
-    def __init__(
-        self, code: Code, rules: Mapping[str, Any], stack_bytes: int, outputs: dict[Tensor, Memory]
-    ) -> None:
-        self.outputs = outputs
-        self.code, self.rules, self.stack_bytes = code, rules, stack_bytes
-        self.scratch: dict[str, int] = {}
-        self.spare: list[str] = []
-        self.kept = cache(self._kept)
-
-    def allocate(self, tensor: Tensor) -> Memory:
-        lanes = self.code.lanes if tensor.varying else 1
-        if tensor.size * lanes > MAX_ELEMENTS:
-            raise Unsupported(f"an array of {tensor.size:,} elements")
-        needed = tensor.size * lanes * tensor.dtype.itemsize
-        if needed <= self.stack_bytes or tensor.size <= MAX_IN_REGISTERS:
-            return on_stack(self.code, tensor.shape, tensor.dtype, tensor.varying)
-        if tensor in self.outputs and self.outputs[tensor].varying == tensor.varying:
-            return self.outputs.pop(tensor)
-        name = self.spare.pop() if self.spare else f"%scratch{len(self.scratch)}"
-        self.scratch[name] = max(self.scratch.get(name, 0), 64 * math.ceil(needed / 64))
-        buffer = Buffer(Value(self.code, name, POINTER), self.code.mask)
-        return Memory(buffer, tensor.shape, tensor.dtype, tensor.varying, lanes)
+    def __init__(self, storage: Storage, rules: Mapping[str, Any]) -> None:
+        self.storage, self.rules, self.kept = storage, rules, cache(self._kept)
 
     def _kept(self, block: Block) -> set[Tensor]:
         """The results that are computed where they stand: those that several loops would read."""
@@ -66,26 +39,23 @@ class Translator:
         for op in reversed(block.operations):
             kind, result = self.rules[op.name].kind, op.results[0]
             own, depth = readers.get(result, set()), depths.get(result, 0)
-            costly = len(own) > 1 or depth > MAX_LAZY_DEPTH or result.size == 1
-            if kind == "eager" or len(op.results) > 1 or (costly and kind != "view"):
+            costly = kind != "view" and (len(own) > 1 or result.size == 1)
+            # A broadcast is never written out, since it may be far larger than what it repeats.
+            too_deep = depth > MAX_LAZY_DEPTH and op.name != "broadcast_in_dim"
+            if kind == "eager" or len(op.results) > 1 or costly or too_deep:
                 kept.update(op.results)
-                own, depth = {op}, 0
-            elif depth > 2 * MAX_LAZY_DEPTH:
-                kept.add(result)
                 own, depth = {op}, 0
             if kind != "elementwise":  # it reads at other indices than its own readers do
                 own = {(op, n) for n in range(len(own))}
             for place, tensor in enumerate(op.inputs):
                 again = self.rules[op.name].rereads(op, place)
                 readers.setdefault(tensor, set()).update({(op, 0), (op, 1)} if again else own)
-                depths[tensor] = max(
-                    depths.get(tensor, 0), depth + (1 if kind == "elementwise" else 2)
-                )
+                depths[tensor] = max(depths.get(tensor, 0), depth + 1)
         return kept
 
 
 class Frame:
-    """One block, as it is being translated. It may write to the buffers that it `owns`."""
+    """One block, as it is being translated. It may write to the buffers that it made, or was lent."""
 
     def __init__(
         self,
@@ -94,7 +64,7 @@ class Frame:
         arrays: Mapping[Tensor, Array],
         lent: Sequence[Buffer] = (),
     ) -> None:
-        self.translator, self.code, self.block = translator, translator.code, block
+        self.translator, self.code, self.block = translator, translator.storage.code, block
         self.arrays = {tensor: array for tensor, array in arrays.items() if tensor in block.users}
         self._lent = set(lent)
         self._owned: dict[Buffer, None] = {}
@@ -120,7 +90,7 @@ class Frame:
     def inner(
         self, block: Block, arguments: Sequence[Array] = (), lent: Sequence[Buffer] = ()
     ) -> "Frame":
-        """A frame for one of an operation's regions. It may write to the buffers that are `lent`."""
+        """A frame for an operation's region. It may write to the buffers that are `lent`."""
         known = {tensor: self.arrays[tensor] for tensor in block.free}
         known.update(zip(block.arguments, arguments, strict=False))
         return Frame(self.translator, block, known, lent)
@@ -129,8 +99,8 @@ class Frame:
         return [self.arrays[tensor] for tensor in op.operands]
 
     def allocate(self, tensor: Tensor) -> Memory:
-        memory = self.translator.allocate(tensor)
-        if memory.buffer.pointer.text in self.translator.scratch:
+        memory = self.translator.storage.allocate(tensor)
+        if memory.buffer.pointer.text in self.translator.storage.scratch:
             self._owned[memory.buffer] = None
         elif memory.buffer.is_local:
             self._lent.add(memory.buffer)  # nothing has to be given back
@@ -139,7 +109,7 @@ class Frame:
     def copy(self, array: Array, like: Tensor) -> Array:
         if like.size > MAX_IN_REGISTERS:
             return self.allocate(like).fill(array)
-        values = [array.at(index) for index in indices(self.code, like.shape, unroll=True)]
+        values = [array.at(index) for index in every_index(self.code, like.shape)]
         return Registers(self.code, like.shape, values)
 
     def claim(self, op: Operation, operand: Tensor, like: Tensor) -> Memory:
@@ -162,4 +132,4 @@ class Frame:
         needed = set().union(*(array.reads for array in keep))
         for buffer in [buffer for buffer in self._owned if buffer not in needed]:
             del self._owned[buffer]
-            self.translator.spare.append(buffer.pointer.text)
+            self.translator.storage.release(buffer)

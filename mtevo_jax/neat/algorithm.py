@@ -133,8 +133,11 @@ class NEAT:
             (register.count, register.capacity, MOST_FOR_A_CHILD * self.islands.population),
         ]
         used = [int(np.max(np.asarray(counts))) for counts, _, _ in needs]
+        # Each new size is compiled, so once one array must grow, all that are over half full do.
+        full = [taken + most > slots for taken, (_, slots, most) in zip(used, needs, strict=True)]
+        is_full = any(full[1:] if genomes.node_slots == MOST_NODES else full)
         sizes = [
-            slots if taken + most <= slots else max(2 * slots, taken + most)
+            max(2 * slots, taken + most) if is_full and 2 * (taken + most) > slots else slots
             for taken, (_, slots, most) in zip(used, needs, strict=True)
         ]
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mtevo_jax.study.plan import RunPlan
 
 MOST_TRIALS = 100_000  # in a generation
-LANES_ON_A_CORE = 256  # two tiles, so that the larger networks share one
+LANES_ON_A_CORE = 256  # enough that the larger networks share a vector
 LANES_IN_A_VECTOR = 16
 STEPS_IN_A_BATCH = 26_000_000
 
@@ -105,7 +105,14 @@ class ForageCondition(Condition):
             world,
         )
 
-    def runs_on_a_core(self) -> int:
+    def shared_kernel(self) -> Hashable:
+        """On-line, a robot's trials follow one another, so a card has room for many more robots."""
+        if self.evaluation.mode != "on-line" or any(s.until is not None for s in self.stages):
+            return None
+        stages = tuple((stage.task, stage.generations) for stage in self.stages)
+        return stages, self.arena.pucks, self.arena.steps, self.arena.rays
+
+    def runs_on_a_core(self, runs: int) -> int:
         online = self.evaluation.mode == "on-line"
         # A batch's generation should end well within a turn.
         brief = STEPS_IN_A_BATCH // (self.neat.population * self.arena.steps)
@@ -116,12 +123,25 @@ class ForageCondition(Condition):
         )
 
     def runs_in_a_vector(self) -> int:
-        return min(max(LANES_IN_A_VECTOR // self.robots, 1), self.runs_on_a_core())
+        return min(max(LANES_IN_A_VECTOR // self.robots, 1), self.runs_on_a_core(1))
 
     def generation_cost(self, stage: StageSettings) -> float:
+        return 3e-8 * self.neat.population * self.evaluation.trials * self._work_of_a_trial(stage)
+
+    def _work_of_a_trial(self, stage: StageSettings) -> float:
+        """In steps of a network with no hidden nodes."""
         # Networks grow with the rate of new nodes, so this also batches runs of like size.
-        growth = 1 + min(self.neat.add_node_rate * stage.generations, 50) / 20
-        return 6e-8 * self.neat.population * self.evaluation.trials * self.arena.steps * growth
+        return self.arena.steps * (1 + min(self.neat.add_node_rate * stage.generations, 50) / 6)
+
+    def card_costs(self, stage: StageSettings) -> tuple[float, float]:
+        """Fitted to the figures from an H100 on the performance page. One thread breeds a run."""
+        population, work = self.neat.population, self._work_of_a_trial(stage)
+        in_turn = population / self.robots if self.evaluation.mode == "on-line" else 1
+        breeding = 3e-4 * population * (1 + population / 300)
+        return breeding + 5e-6 * in_turn * work, 2e-10 * population * self.evaluation.trials * work
+
+    def concluding_cost(self) -> float:
+        return 2e-3 + 8e-8 * self.evaluation.retest_trials * self.arena.steps
 
     def compiling_cost(self) -> float:
         return 20

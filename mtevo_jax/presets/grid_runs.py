@@ -2,16 +2,20 @@
 
 import dataclasses
 import json
+from collections.abc import Callable, Hashable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from mtevo_jax.core.population import Genomes
+from mtevo_jax.core.decimals import shortest
+from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Evolver, Problem
+from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.curriculum import Stage
 from mtevo_jax.ga.sampling import RandomNetworks
 from mtevo_jax.grid.arena import build_arena
-from mtevo_jax.grid.evaluation import evaluate_on, to_network
+from mtevo_jax.grid.evaluation import to_file_data, to_genomes
 from mtevo_jax.grid.fresh import FreshGrid
 from mtevo_jax.grid.juxtaposition import juxtapose
 from mtevo_jax.grid.network import Network
@@ -21,12 +25,13 @@ from mtevo_jax.grid.rules import DANGER_SENSES, HEIGHT_SENSES, MOST_OWN_SENSES, 
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.suite import Suite, draw_suite
 from mtevo_jax.grid.tasks import Task, make_task
+from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.grid_evolvers import make_ga
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.presets.parts import front_of
 from mtevo_jax.results.run import Outcome
-from mtevo_jax.study.plan import Ending, RunPlan
+from mtevo_jax.study.plan import Call, Conclusion, Ending, RunPlan
 
 SENSES_OF = {"climb": HEIGHT_SENSES, "avoid": DANGER_SENSES}  # when juxtaposed
 
@@ -51,7 +56,9 @@ def plan_run(condition: GridCondition, seed: int, replicate: int) -> RunPlan:
 
 def training_problem(condition: GridCondition, suite: Suite, task: str) -> Problem:
     arena = condition.arena
-    problem = make_problem(condition, suite.training(task), task, _senses(condition, task))
+    problem = make_problem(
+        condition, suite.training(task), task, _senses(condition, task), suite.tables
+    )
     if not arena.is_fresh:
         return problem
     # Only the ground is kept, so that no drawn layout or start plays any part in training.
@@ -60,7 +67,11 @@ def training_problem(condition: GridCondition, suite: Suite, task: str) -> Probl
 
 
 def make_problem(
-    condition: GridCondition, scenario: Scenario, task: str, senses: range = SENSES
+    condition: GridCondition,
+    scenario: Scenario,
+    task: str,
+    senses: range = SENSES,
+    known: dict[Hashable, Any] | None = None,
 ) -> GridProblem:
     """The senses of a user's task are off unless it is being scored."""
     tasks, own = _own_tasks(condition, scenario)
@@ -68,7 +79,7 @@ def make_problem(
     members = [tasks.get(name) or make_task(name, condition.task_weights) for name in shares]
     sensed = [one & (name in shares) for name, one in own.items()]
     return GridProblem(
-        build_arena(scenario, senses, np.concatenate(sensed, axis=1) if sensed else None),
+        build_arena(scenario, senses, np.concatenate(sensed, axis=1) if sensed else None, known),
         Mix(members, list(shares.values())) if task in condition.mixes else members[0],
         condition.network.updates_per_step,
     )
@@ -103,39 +114,59 @@ def _own_tasks(
 
 def _conclude(
     condition: GridCondition, suite: Suite, own_senses: dict[str, int], ending: Ending
-) -> Outcome:
+) -> Conclusion:
     def network_of(genome: Genomes, task: str) -> Network:
-        return to_network(
-            genome,
-            _senses(condition, task),
+        # The GA's own networks are sound, and checking one takes as long as a short run.
+        build = Network if isinstance(condition.ga.mutate, Code) else Network.model_construct
+        return build(
+            **to_file_data(genome, _senses(condition, task)),
             updates_per_step=condition.network.updates_per_step,
             task_weights=condition.task_weights,
             own_senses=own_senses,
         )
 
-    earlier_tasks, final = [stage.task for stage in condition.stages], condition.final_task
-    pairs = zip(ending.champions, earlier_tasks, strict=True)
-    earlier = [network_of(best.genomes, task) for best, task in pairs]
+    pairs = zip(ending.champions, condition.stages, strict=True)
+    networks = [network_of(best.genomes, stage.task) for best, stage in pairs]
+    genomes = take(ending.champions[-1].genomes, None)
     if condition.method == "juxtaposed":
-        champion = juxtapose(*earlier)
-    else:
-        champion, earlier_tasks = earlier.pop(), earlier_tasks[:-1]
+        networks.append(juxtapose(*networks))
+        genomes = to_genomes(networks[-1])
+    # Only a user's own flat map can lack the hill that `both` needs.
+    calls = {
+        name: Call(
+            GridProblem.score,
+            (make_problem(condition, scenario, task, known=suite.tables), genomes),
+        )
+        for name, (scenario, task) in _tests(condition, suite).items()
+        if not (scenario.is_flat and condition.needs_a_hill(task))
+    }
+    return Conclusion(calls, partial(_outcome, condition, suite, ending, networks, network_of))
 
-    tests = {"train": (suite.training(final), final)} | {
+
+def _tests(condition: GridCondition, suite: Suite) -> dict[str, tuple[Scenario, str]]:
+    """The scenario and the task of each of the champion's scores."""
+    return {"train": (suite.training(condition.final_task), condition.final_task)} | {
         f"validation_{number}": (scenario, condition.validation_task)
         for number, scenario in enumerate(suite.validation, 1)
     }
-    # Only a user's own flat map can lack the hill that `both` needs.
-    results = {
-        name: evaluate_on(make_problem(condition, scenario, task), champion)
-        for name, (scenario, task) in tests.items()
-        if not (scenario.is_flat and condition.needs_a_hill(task))
+
+
+def _outcome(
+    condition: GridCondition,
+    suite: Suite,
+    ending: Ending,
+    networks: list[Network],
+    network_of: Callable[[Genomes, str], Network],
+    results: dict[str, Scores],
+) -> Outcome:
+    (*earlier, champion), tests, final = networks, _tests(condition, suite), condition.final_task
+    found = {name: one.fitness for name, one in results.items()} | {
+        f"{name}_{part}": value
+        for name, one in results.items()
+        for part, value in one.parts.items()
     }
-    scores = {name: results[name].quality if name in results else None for name in tests} | {
-        f"{name}_{part}": results[name].parts.get(part) if name in results else None
-        for name in tests
-        for part in condition.parts
-    }
+    columns = [*tests, *(f"{name}_{part}" for name in tests for part in condition.parts)]
+    scores = {column: shortest(found[column][0]) if column in found else None for column in columns}
     files = {"champion": champion.to_json()} | {
         f"stage_{number}_champion": network.to_json() for number, network in enumerate(earlier)
     }
@@ -146,7 +177,7 @@ def _conclude(
             population, origin, lambda genome: json.loads(network_of(genome, final).to_json())
         )
     scenarios = {f"{name}_scenario": scenario for name, (scenario, _) in tests.items()} | {
-        f"stage_{number}_scenario": suite.training(task)
-        for number, task in enumerate(earlier_tasks)
+        f"stage_{number}_scenario": suite.training(stage.task)
+        for number, stage in enumerate(condition.stages[: len(earlier)])
     }
     return Outcome(scores, files, {column: one.to_json() for column, one in scenarios.items()})

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 RESERVED = ("scenario",)  # it would clash with a column of runs.csv
 MOST_GENES = 500_000_000  # in a population; they are counted in 32 bits
 MOST_ROBOTS = 2_000_000  # population times episodes
+BATCH_SECONDS = 0.25
+MAX_RUNS_ON_A_CORE = 64
 
 
 class NetworkSettings(Model):
@@ -180,18 +182,34 @@ class GridCondition(Condition):
         sizes = network.hidden, network.updates_per_step, self.robots
         return task, own, self.method, maps, sizes, breeding, operators
 
+    def runs_on_a_core(self, runs: int) -> int:
+        """Many short runs go together, since handing one over takes longer than running it."""
+        if runs < MAX_RUNS_ON_A_CORE:  # too few to pay for a program of their own
+            return 1
+        return min(max(int(BATCH_SECONDS / self.cost()), 1), MAX_RUNS_ON_A_CORE)
+
+    def _updates(self, stage: StageSettings) -> int:
+        """Of each network, in a generation."""
+        steps = self.arena.episodes(stage.task) * STEPS.get(stage.task, 20)
+        return steps * self.network.updates_per_step
+
     def generation_cost(self, stage: StageSettings) -> float:
-        updates = (
-            self.arena.episodes(stage.task)
-            * STEPS.get(stage.task, 20)
-            * self.network.updates_per_step
-        )
-        breeding = 150  # as long as this many updates of a network
-        lanes = max(self.ga.population, 50)  # a vector costs the same however full it is
-        return 3.4e-12 * lanes * max(self.genes, 400) * (updates + breeding)
+        breeding = 100  # as long as this many updates of a network
+        lanes = max(self.ga.population, 30)  # a vector costs the same however full it is
+        return 5e-12 * lanes * max(self.genes, 400) * (self._updates(stage) + breeding)
+
+    def card_costs(self, stage: StageSettings) -> tuple[float, float]:
+        """Fitted to the figures from an H100 on the performance page."""
+        size, updates = max(self.genes, 400) / 1118, self._updates(stage)
+        serial = 8e-7 * size * updates / self.arena.episodes(stage.task)
+        return 2.2e-4 + serial, 1.9e-11 * size * self.ga.population * (updates + 330)
+
+    def concluding_cost(self) -> float:
+        rows, columns = self.arena.shape
+        return 2e-3 + 1e-6 * rows * columns * self.arena.layouts_of("both") + 2e-7 * self.genes
 
     def compiling_cost(self) -> float:
-        return 6 + self.network.hidden / 20
+        return 4
 
     def bytes_per_run(self) -> int:
         rows, columns = self.arena.shape

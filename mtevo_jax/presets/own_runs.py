@@ -21,7 +21,7 @@ from mtevo_jax.inputs.code import Code
 from mtevo_jax.presets.own_study import OwnCondition
 from mtevo_jax.presets.parts import front_of, topology
 from mtevo_jax.results.run import Outcome
-from mtevo_jax.study.plan import Ending, RunPlan
+from mtevo_jax.study.plan import Conclusion, Ending, RunPlan
 
 
 def plan_run(condition: OwnCondition, seed: int, replicate: int) -> RunPlan:
@@ -58,7 +58,14 @@ def _made(make: Any, **settings: Hashable) -> Any:
     return make(**settings)
 
 
-def _conclude(condition: OwnCondition, tests: dict[str, Any], key: Any, ending: Ending) -> Outcome:
+def _conclude(
+    condition: OwnCondition, tests: dict[str, Any], key: Any, ending: Ending
+) -> Conclusion:
+    """Each run is scored alone, since nothing says that a user's problem is cheap to map."""
+    return Conclusion({}, lambda _: _outcome(condition, tests, key, ending))
+
+
+def _outcome(condition: OwnCondition, tests: dict[str, Any], key: Any, ending: Ending) -> Outcome:
     champion = ending.champions[-1]
     scores: dict[str, Any] = {
         "best": shortest(champion.scores.fitness),

@@ -70,6 +70,9 @@ class OwnCondition(Condition):
     def generation_cost(self, stage: StageSettings) -> float:
         return 1e-3
 
+    def concluding_cost(self) -> float:
+        return 0.02
+
     def compiling_cost(self) -> float:
         return 5
 

@@ -1,12 +1,15 @@
 """Checkpoints of runs under way: their file, and which of them a folder keeps.
 
 The file is a zip archive, whose checksums show damage. It holds `header.json`, and
-`arrays.npz.zst`: NumPy's format, compressed, with a row for each run in every array.
+`arrays.npz.zst`: NumPy's format, compressed, with a row for each run in every array. Runs of
+several shapes are stored in parts: the header has their sizes, and each later part's number goes
+before the names of its arrays.
 """
 
 import hashlib
 import io
 import json
+import string
 import zipfile
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -31,11 +34,15 @@ class Checkpoint:
 
     @classmethod
     def pack(
-        cls, runs: Sequence[RunName], position: Position, arrays: dict[str, np.ndarray]
+        cls, runs: Sequence[RunName], position: Position, *parts: dict[str, np.ndarray]
     ) -> "Checkpoint":
         plain, file = io.BytesIO(), io.BytesIO()
+        arrays = {
+            f"{n or ''}{name}": one for n, part in enumerate(parts) for name, one in part.items()
+        }
         np.savez(plain, allow_pickle=False, **arrays)
         header = {"runs": runs, **position._asdict(), "bytes": plain.tell()}
+        header["parts"] = [len(next(iter(part.values()))) for part in parts]
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr("header.json", json.dumps(header))
             packed = pyarrow.compress(plain.getbuffer(), "zstd", asbytes=True)
@@ -55,14 +62,25 @@ class Checkpoint:
             return None
 
     def arrays(self, runs: Sequence[RunName]) -> dict[str, np.ndarray]:
-        """With the rows of these runs."""
+        """With the rows of these runs, which are of one shape."""
         with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
-            size = json.loads(archive.read("header.json"))["bytes"]
-            plain = pyarrow.decompress(archive.read("arrays.npz.zst"), size, "zstd", asbytes=True)
-        row_of = {run: row for row, run in enumerate(self.runs)}
-        rows = [row_of[run] for run in runs]
+            header = json.loads(archive.read("header.json"))
+            packed = archive.read("arrays.npz.zst")
+        plain = pyarrow.decompress(packed, header["bytes"], "zstd", asbytes=True)
+        places = [
+            (n, row)
+            for n, size in enumerate(header.get("parts", [len(self.runs)]))
+            for row in range(size)
+        ]
+        place_of = dict(zip(self.runs, places, strict=True))
+        prefix, rows = str(place_of[runs[0]][0] or ""), [place_of[run][1] for run in runs]
         with np.load(io.BytesIO(plain), allow_pickle=False) as arrays:
-            return {name: array[rows] for name, array in arrays.items()}
+            names = {stored: stored.lstrip(string.digits) for stored in arrays}
+            return {
+                name: arrays[stored][rows]
+                for stored, name in names.items()
+                if stored == prefix + name
+            }
 
 
 @dataclass(frozen=True)
@@ -88,8 +106,8 @@ class Checkpoints:
         for saved, runs in sorted(found, key=lambda pair: pair[0].position):
             self._keep(saved, [run for run in runs if run not in finished])
 
-    def furthest(self, run: RunName) -> Saved | None:
-        return self._kept[run][-1] if self._kept.get(run) else None
+    def furthest(self) -> dict[RunName, Saved]:
+        return {run: kept[-1] for run, kept in self._kept.items() if kept}
 
     def save(self, checkpoint: Checkpoint) -> None:
         batch = hashlib.sha256(json.dumps(checkpoint.runs).encode()).hexdigest()[:12]

@@ -5,22 +5,20 @@ import hashlib
 import io
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import filelock
-import numpy as np
-import pyarrow
-import pyarrow.parquet
 
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.results.histories import history_file
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.names import cell_text, file_name
-from mtevo_jax.results.run import FinishedRun
-from mtevo_jax.results.writing import write_whole
+from mtevo_jax.results.run import FinishedRun, RunName
+from mtevo_jax.results.writing import write_all, write_whole
 
 Row = dict[str, Any]
 
@@ -61,10 +59,10 @@ class ResultsFolder:
         return path
 
     def run_path(self, condition: str, replicate: int) -> Path:
-        return self.path / "runs" / file_name(condition) / f"{replicate:03d}"
+        return self.path / _run_home(condition, replicate)
 
     def history_path(self, condition: str, replicate: int) -> Path:
-        return self.path / "history" / f"{file_name(condition)}.{replicate:03d}.parquet"
+        return self.path / f"history/{file_name(condition)}.{replicate:03d}.parquet"
 
     def manifest(self) -> Manifest | None:
         """None for a folder that is new or empty."""
@@ -94,28 +92,44 @@ class ResultsFolder:
         finally:
             lock.release()
 
-    def add(self, run: FinishedRun, made_with: dict[str, str]) -> Row:
-        """Store a run. Its `run.json` goes last, and marks it as finished."""
-        home = self.run_path(run.condition, run.replicate)
-        paths = {}
-        for column, text in run.outcome.networks.items():
-            paths[column] = home / f"{column}.json"
-            write_whole(paths[column], text)
-        for column, text in run.outcome.scenarios.items():
-            digest = hashlib.sha256(text.encode()).hexdigest()[:16]
-            paths[column] = self.path / "scenarios" / f"{digest}.json"
-            if not paths[column].exists():
-                write_whole(paths[column], text)
-        write_whole(self.history_path(run.condition, run.replicate), _history_file(run))
+    def add(self, runs: Sequence[FinishedRun], made_with: dict[str, str]) -> dict[RunName, Row]:
+        """Store some runs. Their `run.json` files go last, and mark them as finished."""
+        contents: dict[Path, str | bytes] = {}
+        marks: dict[Path, str] = {}
+        rows, scenarios = {}, {}
+        for run in runs:
+            home, files = _run_home(run.condition, run.replicate), {}
+            for column, text in run.outcome.networks.items():
+                files[column] = f"{home}/{column}.json"
+                contents[self.path / files[column]] = text
+            for column, text in run.outcome.scenarios.items():
+                if text not in scenarios:
+                    scenarios[text] = (
+                        f"scenarios/{hashlib.sha256(text.encode()).hexdigest()[:16]}.json"
+                    )
+                    if not (path := self.path / scenarios[text]).exists():
+                        contents[path] = text
+                files[column] = scenarios[text]
+            contents[self.history_path(run.condition, run.replicate)] = history_file(run)
 
-        files = {column: path.relative_to(self.path).as_posix() for column, path in paths.items()}
-        scores = {
-            column: score if score is not None and math.isfinite(score) else None
-            for column, score in run.outcome.scores.items()
-        }
-        record = {"scores": scores, "files": files, "made_with": made_with}
-        write_whole(home / "run.json", json.dumps(record, indent=1) + "\n")
-        return _row(run.condition, run.replicate, record)
+            scores = {
+                column: score if score is not None and math.isfinite(score) else None
+                for column, score in run.outcome.scores.items()
+            }
+            record = {"scores": scores, "files": files, "made_with": made_with}
+            marks[self.path / f"{home}/run.json"] = json.dumps(record, indent=1) + "\n"
+            rows[run.condition, run.replicate] = _row(run.condition, run.replicate, record)
+        write_all(contents)
+        write_all(marks)
+        return rows
+
+    def runs_begun(self, conditions: Iterable[str]) -> Iterator[RunName]:
+        """Those that have a folder. Listing them is much quicker than looking for each."""
+        present = {path.name for path in self.path.glob("runs/*")}
+        for condition in conditions if present else ():
+            if (name := file_name(condition)) in present:
+                homes = sorted(self.path.glob(f"runs/{name}/*"))
+                yield from ((condition, int(home.name)) for home in homes if home.name.isdecimal())
 
     def finished_row(self, condition: str, replicate: int) -> Row | None:
         """None for a run that never finished, or that has since lost a file."""
@@ -142,13 +156,5 @@ def _row(condition: str, replicate: int, record: dict[str, Any]) -> Row:
     return {"condition": condition, "replicate": replicate, **record["scores"], **record["files"]}
 
 
-def _history_file(run: FinishedRun) -> bytes:
-    rows = len(run.history["generation"])
-    columns = {
-        "condition": pyarrow.repeat(run.condition, rows),
-        "replicate": np.full(rows, run.replicate, np.int32),
-        **run.history,
-    }
-    file = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.table(columns), file, compression="zstd")
-    return file.getvalue()
+def _run_home(condition: str, replicate: int) -> str:
+    return f"runs/{file_name(condition)}/{replicate:03d}"

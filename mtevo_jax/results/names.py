@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 # Windows keeps these for devices, whatever follows a dot.
 RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)")
 
 
+@lru_cache(maxsize=4096)
 def file_name(name: str) -> str:
     """Different names give different files, even where the file system ignores case."""
     plain = re.sub(r"[^a-z0-9]+", "-", name.lower())[:60].strip("-")

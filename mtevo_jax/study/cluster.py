@@ -55,7 +55,7 @@ class Cluster:
                 "Install the same version there."
             )
 
-    def workers(self, bytes_each: int = 0) -> int:
+    def workers(self, bytes_each: int = 0, overlap: bool = False) -> int:
         """Workers come and go. With none, one job waits for the next to join."""
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
             with _explained():

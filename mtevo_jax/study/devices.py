@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 WORKER_BYTES = 600 * 2**20  # JAX, and a few compiled programs
 LARGEST_CPU_BATCH = 2**30
 SHARE_OF_A_CARD = 0.6  # the rest is for what an estimate misses
+# While one has the card, the others set their next runs up and conclude their last.
+WORKERS_ON_A_CARD = 3
+MAX_RUNS_ON_A_CARD = 4096  # more are no faster, and would leave the other workers nothing
 
 ENVIRONMENTS = {
     # A generation's kernels are too small to share out, so each worker gets one thread.
@@ -35,12 +38,15 @@ class Device:
     memory: int  # bytes, of the machine or of each card
     count: int = 1  # of cards
 
-    def batch_size(self, condition: "Condition") -> int:
-        """A core is fastest with what fits in its cache; a card, with many runs at once."""
+    def batch_size(self, condition: "Condition", runs: int) -> int:
+        """Of that many like runs. A core is fastest with what its cache holds."""
         if self.platform == "gpu":
-            return max(int(SHARE_OF_A_CARD * self.memory) // condition.bytes_per_run(), 1)
+            fitting = (
+                int(SHARE_OF_A_CARD * self.memory / WORKERS_ON_A_CARD) // condition.bytes_per_run()
+            )
+            return max(min(fitting, MAX_RUNS_ON_A_CARD), 1)
         fitting = LARGEST_CPU_BATCH // condition.bytes_per_run()
-        return max(min(fitting, condition.runs_on_a_core()), 1)
+        return max(min(fitting, condition.runs_on_a_core(runs)), 1)
 
     def check_holds(self, condition: "Condition") -> None:
         if (needed := condition.bytes_per_run()) > self.memory:

@@ -17,7 +17,9 @@ from loky.backend import get_context
 
 from mtevo_jax.study.devices import (
     ENVIRONMENTS,
+    SHARE_OF_A_CARD,
     WORKER_BYTES,
+    WORKERS_ON_A_CARD,
     Device,
     claim_device,
     find_device,
@@ -39,16 +41,21 @@ class Machine:
         with _processes([None], ENVIRONMENTS["gpu"]) as scout:
             return cls(scout.submit(find_device, wanted).result(), workers)
 
-    def workers(self, bytes_each: int = 0) -> int:
-        """A card has one, so that none fight over its memory."""
+    def workers(self, bytes_each: int = 0, overlap: bool = False) -> int:
+        """A card has one. To `overlap` it has several, if their batches fit side by side."""
         if self.device.platform == "gpu":
-            return min(self.asked or self.device.count, self.device.count)
+            fitting = int(SHARE_OF_A_CARD * self.device.memory) // max(bytes_each, 1)
+            each = min(max(fitting, 1), WORKERS_ON_A_CARD) if overlap else 1
+            return min(self.asked or max(_cores() - 1, self.device.count), each * self.device.count)
         fitting = max(self.device.memory // (WORKER_BYTES + bytes_each), 1)
         return self.asked or min(_cores(), fitting)
 
     @contextmanager
     def executor(self, workers: int) -> Iterator[Executor]:
-        with _processes(range(workers), ENVIRONMENTS[self.device.platform]) as pool:
+        cards = self.device.count if self.device.platform == "gpu" else workers
+        with _processes(
+            [number % cards for number in range(workers)], ENVIRONMENTS[self.device.platform]
+        ) as pool:
             yield pool
 
 

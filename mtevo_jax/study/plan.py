@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,26 @@ class Ending:
     population: Callable[[], Population]  # the last one
 
 
+class Call(NamedTuple):
+    """A pure function and its arguments. Like calls of a batch's runs are made as one."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """The calls that score a run's champion, and how their results make its outcome."""
+
+    calls: Mapping[str, Call]
+    outcome: Callable[[dict[str, Any]], Outcome]
+
+
 @dataclass(frozen=True)
 class RunPlan:
     evolver: Evolver
     stages: list[Stage]
-    conclude: Callable[[Ending], Outcome]
+    conclude: Callable[[Ending], Conclusion]
     # By stage: an evolver that starts a new population there, instead of taking the last one's.
     restarts: Mapping[int, Evolver] = field(default_factory=dict)
     held_out: Sequence[Problem] = ()  # for a rehearsal, of a user's own that `conclude` scores on

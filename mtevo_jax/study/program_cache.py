@@ -3,7 +3,7 @@
 import os
 import warnings
 
-from mtevo_jax.kernel.caches import cache_folder
+from mtevo_jax.kernel.caches import usual_folder
 
 
 def use_program_cache() -> None:
@@ -11,6 +11,6 @@ def use_program_cache() -> None:
     # JAX compiles again what it cannot read or write, as when two workers meet on an entry.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     # We prune the folder, since JAX's own eviction stops for good if a writer is killed.
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := cache_folder("programs")):
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := usual_folder()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -1,8 +1,9 @@
 """Trace a user's own code before a folder is touched, so that a fault costs seconds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from mtevo_jax.study.batches import programs_of
 from mtevo_jax.study.devices import own_device
@@ -24,16 +25,18 @@ class Rehearsal:
 
 def rehearse(conditions: Sequence[Condition], seed: int, site: Site) -> None:
     """Enough of them to meet each program that holds such code."""
-    jobs: list[Rehearsal] = []
-    met: set[object] = set()
-    for condition in conditions:
-        if condition.own_code and not met.issuperset(programs_of(condition)):
-            met.update(programs_of(condition))
-            jobs.append(Rehearsal(condition, seed))
-            if len(jobs) == MOST_REHEARSED:
-                break
-    if jobs:
+    own = each_program([condition for condition in conditions if condition.own_code])
+    if jobs := [Rehearsal(condition, seed) for condition in own]:
         do_all(site, jobs, lambda job, result: None)
+
+
+def each_program(conditions: Sequence[Condition]) -> Iterator[Condition]:
+    """Those that bring a program that no earlier one has, up to a limit."""
+    met: set[object] = set()
+    new = (condition for condition in conditions if not met.issuperset(programs_of(condition)))
+    for condition in islice(new, MOST_REHEARSED):
+        met.update(programs_of(condition))
+        yield condition
 
 
 def _rehearse(job: Rehearsal, platform: str) -> None:

@@ -70,17 +70,19 @@ class _Phase:
                 f"{path} is damaged. Its runs go on from their last good checkpoint, if any."
             )
         self._checkpoints.tidy()
-        missing = missing_runs(study, self._rows)
-        self._queue = deque(
-            plan_work(missing, study.seed, self._checkpoints, site, turns.TURN_SECONDS)
-        )
+        missing = missing_runs(study, self._rows, self._checkpoints)
+        self._queue = deque(plan_work(missing, study.seed, site, turns.TURN_SECONDS))
 
     def run(self) -> list[Row]:
         study, queue = self._study, self._queue
         asked = [(c.name, n) for c in study.conditions for n in range(study.replicates)]
-        runs = sum(len(work.turn.batch.runs) for work in queue)
-        largest = max((work.turn.batch.bytes for work in queue), default=0)
-        workers = min(self._site.workers(largest), len(queue))
+        batches = [work.turn.batch for work in queue]
+        runs, largest = (
+            sum(len(one.runs) for one in batches),
+            max((one.bytes for one in batches), default=0),
+        )
+        overlap = any(one.conditions[0].keeps_a_card_waiting(one.width) for one in batches)
+        workers = min(self._site.workers(largest, overlap), len(queue))
         self._watcher.begin(
             runs=runs,
             skipped=len(asked) - runs,
@@ -91,7 +93,7 @@ class _Phase:
         try:
             if queue:
                 with self._site.executor(workers) as executor:
-                    self._work(Dispatch(self._site, executor, queue, largest))
+                    self._work(Dispatch(self._site, executor, queue, largest, overlap))
         except BaseException:
             with suppress(OSError):  # the first cause is the one to tell
                 self._write_table()
@@ -149,10 +151,11 @@ class _Phase:
         if result.checkpoint:
             self._checkpoints.save(result.checkpoint)
         made_with = result.versions | {"device": self._site.device.description}
-        for run in result.finished:
-            self._rows[run.condition, run.replicate] = self._folder.add(run, made_with)
-            self._table_is_stale = True
-            self._checkpoints.release((run.condition, run.replicate))
+        rows = self._folder.add(result.finished, made_with)
+        self._rows |= rows
+        self._table_is_stale |= bool(rows)
+        for run in rows:
+            self._checkpoints.release(run)
 
     def _write_table(self) -> None:
         if self._table_is_stale:

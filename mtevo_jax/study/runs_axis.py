@@ -1,6 +1,6 @@
 """The axis of runs in a batch: stacking it, mapping over it, and bringing it to the host."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.pytree import take
+from mtevo_jax.study.plan import Call
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,11 @@ class RunsAxis:
 
     def stack(self, trees: list[Any]) -> Any:
         """On the host, since JAX would compile a program for each number of runs."""
-        rows = jax.tree.map(lambda *leaves: np.stack(leaves), *map(without_keys, trees))
-        return self.place(rows, like=trees[0])
+
+        def stacked(*leaves: Any) -> np.ndarray:
+            return np.asarray(without_keys(leaves) if _is_key(leaves[0]) else leaves)
+
+        return self.place(jax.tree.map(stacked, *trees), like=trees[0])
 
     def place(self, rows: Any, like: Any) -> Any:
         """From the host to the device. `like` shows which leaves are keys."""
@@ -41,6 +45,34 @@ class RunsAxis:
     def compiled(self, function: Callable[..., Any], shared: int = 0) -> Any:
         """The last `shared` arguments are the same for every run."""
         return _compiled(function, shared, mapped=self.width > 1)
+
+
+def make_calls(calls: Sequence[Call], runs: int, width: int) -> list[Any]:
+    """The results of that many runs' calls. Those of one function and shape are made at once.
+
+    They are filled up as if there were `width` runs, so that no other size is compiled.
+    """
+    alike: dict[Hashable, list[int]] = {}
+    for number, (function, arguments) in enumerate(calls):
+        leaves, structure = jax.tree.flatten(arguments)
+        shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
+        alike.setdefault((function, structure, shapes), []).append(number)
+    results: dict[int, Any] = {}
+    for numbers in alike.values():
+        axis, given = (
+            RunsAxis(-(-len(numbers) // runs) * width),
+            [calls[n].arguments for n in numbers],
+        )
+        stacked = axis.stack(given + given[-1:] * (axis.width - len(given)))
+        found = axis.fetch(axis.compiled(calls[numbers[0]].function)(*stacked))
+        results.update(zip(numbers, unstack(found), strict=False))
+    return [results[number] for number in range(len(calls))]
+
+
+def unstack(tree: Any) -> list[Any]:
+    """A tree for each row of one on the host."""
+    leaves, structure = jax.tree.flatten(tree)
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
 
 
 def without_keys(tree: Any) -> Any:

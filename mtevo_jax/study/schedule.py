@@ -1,14 +1,14 @@
 """The work that a study has left in a folder, as batches that start afresh or from a checkpoint."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, Saved
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.results.run import START, Position, RunName
-from mtevo_jax.study.batches import Run, make_batches, split
+from mtevo_jax.study.batches import Runs, make_batches, split
 from mtevo_jax.study.continuation import combine
 from mtevo_jax.study.settings import Study
 from mtevo_jax.study.turns import WORK_TO_SAVING, Turn, TurnResult, take_turn
@@ -75,25 +75,39 @@ def check_can_run(study: Study, folder: ResultsFolder, site: Site) -> None:
 
 
 def finished_rows(study: Study, folder: ResultsFolder) -> dict[RunName, Row]:
-    planned = ((c.name, n) for c in study.conditions for n in range(study.replicates))
-    return {run: row for run in planned if (row := folder.finished_row(*run))}
+    begun = folder.runs_begun([condition.name for condition in study.conditions])
+    return {
+        run: row
+        for run in begun
+        if run[1] < study.replicates and (row := folder.finished_row(*run))
+    }
 
 
-def missing_runs(study: Study, rows: dict[RunName, Row]) -> list[Run]:
-    every = ((condition, n) for condition in study.conditions for n in range(study.replicates))
-    return [(condition, n) for condition, n in every if (condition.name, n) not in rows]
+def missing_runs(
+    study: Study, rows: Iterable[RunName], checkpoints: Checkpoints
+) -> dict[Saved | None, list[Runs]]:
+    """By the checkpoint that they go on from. Those under None, which come last, start afresh."""
+    known: dict[str, dict[int, Saved | None]] = {}  # a finished run has None
+    for (name, replicate), saved in (checkpoints.furthest() | dict.fromkeys(rows)).items():
+        if replicate < study.replicates:
+            known.setdefault(name, {})[replicate] = saved
+    under_way: dict[Saved | None, list[Runs]] = {}
+    afresh, every = [], range(study.replicates)
+    for condition in study.conditions:
+        own = known.get(condition.name, {})
+        afresh.append(Runs(condition, [n for n in every if n not in own] if own else every))
+        for saved in dict.fromkeys(filter(None, own.values())):
+            replicates = sorted(n for n in own if own[n] == saved)
+            under_way.setdefault(saved, []).append(Runs(condition, replicates))
+    return under_way | {None: afresh}
 
 
 def plan_work(
-    runs: Sequence[Run], seed: int, checkpoints: Checkpoints, site: Site, seconds: float
+    missing: Mapping[Saved | None, Sequence[Runs]], seed: int, site: Site, seconds: float
 ) -> list[Work]:
-    """Runs that are under way come first, and stay with those that they were saved with."""
-    groups: dict[Saved | None, list[Run]] = {}
-    for condition, replicate in runs:
-        saved = checkpoints.furthest((condition.name, replicate))
-        groups.setdefault(saved, []).append((condition, replicate))
+    """Runs that are under way stay with those that they were saved with."""
     return [
         Work(Turn(batch, seed, seconds), saved)
-        for saved, group in sorted(groups.items(), key=lambda pair: pair[0] is None)
-        for batch in make_batches(group, site.device, 1 if saved else site.workers())
+        for saved, runs in missing.items()
+        for batch in make_batches(runs, site.device, 1 if saved else site.workers())
     ]

@@ -90,19 +90,32 @@ class Condition(Model):
         """Stages with equal structures differ only in traced data, and share a compiled program."""
         raise NotImplementedError
 
-    def runs_on_a_core(self) -> int:
+    def shared_kernel(self) -> Hashable:
+        """Unless it is None, conditions with equal values can be scored together on a card."""
+        return None
+
+    def runs_on_a_core(self, runs: int) -> int:
+        """How many a core takes as one batch, of that many like runs."""
         return 1
 
     def runs_in_a_vector(self) -> int:
-        """A core takes as long over fewer."""
+        """The runs that fill one SIMD vector; a smaller batch takes just as long."""
         return 1
 
     def generation_cost(self, stage: StageSettings) -> float:
         """Roughly, in seconds on one core. It orders the runs, and forecasts their time."""
         raise NotImplementedError
 
+    def card_costs(self, stage: StageSettings) -> tuple[float, float]:
+        """A generation's seconds on a card: those of the smallest batch, and what each run adds."""
+        return self.generation_cost(stage), 0.0
+
+    def concluding_cost(self) -> float:
+        """Seconds on one core to set a run up, and to score and store its champion."""
+        raise NotImplementedError
+
     def compiling_cost(self) -> float:
-        """The same, for one program."""
+        """Seconds on one core to compile one program."""
         raise NotImplementedError
 
     def bytes_per_run(self) -> int:
@@ -117,6 +130,15 @@ class Condition(Model):
         later = self.stages[since.stage :]
         whole = sum((stage.generations + 1) * self.generation_cost(stage) for stage in later)
         return whole - (since.generation + 1) * self.generation_cost(later[0])
+
+    def card_cost(self, width: int) -> float:
+        """Seconds on a card for a whole batch of that width."""
+        costs = [(stage.generations + 1, *self.card_costs(stage)) for stage in self.stages]
+        return sum(count * (least + width * each) for count, least, each in costs)
+
+    def keeps_a_card_waiting(self, width: int) -> bool:
+        """Whether the host's work on such a batch is long enough to be worth overlapping."""
+        return width * self.concluding_cost() > 0.2 * self.card_cost(width)
 
     def lengthened(self, generations: int) -> Self:
         stages = [stage.model_copy(update={"generations": generations}) for stage in self.stages]

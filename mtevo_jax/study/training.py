@@ -9,18 +9,19 @@ from typing import Any
 import jax
 import numpy as np
 
-from mtevo_jax.core.draws import named_key
+from mtevo_jax.core.draws import from_words
 from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import make_room
 from mtevo_jax.core.pytree import take
+from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.curriculum import LONGEST_CHUNK, advance_chunk, first_state, stage_key
 from mtevo_jax.engine.record import Record
-from mtevo_jax.engine.stage import begin_stage
+from mtevo_jax.engine.stage import StageState, begin_stage
 from mtevo_jax.results.checkpoints import Checkpoint
-from mtevo_jax.results.run import START, FinishedRun, Position
+from mtevo_jax.results.run import START, FinishedRun, Outcome, Position
 from mtevo_jax.study.batches import Batch
 from mtevo_jax.study.plan import Ending
-from mtevo_jax.study.runs_axis import RunsAxis
+from mtevo_jax.study.runs_axis import RunsAxis, make_calls
 
 CHUNK_SECONDS = 0.5
 SKIPPED = -1  # as a row's stage: its run had ended the stage, while others in the batch went on
@@ -34,7 +35,7 @@ class Training:
         self._plans = [condition.plan(seed, replicate) for condition, replicate in batch.runs]
         self._stages = self._plans[0].stages
         self.position = START
-        self._state: Any = None
+        self.state: Any = None
         self._champions: list[Any] = []  # of the stages that have ended
         self._history: list[Columns] = []
         self._pace = 1
@@ -43,34 +44,60 @@ class Training:
     def is_over(self) -> bool:
         return len(self._champions) == len(self._stages)
 
+    @property
+    def is_between_stages(self) -> bool:
+        return self.position == START or len(self._champions) > self.position.stage
+
     def proceed(self) -> None:
         """Begin a stage, or do a chunk of its generations."""
-        if self.position == START or len(self._champions) > self.position.stage:
+        if self.is_between_stages:
             number = len(self._champions)
-            self._state, first = self._begin(number, lambda call, *given: call(*given))
+            self.state, first = self._begin(number, lambda call, *given: call(*given))
             self._note(Position(number, 0), take(self._axis.fetch(first), np.s_[:, None]))
             self._pace = 1
         else:
-            number, done = self.position
-            self._state, room = make_room(self._parts[1], self._state)
-            count = min(self._stages[number].generations - done, self._pace, room)
-            started, call = time.perf_counter(), self._axis.compiled(advance_chunk, shared=1)
-            self._state, rows = call(*self._parts, self._until, self._state, np.int32(count))
-            rows = take(self._axis.fetch(rows), np.s_[:, :count])
-            self._note(Position(number, done + count), rows)
-            fitting = count * CHUNK_SECONDS / (time.perf_counter() - started)
-            self._pace = int(np.clip(fitting, 1, LONGEST_CHUNK))
-        if self.position.generation == self._stages[number].generations:
-            self._champions.append(self._axis.fetch(self._state.champion))
+            count, started = self.plan_chunk(), time.perf_counter()
+            call = self._axis.compiled(advance_chunk, shared=1)
+            state, rows = call(*self.parts, self._until, self.state, np.int32(count))
+            self.end_chunk(state, rows, count, started)
 
-    def conclude(self, run: int) -> FinishedRun:
-        (condition, replicate), columns = self._batch.runs[run], self._columns()
+    def plan_chunk(self) -> int:
+        """The most generations that the next chunk may have. The state grows to hold them."""
+        self.state, room = make_room(self.parts[1], self.state)
+        return min(
+            self._stages[self.position.stage].generations - self.position.generation,
+            self._pace,
+            room,
+        )
+
+    def end_chunk(self, state: StageState, rows: Record, count: int, started: float) -> None:
+        self.state, rows = state, take(self._axis.fetch(rows), np.s_[:, :count])
+        self._note(Position(self.position.stage, self.position.generation + count), rows)
+        fitting = count * CHUNK_SECONDS / (time.perf_counter() - started)
+        self._pace = int(np.clip(fitting, 1, LONGEST_CHUNK))
+
+    def conclude(self, first: int) -> list[FinishedRun]:
+        """The runs from that one on, as many as take a moment."""
+        slowest = max(condition.concluding_cost() for condition in self._batch.conditions)
+        width = int(np.clip(CHUNK_SECONDS / slowest, 1, self._batch.width))
+        runs = range(first, min(first + width, len(self._plans)))
+        endings = [self._ending(run) for run in runs]
+        conclusions = [
+            self._plans[run].conclude(end) for run, end in zip(runs, endings, strict=True)
+        ]
+        calls = [call for conclusion in conclusions for call in conclusion.calls.values()]
+        results = iter(make_calls(calls, len(runs), width))
+        outcomes = [one.outcome({name: next(results) for name in one.calls}) for one in conclusions]
+        return list(map(self._finished, runs, outcomes, (end.history for end in endings)))
+
+    def _ending(self, run: int) -> Ending:
+        columns = self._columns()
         ran = columns["stage"][run] != SKIPPED
         history = {name: column[run][ran] for name, column in columns.items()}
-        ending = Ending(
-            take(self._champions, run), history, lambda: take(self._last_population, run)
-        )
-        outcome = self._plans[run].conclude(ending)
+        return Ending(take(self._champions, run), history, lambda: take(self._last_population, run))
+
+    def _finished(self, run: int, outcome: Outcome, history: Columns) -> FinishedRun:
+        condition, replicate = self._batch.runs[run]
         lengths = {
             f"stage_{number}_generations": int((history["stage"] == number).sum()) - 1
             for number, stage in enumerate(self._stages)
@@ -81,17 +108,16 @@ class Training:
 
     @cached_property
     def _last_population(self) -> Population:
-        return self._axis.fetch(
-            self._axis.compiled(_population)(self._parts[1], self._state.evolver)
-        )
+        return self._axis.fetch(self._axis.compiled(_population)(self.parts[1], self.state.evolver))
 
     def checkpoint(self) -> Checkpoint:
-        tree = _stored(self._axis.fetch(self._state), self._champions)
+        return Checkpoint.pack(self._batch.names, self.position, self.arrays())
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        tree = _stored(self._axis.fetch(self.state), self._champions)
         arrays = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
         arrays |= {f"history/{name}": column for name, column in self._columns().items()}
-        names = self._batch.names
-        unpadded = {name: array[: len(names)] for name, array in arrays.items()}
-        return Checkpoint.pack(names, self.position, unpadded)
+        return {name: array[: len(self._plans)] for name, array in arrays.items()}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """The file holds only arrays. Tracing the stages so far shows how they fit together."""
@@ -100,13 +126,13 @@ class Training:
             checkpoint.position,
         )
         for number in range(self.position.stage + 1):
-            self._state, _ = self._begin(number, lambda call, *given: call.eval_shape(*given))
+            self.state, _ = self._begin(number, lambda call, *given: call.eval_shape(*given))
             if (number, self._stages[number].generations) <= self.position:
-                self._champions.append(self._state.champion)
+                self._champions.append(self.state.champion)
         tree = jax.tree.map_with_path(
-            lambda path, _: arrays[_name(path)], _stored(self._state, self._champions)
+            lambda path, _: arrays[_name(path)], _stored(self.state, self._champions)
         )
-        self._state = self._axis.place(tree["state"], like=self._state)
+        self.state = self._axis.place(tree["state"], like=self.state)
         self._champions = tree["champions"]
         prefix = "history/"
         self._history = [
@@ -119,16 +145,16 @@ class Training:
             names = [
                 (*name, number) if number else name for name in self._filled(self._batch.names)
             ]
-            self._keys = axis.stack([named_key(self._seed, *name) for name in names])
+            self._keys = from_words(axis.stack([named_words(self._seed, *n)[:2] for n in names]))
             evolver = axis.stack([plan.restarts.get(number, plan.evolver) for plan in plans])
             evolver_state = apply(axis.compiled(first_state), self._keys, evolver)
         else:
-            evolver, evolver_state = self._parts[1], self._state.evolver
+            evolver, evolver_state = self.parts[1], self.state.evolver
         problem = axis.stack([plan.stages[number].problem for plan in plans])
         self._until = axis.stack([plan.stages[number].until for plan in plans])
         keys = axis.compiled(stage_key, shared=1)(self._keys, np.int32(number))
-        self._parts: tuple[Any, Any, Any] = keys, evolver, problem
-        return apply(axis.compiled(begin_stage), *self._parts, evolver_state)
+        self.parts: tuple[Any, Any, Any] = keys, evolver, problem
+        return apply(axis.compiled(begin_stage), *self.parts, evolver_state)
 
     def _filled(self, runs: list[Any]) -> list[Any]:
         return runs + runs[-1:] * (self._axis.width - len(runs))
@@ -138,10 +164,12 @@ class Training:
         columns = _history_columns(position, record, self._batch.runs[0][0].parts)
         self._history.append(columns)
         if self._until is not None:
-            reached = self._axis.fetch(self._state.generation)
+            reached = self._axis.fetch(self.state.generation)
             columns["stage"][columns["generation"] > reached[:, None]] = SKIPPED
             if reached.max() < position.generation:
                 self.position = Position(position.stage, self._stages[position.stage].generations)
+        if self.position.generation == self._stages[position.stage].generations:
+            self._champions.append(self._axis.fetch(self.state.champion))
 
     def _columns(self) -> Columns:
         """A part score that only some stages have is NaN in the others."""

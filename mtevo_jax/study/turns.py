@@ -18,6 +18,7 @@ from mtevo_jax.study.batches import Batch
 from mtevo_jax.study.devices import own_device
 
 if TYPE_CHECKING:
+    from mtevo_jax.study.joint_training import JointTraining
     from mtevo_jax.study.training import Training
 
 TURN_SECONDS = 6.0
@@ -53,7 +54,7 @@ class TurnResult:
     versions: dict[str, str] = field(default_factory=current_versions)
 
 
-_at_hand: dict[str, "Training"] = {}
+_at_hand: dict[str, "Training | JointTraining"] = {}
 _programs: set[Hashable] = set()
 _card = threading.Lock()  # a cluster's worker may have several threads
 
@@ -81,7 +82,7 @@ def _work(turn: Turn, deadline: float) -> TurnResult:
     # Something is done before the clock is read, so that every turn gets further.
     while (done := turn.concluded + len(finished)) < len(turn.batch.runs):
         if training.is_over:
-            finished.append(training.conclude(done))
+            finished += training.conclude(done)
         else:
             training.proceed()
         if time.monotonic() > deadline:
@@ -94,9 +95,10 @@ def _work(turn: Turn, deadline: float) -> TurnResult:
     return TurnResult(finished, checkpoint, time.monotonic() - saving, token)
 
 
-def _take_up(turn: Turn) -> "Training":
+def _take_up(turn: Turn) -> "Training | JointTraining":
     import jax
 
+    from mtevo_jax.study.joint_training import JointTraining
     from mtevo_jax.study.training import Training
 
     _at_hand.clear()
@@ -106,7 +108,7 @@ def _take_up(turn: Turn) -> "Training":
         _programs.clear()
     _programs.update(turn.batch.programs)
 
-    training = Training(turn.batch, turn.seed)
+    training = (JointTraining if len(turn.batch.parts) > 1 else Training)(turn.batch, turn.seed)
     if turn.checkpoint:
         try:
             training.restore(turn.checkpoint)

@@ -21,8 +21,11 @@ class Site(Protocol):
     @property
     def device(self) -> Device: ...
 
-    def workers(self, bytes_each: int = 0) -> int:
-        """How many jobs of that size it can do at once, now."""
+    def workers(self, bytes_each: int = 0, overlap: bool = False) -> int:
+        """How many jobs of that size it can do at once, now.
+
+        With `overlap`, the jobs have enough work on the host to keep a card waiting.
+        """
 
     def executor(self, workers: int) -> AbstractContextManager[Executor]: ...
 
@@ -40,13 +43,25 @@ J = TypeVar("J", bound=Job)
 
 
 class Dispatch(Generic[J]):
-    def __init__(self, site: Site, executor: Executor, jobs: deque[J], bytes_each: int = 0) -> None:
-        self._site, self._executor, self._jobs, self._bytes = site, executor, jobs, bytes_each
+    def __init__(
+        self,
+        site: Site,
+        executor: Executor,
+        jobs: deque[J],
+        bytes_each: int = 0,
+        overlap: bool = False,
+    ) -> None:
+        self._site, self._executor, self._jobs, self._needs = (
+            site,
+            executor,
+            jobs,
+            (bytes_each, overlap),
+        )
         self._running: dict[Future[Any], J] = {}
 
     def fill(self) -> None:
         """A long job waits for a free worker, so one that is handed back goes on where it was."""
-        workers, on_cpu = self._site.workers(self._bytes), self._site.device.platform == "cpu"
+        workers, on_cpu = self._site.workers(*self._needs), self._site.device.platform == "cpu"
         while self._jobs and len(self._running) < workers * (1 + (on_cpu and self._jobs[0].brief)):
             job = self._jobs.popleft()
             self._running[self._executor.submit(job.task(self._site.device.platform))] = job

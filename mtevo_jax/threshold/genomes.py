@@ -1,5 +1,8 @@
 """Threshold networks packed into words: the form in which they are bred and evaluated."""
 
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -31,12 +34,12 @@ class Networks:
     def sources(self) -> int:
         return self.inputs + self.neurons
 
-    def weights(self) -> Int8[Array, "*networks neurons sources"]:
-        """The links as a matrix of -1, 0 and +1."""
+    def weights(self) -> Int8[Array | np.ndarray, "*networks neurons sources"]:
+        """The links as a matrix of -1, 0 and +1, on the host if the networks are."""
         source = np.arange(self.sources, dtype=np.uint32)
 
-        def bits(packed: Array) -> Array:
-            spread = jnp.swapaxes(packed, -1, -2)[..., source // WORD_BITS]
+        def bits(packed: Any) -> Any:
+            spread = packed.swapaxes(-1, -2)[..., source // WORD_BITS]
             return (spread >> source % WORD_BITS & 1).astype(jnp.int8)
 
         return bits(self.linked) - 2 * bits(self.negative)
@@ -53,17 +56,18 @@ def pack(
     """Pack matrices of -1, 0 and +1, on the host."""
     neurons, sources = weights.shape[-2:]
 
-    def to_words(bits: np.ndarray) -> Array:
+    def to_words(bits: np.ndarray) -> np.ndarray:
         padding = [(0, 0)] * (bits.ndim - 1) + [(0, -sources % WORD_BITS)]
         packed = np.packbits(np.pad(bits, padding), axis=-1, bitorder="little")
-        return jnp.asarray(np.swapaxes(np.ascontiguousarray(packed).view("<u4"), -1, -2))
+        return np.swapaxes(np.ascontiguousarray(packed).view("<u4"), -1, -2)
 
     # XLA reads a subnormal number as 0. The smallest normal one of that sign fires alike.
     rounded = thresholds.astype(np.float32)
     normal = np.sign(rounded) * np.maximum(np.abs(rounded), np.finfo(np.float32).tiny)
-    return Networks(
-        to_words(weights != 0), to_words(weights < 0), jnp.asarray(normal), sources - neurons
+    linked, negative, levels = jax.device_put(
+        (to_words(weights != 0), to_words(weights < 0), normal)
     )
+    return Networks(linked, negative, levels, sources - neurons)
 
 
 def from_weights(

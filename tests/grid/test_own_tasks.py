@@ -38,11 +38,9 @@ def test_an_own_task_senses_and_scores_as_a_plain_loop_does():
 
     networks = mt.ThresholdDecoder(3, 26)(0.8 * jax.random.normal(mt.key(0), (9, 7 * 34)))
     networks = dataclasses.replace(networks, thresholds=networks.thresholds / 4)
-    walks = problem.observe(networks, lambda walk: walk)
+    walks = problem.observe(networks, lambda task, arena, walk: walk)
     expected = [
-        np.mean(
-            [2 * maps[e // 2, list(set(walks.cells[n, e].tolist()))].sum() for e in range(4)]
-        )
+        np.mean([2 * maps[e // 2, list(set(walks.cells[n, e].tolist()))].sum() for e in range(4)])
         for n in range(9)
     ]
     assert len(set(expected)) > 5
@@ -100,5 +98,5 @@ def test_fresh_training_holds_nothing_of_the_validation_sets():
     arena = mt.grid_problem(scenario="fresh").problem.arena
     assert (arena.start_cells.size, int((arena.readings >> 9).max())) == (0, 0)
     suite = draw_suite(ArenaSettings(scenario="fresh"), 0, 0)
-    assert suite == draw_suite(ArenaSettings(), 0, 0)
+    assert suite.validation == draw_suite(ArenaSettings(), 0, 0).validation
     assert (arena.levels != build_arena(suite.validation[2]).levels).any()

@@ -24,7 +24,7 @@ from tests.support.samples import CASES, random_network, random_scenario, read
 
 def walk_and_score(problem, genomes):
     summaries, cells = problem.observe(
-        genomes, lambda walk: (problem.task.summarise(problem.arena, walk), walk.cells)
+        genomes, lambda task, arena, walk: (task.summarise(arena, walk), walk.cells)
     )
     return cells, summaries, problem.task.score(summaries)
 

@@ -62,9 +62,22 @@ def test_the_validation_peak_is_never_the_training_peak():
 
 def test_scenarios_follow_the_seed_and_the_replicate_unless_fixed():
     own, fixed = ArenaSettings(), ArenaSettings(scenario="fixed")
-    assert draw_suite(own, 0, 1) == draw_suite(own, 0, 1)
-    assert draw_suite(own, 0, 1) not in (draw_suite(own, 0, 2), draw_suite(own, 1, 1))
-    assert draw_suite(fixed, 0, 1) == draw_suite(fixed, 0, 2) != draw_suite(fixed, 1, 1)
+
+    def drawn(*arguments):
+        suite = draw_suite(*arguments)
+        return suite.training("both"), suite.training("climb"), suite.validation
+
+    assert drawn(own, 0, 1) == drawn(own, 0, 1)
+    assert drawn(own, 0, 1) not in (drawn(own, 0, 2), drawn(own, 1, 1))
+    assert drawn(fixed, 0, 1) == drawn(fixed, 0, 2) != drawn(fixed, 1, 1)
+
+
+def test_a_suite_that_is_in_use_is_shared_only_by_equal_settings():
+    maps = [np.eye(3, dtype=int) * n for n in (0, 1)]
+    suite = draw_suite(ArenaSettings(danger=maps[0]), 0, 1)
+    assert draw_suite(ArenaSettings(danger=maps[0]), 0, 1) is suite
+    others = [{"danger": maps[1]}, {"danger": maps[0], "hill_width": 3}, {"heights": maps[1]}]
+    assert all(draw_suite(ArenaSettings(**other), 0, 1) is not suite for other in others)
 
 
 def test_a_users_scenario_is_trained_on_as_it_is():

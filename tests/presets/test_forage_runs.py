@@ -8,7 +8,7 @@ import pytest
 
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.forage_study import ForageCondition
-from mtevo_jax.study.batches import Batch, make_batches
+from mtevo_jax.study.batches import Batch, Runs, make_batches
 from mtevo_jax.study.devices import Device
 from tests.support.checks import assert_same
 from tests.support.studies import train
@@ -60,7 +60,9 @@ def test_fresh_trials_of_the_easier_task_are_learnt():
 def test_the_fifty_settings_need_three_compilations():
     study = load_study("screening")
     runs = [(condition, n) for condition in study.conditions for n in range(study.replicates)]
-    batches = make_batches(runs, Device("cpu", "", 2**34))
+    batches = make_batches(
+        [Runs(c, range(study.replicates)) for c in study.conditions], Device("cpu", "", 2**34)
+    )
     assert sorted((c.name, n) for batch in batches for c, n in batch.runs) == [
         (c.name, n) for c, n in runs
     ]

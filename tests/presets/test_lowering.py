@@ -1,26 +1,33 @@
-import re
+"""With no card: what every preset would give one, and that NVIDIA's assembler takes it."""
 
-import jax
+import re
+import sys
+from functools import cache
+
 import pytest
 
-from mtevo_jax.core.draws import named_key
-from mtevo_jax.engine.curriculum import evolve
-from mtevo_jax.presets.catalogue import PRESETS, load_study
+from bench.lowering import assemble, generations, kernels_in
+from mtevo_jax.presets.catalogue import PRESETS
+
+pytestmark = [pytest.mark.newest, pytest.mark.xdist_group("lowering")]
+
+assembled = cache(assemble)
 
 
-@pytest.mark.parametrize(
-    "preset",
-    [
-        pytest.param(p, marks=[pytest.mark.newest] * (p in ("generalist", "screening")))
-        for p in PRESETS
-    ],
-)
-def test_a_batch_of_whole_runs_lowers_for_cuda_with_no_call_to_the_host(preset):
-    conditions = load_study(preset).every_condition()
-    plan = conditions[0 if preset == "trade-off" else -1].plan(0, 0)  # the least usual
-    runs = jax.jit(jax.vmap(evolve, in_axes=(0, None, None)))
-    traced = runs.trace(jax.random.split(named_key(0), 3), plan.evolver, plan.stages)
-    text = traced.lower(lowering_platforms=("cuda",)).as_text()
-    assert "stablehlo.while" in text
-    assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", text)
-    assert "optimization_barrier" not in text  # its branch would wait for the host
+@pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA has no ptxas for macOS")
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
+    for name, rollout, generation in generations(preset):
+        # A kernel that only divides has no loop.
+        (walks,) = (ptx for ptx in kernels_in(rollout) if len(ptx) > 5000)
+        assert "stablehlo.while" not in rollout, name
+        assert walks in kernels_in(generation)
+        assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", generation)
+        for ptx in kernels_in(generation):
+            assert assembled(ptx).registers <= 255
+            # Each of these would round otherwise than a CPU does.
+            assert not re.search(r"\.(approx|full)\b|\s(add|sub|mul)(\.ftz)?\.f32", ptx)
+            assert not re.search(r"\s(add|sub|mul|div|fma|sqrt)\.rn\.f32", ptx)
+        if preset in ("curriculum", "single-tasks", "juxtaposed", "screening"):
+            assert "stablehlo.while" not in generation, name  # it would wait for the host
+    assert "plain vmap" not in caplog.text

@@ -127,15 +127,8 @@ def test_planted_faster_learning_is_measured(tmp_path):
             ["best", "mean", "species", "hidden_nodes", "links"],
             6.0 * (generation >= reaches_six_at),
         )
-        folder.add(
-            FinishedRun(
-                condition.name,
-                0,
-                Outcome({}, {}, {}),
-                {"stage": 0 * generation, "generation": generation, **columns},
-            ),
-            {},
-        )
+        history = {"stage": 0 * generation, "generation": generation, **columns}
+        folder.add([FinishedRun(condition.name, 0, Outcome({}, {}, {}), history)], {})
     section = learning_section(evidence)
     assert "first scores 6. Social learning changes that by -30.0 " in section.findings[0]
     assert [

@@ -8,7 +8,7 @@ import pytest
 from mtevo_jax.engine import stage
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import PAPERS_PRESETS, PRESETS, is_preset, load_study
-from mtevo_jax.study.batches import make_batches
+from mtevo_jax.study.batches import Runs, make_batches
 from mtevo_jax.study.devices import Device
 from mtevo_jax.study.keys import setting_fields
 from mtevo_jax.study.variation import varied_settings
@@ -182,10 +182,10 @@ def test_nine_settings_and_three_seeds_trace_the_generation_once(load, tmp_path,
     Here().run(study, tmp_path / "out")
     assert len(pd.read_csv(tmp_path / "out/runs.csv")) == 27
 
-    runs = [(condition, n) for condition in study.conditions for n in range(3)]
+    runs = [Runs(condition, range(3)) for condition in study.conditions]
     assert [batch.width for batch in make_batches(runs, Device("gpu", "", 2**36))] == [27]
     assert [batch.width for batch in make_batches(runs, Device("gpu", "", 2**36), 2)] == [14, 14]
-    assert {batch.width for batch in make_batches(runs, Device("gpu", "", 2**23))} == {14}
+    assert {batch.width for batch in make_batches(runs, Device("gpu", "", 3 * 2**23))} == {14}
 
     wider = load(text.replace("[0, ", "[0, 0.25, "))
     assert Here().run(wider, tmp_path / "out").counts["runs"] == 9

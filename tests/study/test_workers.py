@@ -24,7 +24,8 @@ def test_a_worker_that_dies_is_an_error_and_not_a_hang():
 def test_workers_are_as_many_as_fit_in_memory_and_one_for_each_card():
     assert Machine(Device("cpu", "", 2**32)).workers(3 * 2**30) == 1
     assert Machine(Device("cpu", "", 2**32), asked=5).workers() == 5
-    assert Machine(Device("gpu", "", 2**36, count=4), asked=5).workers() == 4
+    cards = Machine(Device("gpu", "", 2**36, count=4), asked=20)
+    assert (cards.workers(), cards.workers(2**30, True), cards.workers(2**35, True)) == (4, 12, 4)
 
 
 def test_workers_do_not_outlive_a_parent_that_is_killed():
@@ -45,7 +46,7 @@ with Machine.find("cpu").executor(1) as pool:
 class TwoCards(Device):
     """Virtual CPU devices, batched as cards are."""
 
-    def batch_size(self, condition):
+    def batch_size(self, condition, runs):
         return 3
 
 
@@ -75,7 +76,7 @@ def test_the_program_cache_keeps_the_newest_that_fit(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr(caches.platformdirs, "user_cache_path", lambda name: tmp_path)
     monkeypatch.setattr(caches, "MAX_BYTES", 25)
-    monkeypatch.setattr(program_cache, "cache_folder", caches.cache_folder.__wrapped__)
+    monkeypatch.setattr(program_cache, "usual_folder", caches.usual_folder.__wrapped__)
     (folder := tmp_path / "programs").mkdir()
     for days, size in {1: 10, 2: 10, 3: 10, 40: 0}.items():
         (folder / str(days)).write_bytes(b"x" * size)

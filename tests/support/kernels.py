@@ -65,7 +65,7 @@ def simulated_card():
 
     with (
         mock.patch.object(cpu, "launch", side_effect=cuda.launch) as launch,
-        mock.patch.object(cuda, "cached", build),
+        mock.patch.object(cuda, "cached_kernel", build),
         mock.patch.object(jax.ffi, "ffi_call", call),
     ):
         yield

@@ -19,8 +19,8 @@ class Here(Executor):
 
     def __init__(self, do=take_turn, batch_size=None):
         class Sized(Device):
-            def batch_size(self, condition):
-                return batch_size or super().batch_size(condition)
+            def batch_size(self, condition, runs):
+                return batch_size or super().batch_size(condition, runs)
 
         self.device, self.do, self.turns, self.said = Sized("cpu", "cpu", 2**34), do, [], []
 
@@ -28,7 +28,7 @@ class Here(Executor):
         run_study(study, ResultsFolder(path), self, self)
         return self
 
-    def workers(self, bytes_each=0):
+    def workers(self, bytes_each=0, overlap=False):
         return 1
 
     def executor(self, workers):

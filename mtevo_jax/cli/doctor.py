@@ -1,0 +1,98 @@
+"""`mtevo doctor`: what this machine has, and whether kernels work on it."""
+
+import os
+import platform
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import loky
+import typer
+
+from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.results.manifest import current_versions
+from mtevo_jax.study.devices import ENVIRONMENTS
+from mtevo_jax.study.program_cache import use_program_cache
+
+if TYPE_CHECKING:
+    from mtevo_jax.presets.checkup import Checkup
+
+VECTOR_INSTRUCTIONS = (
+    "sse4.2",
+    "avx2",
+    "fma",
+    "avx512f",
+    "avx512bw",
+    "avx512bitalg",
+    "neon",
+    "sve",
+)
+# Batches that keep each kind of device busy, in units of a core's.
+SCALES = {"cpu": 1, "gpu": 64}
+
+
+def doctor_command(name_or_path: str | None) -> None:
+    """It prints no path and no user's name, so that it can be pasted in public."""
+    study = load_study(name_or_path) if name_or_path else None
+    # One thread, as a study's workers have. JAX reads these when it is imported.
+    for name, value in {"PJRT_NPROC": "1", **ENVIRONMENTS["gpu"]}.items():
+        os.environ.setdefault(name, value)
+    use_program_cache()
+    import jax
+    import llvmlite.binding as llvm
+
+    from mtevo_jax.engine.conformance import blaming
+    from mtevo_jax.kernel.cpu import processor
+    from mtevo_jax.presets.checkup import fallbacks_of
+
+    llvm_version = ".".join(map(str, llvm.llvm_version_info))
+    versions = current_versions() | {"llvmlite": version("llvmlite"), "LLVM": llvm_version}
+    features = processor().features.split(",")
+    cards = [device for device in jax.local_devices() if device.platform != "cpu"]
+    _line("Versions", ", ".join(f"{name} {number}" for name, number in versions.items()))
+    _line("System", f"{platform.system()} {platform.release()}, {platform.machine()}")
+    _line("CPU", f"{processor().name}, {loky.cpu_count()} usable cores")
+    _line("Vectors", ", ".join(n for n in VECTOR_INSTRUCTIONS if f"+{n}" in features) or "none")
+    _line("GPU", ", ".join(card.device_kind for card in cards) or "none that JAX finds")
+
+    sound = [_check(device) for device in (jax.local_devices(backend="cpu")[0], *cards[:1])]
+    if study:
+        with blaming(f"the study {study.name}"):
+            causes = fallbacks_of(study)
+        print()
+        for text in causes or ["Nothing that is fused falls back to plain vmap."]:
+            _line("Study", text)
+    if not all(sound):
+        raise typer.Exit(1)
+
+
+def _check(device: Any) -> bool:
+    import jax
+
+    from mtevo_jax.kernel.fusing import check_launch
+    from mtevo_jax.presets.checkup import check_foraging, check_grid
+
+    print(f"\nKernels on {'one core' if device.platform == 'cpu' else device.device_kind}")
+    fault = check_launch(device)
+    _line("Launch", f"FAILS: {fault}" if fault else "works")
+    if fault and device.platform == "cpu":
+        return False
+    sound = not fault
+    for name, check in {"Grid": check_grid, "Foraging": check_foraging}.items():
+        with jax.default_device(device):
+            found = check(SCALES.get(device.platform, 1))
+        _line(name, _verdict(found))
+        sound &= found.agrees and not found.fallbacks
+    return sound
+
+
+def _verdict(found: "Checkup") -> str:
+    speed = f"{found.steps_a_second / 1e6:,.1f} million steps a second"
+    if found.fallbacks:
+        return f"{' '.join(found.fallbacks)} {speed}."
+    ratio = found.steps_a_second / found.plain_steps_a_second
+    agreement = "agrees with" if found.agrees else "DIFFERS from"
+    return f"compiles, and {agreement} vmap; {speed}, {ratio:.1f} times as many as vmap"
+
+
+def _line(name: str, text: str) -> None:
+    print(f"{name + ':':11}{text}", flush=True)

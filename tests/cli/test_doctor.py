@@ -1,0 +1,39 @@
+import re
+from pathlib import Path
+
+import jax
+import pytest
+
+from mtevo_jax.kernel import fusing
+
+pytestmark = pytest.mark.newest
+
+SOURCE = """
+import jax
+
+def roomiest(path):
+    return jax.lax.top_k(path["height"], 2)[0][1]
+"""
+
+
+def test_it_reports_the_machine_and_names_what_falls_back(mtevo, tmp_path):
+    (tmp_path / "task.py").write_text(SOURCE)
+    (tmp_path / "s.toml").write_text(
+        "tasks.high = 'task.py:roomiest'\nstages = 'high'\nnetwork.hidden = 0"
+    )
+    done = mtevo("doctor", "s.toml")
+    assert done.returncode == 0
+    assert re.search(rf"Versions: .*jax {jax.__version__}.*LLVM \d+", done.stdout)
+    assert re.search(r"CPU: +\w+.*\nVectors: +\w+.*\nGPU: ", done.stdout)
+    assert (
+        len(re.findall(r"compiles, and agrees with vmap; [\d.,]+ million steps", done.stdout)) == 2
+    )
+    assert re.search("Study: .* runs as plain vmap.* top_k", done.stdout)
+    assert str(Path.home()) not in done.stdout
+
+
+def test_it_fails_where_kernels_do(mtevo, monkeypatch):
+    monkeypatch.setattr(fusing, "check_launch", lambda device: "a test gave wrong results")
+    done = mtevo("doctor")
+    assert (done.returncode, "FAILS: a test gave wrong results" in done.stdout) == (1, True)
+    assert mtevo("doctor", "no-such-study").returncode == 2

@@ -1,0 +1,292 @@
+"""`fuse(f)` means what `f` means, however it is called."""
+
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from functools import partial
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import mtevo_jax as mt
+from mtevo_jax.kernel import caches, cpu, fusing
+from tests.support.checks import assert_same
+from tests.support.kernels import assert_like_vmap, kernel_calls, run_fused, simulated_card
+
+pytestmark = pytest.mark.newest
+
+RNG = np.random.default_rng(0)
+TABLE = RNG.integers(0, 500, 500, np.int32)
+
+
+def wander(start, stride, table=TABLE):
+    def step(place, time):
+        return jnp.asarray(table)[(place + stride * time) % 500], place
+
+    end, path = lax.scan(step, start, jnp.arange(40))
+    return {"end": end, "path": path}
+
+
+def floats(*shape):
+    return RNG.normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 1), (3, 37, 2), (17, 2, 5), (2, 0, 3)])
+def test_nested_vmaps_with_shared_and_mapped_arguments_make_one_kernel(sizes):
+    def everyone(function):
+        inner = jax.vmap(function, (0, None, None), 0)
+        return jax.jit(jax.vmap(jax.vmap(inner, (None, 0, None), 1), (1, None, 0), -1))
+
+    starts = RNG.integers(0, 500, sizes[::-2], np.int32)
+    arguments = starts, np.arange(sizes[1], dtype=np.int32), np.tile(TABLE, (sizes[0], 1)) // 2
+    expected = everyone(wander)(*arguments)
+    assert kernel_calls(everyone(mt.fuse(wander)).lower(*arguments)) == all(sizes)
+    assert_same(everyone(mt.fuse(wander))(*arguments), expected)
+    if all(sizes):
+        with simulated_card():
+            assert_same(everyone(mt.fuse(wander))(*arguments), expected)
+
+
+def test_it_runs_plainly_and_inside_a_scan_that_it_closes_over():
+    def generations(wrap, starts):
+        def generation(starts, stride):
+            return jax.vmap(wrap(lambda start: wander(start, stride=stride)["end"]))(starts), None
+
+        return lax.scan(generation, starts, jnp.arange(3))[0]
+
+    starts = jnp.arange(21)
+    assert_same(generations(mt.fuse, starts), generations(lambda f: f, starts))
+    assert_same(mt.fuse(wander)(np.int32(3), stride=2), wander(np.int32(3), 2))
+    with jax.disable_jit():
+        assert_same(mt.fuse(jnp.square)(starts), starts**2)
+
+
+def test_what_is_no_array_passes_as_it_is_and_keys_stay_keys():
+    def episode(key, settings, *, steps):
+        noise = jax.random.bits(key, (steps,)) if settings["kind"] == "noisy" else None
+        return jax.random.fold_in(key, steps), noise, None, 3 * settings["rate"], settings["gain"]
+
+    def call(function):
+        settings = {"kind": "noisy", "rate": 2, "gain": np.float64(0.5)}
+        mapped = jax.vmap(partial(function, steps=4), (0, None), (0, 0, 0, 0, None))
+        key, *rest = mapped(jax.random.split(mt.key(0), 9), settings)
+        return jax.random.key_data(key), rest
+
+    assert_same(call(mt.fuse(episode)), call(episode))
+
+
+def test_a_weak_type_stays_weak():
+    def halved(x):
+        return x * 2 * jnp.ones(2, jnp.int8), x + 1
+
+    found, weak = jax.jit(mt.fuse(halved))(3)
+    assert (found.dtype, found.tolist(), weak.weak_type) == (jnp.int8, [6, 6], True)
+
+
+def test_a_value_that_it_closes_over_is_read_at_each_call():
+    state = {"gain": np.float32(2)}
+    fused = mt.fuse(lambda x: x * state["gain"])
+    assert fused(jnp.float32(3)) == 6
+    state["gain"] = np.float32(5)
+    assert fused(jnp.float32(3)) == 15
+
+
+def test_one_kernel_holds_those_inside_it():
+    inner = mt.fuse(lambda start: wander(start, 1)["end"])
+    assert_like_vmap(lambda starts: jax.vmap(inner)(starts).sum(), TABLE[:60].reshape(20, 3))
+
+
+def test_lanes_that_have_left_a_loop_or_skip_a_branch_do_nothing():
+    def collatz(n):
+        def count(n):
+            def step(s):
+                return jnp.where(s[0] % 2, 3 * s[0] + 1, s[0] // 2), s[1] + 1
+
+            return lax.while_loop(lambda s: s[0] != 1, step, (n, 0))[1]
+
+        return lax.cond(n > 0, count, lambda n: -1, n)  # from 0 it would never end
+
+    found = run_fused(collatz, (jnp.array([0, 1, 6, 27, -5, 7, 0, 2, 3]),))
+    assert found.tolist() == [-1, 0, 8, 111, -1, 16, -1, 1, 7]
+
+
+def test_a_cost_orders_the_lanes_and_changes_no_result():
+    def episode(steps, start):
+        return lax.fori_loop(0, steps, lambda time, place: jnp.asarray(TABLE)[place] // 2, start)
+
+    steps = RNG.integers(0, 30, (3, 101), np.int32)
+    fused = mt.fuse(episode, cost=lambda steps, start: steps)
+    found, expected = (
+        jax.jit(jax.vmap(jax.vmap(function), (0, None))) for function in (fused, episode)
+    )
+    assert "stablehlo.sort" in found.lower(steps, TABLE[:101]).as_text()
+    assert_same(found(steps, TABLE[:101]), expected(steps, TABLE[:101]))
+
+
+def test_networks_of_any_size_agree_and_the_code_does_not_grow_with_them(monkeypatch):
+    def episode(weights, table, state):
+        def step(state, _):
+            return jnp.tanh(weights @ state + table[jnp.argmax(state), 3]), state.sum()
+
+        return lax.scan(step, state, length=3)
+
+    lengths, optimised = [], cpu.optimised
+    monkeypatch.setattr(cpu, "cached_kernel", lambda name, build: build())
+    monkeypatch.setattr(
+        cpu,
+        "optimised",
+        lambda text, *rest: lengths.append(text.count("\n")) or optimised(text, *rest),
+    )
+    for size in (201, 701):
+        arguments = floats(9, size, size) / size**0.5, floats(size, size), floats(9, size)
+        assert_like_vmap(episode, *arguments, axes=(0, None, 0), tolerance=2e-4)
+    assert lengths[0] == lengths[1]
+
+
+def test_floats_have_the_same_bits_in_any_batch_and_on_a_card():
+    def chaotic(weights, x):
+        def step(x, _):
+            turned = (
+                jnp.sin(30 * x) + jnp.arctan2(x, x[::-1]) * jnp.exp(-x * x) + jnp.log(x * x + 1)
+            )
+            return jnp.tanh(weights @ turned) / (1.5 + x % 0.3) * 3, None
+
+        return lax.scan(step, x, length=200)[0]
+
+    arguments = floats(40, 5, 5), floats(40, 5)
+    found = run_fused(chaotic, arguments)
+    assert len(np.unique(found)) > 150
+    for lanes in (1, 4, 64):
+        assert_same(run_fused(chaotic, mt.take(arguments, slice(7)), lanes=lanes), found[:7])
+    with simulated_card():
+        assert_same(run_fused(chaotic, arguments), found)
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda x: lax.top_k(x, 2)[0], "top_k"),
+        (lambda x: jnp.abs(jnp.fft.fft(x)), "complex"),
+        (lambda x: x.astype(jnp.bfloat16) + 1, "bf16"),
+        (lambda x: jnp.linalg.eigvals(jnp.diag(x)).real, "eig"),
+        (lambda x: (jax.debug.callback(lambda: None), x + 1)[1], "side effect"),
+    ],
+)
+def test_what_cannot_be_compiled_runs_as_vmap_and_is_named(function, cause, caplog):
+    x = floats(5, 4)
+    assert_same(jax.jit(jax.vmap(mt.fuse(function)))(x), jax.jit(jax.vmap(function))(x))
+    assert re.search(f"<lambda> runs as plain vmap.*{cause}", caplog.text)
+
+
+def test_another_platform_gets_plain_vmap():
+    traced = jax.jit(jax.vmap(mt.fuse(wander), (0, None))).trace(TABLE, 1)
+    lowered = traced.lower(lowering_platforms=("tpu",))
+    assert (kernel_calls(lowered), "stablehlo.while" in lowered.as_text()) == (0, True)
+
+
+def test_derivatives_are_those_of_the_plain_function():
+    def episode(gain, x, floor):
+        end = lax.scan(lambda x, _: (jnp.sin(gain * x) + jnp.sqrt(floor), None), x, length=5)[0]
+        return end, (end > 0).astype(jnp.int32)
+
+    def loss(function, gain):
+        return jax.jit(jax.vmap(function, (None, 0, None)))(gain, jnp.arange(7.0), 0.0)[0].sum()
+
+    for derivative in (jax.grad, jax.jacfwd, jax.hessian):
+        found, expected = (derivative(partial(loss, f))(0.7) for f in (mt.fuse(episode), episode))
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("fault", ["wrong", "raises"])
+def test_a_card_whose_launch_fails_its_check_gets_plain_vmap(fault, monkeypatch, caplog):
+    launch = cpu.launch
+
+    def broken(*arguments):
+        if fault == "raises":
+            raise RuntimeError("no such custom call")
+        return [result + 1 for result in launch(*arguments)]
+
+    assert fusing.check_launch(jax.devices()[0]) is None
+    monkeypatch.setattr(cpu, "launch", broken)
+    monkeypatch.setattr(fusing, "card_fault", fusing.card_fault.__wrapped__)
+    with mock.patch.object(jax, "local_devices", return_value=jax.devices()):
+        traced = jax.jit(jax.vmap(mt.fuse(wander), (0, None))).trace(TABLE, 1)
+        assert kernel_calls(traced.lower(lowering_platforms=("cuda",))) == 0
+    assert ("no such custom call" if fault == "raises" else "wrong results") in caplog.text
+
+
+def test_a_new_process_loads_the_kernel_and_the_program_from_the_cache(tmp_path, monkeypatch):
+    script = """
+import sys, jax, numpy, mtevo_jax as mt
+from mtevo_jax.kernel import cpu
+if sys.argv[1] == "again":
+    cpu.build = None
+jax.monitoring.register_event_listener(lambda name, **_: print(name))
+print(jax.jit(jax.vmap(mt.fuse(lambda x: x * 3 + 1)))(numpy.arange(9)))
+"""
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    first, again = (
+        subprocess.check_output([sys.executable, "-c", script, turn], text=True)
+        for turn in ("first", "again")
+    )
+    assert ("cache_hits" in first, "cache_hits" in again) == (False, True)
+    assert first.splitlines()[-1] == again.splitlines()[-1] == str(np.arange(9) * 3 + 1)
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-30], lambda b: b.replace(b"machine", b"Machine")])
+def test_a_damaged_entry_is_made_again(tmp_path, damage):
+    path, make = tmp_path / "entry.zip", mock.Mock(return_value={"code": b"machine code"})
+    caches.stored(path, make)
+    caches.stored(path, make)
+    path.write_bytes(damage(path.read_bytes()))
+    assert (caches.stored(path, make), make.call_count) == ({"code": b"machine code"}, 2)
+    assert zipfile.ZipFile(path).testzip() is None
+    assert caches.stored(path / "no" / "folder.zip", make) == {"code": b"machine code"}
+
+
+def test_a_kernel_for_another_processor_has_another_name(monkeypatch):
+    def name():
+        text = jax.jit(jax.vmap(mt.fuse(jnp.square))).lower(TABLE).as_text()
+        return re.search(r"mtevo_\w+", text)[0]
+
+    usual = name()
+    monkeypatch.setenv("MTEVO_CPU_FEATURES", "-avx512f")
+    monkeypatch.setattr(cpu, "processor", cpu.processor.__wrapped__)
+    assert (name() != usual, cpu.processor().vector_bytes < 64) == (True, True)
+
+
+def test_the_offsets_are_those_of_the_header_that_jaxlib_ships():
+    fields = {
+        "frame.extension": "CallFrame, extension_start",
+        "frame.operands": "CallFrame, args.args",
+        "frame.results": "CallFrame, rets.rets",
+        "extension.metadata": "Metadata_Extension, metadata",
+        "metadata.major": "Metadata, api_version.major_version",
+        "metadata.minor": "Metadata, api_version.minor_version",
+        "metadata.traits": "Metadata, traits",
+        "buffer.data": "Buffer, data",
+        "buffer.dims": "Buffer, dims",
+    }
+    claims = [f"offsetof(XLA_FFI_{fields[name]}) == {at}" for name, at in cpu.OFFSETS.items()]
+    claims += [
+        "XLA_FFI_API_MAJOR == {major} && XLA_FFI_API_MINOR >= {minor}".format(**cpu.API_VERSION)
+    ]
+    source = '#include "xla/ffi/api/c_api.h"\n' + "".join(
+        f"static_assert({one});\n" for one in claims
+    )
+    if not shutil.which("c++"):
+        pytest.skip("there is no C++ compiler")
+    command = ["c++", "-std=c++17", "-fsyntax-only", "-I", jax.ffi.include_dir(), "-x", "c++", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_lanes_are_checked():
+    with pytest.raises(ValueError, match="power of two"):
+        mt.fuse(wander, lanes=12)
