@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -55,22 +56,24 @@ class Gymnax:
         return None
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
-        def episode(genome: Genomes, number: Array) -> Array:
-            return self._episode(jax.random.fold_in(key, number), genome)
-
         numbers = jnp.arange(self.episodes, dtype=jnp.int32)
-        returns = jax.vmap(jax.vmap(fuse(episode), (None, 0)), (0, None))(genomes, numbers)
+        returns = jax.vmap(jax.vmap(fuse(partial(self._episode, key)), (None, 0)), (0, None))(
+            genomes, numbers
+        )
         return Scores(divide(ordered_sum(returns.T), jnp.float32(self.episodes)), {}), None
 
-    def _episode(self, key: Key[Array, ""], genome: Genomes) -> Array:
+    def _episode(self, key: Key[Array, ""], genome: Genomes, number: Array) -> Array:
         act, memory = self._actor(genome)
+
+        def key_at(time: int | Array) -> Array:
+            return jax.random.fold_in(jax.random.fold_in(key, time), number)
 
         def step(now: tuple[Any, ...]) -> tuple[Any, ...]:
             time, _, total, observation, world, memory = now
             action, memory = act(observation, memory)
             # gymnax gives one flag for an episode's end before version 1.1, and two since.
             observation, world, reward, *ends, _ = self.environment.step(
-                jax.random.fold_in(key, time), world, action, self.params
+                key_at(time), world, action, self.params
             )
             total += jnp.reshape(reward, ()).astype(jnp.float32)
             # An environment may change a type in its first step, which a loop cannot carry.
@@ -79,7 +82,7 @@ class Gymnax:
             )
             return time + 1, jnp.stack(ends).any(), total, *carried, memory
 
-        reset = self.environment.reset(jax.random.fold_in(key, 0), self.params)
+        reset = self.environment.reset(key_at(0), self.params)
         start = jnp.int32(1), jnp.array(False), jnp.float32(0), *reset, memory
         return lax.while_loop(lambda now: (now[0] <= self.steps) & ~now[1], step, start)[2]
 

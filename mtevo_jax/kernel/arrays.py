@@ -180,11 +180,8 @@ class Memory(Array):
     def fill(self, source: Array, place: Callable[[Index], Index] = tuple) -> "Memory":
         """Copy each element of the source to its `place` here."""
         if not (self.holds(source) or isinstance(source, Unspecified)):
-            with (
-                self.code.outlined()
-                if math.prod(source.shape) > MAX_IN_REGISTERS
-                else nullcontext()
-            ):
+            is_loop = math.prod(source.shape) > MAX_IN_REGISTERS
+            with self.code.outlined() if is_loop else nullcontext():
                 for index in indices(self.code, source.shape):
                     self.set(place(index), source.at(index))
         return self

@@ -175,10 +175,8 @@ class Code:
         return Value(self, value.text, dtype, varying)
 
     def call(self, name: str, dtype: np.dtype, varying: bool, *arguments: Value) -> Value:
-        result, types = (
-            self.type(dtype, varying),
-            [self.type(a.dtype, a.varying) for a in arguments],
-        )
+        result = self.type(dtype, varying)
+        types = [self.type(one.dtype, one.varying) for one in arguments]
         self.globals[f"declare {result} @{name}({', '.join(types)})"] = None
         return self.emit(f"call {result} @{name}({', '.join(map(str, arguments))})", dtype, varying)
 

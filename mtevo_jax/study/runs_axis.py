@@ -59,10 +59,8 @@ def make_calls(calls: Sequence[Call], runs: int, width: int) -> list[Any]:
         alike.setdefault((function, structure, shapes), []).append(number)
     results: dict[int, Any] = {}
     for numbers in alike.values():
-        axis, given = (
-            RunsAxis(-(-len(numbers) // runs) * width),
-            [calls[n].arguments for n in numbers],
-        )
+        axis = RunsAxis(-(-len(numbers) // runs) * width)
+        given = [calls[n].arguments for n in numbers]
         stacked = axis.stack(given + given[-1:] * (axis.width - len(given)))
         found = axis.fetch(axis.compiled(calls[numbers[0]].function)(*stacked))
         results.update(zip(numbers, unstack(found), strict=False))

@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Hashable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mtevo_jax.results.checkpoints import Checkpoint
@@ -51,7 +51,7 @@ class TurnResult:
     checkpoint: Checkpoint | None  # None if training got no further, or no run is left
     saving_seconds: float
     token: str
-    versions: dict[str, str] = field(default_factory=current_versions)
+    versions: dict[str, str]
 
 
 _at_hand: dict[str, "Training | JointTraining"] = {}
@@ -88,11 +88,11 @@ def _work(turn: Turn, deadline: float) -> TurnResult:
         if time.monotonic() > deadline:
             break
     if turn.concluded + len(finished) == len(turn.batch.runs):
-        return TurnResult(finished, None, 0.0, "")
+        return TurnResult(finished, None, 0.0, "", current_versions())
     saving = time.monotonic()
     checkpoint = training.checkpoint() if training.position != before else None
     _at_hand[token := uuid.uuid4().hex] = training
-    return TurnResult(finished, checkpoint, time.monotonic() - saving, token)
+    return TurnResult(finished, checkpoint, time.monotonic() - saving, token, current_versions())
 
 
 def _take_up(turn: Turn) -> "Training | JointTraining":

@@ -58,8 +58,9 @@ def test_cma_es_improves_a_forager(capsys, tmp_path, monkeypatch):
     assert (tmp_path / "forager.json").exists()
 
 
-def test_neat_solves_cartpole(capsys):
+def test_neat_solves_cartpole(capsys, caplog):
     assert example("cartpole.py", capsys)[0] >= 475
+    assert "plain vmap" not in caplog.text
 
 
 def test_a_return_is_that_of_stepping_the_environment_by_hand():

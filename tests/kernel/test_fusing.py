@@ -97,6 +97,14 @@ def test_a_value_that_it_closes_over_is_read_at_each_call():
     assert fused(jnp.float32(3)) == 15
 
 
+def test_empty_arrays_and_subnormal_floats_are_as_under_vmap():
+    def episode(empty, x):
+        turns = lax.scan(lambda total, one: (total + one, total), x, empty)
+        return empty * 2, empty.sum(), turns, jnp.concatenate([empty, x[None]]), x * 1e-10 > 0
+
+    assert_like_vmap(episode, floats(9, 0), np.float32(10.0 ** -np.arange(24, 33)))
+
+
 def test_one_kernel_holds_those_inside_it():
     inner = mt.fuse(lambda start: wander(start, 1)["end"])
     assert_like_vmap(lambda starts: jax.vmap(inner)(starts).sum(), TABLE[:60].reshape(20, 3))
