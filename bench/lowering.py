@@ -37,9 +37,9 @@ def lowered_for_cuda(function: Any, *arguments: Any) -> str:
 
 
 def generations(preset: str) -> Iterator[tuple[str, str, str]]:
-    """For each of its programs: a name, the text of a rollout, and that of a whole generation."""
+    """For each program, last first: a name, and the text of a rollout and of a generation."""
     seen = set()
-    for condition in each_program(load_study(preset).every_condition()):
+    for condition in each_program(load_study(preset).every_condition()[::-1]):
         plan = condition.plan(0, 0)
         evolver = plan.evolver
         for number, (settings, stage) in enumerate(zip(condition.stages, plan.stages, strict=True)):

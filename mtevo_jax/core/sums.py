@@ -1,4 +1,6 @@
-"""Sums and quotients that are the same on every device, and in a batch of any size."""
+"""Arithmetic that is the same on every device, and in a batch of any size."""
+
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +18,14 @@ def ordered_sum(values: Float[Array, "terms *rest"]) -> Float[Array, "*rest"]:
     return values[0]
 
 
-@jax.jit
-def divide(total: Float[Array, "*shape"], count: Float[Array, ""]) -> Float[Array, "*shape"]:
-    """Rounded as IEEE says. XLA multiplies by a reciprocal at times, and on a card approximates."""
-    return jnp.vectorize(fuse(jnp.divide))(total, count)
+def exactly(formula: Callable[..., Array]) -> Callable[..., Array]:
+    """A formula of scalars, applied to each element, with every step rounded as IEEE says.
+
+    XLA fuses a product into a sum on some devices, and on a card it divides approximately.
+    """
+    return jax.jit(jnp.vectorize(fuse(formula)))
+
+
+divide = exactly(jnp.divide)
+multiply = exactly(jnp.multiply)
+multiply_add = exactly(lambda a, b, c: a * b + c)

@@ -63,24 +63,16 @@ class OnlineForaging:
         robots = concatenate(*jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), batches))
         results, first, evaluated = jax.vmap(_generation)(*robots), 0, []
         for (problem, *_), (*_, present) in zip(calls, batches, strict=True):
-            worlds, scores = take(
-                results, first + np.arange(present[..., 0].size).reshape(present.shape[:2])
-            )
-            evaluated.append(
-                (jax.vmap(problem._scores)(scores[..., : problem.robots.present.shape[1]]), worlds)
-            )
-            first += present[..., 0].size
+            runs, (count, own_places) = len(present), problem.robots.present.shape
+            worlds, scores = take(results, first + np.arange(runs * count).reshape(runs, count))
+            evaluated.append((jax.vmap(problem._scores)(scores[..., :own_places]), worlds))
+            first += runs * count
         return evaluated
 
     def _by_robot(self, key: Key[Array, ""], genomes: Graphs, state: World) -> tuple[Any, ...]:
-        robots = self.robots
-        return (
-            self.rules,
-            draws.split(key, robots.count),
-            state,
-            robots.spread(genomes),
-            jnp.asarray(robots.present),
-        )
+        """The rules, and then what each robot needs for its generation."""
+        keys, present = draws.split(key, self.robots.count), jnp.asarray(self.robots.present)
+        return self.rules, keys, state, self.robots.spread(genomes), present
 
     def _scores(self, by_robot: Int32[Array, "robots places"]) -> Scores:
         return Scores(self.robots.gather(by_robot).astype(jnp.float32), {})

@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, Float32, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Scores
+from mtevo_jax.core.sums import divide
 
 
 def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
@@ -56,7 +57,7 @@ def crowding_distances(
         inside = (padded[:-2] == fronts) & (padded[2:] == fronts)
         span = jax.ops.segment_max(values, fronts, len(points))
         span = (span - jax.ops.segment_min(values, fronts, len(points)))[fronts]
-        gaps = (jnp.roll(values, -1) - jnp.roll(values, 1)) / jnp.where(span > 0, span, 1)
+        gaps = divide(jnp.roll(values, -1) - jnp.roll(values, 1), jnp.where(span > 0, span, 1))
         total = total.at[order].add(jnp.where(inside, gaps, jnp.inf))
     return total
 

@@ -101,9 +101,14 @@ class Mix:
 
     def score(self, summaries: list[Any]) -> Scores:
         each = [task.score(own) for task, own in zip(self.tasks, summaries, strict=True)]
-        shares = [jnp.float32(w) * one.fitness for w, one in zip(self.weights, each, strict=True)]
         parts = {name: part for one in each for name, part in one.parts.items()}
-        return Scores(ordered_sum(jnp.stack(shares)), parts)
+
+        def weighted(*scores: Array) -> Array:
+            pairs = zip(self.weights, scores, strict=True)
+            return ordered_sum(jnp.stack([jnp.float32(weight) * one for weight, one in pairs]))
+
+        # As a kernel, since XLA fuses a product into a sum on some devices and not on others.
+        return Scores(jax.vmap(fuse(weighted))(*(one.fitness for one in each)), parts)
 
 
 def lay_out(

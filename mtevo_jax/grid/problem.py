@@ -27,6 +27,7 @@ class GridProblem:
     task: Task
     updates_per_step: int = static(default=1)
     fused: bool = static(default=True)
+    silent_inputs: int = static(default=0)  # the first ones, which are off all over the arena
 
     @property
     def deterministic(self) -> bool:
@@ -60,7 +61,8 @@ class GridProblem:
         episodes = jax.vmap(jax.vmap(episode, (None, 0, 0)), (0, None, None))
 
         def everyone(width: int) -> T:
-            return episodes(build_circuits(networks, width), arena.start_layouts, arena.start_cells)
+            circuits = build_circuits(networks, width, self.silent_inputs)
+            return episodes(circuits, arena.start_layouts, arena.start_cells)
 
         # A CPU's vector holds more robots the narrower their words are. A card's are all 32 bits.
         narrowest = 8 if networks.sources < 256 else 16

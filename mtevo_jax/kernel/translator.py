@@ -55,7 +55,7 @@ class Translator:
 
 
 class Frame:
-    """One block, as it is being translated. It may write to the buffers that it made, or was lent."""
+    """One block, as it is being translated. It may write to buffers that it made or was lent."""
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.pytree import choose, pytree, static
 from mtevo_jax.graph.genomes import Graphs
 from mtevo_jax.graph.network import MOST_NODES
-from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.kernel.fusing import fuse, fuse_on_cpu
 from mtevo_jax.neat.crossover import cross
 from mtevo_jax.neat.growth import add_links, add_nodes
 from mtevo_jax.neat.innovations import MOST_FOR_A_CHILD, Register, new_register
@@ -26,6 +26,9 @@ from mtevo_jax.neat.sharing import judge, share_out
 from mtevo_jax.neat.species import Species, moved_threshold, no_achievements, speciate
 
 T = TypeVar("T")
+
+# On a card, one thread breeds a whole run of up to this size, and never waits for the host.
+MAX_BRED_BY_ONE_THREAD = 128
 
 
 @pytree
@@ -85,8 +88,9 @@ class NEAT:
         return dataclasses.replace(state, population=population)
 
     def ask(self, key: Key[Array, ""], state: NEATState) -> tuple[Graphs, NEATState]:
-        """A whole new generation. As a kernel, its floats round alike on every device."""
-        return fuse(self._breed, lanes=1)(key, state)
+        """A whole new generation."""
+        is_small = self.islands.population <= MAX_BRED_BY_ONE_THREAD
+        return (_breed_in_one_kernel if is_small else _breed_in_parallel)(self, key, state)
 
     def _breed(self, key: Key[Array, ""], state: NEATState) -> tuple[Graphs, NEATState]:
         select_key, cross_key, perturb_key, whether_key, link_key, node_key = draws.split(key, 6)
@@ -183,3 +187,7 @@ class NEAT:
             ),
         )
         return species, islands.gather(parents)
+
+
+_breed_in_one_kernel = jax.jit(fuse(NEAT._breed, lanes=1))
+_breed_in_parallel = fuse_on_cpu(NEAT._breed)

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float32, Int32
 
+from mtevo_jax.core.sums import exactly
 from mtevo_jax.graph.genomes import FREE, Graphs
 from mtevo_jax.neat.rates import Rates
 
@@ -32,9 +33,23 @@ def distances(
     disjoint = genomes.genes + other.genes - 2 * matching - excess
     gaps = jnp.where(matches[:, node_slots:], genomes.links.weight - theirs[:, node_slots:], 0)
 
-    structure = rates.excess_coefficient * excess + rates.disjoint_coefficient * disjoint
-    mean_gap = _exact_sum(jnp.abs(gaps)) / matching
-    return structure / jnp.maximum(genomes.genes, other.genes) + rates.weight_coefficient * mean_gap
+    coefficients = rates.excess_coefficient, rates.disjoint_coefficient, rates.weight_coefficient
+    larger = jnp.maximum(genomes.genes, other.genes)
+    return _distance(*coefficients, excess, disjoint, larger, _exact_sum(jnp.abs(gaps)), matching)
+
+
+@exactly
+def _distance(
+    c1: Array,
+    c2: Array,
+    c3: Array,
+    excess: Array,
+    disjoint: Array,
+    genes: Array,
+    gap: Array,
+    matching: Array,
+) -> Array:
+    return (c1 * excess + c2 * disjoint) / genes + c3 * (gap / matching)
 
 
 def _numbers(genomes: Graphs) -> Int32[Array, "*genomes genes"]:

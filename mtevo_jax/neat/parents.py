@@ -6,6 +6,7 @@ from jaxtyping import Array, Bool, Float, Int32, Key
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import merit
 from mtevo_jax.core.pytree import pytree
+from mtevo_jax.core.sums import multiply_add
 from mtevo_jax.neat.rates import Rates
 from mtevo_jax.neat.sharing import SLACK
 from mtevo_jax.neat.species import UNPLACED
@@ -32,7 +33,8 @@ def choose_parents(
     last_if_empty = jnp.where(membership == UNPLACED, len(place), membership)
     ranked = jnp.lexsort((-fitness, last_if_empty)).astype(jnp.int32)
     sizes = (membership == place[:, None]).sum(axis=1, dtype=jnp.int32)
-    pools = jnp.maximum(jnp.ceil(rates.survival_fraction * sizes - SLACK), 1).astype(jnp.int32)
+    pools = multiply_add(rates.survival_fraction, sizes, -SLACK)
+    pools = jnp.maximum(jnp.ceil(pools), 1).astype(jnp.int32)
 
     ends = jnp.cumsum(children, dtype=jnp.int32)
     species = jnp.minimum((ends <= place[:, None]).sum(axis=1, dtype=jnp.int32), len(place) - 1)

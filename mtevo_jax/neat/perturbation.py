@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Key
 
 from mtevo_jax.core import draws
+from mtevo_jax.core.sums import multiply_add
 from mtevo_jax.graph.genomes import FREE, Graphs
 from mtevo_jax.neat.rates import Rates
 
@@ -19,7 +20,7 @@ def perturb(key: Key[Array, ""], genomes: Graphs, rates: Rates) -> Graphs:
         chance, amount = draws.unit(random_words[:count]), draws.signed_unit(random_words[count:])
         # Given that it mutates, `chance` is still uniform below the rate.
         resets = chance < rates.mutation_rate * reset_rate
-        changed = jnp.where(resets, amount, values + amount * rates.max_perturbation)
+        changed = jnp.where(resets, amount, multiply_add(amount, rates.max_perturbation, values))
         return jnp.where((chance < rates.mutation_rate) & (numbers != FREE), changed, values)
 
     weight_key, bias_key, slope_key = draws.split(key, 3)

@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float, Float32, Int32
 
 from mtevo_jax.core.population import merit
 from mtevo_jax.core.pytree import choose, take
-from mtevo_jax.core.sums import ordered_sum
+from mtevo_jax.core.sums import divide, multiply, multiply_add, ordered_sum
 from mtevo_jax.graph.genomes import Graphs
 from mtevo_jax.neat.rates import Rates
 from mtevo_jax.neat.species import UNPLACED, Achievements, Species
@@ -32,12 +32,12 @@ def judge(
     ranked = jnp.where(membership == UNPLACED, -jnp.inf, merit(fitness)).astype(jnp.float32)
     floor = jnp.minimum(jnp.where(jnp.isfinite(ranked), ranked, 0).min(), 0)
     totals = ordered_sum(jnp.where(belongs, jnp.maximum(ranked, floor), 0).T)
-    mean = totals / jnp.maximum(belongs.sum(axis=1, dtype=jnp.int32), 1)
+    mean = divide(totals, jnp.maximum(belongs.sum(axis=1, dtype=jnp.int32), 1))
 
-    young = species.age < rates.young_age_fraction * rates.max_stagnation - SLACK
-    old = species.age > rates.old_age_fraction * rates.max_stagnation + SLACK
+    young = species.age < multiply_add(rates.young_age_fraction, rates.max_stagnation, -SLACK)
+    old = species.age > multiply_add(rates.old_age_fraction, rates.max_stagnation, SLACK)
     factor = jnp.where(young, rates.young_boost, jnp.where(old, rates.old_penalty, 1))
-    score = jnp.where(used, (mean - floor) * factor, 0).astype(jnp.float32)
+    score = jnp.where(used, multiply(mean - floor, factor), 0).astype(jnp.float32)
 
     own = jnp.where(belongs, ranked, -jnp.inf)
     best, before = own.max(axis=1), species.achievements
@@ -70,8 +70,8 @@ def share_out(
 ) -> Int32[Array, " slots"]:
     """In proportion to score, or evenly if all are 0. The largest remainders round up."""
     score = jnp.where(lives, score, 0)
-    score = jnp.where(score.max() > 0, score / score.max(), lives)
-    exact = score / ordered_sum(score) * children
+    score = jnp.where(score.max() > 0, divide(score, score.max()), lives)
+    exact = multiply(divide(score, ordered_sum(score)), children)
     whole = jnp.floor(exact).astype(jnp.int32)
     remainder = jnp.where(score > 0, exact - whole, -1)
     place = jnp.argsort(jnp.argsort(-remainder, stable=True))

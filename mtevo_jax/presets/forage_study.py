@@ -134,10 +134,10 @@ class ForageCondition(Condition):
         return self.arena.steps * (1 + min(self.neat.add_node_rate * stage.generations, 50) / 6)
 
     def card_costs(self, stage: StageSettings) -> tuple[float, float]:
-        """Fitted to the figures from an H100 on the performance page. One thread breeds a run."""
+        """Fitted to the figures from an H100 on the performance page. Breeding's is an estimate."""
         population, work = self.neat.population, self._work_of_a_trial(stage)
         in_turn = population / self.robots if self.evaluation.mode == "on-line" else 1
-        breeding = 3e-4 * population * (1 + population / 300)
+        breeding = min(3e-4 * population, 0.04)
         return breeding + 5e-6 * in_turn * work, 2e-10 * population * self.evaluation.trials * work
 
     def concluding_cost(self) -> float:

@@ -78,10 +78,13 @@ def make_problem(
     shares = condition.shares(task)
     members = [tasks.get(name) or make_task(name, condition.task_weights) for name in shares]
     sensed = [one & (name in shares) for name, one in own.items()]
+    # Every run of `avoid` is on flat ground, where no height sense is ever on.
+    is_flat = task == "avoid" and senses == SENSES and scenario.is_flat
     return GridProblem(
         build_arena(scenario, senses, np.concatenate(sensed, axis=1) if sensed else None, known),
         Mix(members, list(shares.values())) if task in condition.mixes else members[0],
         condition.network.updates_per_step,
+        silent_inputs=len(HEIGHT_SENSES) if is_flat else 0,
     )
 
 

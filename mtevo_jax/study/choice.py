@@ -28,27 +28,18 @@ def faster_machine(
 
     is_known, on_cores = not study.conditions[0].is_opaque, seconds_on(cores)
     if is_known and on_cores < STARTING_SECONDS["gpu"]:
-        return (
-            cores,
-            f"Using the CPU: it needs about {clock(on_cores)}, less than a GPU takes to start.",
-        )
+        return cores, f"Using the CPU: about {clock(on_cores)}, less than a GPU takes to start."
     card = Machine.find("auto", workers)
     if card.device.platform != "gpu":
         return cores, "Using the CPU: JAX finds no GPU."
     if not is_known:
-        return (
-            card,
-            "Using the GPU: there is no forecast for problems of your own. Try --device cpu too.",
-        )
+        return card, "Using the GPU: your own problems have no forecast. Try --device cpu too."
     on_card = seconds_on(card)
-    name, other, machine = ("GPU", "CPU", card) if on_card < on_cores else ("CPU", "GPU", cores)
+    machine, name, other = (card, "GPU", "CPU") if on_card < on_cores else (cores, "CPU", "GPU")
     shorter, longer = sorted((on_card, on_cores))
+    if shorter == math.inf:
+        return machine, ""
     if longer == math.inf:
-        return (
-            machine,
-            f"Using the {name}: the study does not fit on the {other}." if shorter < longer else "",
-        )
-    return (
-        machine,
-        f"Using the {name}: about {clock(shorter)}, against {clock(longer)} on the {other}.",
-    )
+        return machine, f"Using the {name}: the study does not fit on the {other}."
+    times = f"about {clock(shorter)}, against {clock(longer)} on the {other}"
+    return machine, f"Using the {name}: {times}."

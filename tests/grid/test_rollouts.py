@@ -9,6 +9,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import mtevo_jax as mt
 from mtevo_jax.grid.arena import build_arena
 from mtevo_jax.grid.evaluation import evaluate, to_genomes
 from mtevo_jax.grid.network import Network
@@ -126,6 +127,14 @@ def test_sums_at_the_limit_of_a_byte(sources):
         for threshold in (-1, 0, 1)
     ]
     assert_matches_oracle(networks, random_scenario(rng, 5, 7, starts=(1,)), "climb")
+
+
+def test_leaving_out_the_height_senses_on_flat_ground_changes_no_walk():
+    problem, networks = mt.grid_problem("avoid"), mt.grid_ga(link_density=0.5).sample(mt.key(0), 40)
+    assert problem.silent_inputs == 9
+    assert_same(
+        fused(problem, networks), fused(dataclasses.replace(problem, silent_inputs=0), networks)
+    )
 
 
 def test_more_cells_than_sixteen_bits_can_number():

@@ -1,6 +1,7 @@
 """Whole generations of NEAT: validity, innovation numbers, growth and hard inputs."""
 
 import dataclasses
+import re
 
 import jax
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import mtevo_jax as mt
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.pytree import take
@@ -15,6 +17,7 @@ from mtevo_jax.graph.conversion import to_file_data
 from mtevo_jax.neat.algorithm import NEAT
 from mtevo_jax.neat.rates import rates_of
 from mtevo_jax.neat.settings import NEATSettings
+from tests.support.checks import assert_same
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat
 
 pytestmark = pytest.mark.xdist_group("neat")
@@ -182,3 +185,23 @@ def test_arrays_stop_growing_at_the_most_nodes_that_a_file_may_have(monkeypatch)
     population = dataclasses.replace(state.population, genomes=genomes)
     state, room = neat.make_room(dataclasses.replace(state, population=population))
     assert (state.population.genomes.node_slots, room > 0) == (3, True)
+
+
+def test_breeding_under_xla_gives_the_bits_of_the_kernel():
+    """A card breeds a large population that way. XLA fuses products into sums on a CPU too."""
+    neat = mt.neat_evolver(
+        3, 2, population=30, add_node_rate=0.5, max_perturbation=0.3, spare_nodes=6
+    ).evolver
+
+    def evolved(ask):
+        def generation(state, key):
+            genomes, state = ask(neat, key, state)
+            scores = mt.Scores(jax.random.bits(key, (30,)).astype("float32"))
+            return neat.tell(key, state, mt.Population(genomes, scores)), None
+
+        keys = jax.random.split(mt.key(0), 6)
+        return jax.lax.scan(generation, neat.init(keys[0]), keys)[0]
+
+    plain = jax.jit(lambda: evolved(type(neat)._breed))
+    assert_same(plain(), jax.jit(lambda: evolved(type(neat).ask))())
+    assert not re.search(r"stablehlo.divide .*f32", plain.lower().as_text())

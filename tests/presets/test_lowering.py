@@ -3,11 +3,12 @@
 import re
 import sys
 from functools import cache
+from itertools import islice
 
 import pytest
 
 from bench.lowering import assemble, generations, kernels_in
-from mtevo_jax.presets.catalogue import PRESETS
+from mtevo_jax.presets.catalogue import PRESETS, load_study
 
 pytestmark = [pytest.mark.newest, pytest.mark.xdist_group("lowering")]
 
@@ -17,7 +18,9 @@ assembled = cache(assemble)
 @pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA has no ptxas for macOS")
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
-    for name, rollout, generation in generations(preset):
+    # Foraging programs differ only in their sizes, and NEAT's kernel is slow to assemble.
+    most = 1 if load_study(preset).world == "foraging" else None
+    for name, rollout, generation in islice(generations(preset), most):
         # A kernel that only divides has no loop.
         (walks,) = (ptx for ptx in kernels_in(rollout) if len(ptx) > 5000)
         assert "stablehlo.while" not in rollout, name
