@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import llvmlite.binding as llvm
 
-from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
+from mtevo_jax.kernel.code import BOOL, BYTE, I32, I64, POINTER, Code, Value, Variable
 from mtevo_jax.kernel.compiler import (
     LOCK,
     Kernel,
@@ -32,6 +32,7 @@ OFFSETS = {
     "frame.extension": 8,
     "frame.operands": 72,
     "frame.results": 112,
+    "extension.type": 8,
     "extension.metadata": 24,
     "metadata.major": 24,
     "metadata.minor": 28,
@@ -40,8 +41,9 @@ OFFSETS = {
     "buffer.dims": 40,
 }
 API_VERSION = {"major": 0, "minor": 3}
+METADATA_EXTENSION = 1
 
-_loaded: dict[str, tuple[Any, int]] = {}  # each kernel's engine, which owns its code, and scratch
+_scratch_bytes: dict[str, int] = {}  # of each kernel that is loaded
 
 
 class Processor(NamedTuple):
@@ -80,35 +82,32 @@ def launch(
     # The sizes of the axes are read when it runs, so one kernel serves batches of any size.
     name = kernel_name(source, host, [axis.has for axis in axes], layout.lane_axis, layout.tile)
     with LOCK:
-        if name not in _loaded:
-            _load(name, cached_kernel(name, lambda: build(block, layout, host)), host)
-    types = [
-        *map(layout.result_type, block.results),
-        jax.ShapeDtypeStruct((_loaded[name][1],), BYTE),
-    ]
+        if name not in _scratch_bytes:
+            _load(name, cached_kernel(name, lambda: build(name, block, layout, host)))
+    scratch = jax.ShapeDtypeStruct((_scratch_bytes[name],), BYTE)
+    types = [*map(layout.result_type, block.results), scratch]
     axis, order = layout.lane_axis, None
     if costs is not None and costs.shape[axis] > layout.tile > 1:
-        order = jnp.argsort(
-            jnp.moveaxis(costs, axis, 0).reshape(costs.shape[axis], -1).max(axis=1), descending=True
-        )
+        by_lane = jnp.moveaxis(costs, axis, 0).reshape(costs.shape[axis], -1).max(axis=1)
+        order = jnp.argsort(by_lane, descending=True)
     arranged = [layout.arrange(n, operand, order) for n, operand in enumerate(operands)]
     *results, _ = jax.ffi.ffi_call(name, types)(*arranged)
     return [layout.restore(result, order) for result in results]
 
 
-def build(block: Block, layout: Layout, target: Processor) -> Kernel:
+def build(name: str, block: Block, layout: Layout, target: Processor) -> Kernel:
     code = Code(layout.tile, outlines=layout.tile == 1)
     write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
     scratch = [stretch.bytes for stretch in storage.scratch.values()]
     widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
     robot = f"internal void @robot({parameters(block, len(scratch))}) noinline {widths}"
-    text = code.module(code.function(robot), _handler(block, layout, scratch))
+    text = code.module(code.function(robot), _handler(name, block, layout, scratch))
     machine = target_machine(*target, jit=True)
     # A lone robot leaves the lanes to its own arrays.
     return Kernel(machine.emit_object(optimised(text, machine, layout.tile == 1)), sum(scratch))
 
 
-def _handler(block: Block, layout: Layout, scratch: list[int]) -> str:
+def _handler(symbol: str, block: Block, layout: Layout, scratch: list[int]) -> str:
     """The function that XLA calls: once to ask for its API version, and then with the buffers."""
     code = Code()
     frame = Value(code, "%frame", POINTER)
@@ -121,15 +120,16 @@ def _handler(block: Block, layout: Layout, scratch: list[int]) -> str:
             code.load(code.offset(field(frame, name), POINTER, n), POINTER) for n in range(count)
         ]
 
-    extension = field(frame, "frame.extension")
-    asks = extension.differs(Value(code, "null", POINTER))
-    with code.when(asks):
+    extension, asks = field(frame, "frame.extension"), Variable(code.constant(False, BOOL))
+    with code.when(extension.differs(Value(code, "null", POINTER))):
+        kind = code.load(code.offset(extension, BYTE, OFFSETS["extension.type"]), I32)
+        asks.set(kind.equals(METADATA_EXTENSION))
+    with code.when(asks.get()):
         metadata = field(extension, "extension.metadata")
-        for name, number in (API_VERSION | {"traits": 0}).items():
-            code.store(
-                code.offset(metadata, BYTE, OFFSETS[f"metadata.{name}"]), code.constant(number, I32)
-            )
-    with code.when(~asks):
+        for part, number in (API_VERSION | {"traits": 0}).items():
+            place = code.offset(metadata, BYTE, OFFSETS[f"metadata.{part}"])
+            code.store(place, code.constant(number, I32))
+    with code.when(~asks.get()):
         results = listed("frame.results", len(block.results) + 1)
         buffers = [*listed("frame.operands", len(block.arguments)), *results]
         *data, spare = (field(buffer, "buffer.data") for buffer in buffers)
@@ -140,15 +140,21 @@ def _handler(block: Block, layout: Layout, scratch: list[int]) -> str:
         with code.count(math.prod(counts), I64) as tile:
             pointers = layout.tile_starts(block, data, tile, counts) + stretches
             code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
-    return code.function("ptr @handler(ptr %frame)", "ptr null")
+    return code.function(f"ptr @{symbol}(ptr %frame)", "ptr null")
 
 
-def _load(name: str, kernel: Kernel, host: Processor) -> None:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(*host, jit=True))
-    engine.add_object_file(llvm.ObjectFileRef.from_data(kernel.code))
-    engine.finalize_object()
-    handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(
-        engine.get_function_address("handler")
+@cache
+def _engine() -> Any:
+    """It owns the code of every kernel that this process has loaded."""
+    return llvm.create_mcjit_compiler(
+        llvm.parse_assembly(""), target_machine(*processor(), jit=True)
     )
+
+
+def _load(name: str, kernel: Kernel) -> None:
+    _engine().add_object_file(llvm.ObjectFileRef.from_data(kernel.code))
+    _engine().finalize_object()
+    signature = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
+    handler = signature(_engine().get_function_address(name))
     jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform="cpu")
-    _loaded[name] = engine, kernel.scratch_bytes
+    _scratch_bytes[name] = kernel.scratch_bytes

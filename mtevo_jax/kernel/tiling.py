@@ -24,15 +24,18 @@ def choose_layout(
     A function of bytes gets more lanes. One that only dips into large arrays of its own gets one.
     """
     work = _work(block)
-    own = [one.size for n, one in enumerate(block.arguments) if any(axis.has[n] for axis in axes)]
-    if not lanes and TRANSPOSING_COST * sum(n for n in own if n > LARGE_OPERAND) > work.total():
-        lanes = 1
     # Two vectors of words keep the processor busy while one waits for a result.
     widest = lanes or (vector_bytes if 2 * work["bytes"] > work.total() else vector_bytes // 2)
     tiles = {widest} if lanes else {1, widest // 2, widest}
 
     def cost(layout: Layout) -> float:
-        return math.prod(layout.counts) * (layout.tile + widest / 2)
+        moved = sum(
+            tensor.size * math.prod(axis.size for axis in axes if axis.has[n])
+            for n, tensor in enumerate(block.arguments)
+            if tensor.size > LARGE_OPERAND and layout.stride(n) > 1
+        )
+        slowness = (layout.tile + widest / 2) / (1 + widest / 2)  # of a tile, over a lone robot
+        return math.prod(layout.counts) * (1 + work.total()) * slowness + TRANSPOSING_COST * moved
 
     # On a tie the innermost axis wins, since outer ones tend to carry what robots share.
     choices = itertools.product(reversed(range(len(axes))), sorted(tiles))

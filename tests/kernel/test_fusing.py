@@ -275,6 +275,7 @@ def test_the_offsets_are_those_of_the_header_that_jaxlib_ships():
         "frame.extension": "CallFrame, extension_start",
         "frame.operands": "CallFrame, args.args",
         "frame.results": "CallFrame, rets.rets",
+        "extension.type": "Metadata_Extension, extension_base.type",
         "extension.metadata": "Metadata_Extension, metadata",
         "metadata.major": "Metadata, api_version.major_version",
         "metadata.minor": "Metadata, api_version.minor_version",
@@ -286,6 +287,7 @@ def test_the_offsets_are_those_of_the_header_that_jaxlib_ships():
     claims += [
         "XLA_FFI_API_MAJOR == {major} && XLA_FFI_API_MINOR >= {minor}".format(**cpu.API_VERSION)
     ]
+    claims += [f"XLA_FFI_Extension_Metadata == {cpu.METADATA_EXTENSION}"]
     source = '#include "xla/ffi/api/c_api.h"\n' + "".join(
         f"static_assert({one});\n" for one in claims
     )
@@ -293,6 +295,42 @@ def test_the_offsets_are_those_of_the_header_that_jaxlib_ships():
         pytest.skip("there is no C++ compiler")
     command = ["c++", "-std=c++17", "-fsyntax-only", "-I", jax.ffi.include_dir(), "-x", "c++", "-"]
     subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_the_lanes_go_to_robots_unless_they_only_dip_into_large_arrays_of_their_own():
+    def episode(steps, table, start):
+        return lax.scan(lambda at, _: (table[at] + 1, None), start, length=steps)[0]
+
+    def tile(steps, table_axes):
+        tables, starts = np.zeros((2, 64, 5000)[table_axes.count(None) :], np.int32), TABLE[:64]
+        inner = jax.vmap(mt.fuse(partial(episode, steps)), (table_axes[1], 0))
+        text = jax.jit(jax.vmap(inner, (0, None))).lower(tables, starts).as_text()
+        return int(re.search(r"mtevo_.*-> \(tensor<[\dx]*x(\d+)xi32>", text)[1])
+
+    assert tile(10, (0, 0)) == 1
+    assert min(tile(10, (0, None)), tile(100_000, (0, 0))) >= 8
+
+
+@pytest.mark.parametrize("target", ["x86-64", "znver4", "sapphirerapids", "neoverse-n1"])
+def test_bytes_and_floats_compile_for_other_processors(target, monkeypatch):
+    """LLVM ends the process where it cannot. Only AVX-512 counts the bits of bytes itself."""
+    triple = "aarch64-unknown-linux-gnu" if "neoverse" in target else "x86_64-unknown-linux-gnu"
+    build, built = cpu.build, []
+
+    def also_for_the_target(name, block, layout, host):
+        built.append(build(name, block, layout, cpu.Processor(triple, target, "")).code)
+        return build(name, block, layout, host)
+
+    def episode(row, x):
+        counts = lax.population_count(row ^ row[::-1]) + np.uint8(sum(target.encode()) % 99)
+        return counts, row[counts[0]], jnp.sin(x) + row.astype(float) @ jnp.ones(len(row))
+
+    monkeypatch.setattr(cpu, "cached_kernel", lambda name, build: build())
+    monkeypatch.setattr(cpu, "build", also_for_the_target)
+    for lanes in (1, 64):
+        rows = RNG.integers(0, 256, (70, 40), np.uint8)
+        assert_like_vmap(episode, rows, floats(70), tolerance=1e-6, lanes=lanes)
+    assert [code[:4] for code in built] == [b"\x7fELF"] * 2
 
 
 def test_lanes_are_checked():
