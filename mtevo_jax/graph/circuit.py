@@ -37,9 +37,8 @@ class Circuit:
 
         def fire(node: Array, values: Array) -> Array:
             def add_block(block: Array, total: Array) -> Array:
-                return total + _at(self.weights, node, block) @ _at(
-                    values.reshape(-1, BLOCK), block
-                )
+                sources = _at(values.reshape(-1, BLOCK), block)
+                return total + _at(self.weights, node, block) @ sources
 
             total = _at(self.input_weights, node) @ inputs - _at(self.bias, node)
             total = lax.fori_loop(jnp.int32(0), _at(self.reach, node), add_block, total)
@@ -62,10 +61,8 @@ def _at(array: Array, *index: Array) -> Array:
 def build_circuit(genome: Graphs) -> Circuit:
     """`genome` has no leading axis."""
     nodes, links, inputs = genome.nodes, genome.links, genome.inputs
-    slot, slots = (
-        jnp.arange(genome.node_slots, dtype=jnp.int32),
-        -(-genome.node_slots // BLOCK) * BLOCK,
-    )
+    slot = jnp.arange(genome.node_slots, dtype=jnp.int32)
+    slots = -(-genome.node_slots // BLOCK) * BLOCK
     rank = jnp.where(slot < genome.node_count, nodes.rank, slot)
 
     def by_rank(values: Array) -> Array:

@@ -51,13 +51,8 @@ class GridProblem:
                 f"but the arena gives {arena.inputs} senses"
             )
 
-        episode = partial(
-            _fused_episode if self.fused else _episode,
-            keep,
-            self.updates_per_step,
-            self.task,
-            arena,
-        )
+        rules = _fused_episode if self.fused else _episode
+        episode = partial(rules, keep, self.updates_per_step, self.task, arena)
         episodes = jax.vmap(jax.vmap(episode, (None, 0, 0)), (0, None, None))
 
         def everyone(width: int) -> T:

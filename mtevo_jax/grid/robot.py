@@ -42,8 +42,8 @@ def walk(
         return jnp.ravel(arena.readings).at[place].get(mode="clip", wrap_negative_indices=False)
 
     def mark(cell: Array) -> Array:
-        """A map with a bit for each cell, and this one's set."""
-        return jnp.uint32(1) << cell.astype(jnp.uint32) - firsts
+        """A map with a bit for each cell, and this one's set. A shift past a word gives 0."""
+        return jnp.uint32(1) << (cell.astype(jnp.uint32) - firsts)
 
     def step(robot: tuple[Array, ...], _: None) -> tuple[tuple[Array, ...], tuple[Array, Array]]:
         row, column, reading, state, danger_steps, visited = robot
@@ -58,23 +58,15 @@ def walk(
         return (row, column, reading, state, danger_steps, visited | mark(cell)), (cell, fired)
 
     first = start[0] * columns + start[1]
-    robot: tuple[Array, ...] = (
-        start[0],
-        start[1],
-        read(first),
-        circuit.at_rest(),
-        jnp.int32(0),
-        mark(first),
-    )
+    robot: tuple[Array, ...] = (*start, read(first), circuit.at_rest(), jnp.int32(0), mark(first))
     (*_, danger_steps, visited), (later, fired) = lax.scan(step, robot, length=steps)
     cells = jnp.concatenate([first[None], later])
     # The map costs a step as many words as the arena has, and the path as many as it is long.
     if 4 * len(firsts) <= steps:
         distinct = lax.population_count(visited).sum(dtype=jnp.int32)
     else:
-        distinct = first_visits(cells.astype(np.min_scalar_type(rows * columns))).sum(
-            dtype=jnp.int32
-        )
+        narrow = cells.astype(np.min_scalar_type(rows * columns))
+        distinct = first_visits(narrow).sum(dtype=jnp.int32)
     return Walk(layout, cells, fired, danger_steps, steps + 1 - distinct)
 
 

@@ -82,9 +82,8 @@ def _split_log(x: Value) -> tuple[Value, Value]:
 
 def _log_at_edges(x: Value, usual: Value) -> Value:
     edge = x.equals(0).select(-math.inf, (x < 0).select(math.nan, x))
-    return ((x > 0) & (x < math.inf)).select(
-        usual, edge.cast("fpext", F64) if usual.dtype == F64 else edge
-    )
+    edge = edge.cast("fpext", F64) if usual.dtype == F64 else edge
+    return ((x > 0) & (x < math.inf)).select(usual, edge)
 
 
 def log(x: Value) -> Value:

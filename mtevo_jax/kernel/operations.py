@@ -104,16 +104,20 @@ def _reshape(op: Operation) -> Callable[[Index], Index]:
     def moved(index: Index) -> Index:
         pending = [(entry, size) for entry, size in zip(index, new, strict=True) if size != 1]
         result: list[Any] = []
-        place, span = 0, 1
+        place, span = 0, 1  # a place among `span` elements, of the axes that are not yet matched
         for size in reversed(old):
             while span % size:
                 entry, outer = pending.pop()
-                place, span = (
-                    entry if span == 1 else ravel([entry, place], [outer, span]),
-                    span * outer,
-                )
-            result.append(0 if size == 1 else place if span == size else place % size)
-            place, span = place if size == 1 else 0 if span == size else place // size, span // size
+                place = entry if span == 1 else ravel([entry, place], [outer, span])
+                span *= outer
+            if size == 1:
+                result.append(0)
+            elif size == span:
+                result.append(place)
+                place, span = 0, 1
+            else:
+                result.append(place % size)
+                place, span = place // size, span // size
         return result[::-1]
 
     return moved

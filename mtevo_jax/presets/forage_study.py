@@ -152,7 +152,7 @@ class ForageCondition(Condition):
         generations = sum(stage.generations for stage in self.stages)
         slots = min(24 + 2 * self.neat.add_node_rate * generations, MOST_NODES)
         per_genome = 600 * slots + 16 * self.neat.population
-        per_lane = 12 * slots * (slots + SENSES) + 8 * self.arena.steps
+        per_lane = 12 * slots * (slots + SENSES)
         return int(self.neat.population * per_genome + lanes * per_lane) + self.history_bytes()
 
 

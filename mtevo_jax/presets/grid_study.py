@@ -184,7 +184,8 @@ class GridCondition(Condition):
 
     def runs_on_a_core(self, runs: int) -> int:
         """Many short runs go together, since handing one over takes longer than running it."""
-        if runs < MAX_RUNS_ON_A_CORE:  # too few to pay for a program of their own
+        # Few do not pay for a program of their own, and a user's code may not bear mapping.
+        if runs < MAX_RUNS_ON_A_CORE or self.own_code:
             return 1
         return min(max(int(BATCH_SECONDS / self.cost()), 1), MAX_RUNS_ON_A_CORE)
 

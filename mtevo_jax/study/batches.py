@@ -104,10 +104,8 @@ def make_groups(wanted: Sequence[Runs], device: Device, workers: int = 1) -> lis
     # With few runs, narrower batches give every worker some.
     share, groups = -(-sum(len(runs.replicates) for runs in wanted) // workers), []
     for (structure, _), members in alike.items():
-        conditions, size = (
-            [runs.condition for _, runs in members],
-            sum(len(runs.replicates) for _, runs in members),
-        )
+        conditions = [runs.condition for _, runs in members]
+        size = sum(len(runs.replicates) for _, runs in members)
         narrowest = conditions[0].runs_in_a_vector() if device.platform == "cpu" else 1
         widest = min(*(device.batch_size(one, size) for one in conditions), max(share, narrowest))
         groups.append(Group(members, structure, even_width(size, widest)))
@@ -121,13 +119,10 @@ def _joined(groups: list[Group], device: Device) -> list[Group]:
         kin.setdefault(group.first.shared_kernel() or number, []).append(group)
     joined = []
     for related in kin.values():
-        size, members = (
-            sum(group.size for group in related),
-            [one for group in related for one in group.members],
-        )
-        if len(related) > 1 and all(
-            size <= device.batch_size(runs.condition, size) for _, runs in members
-        ):
+        size = sum(group.size for group in related)
+        members = [member for group in related for member in group.members]
+        fits = (size <= device.batch_size(runs.condition, size) for _, runs in members)
+        if len(related) > 1 and all(fits):
             related = [Group(members, sum((group.structure for group in related), ()), size)]
         joined += related
     return joined

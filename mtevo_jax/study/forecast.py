@@ -1,6 +1,7 @@
 """What running a study would take, worked out without compiling or writing anything."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -55,15 +56,13 @@ def forecast(
     checkpoints, phases = Checkpoints(folder.checkpoints_path, ()), []
     for conditions in (study.conditions, later):
         phase = study.model_copy(update={"conditions": conditions})
-        phases.append(
-            [
-                _load(group, saved.position if saved else START, device)
-                for saved, runs in missing_runs(
-                    phase, finished_rows(phase, folder), checkpoints
-                ).items()
-                for group in make_groups(runs, device, 1 if saved else site.workers())
-            ]
-        )
+        missing = missing_runs(phase, finished_rows(phase, folder), checkpoints)
+        loads = [
+            _load(group, saved.position if saved else START, device)
+            for saved, runs in missing.items()
+            for group in make_groups(runs, device, 1 if saved else site.workers())
+        ]
+        phases.append(loads)
 
     groups = [load.group for phase in phases for load in phase]
     largest = max((group.width * group.first.bytes_per_run() for group in groups), default=0)
@@ -100,15 +99,14 @@ def _load(group: Group, since: Position, device: Device) -> _Load:
 
 def _seconds(phase: list[_Load], workers: int, device: Device) -> float:
     workers = min(workers, sum(load.batches for load in phase))
-    meetings: dict[Hashable, tuple[float, int]] = {}
+    costs: dict[Hashable, float] = {}
+    batches: Counter[Hashable] = Counter()
     for load in phase:
         for program in {(program, load.group.width) for program in load.group.structure}:
-            meetings[program] = (
-                load.group.first.compiling_cost(),
-                meetings.get(program, (0, 0))[1] + load.batches,
-            )
+            costs[program] = load.group.first.compiling_cost()
+            batches[program] += load.batches
     # Each worker that meets a program compiles it.
-    compiling = sum(cost * min(batches, workers) for cost, batches in meetings.values())
+    compiling = sum(cost * min(batches[program], workers) for program, cost in costs.items())
     computing, hosting = sum(load.computing for load in phase), sum(load.hosting for load in phase)
     if device.platform == "gpu":
         # A card's workers take turns on it, and do their work on the host meanwhile.

@@ -42,9 +42,8 @@ class Circuit:
         fired = agreeing.sum(axis=0, dtype=group) >= self.cut_offs
 
         first = self.inputs - self.skipped
-        bits = jnp.pad(
-            fired.astype(group), (first, len(state) * width - first - len(fired))
-        ).reshape(-1, width)
+        padding = first, len(state) * width - first - len(fired)
+        bits = jnp.pad(fired.astype(group), padding).reshape(-1, width)
         return (bits << np.arange(width, dtype=group)).sum(axis=1, dtype=group)
 
     def fired(self, state: UInt[Array, " groups"]) -> Bool[Array, " neurons"]:

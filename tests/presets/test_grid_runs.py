@@ -6,17 +6,20 @@ import json
 import chex
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import Stage, evolve
 from mtevo_jax.grid.network import Network
+from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.study.batches import Batch
 from tests.support import oracle
 from tests.support.checks import assert_same
-from tests.support.studies import train
+from tests.support.samples import read
+from tests.support.studies import Here, assert_same_results, train
 
 KEY = named_key(0, "grid runs")
 
@@ -88,6 +91,26 @@ def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
     assert np.float32(alone.outcome.scores["train"]) == results[-1].champion.scores.fitness
     champion = Network.model_validate_json(alone.outcome.networks["champion"])
     assert (champion.hidden, champion.updates_per_step, champion.task_weights.climb) == (3, 2, 0.7)
+
+
+def test_many_short_runs_go_in_batches_and_give_the_files_of_runs_alone(tmp_path):
+    sweep = {"arena.danger_share": [0.2, 0.4], "crossover_rate": [0.1, 0.9]}
+    small = {"network": {"hidden": 2}, "ga": {"population": 9}, "generations": 2}
+    study = load_study({"replicates": 17, "stages": ["avoid"], "sweep": sweep} | small)
+    site = Here().run(study, tmp_path / "batched")
+    assert [
+        turn.batch.width for turn in site.turns if not turn.concluded and not turn.checkpoint
+    ] == [34, 34]
+    Here(batch_size=1).run(study, tmp_path / "alone")
+    assert_same_results(tmp_path / "batched", tmp_path / "alone")
+    for row in pd.read_csv(tmp_path / "batched/runs.csv")[::11].itertuples():
+        network, scenario = (
+            read(tmp_path / "batched" / file) for file in (row.champion, row.validation_3_scenario)
+        )
+        assert row.validation_3 == pytest.approx(
+            oracle.evaluate(network, scenario, "both")["quality"], abs=1e-6
+        )
+        assert Scenario.model_validate(scenario).episodes == 15
 
 
 def test_juxtaposed_networks_evolve_apart_each_with_its_own_senses():
