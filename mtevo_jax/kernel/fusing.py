@@ -176,12 +176,14 @@ def card_fault() -> str | None:
 def check_launch(device: Any) -> str | None:
     """Run a small kernel on the device beside plain `vmap`. Gives what went wrong, if anything."""
 
-    def episode(table: jax.Array, start: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def episode(table: jax.Array, start: jax.Array, again: jax.Array) -> tuple[jax.Array, ...]:
+        """It needs scratch memory, and is given one buffer twice."""
         path = jax.lax.scan(lambda at, _: (table[at], at), start, length=300)[1]
-        return path[::-50], path.sum(dtype=jnp.int32).astype(jnp.float32)
+        return path[::-50] > again, path.sum(dtype=jnp.int32).astype(jnp.float32)
 
     def over_robots(function: Any) -> Any:
-        return jax.jit(jax.vmap(jax.vmap(function, (None, 0)), (0, None)))(tables, starts)
+        mapped = jax.vmap(jax.vmap(function, (None, 0, 0)), (0, None, None))
+        return jax.jit(lambda tables, starts: mapped(tables, starts, starts))(tables, starts)
 
     tables = np.arange(3 * 50, dtype=np.int32).reshape(3, 50) ** 2 % 47
     tables, starts = jax.device_put((tables, np.arange(45, dtype=np.int32)), device)

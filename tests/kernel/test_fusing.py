@@ -218,7 +218,7 @@ def test_a_card_whose_launch_fails_its_check_gets_plain_vmap(fault, monkeypatch,
     def broken(*arguments):
         if fault == "raises":
             raise RuntimeError("no such custom call")
-        return [result + 1 for result in launch(*arguments)]
+        return [jnp.zeros_like(result) for result in launch(*arguments)]
 
     assert fusing.check_launch(jax.devices()[0]) is None
     monkeypatch.setattr(cpu, "launch", broken)
