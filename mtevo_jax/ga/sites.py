@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 GAP_BITS = 10
 LONGEST_GAP = 2**GAP_BITS - 1
-# One thread of a card takes longer over a larger round than a wait for the host does.
+# An estimate of the round that takes one thread of a card as long as a wait for the host.
 MAX_SERIAL_ROUND = 4096
 
 

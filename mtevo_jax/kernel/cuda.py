@@ -33,7 +33,7 @@ def launch(
     lanes: int | None,
     costs: jax.Array | None,
 ) -> list[jax.Array]:
-    """`costs` are passed over, since sorting would cost a card more than it saves."""
+    """`costs` are passed over, since sorting is expected to cost a card more than it saves."""
     sizes = [axis.size for axis in axes]
     wide = [number for number, size in enumerate(sizes) if size >= 8]
     lane_axis = wide[-1] if wide else int(np.argmax(sizes))

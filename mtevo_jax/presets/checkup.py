@@ -79,6 +79,7 @@ def fallbacks_of(study: Study) -> list[str]:
             evolver = plan.evolver
             for number, stage in enumerate(plan.stages):
                 evolver = plan.restarts.get(number, evolver)
+                # A new function is traced anew; a cached trace would tell of no fallback.
                 jax.jit(partial(_begin)).lower(named_key(0), evolver, stage.problem)
     return found
 

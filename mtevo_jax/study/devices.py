@@ -21,7 +21,7 @@ LARGEST_CPU_BATCH = 2**30
 SHARE_OF_A_CARD = 0.6  # the rest is for what an estimate misses
 # While one has the card, the others set their next runs up and conclude their last.
 WORKERS_ON_A_CARD = 3
-MAX_RUNS_ON_A_CARD = 4096  # more are no faster, and would leave the other workers nothing
+MAX_RUNS_ON_A_CARD = 4096  # an estimate; more would leave the other workers nothing
 
 ENVIRONMENTS = {
     # A generation's kernels are too small to share out, so each worker gets one thread.

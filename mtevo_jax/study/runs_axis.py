@@ -63,14 +63,9 @@ def make_calls(calls: Sequence[Call], runs: int, width: int) -> list[Any]:
         given = [calls[n].arguments for n in numbers]
         stacked = axis.stack(given + given[-1:] * (axis.width - len(given)))
         found = axis.fetch(axis.compiled(calls[numbers[0]].function)(*stacked))
-        results.update(zip(numbers, unstack(found), strict=False))
+        for row, number in enumerate(numbers):
+            results[number] = take(found, row)
     return [results[number] for number in range(len(calls))]
-
-
-def unstack(tree: Any) -> list[Any]:
-    """A tree for each row of one on the host."""
-    leaves, structure = jax.tree.flatten(tree)
-    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
 
 
 def without_keys(tree: Any) -> Any:
