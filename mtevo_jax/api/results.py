@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mtevo_jax.presets.catalogue import stored_study
+from mtevo_jax.results.access import reading
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.settings import Study
 from mtevo_jax.study.variation import varied_settings
@@ -21,15 +22,12 @@ class Results:
 
     @cached_property
     def runs(self) -> "pd.DataFrame":
-        """`runs.csv`, and a column for each setting that differs between conditions."""
+        """The rows of `runs.csv`, and a column for each setting that differs between conditions."""
         from mtevo_jax.results.table import read_runs
 
         conditions = self._study.conditions
         names, study = [c.name for c in conditions], self._study
         runs = read_runs(ResultsFolder(self.path), names, study.scores, study.more_scores)
-        # Only a user's own problem has part scores that the study does not know of.
-        parts = runs.columns[runs.columns.str.match(r"(train|validation)_(?!.*scenario$)")]
-        runs[parts] = runs[parts].astype(float)
         settings = varied_settings(conditions)
         return runs.assign(**{key: runs.condition.map(values) for key, values in settings.items()})
 
@@ -42,13 +40,14 @@ class Results:
             names = [conditions] if isinstance(conditions, str) else conditions
             named = self._study.adjusted(only=names).conditions
             runs = runs[runs.condition.isin([condition.name for condition in named])]
-        files = map(folder.history_path, runs.condition, runs.replicate)
-        tables = [pd.read_parquet(file) for file in files]
+        histories = map(folder.history, runs.condition, runs.replicate)
+        tables = [history.to_pandas() for history in histories]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     @cached_property
     def _study(self) -> Study:
-        return stored_study(ResultsFolder(self.path))
+        with reading(self.path):
+            return stored_study(ResultsFolder(self.path))
 
 
 def load_results(folder: str | Path) -> Results:

@@ -9,6 +9,7 @@ from mtevo_jax.api.progress import ProgressDisplay, say
 from mtevo_jax.api.results import Results
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import REPORTS, load_study, stored_study
+from mtevo_jax.results.access import check_writable, reading
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.study import runner
 from mtevo_jax.study.analyses import run_analyses
@@ -20,6 +21,7 @@ from mtevo_jax.study.settings import Study
 from mtevo_jax.study.workers import Site
 
 CHAMPIONS_ANALYSED = 10
+MAX_FILES_NAMED = 20
 
 
 def run_study(
@@ -64,7 +66,10 @@ def write_report(
 
 
 def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
-    return ResultsFolder(Path(out)) if out else default_folder(study, Path("results"))
+    if out:
+        return ResultsFolder(Path(out))
+    check_writable(parent := Path("results"))
+    return default_folder(study, parent)
 
 
 def find_site(device: str, workers: int | None, client: Any) -> Site:
@@ -102,10 +107,20 @@ def train(study: Study, folder: ResultsFolder, site: Site, *, second_phase: bool
 
 
 def report_on(folder: ResultsFolder, site: Site, champions: int = CHAMPIONS_ANALYSED) -> Path:
-    study = stored_study(folder)
+    with reading(folder.path):
+        study = stored_study(folder)
+    folder.check_writable()
+    folder.lost.clear()  # what was lost before the study ran has been made anew
     package = REPORTS[study.world]
     with folder.locked():
         evidence = resolve_name(f"{package}.evidence:Evidence").read(folder, study)
+        if evidence.runs.empty and folder.report_path.exists():
+            raise InputError(
+                f"{folder.path} holds no finished run, so its report.html is left as it is. Run "
+                "the study's command again."
+            )
+        if not evidence.runs.empty and not folder.table_path.exists():
+            folder.write_table(folder.recorded_rows(c.name for c in study.conditions))
         if evidence.unfinished:
             say(evidence.unfinished)
         agenda = resolve_name(f"{package}.agenda:Agenda")(evidence, champions)
@@ -119,4 +134,13 @@ def report_on(folder: ResultsFolder, site: Site, champions: int = CHAMPIONS_ANAL
 
         report = resolve_name(f"{package}.assembly:build_report")(evidence, agenda.gaps)
         write_page(report, folder.report_path)
+    _name_lost_files(folder)
     return folder.report_path
+
+
+def _name_lost_files(folder: ResultsFolder) -> None:
+    faults = list(folder.lost.values())
+    for fault in faults[:MAX_FILES_NAMED]:
+        say(fault)
+    if len(faults) > MAX_FILES_NAMED:
+        say(f"And {len(faults) - MAX_FILES_NAMED:,} more files are missing or damaged.")

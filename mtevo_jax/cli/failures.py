@@ -5,7 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mtevo_jax.inputs.errors import sentence
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.writing import WriteError
 from mtevo_jax.study.workers import WorkError
 
 
@@ -19,5 +21,9 @@ def plain_failures(folder: ResultsFolder) -> Iterator[None]:
         sys.exit(130)
     except WorkError as error:
         sys.exit(f"error: {error} {carry_on}")
+    except WriteError as error:
+        sys.exit(f"error: cannot write to {error.filename}: {error.strerror}. {carry_on}")
+    except MemoryError:
+        sys.exit(f"error: out of memory. Free some, or use fewer --workers. {carry_on}")
     except OSError as error:
-        sys.exit(f"error: cannot write to {folder.path}: {error.strerror or error}. {carry_on}")
+        sys.exit(f"error: the work on {folder.path} stopped: {sentence(error)} {carry_on}")

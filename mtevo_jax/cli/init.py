@@ -3,15 +3,17 @@
 import shlex
 from pathlib import Path
 
-from mtevo_jax.cli.outputs import write_out
+from mtevo_jax.cli.outputs import check_out, write_out
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import starter_files
+from mtevo_jax.results.access import read_if_present
 
 
 def init_command(preset: str, out: Path | None) -> None:
     files = starter_files(preset, out)
     for path, text in files.items():
-        if path.exists() and (not path.is_file() or path.read_bytes() != text.encode()):
+        check_out(path)
+        if read_if_present(path) not in (None, text.encode()):
             raise InputError(f"{path} exists. Move it, or choose another place with --out.")
     for path, text in files.items():
         write_out(path, text)

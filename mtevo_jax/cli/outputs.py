@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.results.access import check_writable, reading
 from mtevo_jax.results.writing import write_whole
 
 STILLS = (".png", ".svg", ".pdf")
@@ -15,8 +16,17 @@ def check_outs(outs: list[Path], suffixes: Sequence[str], overwrite: bool) -> No
     for out in outs:
         if out.suffix.lower() not in suffixes:
             raise InputError(f"--out {out}: give a name that ends in {', '.join(suffixes)}.")
+        check_out(out)
         if out.exists() and not overwrite:
             raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
+
+
+def check_out(out: Path) -> None:
+    """Refuse a place where no file can be written, before any work is done for it."""
+    check_writable(out.parent)
+    with reading(out):
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Give a file's name with --out.")
 
 
 def still(draw: Callable[[Any], object], size: tuple[float, float], suffix: str) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mtevo_jax.results.integrity import json_checksum
 from mtevo_jax.results.writing import write_whole
 
 
@@ -14,12 +15,17 @@ class StoredAnalysis:
     result: Any
 
     def save(self, path: Path) -> None:
-        write_whole(path, json.dumps(vars(self), separators=(",", ":"), allow_nan=False) + "\n")
+        data = vars(self) | {"checksum": json_checksum(self.result)}
+        write_whole(path, json.dumps(data, separators=(",", ":"), allow_nan=False) + "\n")
 
 
 def load_analysis(path: Path) -> StoredAnalysis | None:
-    """None if it is missing or damaged; it can always be made again."""
+    """None if it is missing, damaged or unreadable; it can always be made again."""
     try:
-        return StoredAnalysis(**json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+        data = json.loads(path.read_bytes())
+        stored = StoredAnalysis(data["inputs"], data["result"])
+    except (OSError, ValueError, TypeError, KeyError):
         return None
+    # Version 0.2 and those before it wrote no checksum.
+    is_intact = "checksum" not in data or data["checksum"] == json_checksum(stored.result)
+    return stored if is_intact else None

@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow
 
+from mtevo_jax.results.access import names_in, read_if_present
 from mtevo_jax.results.run import Position, RunName
 from mtevo_jax.results.writing import write_whole
 
@@ -51,13 +52,17 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint | None":
-        """None if it is damaged."""
+        """None if it is missing or damaged. One that cannot be read may be whole, so is refused."""
+        if (content := read_if_present(path)) is None:
+            return None
         try:
-            with zipfile.ZipFile(io.BytesIO(content := path.read_bytes())) as archive:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 header = json.loads(archive.read("header.json"))
                 archive.read("arrays.npz.zst")
             runs = [(str(name), int(replicate)) for name, replicate in header["runs"]]
             return cls(runs, Position(int(header["stage"]), int(header["generation"])), content)
+        except MemoryError:
+            raise
         except Exception:  # zipfile answers damage with errors of many kinds
             return None
 
@@ -98,7 +103,7 @@ class Checkpoints:
         self._users: Counter[Path] = Counter()
         self.damaged: list[Path] = []
         found = []
-        for path in sorted(folder.glob("*.zip")):
+        for path in sorted(folder / name for name in names_in(folder) if name.endswith(".zip")):
             if checkpoint := Checkpoint.load(path):
                 found.append((Saved(path, checkpoint.position), checkpoint.runs))
             else:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.parquet
 from jaxtyping import Float, Int
 
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.folder import ResultsFolder
 
 POINTS = 120
@@ -55,13 +55,12 @@ def read_histories(
     """
     for replicate in replicates:
         try:
-            with pyarrow.parquet.ParquetFile(folder.history_path(condition, replicate)) as file:
-                table = file.read([*columns, "stage"], use_threads=False)
+            table = folder.history(condition, replicate)
             history = {name: table[name].to_numpy() for name in columns}
-            counts = np.bincount(table["stage"].to_numpy())
-        except (OSError, ValueError, KeyError):
+        except (InputError, KeyError):
             continue
-        if len(counts) == len(lengths) and counts.all():
+        counts = np.bincount(table["stage"].to_numpy())
+        if len(counts) == len(lengths):
             stages = zip(np.cumsum(counts) - counts, counts, lengths, strict=True)
             rows = np.hstack(
                 [first + np.minimum(np.arange(n + 1), ran - 1) for first, ran, n in stages]

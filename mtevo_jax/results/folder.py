@@ -1,31 +1,37 @@
 """Where each thing lies in a results folder, and how it gets there."""
 
 import csv
-import hashlib
 import io
-import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import filelock
+import pyarrow
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.histories import history_file
+from mtevo_jax.results.access import check_writable, names_in, read_if_present, reading
+from mtevo_jax.results.histories import history_file, parse_history
+from mtevo_jax.results.integrity import StoredFile, checksum, scenario_name
+from mtevo_jax.results.locking import locked
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.names import cell_text, file_name
+from mtevo_jax.results.records import HISTORY, RunRecord
 from mtevo_jax.results.run import FinishedRun, RunName
 from mtevo_jax.results.writing import write_all, write_whole
 
 Row = dict[str, Any]
 
+SUBFOLDERS = ("runs", "history", "scenarios", "checkpoints", "analyses", "figures", "tables")
+
 
 @dataclass(frozen=True)
 class ResultsFolder:
     path: Path
+    # The files that have been found missing, damaged or unreadable so far, each with its mend.
+    lost: dict[Path, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def manifest_path(self) -> Path:
@@ -48,76 +54,81 @@ class ResultsFolder:
         return self.path / "analyses" / kind / f"{file_name(subject)}{number}.json"
 
     def file(self, cell: object) -> Path:
-        """The file that a cell of `runs.csv` names."""
+        """The file that a cell of `runs.csv` names, if it is as its run wrote it."""
         if not isinstance(cell, str):
             raise InputError("runs.csv names no file for it")
         path = self.path / cell
         if not path.resolve().is_relative_to(self.path.resolve()):
             raise InputError(f"runs.csv names {cell!r}, which is outside the folder")
-        if not path.is_file():
-            raise InputError(f"{cell} is missing")
+        record = self._record_in(cell.rpartition("/")[0])
+        self._read(self._stored(cell, path.stem, record))
         return path
+
+    def history(self, condition: str, replicate: int) -> pyarrow.Table:
+        """A run's history, if it is as the run wrote it."""
+        name, record = _history_name(condition, replicate), self.record(condition, replicate)
+        if (table := parse_history(self._read(self._stored(name, HISTORY, record)))) is None:
+            raise self._note_lost(self.path / name)
+        return table
 
     def run_path(self, condition: str, replicate: int) -> Path:
         return self.path / _run_home(condition, replicate)
 
     def history_path(self, condition: str, replicate: int) -> Path:
-        return self.path / f"history/{file_name(condition)}.{replicate:03d}.parquet"
+        return self.path / _history_name(condition, replicate)
 
     def manifest(self) -> Manifest | None:
         """None for a folder that is new or empty."""
-        if self.manifest_path.exists():
-            return Manifest.load(self.manifest_path)
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file, not a folder.")
-        for entry in self.path.glob("[!.]*"):
+        with reading(self.path):
+            if self.manifest_path.exists():
+                return Manifest.load(self.manifest_path)
+            if self.path.is_file():
+                raise InputError(f"{self.path} is a file, not a folder.")
+            other = next(self.path.glob("[!.]*"), None)
+        if other:
             raise InputError(
-                f"{self.path} holds other files, such as {entry.name!r}, and no manifest.json."
+                f"{self.path} holds other files, such as {other.name!r}, and no manifest.json."
             )
         return None
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hold the folder against other processes. The lock ends with the process, however."""
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"{self.path} is in use by another mtevo. Wait for it.") from None
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot write there: {error.strerror}.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def check_writable(self) -> None:
+        for folder in (self.path, *(self.path / name for name in SUBFOLDERS)):
+            check_writable(folder)
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Hold the folder against other processes."""
+        return locked(self.path)
 
     def add(self, runs: Sequence[FinishedRun], made_with: dict[str, str]) -> dict[RunName, Row]:
         """Store some runs. Their `run.json` files go last, and mark them as finished."""
-        contents: dict[Path, str | bytes] = {}
-        marks: dict[Path, str] = {}
-        rows, scenarios = {}, {}
+        contents: dict[Path, bytes] = {}
+        scenarios: dict[str, tuple[str, int]] = {}  # the name and size of each text's file
+        for text in dict.fromkeys(text for run in runs for text in run.outcome.scenarios.values()):
+            name = scenario_name(content := text.encode())
+            scenarios[text] = name, len(content)
+            if read_if_present(path := self.path / name) != content:
+                contents[path] = content
+
+        marks, rows = {}, {}
         for run in runs:
-            home, files = _run_home(run.condition, run.replicate), {}
+            home, files, sizes, checksums = _run_home(run.condition, run.replicate), {}, {}, {}
             for column, text in run.outcome.networks.items():
                 files[column] = f"{home}/{column}.json"
-                contents[self.path / files[column]] = text
+                contents[self.path / files[column]] = content = text.encode()
+                sizes[column], checksums[column] = len(content), checksum(content)
             for column, text in run.outcome.scenarios.items():
-                if text not in scenarios:
-                    scenarios[text] = (
-                        f"scenarios/{hashlib.sha256(text.encode()).hexdigest()[:16]}.json"
-                    )
-                    if not (path := self.path / scenarios[text]).exists():
-                        contents[path] = text
-                files[column] = scenarios[text]
-            contents[self.history_path(run.condition, run.replicate)] = history_file(run)
+                files[column], sizes[column] = scenarios[text]
+            contents[self.history_path(run.condition, run.replicate)] = content = history_file(run)
+            sizes[HISTORY], checksums[HISTORY] = len(content), checksum(content)
 
             scores = {
                 column: score if score is not None and math.isfinite(score) else None
                 for column, score in run.outcome.scores.items()
             }
-            record = {"scores": scores, "files": files, "made_with": made_with}
-            marks[self.path / f"{home}/run.json"] = json.dumps(record, indent=1) + "\n"
+            record = RunRecord(
+                scores=scores, files=files, made_with=made_with, sizes=sizes, checksums=checksums
+            )
+            marks[self.path / f"{home}/run.json"] = record.to_json()
             rows[run.condition, run.replicate] = _row(run.condition, run.replicate, record)
         write_all(contents)
         write_all(marks)
@@ -125,22 +136,29 @@ class ResultsFolder:
 
     def runs_begun(self, conditions: Iterable[str]) -> Iterator[RunName]:
         """Those that have a folder. Listing them is much quicker than looking for each."""
-        present = {path.name for path in self.path.glob("runs/*")}
+        present = set(names_in(self.path / "runs"))
         for condition in conditions if present else ():
             if (name := file_name(condition)) in present:
-                homes = sorted(self.path.glob(f"runs/{name}/*"))
-                yield from ((condition, int(home.name)) for home in homes if home.name.isdecimal())
+                homes = names_in(self.path / "runs" / name)
+                replicates = {int(home) for home in homes if home.isdecimal()}
+                yield from ((condition, replicate) for replicate in sorted(replicates))
+
+    def record(self, condition: str, replicate: int) -> RunRecord | None:
+        """None for a run that never finished, or whose `run.json` is damaged."""
+        return self._record_in(_run_home(condition, replicate))
+
+    def recorded_rows(self, conditions: Iterable[str]) -> list[Row]:
+        """The rows of those conditions' runs, whatever has become of their other files."""
+        begun = self.runs_begun(conditions)
+        return [_row(*run, record) for run in begun if (record := self.record(*run))]
 
     def finished_row(self, condition: str, replicate: int) -> Row | None:
-        """None for a run that never finished, or that has since lost a file."""
-        try:
-            record = json.loads((self.run_path(condition, replicate) / "run.json").read_bytes())
-            files = [self.path / file for file in record["files"].values()]
-            row = _row(condition, replicate, record)
-        except (FileNotFoundError, ValueError, KeyError):
+        """None for a run that never finished, or has a file that is missing or cut short."""
+        if (record := self.record(condition, replicate)) is None:
             return None
-        whole = all(file.exists() for file in [*files, self.history_path(condition, replicate)])
-        return row if whole else None
+        names = record.files | {HISTORY: _history_name(condition, replicate)}
+        is_whole = all(self._stored(name, key, record).looks_whole() for key, name in names.items())
+        return _row(condition, replicate, record) if is_whole else None
 
     def write_table(self, rows: list[Row]) -> None:
         rows = sorted(rows, key=lambda row: (row["condition"], row["replicate"]))
@@ -151,9 +169,41 @@ class ResultsFolder:
         writer.writerows({**row, "condition": cell_text(row["condition"])} for row in rows)
         write_whole(self.table_path, text.getvalue())
 
+    def _record_in(self, home: str) -> RunRecord | None:
+        path = self.path / home / "run.json"
+        if (content := read_if_present(path)) is None:
+            return None
+        if (record := RunRecord.parse(content, home)) is None:
+            self._note_lost(path)
+        return record
 
-def _row(condition: str, replicate: int, record: dict[str, Any]) -> Row:
-    return {"condition": condition, "replicate": replicate, **record["scores"], **record["files"]}
+    def _stored(self, name: str, key: str, record: RunRecord | None) -> StoredFile:
+        if record is None:
+            return StoredFile(self.path, name)
+        return StoredFile(self.path, name, record.sizes.get(key), record.checksums.get(key))
+
+    def _read(self, file: StoredFile) -> bytes:
+        try:
+            content = file.read()
+        except InputError as error:
+            self.lost[file.path] = str(error)
+            raise
+        if content is None:
+            raise self._note_lost(file.path)
+        return content
+
+    def _note_lost(self, path: Path) -> InputError:
+        fault = "is damaged. Delete it and run" if path.exists() else "is missing. Run"
+        self.lost[path] = f"{path} {fault} the study's command again, which makes it anew."
+        return InputError(self.lost[path])
+
+
+def _row(condition: str, replicate: int, record: RunRecord) -> Row:
+    return {"condition": condition, "replicate": replicate, **record.scores, **record.files}
+
+
+def _history_name(condition: str, replicate: int) -> str:
+    return f"history/{file_name(condition)}.{replicate:03d}.parquet"
 
 
 def _run_home(condition: str, replicate: int) -> str:

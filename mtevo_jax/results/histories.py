@@ -20,9 +20,36 @@ def history_file(run: FinishedRun) -> bytes:
     )
     file, is_long = pyarrow.BufferOutputStream(), rows > FEW_ROWS
     pyarrow.parquet.write_table(
-        table, file, compression="zstd" if is_long else "none", use_dictionary=is_long
+        table,
+        file,
+        compression="zstd" if is_long else "none",
+        use_dictionary=is_long,
+        write_page_checksum=True,
     )
     return file.getvalue().to_pybytes()
+
+
+def parse_history(content: bytes) -> pyarrow.Table | None:
+    """None if it is damaged."""
+    try:
+        file = pyarrow.parquet.ParquetFile(
+            pyarrow.BufferReader(content), page_checksum_verification=True
+        )
+        table = file.read(use_threads=False)
+        table.validate(full=True)
+        stage, generation = table["stage"].to_numpy(), table["generation"].to_numpy()
+    except (pyarrow.ArrowException, OSError, ValueError, KeyError):
+        return None
+    # Older files have no checksums, but much of their damage shows in these two columns.
+    starts = np.flatnonzero(generation == 0)
+    is_whole = (
+        0 < len(table) == file.metadata.num_rows
+        and not any(column.null_count for column in table.columns)
+        and np.array_equal(stage, np.cumsum(generation == 0) - 1)
+        and stage[0] == 0
+        and np.array_equal(generation, np.arange(len(table)) - starts[stage])
+    )
+    return table if is_whole else None
 
 
 def _column(values: np.ndarray) -> pyarrow.Array:

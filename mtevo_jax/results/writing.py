@@ -1,12 +1,16 @@
 """Write files whole or not at all."""
 
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
 MAX_OPEN_FILES = 128
+
+
+class WriteError(OSError):
+    """Its `filename` is the file or folder that could not be written."""
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -16,23 +20,39 @@ def write_whole(path: Path, content: str | bytes) -> None:
 def write_all(contents: Mapping[Path, str | bytes]) -> None:
     """Several are written before any is synced, so that they share the wait for the disk."""
     for folder in {path.parent for path in contents}:
-        folder.mkdir(parents=True, exist_ok=True)
+        with _writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
     waiting = iter(contents)
     while paths := list(islice(waiting, MAX_OPEN_FILES)):
         # Hidden, so that a reader of the whole history folder skips one that a crash left behind.
         drafts = [path.with_name(f".{path.name}.draft") for path in paths]
         try:
-            with ExitStack() as stack:
-                files = [stack.enter_context(draft.open("wb")) for draft in drafts]
-                for file, content in zip(files, map(contents.__getitem__, paths), strict=True):
-                    file.write(content.encode() if isinstance(content, str) else content)
-                    file.flush()
-                for file in files:
-                    os.fsync(file.fileno())
-            for draft, path in zip(drafts, paths, strict=True):
-                draft.replace(path)
+            with _writing(paths[0]):
+                _write_synced(drafts, [contents[path] for path in paths])
+                for draft, path in zip(drafts, paths, strict=True):
+                    draft.replace(path)
         except BaseException:
             for draft in drafts:
                 with suppress(OSError):
                     draft.unlink()
             raise
+
+
+def _write_synced(paths: list[Path], contents: list[str | bytes]) -> None:
+    with ExitStack() as stack:
+        files = [stack.enter_context(path.open("wb")) for path in paths]
+        for file, content in zip(files, contents, strict=True):
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+        for file in files:
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    """The error names the path that the system names, if it names any."""
+    try:
+        yield
+    except OSError as error:
+        place = error.filename2 or error.filename or path
+        raise WriteError(error.errno, error.strerror, str(place)) from None

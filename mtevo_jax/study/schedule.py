@@ -68,7 +68,11 @@ class Work:
 
 
 def check_can_run(study: Study, folder: ResultsFolder, site: Site) -> None:
-    """Refuse a folder of other results, or a run too large for the device. Nothing is written."""
+    """Refuse a folder that is barred or holds other results, or a run too large for the device.
+
+    Nothing is written.
+    """
+    folder.check_writable()
     combine(study, folder)
     for condition in study.conditions:
         site.device.check_holds(condition)
@@ -76,11 +80,9 @@ def check_can_run(study: Study, folder: ResultsFolder, site: Site) -> None:
 
 def finished_rows(study: Study, folder: ResultsFolder) -> dict[RunName, Row]:
     begun = folder.runs_begun([condition.name for condition in study.conditions])
-    return {
-        run: row
-        for run in begun
-        if run[1] < study.replicates and (row := folder.finished_row(*run))
-    }
+    rows = {run: folder.finished_row(*run) for run in begun if run[1] < study.replicates}
+    # A record without a checksum may have lost a score's name.
+    return {run: row for run, row in rows.items() if row and row.keys() >= {*study.headline}}
 
 
 def missing_runs(

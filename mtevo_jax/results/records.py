@@ -1,0 +1,41 @@
+"""`run.json`: a finished run's row, what made it, and the sizes and checksums of its files."""
+
+import json
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, FiniteFloat
+
+from mtevo_jax.results.integrity import SCENARIO_NAME, json_checksum
+
+HISTORY = "history"  # the key of a run's history; any other file's key is its column
+
+
+class RunRecord(BaseModel):
+    scores: dict[str, int | FiniteFloat | None]
+    files: dict[str, str]
+    made_with: dict[str, Any]
+    sizes: dict[str, int] = Field(default_factory=dict)
+    # A scenario needs none, since it is named by its content.
+    checksums: dict[str, str] = Field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, content: bytes, home: str) -> Self | None:
+        """None if it is damaged, or is not that of the run whose folder is `home`."""
+        try:
+            data = json.loads(content)
+            record = cls.model_validate(data)
+        except ValueError:
+            return None
+        if "checksum" in data and data["checksum"] != record._own_checksum():
+            return None
+        is_at_home = all(
+            name == f"{home}/{column}.json" or SCENARIO_NAME.fullmatch(name)
+            for column, name in record.files.items()
+        )
+        return record if is_at_home else None
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self) | {"checksum": self._own_checksum()}, indent=1) + "\n"
+
+    def _own_checksum(self) -> str:
+        return json_checksum([self.scores, self.files, self.sizes, self.checksums])
