@@ -91,6 +91,17 @@ class ResultsFolder:
             )
         return None
 
+    def check_manifest(self) -> None:
+        """Refuse a folder that holds runs, but no manifest that says what they are runs of."""
+        if not any(self.path.glob("history/*.parquet")):
+            return
+        try:
+            self.manifest()
+        except InputError as error:
+            raise InputError(
+                f"{error} Put back a copy of the manifest, or choose another folder with --out."
+            ) from None
+
     def check_writable(self) -> None:
         for folder in (self.path, *(self.path / name for name in SUBFOLDERS)):
             check_writable(folder)
