@@ -11,13 +11,13 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import REPORTS, load_study, stored_study
 from mtevo_jax.results.access import check_writable, reading
 from mtevo_jax.results.folder import ResultsFolder, Row
-from mtevo_jax.study import runner
 from mtevo_jax.study.analyses import run_analyses
 from mtevo_jax.study.choice import faster_machine
 from mtevo_jax.study.cluster import Cluster
 from mtevo_jax.study.continuation import default_folder
 from mtevo_jax.study.machine import Machine
 from mtevo_jax.study.settings import Study
+from mtevo_jax.study.shrinking import run_in_what_fits
 from mtevo_jax.study.workers import Site
 
 CHAMPIONS_ANALYSED = 10
@@ -103,7 +103,7 @@ def training_site(
 
 def train(study: Study, folder: ResultsFolder, site: Site, *, second_phase: bool) -> list[Row]:
     with ProgressDisplay(study.name, site.device.description) as display:
-        return runner.run_study(study, folder, site, display, second_phase=second_phase)
+        return run_in_what_fits(study, folder, site, display, second_phase=second_phase)
 
 
 def report_on(folder: ResultsFolder, site: Site, champions: int = CHAMPIONS_ANALYSED) -> Path:

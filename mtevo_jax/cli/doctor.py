@@ -5,12 +5,13 @@ import platform
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-import loky
 import typer
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.manifest import current_versions
 from mtevo_jax.study.devices import ENVIRONMENTS
+from mtevo_jax.study.limits import usable_cores, usable_memory
 from mtevo_jax.study.program_cache import use_program_cache
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ def doctor_command(name_or_path: str | None) -> None:
     cards = [device for device in jax.local_devices() if device.platform != "cpu"]
     _line("Versions", ", ".join(f"{name} {number}" for name, number in versions.items()))
     _line("System", f"{platform.system()} {platform.release()}, {platform.machine()}")
-    _line("CPU", f"{processor().name}, {loky.cpu_count()} usable cores")
+    _line("Memory", f"{usable_memory() / 2**30:.1f} GB usable")
+    _line("CPU", f"{processor().name}, {counted(usable_cores(), 'usable core')}")
     _line("Vectors", ", ".join(n for n in VECTOR_INSTRUCTIONS if f"+{n}" in features) or "none")
     _line("GPU", ", ".join(card.device_kind for card in cards) or "none that JAX finds")
 

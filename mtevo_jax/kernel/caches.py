@@ -30,7 +30,7 @@ def usual_folder() -> Path | None:
         for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
             total += status.st_size
             if total > MAX_BYTES or status.st_mtime < oldest:
-                path.unlink()
+                discard(path)
     return folder
 
 
@@ -51,4 +51,11 @@ def stored(path: Path, make: Callable[[], dict[str, bytes]]) -> dict[str, bytes]
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft.write_bytes(content.getvalue())
         draft.replace(path)
+    discard(draft)  # if the disk is full
     return parts
+
+
+def discard(path: Path) -> None:
+    """Another process may have done so first, and a folder that is shared may not allow it."""
+    with suppress(OSError):
+        path.unlink()

@@ -11,7 +11,8 @@ from typing import Any
 
 from mtevo_jax.results.analyses import StoredAnalysis, load_analysis
 from mtevo_jax.study.devices import own_device
-from mtevo_jax.study.workers import Site, do_all
+from mtevo_jax.study.memory import is_out_of_memory
+from mtevo_jax.study.workers import Site, WorkError, do_all
 
 
 @dataclass(frozen=True)
@@ -49,5 +50,10 @@ def _analyse(function: str, arguments: tuple[Any, ...], platform: str) -> Any:
     device = own_device(platform)
     import jax
 
-    with jax.default_device(device):
-        return pkgutil.resolve_name(function)(*arguments)
+    try:
+        with jax.default_device(device):
+            return pkgutil.resolve_name(function)(*arguments)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+    raise WorkError("an analysis ran out of memory. Free some, or use fewer --workers.")

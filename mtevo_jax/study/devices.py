@@ -8,15 +8,15 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-import psutil
-
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.study.limits import usable_memory
 from mtevo_jax.study.program_cache import use_program_cache
 
 if TYPE_CHECKING:
     from mtevo_jax.study.settings import Condition
 
 WORKER_BYTES = 600 * 2**20  # JAX, and a few compiled programs
+PARENT_BYTES = 300 * 2**20  # of the process that hands the work out
 LARGEST_CPU_BATCH = 2**30
 SHARE_OF_A_CARD = 0.6  # the rest is for what an estimate misses
 # While one has the card, the others set their next runs up and conclude their last.
@@ -35,25 +35,26 @@ ENVIRONMENTS = {
 class Device:
     platform: str  # "cpu" or "gpu"
     description: str
-    memory: int  # bytes, of the machine or of each card
+    memory: int  # bytes: of each card, or what this process or a cluster's worker may use
     count: int = 1  # of cards
+    max_batch: int | None = None  # runs, once a wider batch has had its worker killed
 
     def batch_size(self, condition: "Condition", runs: int) -> int:
         """Of that many like runs. A core is fastest with what its cache holds."""
         if self.platform == "gpu":
-            fitting = (
-                int(SHARE_OF_A_CARD * self.memory / WORKERS_ON_A_CARD) // condition.bytes_per_run()
-            )
-            return max(min(fitting, MAX_RUNS_ON_A_CARD), 1)
-        fitting = LARGEST_CPU_BATCH // condition.bytes_per_run()
-        return max(min(fitting, condition.runs_on_a_core(runs)), 1)
+            room = int(SHARE_OF_A_CARD * self.memory / WORKERS_ON_A_CARD)
+            widest = MAX_RUNS_ON_A_CARD
+        else:
+            room = min(LARGEST_CPU_BATCH, self.memory - WORKER_BYTES)
+            widest = condition.runs_on_a_core(runs)
+        return max(min(room // condition.bytes_per_run(), widest, self.max_batch or widest), 1)
 
     def check_holds(self, condition: "Condition") -> None:
         if (needed := condition.bytes_per_run()) > self.memory:
             raise InputError(
                 f"one run of {condition.name} needs about {needed / 2**30:.1f} GB, but the device "
-                f"({self.description}) has {self.memory / 2**30:.1f} GB. Lower its population, "
-                "network size, trials or generations."
+                f"({self.description}) has {self.memory / 2**30:.1f} GB for it. Lower its "
+                "population, network size, trials or generations, or allow it more memory."
             )
 
 
@@ -86,7 +87,7 @@ def _prepare_for(platform: str) -> None:
 
 
 def this_cpu() -> Device:
-    return Device("cpu", f"cpu: {platform.machine()}", psutil.virtual_memory().total)
+    return Device("cpu", f"cpu: {platform.machine()}", usable_memory())
 
 
 def may_be_a_gpu(wanted: str) -> bool:

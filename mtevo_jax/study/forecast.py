@@ -31,6 +31,7 @@ class Forecast:
     later_runs: int  # of `runs`, those of a second phase that is still to be chosen
     compilations: int
     workers: int
+    widest_batch: int
     bytes: int
     seconds: float
 
@@ -80,6 +81,7 @@ def forecast(
             {(program, group.width) for group in groups for program in group.structure}
         ),
         workers=workers,
+        widest_batch=max((group.width for group in groups), default=0),
         bytes=workers * (largest + WORKER_BYTES * (device.platform == "cpu")),
         seconds=sum(_seconds(phase, workers, device) for phase in phases if phase),
     )

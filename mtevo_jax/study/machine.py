@@ -14,9 +14,11 @@ from typing import Any
 
 import loky
 from loky.backend import get_context
+from loky.process_executor import TerminatedWorkerError
 
 from mtevo_jax.study.devices import (
     ENVIRONMENTS,
+    PARENT_BYTES,
     SHARE_OF_A_CARD,
     WORKER_BYTES,
     WORKERS_ON_A_CARD,
@@ -26,6 +28,8 @@ from mtevo_jax.study.devices import (
     may_be_a_gpu,
     this_cpu,
 )
+from mtevo_jax.study.limits import usable_cores
+from mtevo_jax.study.memory import WorkerKilled
 from mtevo_jax.study.workers import WorkError
 
 
@@ -47,7 +51,7 @@ class Machine:
             fitting = int(SHARE_OF_A_CARD * self.device.memory) // max(bytes_each, 1)
             each = min(max(fitting, 1), WORKERS_ON_A_CARD) if overlap else 1
             return min(self.asked or max(_cores() - 1, self.device.count), each * self.device.count)
-        fitting = max(self.device.memory // (WORKER_BYTES + bytes_each), 1)
+        fitting = max((self.device.memory - PARENT_BYTES) // (WORKER_BYTES + bytes_each), 1)
         return self.asked or min(_cores(), fitting)
 
     @contextmanager
@@ -59,7 +63,7 @@ class Machine:
             yield pool
 
 
-_cores = cache(loky.cpu_count)
+_cores = cache(usable_cores)
 
 
 @contextmanager
@@ -74,8 +78,12 @@ def _processes(devices: Sequence[int | None], environment: dict[str, str]) -> It
     )
     try:
         yield pool
-    except BrokenExecutor:
-        raise WorkError("a worker was killed, perhaps for memory; try fewer --workers.") from None
+    except TerminatedWorkerError:
+        remedy = "Try fewer --workers." if len(devices) > 1 else "Allow it more, or free some."
+        raise WorkerKilled(f"a worker was killed, perhaps for memory. {remedy}") from None
+    except BrokenExecutor as error:
+        cause = str(error.__cause__ or error).strip('"\n').splitlines()[-1]
+        raise WorkError(f"a job could not be passed to or from a worker ({cause}).") from error
     finally:
         pool.shutdown(kill_workers=True)
 

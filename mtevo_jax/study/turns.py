@@ -16,6 +16,7 @@ from mtevo_jax.results.manifest import current_versions
 from mtevo_jax.results.run import FinishedRun
 from mtevo_jax.study.batches import Batch
 from mtevo_jax.study.devices import own_device
+from mtevo_jax.study.memory import is_out_of_memory
 
 if TYPE_CHECKING:
     from mtevo_jax.study.joint_training import JointTraining
@@ -68,9 +69,8 @@ def take_turn(turn: Turn, platform: str = "cpu") -> TurnResult:
         try:
             with jax.default_device(device):
                 return _work(turn, started + turn.seconds)
-        except (MemoryError, jax.errors.JaxRuntimeError) as error:
-            signs = ("RESOURCE_EXHAUSTED", "Out of memory", "OUT_OF_MEMORY")
-            if not isinstance(error, MemoryError) and not any(s in str(error) for s in signs):
+        except Exception as error:
+            if not is_out_of_memory(error):
                 raise
     raise OutOfMemory  # out here, so that no traceback holds on to the arrays
 
@@ -112,6 +112,8 @@ def _take_up(turn: Turn) -> "Training | JointTraining":
     if turn.checkpoint:
         try:
             training.restore(turn.checkpoint)
-        except (KeyError, IndexError, ValueError, OSError):
+        except (KeyError, IndexError, ValueError, OSError) as error:
+            if is_out_of_memory(error):
+                raise
             raise UnfitCheckpoint from None
     return training

@@ -24,6 +24,7 @@ def test_it_reports_the_machine_and_names_what_falls_back(mtevo, tmp_path):
     done = mtevo("doctor", "s.toml")
     assert done.returncode == 0
     assert re.search(rf"Versions: .*jax {jax.__version__}.*LLVM \d+", done.stdout)
+    assert re.search(r"Memory: +[\d.]+ GB usable", done.stdout)
     assert re.search(r"CPU: +\w+.*\nVectors: +\w+.*\nGPU: ", done.stdout)
     assert (
         len(re.findall(r"compiles, and agrees with vmap; [\d.,]+ million steps", done.stdout)) == 2

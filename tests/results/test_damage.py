@@ -19,6 +19,7 @@ from mtevo_jax.results.curves import read_curves
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.histories import parse_history
 from mtevo_jax.study.schedule import finished_rows
+from tests.support.damage import change_a_digit, flipped
 from tests.support.samples import read, snapshot
 from tests.support.studies import STORED, Here, assert_same_results
 
@@ -39,13 +40,6 @@ LOSSES = {
     "emptied": lambda path: path.write_bytes(b""),
     "deleted": Path.unlink,
 }
-
-
-def change_a_digit(path):
-    """One bit, in a way that leaves a JSON file valid."""
-    content = bytearray(path.read_bytes())
-    content[re.search(rb"\.\d", content).end() - 1] ^= 1
-    path.write_bytes(content)
 
 
 @pytest.fixture(scope="module")
@@ -147,10 +141,6 @@ def test_a_history_without_checksums_is_read_or_refused_but_never_raises(origina
     stages = [table["stage"].to_numpy() for table in tables if table is not None]
     assert 0 < len(stages) < len(tables)
     assert all(np.array_equal(stage, np.repeat([0, 1], 13)) for stage in stages)
-
-
-def flipped(content, place):
-    return content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :]
 
 
 @pytest.mark.parametrize("file", ["champion", "earlier champion", "scenario"])

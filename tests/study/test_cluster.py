@@ -1,17 +1,23 @@
 """A real Dask scheduler and its workers, each a process, on the loopback address."""
 
+import logging
 import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_worker
+from distributed.system_monitor import SystemMonitor
 
 import mtevo_jax
 from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study import cluster
+from mtevo_jax.study.runner import run_study
+from mtevo_jax.study.workers import WorkError
 from tests.support.studies import STORED, Here, assert_same_results
 
 pytestmark = pytest.mark.xdist_group("tiny studies")
@@ -74,3 +80,104 @@ def test_workers_of_another_version_are_refused(client, tmp_path, monkeypatch):
 def test_an_address_that_is_none_is_refused(mtevo):
     done = mtevo("run", "curriculum", "--scheduler", "nonsense://127.0.0.1:1")
     assert (done.returncode, "no Dask scheduler answers" in done.stderr) == (2, True)
+
+
+@contextmanager
+def in_this_process(memory_limit, threads=1, workers=1):
+    """A client of workers that are threads, and so start at once."""
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=threads,
+            processes=False,
+            protocol="tcp://",
+            memory_limit=memory_limit,
+            worker_dashboard_address="127.0.0.1:0",
+            silence_logs=logging.ERROR,
+            **HOME,
+        ) as scheduler,
+        Client(scheduler, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def memory_in_use(monkeypatch):
+    """What a worker of `in_this_process` finds that it uses, in a list that a test can change."""
+    used = [0]
+    monkeypatch.setattr(SystemMonitor, "get_process_memory", lambda self: used[0])
+    monkeypatch.setattr(cluster, "RECOUNT_SECONDS", 0)
+    monkeypatch.setattr(cluster, "MAX_PAUSE_SECONDS", 0.2)
+    return used
+
+
+def test_a_workers_memory_limit_sizes_its_work(memory_in_use, tmp_path):
+    with in_this_process("2 GiB", threads=4) as client:
+        site = cluster.Cluster(client, "cpu", print)
+        assert site.device.memory == int(0.8 * 2**31)
+        assert (site.workers(2**20), site.workers(2**29), site.workers(2**31)) == (4, 2, 1)
+        study = {"stages": "both", "ga": {"population": 10_000}, "network": {"hidden": 200}}
+        with pytest.raises(mtevo_jax.InputError, match=r"has 1\.6 GB"):
+            mtevo_jax.run_study(study, tmp_path, client=client)
+
+
+def test_a_paused_cluster_ends_the_wait_with_the_remedy(memory_in_use, tmp_path):
+    remedy = "paused 1 of its 1 worker near a memory limit of 2.00 GB.*higher --memory-limit"
+    with in_this_process("2 GiB") as client:
+        site = cluster.Cluster(client, "cpu", print)
+        memory_in_use[0] = 0.9 * 2**31
+        while {one["status"] for one in client.scheduler_info()["workers"].values()} != {"paused"}:
+            time.sleep(0.02)
+        with pytest.raises(WorkError, match=remedy):
+            run_study(load_study(STORED / "grid.toml"), ResultsFolder(tmp_path), site, Here())
+        with pytest.raises(WorkError, match=remedy):
+            cluster.Cluster(client, "cpu", print)
+
+
+def test_a_job_that_is_stranded_on_a_paused_worker_ends_the_wait_too(memory_in_use):
+    def pause_with_a_job_waiting():
+        worker = get_worker()
+        while not worker.state.ready:
+            time.sleep(0.02)
+        worker.monitor.get_process_memory = lambda: 0.9 * 2**31
+        while worker.status.name != "paused":
+            time.sleep(0.02)
+
+    with in_this_process("2 GiB", workers=2) as client:
+        site, first = cluster.Cluster(client, "cpu", print), min(client.nthreads())
+        pausing = client.submit(pause_with_a_job_waiting, workers=first, priority=1)
+        while not any(client.processing().values()):
+            time.sleep(0.02)
+        stranded = client.submit(int, workers=first)
+        pausing.result(60)
+        with pytest.raises(WorkError, match="paused 1 of its 2 workers"):
+            for _ in range(3000):
+                site.workers()
+                time.sleep(0.02)
+        assert not stranded.done()
+
+
+def test_a_cluster_that_loses_its_last_worker_says_so_once(memory_in_use):
+    said = []
+    with in_this_process(None) as client:
+        site = cluster.Cluster(client, "cpu", said.append)
+        client.cluster.scale(0)
+        while client.nthreads():
+            time.sleep(0.02)
+        assert (site.workers(), site.workers()) == (1, 1)
+    assert said == ["Waiting for a worker to join the cluster."]
+
+
+@pytest.mark.parametrize("next_step", ["wait", "submit", "count"])
+def test_a_client_that_is_closed_in_mid_study_ends_it_with_a_sentence(memory_in_use, next_step):
+    with in_this_process(None) as client:
+        site = cluster.Cluster(client, "cpu", print)
+        with pytest.raises(WorkError, match=r"connection .* was lost"), site.executor(1) as pool:
+            job = pool.submit(time.sleep, 0.5)
+            client.close()
+            steps = {
+                "wait": lambda: job.result(60),
+                "submit": lambda: pool.submit(int),
+                "count": site.workers,
+            }
+            steps[next_step]()

@@ -14,8 +14,13 @@ import pytest
 
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints
+from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.run import Position
 from mtevo_jax.study import training, turns
+from mtevo_jax.study.devices import Device
+from mtevo_jax.study.machine import Machine
+from mtevo_jax.study.memory import WorkerKilled
+from mtevo_jax.study.shrinking import run_in_what_fits
 from mtevo_jax.study.workers import WorkError
 from tests.support.samples import run_mtevo
 from tests.support.studies import STORED, Here, assert_same_results, stopping_after
@@ -123,12 +128,33 @@ def test_a_full_disk_loses_nothing_that_was_written(
     assert_same_results(tmp_path, undisturbed / "grid")
 
 
-def test_running_out_of_memory_shrinks_the_batch(short_turns, undisturbed, tmp_path, monkeypatch):
+def raised_from(cause):
+    error = RuntimeError("the step failed")
+    error.__cause__ = cause
+    return error
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while allocating"),
+        jax.errors.JaxRuntimeError("INTERNAL: CUDA_ERROR_OUT_OF_MEMORY"),
+        ValueError("RESOURCE_EXHAUSTED: Out of memory allocating 8000000 bytes."),
+        RuntimeError("std::bad_alloc"),
+        MemoryError(),
+        OSError(errno.ENOMEM, os.strerror(errno.ENOMEM)),
+        raised_from(MemoryError()),
+    ],
+    ids=repr,
+)
+def test_running_out_of_memory_shrinks_the_batch(
+    short_turns, undisturbed, tmp_path, monkeypatch, error
+):
     proceed, most = training.Training.proceed, 1
 
     def cramped(self):
         if self._axis.width > most and self.position >= (0, 3):
-            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while allocating")
+            raise error
         proceed(self)
 
     monkeypatch.setattr(training.Training, "proceed", cramped)
@@ -143,6 +169,71 @@ def test_running_out_of_memory_shrinks_the_batch(short_turns, undisturbed, tmp_p
     most = 0
     with pytest.raises(WorkError, match="one run of pair does not fit"):
         Here().run(FORAGING, tmp_path / "none")
+
+
+def test_no_room_to_restore_a_checkpoint_does_not_make_it_unfit(
+    short_turns, undisturbed, tmp_path, monkeypatch
+):
+    stop(FORAGING, tmp_path, 5)
+    restore = training.Training.restore
+
+    def cramped(self, checkpoint):
+        if self._axis.width > 1:
+            raise ValueError("RESOURCE_EXHAUSTED: Out of memory allocating 8000000 bytes.")
+        restore(self, checkpoint)
+
+    monkeypatch.setattr(training.Training, "restore", cramped)
+    site = Here().run(FORAGING, tmp_path)
+    assert site.said == ["Out of memory with 2 runs at once; trying 1."]
+    assert site.turns[1].checkpoint.position == (0, 4)
+    assert_same_results(tmp_path, undisturbed / "foraging")
+
+
+def test_another_error_is_not_taken_for_want_of_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(training.Training, "proceed", lambda self: int("many"))
+    with pytest.raises(ValueError, match="many"):
+        Here().run(FORAGING, tmp_path)
+
+
+def killing(fits):
+    """A site whose worker is killed in mid-run by a batch that is wider than `fits`."""
+
+    def do(turn):
+        if turn.batch.width > fits and turn.checkpoint:
+            turns._at_hand.clear()
+            raise WorkerKilled("killed")
+        return turns.take_turn(turn)
+
+    site = Here(do)
+    site.device = Device("cpu", "cpu", 2**34)
+    return site
+
+
+def test_a_worker_that_is_killed_shrinks_the_batch(short_turns, undisturbed, tmp_path):
+    site = killing(fits=1)
+    run_in_what_fits(FORAGING, ResultsFolder(tmp_path / "halved"), site, site, second_phase=True)
+    assert site.said == ["A worker was killed, perhaps for memory; trying batches of 1 run."]
+    assert site.counts["resumed"] == 2
+    assert_same_results(tmp_path / "halved", undisturbed / "foraging")
+
+    site = killing(fits=0)
+    with pytest.raises(WorkerKilled):
+        run_in_what_fits(FORAGING, ResultsFolder(tmp_path / "none"), site, site, second_phase=True)
+    assert [turn.batch.width for turn in site.turns] == [2, 2, 1]
+
+
+def test_on_one_machine_it_halves_the_workers_too(tmp_path):
+    pools = []
+
+    class Doomed(Machine):
+        def executor(self, workers):
+            pools.append(workers)
+            raise WorkerKilled("killed")
+
+    machine, study = Doomed(Device("cpu", "", 2**34), asked=8), GRID.adjusted(replicates=8)
+    with pytest.raises(WorkerKilled):
+        run_in_what_fits(study, ResultsFolder(tmp_path), machine, Here(), second_phase=True)
+    assert pools == [8, 4, 2, 1]
 
 
 def started(*arguments, cwd):

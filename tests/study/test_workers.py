@@ -2,23 +2,44 @@ import os
 import subprocess
 import sys
 import time
+import zlib
+from functools import partial
 
+import pyarrow
 import pytest
 
 from mtevo_jax.kernel import caches
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study import program_cache
+from mtevo_jax.study.analyses import Analysis, run_analyses
 from mtevo_jax.study.devices import Device, own_device
 from mtevo_jax.study.machine import Machine
+from mtevo_jax.study.memory import WorkerKilled
 from mtevo_jax.study.runner import run_study
 from mtevo_jax.study.workers import WorkError
+from tests.support.damage import flipped
 from tests.support.studies import STORED, Here, assert_same_results
 
 
 def test_a_worker_that_dies_is_an_error_and_not_a_hang():
-    with pytest.raises(WorkError, match="killed"), Machine.find("cpu").executor(1) as pool:
+    with pytest.raises(WorkerKilled, match="killed"), Machine.find("cpu").executor(1) as pool:
         pool.submit(os._exit, 3).result()
+
+
+def test_a_job_that_a_worker_cannot_load_is_not_called_a_kill():
+    class Unloadable:
+        def __reduce__(self):
+            return int, ("many",)
+
+    cause = r"could not be passed .* \(ValueError: invalid literal"
+    with pytest.raises(WorkError, match=cause), Machine.find("cpu").executor(1) as pool:
+        pool.submit(print, Unloadable()).result()
+
+
+def test_an_analysis_that_runs_out_of_memory_ends_in_a_sentence(tmp_path):
+    with pytest.raises(WorkError, match="an analysis ran out of memory"):
+        run_analyses([Analysis(tmp_path / "a.json", "numpy:ones", (2**59,))], Here())
 
 
 def test_workers_are_as_many_as_fit_in_memory_and_one_for_each_card():
@@ -84,3 +105,60 @@ def test_the_program_cache_keeps_the_newest_that_fit(tmp_path, monkeypatch):
     program_cache.use_program_cache()
     assert sorted(path.name for path in folder.iterdir()) == ["1", "2"]
     assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(folder)
+
+
+@pytest.mark.newest
+def test_a_damaged_entry_of_the_program_cache_is_replaced(tmp_path):
+    script = """
+import warnings
+from mtevo_jax.study.program_cache import use_program_cache
+use_program_cache()
+import jax, numpy
+for size in range(1, 5):
+    jax.jit(jax.lax.neg)(numpy.ones(size, "f"))
+warnings.warn("Any other warning is shown.")
+"""
+    settings = {
+        "JAX_COMPILATION_CACHE_DIR": str(tmp_path),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+
+    def compile_them():
+        command, environment = [sys.executable, "-c", script], os.environ | settings
+        return subprocess.run(command, env=environment, capture_output=True, check=True).stderr
+
+    compile_them()
+    whole, *damaged = sorted(tmp_path.glob("jit_neg-*"))
+    written = whole.stat().st_mtime_ns
+    for path, end in zip(damaged, (0, 3, -9), strict=True):
+        path.write_bytes(path.read_bytes()[:end])
+    said = compile_them()
+    assert (b"Any other warning" in said, b"compilation cache" in said) == (True, False)
+    assert all(map(program_cache._unpacks, damaged))
+    assert whole.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize(
+    "pack", [zlib.compress, partial(pyarrow.compress, codec="zstd", asbytes=True)]
+)
+def test_a_cut_entry_is_told_from_a_whole_one_in_either_compression(tmp_path, pack):
+    content, path, verdicts = pack(bytes(range(256)) * 50), tmp_path / "entry", []
+    for end in range(len(content) + 1):
+        path.write_bytes(content[:end])
+        verdicts.append(program_cache._unpacks(path))
+    assert verdicts == [False] * len(content) + [True]
+
+
+def test_a_kernels_entry_with_any_bit_flipped_gives_the_right_code(tmp_path):
+    path, parts = tmp_path / "entry.zip", {"code": b"machine code", "scratch_bytes": b"64"}
+    caches.stored(path, parts.copy)
+    content = path.read_bytes()
+    for place in range(len(content)):
+        path.write_bytes(flipped(content, place))
+        assert caches.stored(path, parts.copy) == parts
+
+
+def test_an_entry_that_cannot_be_stored_leaves_no_draft(tmp_path):
+    (tmp_path / "entry.zip").mkdir()
+    assert caches.stored(tmp_path / "entry.zip", lambda: {"code": b"1"}) == {"code": b"1"}
+    assert [path.name for path in tmp_path.iterdir()] == ["entry.zip"]
