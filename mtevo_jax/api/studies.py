@@ -1,5 +1,6 @@
 """Run a study, and write its report."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,7 +11,7 @@ from mtevo_jax.api.results import Results
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import REPORTS, load_study, stored_study
 from mtevo_jax.results.access import check_writable, reading
-from mtevo_jax.results.folder import ResultsFolder, Row
+from mtevo_jax.results.folder import REPORT_FOLDERS, ResultsFolder, Row
 from mtevo_jax.study.analyses import run_analyses
 from mtevo_jax.study.choice import faster_machine
 from mtevo_jax.study.cluster import Cluster
@@ -68,7 +69,8 @@ def write_report(
 def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
     if out:
         return ResultsFolder(Path(out))
-    check_writable(parent := Path("results"))
+    if not os.access(parent := Path("results"), os.X_OK):  # then no name under it would do
+        check_writable(parent)
     return default_folder(study, parent)
 
 
@@ -109,7 +111,7 @@ def train(study: Study, folder: ResultsFolder, site: Site, *, second_phase: bool
 def report_on(folder: ResultsFolder, site: Site, champions: int = CHAMPIONS_ANALYSED) -> Path:
     with reading(folder.path):
         study = stored_study(folder)
-    folder.check_writable()
+    folder.check_writable(REPORT_FOLDERS)
     folder.lost.clear()  # what was lost before the study ran has been made anew
     package = REPORTS[study.world]
     with folder.locked():

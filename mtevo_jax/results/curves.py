@@ -55,9 +55,8 @@ def read_histories(
     """
     for replicate in replicates:
         try:
-            table = folder.history(condition, replicate)
-            history = {name: table[name].to_numpy() for name in columns}
-        except (InputError, KeyError):
+            table = folder.history(condition, replicate, columns)
+        except InputError:
             continue
         counts = np.bincount(table["stage"].to_numpy())
         if len(counts) == len(lengths):
@@ -65,7 +64,7 @@ def read_histories(
             rows = np.hstack(
                 [first + np.minimum(np.arange(n + 1), ran - 1) for first, ran, n in stages]
             )
-            yield {name: column[rows] for name, column in history.items()}
+            yield {name: table[name].to_numpy()[rows] for name in columns}
 
 
 def first_reaching(best: np.ndarray, level: float) -> float:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,8 @@ from mtevo_jax.results.writing import write_all, write_whole
 
 Row = dict[str, Any]
 
-SUBFOLDERS = ("runs", "history", "scenarios", "checkpoints", "analyses", "figures", "tables")
+RUN_FOLDERS = ("runs", "history", "scenarios", "checkpoints")
+REPORT_FOLDERS = ("analyses", "figures", "tables")
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,13 @@ class ResultsFolder:
         self._read(self._stored(cell, path.stem, record))
         return path
 
-    def history(self, condition: str, replicate: int) -> pyarrow.Table:
-        """A run's history, if it is as the run wrote it."""
+    def history(
+        self, condition: str, replicate: int, columns: Sequence[str] | None = None
+    ) -> pyarrow.Table:
+        """A run's history, or some columns of it, if it is as the run wrote it."""
         name, record = _history_name(condition, replicate), self.record(condition, replicate)
-        if (table := parse_history(self._read(self._stored(name, HISTORY, record)))) is None:
+        content = self._read(self._stored(name, HISTORY, record))
+        if (table := parse_history(content, columns)) is None:
             raise self._note_lost(self.path / name)
         return table
 
@@ -93,7 +98,8 @@ class ResultsFolder:
 
     def check_manifest(self) -> None:
         """Refuse a folder that holds runs, but no manifest that says what they are runs of."""
-        if not any(self.path.glob("history/*.parquet")):
+        work = chain(self.path.glob("history/*.parquet"), self.checkpoints_path.glob("*.zip"))
+        if not any(work):
             return
         try:
             self.manifest()
@@ -102,8 +108,8 @@ class ResultsFolder:
                 f"{error} Put back a copy of the manifest, or choose another folder with --out."
             ) from None
 
-    def check_writable(self) -> None:
-        for folder in (self.path, *(self.path / name for name in SUBFOLDERS)):
+    def check_writable(self, subfolders: Sequence[str]) -> None:
+        for folder in (self.path, *(self.path / name for name in subfolders)):
             check_writable(folder)
 
     def locked(self) -> AbstractContextManager[None]:

@@ -1,5 +1,7 @@
 """A run's history as a Parquet file."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow
 import pyarrow.parquet
@@ -29,27 +31,32 @@ def history_file(run: FinishedRun) -> bytes:
     return file.getvalue().to_pybytes()
 
 
-def parse_history(content: bytes) -> pyarrow.Table | None:
-    """None if it is damaged."""
+def parse_history(content: bytes, columns: Sequence[str] | None = None) -> pyarrow.Table | None:
+    """Every column, or those with `stage` and `generation`. None if the file is damaged."""
     try:
         file = pyarrow.parquet.ParquetFile(
             pyarrow.BufferReader(content), page_checksum_verification=True
         )
-        table = file.read(use_threads=False)
+        names = file.schema_arrow.names if columns is None else ["stage", "generation", *columns]
+        table = file.read(names, use_threads=False).select(names)
         table.validate(full=True)
         stage, generation = table["stage"].to_numpy(), table["generation"].to_numpy()
     except (pyarrow.ArrowException, OSError, ValueError, KeyError):
         return None
-    # Older files have no checksums, but much of their damage shows in these two columns.
-    starts = np.flatnonzero(generation == 0)
     is_whole = (
-        0 < len(table) == file.metadata.num_rows
+        len(table) == file.metadata.num_rows
         and not any(column.null_count for column in table.columns)
-        and np.array_equal(stage, np.cumsum(generation == 0) - 1)
-        and stage[0] == 0
-        and np.array_equal(generation, np.arange(len(table)) - starts[stage])
+        and _counts_up(stage, generation)
     )
     return table if is_whole else None
+
+
+def _counts_up(stage: np.ndarray, generation: np.ndarray) -> bool:
+    """Whether both count from 0, as they must. Much damage to a file with no checksum shows so."""
+    is_start = generation == 0
+    if not is_start[:1].any() or not np.array_equal(stage, np.cumsum(is_start) - 1):
+        return False
+    return np.array_equal(generation, np.arange(len(stage)) - np.flatnonzero(is_start)[stage])
 
 
 def _column(values: np.ndarray) -> pyarrow.Array:

@@ -62,7 +62,8 @@ class _Table:
         self._path = path
         try:
             lines = content.decode("utf-8-sig").splitlines()
-            lines = lines[next((n for n, at in enumerate(lines) if "replicate" in at.lower()), 0) :]
+            header = next((n for n, line in enumerate(lines) if "replicate" in line.lower()), 0)
+            lines = lines[header:]
             self._separator = max(",;\t", key="".join(lines[:1]).count)
             text = io.StringIO("\n".join(lines))
             # Of a first row that is longer than the header, pandas would only warn.

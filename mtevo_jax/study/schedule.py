@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, Saved
-from mtevo_jax.results.folder import ResultsFolder, Row
+from mtevo_jax.results.folder import RUN_FOLDERS, ResultsFolder, Row
 from mtevo_jax.results.run import START, Position, RunName
 from mtevo_jax.study.batches import Runs, make_batches, split
 from mtevo_jax.study.continuation import combine
@@ -72,7 +72,7 @@ def check_can_run(study: Study, folder: ResultsFolder, site: Site) -> None:
 
     Nothing is written.
     """
-    folder.check_writable()
+    folder.check_writable(RUN_FOLDERS)
     combine(study, folder)
     for condition in study.conditions:
         site.device.check_holds(condition)

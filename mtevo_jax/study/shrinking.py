@@ -44,7 +44,8 @@ def run_in_what_fits(
             load = forecast(study, folder, limited, second_phase=second_phase)
             # A cluster's workers each have memory of their own, so fewer would not help.
             sharing = load.workers if isinstance(site, Machine) else 0
-            if load.widest_batch <= 1 and sharing <= 1:
+            # Even the least load is tried once, since the killed worker's may have been more.
+            if limited is not site and load.widest_batch <= 1 and sharing <= 1:
                 raise
         width = max(load.widest_batch // 2, 1)
         workers = max(sharing // 2, 1) if sharing else None

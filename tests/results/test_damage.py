@@ -18,6 +18,8 @@ from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.curves import read_curves
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.histories import parse_history
+from mtevo_jax.results.run import FinishedRun, Outcome
+from mtevo_jax.results.table import read_runs
 from mtevo_jax.study.schedule import finished_rows
 from tests.support.damage import change_a_digit, flipped
 from tests.support.samples import read, snapshot
@@ -226,6 +228,17 @@ def test_a_spreadsheet_may_change_the_marks_round_and_add_notes(todays, has_reco
     assert runs.validation_food.tolist() == pytest.approx([-9.836293, 2], abs=0.01)
 
 
+def test_a_problems_own_part_scores_keep_their_names_and_every_digit(tmp_path):
+    folder, history = ResultsFolder(tmp_path), {"generation": np.arange(2)}
+    scores = {"train": -9.836293000000001, "train_Food": 0.30000000000000004, "train_rest": None}
+    rows = folder.add([FinishedRun("001", 0, Outcome(scores, {}, {}), history)], {})
+    folder.write_table(list(rows.values()))
+    folder.table_path.write_text(folder.table_path.read_text().replace(",", ";").replace(".", ","))
+    runs = read_runs(folder, ["001"], ["train"])
+    expected = pd.DataFrame(rows.values()).astype({"train_rest": float})
+    pd.testing.assert_frame_equal(runs, expected, check_exact=True)
+
+
 def test_the_report_rebuilds_the_table_names_lost_files_and_is_never_emptied(tmp_path, capsys):
     folder = shutil.copytree(STORED / "format-1/foraging-jax-0.10.2", tmp_path / "out")
     table, history = (folder / "runs.csv").read_bytes(), folder / "history/pair.001.parquet"
@@ -253,6 +266,14 @@ def test_a_lost_manifest_is_named_by_every_command(folder, mtevo, loss):
     with pytest.raises(mt.InputError, match=r"manifest\.json"):
         mt.load_results(folder)
     assert snapshot(folder) == before
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_lost_manifest_does_not_send_the_study_to_a_new_folder(todays, mtevo, tmp_path, loss):
+    folder = shutil.copytree(todays, tmp_path / "results/grid")
+    LOSSES[loss](folder / "manifest.json")
+    done = mtevo("run", STORED / "grid.toml", "--dry-run")
+    assert (done.returncode, "Put back a copy of the manifest" in done.stderr) == (2, True)
 
 
 def bar(monkeypatch, barred):
