@@ -41,5 +41,5 @@ def test_the_tables_and_the_plot_are_made_from_the_folders(tmp_path):
 
     assert sorted(tmp_path.glob("*.csv")) == [tmp_path / f"{path.stem}.csv" for path in STUDIES]
     table = pd.read_csv(tmp_path / "two-updates.csv").set_index(["Measure", "Of"]).sort_index()
-    assert table.loc["validation", "avoid-first less joint"].Mean == pytest.approx(0.2)
+    assert table.loc["validation", "avoid-first minus joint"].Mean == pytest.approx(0.2)
     assert (tmp_path / "readings.png").stat().st_size > 10_000

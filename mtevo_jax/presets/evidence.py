@@ -1,6 +1,7 @@
 """What a results folder holds, as a report's sections read it, in either world."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,10 @@ import pandas as pd
 
 from mtevo_jax.core.words import counted
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.catalogue import is_preset, stored_study
+from mtevo_jax.presets.catalogue import is_preset, load_study, stored_study
+from mtevo_jax.presets.score_columns import scored_columns
+from mtevo_jax.presets.scoring import Scoring, differing_keys, group_alike
+from mtevo_jax.report.scores import INVALID, ranking
 from mtevo_jax.results.analyses import load_analysis
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.table import read_runs
@@ -26,6 +30,8 @@ class FolderEvidence:
     # The columns of runs.csv whose mean is each measure. Conditions are ranked on `criterion`.
     measures: ClassVar[dict[str, list[str]]]
     criterion: ClassVar[str]
+    champion_column: ClassVar[str]  # empty if a run's last population has no valid member
+    shares_replicates: ClassVar[bool] = True  # whether conditions meet the same scenarios
 
     folder: ResultsFolder
     study: Any
@@ -41,6 +47,14 @@ class FolderEvidence:
     @cached_property
     def has_paper(self) -> bool:
         return is_preset(self.study)
+
+    @property
+    def unlike_the_paper(self) -> str | None:
+        """Why the runs of a paper's preset cannot test its claims, if they cannot."""
+        ours, theirs = self.study.generations, load_study(self.study.name).generations
+        if ours == theirs:
+            return None
+        return f"these runs had {counted(ours, 'generation')} a stage, and the paper's {theirs:,}"
 
     @cached_property
     def unfinished(self) -> str | None:
@@ -74,23 +88,49 @@ class FolderEvidence:
         """All of a few conditions; of many, some that span the ranking from best to worst."""
         if len(self.conditions) <= MOST_FEATURED:
             return self
-        means = self.measure(self.criterion).mean().sort_values(ascending=False, kind="stable")
-        names = means.index[np.linspace(0, len(means) - 1, FEATURED_OF_MANY).round().astype(int)]
+        ranked = np.array(ranking(self.measure(self.criterion)))
+        names = ranked[np.linspace(0, len(ranked) - 1, FEATURED_OF_MANY).round().astype(int)]
         return dataclasses.replace(self, runs=self.runs[self.runs.condition.isin(names)])
 
     def measure(self, name: str) -> pd.DataFrame:
-        """One value a run: a row for each replicate, and a column for each condition."""
+        """One value a run, as a table of `mtevo_jax.report.scores`."""
         return self._measures[name]
 
     @cached_property
     def _measures(self) -> dict[str, pd.DataFrame]:
-        order = [condition.name for condition in self.conditions]
-        return {
-            name: self.runs.assign(value=self.runs[columns].mean(axis=1))
+        return {name: self.scores_of(columns) for name, columns in self.measures.items()}
+
+    def scores_of(self, columns: list[str], part: str | None = None) -> pd.DataFrame:
+        """The mean of those headline columns, or of one part of them, by replicate and condition.
+
+        A run that lacks any score that it should have has no valid score.
+        """
+        runs = self.runs
+        due = {c.name: len(scored_columns(c, columns)) for c in self.conditions}
+        failed = runs[columns].count(axis=1) < runs.condition.map(due)
+        scores = runs[[f"{column}_{part}" for column in columns] if part else columns]
+        return (
+            runs.assign(value=scores.mean(axis=1).mask(failed, INVALID))
             .pivot(index="replicate", columns="condition", values="value")
-            .reindex(columns=order)
-            for name, columns in self.measures.items()
-        }
+            .reindex(columns=list(due))
+        )
+
+    def scoring(self, condition: Any, measure: str) -> Scoring:
+        """The task and the arena in which that measure is taken."""
+        raise NotImplementedError
+
+    def comparable(self, measure: str, names: Sequence[str]) -> list[list[str]]:
+        """Those conditions that have the measure, in groups that are scored alike."""
+        return group_alike(self._scorings(measure, names))
+
+    def scoring_differences(self, measure: str, names: Sequence[str]) -> list[str]:
+        """The keys of the settings that give those conditions different tests."""
+        scorings = list(self._scorings(measure, names).values())
+        return differing_keys(scorings) if scorings else []
+
+    def _scorings(self, measure: str, names: Sequence[str]) -> dict[str, Scoring]:
+        scored = set(self.measure(measure)[names].dropna(axis="columns", how="all"))
+        return {c.name: self.scoring(c, measure) for c in self.conditions if c.name in scored}
 
     def analysis(self, kind: str, subject: str, replicate: int | None = None) -> Any:
         stored = load_analysis(self.folder.analysis_path(kind, subject, replicate))

@@ -18,13 +18,18 @@ from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.inputs.validation import validate
 from mtevo_jax.presets.evidence import FolderEvidence
+from mtevo_jax.presets.scoring import differing_keys
+from mtevo_jax.report.comparisons import describe_size, why_undecidable
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.paired import paired_differences
 from mtevo_jax.report.statistics import mean_estimate
 from mtevo_jax.report.style import colour, legend_below, panels, short
-from mtevo_jax.report.wording import interval_cells, with_interval
+from mtevo_jax.report.wording import interval_cells, listed, with_interval
 
 REPLICATES_DRAWN = 6
 MOST_READ = 100  # of a condition's fronts
+WEIGHTS = {"task_weights", "mixes"}
+CHAMPIONS = "the other champions together"
 
 
 class Member(Model):
@@ -49,33 +54,34 @@ class Front(Model):
 @dataclass(frozen=True)
 class TradeOff:
     fronts: dict[str, dict[int, Front]]  # by condition and replicate
-    champions: pd.DataFrame  # of the other conditions, by replicate and condition
+    # Of the other conditions, by replicate and condition. One with no valid score is all NaN.
+    champions: pd.DataFrame
     reference: dict[str, float]
+    alike: set[str]  # the conditions with the champions' task, arena and reference
 
 
 def front_section(evidence: FolderEvidence) -> Section:
     section, evidence = Section("The trade-off"), evidence.featured
-    if "front" not in evidence.runs:
-        return section
-    fronts: dict[str, dict[int, Front]] = {}
-    for _, run in (
-        evidence.runs.dropna(subset="front").groupby("condition").head(MOST_READ).iterrows()
-    ):
-        try:
-            fronts.setdefault(run.condition, {})[run.replicate] = evidence.load(Front, run, "front")
-        except InputError as error:
-            section.gaps.append(evidence.unreadable(f"A front of {run.condition}", error))
+    fronts = _read_fronts(evidence, section) if "front" in evidence.runs else {}
     every = [front for some in fronts.values() for front in some.values()]
     if not every or len(reference := every[0].reference) < 2:
         return section
-    fronts = {
-        name: alike
-        for name, some in fronts.items()
-        if (alike := {n: front for n, front in some.items() if front.reference == reference})
-    }
-    others = evidence.runs[evidence.runs.front.isna()].set_index(["replicate", "condition"])
-    scores = others.reindex(columns=[f"train_{part}" for part in reference])
-    found = TradeOff(fronts, scores.astype(float).dropna(), reference)
+
+    first = next(iter(fronts))
+    elsewhere = {n for n, some in fronts.items() for f in some.values() if f.reference != reference}
+    alike = _scored_like(evidence, first) - elsewhere
+    if apart := [name for name in evidence.by_condition if name not in alike]:
+        section.gaps.append(
+            f"How the fronts of {first} compare with {listed(apart)}: their tasks, arenas or "
+            "reference points differ."
+        )
+    runs = evidence.runs[evidence.runs.front.isna() & evidence.runs.condition.isin(alike)]
+    others = runs.set_index(["replicate", "condition"])
+    scores = others.reindex(columns=[f"train_{part}" for part in reference]).astype(float)
+    scores.loc[others.train.isna()] = np.nan
+    found = TradeOff(
+        {n: some for n, some in fronts.items() if n not in elsewhere}, scores, reference, alike
+    )
 
     origin = ", ".join(f"{part} {value:g}" for part, value in reference.items())
     section.blocks += [
@@ -93,10 +99,38 @@ def front_section(evidence: FolderEvidence) -> Section:
     return section
 
 
+def _read_fronts(evidence: FolderEvidence, section: Section) -> dict[str, dict[int, Front]]:
+    fronts: dict[str, dict[int, Front]] = {}
+    runs = evidence.runs.dropna(subset="front").groupby("condition").head(MOST_READ)
+    for _, run in runs.iterrows():
+        try:
+            front = evidence.load(Front, run, "front")
+        except InputError as error:
+            section.gaps.append(evidence.unreadable(f"A front of {run.condition}", error))
+            continue
+        # Version 0.2.0 stored invalid members too. If even the champion is invalid, all are.
+        if pd.isna(run[evidence.champion_column]):
+            front = front.model_copy(update={"members": []})
+        fronts.setdefault(run.condition, {})[run.replicate] = front
+    return fronts
+
+
+def _scored_like(evidence: FolderEvidence, first: str) -> set[str]:
+    """The conditions whose part scores mean the same as its own, however they weigh them."""
+    scorings = {c.name: evidence.scoring(c, "training") for c in evidence.conditions}
+    return {
+        name
+        for name, scoring in scorings.items()
+        if set(differing_keys([scorings[first], scoring])) <= WEIGHTS
+    }
+
+
 def _rows(found: TradeOff, section: Section) -> list[dict[str, Cell]]:
     origin = list(found.reference.values())
     sets = {name: {n: one.points for n, one in some.items()} for name, some in found.fronts.items()}
-    champions = {n: some.to_numpy() for n, some in found.champions.groupby(level="replicate")}
+    champions = {
+        n: some.dropna().to_numpy() for n, some in found.champions.groupby(level="replicate")
+    }
 
     def volumes(points: dict[int, np.ndarray]) -> pd.Series:
         return pd.Series({n: hypervolume(one, origin) for n, one in points.items()}, dtype=float)
@@ -106,18 +140,31 @@ def _rows(found: TradeOff, section: Section) -> list[dict[str, Cell]]:
         cells: dict[str, Cell] = {"Points of": name, "Runs": len(points), "Points": f"{size:.1f}"}
         return cells | {"Hypervolume": mean.value} | interval_cells(mean)
 
+    # No condition can have an empty name, so it stands for the champions.
+    table = pd.DataFrame({name: volumes(p) for name, p in (sets | {"": champions}).items()})
+    pairs = [(name, "") for name in sets if name in found.alike]
+    differences = {lead.first: lead for lead in paired_differences(table, pairs)}
+    count = found.champions.index.get_level_values("condition").nunique()
+    rivals = f"the champions of {counted(count, 'other condition')} taken together"
     for name, points in sets.items():
         volume = with_interval(mean_estimate(volumes(points)))
         text = f"The fronts of {name} have a hypervolume of {volume}."
-        if len(gaps := (volumes(points) - volumes(champions)).dropna()):
-            count = found.champions.index.get_level_values("condition").nunique()
-            text += (
-                f" Against the champions of {counted(count, 'other condition')} taken together, "
-                f"the difference is {with_interval(mean_estimate(gaps), sign='+')}."
+        if empty := sum(len(one) == 0 for one in points.values()):
+            text += f" That counts as 0 the {counted(empty, 'run')} with no valid member."
+        if (lead := differences.get(name)) and lead.could_be_significant:
+            outcome = {
+                1: "They are ahead of",
+                -1: "They are behind",
+                0: "The test is inconclusive against",
+            }
+            text += f" {outcome[lead.direction]} {rivals}: {describe_size(lead)}."
+        elif lead:
+            section.gaps.append(
+                f"Whether the fronts of {name} differ from {rivals}: {why_undecidable(lead)}."
             )
         section.findings.append(text)
     rows = [row(name, points) for name, points in sets.items()]
-    return rows + ([row("the other champions together", champions)] if champions else [])
+    return rows + ([row(CHAMPIONS, champions)] if champions else [])
 
 
 def _views(found: TradeOff) -> list[tuple[int, tuple[int, int]]]:

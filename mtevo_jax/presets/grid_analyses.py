@@ -14,11 +14,13 @@ from mtevo_jax.analysis.scoring import score_batches
 from mtevo_jax.analysis.topology import topological_modularity
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
-from mtevo_jax.grid.evaluation import evaluate, to_genomes
+from mtevo_jax.grid.evaluation import evaluate, to_file_data, to_genomes
+from mtevo_jax.grid.juxtaposition import juxtapose
 from mtevo_jax.grid.network import Network
+from mtevo_jax.grid.rules import SENSES
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.grid_runs import make_problem, random_networks
+from mtevo_jax.presets.grid_runs import SENSES_OF, make_problem, random_networks
 from mtevo_jax.presets.grid_study import GridCondition
 
 RANDOM_BATCHES = 8
@@ -81,6 +83,21 @@ def relevance(network: Network, scenario: Scenario, task: str, seed: int) -> Any
         return asdict(functional_modularity(states, seed=seed))
     except InputError as error:
         return {"refused": str(error)}
+
+
+def unevolved(condition: GridCondition, scenario: Scenario, seed: int) -> Any:
+    """`relevance` for a network drawn as the condition's first generation is."""
+    is_joined = condition.method == "juxtaposed"
+
+    def draw(task: str) -> Network:
+        batch = random_batch(named_key(seed, "unevolved", task), random_networks(condition, task))
+        return Network(
+            **to_file_data(take(batch, 0), SENSES_OF[task] if is_joined else SENSES),
+            updates_per_step=condition.network.updates_per_step,
+        )
+
+    network = juxtapose(*map(draw, SENSES_OF)) if is_joined else draw(condition.final_task)
+    return relevance(network, scenario, condition.final_task, seed)
 
 
 def paths(network: Network, scenario: Scenario, task: str) -> Any:

@@ -9,27 +9,33 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mtevo_jax.core.words import counted
 from mtevo_jax.presets.evidence import FolderEvidence
-from mtevo_jax.report.document import Cell, Plot, PValue, Section, Table
+from mtevo_jax.presets.score_findings import INVALID_HEADING
+from mtevo_jax.presets.scoring import TASK, is_within
+from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.factor_plots import CURVES_ACROSS, MAPS_ACROSS, draw_curves, draw_heat_maps
 from mtevo_jax.report.factors import MOST_LEVELS, Factor
+from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
 from mtevo_jax.report.plots import draw_forest
 from mtevo_jax.report.regression import Effect, main_effects
-from mtevo_jax.report.statistics import LEVEL, MOST_FOR_ALL_PAIRS
+from mtevo_jax.report.scores import INVALID, percentile_ranks, valid_deviations, valid_means
 from mtevo_jax.report.style import colour, panels, short
-from mtevo_jax.report.wording import interval_cells, listed, with_interval
+from mtevo_jax.report.verdicts import Claim, Verdict, direction, judge
+from mtevo_jax.report.wording import OUTCOMES, inference_cells, listed, with_test
 from mtevo_jax.study.keys import short_keys
 from mtevo_jax.study.variation import varied_settings
 
 MOST_MAPPED = 4  # settings, so six pairs
 MOST_CHOICES = 4 * MOST_LEVELS
+RANK_UNIT = "percentile rank"
 
 
 @dataclass(frozen=True)
 class Published:
     """What a paper says of the same design."""
 
-    significant: int
+    measure: str
     directions: dict[str, int]
 
 
@@ -38,30 +44,49 @@ def sweep_section(
 ) -> Section:
     section, names = Section("Which settings matter"), [c.name for c in evidence.screened]
     varied = {k: v for k, v in varied_settings(evidence.screened).items() if k != "setting"}
-    factors = [
-        Factor(name, pd.Series(varied[key])) for key, name in short_keys(list(varied)).items()
-    ]
+    keys = short_keys(list(varied))
+    factors = [Factor(name, pd.Series(varied[key])) for key, name in keys.items()]
     drawn = [factor for factor in factors if factor.width < MOST_CHOICES]
     design = pd.concat([factor.columns() for factor in drawn], axis=1) if drawn else None
-    if len(names) <= MOST_FOR_ALL_PAIRS and not _is_a_design(factors, design):
+    if len(names) <= MAX_FOR_ALL_PAIRS and not _is_a_design(factors, design):
         return section
 
-    tables = {measure: evidence.measure(measure)[names] for measure in measures}
-    scores = {m: runs for m, t in tables.items() if len(runs := t.T.stack().dropna().droplevel(1))}
+    tables = {m: evidence.measure(m)[names].dropna(axis="columns", how="all") for m in measures}
+    tables = {measure: table for measure, table in tables.items() if not table.empty}
+    differing = {measure: evidence.scoring_differences(measure, names) for measure in tables}
+    # Scores of different tasks cannot be averaged, and `add_means` says so.
+    scores = {measure: table for measure, table in tables.items() if differing[measure] != [TASK]}
+    if any((table == INVALID).any(axis=None) for table in scores.values()):
+        scores, unit = {m: percentile_ranks(table) for m, table in scores.items()}, RANK_UNIT
+        section.blocks.append(
+            "Some runs have no valid score. So the figures and the regression use each run's "
+            "percentile rank among all the runs, in which those come last."
+        )
+
     if design is not None and scores:
         found = {}
-        for measure in scores:
-            effects = main_effects(design, tables[measure])
+        for measure, table in scores.items():
+            effects = main_effects(
+                design.loc[table.columns], table, shared_replicates=evidence.shares_replicates
+            )
             if isinstance(effects, str):
                 section.gaps.append(f"Which settings matter: {effects}.")
-            else:
-                found[measure] = effects
+                continue
+            found[measure] = effects
+            of_the_test = [
+                name
+                for key, name in keys.items()
+                if any(is_within(key, other) for other in differing[measure])
+            ]
+            is_one_scenario = evidence.shares_replicates and len(table.dropna()) == 1
+            section.findings.append(_finding(measure, effects, unit, of_the_test, is_one_scenario))
+        if paper and paper.measure in found:
+            section.findings.append(_verdicts(found[paper.measure], paper, evidence))
         section.blocks += _figures(drawn, scores, unit, next(iter(found.values()), []))
         if found:
-            _add_effects(section, found, unit, paper)
-    section.blocks.append(
-        Table("sweep", "Each condition's settings and mean scores.", _rows(factors, tables))
-    )
+            section.blocks += _effect_blocks(found, unit, paper)
+    caption = "Each condition's settings, and the mean of its valid scores."
+    section.blocks.append(Table("sweep", caption, _rows(evidence, factors, tables)))
     return section
 
 
@@ -73,10 +98,10 @@ def _is_a_design(factors: list[Factor], design: pd.DataFrame | None) -> bool:
 
 
 def _figures(
-    factors: list[Factor], scores: dict[str, pd.Series], unit: str, effects: list[Effect]
+    factors: list[Factor], scores: dict[str, pd.DataFrame], unit: str, effects: list[Effect]
 ) -> list[Plot]:
     caption = (
-        "The mean over all the runs at each level of a setting, with its 95% interval. More than "
+        "The mean at each level of a setting, with its 95% interval over replicates. More than "
         f"{MOST_LEVELS} levels are grouped into bands, and each condition is then a dot."
     )
     height = 0.9 + 1.7 * math.ceil(len(factors) / CURVES_ACROSS)
@@ -92,75 +117,112 @@ def _figures(
             Plot(
                 f"heat-map-{measure}",
                 f"Mean {measure} for each pair of {which}, over the values of any others.",
-                partial(draw_heat_maps, mapped, runs, f"Mean {measure}"),
+                partial(draw_heat_maps, mapped, table, f"Mean {measure} ({unit})"),
                 2.8 if pairs == 1 else 0.2 + 2 * math.ceil(pairs / MAPS_ACROSS),
             )
-            for measure, runs in scores.items()
+            for measure, table in scores.items()
         ]
     return plots
 
 
-def _add_effects(
-    section: Section, found: dict[str, list[Effect]], unit: str, paper: Published | None
-) -> None:
+def _effect_blocks(
+    found: dict[str, list[Effect]], unit: str, paper: Published | None
+) -> list[str | Table | Plot]:
     height = 0.9 + 0.17 * max(map(len, found.values()))
-    section.blocks += [
+    return [
         "A linear regression on the settings that the conditions vary, each on the scale of its "
         f"curve. An effect is the change in {unit} from a setting's lowest level to its highest, "
-        "so a peak between them shows in the curve alone. Its interval and p take each condition's "
-        "mean as one observation, which allows for curvature and interactions. p by run takes "
-        "each run as one, and overstates where those are strong.",
-        Plot("effects", "Effects, with 95% intervals.", partial(_draw, found, unit), height),
+        "so a peak between them shows in the curve alone. Its interval allows for curvature and "
+        "interactions, and for the luck that runs of one replicate share. Holm's correction "
+        "covers the effects on one measure.",
+        Plot(
+            "effects",
+            "Effects, with 95% intervals before Holm's correction.",
+            partial(_draw, found, unit),
+            height,
+        ),
+        *(
+            Table(
+                f"effects-{measure}",
+                f"Effects on {measure}, in {unit}.",
+                [_effect_row(effect, paper) for effect in effects],
+            )
+            for measure, effects in found.items()
+        ),
     ]
-    for measure, effects in found.items():
-        rows = [_effect_row(effect, paper) for effect in effects]
-        section.blocks.append(Table(f"effects-{measure}", f"Effects on {measure}.", rows))
-        section.findings.append(_finding(measure, effects, paper))
 
 
-def _rows(factors: list[Factor], tables: dict[str, pd.DataFrame]) -> list[dict[str, Cell]]:
+def _rows(
+    evidence: FolderEvidence, factors: list[Factor], tables: dict[str, pd.DataFrame]
+) -> list[dict[str, Cell]]:
     columns = {factor.name: factor.values.map(str, na_action="ignore") for factor in factors}
-    columns["Runs"] = next(iter(tables.values())).count()
+    columns["Runs"] = evidence.runs.condition.value_counts()
     for measure, table in tables.items():
-        columns |= {f"Mean {measure}": table.mean(), f"SD of {measure}": table.std()}
-    rows = pd.DataFrame(columns).reindex(table.columns).rename_axis("Condition").reset_index()
-    return rows.astype(object).where(rows.notna(), None).to_dict("records")
+        columns[f"Mean {measure}"] = valid_means(table)
+        columns[f"SD of {measure}"] = valid_deviations(table)
+        if (failed := (table == INVALID).sum()).any():
+            columns[f"{INVALID_HEADING} in {measure}"] = failed
+    names = [condition.name for condition in evidence.screened]
+    rows = pd.DataFrame({key: column.astype(object) for key, column in columns.items()}, names)
+    return rows.where(rows.notna(), None).rename_axis("Condition").reset_index().to_dict("records")
 
 
 def _effect_row(effect: Effect, paper: Published | None) -> dict[str, Cell]:
-    direction = paper.directions.get(effect.setting, 0) if paper else 0
+    sign = paper.directions.get(effect.setting, 0) if paper else 0
     return {
         "Parameter": effect.setting,
-        "Effect": effect.change.value,
-        **interval_cells(effect.change),
-        "p": PValue(effect.p),
-        "p, Holm": PValue(effect.holm_p),
-        "p by run": PValue(effect.p_by_run),
-        "Paper": {1: "helps", -1: "harms", 0: ""}[direction],
+        "Effect": effect.test.value,
+        **inference_cells(effect.test, effect.estimate),
+        "Paper": {1: "helps", -1: "harms", 0: ""}[sign],
     }
 
 
-def _finding(measure: str, effects: list[Effect], paper: Published | None) -> str:
-    clear = [effect for effect in effects if effect.p < LEVEL]
-    text = (
-        f"On {measure}, a straight-line effect is significant for {len(clear)} of the "
-        f"{len(effects)} settings varied ({sum(e.holm_p < LEVEL for e in effects)} after Holm's "
-        f"correction, and {sum(e.p_by_run < LEVEL for e in effects)} with each run as an "
-        "observation)"
-    ) + (f"; the paper finds {paper.significant}." if paper else ".")
-    if clear:
-        largest = with_interval(clear[0].change, sign="+")
-        text += f" The largest is that of {clear[0].setting}, {largest}."
-    if paper:
-        signs = {effect.setting: 1 if effect.change.value > 0 else -1 for effect in clear}
-        groups = {
-            "held": [n for n, sign in paper.directions.items() if signs.get(n) == sign],
-            "was reversed": [n for n, sign in paper.directions.items() if signs.get(n) == -sign],
-            "was not shown": [n for n in paper.directions if n not in signs],
-        }
-        outcomes = [f"{outcome} for {listed(names)}" for outcome, names in groups.items() if names]
-        text += f" The direction that the paper names {'; it '.join(outcomes)}."
+def _finding(
+    measure: str, effects: list[Effect], unit: str, of_the_test: list[str], is_one_scenario: bool
+) -> str:
+    """`of_the_test` names the settings that also change the task or arena of the score."""
+    clear = [effect for effect in effects if direction(effect.estimate)]
+    scope = f"On {measure}" + (", as percentile ranks" if unit == RANK_UNIT else "")
+    if is_one_scenario:
+        scope += ", within the scenario of a single replicate"
+    first = (clear or effects)[0]
+    size = with_test(first.estimate)
+    if len(effects) == 1:
+        outcome = "is" if clear else "is inconclusive, at"
+        text = f"{scope}, the straight-line effect of {first.setting} {outcome} {size}."
+    elif clear:
+        text = f"{scope}, a straight-line effect is shown for {listed([e.setting for e in clear])}"
+        if rest := len(effects) - len(clear):
+            text += f", and is inconclusive for {counted(rest, 'other')}"
+        which = f"The largest, that of {first.setting}," if len(clear) > 1 else "It"
+        text += f". {which} is {size}."
+    else:
+        text = (
+            f"{scope}, every straight-line effect is inconclusive. The largest, "
+            f"that of {first.setting}, is {size}."
+        )
+    if of_the_test:
+        text += (
+            f" The test itself changes with {listed(of_the_test)}, so an effect there need not "
+            "mean a better or a worse controller."
+        )
     return text
+
+
+def _verdicts(effects: list[Effect], paper: Published, evidence: FolderEvidence) -> str:
+    if reason := evidence.unlike_the_paper:
+        return f"The paper's claims on single settings are inconclusive here: {reason}."
+    estimates = {effect.setting: effect.estimate for effect in effects}
+    verdicts = {
+        name: judge(Claim.above() if sign > 0 else Claim.below(), estimates.get(name))
+        for name, sign in paper.directions.items()
+    }
+    outcomes = [
+        f"{OUTCOMES[verdict]} for {listed(names)}"
+        for verdict in Verdict
+        if (names := [name for name in verdicts if verdicts[name] is verdict])
+    ]
+    return f"On {paper.measure}, the direction that the paper names {'; it '.join(outcomes)}."
 
 
 def _draw(found: dict[str, list[Effect]], unit: str, figure: Figure) -> None:
@@ -168,6 +230,6 @@ def _draw(found: dict[str, list[Effect]], unit: str, figure: Figure) -> None:
     for axes, (measure, effects) in zip(
         panels(figure, len(found), sharex=True, sharey=True), found.items(), strict=True
     ):
-        changes = {effect.setting: effect.change for effect in effects}
+        changes = {effect.setting: effect.test.estimate() for effect in effects}
         draw_forest(axes, [(short(n, 40), changes[n]) for n in order if n in changes], colour(0))
         axes.set(title=measure, xlabel=f"{unit.capitalize()}, from lowest level to highest")

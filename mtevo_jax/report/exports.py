@@ -31,7 +31,7 @@ def as_csv(table: Table) -> str:
     def stored(cell: Cell) -> object:
         value = cell.value if isinstance(cell, PValue) else cell
         if isinstance(value, float):
-            return f"{value:.7g}" if math.isfinite(value) else None
+            return f"{value:.12g}" if math.isfinite(value) else None
         # A published value is text, to keep its digits; with a minus it is still no formula.
         is_text = isinstance(value, str) and not re.fullmatch(r"-\d+\.\d+", value)
         return cell_text(str(value)) if is_text else value

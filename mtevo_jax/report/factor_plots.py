@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from mtevo_jax.report.factors import MOST_LEVELS, Factor
+from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.plots import MOST_POINTS
 from mtevo_jax.report.statistics import mean_bounds
 from mtevo_jax.report.style import colour, legend_below, panels, short
@@ -22,21 +23,22 @@ MOST_CELLS_LABELLED = 36
 
 
 def draw_curves(
-    factors: Sequence[Factor], scores: Mapping[str, pd.Series], unit: str, figure: Figure
+    factors: Sequence[Factor], scores: Mapping[str, pd.DataFrame], unit: str, figure: Figure
 ) -> None:
-    """`scores` has, for each measure, a value for each run under its condition's name."""
+    """`scores` has, for each measure, a row for each replicate and a column for each condition."""
     legend = {}
     every = panels(figure, len(factors), CURVES_ACROSS, sharey=True)
     for axes, factor in zip(every, factors, strict=True):
         levels = factor.levels(BANDS)
         known = levels.cat.categories
         places = known.to_numpy(float) if factor.is_number else np.arange(len(known))
-        for number, (measure, runs) in enumerate(scores.items()):
-            groups = dict(iter(runs.groupby(runs.index.map(levels.cat.codes).to_numpy())))
-            mean, low, high = mean_bounds(groups.values())
-            at, shade = places[list(groups)], colour(number)
+        for number, (measure, table) in enumerate(scores.items()):
+            # Runs of one replicate share its luck, so they count as one observation.
+            by_level = table.T.groupby(levels.cat.codes[table.columns].to_numpy()).mean()
+            mean, low, high = mean_bounds(row.dropna() for _, row in by_level.iterrows())
+            at, shade = places[by_level.index], colour(number)
             if factor.is_number and len(known) < factor.values.nunique():
-                means = runs.groupby(level=0).mean()
+                means = table.mean()
                 many = len(means) > MOST_POINTS
                 dots = {
                     "s": 5,
@@ -54,8 +56,11 @@ def draw_curves(
     legend_below(figure, [(line, measure) for measure, line in legend.items()])
 
 
-def draw_heat_maps(factors: Sequence[Factor], runs: pd.Series, label: str, figure: Figure) -> None:
+def draw_heat_maps(
+    factors: Sequence[Factor], table: pd.DataFrame, label: str, figure: Figure
+) -> None:
     """One for each pair of factors, all on one scale of colour."""
+    runs = table.T.stack().dropna().droplevel(1)
     levels = {factor.name: factor.levels(MAP_BANDS) for factor in factors}
     codes = pd.DataFrame({name: runs.index.map(one.cat.codes) for name, one in levels.items()})
     maps = {
@@ -81,7 +86,7 @@ def draw_heat_maps(factors: Sequence[Factor], runs: pd.Series, label: str, figur
         if means.size <= (MOST_CELLS_LABELLED if len(maps) == 1 else 16):
             for (row, column), mean in np.ndenumerate(means.to_numpy()):
                 ink = "white" if mean - low <= 0.6 * (high - low) else "black"
-                text = "" if np.isnan(mean) else f"{mean:.2f}"
+                text = "" if np.isnan(mean) else formatted([mean, low, high], (high - low) / 10)[0]
                 axes.text(
                     column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=7
                 )

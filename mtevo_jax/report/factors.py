@@ -46,7 +46,7 @@ class Factor:
             return (np.log(numbers) if self.is_log else numbers).to_frame(self.name)
         levels = self.levels()
         others = pd.get_dummies(levels, drop_first=True, dtype=float)
-        return others.rename(columns=lambda level: f"{self.name}: {level} less {levels.iloc[0]}")
+        return others.rename(columns=lambda level: f"{self.name}: {level} minus {levels.iloc[0]}")
 
     @property
     def width(self) -> int:

@@ -4,19 +4,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from mtevo_jax.report.scores import valid
 from mtevo_jax.report.statistics import Estimate
 from mtevo_jax.report.style import GREY, colour, short
 
 MOST_POINTS = 300
+UNIT_AXIS = (-0.02, 1.02)  # for scores that lie between 0 and 1
 
 
-def draw_boxes(axes: Axes, samples: Mapping[str, np.ndarray]) -> None:
-    """A box for each condition, from the top down, with its scores as dots."""
-    for row, values in enumerate(samples.values()):
+def draw_boxes(axes: Axes, samples: Mapping[str, pd.Series]) -> None:
+    """A box for each condition, from the top down, with its valid scores as dots."""
+    for row, scores in enumerate(samples.values()):
+        values = valid(scores).to_numpy()
         if not len(values):
             continue
         line = {"color": colour(row), "linewidth": 1.2}
@@ -36,6 +40,16 @@ def draw_boxes(axes: Axes, samples: Mapping[str, np.ndarray]) -> None:
             spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
             axes.scatter(values, row + spread, s=8, color=colour(row), alpha=0.5, linewidths=0)
     _label_rows(axes, [short(name) for name in samples])
+    for row, scores in enumerate(samples.values()):
+        if note := valid_share(scores.dropna().to_numpy()):
+            place = axes.get_yaxis_transform()
+            axes.text(1, row - 0.33, note, transform=place, ha="right", size=7, color=GREY)
+
+
+def valid_share(scores: np.ndarray) -> str:
+    """A note for a figure that cannot show all of these scores, or else nothing."""
+    count = np.isfinite(scores).sum()
+    return f"{count} of {len(scores)} valid" if count < len(scores) else ""
 
 
 def draw_forest(axes: Axes, estimates: Sequence[tuple[str, Estimate]], shade: str) -> None:
@@ -51,8 +65,9 @@ def draw_forest(axes: Axes, estimates: Sequence[tuple[str, Estimate]], shade: st
 def draw_band(
     axes: Axes, generations: np.ndarray, curves: np.ndarray, shade: str, dashes: str
 ) -> Line2D:
-    """The median over runs, in a band that holds the middle half of them."""
-    low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
+    """The median over the runs with a valid score, in a band that holds the middle half."""
+    scores = pd.DataFrame(curves, dtype=float).where(np.isfinite(curves))
+    low, median, high = scores.quantile([0.25, 0.5, 0.75]).to_numpy()
     axes.fill_between(generations, low, high, color=shade, alpha=0.18, linewidth=0)
     marker = "o" if len(generations) == 1 else None
     (line,) = axes.plot(generations, median, color=shade, linestyle=dashes, marker=marker)
@@ -62,11 +77,10 @@ def draw_band(
     return line
 
 
-def covering(*scores: np.ndarray) -> tuple[float, float]:
-    """An axis from 0 to 1, and further if a user's own scores need it."""
-    every = np.hstack([0, 1, *(np.ravel(some) for some in scores)])
-    low, high = every[np.isfinite(every)].min(), every[np.isfinite(every)].max()
-    return low - 0.02 * (high - low), high + 0.02 * (high - low)
+def curve_label(name: str, curves: np.ndarray) -> str:
+    """For a legend, with the number of runs that end on a valid score if some do not."""
+    note = valid_share(curves[:, -1])
+    return f"{short(name)} ({note})" if note else short(name)
 
 
 def _label_rows(axes: Axes, labels: Sequence[str]) -> None:

@@ -1,57 +1,75 @@
 """Which settings matter: a regression of scores on the settings that conditions vary."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLS
 
-from mtevo_jax.report.statistics import LEVEL, Estimate, holm
+from mtevo_jax.report.moments import ROUNDING, standard_deviation, unit_of
+from mtevo_jax.report.statistics import Bounds, Estimate, HypothesisTest, corrected, student_test
+
+# A fit adds up the rounding errors of many scores.
+FIT_ROUNDING = 100 * ROUNDING
 
 
 @dataclass(frozen=True)
 class Effect:
-    """The change in score from a setting's lowest level to its highest, the others held still.
-
-    The interval and `p` take each condition's mean as one observation, so they allow for what a
-    straight line misses. `p_by_run` takes each run as one, and overstates if it misses much.
-    """
+    """The change in score from a setting's lowest level to its highest, the others held still."""
 
     setting: str
-    change: Estimate
-    p: float
-    holm_p: float
-    p_by_run: float
+    test: HypothesisTest
+    estimate: Estimate  # the test's, after Holm's correction
 
 
-def main_effects(design: pd.DataFrame, scores: pd.DataFrame) -> list[Effect] | str:
+def main_effects(
+    design: pd.DataFrame, scores: pd.DataFrame, *, shared_replicates: bool = True
+) -> list[Effect] | str:
     """Largest first, or why there are none.
 
     `design` has a row for each condition and a column for each setting. `scores` has a column for
-    each condition and a row for each replicate.
+    each condition and a row for each replicate, and only the replicates that all have are used.
+
+    The scatter of the conditions' means about the fit gives one error, which allows for what a
+    straight line misses. But where conditions share a replicate's scenario, its luck can tilt them
+    all alike. So each replicate is also fitted alone, and the wider interval is taken.
     """
-    runs = scores[design.index].T.stack().dropna().droplevel(1)
-    design = design.loc[runs.index.unique()].astype(float)
+    scores = scores[design.index].dropna(axis="columns", how="all").dropna()
+    if scores.empty:
+        return "the conditions have no replicate in common"
+    design = design.loc[scores.columns].astype(float)
     design = design.loc[:, design.nunique() > 1]
     if design.empty:
-        return "the conditions vary none"
+        return "the conditions vary no setting"
     coded = ((design - design.min()) / (design.max() - design.min())).assign(_constant=1.0)
     if len(coded) <= coded.shape[1] or np.linalg.matrix_rank(coded) < coded.shape[1]:
         return f"{len(coded)} conditions cannot separate the {design.shape[1]} that they vary"
-    by_mean = OLS(runs.groupby(level=0).mean().loc[coded.index], coded).fit()
-    if by_mean.ssr < 1e-12:
-        return "the scores leave no error to test them against"
-    by_run = OLS(runs.to_numpy(), coded.loc[runs.index].reset_index(drop=True)).fit()
 
-    intervals, adjusted = by_mean.conf_int(LEVEL), holm(by_mean.pvalues[design.columns].to_dict())
-    effects = [
-        Effect(
-            name,
-            Estimate(float(by_mean.params[name]), *intervals.loc[name].tolist()),
-            float(by_mean.pvalues[name]),
-            adjusted[name],
-            float(by_run.pvalues[name]),
-        )
-        for name in design.columns
-    ]
-    return sorted(effects, key=lambda effect: -abs(effect.change.value))
+    unit = unit_of(scores.to_numpy())
+    fit = OLS((scores / unit).mean(), coded).fit()
+    slopes = np.linalg.lstsq(coded, (scores / unit).T)[0]
+    tests = {}
+    for name, by_replicate in zip(design.columns, slopes, strict=False):
+        errors = [(fit.bse[name], fit.df_resid)]
+        if shared_replicates and len(scores) > 1:
+            errors.append((standard_deviation(by_replicate) / len(scores) ** 0.5, len(scores) - 1))
+        if each := [
+            student_test(float(fit.params[name]) * unit, float(error) * unit, freedom)
+            for error, freedom in errors
+            if error > FIT_ROUNDING
+        ]:
+            tests[name] = _widest(each)
+    if not tests:
+        return "the scores leave no error to test them against"
+    effects = [Effect(name, tests[name], one) for name, one in corrected(tests).items()]
+    return sorted(effects, key=lambda effect: -abs(effect.test.value))
+
+
+def _widest(tests: Sequence[HypothesisTest]) -> HypothesisTest:
+    """Of tests of one value, whose intervals are all centred on it."""
+
+    def bounds(level: float) -> Bounds:
+        return min(test.bounds(level) for test in tests)
+
+    return HypothesisTest(tests[0].value, max(test.p for test in tests), bounds)

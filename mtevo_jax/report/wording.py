@@ -4,9 +4,18 @@ import math
 from collections.abc import Sequence
 
 from mtevo_jax.report.document import Cell, PValue
-from mtevo_jax.report.statistics import Estimate
+from mtevo_jax.report.numbers import formatted
+from mtevo_jax.report.statistics import Estimate, HypothesisTest
+from mtevo_jax.report.verdicts import Verdict
 
 ABSENT = "\N{EN DASH}"
+MAX_LISTED = 6
+# How a sentence goes on after "That claim".
+OUTCOMES = {
+    Verdict.HELD: "held here",
+    Verdict.CONTRADICTED: "is contradicted here",
+    Verdict.INCONCLUSIVE: "is inconclusive here",
+}
 
 
 def shown(cell: Cell) -> str:
@@ -14,7 +23,8 @@ def shown(cell: Cell) -> str:
         case PValue(value):
             return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}"
         case float() if math.isfinite(cell):
-            return f"{cell:z.4f}" if abs(cell) < 100 else f"{cell:.1f}"
+            has_four_decimals = cell == 0 or 1e-3 <= abs(cell) < 100
+            return f"{cell:z.4f}" if has_four_decimals else formatted([cell], abs(cell) / 1e3)[0]
         case int():
             return f"{cell:,}"
         case str():
@@ -30,12 +40,33 @@ def interval_cells(estimate: Estimate) -> dict[str, Cell]:
     return {"95% from": estimate.low, "95% to": estimate.high}
 
 
-def with_interval(estimate: Estimate, digits: int = 3, sign: str = "") -> str:
-    form = f"{sign}.{digits}f"  # a bound just below 0 keeps its minus
-    if estimate.low is None:
-        return f"{estimate.value:{form}}"
-    return f"{estimate.value:{form}} (95% interval {estimate.low:{form}} to {estimate.high:{form}})"
+def inference_cells(test: HypothesisTest | None, corrected: Estimate | None) -> dict[str, Cell]:
+    """A test's interval and p, before and after any correction by Holm's method."""
+    cells = interval_cells(test.estimate()) | {"p": PValue(test.p)} if test else {}
+    return cells | holm_cells(corrected)
+
+
+def holm_cells(corrected: Estimate | None) -> dict[str, Cell]:
+    if corrected is None:
+        return {}
+    return {"Holm from": corrected.low, "Holm to": corrected.high, "p, Holm": p_cell(corrected.p)}
+
+
+def with_interval(estimate: Estimate, sign: str = "") -> str:
+    if estimate.low is None or estimate.high is None:
+        return formatted([estimate.value], sign=sign)[0]
+    numbers = [estimate.value, estimate.low, estimate.high]
+    value, low, high = formatted(numbers, estimate.high / 10 - estimate.low / 10, sign)
+    return f"{value} ({round(100 * (1 - estimate.level), 2):g}% interval {low} to {high})"
+
+
+def with_test(estimate: Estimate, sign: str = "+") -> str:
+    """A corrected estimate, with the interval and the p of its one test."""
+    return f"{with_interval(estimate, sign)}, Holm's p = {shown(p_cell(estimate.p))}"
 
 
 def listed(items: Sequence[str]) -> str:
+    """As in "a, b and c". Of very many, the first few."""
+    if len(items) > MAX_LISTED + 1:
+        items = [*items[:MAX_LISTED], f"{len(items) - MAX_LISTED:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -4,9 +4,11 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy import stats
 
 from tests.support.browser import opened, text_of
 from tests.support.samples import read, run_mtevo, snapshot
@@ -92,6 +94,22 @@ def test_the_tables_hold_the_runs_figures(finished):
     )
 
 
+def test_walks_of_one_replicate_count_as_one(finished):
+    walks = read(finished[1] / "analyses/landscape/joint.json")["result"]["walks"]
+    by_replicate = np.reshape([walk[0] for walk in walks], (5, 2)).mean(axis=0)
+    row = pd.read_csv(finished[1] / "tables/landscape.csv").set_index("Scheme").loc["joint"]
+    interval = stats.ttest_1samp(by_replicate, 0).confidence_interval()
+    assert (row["95% from"], row["95% to"]) == pytest.approx(tuple(interval))
+    assert "Which landscape is smoother: no paired test could be" in text_of(finished[1])
+
+
+def test_each_champion_has_an_unevolved_network_of_its_own(finished):
+    table = pd.read_csv(finished[1] / "tables/relevance.csv")
+    assert table.groupby("Kind").Networks.sum().to_dict() == {"evolved": 6, "unevolved": 6}
+    stored = [read(path)["result"] for path in finished[1].glob("analyses/unevolved/*")]
+    assert len({str(result) for result in stored}) == 6
+
+
 def test_every_figure_and_table_is_saved_in_both_forms(finished):
     figures, tables = finished[1] / "figures", finished[1] / "tables"
     names = {path.stem for path in figures.glob("*.svg")}
@@ -142,8 +160,8 @@ def test_with_missing_files_and_equal_scores_it_says_what_it_cannot_conclude(fol
 
     text = text_of(folder)
     for gap in [
-        "These results cannot test that",
-        "differ on validation quality: the scores are equal",
+        "these results cannot test it",
+        "on validation quality: the scores are equal",
         "unfinished: runs.csv has 5 of its 6 runs",
         "How 1 run of joint learnt",
         ".json is missing",

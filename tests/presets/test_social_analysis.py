@@ -9,10 +9,11 @@ from mtevo_jax.presets.forage_report.assembly import parameters_section
 from mtevo_jax.presets.forage_report.evidence import Evidence
 from mtevo_jax.presets.forage_report.learning import learning_section
 from mtevo_jax.presets.forage_report.ratios import all_ratios
-from mtevo_jax.presets.forage_report.social import verdict
+from mtevo_jax.presets.forage_report.social import social_section, verdict
 from mtevo_jax.report.regression import main_effects
+from mtevo_jax.report.verdicts import direction
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.results.run import FinishedRun, Outcome
+from tests.report.planted import add_history, plant, said, tables
 
 STUDY = load_study("social-learning")
 DESIGN = pd.DataFrame({c.name: c.neat.model_dump() for c in STUDY.conditions}).T.astype(float)
@@ -40,7 +41,8 @@ def simulate(seed, true_mean, folder=None, replicates=20):
 
 
 def rises(evidence):
-    return {(r.robots, r.baseline): r.rises for r in all_ratios(evidence, "best")}
+    found = all_ratios(evidence, "best")
+    return {(r.robots, r.baseline): direction(r.correlation.estimate()) > 0 for r in found}
 
 
 def test_the_second_phase_takes_the_top_ten_and_the_middle_ten():
@@ -63,7 +65,7 @@ def test_with_no_effect_only_the_papers_baseline_shows_a_rise():
         for e in studies
         if rises(e)[2, "screening"] and not any(rises(e)[n, "fresh"] for n in (2, 4))
     )
-    assert "with the paper's baseline, but is not significant against fresh" in verdict(fooled)
+    assert "held" not in verdict(fooled)
 
 
 def test_a_planted_effect_shows_against_both_baselines():
@@ -81,7 +83,36 @@ def test_an_even_gain_is_measured_and_is_no_rise():
     evidence = simulate(0, lambda setting, robots: (90 - setting) * (1.2 if robots == 4 else 1))
     means = {(r.robots, r.baseline): r.values.mean() for r in all_ratios(evidence, "best")}
     assert (means[2, "fresh"], means[4, "fresh"]) == pytest.approx((1, 1.2), abs=0.01)
-    assert "not reproduced" in verdict(evidence)
+    findings, _ = said(social_section(evidence))
+    assert "On best, 4 robots are ahead of one" in findings
+    assert "On best, 2 robots against one is inconclusive" in findings
+    assert "held" not in verdict(evidence)
+
+
+def test_a_rise_with_one_number_of_robots_does_not_hold_the_claim():
+    def true_mean(setting, robots):
+        alone = 9 - setting / 8
+        return alone + {1: 0, 2: -0.7, 4: 0.7}[robots] * (9 - alone)
+
+    assert "That is contradicted here." in verdict(simulate(0, true_mean))
+
+
+def test_a_trend_that_allows_both_none_and_the_papers_is_inconclusive():
+    evidence = simulate(0, lambda setting, robots: 1000 - setting * (1 if robots == 1 else 0.99))
+    for _, row in tables(social_section(evidence))["ratio-correlations"].iloc[3:5].iterrows():
+        assert row["Holm from"] < 0 < 0.63 < row["Holm to"]
+    assert "That is inconclusive here." in verdict(evidence)
+
+
+def test_noisy_ratios_of_equal_means_average_one():
+    evidence = simulate(0, lambda setting, robots: 4)
+    later = evidence.runs.condition.str.contains("robots")
+    # With each number of robots, half of the conditions score 2 and the others 8, in turn.
+    names = evidence.runs.condition[later]
+    is_high = (names.str[-1] == "1") == (pd.factorize(names.str[:10])[0] % 2 == 0)
+    evidence.runs.loc[later, "best"] = np.where(is_high, 8.0, 2.0)
+    means = tables(social_section(evidence))["ratio-means"].query("Over == 'fresh'")
+    assert means.query("Measure == 'best'").Mean.prod() == pytest.approx(1)
 
 
 def test_the_regression_finds_planted_effects_in_their_own_units():
@@ -89,25 +120,30 @@ def test_the_regression_finds_planted_effects_in_their_own_units():
     evidence = simulate(0, lambda setting, robots: planted[f"setting-{setting:02d}"])
     effects = main_effects(DESIGN, evidence.measure("best"))
     assert len(effects) == 21
-    assert {e.setting: e.change.value for e in effects if e.holm_p < 0.05} == pytest.approx(
+    assert {e.setting: e.test.value for e in effects if direction(e.estimate)} == pytest.approx(
         {"population": 2, "weight_reset_rate": -1.5, "mutation_rate": -0.9}, abs=0.3
     )
     assert (
-        "held for weight_reset_rate and population; it was reversed for mutation_rate; "
-        "it was not shown for survival_fraction"
-    ) in parameters_section(evidence).findings[0]
+        "held here for weight_reset_rate and population; it is contradicted here for "
+        "mutation_rate; it is inconclusive here for survival_fraction"
+    ) in parameters_section(evidence).findings[-1]
+
+
+def test_a_direction_that_fails_holms_correction_has_not_held():
+    small = 0.025 * DESIGN.population - 0.5 * DESIGN.survival_fraction
+    section = parameters_section(simulate(0, lambda setting, _: small[f"setting-{setting:02d}"]))
+    row = tables(section)["effects-best"].set_index("Parameter").loc["survival_fraction"]
+    assert row["p"].value < 0.05 < row["p, Holm"].value
+    assert "held here for population; it is inconclusive" in section.findings[-1]
 
 
 def test_the_regression_is_not_fooled_by_what_a_line_misses(monkeypatch):
     monkeypatch.setattr("gc.collect", int)  # statsmodels calls it in every correction
-    rng, by_mean, by_run = np.random.default_rng(0), [], []
+    rng, alarms = np.random.default_rng(0), []
     for _ in range(30):
         scores = pd.DataFrame(rng.normal(size=(20, 50)) + rng.normal(size=50), columns=DESIGN.index)
-        for effect in main_effects(DESIGN, scores):
-            by_mean.append(effect.p < 0.05)
-            by_run.append(effect.p_by_run < 0.05)
-    assert 0.02 < np.mean(by_mean) < 0.09
-    assert np.mean(by_run) > 0.4
+        alarms += [effect.test.p < 0.05 for effect in main_effects(DESIGN, scores)]
+    assert 0.02 < np.mean(alarms) < 0.09
 
 
 def test_a_design_that_cannot_separate_its_parameters_says_so():
@@ -116,22 +152,28 @@ def test_a_design_that_cannot_separate_its_parameters_says_so():
     assert "no error" in main_effects(DESIGN, scores)
 
 
-def test_planted_faster_learning_is_measured(tmp_path):
-    folder = ResultsFolder(tmp_path)
-    evidence = simulate(0, lambda setting, robots: 8, folder, replicates=1)
+def test_faster_learning_is_timed_only_where_most_runs_get_there(tmp_path):
+    evidence = simulate(0, lambda setting, robots: 8, ResultsFolder(tmp_path), replicates=1)
     evidence.runs["best"] = 8.0
-    generation = np.arange(201)
     for condition in evidence.conditions[50:]:
         reaches_six_at = {1: 100, 2: 70, 4: 300}[condition.robots] + condition.setting
-        columns = dict.fromkeys(
-            ["best", "mean", "species", "hidden_nodes", "links"],
-            6.0 * (generation >= reaches_six_at),
-        )
-        history = {"stage": 0 * generation, "generation": generation, **columns}
-        folder.add([FinishedRun(condition.name, 0, Outcome({}, {}, {}), history)], {})
+        add_history(evidence.folder, condition.name, 0, [6 * (np.arange(201) >= reaches_six_at)])
     section = learning_section(evidence)
-    assert "first scores 6. Social learning changes that by -30.0 " in section.findings[0]
-    assert [
-        (row["Got there"], row["Median generation"] is None) for row in section.blocks[1].rows
-    ] == [(20, False), (20, False), (0, True)]
-    assert section.gaps == ["How 50 runs learnt: the history is missing or damaged."]
+    findings, gaps = said(section)
+    assert "20 of 20 runs with 2 robots and 0 of 20 runs with 4 robots" in findings
+    assert "2 robots are faster than one" in findings
+    assert tables(section)["learning-speed"][["Robots", "Change"]].to_numpy().tolist() == [[2, -30]]
+    assert tables(section)["learning"]["Median generation"].isna().tolist() == [False, False, True]
+    assert "How soon a score of 6 is reached" in gaps
+    assert "How 50 runs learnt: the history is missing or damaged." in gaps
+
+
+def test_a_level_is_reached_on_the_last_task_in_the_generations_that_ran(tmp_path):
+    stages = [{"task": "pick-up", "until": 9}, "deliver"]
+    conditions = [{"name": "a", "stages": stages}]
+    study = load_study({"world": "foraging", "generations": 5, "conditions": conditions})
+    evidence = plant(tmp_path, study, {"a": [0]})
+    add_history(evidence.folder, "a", 0, [[4, 9], [0, 0, 0, 1, 0, 0]])
+    table = learning_section(evidence).blocks[1]
+    assert table.rows[0]["Median generation"] == "5"
+    assert "three quarters" not in table.caption  # of a median of 0

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_report.differences import differences_section
@@ -12,6 +13,7 @@ from mtevo_jax.report.document import Plot, Report, Table
 from mtevo_jax.report.exports import as_images
 from mtevo_jax.report.page import write_page
 from mtevo_jax.report.style import short
+from tests.report.planted import own_study, plant, said, tables
 
 
 def evidence_of(study, truth):
@@ -44,10 +46,10 @@ def test_planted_effects_are_found_on_each_settings_own_scale():
     )
     rows = blocks["effects-training"].rows
     assert {row["Parameter"]: row["Effect"] for row in rows} == pytest.approx(
-        {"mutation_per: child less gene": -0.3, "mutation_rate": 0.2, "hidden": 0}, abs=0.01
+        {"mutation_per: child minus gene": -0.3, "mutation_rate": 0.2, "hidden": 0}, abs=0.01
     )
     assert all(row["95% to"] - row["95% from"] < 0.015 for row in rows)
-    assert b">-0.60<" in as_images(blocks["heat-map-training"])["svg"]
+    assert b">-0.59" in as_images(blocks["heat-map-training"])["svg"]
     assert b">child<" in as_images(blocks["curves"])["svg"]
 
 
@@ -80,5 +82,56 @@ def test_a_shortened_name_keeps_its_values():
 
 def test_qualities_under_different_weights_are_not_said_to_differ():
     evidence = evidence_of("trade-off", lambda c: c.task_weights.climb / 100)
-    assert differences_section(evidence).findings == []
+    compared = tables(differences_section(evidence))["paired-tests"].Difference
+    assert set(compared) == {"climb-50 minus nsga-ii"}
     assert differences_section(evidence_of("social-grid", lambda c: c.robots / 10)).findings
+
+
+def swept(path, key, scores):
+    """`scores` has a row for each of that setting's five levels, and a column a replicate."""
+    study = own_study(["a"], sweep={key: [0.0, 0.25, 0.5, 0.75, 1.0]})
+    names = [condition.name for condition in study.conditions]
+    evidence = plant(path, study, dict(zip(names, scores, strict=True)))
+    return sweep_section(evidence, ["training"], "fitness")
+
+
+LEVELS = np.linspace(0, 1, 5)[:, None]
+SLOPES = np.random.default_rng(0).normal(size=10)
+NOISE = np.random.default_rng(1).normal(0, 0.02, (5, 10))
+
+
+def test_the_luck_of_shared_replicates_is_no_effect(tmp_path):
+    section = swept(tmp_path, "evolver.step", LEVELS * SLOPES + NOISE)
+    assert "effect of step is inconclusive" in section.findings[0]
+    effect = tables(section)["effects-training"].iloc[0]
+    expected = stats.ttest_1samp(SLOPES, 0).confidence_interval()
+    assert (effect["95% from"], effect["95% to"]) == pytest.approx(tuple(expected), abs=0.03)
+    assert (
+        "effect of step is +3."
+        in swept(tmp_path, "evolver.step", LEVELS * (3 + SLOPES)).findings[0]
+    )
+
+
+def test_one_replicate_speaks_for_its_own_scenario_alone(tmp_path):
+    section = swept(tmp_path, "evolver.step", (LEVELS + NOISE)[:, :1])
+    assert "within the scenario of a single replicate" in section.findings[0]
+
+
+def test_a_setting_that_makes_runs_fail_harms_whatever_its_survivors_score(tmp_path):
+    scores = np.where(np.arange(10) < 1 + 8 * LEVELS, np.nan, SLOPES + LEVELS / 100)
+    section = swept(tmp_path, "evolver.step", scores)
+    assert "as percentile ranks, the straight-line effect of step is -" in section.findings[0]
+    assert tables(section)["sweep"]["No valid score in training"].tolist() == [1, 3, 5, 7, 9]
+
+
+def test_an_effect_of_the_tasks_own_setting_is_not_the_controllers(tmp_path):
+    findings, _ = said(swept(tmp_path, "tasks.hard.ripple", LEVELS + NOISE))
+    assert "The test itself changes with ripple" in findings
+    assert "The test itself" not in said(swept(tmp_path, "tasks.easy.ripple", LEVELS + NOISE))[0]
+
+
+def test_scores_of_different_tasks_get_no_regression():
+    sweep = {"stages": ["climb", "avoid"], "hidden": [5, 10, 15, 20]}
+    evidence = evidence_of({"sweep": sweep}, lambda c: c.network.hidden)
+    section = sweep_section(evidence, ["training", "validation"], "quality")
+    assert set(tables(section)) == {"effects-validation", "sweep"}

@@ -1,58 +1,118 @@
 """The findings follow the data: planted effects, in folders with nothing but a table."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import is_preset, load_study
 from mtevo_jax.presets.grid_report.differences import differences_section
+from mtevo_jax.presets.grid_report.dynamics import dynamics_section
 from mtevo_jax.presets.grid_report.evidence import Evidence
+from mtevo_jax.presets.grid_report.learning import learning_section
 from mtevo_jax.presets.grid_report.verdict import verdict
+from mtevo_jax.presets.grid_report.wiring import MEASURES, wiring_section
 from mtevo_jax.presets.grid_study import GridStudy
-from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.results.manifest import Manifest
+from mtevo_jax.results.analyses import StoredAnalysis
+from tests.report.planted import add_history, plant, said
+
+NAMES = ["joint", "climb-first", "avoid-first"]
 
 
 @pytest.fixture
 def planted(tmp_path):
-    def plant(effects, replicates=10, preset="curriculum"):
+    def with_effects(effects, replicates=10, preset="curriculum", noise=0.005, generations=None):
         rng = np.random.default_rng(0)
-        study = load_study(preset).adjusted(replicates=replicates, only=list(effects))
-        manifest = Manifest(study=study.model_dump(), versions={}, device="cpu")
-        (tmp_path / "manifest.json").write_text(manifest.to_json())
-        luck = rng.uniform(0.2, 0.7, replicates)  # far larger than the effects, but shared
-        rows = [
-            {"condition": name, "replicate": n}
-            | dict.fromkeys(GridStudy.scores, luck[n] + effect + rng.normal(0, 0.005))
-            for name, effect in effects.items()
-            for n in range(replicates)
-        ]
-        pd.DataFrame(rows).to_csv(tmp_path / "runs.csv", index=False)
-        return Evidence.read(ResultsFolder(tmp_path))
+        luck = rng.uniform(0.2, 0.7, replicates)  # larger than the effects, but shared
+        scores = {n: luck + rng.normal(effect, noise, replicates) for n, effect in effects.items()}
+        return plant(tmp_path, load_study(preset).adjusted(generations=generations), scores)
 
-    return plant
+    return with_effects
 
 
 @pytest.mark.parametrize(
-    ("effects", "replicates", "outcome"),
+    ("effects", "options", "outcome"),
     [
-        ((0, 0, 0.05), 10, "That held here."),
-        ((0, 0.05, 0.05), 10, "only in part: avoid-first is shown to beat joint alone"),
-        ((0, 0, 0), 10, "not reproduced"),
-        ((0.05, 0, 0), 10, "did not hold here: avoid-first is significantly behind joint."),
-        ((0, 0, 0.05), 6, "cannot test that"),
-        ((0, 0, 0.05), 1, "cannot test that"),
+        ((0, 0.028, 0.153), {}, "That held here."),
+        ((0, 0, 0.3), {}, "That held here."),
+        ((0, 0, 0), {}, "That is contradicted here."),
+        ((0.05, 0, 0), {}, "That is contradicted here."),
+        ((0, 0.2, 0.2), {}, "That is contradicted here."),
+        ((0, 0, 0.05), {}, "shows a lead, but falls short of the paper's +0.153"),
+        ((0, 0, 0), {"noise": 0.4}, "That is inconclusive here."),
+        ((0, 0.028, 0.153), {"noise": 0.4}, "That is inconclusive here."),
+        ((0, 0, 0), {"generations": 0}, "inconclusive here: these runs had 0 generations"),
+        ((0, 0, 0.3), {"generations": 100}, "inconclusive here: these runs had 100 generations"),
+        ((0, 0, 0.3), {"replicates": 6}, "inconclusive here: these results cannot test it"),
+        ((0, 0, 0.3), {"replicates": 1}, "inconclusive here: these results cannot test it"),
     ],
 )
-def test_the_verdict_on_the_papers_claim(planted, effects, replicates, outcome):
-    names = ["joint", "climb-first", "avoid-first"]
-    assert outcome in verdict(planted(dict(zip(names, effects, strict=True)), replicates))
+def test_the_verdict_on_the_papers_claim(planted, effects, options, outcome):
+    assert outcome in verdict(planted(dict(zip(NAMES, effects, strict=True)), **options))
+
+
+def test_the_claim_cannot_hold_without_both_rivals(planted):
+    assert "That is inconclusive here." in verdict(planted({"joint": 0, "avoid-first": 0.3}))
 
 
 def test_the_verdict_on_juxtaposition(planted):
     text = verdict(planted({"juxtaposed": -0.1, "joint": 0}, preset="juxtaposed"))
-    assert "That held here. In validation, joint less juxtaposed is +0.1" in text
+    assert "That held here. For joint minus juxtaposed in validation" in text
+
+
+@pytest.mark.parametrize(("best", "solved"), [(0.5, "0 of 2 runs. The"), (1, "2 of them in under")])
+def test_runs_are_not_said_to_do_as_in_the_paper(planted, best, solved):
+    evidence = planted({"climb": 0}, 2, "single-tasks", generations=1)
+    for replicate in (0, 1):
+        add_history(evidence.folder, "climb", replicate, [[0, best]])
+    (finding,) = learning_section(evidence).findings
+    assert solved in finding
+    assert "as in the paper" not in finding
+
+
+def store(evidence, kind, condition, results):
+    for replicate, result in enumerate(results):
+        StoredAnalysis("", result).save(evidence.folder.analysis_path(kind, condition, replicate))
+
+
+@pytest.mark.parametrize(
+    ("unevolved", "outcome"),
+    [
+        ([3, 5] * 5, "number of functional modules is inconclusive for joint"),
+        ([1, 2] * 5, "joint have more functional modules than unevolved networks"),
+    ],
+)
+def test_functional_modules_are_set_against_unevolved_networks(planted, unevolved, outcome):
+    def network(modules):
+        found = [{"integration": 1, "mutual_information": 2}] * modules
+        return {
+            "changing": [],
+            "groups_tried": 9,
+            "groups_significant": 9,
+            "top": [],
+            "modules": found,
+        }
+
+    evidence = planted({"joint": 0})
+    store(evidence, "relevance", "joint", map(network, [4] * 10))
+    store(evidence, "unevolved", "joint", map(network, unevolved))
+    findings, _ = said(dynamics_section(evidence))
+    assert "in 10 of 10 champions, and in 10 of 10 unevolved networks" in findings
+    assert outcome in findings
+
+
+def test_modular_wiring_allows_for_the_number_of_conditions(planted):
+    def champions(shift):
+        excesses = shift + np.array([-1, 1] * 5) / 100
+        measures = ({"observed": x, "null_mean": 0, "p": 0.5} for x in excesses.tolist())
+        return [{"measures": dict.fromkeys(MEASURES, one)} for one in measures]
+
+    evidence = planted(dict.fromkeys(NAMES, 0))
+    # The second's own p is 0.04.
+    for name, shift in zip(NAMES, (0.05, 0.008, 0), strict=True):
+        store(evidence, "topology", name, champions(shift))
+    findings, _ = said(wiring_section(evidence))
+    assert "The wiring of joint is more modular" in findings
+    assert "Whether the wiring of climb-first and avoid-first is more modular" in findings
 
 
 def test_findings_name_the_direction_and_gaps_name_the_reason(planted):
@@ -60,7 +120,7 @@ def test_findings_name_the_direction_and_gaps_name_the_reason(planted):
     assert "avoid-first is behind joint" in differences_section(planted(effects)).findings[0]
     few = differences_section(planted(effects, 3))
     assert few.findings == []
-    assert "no result could be significant with only 3 replicates" in few.gaps[0]
+    assert "no paired test could be significant with only 3 replicates" in few.gaps[0]
 
 
 def test_only_a_presets_own_settings_count_as_the_preset():

@@ -12,7 +12,7 @@ from mtevo_jax.report.document import Report, Section
 
 
 def parameters_section(evidence: Evidence) -> Section:
-    published = Published(paper.SIGNIFICANT, paper.DIRECTIONS) if evidence.has_paper else None
+    published = Published("best", paper.DIRECTIONS) if evidence.has_paper else None
     return sweep_section(evidence, MEASURES, "pucks", published)
 
 

@@ -10,17 +10,21 @@ from matplotlib.figure import Figure
 
 from mtevo_jax.core.words import counted
 from mtevo_jax.presets.forage_report.evidence import Evidence
+from mtevo_jax.presets.forage_report.ratios import against_one_robot, change_row
 from mtevo_jax.presets.forage_study import ForageCondition
+from mtevo_jax.report.comparisons import describe_size
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.statistics import MOST_FOR_ALL_PAIRS, mean_bounds, mean_estimate
+from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
+from mtevo_jax.report.statistics import mean_bounds
 from mtevo_jax.report.style import colour, legend_below, panels, short
-from mtevo_jax.report.wording import interval_cells, listed, with_interval
+from mtevo_jax.report.wording import listed
 from mtevo_jax.results.curves import first_reaching, read_histories
 
 SCORES = {"best": "Best of the generation", "mean": "Population mean"}
 SIZES = {"species": "Species on a robot", "hidden_nodes": "Hidden nodes", "links": "Enabled links"}
 POINTS = 201
 SHARE_OF_MEDIAN = 0.75
+SPEEDS = {-1: "are faster than one", 1: "are slower than one", 0: "against one is inconclusive"}
 
 
 @dataclass(frozen=True)
@@ -33,13 +37,13 @@ class Learning:
 
     @property
     def time_taken(self) -> float:
-        """A run that never reached the level counts as one generation longer than it ran."""
-        return float(np.minimum(self.reached, self.generations[-1] + 1).mean())
+        """The mean generations spent below the level: all of them, if a run never reached it."""
+        return float(np.minimum(self.reached, self.generations[-1]).mean())
 
 
 def learning_section(evidence: Evidence) -> Section:
-    section = Section("Learning")
-    level = max(math.ceil(SHARE_OF_MEDIAN * evidence.runs.best.fillna(0).median()), 1)
+    section, median = Section("Learning"), evidence.runs.best.fillna(0).median()
+    level = max(math.ceil(SHARE_OF_MEDIAN * median), 1)
     read = {c.name: found for c in evidence.conditions if (found := _read(evidence, c, level))}
     if unread := len(evidence.runs) - sum(len(one.reached) for one in read.values()):
         section.gaps.append(
@@ -54,21 +58,22 @@ def learning_section(evidence: Evidence) -> Section:
         return section
 
     band = "means over runs, with 95% intervals"
-    section.blocks += [
-        Plot("learning", f"Pucks in each generation: {band}.", partial(_draw, groups, SCORES)),
-        Table(
-            "learning",
-            f"Generations until a controller first scores {level}, which is three quarters of the "
-            "median run's final best. There is no median unless most runs get there.",
-            [_row(label, group) for label, group in groups.items()],
-        ),
-    ]
-    if rows := _savings(evidence, read, level, section):
-        caption = (
-            "The change in mean generations to that level, against the same condition's fresh "
-            "one-robot runs. A run that never gets there counts its whole length."
+    section.blocks.append(
+        Plot("learning", f"Pucks in each generation: {band}.", partial(_draw, groups, SCORES))
+    )
+    if evidence.scoring_differences("best", list(evidence.by_condition)):
+        section.gaps.append(
+            "Which conditions learn sooner: no one level suits their different tests."
         )
-        section.blocks.append(Table("learning-speed", caption, rows))
+    else:
+        why = ", which is three quarters of the median run's final best, rounded up"
+        caption = (
+            f"Generations until a controller first scores {level} on the last stage's task"
+            f"{why if median else ''}. There is no median unless most runs get there."
+        )
+        rows = [_row(label, group) for label, group in groups.items()]
+        section.blocks.append(Table("learning", caption, rows))
+        _add_savings(section, evidence, read, level)
     section.blocks.append(
         Plot(
             "growth",
@@ -85,14 +90,10 @@ def _read(evidence: Evidence, condition: ForageCondition, level: int) -> Learnin
     rows = sum(lengths) + len(lengths)
     kept = np.unique(np.linspace(0, rows - 1, POINTS).round().astype(int))
     replicates = evidence.by_condition[condition.name].replicate.tolist()
+    columns = [*SCORES, *SIZES, "generation"]
     runs = [
-        (
-            {name: column[kept] for name, column in history.items()},
-            first_reaching(history["best"], level),
-        )
-        for history in read_histories(
-            evidence.folder, condition.name, replicates, [*SCORES, *SIZES], lengths
-        )
+        ({name: history[name][kept] for name in columns}, _time_to(level, history, condition))
+        for history in read_histories(evidence.folder, condition.name, replicates, columns, lengths)
     ]
     if not runs:
         return None
@@ -100,11 +101,24 @@ def _read(evidence: Evidence, condition: ForageCondition, level: int) -> Learnin
     return Learning(kept, curves, np.array([reached for _, reached in runs]))
 
 
+def _time_to(level: int, history: dict[str, np.ndarray], condition: ForageCondition) -> float:
+    """The generations that ran before the level was reached on the last stage's task."""
+    start = elapsed = 0
+    for stage in condition.stages:
+        rows = slice(start, start + stage.generations + 1)
+        reached = first_reaching(history["best"][rows], level)
+        if stage.task == condition.stages[-1].task and math.isfinite(reached):
+            return elapsed + reached
+        # A stage that ended early is held at its last row, whose generation says when it ended.
+        start, elapsed = rows.stop, elapsed + int(history["generation"][rows][-1]) + 1
+    return math.inf
+
+
 def _groups(evidence: Evidence) -> dict[str, list[str]]:
     """By number of robots; else each condition alone; or, of many, thirds of the ranking."""
     if evidence.followed:
         return {counted(n, "robot"): list(later.values()) for n, later in evidence.followed.items()}
-    if len(evidence.conditions) <= MOST_FOR_ALL_PAIRS:
+    if len(evidence.conditions) <= MAX_FOR_ALL_PAIRS:
         return {name: [name] for name in evidence.by_condition}
     ranks = evidence.ranks("best")
     thirds = filter(len, np.array_split(ranks.index, 3))
@@ -122,35 +136,48 @@ def _row(label: str, group: list[Learning]) -> dict[str, Cell]:
     }
 
 
-def _savings(
-    evidence: Evidence, read: dict[str, Learning], level: int, section: Section
-) -> list[dict[str, Cell]]:
-    times = pd.DataFrame(
-        {
-            robots: pd.Series(
-                {name: read[new].time_taken for name, new in later.items() if new in read},
-                dtype=float,
-            )
-            for robots, later in evidence.followed.items()
-        }
-    )
-    changes = {
-        robots: (len(gaps), mean_estimate(gaps))
-        for robots in (times if 1 in times else [])
-        if robots > 1 and len(gaps := (times[robots] - times[1]).dropna())
+def _add_savings(
+    section: Section, evidence: Evidence, read: dict[str, Learning], level: int
+) -> None:
+    """Set each number of robots against one, where most runs of both reach the level."""
+    arrived = {
+        robots: np.isfinite(np.concatenate(times))
+        for robots, later in evidence.followed.items()
+        if (times := [read[name].reached for name in later.values() if name in read])
     }
-    if changes:
-        each = [
-            f"{with_interval(change, 1, '+')} with {n} robots" for n, (_, change) in changes.items()
-        ]
-        section.findings.append(
-            f"One robot takes {times[1].mean():.1f} generations on average until a controller "
-            f"first scores {level}. Social learning changes that by {listed(each)}."
-        )
-    return [
-        {"Robots": robots, "Conditions": count, "Change": change.value, **interval_cells(change)}
-        for robots, (count, change) in changes.items()
+    if not arrived:
+        return
+    each = [
+        f"{runs.sum():,} of {counted(len(runs), 'run')} with {counted(robots, 'robot')}"
+        for robots, runs in arrived.items()
     ]
+    section.findings.append(f"A controller reaches a score of {level} in {listed(each)}.")
+    timed = [robots for robots, runs in arrived.items() if runs.mean() > 0.5]
+    if len(timed) < len(arrived):
+        section.gaps.append(
+            f"How soon a score of {level} is reached, where half the runs or more never reach it."
+        )
+
+    times = evidence.by_robots(pd.Series({name: one.time_taken for name, one in read.items()}))
+    changes = against_one_robot(times[timed])
+    for robots, change in changes.items():
+        if change.could_be_significant:
+            section.findings.append(
+                f"In time to that score, {robots} robots {SPEEDS[change.direction]}: in "
+                f"generations spent below it, {describe_size(change)}."
+            )
+        else:
+            section.gaps.append(
+                f"Whether {robots} robots learn sooner than one: a paired test needs "
+                f"{change.pairs_needed} conditions in which they differ."
+            )
+    if changes:
+        caption = (
+            "The change in the mean generations spent below that level, from the same condition's "
+            "fresh one-robot runs. A run that never gets there counts its whole length."
+        )
+        rows = [change_row(robots, change) for robots, change in changes.items()]
+        section.blocks.append(Table("learning-speed", caption, rows))
 
 
 def _draw(groups: dict[str, list[Learning]], columns: dict[str, str], figure: Figure) -> None:

@@ -1,13 +1,11 @@
 """What Heinerman et al. (2017) print. Values are text, to keep every digit."""
 
 CITATION = "Heinerman et al. (2017)"
-GENERATIONS = 200
 
 # Figure 1: Pearson's r between a setting's rank and its mean performance.
 RANK_CORRELATION = "-0.9754128"
 
-# Section 2: how many of the 21 parameters are significant, and the sign of four effects.
-SIGNIFICANT = 14
+# Section 2: the sign of four parameters' effects.
 DIRECTIONS = {"weight_reset_rate": -1, "population": 1, "mutation_rate": 1, "survival_fraction": -1}
 
 # Figure 2, by number of robots: r between rank and ratio, and its p-value.

@@ -7,18 +7,17 @@ from matplotlib.ticker import MaxNLocator
 
 from mtevo_jax.presets.forage_report import paper
 from mtevo_jax.presets.forage_report.evidence import MEASURES, Evidence
-from mtevo_jax.report.comparisons import add_paired_tests
+from mtevo_jax.presets.score_findings import add_comparisons, add_means
+from mtevo_jax.report.comparisons import paired_table
+from mtevo_jax.report.correlations import correlation_test
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
 from mtevo_jax.report.plots import MOST_POINTS
-from mtevo_jax.report.statistics import (
-    MOST_FOR_ALL_PAIRS,
-    correlation_test,
-    mean_bounds,
-    mean_estimate,
-    unpaired_test,
-)
+from mtevo_jax.report.rank_tests import RankTest, unpaired_test
+from mtevo_jax.report.scores import valid, valid_means
+from mtevo_jax.report.statistics import LEVEL, mean_bounds, mean_estimate
 from mtevo_jax.report.style import colour, panels, short
-from mtevo_jax.report.wording import interval_cells, p_cell, shown, with_interval
+from mtevo_jax.report.wording import p_cell, shown
 
 
 def ranking_section(evidence: Evidence) -> Section:
@@ -48,20 +47,35 @@ def ranking_section(evidence: Evidence) -> Section:
             _rows(evidence, ranked),
         ),
     ]
-    section.findings += [text for measure in MEASURES if (text := _finding(evidence, measure))]
-    if len(ranked) > MOST_FOR_ALL_PAIRS:
-        section.blocks += [
-            "Any sorted means correlate with their own ranks, so it is the Kruskal-Wallis test "
-            "that says whether the conditions differ.",
-            Table(
-                "ranking",
-                "Rank against mean, and a test of all conditions.",
-                [_trend(evidence, m) for m in MEASURES],
-            ),
-        ]
-    elif len(ranked) > 1:
-        names = [c.name for c in evidence.screened]
-        add_paired_tests(section, {m: evidence.measure(m)[names] for m in MEASURES})
+    names = [condition.name for condition in evidence.screened]
+    for measure in MEASURES:
+        add_means(section, evidence, measure, measure, names)
+    if len(names) <= MAX_FOR_ALL_PAIRS:
+        section.blocks += paired_table(
+            {m: add_comparisons(section, evidence, m, m, names) for m in MEASURES}
+        )
+        return section
+
+    tests = {measure: _test_of_all(evidence, measure, names) for measure in MEASURES}
+    for measure, test in tests.items():
+        if test.p is not None:
+            outcome = (
+                "the conditions differ"
+                if test.p < LEVEL
+                else "whether the conditions differ is inconclusive"
+            )
+            section.findings.append(
+                f"On {measure}, {outcome}: Kruskal-Wallis p = {shown(p_cell(test.p))}."
+            )
+    section.blocks += [
+        "Any sorted means correlate with their own ranks, so it is the Kruskal-Wallis test "
+        "that says whether the conditions differ.",
+        Table(
+            "ranking",
+            "Rank against mean, and a test of all conditions.",
+            [_trend(evidence, measure, test) for measure, test in tests.items()],
+        ),
+    ]
     return section
 
 
@@ -83,29 +97,19 @@ def _rows(evidence: Evidence, names: list[str]) -> list[dict[str, Cell]]:
     return rows
 
 
-def _finding(evidence: Evidence, measure: str) -> str | None:
-    def summary(name: str) -> str:
-        return (
-            f"{with_interval(mean_estimate(evidence.by_condition[name][measure].dropna()), 2)} "
-            f"for {name}"
-        )
-
-    names = evidence.ranks(measure).index
-    if len(names) < 2:
-        return f"Mean {measure} is {summary(names[0])}." if len(names) else None
-    text = f"Mean {measure} ranges from {summary(names[-1])} to {summary(names[0])}."
-    if len(names) > MOST_FOR_ALL_PAIRS and (p := _trend(evidence, measure)["Kruskal-Wallis p"]):
-        text += f" A test that the conditions do not differ gives p = {shown(p)}."
-    return text
+def _test_of_all(evidence: Evidence, measure: str, names: list[str]) -> RankTest:
+    if evidence.scoring_differences(measure, names):
+        return RankTest(why_not="their tasks or arenas differ")
+    return unpaired_test([evidence.measure(measure)[[name]] for name in names])
 
 
-def _trend(evidence: Evidence, measure: str) -> dict[str, Cell]:
-    ranks, scores = evidence.ranks(measure), evidence.measure(measure)
-    correlation = correlation_test(ranks, scores[ranks.index].mean())
-    test = unpaired_test([scores[[condition.name]] for condition in evidence.screened])
+def _trend(evidence: Evidence, measure: str, test: RankTest) -> dict[str, Cell]:
+    ranks = evidence.ranks(measure)
+    # Sorted means are no independent sample, so their r has no interval.
+    correlation = correlation_test(ranks, valid_means(evidence.measure(measure))[ranks.index])
     return {
         "Measure": measure,
-        **({"r": correlation[0].value, **interval_cells(correlation[0])} if correlation else {}),
+        "r": correlation.value if correlation else None,
         "Paper's r": paper.RANK_CORRELATION if evidence.has_paper else None,
         "Kruskal-Wallis p": p_cell(test.p),
         "Not tested": test.why_not,
@@ -115,14 +119,14 @@ def _trend(evidence: Evidence, measure: str) -> dict[str, Cell]:
 def _draw(evidence: Evidence, figure: Figure) -> None:
     for axes, measure in zip(panels(figure, len(MEASURES), sharey=True), MEASURES, strict=True):
         ranks, scores = evidence.ranks(measure), evidence.measure(measure)
-        values, lows, highs = mean_bounds(scores[name].dropna() for name in ranks.index)
+        values, lows, highs = mean_bounds(valid(scores[name]) for name in ranks.index)
         many = len(ranks) > MOST_POINTS
         shade = "#cfe3f0" if many else colour(0)  # or they would hide the means
         axes.vlines(ranks, lows, highs, color=shade, linewidth=1, rasterized=many)
         axes.plot(ranks, values, "o", color=colour(0), markersize=3, rasterized=many)
         axes.set(title=measure, xlabel="Rank", xlim=(0, len(ranks) + 1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if len(ranks) <= MOST_FOR_ALL_PAIRS:
+        if len(ranks) <= MAX_FOR_ALL_PAIRS:
             axes.set_xticks(
                 ranks, [short(name, 18) for name in ranks.index], rotation=30, ha="right"
             )

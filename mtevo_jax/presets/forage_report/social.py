@@ -1,18 +1,38 @@
 """Does social learning help tuned settings less? The paper's Figure 2, and a check on it."""
 
+import math
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from mtevo_jax.core.words import counted
 from mtevo_jax.presets.forage_report import paper
 from mtevo_jax.presets.forage_report.evidence import MEASURES, Evidence
-from mtevo_jax.presets.forage_report.ratios import BASELINES, Ratios, all_ratios
-from mtevo_jax.report.document import Cell, Plot, PValue, Section, Table
-from mtevo_jax.report.statistics import mean_estimate
+from mtevo_jax.presets.forage_report.ratios import (
+    BASELINES,
+    Ratios,
+    against_one_robot,
+    all_ratios,
+    change_row,
+    trends,
+)
+from mtevo_jax.report.comparisons import describe_size
+from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.paired import Difference
+from mtevo_jax.report.scores import valid_means
+from mtevo_jax.report.statistics import Estimate, mean_estimate
 from mtevo_jax.report.style import GREY, colour, legend_below
-from mtevo_jax.report.wording import interval_cells, listed, with_interval
+from mtevo_jax.report.verdicts import Claim, Verdict, direction, jointly, judge
+from mtevo_jax.report.wording import OUTCOMES, inference_cells, interval_cells, with_test
+
+TRENDS = {
+    1: "worse settings gain more",
+    -1: "worse settings gain less",
+    0: "whether worse settings gain more is inconclusive",
+}
+GAINS = {1: "are ahead of one", -1: "are behind one", 0: "against one is inconclusive"}
 
 
 def social_section(evidence: Evidence) -> Section:
@@ -42,32 +62,36 @@ def social_section(evidence: Evidence) -> Section:
         ),
         Table(
             "ratio-correlations",
-            "Pearson's correlation between rank and ratio.",
-            [_trend(evidence, r) for r in found],
+            "Pearson's correlation between rank and ratio. Holm's correction covers the numbers of "
+            "robots above one.",
+            [_trend(evidence, r, trends(found, r.measure, r.baseline)) for r in found],
         ),
         Table(
             "ratio-means",
-            "Mean ratios, in the better and the worse half of the chosen conditions.",
+            "The ratios' geometric mean, in the better and the worse half of those conditions.",
             [row for r in found for row in _levels(r)],
         ),
         Table("ratios", "Each chosen condition's means.", _means(evidence)),
     ]
+    gains = {
+        measure: against_one_robot(evidence.by_robots(valid_means(evidence.measure(measure))))
+        for measure in MEASURES
+    }
+    if rows := [
+        {"Measure": measure} | change_row(robots, gain)
+        for measure, by_robots in gains.items()
+        for robots, gain in by_robots.items()
+    ]:
+        caption = "The change in pucks from the same condition's fresh one-robot runs."
+        section.blocks.append(Table("gains", caption, rows))
     for measure in MEASURES:
-        social = [r for r in found if r.measure == measure and r.robots > 1]
-        for baseline in BASELINES:
-            if trends := _trends([r for r in social if r.baseline == baseline]):
-                section.findings.append(
-                    f"On {measure}, over {_over(baseline)}, the ratio's correlation with rank is "
-                    f"{trends}."
-                )
-        if gains := [
-            f"{with_interval(mean_estimate(r.values), 2)} with {r.robots} robots"
-            for r in social
-            if r.baseline == "fresh"
-        ]:
-            section.findings.append(
-                f"On {measure}, the mean ratio over fresh one-robot runs is {listed(gains)}."
-            )
+        for robots, gain in gains[measure].items():
+            _add_gain(section, measure, robots, gain)
+        section.findings += [
+            f"On {measure}, with {robots} robots, {TRENDS[direction(r)]}: over fresh one-robot "
+            f"runs, the ratio's correlation with rank is {with_test(r)}."
+            for robots, r in trends(found, measure, "fresh").items()
+        ]
     if any(ratios.correlation is None for ratios in found):
         section.gaps.append(
             "Whether the ratio changes with rank: that takes four conditions whose ratios differ."
@@ -82,55 +106,52 @@ def verdict(evidence: Evidence) -> str | None:
         f"{paper.CITATION} claim that the better the settings, the less social learning adds: its "
         "ratio to one robot rises with rank."
     )
-    social = [r for r in all_ratios(evidence, "best") if r.robots > 1 and r.correlation]
-    theirs, fair = ([r for r in social if r.baseline == baseline] for baseline in BASELINES)
-    if not fair:
-        return f"{opening} These results cannot test that; the reasons are below."
+    fresh = trends(all_ratios(evidence, "best"), "best", "fresh")
+    if not fresh:
+        return f"{opening} That is inconclusive here: these results cannot test it, as said below."
 
-    if rising := [str(r.robots) for r in fair if r.rises]:
-        outcome = "That held here" + f", but only with {listed(rising)} robots" * (
-            len(rising) < len(fair)
-        )
-    elif any(r.rises for r in theirs):
-        outcome = (
-            "That held here with the paper's baseline, but is not significant against fresh "
-            "one-robot runs"
+    if reason := evidence.unlike_the_paper:
+        outcome = f"{OUTCOMES[Verdict.INCONCLUSIVE]}: {reason}"
+    else:
+        verdicts = [
+            judge(Claim.effect(float(r)), fresh.get(robots))
+            for robots, (r, _) in paper.RATIO_CORRELATION.items()
+        ]
+        outcome = OUTCOMES[jointly(verdicts)]
+    each = [
+        f"With {robots} robots, the correlation over fresh one-robot runs is {with_test(r)}; the "
+        f"paper's, over its screening, is {paper.RATIO_CORRELATION[robots][0]}."
+        for robots, r in fresh.items()
+    ]
+    closing = "The paper gives few settings, so this is a result about our reading of it."
+    return " ".join([opening, f"That {outcome}.", *each, closing])
+
+
+def _add_gain(section: Section, measure: str, robots: int, gain: Difference) -> None:
+    if gain.could_be_significant:
+        section.findings.append(
+            f"On {measure}, {robots} robots {GAINS[gain.direction]}: in pucks, "
+            f"{describe_size(gain)}."
         )
     else:
-        outcome = "That was not reproduced here"
-    published = listed([f"{r} with {robots}" for robots, (r, _) in paper.RATIO_CORRELATION.items()])
-    text = (
-        f"{opening} {outcome}. Against fresh runs the correlation is {_trends(fair)}; the paper's "
-        f"is {published}."
-    )
-    if (generations := evidence.study.generations) != paper.GENERATIONS:
-        text += f" These runs had {generations:,} generations, the paper's {paper.GENERATIONS}."
-    return f"{text} The paper gives few settings, so this is a result about our reading of it."
+        section.gaps.append(
+            f"Whether {robots} robots beat one on {measure}: a paired test needs "
+            f"{gain.pairs_needed} conditions in which they differ."
+        )
 
 
 def _over(baseline: str) -> str:
     return "fresh one-robot runs" if baseline == "fresh" else "the screening's means"
 
 
-def _trends(found: list[Ratios]) -> str:
-    return listed(
-        [
-            f"{with_interval(r.correlation[0], 2, '+')} with {r.robots} robots"
-            for r in found
-            if r.correlation
-        ]
-    )
-
-
 def _heading(ratios: Ratios) -> dict[str, Cell]:
     return {"Measure": ratios.measure, "Over": ratios.baseline, "Robots": ratios.robots}
 
 
-def _trend(evidence: Evidence, ratios: Ratios) -> dict[str, Cell]:
+def _trend(evidence: Evidence, ratios: Ratios, corrected: dict[int, Estimate]) -> dict[str, Cell]:
     row = _heading(ratios) | {"Conditions": len(ratios.values)}
-    if ratios.correlation:
-        r, p = ratios.correlation
-        row |= {"r": r.value, **interval_cells(r), "p": PValue(p)}
+    if test := ratios.correlation:
+        row |= {"r": test.value, **inference_cells(test, corrected.get(ratios.robots))}
     if evidence.has_paper and ratios.baseline == "screening":
         row |= dict(
             zip(
@@ -145,16 +166,26 @@ def _trend(evidence: Evidence, ratios: Ratios) -> dict[str, Cell]:
 def _levels(ratios: Ratios) -> list[dict[str, Cell]]:
     rows = []
     for half in filter(len, np.array_split(ratios.ranks.sort_values().index, 2)):
-        mean, ranks = mean_estimate(ratios.values[half]), ratios.ranks[half]
+        mean, ranks = _geometric_mean(ratios.values[half]), ratios.ranks[half]
         span: dict[str, Cell] = {"Ranks": f"{ranks.min()} to {ranks.max()}", "Mean": mean.value}
         rows.append(_heading(ratios) | span | interval_cells(mean))
     return rows
 
 
+def _geometric_mean(ratios: pd.Series) -> Estimate:
+    """The plain mean of noisy ratios lies above 1 even where there is no effect."""
+    if (ratios == 0).any():
+        return Estimate(0.0)
+    logs = mean_estimate(np.log(ratios))
+    if logs.low is None or logs.high is None:
+        return Estimate(math.exp(logs.value))
+    return Estimate(math.exp(logs.value), math.exp(logs.low), math.exp(logs.high))
+
+
 def _means(evidence: Evidence) -> list[dict[str, Cell]]:
     rows = []
     for measure in MEASURES:
-        means = evidence.measure(measure).mean()
+        means = valid_means(evidence.measure(measure))
         for name, rank in evidence.ranks(measure).items():
             again = {
                 counted(n, "robot"): float(means[later[name]])

@@ -11,11 +11,10 @@ from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.evidence import champion_of
 from mtevo_jax.presets.grid_report.evidence import VALIDATION, Evidence
-from mtevo_jax.presets.grid_report.schemes import Scheme, schemes_of
+from mtevo_jax.presets.grid_report.schemes import WALKS, Scheme, schemes_of, walk_starts
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.study.analyses import Analysis
 
-WALKS = 10
 MOST_HIDDEN_FOR_TOPOLOGY = 100
 MOST_CONDITIONS_REPLAYED = 6
 
@@ -49,20 +48,13 @@ class Agenda:
                     self._add("paths", run, *files, condition.final_task)
 
     def _add_landscape(self, scheme: Scheme) -> None:
-        evidence, scenarios, starts = self._evidence, [], []
-        for _, run in evidence.by_condition[scheme.condition.name].head(WALKS).iterrows():
-            with self._noting(f"The landscape of {scheme.name} in replicate {run.replicate}"):
-                scenario = evidence.scenario(run, scheme.scenario)
-                if scheme.stage:
-                    starts.append(evidence.network(run, f"stage_{scheme.stage - 1}_champion"))
-                scenarios.append(scenario)
-        if scenarios:
-            # With fewer replicates than walks, each is walked several times.
-            walks = [
-                list(itertools.islice(itertools.cycle(some), WALKS)) for some in (scenarios, starts)
-            ]
-            arguments = scheme.condition, scheme.task, *walks, self._seed(scheme.name)
-            path = evidence.folder.analysis_path("landscape", scheme.name)
+        starts, gaps = walk_starts(self._evidence, scheme)
+        self.gaps += gaps
+        if walks := list(itertools.islice(itertools.cycle(starts.values()), WALKS)):
+            scenarios = [scenario for scenario, _ in walks]
+            networks = [network for _, network in walks if network]
+            arguments = scheme.condition, scheme.task, scenarios, networks, self._seed(scheme.name)
+            path = self._evidence.folder.analysis_path("landscape", scheme.name)
             self.analyses.append(Analysis(path, _function("landscape"), arguments))
 
     def _add_champion(self, condition: GridCondition, run: pd.Series) -> None:
@@ -76,6 +68,7 @@ class Agenda:
             scenario = self._evidence.scenario(run)
             scenario.check_suits(condition.final_task)
             self._add("relevance", run, network, scenario, condition.final_task, seed)
+            self._add("unevolved", run, condition, scenario, seed)
             if condition.final_task == "both" and network.hidden:
                 self._add("lesions", run, network, scenario, seed)
 

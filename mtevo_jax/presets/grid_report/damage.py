@@ -8,10 +8,12 @@ from matplotlib.figure import Figure
 from mtevo_jax.core.words import counted
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.evidence import Evidence
+from mtevo_jax.report.correlations import clustered_change, clustered_correlation
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.statistics import clustered_correlation
+from mtevo_jax.report.statistics import Estimate, corrected
 from mtevo_jax.report.style import GREY, colour, panels
-from mtevo_jax.report.wording import interval_cells, listed, with_interval
+from mtevo_jax.report.verdicts import direction
+from mtevo_jax.report.wording import holm_cells, interval_cells, with_interval, with_test
 
 # By the number removed beforehand: for each champion, a (climb, avoid) row for each removal.
 Losses = dict[int, list[np.ndarray]]
@@ -31,15 +33,22 @@ def damage_section(evidence: Evidence) -> Section:
 
     shown = "joint" if "joint" in found else next(iter(found))
     in_paper = evidence.has_paper and shown == "joint"
+    changes = {name: _changes(losses) for name, losses in found.items()}
     rows = [
-        _row(name, before, champions, published=in_paper and name == "joint")
+        _row(
+            name,
+            before,
+            champions,
+            changes[name].get(before),
+            published=in_paper and name == "joint",
+        )
         for name, losses in found.items()
         for before, champions in losses.items()
     ]
     section.blocks += [
         "Each hidden neuron is removed in turn, with its links. A loss is the fall in a part score "
         "of both, on the training scenario. This is repeated after removing 3 and 5 neurons at "
-        "random, ten times for each champion. The intervals resample whole champions, and need "
+        "random, ten times for each champion. The intervals are over whole champions, and need "
         "five. A robot that runs out of energy loses its climb score too, so the rules alone "
         "couple the two losses.",
         Plot(
@@ -49,24 +58,39 @@ def damage_section(evidence: Evidence) -> Section:
             partial(_draw, found[shown], colour(list(evidence.by_condition).index(shown))),
             2.6,
         ),
-        Table("lesions", "Pearson's correlation between the two losses.", rows),
+        Table(
+            "lesions",
+            "Pearson's correlation between the two losses, and its change from the whole "
+            "network's, with Holm's correction for each condition.",
+            rows,
+        ),
     ]
 
-    correlations = {before: clustered_correlation(c) for before, c in found[shown].items()}
-    if (intact := correlations.pop(0)) is None:
+    if (intact := clustered_correlation(found[shown][0])) is None:
         section.gaps.append(
             f"Whether lesions of {shown} hurt both tasks alike: a loss never varies."
         )
         return section
     text = (
         f"When a hidden neuron is removed from a champion of {shown}, the two tasks' losses have a "
-        f"correlation of {with_interval(intact, 2)}"
-    ) + f"; the paper's is {paper.LESION_CORRELATION[0]}" * in_paper
-    if later := [f"{r.value:.2f} with {before}" for before, r in correlations.items() if r]:
-        text += f". It is {listed(later)} removed beforehand"
-        text += ", where the paper finds it lower" * in_paper
-    section.findings.append(f"{text}.")
+        f"correlation of {with_interval(intact)}"
+    ) + (f"; the paper's is {paper.LESION_CORRELATION[0]}." if in_paper else ".")
+    for before, change in changes[shown].items():
+        outcome = {1: "it rises:", -1: "it falls:", 0: "its change is inconclusive:"}
+        text += (
+            f" With {counted(before, 'neuron')} removed beforehand, {outcome[direction(change)]} "
+            f"{with_test(change)}."
+        )
+    if in_paper and changes[shown]:
+        text += " The paper finds that it falls."
+    section.findings.append(text)
     return section
+
+
+def _changes(losses: Losses) -> dict[int, Estimate]:
+    """By the number removed beforehand: how the correlation differs from the whole network's."""
+    tests = {n: clustered_change(losses[0], champions) for n, champions in losses.items() if n}
+    return corrected({before: test for before, test in tests.items() if test})
 
 
 def _losses(evidence: Evidence, condition: str) -> Losses:
@@ -78,9 +102,11 @@ def _losses(evidence: Evidence, condition: str) -> Losses:
     return losses
 
 
-def _row(name: str, before: int, champions: list[np.ndarray], published: bool) -> dict[str, Cell]:
+def _row(
+    name: str, before: int, champions: list[np.ndarray], change: Estimate | None, published: bool
+) -> dict[str, Cell]:
     r = clustered_correlation(champions)
-    return {
+    row: dict[str, Cell] = {
         "Condition": name,
         "Removed before": before,
         "Champions": len(champions),
@@ -88,6 +114,7 @@ def _row(name: str, before: int, champions: list[np.ndarray], published: bool) -
         **({"r": r.value, **interval_cells(r)} if r else {"Note": "a loss never varies"}),
         "Paper's r": paper.LESION_CORRELATION[before] if published else None,
     }
+    return row | {"Change": change.value if change else None} | holm_cells(change)
 
 
 def _draw(losses: Losses, shade: str, figure: Figure) -> None:

@@ -3,30 +3,46 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mtevo_jax.core.words import counted
 from mtevo_jax.grid.network import neuron_names
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.grid_study import GridCondition
+from mtevo_jax.report.comparisons import (
+    PAIRED_CAPTION,
+    describe_size,
+    difference_row,
+    why_undecidable,
+)
 from mtevo_jax.report.document import Cell, PValue, Section, Table
+from mtevo_jax.report.paired import paired_differences
+from mtevo_jax.report.wording import listed
+
+# Each kind of network, and the analysis that it is stored under.
+ANALYSES = {"evolved": "relevance", "unevolved": "unevolved"}
+
+# By condition and kind of network, then by replicate.
+Results = dict[tuple[str, str], dict[int, Any]]
 
 
 def dynamics_section(evidence: Evidence) -> Section:
-    section = Section("Functional modularity")
-    summaries, groups, champions = [], [], list[Any]()
+    section, groups = Section("Functional modularity"), []
+    found: Results = {}
     for condition in evidence.conditions:
-        results = evidence.analyses("relevance", condition.name)
-        for why in {result["refused"] for result in results.values() if "refused" in result}:
-            section.gaps.append(
-                f"Which neurons of a champion of {condition.name} act together: {why}."
-            )
-        if done := {n: result for n, result in results.items() if "refused" not in result}:
+        for kind, analysis in ANALYSES.items():
+            results = evidence.analyses(analysis, condition.name)
+            for why in sorted({one["refused"] for one in results.values() if "refused" in one}):
+                section.gaps.append(
+                    f"Which neurons act together in the {kind} networks of {condition.name}: {why}."
+                )
+            if done := {n: result for n, result in results.items() if "refused" not in result}:
+                found[condition.name, kind] = done
+        if champions := found.get((condition.name, "evolved")):
             runs = evidence.by_condition[condition.name].set_index("replicate")
-            best = int(runs.train[list(done)].fillna(0).idxmax())
-            summaries.append(_summary(condition.name, list(done.values())))
-            groups += [_group(condition, best, group) for group in done[best]["top"]]
-            champions += done.values()
-    if not champions:
+            best = int(runs.train[list(champions)].fillna(0).idxmax())
+            groups += [_group(condition, best, group) for group in champions[best]["top"]]
+    if not found:
         return section
 
     section.blocks += [
@@ -36,44 +52,83 @@ def dynamics_section(evidence: Evidence) -> Section:
         "allows for their size. Steps of an episode are not independent, so p comes from "
         "recordings in which each neuron's episodes are shuffled, and allows for all the groups "
         "tried. A module is a significant group that shares no neuron with a better one. Its "
-        "relevance index I / M is above 1 if it is bound more within than to the rest.",
-        Table("relevance", "Means over champions.", summaries),
+        "relevance index I / M is above 1 if it is bound more within than to the rest. "
+        "Neurons that share a sense act together in any network, so each champion is set against "
+        "an unevolved network, drawn as its first generation was, in the same episodes.",
+        Table("relevance", "Means over networks.", [_summary(*key, found[key]) for key in found]),
     ]
     if groups:
         caption = "The groups with the highest zI in each condition's best analysed champion."
         section.blocks.append(Table("relevance-groups", caption, groups))
-
-    integrated = sum(bool(champion["modules"]) for champion in champions)
-    modules = [module for champion in champions for module in champion["modules"]]
-    text = (
-        f"In {integrated} of {counted(len(champions), 'champion')}, some neurons act together "
-        "more than in shuffled recordings."
-    )
-    if modules:
-        text += (
-            f" Of the {counted(len(modules), 'module')} found, {sum(map(_stands_apart, modules))} "
-            "are bound more within than to the rest of their network."
-        )
-    section.findings.append(text)
+    _add_findings(section, found)
     return section
+
+
+def _add_findings(section: Section, found: Results) -> None:
+    modules = pd.DataFrame(
+        {
+            f"{name}, {kind}": pd.Series({n: len(one["modules"]) for n, one in results.items()})
+            for (name, kind), results in found.items()
+        }
+    )
+    names = [name for name, kind in found if kind == "evolved" and (name, "unevolved") in found]
+    pairs = {(f"{name}, evolved", f"{name}, unevolved"): name for name in names}
+    differences = {pairs[d.first, d.second]: d for d in paired_differences(modules, pairs)}
+    if not differences:
+        return
+    rows = [difference_row(difference) for difference in differences.values()]
+    caption = f"Differences in the number of modules. {PAIRED_CAPTION}"
+    section.blocks.append(Table("relevance-tests", caption, rows))
+
+    def with_modules(kind: str, noun: str) -> str:
+        counts = modules[[f"{name}, {kind}" for name in differences]]
+        return f"{(counts > 0).sum(axis=None)} of {counted(int(counts.count().sum()), noun)}"
+
+    section.findings.append(
+        "Some neurons act together more than in shuffled recordings in "
+        f"{with_modules('evolved', 'champion')}, and in "
+        f"{with_modules('unevolved', 'unevolved network')}."
+    )
+    unclear = []
+    for name, d in differences.items():
+        if d.direction:
+            section.findings.append(
+                f"The champions of {name} have {'more' if d.direction > 0 else 'fewer'} functional "
+                f"modules than unevolved networks: {describe_size(d)}."
+            )
+        elif d.could_be_significant:
+            unclear.append(name)
+        else:
+            section.gaps.append(
+                f"Whether evolution changes the number of functional modules in {name}: "
+                f"{why_undecidable(d)}."
+            )
+    if unclear:
+        section.findings.append(
+            "Whether evolution changes the number of functional modules is inconclusive for "
+            f"{listed(unclear)}."
+        )
 
 
 def _stands_apart(module: dict[str, Any]) -> bool:
     return module["integration"] > module["mutual_information"] + 1e-9
 
 
-def _summary(name: str, champions: list[Any]) -> dict[str, Cell]:
+def _summary(name: str, kind: str, results: dict[int, Any]) -> dict[str, Cell]:
+    networks = list(results.values())
+
     def mean(values: Any) -> str:
         return f"{np.mean(list(values)):.1f}"
 
     return {
         "Condition": name,
-        "Champions": len(champions),
-        "Neurons that change": mean(len(c["changing"]) for c in champions),
-        "Groups": mean(c["groups_tried"] for c in champions),
-        "Significant": mean(c["groups_significant"] for c in champions),
-        "Modules": mean(len(c["modules"]) for c in champions),
-        "With I > M": mean(sum(map(_stands_apart, c["modules"])) for c in champions),
+        "Kind": kind,
+        "Networks": len(networks),
+        "Neurons that change": mean(len(one["changing"]) for one in networks),
+        "Groups": mean(one["groups_tried"] for one in networks),
+        "Significant": mean(one["groups_significant"] for one in networks),
+        "Modules": mean(len(one["modules"]) for one in networks),
+        "With I > M": mean(sum(map(_stands_apart, one["modules"])) for one in networks),
     }
 
 

@@ -6,15 +6,24 @@ from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.presets.grid_study import GridCondition, GridStudy
+from mtevo_jax.presets.scoring import TASK, Scoring
 
 VALIDATION = ["validation_1", "validation_2", "validation_3"]
 MEASURES = {"validation": VALIDATION, "training": ["train"]}
 MOST_COMPARED = 50  # conditions that each get rows in the tables and tests
 
+# The arena's settings that play no part in scoring a task. Its shape is compared as a whole.
+ALWAYS_UNUSED = {"rows", "columns", "fresh_episodes"}
+UNUSED = {
+    "climb": {"danger_share", "danger", "layouts", "starts_per_layout"},
+    "avoid": {"climb_starts", "hill_width", "heights"},
+}
+
 
 class Evidence(FolderEvidence):
     measures = MEASURES
     criterion = "training"
+    champion_column = "train"
     study: GridStudy
 
     @property
@@ -22,15 +31,23 @@ class Evidence(FolderEvidence):
         """Those that can be simulated from the folder alone."""
         return [condition for condition in self.conditions if not condition.has_own_tasks]
 
-    @property
-    def on_one_scale(self) -> bool:
-        """Whether every condition's validation quality means the same."""
-
-        def scale(condition: GridCondition) -> object:
-            shares, weights = condition.shares(condition.validation_task), condition.task_weights
-            return *shares.items(), round(weights.climb / (weights.climb + weights.avoid), 9)
-
-        return len(set(map(scale, self.conditions))) <= 1
+    def scoring(self, condition: GridCondition, measure: str) -> Scoring:
+        task = condition.final_task if measure == "training" else condition.validation_task
+        shares, weights = condition.shares(task), condition.task_weights
+        settings = {
+            TASK: tuple(shares),
+            "mixes": tuple(round(share, 9) for share in shares.values()),
+            "arena.rows": condition.arena.shape[0],
+            "arena.columns": condition.arena.shape[1],
+        }
+        if "both" in shares:
+            settings["task_weights"] = round(weights.climb / (weights.climb + weights.avoid), 9)
+        unused = ALWAYS_UNUSED | UNUSED.get(task, {"climb_starts"})
+        for key, value in condition.arena:
+            if key not in unused:
+                settings[f"arena.{key}"] = _identity(value)
+        own = {name: code for name, code in condition.tasks.items() if name in shares}
+        return Scoring.of_tasks(settings, own)
 
     def showcase(self, condition: str) -> dict[str, pd.Series]:
         """The best and the median run, by training quality alone."""
@@ -43,3 +60,10 @@ class Evidence(FolderEvidence):
 
     def scenario(self, run: pd.Series, name: str = "train") -> Scenario:
         return self.load(Scenario, run, f"{name}_scenario")
+
+
+def _identity(setting: object) -> object:
+    if isinstance(setting, list):
+        return tuple(map(_identity, setting))
+    # A champion of fresh scenarios is scored on its replicate's, like any other.
+    return "per-replicate" if setting == "fresh" else getattr(setting, "digest", setting)

@@ -10,23 +10,24 @@ from matplotlib.figure import Figure
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.agenda import baseline_condition
 from mtevo_jax.presets.grid_report.evidence import MEASURES, MOST_COMPARED, VALIDATION, Evidence
+from mtevo_jax.presets.score_findings import add_means, summary_cells
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.plots import covering, draw_boxes
-from mtevo_jax.report.statistics import mean_estimate
+from mtevo_jax.report.plots import UNIT_AXIS, draw_boxes
 from mtevo_jax.report.style import legend_below, panels
-from mtevo_jax.report.wording import interval_cells
 
-MOST_NAMED = 6
+# Each table's name, the number of the paper's, its columns of runs.csv, their part, and a caption.
 TABLES = [
-    ("training", 2, ["train"], "Quality on the training task and scenario."),
-    ("validation", 3, VALIDATION, "Quality on the validation sets."),
-    ("validation-climb", 4, [f"{v}_climb" for v in VALIDATION], "The climb part of that quality."),
-    ("validation-avoid", 5, [f"{v}_avoid" for v in VALIDATION], "The avoid part of that quality."),
+    ("training", 2, ["train"], None, "Quality on the training task and scenario."),
+    ("validation", 3, VALIDATION, None, "Quality on the validation sets."),
+    ("validation-climb", 4, VALIDATION, "climb", "The climb part of that quality."),
+    ("validation-avoid", 5, VALIDATION, "avoid", "The avoid part of that quality."),
 ]
 
 
 def quality_section(evidence: Evidence) -> Section:
-    section = Section("Quality of the champions", findings=[_finding(evidence)])
+    section = Section("Quality of the champions")
+    for measure in ("training", "validation"):
+        add_means(section, evidence, measure, f"{measure} quality", list(evidence.by_condition))
     featured, count = evidence.featured, len(evidence.conditions)
     reference = baseline_condition(featured)
     baseline = list(featured.analyses("baseline", reference.name).values()) if reference else []
@@ -39,7 +40,7 @@ def quality_section(evidence: Evidence) -> Section:
         "A run's champion is chosen on training quality alone. Validation set 1 has new danger "
         "layouts and starts, set 2 a new hill, and set 3 both; all are scored on the two tasks "
         "together, or on the last stage's task if that is the study's own. "
-        "SD is over runs, and the interval is that of the mean."
+        "Means and SD are over the runs with a valid score, and the interval is that of the mean."
     )
     if reference and baseline:
         section.blocks.append(
@@ -55,25 +56,15 @@ def quality_section(evidence: Evidence) -> Section:
         )
     tabled = evidence if count <= MOST_COMPARED else featured
     own = [
-        (
-            f"validation-{part}",
-            0,
-            [f"{v}_{part}" for v in VALIDATION],
-            f"The {part} part of that quality.",
-        )
+        (f"validation-{part}", 0, VALIDATION, part, f"The {part} part of that quality.")
         for part in sorted({name for condition in tabled.conditions for name in condition.tasks})
     ]
-    for name, number, columns, caption in TABLES + own:
-        rows = [row for column in columns for row in _rows(tabled, column, baseline)]
+    for name, number, columns, part, caption in TABLES + own:
+        rows = [row for column in columns for row in _rows(tabled, column, part, baseline)]
         in_paper = any(row.get("Paper's mean") for row in rows)
         if rows:
             caption += f" The paper's Table {number}." * in_paper
             section.blocks.append(Table(name, caption, rows))
-    if not evidence.on_one_scale:
-        section.gaps.append(
-            "Which condition is best: they weigh the tasks differently, so their qualities are not "
-            "one measure. Compare the part scores."
-        )
 
     caption = "Each run's training quality, and its validation scores pooled."
     if evidence.has_paper:
@@ -83,23 +74,10 @@ def quality_section(evidence: Evidence) -> Section:
     return section
 
 
-def _finding(evidence: Evidence) -> str:
-    training, validation = (evidence.measure(name).mean() for name in ("training", "validation"))
-    names = list(validation.index)
-    if len(names) > MOST_NAMED:
-        names = list(validation.fillna(0).sort_values(ascending=False).index[[0, -1]])
-    each = [
-        f"for {name}, {training[name]:.3f} in training and {validation[name]:.3f} in validation"
-        for name in names
-        if pd.notna(training[name] + validation[name])
-    ]
-    if not each:
-        return "No run has both a training and a validation score."
-    extremes = " Those are the best and the worst in validation." * (len(names) < len(validation))
-    return f"The champions' mean quality is, {'; '.join(each)}.{extremes}"
-
-
-def _rows(evidence: Evidence, column: str, baseline: list[Any]) -> list[dict[str, Cell]]:
+def _rows(
+    evidence: Evidence, headline: str, part: str | None, baseline: list[Any]
+) -> list[dict[str, Cell]]:
+    column = f"{headline}_{part}" if part else headline
     rows: dict[str, dict[str, Cell]] = {}
     label = paper.RANDOM
     while label in evidence.by_condition:
@@ -110,10 +88,10 @@ def _rows(evidence: Evidence, column: str, baseline: list[Any]) -> list[dict[str
             sum(sample["networks"] for sample in samples),
             (means.var() + np.mean(sds**2)) ** 0.5,
         )
-        rows[label] = _summary(count, means, float(sd))
-    for name, runs in evidence.by_condition.items():
-        if len(scores := runs[column].dropna()):
-            rows[name] = _summary(len(scores), scores.to_numpy(), float(scores.std()))
+        rows[label] = summary_cells(pd.Series(means)) | {"n": count, "SD": float(sd)}
+    for name, scores in evidence.scores_of([headline], part).items():
+        if scores.count():
+            rows[name] = summary_cells(scores)
 
     place = {"Set": int(column.split("_")[1])} if column != "train" else {}
     published = paper.QUALITY if evidence.has_paper else {}
@@ -126,21 +104,16 @@ def _rows(evidence: Evidence, column: str, baseline: list[Any]) -> list[dict[str
     ]
 
 
-def _summary(count: int, scores: np.ndarray, sd: float) -> dict[str, Cell]:
-    mean = mean_estimate(scores)
-    return {"n": count, "Mean": mean.value, "SD": sd if count > 1 else None, **interval_cells(mean)}
-
-
 def _draw(evidence: Evidence, figure: Figure) -> None:
     marks = []
     for axes, measure in zip(
         panels(figure, 2, sharey=True), ("training", "validation"), strict=True
     ):
-        pooled = {
-            n: runs[MEASURES[measure]].to_numpy(float) for n, runs in evidence.by_condition.items()
-        }
-        draw_boxes(axes, {name: scores[~np.isnan(scores)] for name, scores in pooled.items()})
-        axes.set(xlabel=f"{measure.capitalize()} quality", xlim=covering(*pooled.values()))
+        pooled = pd.concat([evidence.scores_of([column]) for column in MEASURES[measure]])
+        draw_boxes(axes, dict(pooled.items()))
+        axes.set_xlabel(f"{measure.capitalize()} quality")
+        if not any(condition.tasks for condition in evidence.conditions):
+            axes.set_xlim(*UNIT_AXIS)
         for row, name in enumerate(pooled if evidence.has_paper else []):
             if (mean := paper.mean_of(name, MEASURES[measure])) is not None:
                 marks += axes.plot(mean, row, "D", color="black", markersize=4)

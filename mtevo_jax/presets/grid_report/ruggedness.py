@@ -1,36 +1,55 @@
 """The landscapes' autocorrelation: the paper's Figure 5."""
 
+import itertools
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.evidence import Evidence
-from mtevo_jax.presets.grid_report.schemes import schemes_of
+from mtevo_jax.presets.grid_report.schemes import schemes_of, walk_starts
+from mtevo_jax.presets.score_findings import list_means
+from mtevo_jax.report.comparisons import (
+    PAIRED_CAPTION,
+    describe_size,
+    difference_row,
+    why_undecidable,
+)
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.statistics import mean_estimate
+from mtevo_jax.report.paired import paired_differences, pairs_to_compare
+from mtevo_jax.report.statistics import mean_bounds, mean_estimate
 from mtevo_jax.report.style import colour, legend_below, short
-from mtevo_jax.report.wording import interval_cells, with_interval
+from mtevo_jax.report.wording import MAX_LISTED, interval_cells
+
+# By scheme: the mean autocorrelation of each replicate's walks, with a column for each lag.
+Walks = dict[str, pd.DataFrame]
 
 
 def ruggedness_section(evidence: Evidence) -> Section:
     section, rows, varied = Section("Fitness landscapes"), [], {}
+    by_start: dict[str, list[str]] = {}
     for scheme in schemes_of(evidence):
-        if not (result := evidence.analysis("landscape", scheme.name)):
+        replicates, _ = walk_starts(evidence, scheme)
+        if not replicates or not (result := evidence.analysis("landscape", scheme.name)):
             continue
-        walks = np.array([walk for walk in result["walks"] if walk is not None])
+        walks = [(n, walk) for n, walk in zip(itertools.cycle(replicates), result["walks"]) if walk]
+        start = "champion" if scheme.stage else "random"
         row: dict[str, Cell] = {
             "Scheme": scheme.name,
-            "From": "champion" if scheme.stage else "random",
+            "From": start,
             "Walks": len(result["walks"]),
             "Flat": len(result["walks"]) - len(walks),
         }
-        if len(walks):
-            varied[scheme.name] = walks
-            first = mean_estimate(walks[:, 0])
-            sd = float(walks[:, 0].std(ddof=1)) if len(walks) > 1 else None
-            row |= {"Lag 1": first.value, "SD": sd, **interval_cells(first)}
+        if walks:
+            # Walks of one replicate share its scenario and champion, so they count as one.
+            each = pd.DataFrame([walk for _, walk in walks], [n for n, _ in walks])
+            varied[scheme.name] = means = each.groupby(level=0).mean()
+            by_start.setdefault(start, []).append(scheme.name)
+            first = mean_estimate(means[0])
+            row |= {"Replicates": len(means), "Lag 1": first.value, "SD": float(means[0].std())}
+            row |= interval_cells(first)
         else:
             section.gaps.append(
                 f"How rugged the landscape of {scheme.name} is: every walk was flat, and a flat "
@@ -49,14 +68,14 @@ def ruggedness_section(evidence: Evidence) -> Section:
         "scenario of one replicate. It starts from a random network or, for a later stage, from "
         "the champion of the stage before. A high autocorrelation means a smooth landscape. A walk "
         "soon loses what its champion had learnt, so that one fall weighs heavily in its value. "
-        "A flat walk has no autocorrelation, and is left out of the means."
+        "A flat walk has no autocorrelation, and is left out. The walks of one replicate are "
+        "averaged first, and SD and intervals are over replicates."
     )
     in_paper = " The paper's Figure 5." * evidence.has_paper
     section.blocks.append(Table("landscape", f"Autocorrelation at lag 1.{in_paper}", rows))
     if varied:
         by_lag: list[dict[str, Cell]] = [
-            {"Scheme": name}
-            | {f"Lag {lag}": r for lag, r in enumerate(walks.mean(axis=0).tolist(), 1)}
+            {"Scheme": name} | {f"Lag {lag}": r for lag, r in enumerate(walks.mean().tolist(), 1)}
             for name, walks in varied.items()
         ]
         caption = f"Mean autocorrelation at each lag, with 95% intervals.{in_paper}"
@@ -64,45 +83,44 @@ def ruggedness_section(evidence: Evidence) -> Section:
             Plot("landscape", caption, partial(_draw, evidence, varied), 2.8 + 0.05 * len(varied)),
             Table("landscape-lags", "The means in that figure.", by_lag),
         ]
-        section.findings.append(_finding(evidence, varied))
+        _add_findings(section, varied, list(by_start.values()))
     return section
 
 
-def _finding(evidence: Evidence, varied: dict[str, np.ndarray]) -> str:
-    first = {name: mean_estimate(walks[:, 0]) for name, walks in varied.items()}
-    order = sorted(first, key=lambda name: first[name].value)
-    roughest, smoothest = order[0], order[-1]
-    if len(order) == 1:
-        return (
-            f"The landscape of {roughest} has a lag-1 autocorrelation of "
-            f"{with_interval(first[roughest])}."
-        )
-    text = (
-        f"Lag-1 autocorrelation is highest, so the landscape smoothest, for {smoothest} at "
-        f"{with_interval(first[smoothest])}, and lowest for {roughest} at "
-        f"{with_interval(first[roughest])}."
-    )
-    low, high = first[smoothest].low, first[roughest].high
-    if low is None or high is None or low <= high:
-        text += " The intervals do not separate even those two."
-    if evidence.has_paper:
-        published = sorted(first, key=lambda name: paper.AUTOCORRELATION[name])
-        text += f" In the paper it is highest for {published[-1]} and lowest for {published[0]}."
-    return text
+def _add_findings(section: Section, varied: Walks, groups: list[list[str]]) -> None:
+    """Walks from champions begin with a fall, so they are compared only with each other."""
+    first = pd.DataFrame({name: walks[0] for name, walks in varied.items()})
+    section.findings.append(f"The landscapes' lag-1 autocorrelation is {list_means(first)}.")
+
+    pairs = [pair for group in groups for pair in pairs_to_compare(group)]
+    differences = paired_differences(first, pairs)
+    if not differences:
+        return
+    rows = [difference_row(difference) for difference in differences]
+    caption = f"Differences at lag 1, between walks with the same kind of start. {PAIRED_CAPTION}"
+    section.blocks.append(Table("landscape-tests", caption, rows))
+    clear = [difference for difference in differences if difference.direction]
+    section.findings += [
+        f"The landscape of {d.first} is {'smoother' if d.direction > 0 else 'rougher'} than that "
+        f"of {d.second}: in autocorrelation, {describe_size(d)}."
+        for d in clear[:MAX_LISTED]
+    ]
+    if not any(difference.could_be_significant for difference in differences):
+        section.gaps.append(f"Which landscape is smoother: {why_undecidable(differences[0])}.")
+    elif not clear:
+        section.findings.append("Which landscape is smoother is inconclusive in every comparison.")
 
 
-def _draw(evidence: Evidence, varied: dict[str, np.ndarray], figure: Figure) -> None:
+def _draw(evidence: Evidence, varied: Walks, figure: Figure) -> None:
     axes, legend, marks = figure.subplots(), [], []
     # A condition keeps the colour that it has in the other figures.
     order = list(dict.fromkeys([*evidence.by_condition, *varied]))
     for number, (name, walks) in enumerate(varied.items()):
         shade = colour(order.index(name))
         lags = np.arange(1, walks.shape[1] + 1) + 0.3 * ((number + 0.5) / len(varied) - 0.5)
-        means = [mean_estimate(column) for column in walks.T]
-        (line,) = axes.plot(lags, [mean.value for mean in means], "o-", color=shade, markersize=3)
-        if len(walks) > 1:
-            lows, highs = np.array([(mean.low, mean.high) for mean in means]).T
-            axes.vlines(lags, lows, highs, color=shade, linewidth=0.8)
+        means, lows, highs = mean_bounds(walks.to_numpy().T)
+        (line,) = axes.plot(lags, means, "o-", color=shade, markersize=3)
+        axes.vlines(lags, lows, highs, color=shade, linewidth=0.8)
         if evidence.has_paper:
             published = float(paper.AUTOCORRELATION[name][0])
             marks += axes.plot(

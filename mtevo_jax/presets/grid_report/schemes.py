@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass
 
+from mtevo_jax.grid.network import Network
+from mtevo_jax.grid.scenario import Scenario
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.grid_study import GridCondition
+
+WALKS = 10
 
 
 @dataclass(frozen=True)
@@ -36,3 +41,25 @@ def schemes_of(evidence: Evidence) -> list[Scheme]:
                 name += " alone"
             openers[task] = Scheme(name, condition, 0)
     return [*openers.values(), *(Scheme(c.name, c, len(c.stages) - 1) for c in conditions)]
+
+
+def walk_starts(
+    evidence: Evidence, scheme: Scheme
+) -> tuple[dict[int, tuple[Scenario, Network | None]], list[str]]:
+    """By replicate, the scenario and any champion of its walks; and why any replicate has none.
+
+    The walks take these in turn, so with fewer replicates than walks each is walked several times.
+    """
+    starts, gaps = {}, []
+    for _, run in evidence.by_condition[scheme.condition.name].head(WALKS).iterrows():
+        try:
+            scenario = evidence.scenario(run, scheme.scenario)
+            column = f"stage_{scheme.stage - 1}_champion"
+            starts[run.replicate] = (
+                scenario,
+                evidence.network(run, column) if scheme.stage else None,
+            )
+        except InputError as error:
+            subject = f"The landscape of {scheme.name} in replicate {run.replicate}"
+            gaps.append(evidence.unreadable(subject, error))
+    return starts, gaps

@@ -3,9 +3,10 @@
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.differences import published_gap
 from mtevo_jax.presets.grid_report.evidence import Evidence
-from mtevo_jax.report.statistics import Difference, Estimate, paired_differences
-from mtevo_jax.report.wording import listed, with_interval
-from mtevo_jax.study.settings import DEFAULT_GENERATIONS
+from mtevo_jax.report.comparisons import describe_size
+from mtevo_jax.report.paired import Difference, paired_differences
+from mtevo_jax.report.verdicts import Claim, Verdict, jointly, judge
+from mtevo_jax.report.wording import OUTCOMES
 
 # By preset: the claim, the condition that it favours, and those that this should beat.
 CLAIMS = {
@@ -27,49 +28,43 @@ def verdict(evidence: Evidence) -> str | None:
         return None
     claim, favoured, rivals = CLAIMS[evidence.study.name]
     opening = f"{paper.CITATION} {claim}."
+    scores = evidence.measure("validation").reindex(columns=[*rivals, favoured])
     leads = [
         lead
-        for difference in paired_differences(evidence.measure("validation"))
-        if (lead := _seen_from(favoured, difference))
+        for lead in paired_differences(scores)
+        if lead.first == favoured and lead.could_be_significant and lead.mean is not None
     ]
-    if not any(lead.could_be_significant or lead.significant for lead in leads):
-        return f"{opening} These results cannot test that; the reasons are below."
+    if not leads:
+        return f"{opening} That is inconclusive here: these results cannot test it, as said below."
 
-    ahead = [lead.second for lead in leads if lead.significant and (lead.rank_biserial or 0) > 0]
-    behind = [lead.second for lead in leads if lead.significant and lead.second not in ahead]
-    if behind:
-        outcome = f"That did not hold here: {favoured} is significantly behind {listed(behind)}."
-    elif len(ahead) == len(rivals):
-        outcome = "That held here."
-    elif ahead:
-        outcome = f"That held here only in part: {favoured} is shown to beat {listed(ahead)} alone."
+    published = [published_gap(evidence, "validation", lead) for lead in leads]
+    verdicts = [
+        judge(Claim.above() if gap is None else Claim.effect(gap), lead.estimate)
+        for lead, gap in zip(leads, published, strict=True)
+    ]
+    if reason := evidence.unlike_the_paper:
+        outcome = f"{OUTCOMES[Verdict.INCONCLUSIVE]}: {reason}"
     else:
-        outcome = (
-            f"That was not reproduced here: the paired tests show no advantage for {favoured}."
-        )
-
-    sentences = [opening, outcome, *(_margin(evidence, lead) for lead in leads)]
-    if (generations := evidence.study.generations) != DEFAULT_GENERATIONS:
-        sentences.append(f"These runs had {generations:,} generations a stage, the paper's 10,000.")
-    sentences.append("The paper leaves settings open, so this is a result about our reading of it.")
-    return " ".join(sentences)
-
-
-def _seen_from(favoured: str, difference: Difference) -> Difference | None:
-    if difference.first == favoured:
-        return difference
-    return difference.reversed() if difference.second == favoured else None
+        untested = [Verdict.INCONCLUSIVE] * (len(rivals) - len(leads))
+        outcome = OUTCOMES[jointly(verdicts + untested)]
+    return " ".join(
+        [
+            opening,
+            f"That {outcome}.",
+            *map(_describe_lead, leads, published, verdicts),
+            "The paper leaves settings open, so this is a result about our reading of it.",
+        ]
+    )
 
 
-def _margin(evidence: Evidence, lead: Difference) -> str:
-    text = f"In validation, {lead.first} less {lead.second} is {with_interval(lead.mean, sign='+')}"
-    published = published_gap(evidence, "validation", lead)
+def _describe_lead(lead: Difference, published: float | None, verdict: Verdict) -> str:
+    text = f"For {lead.first} minus {lead.second} in validation, {describe_size(lead)}"
     if published is None:
         return f"{text}."
-    return f"{text}; the paper's {published:+.3f} {_position(published, lead.mean)}."
-
-
-def _position(value: float, estimate: Estimate) -> str:
-    if estimate.low is None or estimate.high is None:
-        return "cannot be compared with it"
-    return f"lies {'inside' if estimate.low <= value <= estimate.high else 'outside'} that interval"
+    if verdict is Verdict.CONTRADICTED:
+        reading = "shows a lead, but falls short of" if lead.direction > 0 else "falls short of"
+    elif verdict is Verdict.HELD:
+        reading = "shows a lead, and reaches"
+    else:
+        reading = "allows both no lead and"
+    return f"{text}; that interval {reading} the paper's {published:+.3f}."

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mtevo_jax.core.words import counted
 from mtevo_jax.presets.grid_report.agenda import MOST_HIDDEN_FOR_TOPOLOGY
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import draw_forest
-from mtevo_jax.report.statistics import LEVEL, Estimate, mean_estimate
+from mtevo_jax.report.statistics import LEVEL, corrected, mean_estimate, mean_test
 from mtevo_jax.report.style import colour, panels, short
-from mtevo_jax.report.wording import interval_cells, listed, with_interval
+from mtevo_jax.report.verdicts import direction
+from mtevo_jax.report.wording import interval_cells, listed, with_test
 
 MEASURES = {
     "modularity": "Louvain Q",
@@ -21,7 +21,6 @@ MEASURES = {
     "centrality": "Centrality",
     "similarity": "Similarity",
 }
-MOST_NAMED = 6
 
 
 def wiring_section(evidence: Evidence) -> Section:
@@ -64,37 +63,38 @@ def wiring_section(evidence: Evidence) -> Section:
         ),
     ]
 
-    excess = {name: _excess("modularity", champions) for name, champions in found.items()}
-    tested = {name: e for name, e in excess.items() if e.low is not None}
-    if len(tested) < len(excess):
+    tests = {name: mean_test(_excesses("modularity", one)) for name, one in found.items()}
+    if untested := [name for name, test in tests.items() if test is None]:
         section.gaps.append(
-            "Whether a condition's wiring is modular as a rule: it has one champion."
+            f"Whether the wiring of {listed(untested)} is modular as a rule: that takes two "
+            "champions that differ."
         )
-    modular = [name for name, e in tested.items() if e.low is not None and e.low > 0]
-    if modular:
-        each = [f"{with_interval(tested[n], sign='+')} for {n}" for n in modular[:MOST_NAMED]]
+    excess = corrected({name: test for name, test in tests.items() if test})
+    for sign, word in ((1, "more"), (-1, "less")):
+        section.findings += [
+            f"The wiring of {name} is {word} modular than its degrees explain: Louvain Q differs "
+            f"from the rewired networks' by {with_test(estimate)}."
+            for name, estimate in excess.items()
+            if direction(estimate) == sign
+        ]
+    if unclear := [name for name, estimate in excess.items() if not direction(estimate)]:
+        largest = max(unclear, key=lambda name: excess[name].value)
         section.findings.append(
-            f"In {len(modular)} of {counted(len(tested), 'condition')}, the champions' wiring is "
-            "more modular than their degrees explain. Louvain Q exceeds the rewired networks' by "
-            f"{listed(each)}."
-        )
-    elif tested:
-        name = max(tested, key=lambda name: tested[name].value)
-        section.findings.append(
-            "The champions' wiring is not shown to be more modular than their degrees explain. The "
-            "largest excess in Louvain Q over rewired networks is "
-            f"{with_interval(tested[name], sign='+')}, for {name}."
+            f"Whether the wiring of {listed(unclear)} is more modular than its degrees explain is "
+            f"inconclusive. For {largest}, Louvain Q differs from the rewired networks' by "
+            f"{with_test(excess[largest])}."
         )
     return section
 
 
-def _excess(measure: str, champions: list[Any]) -> Estimate:
+def _excesses(measure: str, champions: list[Any]) -> list[float]:
     each = [champion["measures"][measure] for champion in champions]
-    return mean_estimate([round(one["observed"] - one["null_mean"], 12) for one in each])
+    return [round(one["observed"] - one["null_mean"], 12) for one in each]
 
 
 def _row(name: str, measure: str, champions: list[Any]) -> dict[str, Cell]:
-    each, excess = [c["measures"][measure] for c in champions], _excess(measure, champions)
+    each = [champion["measures"][measure] for champion in champions]
+    excess = mean_estimate(_excesses(measure, champions))
     return {
         "Measure": MEASURES[measure],
         "Condition": name,
@@ -108,6 +108,7 @@ def _row(name: str, measure: str, champions: list[Any]) -> dict[str, Cell]:
 
 def _draw(found: dict[str, list[Any]], figure: Figure) -> None:
     for axes, measure in zip(panels(figure, len(MEASURES), sharey=True), MEASURES, strict=True):
-        draw_forest(axes, [(short(n), _excess(measure, c)) for n, c in found.items()], colour(0))
+        excess = [(short(n), mean_estimate(_excesses(measure, c))) for n, c in found.items()]
+        draw_forest(axes, excess, colour(0))
         axes.set_xlabel(MEASURES[measure])
         axes.locator_params(axis="x", nbins=3)

@@ -8,13 +8,12 @@ from mtevo_jax.core.words import counted
 from mtevo_jax.presets.frame import frame_report
 from mtevo_jax.presets.front_section import front_section
 from mtevo_jax.presets.own_report.evidence import Evidence
+from mtevo_jax.presets.score_findings import add_comparisons, add_means, summary_cells
 from mtevo_jax.presets.sweep_section import sweep_section
-from mtevo_jax.report.comparisons import add_paired_tests
+from mtevo_jax.report.comparisons import paired_table
 from mtevo_jax.report.document import Cell, Plot, Report, Section, Table
-from mtevo_jax.report.plots import draw_band, draw_boxes
-from mtevo_jax.report.statistics import mean_estimate
-from mtevo_jax.report.style import colour, legend_below, panels, short
-from mtevo_jax.report.wording import interval_cells, with_interval
+from mtevo_jax.report.plots import curve_label, draw_band, draw_boxes
+from mtevo_jax.report.style import colour, legend_below, panels
 from mtevo_jax.results.curves import StageCurves, read_curves
 
 
@@ -26,31 +25,28 @@ def build_report(evidence: Evidence, unread: list[str]) -> Report:
 
 def _scores_section(evidence: Evidence) -> Section:
     section, shown = Section("Fitness of the champions"), evidence.featured
-    if not evidence.measured:
-        section.gaps.append("How fit the champions are: no run has a valid score.")
-        return section
-    rows: list[dict[str, Cell]] = []
+    names, differences = list(evidence.by_condition), {}
     for measure in evidence.measured:
-        means = {
-            name: (len(valid), mean_estimate(valid))
-            for name, scores in shown.measure(measure).items()
-            if len(valid := scores.dropna())
-        }
-        rows += [
-            {"Measure": measure, "Condition": name, "n": n, "Mean": mean.value}
-            | interval_cells(mean)
-            for name, (n, mean) in means.items()
-        ]
-        for best in sorted(means, key=lambda name: -means[name][1].value)[:1]:
-            where = f"highest for {best}, at" if len(means) > 1 else ""
-            section.findings.append(
-                f"Mean {measure} fitness is {where} {with_interval(means[best][1])}."
-            )
+        label = f"{measure} fitness"
+        add_means(section, evidence, measure, label, names)
+        if shown is evidence:
+            differences[label] = add_comparisons(section, evidence, measure, label, names)
+    if evidence.validation_repeats_training:
+        section.gaps.append(
+            "How the champions do on a task that they were not trained on: validation names the "
+            "last stage's task, with the same seed, so it only repeats the training fitness."
+        )
+    rows: list[dict[str, Cell]] = [
+        {"Measure": measure, "Condition": name, **summary_cells(scores)}
+        for measure in evidence.measured
+        for name, scores in shown.measure(measure).items()
+        if scores.count()
+    ]
     height = 1.1 + 0.45 * len(shown.conditions)
     section.blocks += [
         "A champion is chosen on the last stage's task alone. It is then scored afresh there, for "
         "its training fitness, and on the validation task if there is one.",
-        Table("fitness", "Means over runs, with 95% intervals.", rows),
+        Table("fitness", "Means over the runs with a valid score, with 95% intervals.", rows),
         Plot(
             "fitness",
             "Each run's champion.",
@@ -58,9 +54,8 @@ def _scores_section(evidence: Evidence) -> Section:
             height,
         ),
     ]
-    if shown is evidence:
-        add_paired_tests(section, {f"{m} fitness": evidence.measure(m) for m in evidence.measured})
-    else:
+    section.blocks += paired_table(differences)
+    if shown is not evidence:
         section.blocks.append("These conditions span the ranking, from the best to the worst.")
     return section
 
@@ -73,7 +68,8 @@ def _learning_section(evidence: Evidence) -> Section:
         lengths = [stage.generations for stage in condition.stages]
         curves, unread = read_curves(evidence.folder, condition.name, replicates, lengths)
         for stage, one in zip(condition.stages, curves, strict=False):
-            by_task.setdefault(stage.task, []).append((number, condition.name, one))
+            label = curve_label(condition.name, curves[-1].best)
+            by_task.setdefault(stage.task, []).append((number, label, one))
         if unread:
             section.gaps.append(
                 f"How {counted(unread, 'run')} of {condition.name} learnt: the history is missing "
@@ -81,7 +77,8 @@ def _learning_section(evidence: Evidence) -> Section:
             )
     if by_task:
         caption = (
-            "The best fitness in each stage: the median over runs, and the middle half of them."
+            "The best fitness in each stage: the median over the runs with a valid score, and the "
+            "middle half of them."
         )
         height = 0.8 + 2 * -(-len(by_task) // 4)
         section.blocks.append(Plot("learning", caption, partial(_draw_learning, by_task), height))
@@ -90,18 +87,16 @@ def _learning_section(evidence: Evidence) -> Section:
 
 def _draw_scores(evidence: Evidence, measures: list[str], figure: Figure) -> None:
     for axes, measure in zip(panels(figure, len(measures), sharey=True), measures, strict=True):
-        draw_boxes(
-            axes, {n: runs.dropna().to_numpy() for n, runs in evidence.measure(measure).items()}
-        )
+        draw_boxes(axes, dict(evidence.measure(measure).items()))
         axes.set_xlabel(f"{measure.capitalize()} fitness")
 
 
 def _draw_learning(by_task: dict[str, list[tuple[int, str, StageCurves]]], figure: Figure) -> None:
     legend = {}
     for axes, (task, stages) in zip(panels(figure, len(by_task)), by_task.items(), strict=True):
-        for number, name, curves in stages:
+        for number, label, curves in stages:
             line = draw_band(axes, curves.generations, curves.best, colour(number), "-")
-            legend[number] = line, short(name)
+            legend[number] = line, label
         axes.set(title=task, xlim=(0, None))
     figure.axes[0].set_ylabel("Best fitness")
     legend_below(figure, [legend[number] for number in sorted(legend)])

@@ -1,0 +1,74 @@
+"""Results folders with made-up scores, and what their reports say."""
+
+import numpy as np
+import pandas as pd
+
+from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.presets.forage_report.evidence import Evidence as ForageEvidence
+from mtevo_jax.presets.grid_report.evidence import Evidence as GridEvidence
+from mtevo_jax.presets.own_report.evidence import Evidence as OwnEvidence
+from mtevo_jax.report.document import Table
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.manifest import Manifest
+from mtevo_jax.results.run import FinishedRun, Outcome
+from tests.support.samples import ROOT
+
+EXAMPLE = ROOT / "examples" / "own_problem.py"
+EVIDENCE = {"grid": GridEvidence, "foraging": ForageEvidence, "own": OwnEvidence}
+
+
+def own_study(conditions, **settings):
+    """`conditions` has each one's own settings by its name; a list of names stands for none."""
+    table = conditions if isinstance(conditions, dict) else {name: {} for name in conditions}
+    return load_study(
+        {
+            "world": "own",
+            "generations": 2,
+            "evolver": f"{EXAMPLE}:HillClimbers",
+            "tasks": {"easy": f"{EXAMPLE}:Rastrigin", "hard": f"{EXAMPLE}:Rastrigin"},
+            "conditions": [{"name": n, "stages": ["hard"], **own} for n, own in table.items()],
+            **settings,
+        }
+    )
+
+
+def plant(path, study, scores):
+    """`scores` has each condition's runs by its name. Every column of a run gets its one score."""
+    study = study.adjusted(replicates=max(map(len, scores.values())), only=list(scores))
+    manifest = Manifest(study=study.model_dump(), versions={}, device="cpu")
+    (path / "manifest.json").write_text(manifest.to_json())
+    rows = [
+        {"condition": name, "replicate": n} | dict.fromkeys(study.scores, float(score))
+        for name, runs in scores.items()
+        for n, score in enumerate(runs)
+    ]
+    runs = pd.DataFrame(rows)
+    if study.world == "own":
+        validated = [condition.name for condition in study.conditions if condition.validation]
+        runs["validation"] = runs.validation.where(runs.condition.isin(validated))
+    runs.to_csv(path / "runs.csv", index=False)
+    return EVIDENCE[study.world].read(ResultsFolder(path))
+
+
+def add_history(folder, name, replicate, best):
+    """`best` has a row for each stage. Every other column of a history gets the same values."""
+    columns = ["best", "mean", "species", "hidden_nodes", "links"]
+    history = {
+        "stage": np.repeat(np.arange(len(best)), list(map(len, best))),
+        "generation": np.concatenate([np.arange(len(stage)) for stage in best]),
+        **dict.fromkeys(columns, np.concatenate(best).astype(float)),
+    }
+    folder.add([FinishedRun(name, replicate, Outcome({}, {}, {}), history)], {})
+
+
+def said(*sections):
+    """Their findings as one text, and their gaps as another."""
+    return tuple(
+        "\n".join(line for section in sections for line in getattr(section, part))
+        for part in ("findings", "gaps")
+    )
+
+
+def tables(*sections):
+    blocks = (block for section in sections for block in section.blocks)
+    return {block.name: pd.DataFrame(block.rows) for block in blocks if isinstance(block, Table)}

@@ -1,0 +1,38 @@
+"""Quick versions of the simulations whose rates the manual gives."""
+
+import math
+
+import pytest
+
+from experiments.error_rates import SIMULATIONS, rates
+
+STUDIES = 200
+# A rate of 5% passes this in fewer than 1 in 300 seeds.
+TOLERATED = 0.05 + 3 * math.sqrt(0.05 * 0.95 / STUDIES)
+# No interval of a mean covers as it should if a sample often lacks the scores that decide it.
+SKEWED = {
+    ("Paired tests", "equal means, but one has rare disasters"),
+    ("Paired tests", "log-normal"),
+    ("One mean", "log-normal"),
+}
+
+
+@pytest.fixture(autouse=True)
+def no_garbage_collection(monkeypatch):
+    monkeypatch.setattr("gc.collect", int)  # statsmodels calls it in every correction
+
+
+@pytest.mark.parametrize("case", [c for c in SIMULATIONS if c not in SKEWED], ids=": ".join)
+def test_a_method_is_wrong_no_more_often_than_it_says(case):
+    false_positives, coverage = rates(case, 10, STUDIES)
+    errors = [rate for rate in (false_positives, 1 - coverage) if not math.isnan(rate)]
+    assert max(errors) < TOLERATED
+
+
+def test_skewed_scores_of_conditions_that_are_alike_raise_no_more_false_alarms():
+    assert 0 < rates(("Paired tests", "log-normal"), 10, STUDIES)[0] < TOLERATED
+
+
+def test_drawn_patterns_of_signs_are_as_sound_as_all_of_them():
+    false_positives, coverage = rates(("Paired tests", "small counts"), 20, STUDIES)
+    assert max(false_positives, 1 - coverage) < TOLERATED
