@@ -9,6 +9,8 @@ from mtevo_jax.core.words import counted
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.suite import ArenaSettings, draw_suite
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.files import read_toml
+from mtevo_jax.inputs.notices import notices_on_stderr
 from mtevo_jax.inputs.rasters import SUFFIXES
 from mtevo_jax.inputs.validation import validate
 from mtevo_jax.presets.catalogue import load_study
@@ -18,8 +20,9 @@ MOST_LAYOUTS = 12
 
 
 def draw_command(source: str | None, danger: list[Path], outs: list[Path], overwrite: bool) -> None:
-    scenario = _scenario(source, danger)
-    check_outs(outs, (*STILLS, ".json"), overwrite)
+    with notices_on_stderr():
+        scenario = _scenario(source, danger)
+        check_outs(outs, (*STILLS, ".json"), overwrite)
     heights, (rows, columns) = np.array(scenario.heights), scenario.shape
     row, column = divmod(int(heights.argmax()), columns)
     print(f"{rows} rows and {columns} columns, counted from 0 in the north-west.")
@@ -51,6 +54,11 @@ def _scenario(source: str | None, danger: list[Path]) -> Scenario:
             {"danger": danger} if danger else {"danger_share": 0, "layouts": 1}
         )
         return draw_suite(validate(ArenaSettings, maps, "mtevo draw"), 0, 0).training("both")
+    if source and suffix not in ("", ".json", ".toml") and not _is_toml(Path(source)):
+        raise InputError(
+            f"{source}: a map's name should end in {', '.join(SUFFIXES)}; a scenario's in .json; "
+            "and a study's in .toml. Save it in one of those formats."
+        )
     if source is None or danger:
         raise InputError(
             "give a scenario, a study or a height map; --danger goes with a height map."
@@ -60,3 +68,11 @@ def _scenario(source: str | None, danger: list[Path]) -> Scenario:
     if not isinstance(study := load_study(source), GridStudy):
         raise InputError(f"{source} is not a study of the grid world, so it has no maps.")
     return draw_suite(study.conditions[0].arena, study.seed, 0).training("both")
+
+
+def _is_toml(path: Path) -> bool:
+    try:
+        read_toml(path)
+    except InputError:
+        return False
+    return True

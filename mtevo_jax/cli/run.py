@@ -8,6 +8,7 @@ from typing import Any
 from mtevo_jax.api.studies import find_site, folder_for, report_on, train, training_site
 from mtevo_jax.cli.failures import plain_failures
 from mtevo_jax.cli.summary import forecast_lines, summary_table
+from mtevo_jax.inputs.notices import notices_on_stderr
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.cluster import connected
@@ -35,11 +36,12 @@ def run_command(
     report: bool,
     dry_run: bool,
 ) -> None:
-    study = load_study(name_or_path)
-    if only:
-        names = {condition.name for condition in study.conditions}  # a name may hold a comma
-        only = [name for text in only for name in ([text] if text in names else text.split(","))]
-    study = study.adjusted(**changes, only=only or None)
+    with notices_on_stderr():
+        study = load_study(name_or_path)
+        if only:
+            names = {condition.name for condition in study.conditions}  # a name may hold a comma
+            only = [one for text in only for one in ([text] if text in names else text.split(","))]
+        study = study.adjusted(**changes, only=only or None)
     folder = folder_for(study, out)
 
     with plain_failures(folder), where.connection() as client:

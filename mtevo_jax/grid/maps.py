@@ -11,7 +11,7 @@ from mtevo_jax.grid.rules import LONGEST_SIDE, MOST_LAYOUTS
 from mtevo_jax.grid.scenario import LARGEST_HEIGHT, Flags, Heights
 from mtevo_jax.inputs.attachments import Attachment, read_named
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.rasters import read_raster
+from mtevo_jax.inputs.rasters import read_raster, refuse_markers
 
 
 class HeightMap(Attachment):
@@ -44,7 +44,11 @@ def _given_as(kind: type[HeightMap | DangerMap]) -> BeforeValidator:
     def read(value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, str | Path):
             return read_named(str(value), info, kind.load)
-        return {"cells": value.tolist()} if isinstance(value, np.ndarray) else value
+        if not isinstance(value, np.ndarray):
+            return value
+        if value.ndim == 2 and value.dtype.kind in "iuf" and np.isfinite(value).all():
+            refuse_markers(np.asarray(value, float), "the array")
+        return {"cells": value.tolist()}
 
     return BeforeValidator(read)
 

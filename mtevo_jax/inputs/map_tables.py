@@ -1,131 +1,183 @@
-"""Find a map in a table, among whatever titles, labels and notes were saved with it."""
+"""Read a map from a table, among whatever titles, labels and notes were saved with it."""
 
+import re
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float64
 
+from mtevo_jax.inputs.cells import decimal_mark, doubtful_mark, is_number, read_number
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.tables import Line, decimal_mark, read_number, readings
+from mtevo_jax.inputs.map_labels import find_labels
+from mtevo_jax.inputs.map_rows import SHORTEST_SIDE, TRUTH, find_rows, is_value, refuse_gaps
+from mtevo_jax.inputs.notices import described, quoted
+from mtevo_jax.inputs.tables import SEPARATORS, Line, Table
 
 Raster = Float64[np.ndarray, "rows columns"]
 
-TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-INDEX_HEADINGS = ("", "row", "y", "index", "id", "#")
-LINES_SAMPLED = 60
+MAX_OTHER_LINES = 10_000  # titles, notes and empty lines
+MAX_COLUMNS_OF_A_LIST = 6
+COORDINATES = re.compile(r"(x|y|row|col|column|lat|latitude|lon|long|longitude|easting|northing)")
+GIS_HEADER = re.compile(r"\s*(ncols|nrows|nodata_value)\s+(\S+)\s*", re.IGNORECASE)
 
 
 def check_sides(path: Path, shape: tuple[int, ...], longest_side: int) -> None:
-    if len(shape) != 2 or not 3 <= min(shape) <= max(shape) <= longest_side:
+    if len(shape) != 2 or not SHORTEST_SIDE <= min(shape) <= max(shape) <= longest_side:
         raise InputError(
             f"{path}: it is {' x '.join(map(str, shape)) or 'one number'}, but a map has two "
-            f"sides, each from 3 to {longest_side:,}."
+            f"sides, each from {SHORTEST_SIDE} to {longest_side:,}."
         )
 
 
-def read_map_table(path: Path, longest_side: int, flags: bool) -> Raster:
-    def numbers(line: Line) -> int:
-        return sum(_number(cell, ".") is not None for cell in line.cells)
+def read_map_table(path: Path, longest_side: int, flags: bool) -> tuple[Raster, list[str]]:
+    """The map, and what was passed over."""
+    table = Table(path)
+    separator = _find_separator(table)
+    lines = _bounded(path, table.lines(separator), longest_side)
+    span = find_rows(path, lines, separator)
+    titles, rows, notes = lines[: span.start], lines[span], lines[span.stop :]
+    above = next((line for line in reversed(titles) if line.cells), None)
+    _refuse_a_list(path, [row for row in rows if row.cells], above)
+    refuse_gaps(path, rows)
 
-    def fit(separator: str) -> tuple[float, int]:
-        """Lines of numbers alone, since `1,5;2,5` has numbers in it when cut at commas too."""
-        lines = [line for line in by_separator[separator][:LINES_SAMPLED] if numbers(line) > 1]
-        filled = sum(bool(cell) for line in lines for cell in line.cells)
-        share = sum(map(numbers, lines)) / (filled + len(lines) or 1)
-        return round(share, 1), -", ".find(separator)  # on a tie, a comma and a space come last
+    declared = _gis_header(titles)
+    if {"nrows", "ncols"} <= declared.keys():  # such a grid has no labels
+        cells = _read_cells(path, rows, 0, separator, longest_side)
+        passed_over = [f"the header, lines 1 to {titles[-1].number}", *described(notes)]
+    else:
+        labels = find_labels(path, rows, above, separator, flags)
+        if labels.header is rows[0]:
+            titles, rows = [*titles, rows[0]], rows[1:]
+        elif labels.header and not titles[-1].cells and titles[-1].width > 1:
+            rows = [titles[-1], *rows]  # an empty row under the header, which is then refused
+        cells = _read_cells(path, rows, labels.first_column, separator, longest_side)
+        columns = [f"column {n + 1}, the rows' labels" for n in range(labels.first_column)]
+        columns[: labels.margin] = [f"column {n + 1}, empty" for n in range(labels.margin)]
+        passed_over = [*columns, *described(titles), *described(notes)]
+    _check_declared(path, declared, cells, rows)
+    return cells, passed_over
 
-    by_separator = readings(path, also=" ")
-    separator = max(by_separator, key=fit)
-    lines = by_separator[separator]
-    if len(lines) > longest_side + LINES_SAMPLED or any(
-        len(one.cells) > 2 * longest_side for one in lines
-    ):
-        check_sides(path, (len(lines), max(len(one.cells) for one in lines)), longest_side)
-    is_data = [
-        numbers(line) > 1 and 2 * numbers(line) >= sum(map(bool, line.cells)) for line in lines
-    ]
-    if True not in is_data:
-        raise InputError(f"{path}: it has no rows of numbers. Give each row of the map a line.")
-    first = is_data.index(True)
-    # A note below the map is one cell of words. Anything more is a row, and may be refused as one.
-    last = max(n for n, line in enumerate(lines) if numbers(line) or sum(map(bool, line.cells)) > 1)
-    rows, skipped = _without_labels(path, lines[first : last + 1], lines[:first], flags)
 
-    mark = decimal_mark([cell for row in rows for cell in row.cells[skipped:]], separator)
-    width = max(len(row.cells) for row in rows)
-    check_sides(path, (len(rows), width - skipped), longest_side)
-    cells = np.empty((len(rows), width - skipped))
-    for values, row in zip(cells, rows, strict=True):
-        for column in range(skipped, width):
-            cell = row.cells[column] if column < len(row.cells) else ""
-            place = f"{path}: line {row.number}, column {column + 1}"
-            try:
-                value = _number(cell, mark)
-            except ValueError as error:
-                raise InputError(f"{place}: {error}.") from None
-            if value is None:
-                what = f"{cell[:40]!r}, not a number" if cell else f"empty, of {width} columns"
+def _find_separator(table: Table) -> str:
+    """The one that leaves the most digits in rows of numbers; a space comes last."""
+
+    def fit(lines: list[Line]) -> int:
+        rows = [list(filter(is_value, line.cells)) for line in lines if not line.is_comment]
+        values = [cell for row in rows if len(row) > 1 for cell in row]
+        return sum(character.isalnum() for cell in values for character in cell)
+
+    samples = table.samples(SEPARATORS + " ")
+    fits = {separator: fit(lines) for separator, lines in samples.items()}
+    separator = max(fits, key=fits.__getitem__)
+    if separator == "," and fits[","] == fits.get(" "):
+        for line in samples[","]:
+            if any(" " in cell and is_number(cell) for cell in line.cells):
                 raise InputError(
-                    f"{place} is {what}. Fill every cell, and keep nothing beside the map."
+                    f"{table.path}: line {line.number} gives numbers whether it is cut at commas "
+                    "or at spaces. Separate the cells with semicolons."
                 )
-            values[column - skipped] = value
+    return separator
+
+
+def _bounded(path: Path, source: Iterator[Line], longest_side: int) -> list[Line]:
+    """The lines, unless there are far too many or they are far too long for any map."""
+    lines = []
+    for line in source:
+        lines.append(line)
+        too_long = len(lines) > 2 * longest_side + MAX_OTHER_LINES
+        if too_long or len(line.cells) > 2 * longest_side:
+            raise InputError(
+                f"{path}: it has over {longest_side:,} {'rows' if too_long else 'columns'}, but a "
+                f"map has two sides, each from {SHORTEST_SIDE} to {longest_side:,}. Give each row "
+                "of the map a line."
+            )
+    # Python's csv module, on Windows, often puts a blank line after every line.
+    is_double_spaced = not any(line.text.strip() for line in lines[1::2])
+    return lines[::2] if is_double_spaced else lines
+
+
+def _refuse_a_list(path: Path, rows: list[Line], above: Line | None) -> None:
+    """A list has a line for each cell, with its two coordinates, perhaps after a row number."""
+    width = len(rows[-1].cells)
+    headings = above.cells if above and width - 1 <= len(above.cells) <= width else []
+    names_coordinates = width <= MAX_COLUMNS_OF_A_LIST and any(
+        COORDINATES.fullmatch(one.lower()) and COORDINATES.fullmatch(other.lower())
+        for one, other in pairwise(headings)
+    )
+    is_numbered = len({row.cell(0) for row in rows}) == len(rows)
+    first = 1 if is_numbered or not rows[-1].cell(0) else 0
+    if names_coordinates or _form_a_grid(rows, first, may_have_holes=width - first == 3):
+        raise InputError(
+            f"{path}: it lists cells, one on a line with its two coordinates, from line "
+            f"{rows[0].number}. Pivot it to a line for each row of the map."
+        )
+
+
+def _form_a_grid(rows: list[Line], first: int, may_have_holes: bool) -> bool:
+    places = {(row.cell(first), row.cell(first + 1)) for row in rows}
+    sides = [len(set(coordinates)) for coordinates in zip(*places, strict=True)]
+    if len(places) < max(len(rows), SHORTEST_SIDE**2 - 1) or min(sides) < SHORTEST_SIDE:
+        return False
+    return len(places) / (sides[0] * sides[1]) >= (0.5 if may_have_holes else 1)
+
+
+def _read_cells(
+    path: Path, rows: list[Line], first_column: int, separator: str, longest_side: int
+) -> Raster:
+    columns = range(first_column, max((len(row.cells) for row in rows), default=0))
+    check_sides(path, (len(rows), len(columns)), longest_side)
+    written = {cell for row in rows for cell in row.cells[first_column:]}
+    mark = decimal_mark(written, separator)
+    if mark is None and set(map(doubtful_mark, written)) in ({"."}, {","}):
+        mark = "."  # every cell is like 805.500, so the other reading differs only in its unit
+
+    cells = np.empty((len(rows), len(columns)))
+    for values, row in zip(cells, rows, strict=True):
+        for column in columns:
+            try:
+                values[column - first_column] = _read_cell(row.cell(column), mark)
+            except ValueError as error:
+                raise InputError(
+                    f"{path}: line {row.number}, column {column + 1} {error}."
+                ) from None
     return cells
 
 
-def _without_labels(
-    path: Path, rows: list[Line], above: list[Line], flags: bool
-) -> tuple[list[Line], int]:
-    """The map's rows, and how many columns lie before it."""
-    skipped = min(next(n for n, cell in enumerate(row.cells) if cell) for row in rows)
-    # A title may have separators in it too, but not a cell for each column.
-    header = above[-1].cells if above and all(above[-1].cells[skipped + 1 :]) else None
-    if header and len(header) < max(len(rows[0].cells) - 1, skipped + 3):
-        header = None
-    if header and len(header) > max(len(row.cells) for row in rows):
-        raise InputError(
-            f"{path}: line {above[-1].number} has more headings than the map has columns. Fill "
-            "the last columns, or remove that line."
+def _read_cell(cell: str, mark: str | None) -> float:
+    try:
+        number = TRUTH[cell.lower()] if cell.lower() in TRUTH else read_number(cell, mark)
+    except ValueError as error:
+        raise ValueError(f"is in doubt: {error}") from None
+    if number is None:
+        raise ValueError(
+            f"is {f'{quoted(cell)}, not a number' if cell else 'empty'}. Fill every cell of the "
+            "map with a number. If the line is a title or a note, begin it with '# '"
         )
-    if header and any(_number(cell, ".") is not None for cell in header):
-        rows, header = [above[-1], *rows], None  # a row with faults, which are then named
-    top, corner = rows[0].cells[skipped:], rows[0].cells[skipped].lower()
-    if header is None and len(rows) > 1:
-        if (_number(corner, ".") is None and _counts(top[1:])) or (flags and _counts(top)):
-            header, rows = rows[0].cells, rows[1:]
-        elif _counts(top) and top != rows[1].cells[skipped:]:
+    return number
+
+
+def _gis_header(titles: list[Line]) -> dict[str, float]:
+    """What the header of an ESRI ASCII grid declares."""
+    found = filter(None, (GIS_HEADER.fullmatch(line.text) for line in titles))
+    numbers = {entry[1].lower(): read_number(entry[2], ".") for entry in found}
+    return {key: number for key, number in numbers.items() if number is not None}
+
+
+def _check_declared(
+    path: Path, declared: dict[str, float], cells: Raster, rows: list[Line]
+) -> None:
+    for key, found in zip(("nrows", "ncols"), cells.shape, strict=True):
+        if declared.get(key, found) != found:
             raise InputError(
-                f"{path}: line {rows[0].number} counts {', '.join(top[:3])}, ..., so it may number "
-                "the columns. If so, remove it. If not, put a line of column names above it."
+                f"{path}: its header says {key} {declared[key]}, but the map has {found}. Was it "
+                "cut short? Give each row of the map a line."
             )
-    names = set(map(str.lower, header or []))
-    if {"x", "y"} <= names or {"row", "column"} <= names or {"row", "col"} <= names:
-        raise InputError(f"{path}: it lists cells, one on a line. Pivot it to a line for each row.")
-
-    side, beside = (["".join(row.cells[n : n + 1]) for row in rows] for n in (skipped, skipped + 1))
-    if all(_number(cell, ".") is None for cell in side):
-        return rows, skipped + 1
-    if header and len(header) < len(rows[0].cells):  # as R writes it, or a title after all
-        if _counts(side):
-            return rows, skipped + 1
-    elif header and header[skipped].lower() in INDEX_HEADINGS:
-        return rows, skipped + 1
-    if _counts(side) and side != beside:
-        if flags:
-            return rows, skipped + 1
-        if header is None:
-            raise InputError(
-                f"{path}: the first column counts {', '.join(side[:3])}, ..., so it may number the "
-                "rows. If so, remove it. If not, put a line of column names above the map."
-            )
-    return rows, skipped
-
-
-def _counts(cells: list[str]) -> bool:
-    """0, 1, 2, ... or 1, 2, 3, ..."""
-    return len(cells) > 2 and any(
-        cells == [str(n + start) for n in range(len(cells))] for start in (0, 1)
-    )
-
-
-def _number(cell: str, mark: str | None) -> float | None:
-    return TRUTH[cell.lower()] if cell.lower() in TRUTH else read_number(cell, mark)
+    missing = np.argwhere(cells == declared.get("nodata_value", np.nan))
+    if len(missing):
+        row, column = missing[0]
+        raise InputError(
+            f"{path}: line {rows[row].number}, column {column + 1} is {cells[row, column]:g}, "
+            "which the header says marks a missing cell. Fill the missing cells, or crop them away."
+        )

@@ -1,86 +1,99 @@
-"""Read a CSV file as spreadsheets save it and people type it."""
+"""Cut a CSV file into lines and cells, as spreadsheets save it and people type it."""
 
 import csv
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_text
 
 SEPARATORS = ",;\t|"
-NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?) ?(%?)")
-GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
-LOOK_ALIKES = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
+LINES_SAMPLED = 200
+CHARACTERS_SAMPLED = 2000  # of each line
 
 
 @dataclass(frozen=True)
 class Line:
+    """One record of the file. A quoted cell may make it run over several lines."""
+
     number: int  # in the file, from 1
-    cells: list[str]  # up to the last that is not empty
+    text: str  # as written
+    cells: list[str]  # up to the last that is not empty, and without a comment's `# `
     width: int  # with the empty ones
+    is_comment: bool
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    @property
+    def has_quoted_label(self) -> bool:
+        """Whether it starts as R starts a row, with the row's name in quotes."""
+        return self.text.startswith('"')
 
 
-def readings(path: Path, also: str = "") -> dict[str, list[Line]]:
-    """The lines that hold anything, by each separator. The caller knows which makes sense."""
-    text = read_text(path, "CSV")
-    declared = re.match(r'"?sep=(.)"?\s*\n', text)
-    found: dict[str, list[Line]] = {}
-    for separator in declared[1] if declared else SEPARATORS + also:
-        if separator not in text and found:
-            continue
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
+class Table:
+    """A file's text. The caller knows which separator makes sense of it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._text = read_text(path, "CSV")
+        self._declared = re.match(r'"?sep=(.)"?\s*\n', self._text)
+
+    def samples(self, separators: str) -> dict[str, list[Line]]:
+        """The first lines that hold anything, as each separator cuts them."""
+        filled = ((number, text) for number, text in self._numbered_texts() if text.strip())
+        texts = [(n, text[:CHARACTERS_SAMPLED]) for n, text in islice(filled, LINES_SAMPLED)]
+        return {
+            separator: [
+                _line(number, text, next(_reader(iter([text]), separator)), separator)
+                for number, text in texts
+            ]
+            for separator in (self._declared[1] if self._declared else separators)
+        }
+
+    def lines(self, separator: str) -> Iterator[Line]:
+        """Every line, empty ones too."""
+        record: list[tuple[int, str]] = []
+
+        def texts() -> Iterator[str]:
+            for number, text in self._numbered_texts():
+                record.append((number, text))
+                yield text
+
         try:
-            lines = [Line(reader.line_num, _trimmed(cells), len(cells)) for cells in reader]
+            for cells in _reader(texts(), separator):
+                written = [text for _, text in record]
+                if len(written) > 1:
+                    # A quote that is never closed would swallow the lines below it.
+                    next(_reader(iter(written), separator, strict=True))
+                yield _line(record[0][0], "".join(written), cells, separator)
+                record.clear()
         except csv.Error as error:
-            raise InputError(f"{path}: line {reader.line_num}: not valid CSV: {error}.") from None
-        found[separator] = [
-            line for line in lines[bool(declared) :] if line.cells and not _is_comment(line)
-        ]
-    return found
+            cause = "a quote is opened and never closed" if len(record) > 1 else error
+            raise InputError(
+                f"{self.path}: line {record[0][0]}: {cause}. Check its quotes and separators."
+            ) from None
+
+    def _numbered_texts(self) -> Iterator[tuple[int, str]]:
+        numbered = enumerate(io.StringIO(self._text, newline=""), 1)
+        return islice(numbered, 1 if self._declared else 0, None)
 
 
-def decimal_mark(cells: list[str], separator: str) -> str | None:
-    """The mark that these cells prove, if any. `1,000` and `1.000` prove nothing."""
-    marks = set()
-    for cell in (cell.translate(LOOK_ALIKES) for cell in cells):
-        if grouped := GROUPED.fullmatch(cell):
-            marks |= set(cell).intersection(".,") - {grouped[1]}
-        elif NUMBER.fullmatch(cell):
-            marks |= set(cell).intersection(".,")
-    if len(marks) == 1:
-        return marks.pop()
-    return "." if separator == "," and not any("," in cell for cell in cells) else None
+def _reader(texts: Iterator[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def read_number(cell: str, mark: str | None) -> float | None:
-    """None if it is not a number. A ValueError if it could be two."""
-    cell = cell.translate(LOOK_ALIKES)
-    if grouped := GROUPED.fullmatch(cell):
-        if NUMBER.fullmatch(cell) and mark is None:
-            whole = cell.replace(grouped[1], "")
-            raise ValueError(
-                f"{cell!r} could be {whole} or {int(whole) / 1000}; write it with no thousands "
-                "separator, or with another number of decimals"
-            )
-        if grouped[1] != mark:
-            cell = cell.replace(grouped[1], "")
-    if not (number := NUMBER.fullmatch(cell)):
-        return None
-    value = float(number[1].replace(",", "."))
-    return float(f"{value / 100:.15g}") if number[2] else value
-
-
-def _is_comment(line: Line) -> bool:
-    """`#1` may be a name, and `#DIV/0!` is a spreadsheet's error."""
-    return line.cells[0].startswith("# ") or line.cells == ["#"]
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    tidy = [" ".join(cell.split()) for cell in cells]
-    while tidy and not tidy[-1]:
-        tidy.pop()
-    return tidy
+def _line(number: int, text: str, written: list[str], separator: str) -> Line:
+    cells = [" ".join(cell.split()) for cell in written]
+    while cells and not cells[-1]:
+        cells.pop()
+    # The space matters: `#1` may be a name, and `#DIV/0!` is a spreadsheet's error.
+    if cells[:1] == ["#"] and (separator == " " or len(cells) == 1):
+        return Line(number, text, cells[1:], len(written) - 1, is_comment=True)
+    if cells and cells[0].startswith("# "):
+        return Line(number, text, [cells[0][2:], *cells[1:]], len(written), is_comment=True)
+    return Line(number, text, cells, len(written), is_comment=False)

@@ -9,7 +9,11 @@ Point = dict[str, Any]
 Values = dict[str, list[Any]]
 
 MOST_POINTS = 100_000
-DIGITS = 6
+DIGITS = 6  # significant ones, so that every machine makes the same design
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def full_grid(values: Values) -> list[Point]:
@@ -34,7 +38,7 @@ def latin_hypercube(values: Values, log: Collection[str], points: int, seed: int
         if not _are_numbers(given):
             return given[int(share * len(given))]
         low, high = sorted(given)
-        if isinstance(low, int):  # each whole number gets its share, the ends too
+        if _are_whole(given):  # each whole number gets its share, the ends too
             return min(int(_between(low, high + 1, share, key in log)), high)
         return min(max(_between(low, high, share, key in log), low), high)
 
@@ -51,7 +55,7 @@ def definitive_screening(values: Values, log: Collection[str]) -> list[Point]:
         if _are_numbers(given) and len(given) in (2, 3):
             low, *middle, high = sorted(given)
             halfway = _between(low, high, 0.5, key in log)
-            usual = round(halfway) if isinstance(low, int) else halfway
+            usual = round(halfway) if _are_whole(given) else halfway
             numbers[key] = [low, *(middle or [usual]), high]
         elif len(given) == 2:
             choices[key] = [given[0], None, given[1]]
@@ -69,11 +73,19 @@ def definitive_screening(values: Values, log: Collection[str]) -> list[Point]:
 
 
 def _are_numbers(values: list[Any]) -> bool:
-    return all(type(value) in (int, float) for value in values)
+    return all(map(is_number, values))
+
+
+def _are_whole(values: list[Any]) -> bool:
+    return all(isinstance(value, int) for value in values)
 
 
 def _between(low: float, high: float, share: float, log: bool) -> float:
     if log and low <= 0:
         raise ValueError(f"a range in log cannot include {low}; start it above 0")
+    if not math.isfinite(high - low):
+        raise ValueError(f"the range [{low}, {high}] is not finite; narrow it")
     value = low * (high / low) ** share if log else low + (high - low) * share
-    return float(f"{value:.{DIGITS}g}")  # so that every machine makes the same design
+    # A range that is narrow for its size needs more digits, or its points would fall together.
+    shared_digits = math.ceil(math.log10(max(abs(low), abs(high)) / (high - low)))
+    return float(f"{value:.{max(DIGITS, shared_digits + DIGITS // 2)}g}")

@@ -1,7 +1,7 @@
 """A condition's settings under dotted keys, such as `ga.mutation_rate`."""
 
 from functools import cache
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -25,17 +25,19 @@ def setting_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
     return fields
 
 
+def matching_keys(given: str, model: type[BaseModel]) -> list[str]:
+    """The settings that it could mean. The table may be left out."""
+    key, fields = _plain_path(given), setting_fields(model)
+    # A user's code has settings of its own, under the key that names it.
+    if any(key.startswith(f"{k}.") and _is_open(field.annotation) for k, field in fields.items()):
+        return [key]
+    in_full = [k for k in fields if key in (k, k.replace(".", "_"))]
+    return in_full or [k for k in fields if k.endswith(f".{key}")]
+
+
 def full_key(given: str, model: type[BaseModel]) -> str:
     """The table may be left out where only one has that key."""
-    key, keys = ".".join(map(plain_key, given.split("."))), list(setting_fields(model))
-    # A user's code has settings of its own, under the key that names it.
-    if any(
-        key.startswith(f"{k}.") and _is_open(f.annotation) for k, f in setting_fields(model).items()
-    ):
-        return key
-    found = [k for k in keys if key in (k, k.replace(".", "_"))] or [
-        k for k in keys if k.endswith(f".{key}")
-    ]
+    key, keys, found = _plain_path(given), list(setting_fields(model)), matching_keys(given, model)
     if len(found) == 1:
         return found[0]
     if found:
@@ -47,6 +49,25 @@ def full_key(given: str, model: type[BaseModel]) -> str:
         )
     choices = keys if "." in key else [k.rpartition(".")[2] for k in keys]
     raise ValueError(f"there is no setting {given[:60]!r}. {nearest(key, choices)}")
+
+
+@cache
+def declared_type(key: str, model: type[BaseModel]) -> Any:
+    """Of a full key's value. None for a setting of a user's code, which takes it as written."""
+    fields = setting_fields(model)
+    home = next(k for k in fields if key == k or key.startswith(f"{k}."))
+    annotation = fields[home].annotation
+    for _ in range(key.count(".") - home.count(".")):
+        if get_origin(annotation) is not dict:
+            return None
+        annotation = get_args(annotation)[1]
+        if get_origin(annotation) is Annotated:
+            annotation = get_args(annotation)[0]
+    return annotation
+
+
+def _plain_path(given: str) -> str:
+    return ".".join(map(plain_key, given.split(".")))
 
 
 def _is_open(annotation: Any) -> bool:
@@ -65,11 +86,14 @@ def flattened(table: dict[str, Any], depth: int = DEEPEST) -> dict[str, Any]:
 
 def nested(flat: dict[str, Any]) -> dict[str, Any]:
     table: dict[str, Any] = {}
-    for key, value in flat.items():
+    for key, value in sorted(flat.items(), key=lambda item: item[0].count(".")):
         *homes, last = key.split(".")
         home = table
         for name in homes:
-            home = home.setdefault(name, {})
+            inner = home.get(name, {})
+            # Code and its settings may be given apart: `ga.select` and `ga.select.share`.
+            home[name] = dict(inner) if isinstance(inner, dict) else {"code": inner}
+            home = home[name]
         home[last] = value
     return table
 

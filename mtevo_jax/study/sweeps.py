@@ -12,7 +12,14 @@ from mtevo_jax.inputs.model import Model, Whole, plain_key, plain_keys
 from mtevo_jax.inputs.validation import validate
 from mtevo_jax.study import designs
 from mtevo_jax.study.designs import MOST_POINTS, Point
-from mtevo_jax.study.keys import flattened, full_key, nested, setting_fields, short_keys
+from mtevo_jax.study.keys import (
+    declared_type,
+    flattened,
+    full_key,
+    nested,
+    setting_fields,
+    short_keys,
+)
 from mtevo_jax.study.settings import LONGEST_NAME, Condition, inherit
 from mtevo_jax.study.settings_file import read_points
 
@@ -70,9 +77,8 @@ def _named_points(
             raise ValueError("name cannot be swept" if key == "name" else f"{key} is given twice")
         if not isinstance(levels, list) or not levels:
             raise ValueError(f"{key} should be a list of values, such as [{levels or '1, 2'}]")
-        values[key] = [_checked(model, key, level, place, context) for level in levels]
-        if len(set(map(repr, values[key]))) < len(levels):
-            raise ValueError(f"{key} lists a value twice; keep one, and raise replicates")
+        values[key] = _widened([_checked(model, key, level, place, context) for level in levels])
+        _check_levels(key, values[key], options.design, model)
     # Sorted, so that reordering the file's lines changes no name, and so no run.
     values = dict(sorted(values.items()))
     log = [full_key(key, model) for key in options.log]
@@ -95,6 +101,25 @@ def _named_points(
     return [(f"point-{number:03d}", point) for number, point in enumerate(points, 1)]
 
 
+def _widened(values: list[Any]) -> list[Any]:
+    """One setting's values. Beside a float, `1` is a float too, so code sees one type."""
+    if not any(isinstance(value, float) for value in values):
+        return values
+    return [float(value) if type(value) is int else value for value in values]
+
+
+def _check_levels(key: str, levels: list[Any], design: str, model: type[Condition]) -> None:
+    # Python and JAX take true for 1, so the two would share a compiled program.
+    distinct = {level if isinstance(level, int | float) else repr(level) for level in levels}
+    if len(distinct) < len(levels):
+        raise ValueError(f"{key} lists a value twice; keep one, and raise replicates")
+    is_unit_range = design != "grid" and distinct == {0, 1} and set(map(type, levels)) == {int}
+    if is_unit_range and declared_type(key, model) is None:
+        raise ValueError(
+            f"{key} = [0, 1] could be a range or a switch; write [0.0, 1.0] or [false, true]"
+        )
+
+
 def _check_options(options: SweepOptions, values: designs.Values, log: list[str]) -> None:
     if not values and options.file is None:
         raise ValueError("it has no settings; add some, such as generations = [100, 1000]")
@@ -114,8 +139,13 @@ def _check_options(options: SweepOptions, values: designs.Values, log: list[str]
 def _file_points(
     file: str, model: type[Condition], context: dict[str, Any]
 ) -> list[tuple[str, Point]]:
-    rows = list(read_points(context["folder"] / file, model))
-    few = len({key for _, row in rows for key in row}) <= MOST_KEYS_IN_A_NAME
+    rows = read_points(context["folder"] / file, model)
+    keys = {key for _, row in rows for key in row}
+    for key in keys:
+        having = [row for _, row in rows if key in row]
+        for row, value in zip(having, _widened([row[key] for row in having]), strict=True):
+            row[key] = value
+    few = len(keys) <= MOST_KEYS_IN_A_NAME
     has_names = any("name" in row for _, row in rows)
     points: dict[str, Point] = {}
     for number, (place, row) in enumerate(rows, 1):
@@ -130,8 +160,9 @@ def _file_points(
 
 def _checked(model: type[Condition], key: str, value: Any, place: str, context: Any) -> Any:
     """A plain value as the setting reads it, so that `1` and `1.0` are one."""
-    if key not in setting_fields(model):
-        return value
+    if key not in setting_fields(model):  # it lies within one, as a mix's weight does
+        is_float = declared_type(key, model) is float and designs.is_number(value)
+        return float(value) if is_float else value
     if key == "stages":
         stages = model.prepare({key: value})[key]
         validate(_one_setting(model, key), {key: stages}, place, context)

@@ -16,15 +16,14 @@ from tests.support.samples import CASES, read
 from tests.support.studies import Here, stopping_after
 
 NINE = "[sweep]\nga.mutation_rate = [0.005, 0.01, 1]\ncrossover_rate = [0, 0.5, 1.0]\n"
-CSV = "name,mutation_rate,population\nlow,0.005,40\nhigh,0.25,1000\nusual,,\n"
+OWN = "stages = ['m']\ntasks.east = 't.py:east'\nmixes.m = {climb = 1, east = 1}\n"
 
 
 @pytest.fixture
 def load(tmp_path):
-    def load(text, csv=None):
-        if csv is not None:
-            (tmp_path / "s.csv").write_text(csv, newline="")
-            text += '\n[sweep]\nfile = "s.csv"'
+    (tmp_path / "t.py").write_text("def east(w=1.0): return w\ndef west(w=1.0): return -w")
+
+    def load(text):
         (tmp_path / "s.toml").write_text(text)
         return load_study(tmp_path / "s.toml")
 
@@ -97,49 +96,38 @@ def test_a_definitive_screening_design_separates_main_effects_from_curvature(loa
 
 
 @pytest.mark.parametrize(
-    "csv",
-    [
-        CSV,
-        "\ufeff" + CSV.replace("\n", "\r\n"),
-        "sep=;\n" + CSV.replace(",", ";").replace(".", ","),
-        "My sweep, second try\n\n" + CSV.replace(",", "\t").replace("1000", "1,000") + "\t\t\n",
-        "Condition; GA.Mutation Rate; Population; Notes\n"
-        "low; 0.5%; 40.0; x\n\nhigh; 25 %; 1 000;\nusual;;;",
-        "".join(f",{line},\n" for line in CSV.splitlines()) + "# made by hand\n",
-    ],
+    ("key", "high"),
+    [("mixes.m.climb", 0.9), ("mixes.m.climb", 1), ("tasks.east.w", 0.5), ("tasks.east.w", 1.0)],
 )
-def test_a_settings_file_is_read_however_it_was_saved(load, csv):
-    conditions = load("", csv).conditions
-    assert [(c.name, c.ga.mutation_rate, c.ga.population) for c in conditions] == [
-        ("low", 0.005, 40),
-        ("high", 0.25, 1000),
-        ("usual", 0.01, 100),
-    ]
+def test_a_range_that_starts_at_a_whole_number_is_spread(load, key, high):
+    sweep = f"{OWN}[sweep]\n{key} = [0, {high}]\n"
+    points = table(load(sweep + "design = 'latin-hypercube'\npoints = 10"))[key]
+    assert sorted(points / high * 10 // 1) == list(range(10))
+    levels = table(load(sweep + "hidden = [1, 3]\ndesign = 'definitive-screening'"))[key]
+    assert set(levels) == {0, high / 2, high}
 
 
-@pytest.mark.parametrize(
-    ("csv", "cause"),
-    [
-        (
-            CSV.replace("population", "populaton"),
-            "line 1: there is no setting 'populaton'. Did you",
-        ),
-        (CSV.replace("0.25", "1.25"), "line 3: ga.mutation_rate is 1.25, but should be less"),
-        (CSV.replace("0.25", "0,25"), "line 3: '1000' is in column 4, which has no heading"),
-        (CSV + "made by hand", "line 5 has 1 of the header's 3 cells"),
-        (CSV + "Total,0.255,1040", "line 5 looks like a summary"),
-        ("population\n#DIV/0!\n5", "line 2: ga.population is '#DIV/0!'"),
-        (CSV + "low,0.1,9", "line 5 repeats 'low'"),
-        (CSV + ",0.1,9", "line 5 has no name"),
-        ("name;population\na;1.000", "'1.000' could be 1000 or 1.0"),
-        ("population,ga.population\n4,5", "two columns are ga.population"),
-        ("population\n", "0 rows of settings"),
-        ("0.1,40\n0.2,50", "no header names a setting"),
-    ],
-)
-def test_a_bad_settings_file_is_refused_by_its_line(load, csv, cause):
-    with pytest.raises(InputError, match=r"s\.csv: .*" + re.escape(cause)):
-        load("", csv)
+def test_a_range_with_two_whole_ends_is_whole(load):
+    study = load(f"{OWN}[sweep]\ntasks.east.w = [1, 4]\ndesign = 'latin-hypercube'\npoints = 4")
+    assert sorted(repr(c.tasks["east"].settings["w"]) for c in study.conditions) == list("1234")
+
+
+def test_a_narrow_range_keeps_its_points_apart(load):
+    sweep = "[sweep]\nmutation_rate = [0.9999991, 0.9999999]\ndesign = 'latin-hypercube'\n"
+    points = table(load(sweep + "points = 8"))["ga.mutation_rate"]
+    assert sorted((points - 0.9999991) * 1e7 // 1) == list(range(8))
+
+
+def test_a_whole_number_among_floats_is_a_float_with_the_same_name(load):
+    study = load(f"{OWN}[sweep]\ntasks.east.w = [1, 1.5]")
+    found = {c.name: repr(c.tasks["east"].settings["w"]) for c in study.conditions}
+    assert found == {"w=1": "1.0", "w=1.5": "1.5"}
+
+
+def test_code_and_its_settings_can_be_swept_together(load):
+    study = load(f"{OWN}[sweep]\ntasks.east = ['t.py:east', 't.py:west']\n'tasks.east.w' = [1, 2]")
+    found = [(c.tasks["east"].code, c.tasks["east"].settings["w"]) for c in study.conditions]
+    assert found == [("t.py:east", 1), ("t.py:east", 2), ("t.py:west", 1), ("t.py:west", 2)]
 
 
 @pytest.mark.parametrize(
@@ -149,6 +137,13 @@ def test_a_bad_settings_file_is_refused_by_its_line(load, csv, cause):
         ("sweep.mutation_rate = [0.1, 1.5]", "sweep: ga.mutation_rate is 1.5"),
         ("sweep.mutation_rate = 0.1", "should be a list of values, such as [0.1]"),
         ("sweep.mutation_rate = [1, 1.0]", "lists a value twice"),
+        (OWN + "sweep.tasks.east.w = [1, 1.0]", "lists a value twice"),
+        (OWN + "sweep.tasks.east.w = [1, true]", "lists a value twice"),
+        (
+            OWN + "sweep = {tasks.east.w = [0, 1], design = 'definitive-screening'}",
+            "write [0.0, 1.0] or [false, true]",
+        ),
+        (OWN + "sweep = {tasks.east.w = [0, inf], design = 'definitive-screening'}", "not finite"),
         ("sweep.seed = [1, 2, 3]", "set replicates at the top"),
         ("sweep.stages = [['clmb']]", "there is no task 'clmb'"),
         ("sweep = {hidden = [1], points = 9}", "the design 'grid' takes no points"),
