@@ -173,6 +173,7 @@ def test_a_level_is_reached_on_the_last_task_in_the_generations_that_ran(tmp_pat
     conditions = [{"name": "a", "stages": stages}]
     study = load_study({"world": "foraging", "generations": 5, "conditions": conditions})
     evidence = plant(tmp_path, study, {"a": [0]})
+    evidence.runs["stage_0_generations"] = 1
     add_history(evidence.folder, "a", 0, [[4, 9], [0, 0, 0, 1, 0, 0]])
     table = learning_section(evidence).blocks[1]
     assert table.rows[0]["Median generation"] == "5"

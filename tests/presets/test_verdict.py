@@ -77,7 +77,7 @@ def store(evidence, kind, condition, results):
 @pytest.mark.parametrize(
     ("unevolved", "outcome"),
     [
-        ([3, 5] * 5, "number of functional modules is inconclusive for joint"),
+        ([3, 5] * 5, "number of functional modules in joint is inconclusive"),
         ([1, 2] * 5, "joint have more functional modules than unevolved networks"),
     ],
 )

@@ -19,6 +19,7 @@ from mtevo_jax.report.statistics import mean_bounds
 from mtevo_jax.report.style import colour, legend_below, panels, short
 from mtevo_jax.report.wording import listed
 from mtevo_jax.results.curves import first_reaching, read_histories
+from mtevo_jax.results.folder import Row
 
 SCORES = {"best": "Best of the generation", "mean": "Population mean"}
 SIZES = {"species": "Species on a robot", "hidden_nodes": "Hidden nodes", "links": "Enabled links"}
@@ -89,28 +90,29 @@ def _read(evidence: Evidence, condition: ForageCondition, level: int) -> Learnin
     lengths = [stage.generations for stage in condition.stages]
     rows = sum(lengths) + len(lengths)
     kept = np.unique(np.linspace(0, rows - 1, POINTS).round().astype(int))
-    replicates = evidence.by_condition[condition.name].replicate.tolist()
-    columns = [*SCORES, *SIZES, "generation"]
-    runs = [
-        ({name: history[name][kept] for name in columns}, _time_to(level, history, condition))
-        for history in read_histories(evidence.folder, condition.name, replicates, columns, lengths)
-    ]
+    columns, runs = [*SCORES, *SIZES], []
+    for run in evidence.by_condition[condition.name].to_dict("records"):
+        for history in read_histories(
+            evidence.folder, condition.name, [run["replicate"]], columns, lengths
+        ):
+            thinned = {name: column[kept] for name, column in history.items()}
+            runs.append((thinned, _time_to(level, history["best"], condition, run)))
     if not runs:
         return None
     curves = {name: np.array([run[name] for run, _ in runs], float) for name in (*SCORES, *SIZES)}
     return Learning(kept, curves, np.array([reached for _, reached in runs]))
 
 
-def _time_to(level: int, history: dict[str, np.ndarray], condition: ForageCondition) -> float:
+def _time_to(level: int, best: np.ndarray, condition: ForageCondition, run: Row) -> float:
     """The generations that ran before the level was reached on the last stage's task."""
     start = elapsed = 0
-    for stage in condition.stages:
-        rows = slice(start, start + stage.generations + 1)
-        reached = first_reaching(history["best"][rows], level)
+    for number, stage in enumerate(condition.stages):
+        end = start + stage.generations + 1
+        reached = first_reaching(best[start:end], level)
         if stage.task == condition.stages[-1].task and math.isfinite(reached):
             return elapsed + reached
-        # A stage that ended early is held at its last row, whose generation says when it ended.
-        start, elapsed = rows.stop, elapsed + int(history["generation"][rows][-1]) + 1
+        ran = stage.generations if stage.until is None else run[f"stage_{number}_generations"]
+        start, elapsed = end, elapsed + ran + 1
     return math.inf
 
 

@@ -89,25 +89,22 @@ def _add_findings(section: Section, found: Results) -> None:
         f"{with_modules('evolved', 'champion')}, and in "
         f"{with_modules('unevolved', 'unevolved network')}."
     )
-    unclear = []
+    by_reason: dict[str, list[str]] = {}  # why there is no test, or "" if there is one
     for name, d in differences.items():
         if d.direction:
             section.findings.append(
                 f"The champions of {name} have {'more' if d.direction > 0 else 'fewer'} functional "
                 f"modules than unevolved networks: {describe_size(d)}."
             )
-        elif d.could_be_significant:
-            unclear.append(name)
         else:
-            section.gaps.append(
-                f"Whether evolution changes the number of functional modules in {name}: "
-                f"{why_undecidable(d)}."
-            )
-    if unclear:
-        section.findings.append(
-            "Whether evolution changes the number of functional modules is inconclusive for "
-            f"{listed(unclear)}."
-        )
+            reason = "" if d.could_be_significant else why_undecidable(d)
+            by_reason.setdefault(reason, []).append(name)
+    for reason, some in by_reason.items():
+        question = f"Whether evolution changes the number of functional modules in {listed(some)}"
+        if reason:
+            section.gaps.append(f"{question}: {reason}.")
+        else:
+            section.findings.append(f"{question} is inconclusive.")
 
 
 def _stands_apart(module: dict[str, Any]) -> bool:
