@@ -4,8 +4,10 @@ import sys
 import pandas as pd
 import pytest
 
+from experiments import verdicts
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_study import GridStudy
+from mtevo_jax.report.verdicts import judge
 from mtevo_jax.results.manifest import Manifest
 from tests.support.samples import ROOT
 
@@ -43,3 +45,14 @@ def test_the_tables_and_the_plot_are_made_from_the_folders(tmp_path):
     table = pd.read_csv(tmp_path / "two-updates.csv").set_index(["Measure", "Of"]).sort_index()
     assert table.loc["validation", "avoid-first minus joint"].Mean == pytest.approx(0.2)
     assert (tmp_path / "readings.png").stat().st_size > 10_000
+
+
+def test_the_findings_give_the_verdicts_that_the_rule_gives_on_the_tables():
+    page = (ROOT / "docs/findings.md").read_text().splitlines()
+    judged = [line for line in page if line.startswith("|") and "**" in line]
+    assert judged == [line for line in verdicts.lines() if line]
+
+
+@pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
+def test_every_reading_contradicts_the_published_margins_as_the_readme_says(path):
+    assert {judge(*lead) for lead in verdicts.published_leads(path.stem)} == {"contradicted"}
