@@ -52,7 +52,7 @@ def run_command(
             found = forecast(study, folder, site, second_phase=not only)
             print(forecast_lines(found, folder, site.device))
             return
-        print(summary_table(train(study, folder, site, second_phase=not only), study.headline))
+        print(summary_table(train(study, folder, site, second_phase=not only), study, folder))
         print(f"\nResults: {folder.path}", flush=True)
         if report:
             print(f"Report: {report_on(folder, find_site(where.device, where.workers, client))}")

@@ -1,31 +1,55 @@
 """The table that ends a run, and the forecast of a dry one."""
 
+import math
 import statistics
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 
 from mtevo_jax.core.words import clock, counted
+from mtevo_jax.presets.score_columns import scored_columns
+from mtevo_jax.report.numbers import formatted
+from mtevo_jax.results.curves import read_histories
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.study.devices import Device
 from mtevo_jax.study.forecast import Forecast
+from mtevo_jax.study.settings import Condition, Study
 
 MOST_LINES = 200
 
 
-def summary_table(rows: Sequence[Row], columns: Sequence[str]) -> str:
+def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> str:
+    """Each condition's scores, and then a sentence on each that has runs with no valid score."""
     by_condition = defaultdict(list)
     for row in rows:
         by_condition[row["condition"]].append(row)
+    conditions = {condition.name: condition for condition in study.conditions}
 
-    lines = [["condition", "runs", *columns]]
-    for name, runs in list(by_condition.items())[:MOST_LINES]:
-        cells = [_mean_and_sd([run[c] for run in runs if run[c] is not None]) for c in columns]
-        lines.append([name, str(len(runs)), *cells])
+    lines, failures = [["condition", "runs", *study.headline]], []
+    for name, runs in by_condition.items():
+        # A second phase's conditions are not among the study's, and have every score.
+        condition = conditions.get(name)
+        scored = scored_columns(condition, study.headline) if condition else study.headline
+        if failed := [run for run in runs if any(run[column] is None for column in scored)]:
+            failures.append((name, failed))
+        if len(lines) <= MOST_LINES:
+            cells = [
+                _cell([run[c] for run in runs]) if c in scored else "-" for c in study.headline
+            ]
+            lines.append([name, str(len(runs)), *cells])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
     if len(by_condition) > MOST_LINES:
         table.append(f"and {len(by_condition) - MOST_LINES:,} more conditions, in runs.csv")
-    return "\n".join(["Mean (standard deviation) over runs", *table])
+
+    notes = [
+        _describe_failures(name, conditions.get(name), failed, len(by_condition[name]), folder)
+        for name, failed in failures[:MOST_LINES]
+    ]
+    if len(failures) > MOST_LINES:
+        notes.append(f"So do runs of {len(failures) - MOST_LINES:,} more conditions.")
+    title = "Mean (standard deviation) over " + ("the runs with a valid score" if notes else "runs")
+    return "\n".join([title, *table, *([""] if notes else []), *notes])
 
 
 def forecast_lines(found: Forecast, folder: ResultsFolder, device: Device) -> str:
@@ -44,8 +68,38 @@ def forecast_lines(found: Forecast, folder: ResultsFolder, device: Device) -> st
     return "\n".join(f"{name + ':':14}{value}" for name, value in lines.items())
 
 
-def _mean_and_sd(values: list[float]) -> str:
+def _cell(scores: list[float | None]) -> str:
+    values = [score for score in scores if score is not None]
     if not values:
-        return "-"
-    mean = f"{statistics.fmean(values):.3f}"
-    return f"{mean} ({statistics.stdev(values):.3f})" if len(values) > 1 else mean
+        return "invalid"
+    if len(values) == 1:
+        text = formatted(values)[0]
+    else:
+        # Halved, since the spread of scores near the largest float would overflow.
+        sd = min(2 * statistics.stdev(value / 2 for value in values), sys.float_info.max)
+        text = "{} ({})".format(*formatted([statistics.mean(values), sd], sd))
+    return text if len(values) == len(scores) else f"{text} of {len(values)}"
+
+
+def _describe_failures(
+    name: str, condition: Condition | None, failed: list[Row], runs: int, folder: ResultsFolder
+) -> str:
+    verb = "has" if len(failed) == 1 else "have"
+    text = f"{name}: {len(failed):,} of {counted(runs, 'run')} {verb} no valid score."
+    if condition is None:
+        return text
+    lengths = [stage.generations for stage in condition.stages]
+    replicates = [run["replicate"] for run in failed]
+    never_valid = sum(
+        not any(map(math.isfinite, history["best"][-1 - lengths[-1] :]))
+        for history in read_histories(folder, name, replicates, ["best"], lengths)
+    )
+    causes = []
+    if never_valid:
+        stage = " of the last stage" if len(lengths) > 1 else ""
+        causes.append(f"In {never_valid:,}, every evaluation{stage} was invalid (NaN or infinite).")
+    if later := len(failed) - never_valid:
+        causes.append(
+            f"In {later:,}, the champion was given NaN or an infinity when it was scored."
+        )
+    return " ".join([text, *causes])

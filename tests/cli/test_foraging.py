@@ -89,6 +89,7 @@ def test_a_choice_once_made_stands_and_nothing_is_run_again(folder, mtevo):
     loser = next(f"rate-{n}" for n in range(7) if f"rate-{n}" not in chosen)
     record = read(folder / "runs" / loser / "000/run.json")
     record["scores"]["best"] = 99
+    del record["checksum"]  # or the edit would be taken for damage
     (folder / "runs" / loser / "000/run.json").write_text(json.dumps(record))
     before = snapshot(folder)
     for only in ([], ["--only", f"{next(iter(chosen))}-robots-2"]):
