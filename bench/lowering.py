@@ -41,9 +41,9 @@ def generations(preset: str) -> Iterator[tuple[str, str, str]]:
     seen = set()
     for condition in each_program(load_study(preset).every_condition()[::-1]):
         plan = condition.plan(0, 0)
-        evolver = plan.evolver
-        for number, (settings, stage) in enumerate(zip(condition.stages, plan.stages, strict=True)):
-            evolver = plan.restarts.get(number, evolver)
+        for settings, evolver, stage in zip(
+            condition.stages, plan.evolvers, plan.stages, strict=True
+        ):
             if condition.structure(settings) not in seen:
                 seen.add(condition.structure(settings))
                 yield f"{condition.name}: {settings.task}", *_texts(evolver, stage.problem)

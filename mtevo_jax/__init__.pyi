@@ -22,7 +22,6 @@ from .core.pytree import pytree as pytree
 from .core.pytree import static as static
 from .core.pytree import take as take
 from .engine.archipelago import on_islands as on_islands
-from .engine.conformance import ConformanceError as ConformanceError
 from .engine.conformance import check_evolver as check_evolver
 from .engine.conformance import check_problem as check_problem
 from .engine.curriculum import Stage as Stage
@@ -45,6 +44,7 @@ from .ga.selection import tournament as tournament
 from .graph.decoding import GraphDecoder as GraphDecoder
 from .grid.own_tasks import GridTask as GridTask
 from .grid.senses import around as around
+from .inputs.errors import ConformanceError as ConformanceError
 from .inputs.errors import InputError as InputError
 from .kernel.fusing import fuse as fuse
 from .study.workers import WorkError as WorkError

@@ -50,6 +50,14 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
+def brief_turns(monkeypatch):
+    """Each turn of a study does one generation, and ends in a checkpoint."""
+    monkeypatch.setattr("mtevo_jax.study.turns.TURN_SECONDS", 0)
+    monkeypatch.setattr("mtevo_jax.study.training.CHUNK_SECONDS", 0)
+    monkeypatch.setattr("mtevo_jax.study.schedule.WORK_TO_SAVING", 0)
+
+
+@pytest.fixture
 def mtevo(monkeypatch, capsys, tmp_path):
     """Call the command in this process, from an empty folder. Gives (exit code, stdout, stderr)."""
     from mtevo_jax.cli.app import main

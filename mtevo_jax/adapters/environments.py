@@ -1,6 +1,5 @@
 """An environment with gymnax's `reset` and `step`, as a Problem."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,11 +9,16 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Key
 
+from mtevo_jax.adapters.actions import action_of, output_count
+from mtevo_jax.adapters.defaults import fill_in_params
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.pytree import pytree, static
-from mtevo_jax.core.sums import divide, ordered_sum
+from mtevo_jax.core.sums import ordered_mean
+from mtevo_jax.core.tracing import in_types_of, widened
 from mtevo_jax.graph.circuit import build_circuit
 from mtevo_jax.graph.genomes import Graphs
+from mtevo_jax.inputs.blame import result_of
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.kernel.fusing import fuse
 
 
@@ -22,8 +26,8 @@ from mtevo_jax.kernel.fusing import fuse
 class Gymnax:
     """Fitness is the mean return of `episodes`, which are the same for all of a generation.
 
-    A NEAT network is fed the flattened observation. Its highest output picks a discrete action,
-    and a continuous one is scaled to its bounds. Other genomes need `policy(genome, observation)`.
+    A NEAT network is fed the flattened observation, and acts in a Discrete or a Box space. Other
+    genomes and spaces need `policy(genome, observation)`.
     """
 
     environment: Any = static()
@@ -31,12 +35,14 @@ class Gymnax:
     episodes: int = static(default=1)
     policy: Callable[..., Any] | None = static(default=None)
     steps: int = static(default=0)  # at most; by default, what the params say
+    defaults_of: Any = static(default=None)
 
     def __post_init__(self) -> None:
-        if self.params is None:
-            object.__setattr__(self, "params", self.environment.default_params)
-        if not self.steps:
-            object.__setattr__(self, "steps", int(self.params.max_steps_in_episode))
+        fill_in_params(self, self.environment)
+        if self.episodes < 1 or self.steps < 0:
+            raise InputError("Gymnax needs 1 or more episodes, and steps that are not negative.")
+        if not self.steps and not hasattr(self.params, "max_steps_in_episode"):
+            raise InputError("the params have no max_steps_in_episode, so give Gymnax steps.")
 
     @property
     def inputs(self) -> int:
@@ -45,8 +51,7 @@ class Gymnax:
 
     @property
     def outputs(self) -> int:
-        space = self.environment.action_space(self.params)
-        return space.n if hasattr(space, "n") else math.prod(space.shape)
+        return output_count(self.environment.action_space(self.params))
 
     @property
     def deterministic(self) -> bool:
@@ -60,7 +65,7 @@ class Gymnax:
         returns = jax.vmap(jax.vmap(fuse(partial(self._episode, key)), (None, 0)), (0, None))(
             genomes, numbers
         )
-        return Scores(divide(ordered_sum(returns.T), jnp.float32(self.episodes)), {}), None
+        return Scores(ordered_mean(returns.T, self.episodes), {}), None
 
     def _episode(self, key: Key[Array, ""], genome: Genomes, number: Array) -> Array:
         act, memory = self._actor(genome)
@@ -75,20 +80,19 @@ class Gymnax:
             observation, world, reward, *ends, _ = self.environment.step(
                 key_at(time), world, action, self.params
             )
-            total += jnp.reshape(reward, ()).astype(jnp.float32)
-            # An environment may change a type in its first step, which a loop cannot carry.
-            carried = jax.tree.map(
-                lambda new, old: jnp.asarray(new, old.dtype), (observation, world), now[3:5]
-            )
-            return time + 1, jnp.stack(ends).any(), total, *carried, memory
+            total += jnp.reshape(reward, ())
+            return time + 1, jnp.stack(ends).any(), total, observation, world, memory
 
         reset = self.environment.reset(key_at(0), self.params)
-        start = jnp.int32(1), jnp.array(False), jnp.float32(0), *reset, memory
-        return lax.while_loop(lambda now: (now[0] <= self.steps) & ~now[1], step, start)[2]
+        start = widened(step, (jnp.int32(1), jnp.array(False), jnp.float32(0), *reset, memory))
+        last = self.steps or self.params.max_steps_in_episode
+        return lax.while_loop(
+            lambda now: (now[0] <= last) & ~now[1], lambda now: in_types_of(now, step(now)), start
+        )[2]
 
     def _actor(self, genome: Genomes) -> tuple[Callable[[Any, Any], tuple[Any, Any]], Any]:
         if policy := self.policy:
-            return lambda observation, _: (policy(genome, observation), None), None
+            return lambda observation, _: (result_of(policy, genome, observation), None), None
         if not isinstance(genome, Graphs):
             raise TypeError("these genomes are no NEAT networks, so Gymnax needs a policy")
         if (genome.inputs, genome.outputs) != (self.inputs, self.outputs):
@@ -101,9 +105,6 @@ class Gymnax:
         def act(observation: Any, values: Array) -> tuple[Array, Array]:
             inputs = jnp.concatenate([jnp.ravel(one) for one in jax.tree.leaves(observation)])
             values = circuit.update(inputs.astype(jnp.float32), values)
-            outputs = circuit.outputs(values)
-            if hasattr(space, "n"):
-                return outputs.argmax(), values
-            return space.low + outputs.reshape(space.shape) * (space.high - space.low), values
+            return action_of(circuit.outputs(values), space), values
 
         return act, circuit.at_rest()

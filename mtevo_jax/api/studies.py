@@ -15,7 +15,8 @@ from mtevo_jax.results.folder import REPORT_FOLDERS, ResultsFolder, Row
 from mtevo_jax.study.analyses import run_analyses
 from mtevo_jax.study.choice import faster_machine
 from mtevo_jax.study.cluster import Cluster
-from mtevo_jax.study.continuation import default_folder
+from mtevo_jax.study.continuation import combine, default_folder
+from mtevo_jax.study.identity import check_code
 from mtevo_jax.study.machine import Machine
 from mtevo_jax.study.settings import Study
 from mtevo_jax.study.shrinking import run_in_what_fits
@@ -96,6 +97,9 @@ def training_site(
 ) -> Site:
     """Here `auto` is the device that the forecast finds faster for this study."""
     site = find_site(device, workers, client)
+    if folder.manifest_path.is_file() and any(one.own_code for one in study.conditions):
+        combine(study, folder)
+        check_code(study, folder, site)  # here too, so that a dry run refuses what a run would
     if device == "auto" and client is None:
         site, reason = faster_machine(study, folder, workers, second_phase=second_phase)
         if reason:

@@ -41,7 +41,7 @@ def doctor_command(name_or_path: str | None) -> None:
     import jax
     import llvmlite.binding as llvm
 
-    from mtevo_jax.engine.conformance import blaming
+    from mtevo_jax.inputs.blame import blaming
     from mtevo_jax.kernel.cpu import processor
     from mtevo_jax.presets.checkup import fallbacks_of
 

@@ -12,12 +12,12 @@ from mtevo_jax.core.pytree import pytree, static
 class Bound:
     """Floats are traced, so a sweep over them compiles once. Other settings may set shapes."""
 
-    function: Callable[..., Any] = static()
+    func: Callable[..., Any] = static()  # as `functools.partial` names it
     fixed: tuple[tuple[str, Any], ...] = static()
     traced: dict[str, Any]
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.function(*arguments, **dict(self.fixed), **self.traced)
+        return self.func(*arguments, **dict(self.fixed), **self.traced)
 
 
 def bind(function: Callable[..., Any], settings: Mapping[str, Any]) -> Bound:

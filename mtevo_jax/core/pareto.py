@@ -14,9 +14,11 @@ def non_dominated(points: Float[np.ndarray, "points objectives"]) -> Int[np.ndar
 
 
 def hypervolume(points: ArrayLike, reference: ArrayLike | float = 0.0) -> float:
-    """The volume above `reference` that the points dominate."""
+    """The volume above `reference` that the valid points dominate."""
+    if np.size(points) == 0:
+        return 0.0
     gains = np.atleast_2d(np.asarray(points, float)) - np.asarray(reference, float)
-    return _volume(gains[(gains > 0).all(axis=1)]) if gains.size else 0.0
+    return _volume(gains[(np.isfinite(gains) & (gains > 0)).all(axis=1)])
 
 
 def _volume(points: np.ndarray) -> float:

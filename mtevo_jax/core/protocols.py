@@ -1,7 +1,8 @@
 """What the engine asks of a problem and of an evolver. Both are pytrees with pure methods."""
 
 import sys
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from jaxtyping import Array, Key
 
@@ -43,9 +44,37 @@ class Evolver(Protocol):
         """Take in the candidates, with their scores."""
 
 
+class IndexOperator(NamedTuple):
+    """An operator that picks among `size` things. An evolver's `index_operators` lists its own."""
+
+    operator: Callable[..., Array]
+    size: int
+    pick: Callable[[Key[Array, ""], Scores], Array]  # a pytree that calls it as the evolver does
+
+
+def index_operators(evolver: Evolver) -> list[IndexOperator]:
+    return evolver.index_operators() if hasattr(evolver, "index_operators") else []
+
+
 def describe(evolver: Evolver, state: Any) -> dict[str, Array]:
     """Scalars for the history, from an evolver that has a `describe` method."""
     return evolver.describe(state) if hasattr(evolver, "describe") else {}
+
+
+def recall(evolver: Evolver, state: T) -> T:
+    """The state with its survivors as its population, so that they can be scored again.
+
+    Only an evolver that keeps individuals outside its population has this method.
+    """
+    return evolver.recall(state) if hasattr(evolver, "recall") else state
+
+
+def refresh(evolver: Evolver, state: T, scores: Scores) -> T:
+    """The state with new scores for its population, from the same task.
+
+    Only an evolver whose `rescore` also starts its search anew has this method.
+    """
+    return getattr(evolver, "refresh", evolver.rescore)(state, scores)
 
 
 def make_room(evolver: Evolver, tree: T) -> tuple[T, int]:

@@ -52,6 +52,11 @@ def _register(cls: type[T]) -> None:
     _registered.add(cls)
 
 
+def path_name(path: Any) -> str:
+    """A leaf's name in a file, such as `links/weight`."""
+    return jax.tree_util.keystr(path, simple=True, separator="/")
+
+
 def take(tree: T, index: Any) -> T:
     """Index the first axis of every leaf."""
     return jax.tree.map(lambda leaf: leaf[index], tree)

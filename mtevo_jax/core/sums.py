@@ -4,9 +4,12 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float, Real
 
 from mtevo_jax.kernel.fusing import fuse
+
+# Enough for a sum of 2^24 terms, with a factor of some hundreds on top.
+ROOM = 2.0**32
 
 
 def ordered_sum(values: Float[Array, "terms *rest"]) -> Float[Array, "*rest"]:
@@ -16,6 +19,38 @@ def ordered_sum(values: Float[Array, "terms *rest"]) -> Float[Array, "*rest"]:
     while len(values) > 1:
         values = values[: len(values) // 2] + values[len(values) // 2 :]
     return values[0]
+
+
+def headroom(values: Float[Array, "terms *rest"]) -> Float[Array, "*rest"]:
+    """A factor that keeps sums and differences of the finite values from overflow and underflow.
+
+    It is 1 unless they lie at an end of their type's range, and else a power of two, so that
+    scaling by it rounds nothing. The values have 32 bits or more.
+    """
+    limits = jnp.finfo(values.dtype)
+    largest = jnp.where(jnp.isfinite(values), jnp.abs(values), 0).max(axis=0)
+    up = jnp.where(largest < limits.tiny * ROOM, ROOM, 1)
+    return jnp.where(largest > limits.max / ROOM, 1 / ROOM, up).astype(values.dtype)
+
+
+def unscaled(
+    values: Float[Array, "*rest"], factor: Float[Array, "*#rest"]
+) -> Float[Array, "*rest"]:
+    """Undo `headroom`. A finite value stays finite, though rounding took it past the largest."""
+    largest = jnp.finfo(values.dtype).max
+    inverse = jnp.where(factor == 1, 1, jnp.where(factor < 1, ROOM, 1 / ROOM))
+    return jnp.where(jnp.isfinite(values), jnp.clip(values * inverse, -largest, largest), values)
+
+
+def at_least_32_bits(values: Real[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return values.astype(jnp.promote_types(values.dtype, jnp.float32))
+
+
+def ordered_mean(values: Real[Array, "terms *rest"], count: ArrayLike) -> Float[Array, "*rest"]:
+    """`ordered_sum` over `count`, which is finite whenever the values are."""
+    values = at_least_32_bits(values)
+    factor = headroom(values)
+    return unscaled(divide(ordered_sum(values * factor), jnp.asarray(count, values.dtype)), factor)
 
 
 def exactly(formula: Callable[..., Array]) -> Callable[..., Array]:

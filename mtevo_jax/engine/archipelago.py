@@ -1,6 +1,7 @@
 """Any evolver, run separately on each of several islands."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jaxtyping import Array, Key
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Genomes, Population, Scores
-from mtevo_jax.core.protocols import Evolver
+from mtevo_jax.core.protocols import Evolver, IndexOperator, index_operators, recall, refresh
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
 from mtevo_jax.engine.migration import Migrating, random_peer
 from mtevo_jax.inputs.errors import InputError
@@ -34,6 +35,12 @@ class Archipelago:
     def rescore(self, state: list[Any], scores: Scores) -> list[Any]:
         return self._each("rescore", state, _parted(scores, self._each("population", state)))
 
+    def recall(self, state: list[Any]) -> list[Any]:
+        return self._each(recall, state)
+
+    def refresh(self, state: list[Any], scores: Scores) -> list[Any]:
+        return self._each(refresh, state, _parted(scores, self._each("population", state)))
+
     def adopt(self, state: list[Any], population: Population) -> list[Any]:
         return self._each("adopt", state, _parted(population, self._each("population", state)))
 
@@ -46,8 +53,15 @@ class Archipelago:
         asked = jax.eval_shape(lambda: [genomes for genomes, _ in self._each("ask", keys, state)])
         return self._each("tell", keys, state, _parted(candidates, asked))
 
-    def _each(self, method: str, *arguments: list[Any]) -> list[Any]:
-        calls: Iterator[Callable[..., Any]] = (getattr(one, method) for one in self.evolvers)
+    def index_operators(self) -> list[IndexOperator]:
+        return [one for evolver in self.evolvers for one in index_operators(evolver)]
+
+    def _each(self, method: str | Callable[..., Any], *arguments: list[Any]) -> list[Any]:
+        """`method` is a method's name, or a function that takes an evolver first."""
+        calls = [
+            getattr(one, method) if isinstance(method, str) else partial(method, one)
+            for one in self.evolvers
+        ]
         return [jax.vmap(call)(*own) for call, *own in zip(calls, *arguments, strict=True)]
 
     def _keys(self, key: Key[Array, ""]) -> list[Any]:

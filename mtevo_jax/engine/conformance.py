@@ -1,8 +1,7 @@
 """Checks that tell an author what is wrong with a Problem or an Evolver."""
 
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -12,12 +11,14 @@ import numpy as np
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.pytree import take
-from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.fingerprints import is_library
+from mtevo_jax.engine.indices import check_indices
+from mtevo_jax.inputs.blame import blaming, result_of
+from mtevo_jax.inputs.errors import ConformanceError
 
-
-class ConformanceError(InputError):
-    pass
+# The columns that a history has of its own, besides `best_` and each part's name.
+HISTORY_COLUMNS = ("condition", "replicate", "stage", "generation", "best", "mean", "invalid")
+# JAX only warns of `counts.at[0].add(0.5)` on an array of integers, and drops the fraction.
+TRUNCATION = r"scatter inputs have incompatible types.* dtype=b?float\d+ to dtype=(u?int|bool)"
 
 
 def check_problem(problem: Any, genomes: Genomes) -> None:
@@ -72,7 +73,7 @@ def check_evolver(evolver: Any, problem: Any) -> None:
 
 
 def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[str]:
-    """The checks that need only tracing, and no compiling. Gives the part scores' names."""
+    """The checks that need no generation to be compiled. Gives the part scores' names."""
     name, key = type(evolver).__name__, draws.named_key(0, "check")
     _check_part(evolver, ["init", "population", "rescore", "ask", "tell"])
     state = _traced(evolver, "init", key)
@@ -82,12 +83,20 @@ def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[s
     if not breeding:
         return list(scores.parts)
     state = _traced(evolver, "rescore", state, scores)
+    held = _traced(evolver, "population", state).scores.fitness.dtype
+    _demand(
+        jnp.promote_types(held, scores.fitness.dtype) == held,
+        f"{name}.rescore keeps scores of {scores.fitness.dtype} as {held}, which loses digits.",
+    )
+    _check_description(evolver, state, scores.parts)
     asked = _traced(evolver, "ask", key, state)
     _demand(
         isinstance(asked, tuple) and len(asked) == 2, f"{name}.ask should give (genomes, state)."
     )
     candidates = Population(asked[0], _check_problem_shapes(problem, asked[0]))
     _demand_like(state, _traced(evolver, "tell", key, asked[1], candidates), f"{name}.tell")
+    with blaming(f"an operator of {name}"):
+        check_indices(evolver, problem)
     return list(scores.parts)
 
 
@@ -130,28 +139,28 @@ def _check_part(part: Any, members: list[str]) -> None:
 
 
 def _traced(part: Any, method: str, *arguments: Any) -> Any:
-    with blaming(f"{type(part).__name__}.{method}"):
-        return jax.eval_shape(lambda part, *given: getattr(part, method)(*given), part, *arguments)
+    def call(part: Any, *given: Any) -> Any:
+        bound = getattr(part, method)
+        # A problem that has no state says so with None.
+        is_optional = method == "init" and hasattr(part, "evaluate")
+        return bound(*given) if is_optional else result_of(bound, *given)
+
+    with blaming(f"{type(part).__name__}.{method}"), warnings.catch_warnings():
+        warnings.filterwarnings("error", TRUNCATION)
+        return jax.eval_shape(call, part, *arguments)
 
 
-@contextmanager
-def blaming(subject: str) -> Iterator[None]:
-    """Tell an error in a user's code by its last line there."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        # Code that was sent to a worker no longer knows its file.
-        own = [f" in {f.name}, at line {f.lineno}" for f in frames if not is_library(f.filename)]
-        hint = ""
-        if isinstance(error, jax.errors.JAXTypeError) or "Tracer" in str(error):
-            hint = " Use jax.numpy and jnp.where on traced values; what sets a shape is static()."
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise ConformanceError(
-            f"{subject} failed{''.join(own[-1:])}: {type(error).__name__}: {cause}.{hint}"
-        ) from error
+def _check_description(evolver: Any, state: Any, parts: Iterable[str]) -> None:
+    if not hasattr(evolver, "describe"):
+        return
+    name = type(evolver).__name__
+    for key, value in _traced(evolver, "describe", state).items():
+        _demand(value.shape == (), f"{name}.describe should give one number as {key!r}.")
+        _demand(
+            key not in (*HISTORY_COLUMNS, *(f"best_{part}" for part in parts)),
+            f"{name}.describe gives {key!r}, which would overwrite the history's own column. "
+            "Give it another name.",
+        )
 
 
 def _demand_like(before: Any, after: Any, subject: str) -> None:
@@ -163,13 +172,20 @@ def _demand_like(before: Any, after: Any, subject: str) -> None:
         _demand(
             old.get(path) == new.get(path),
             f"{subject} changes state{path} from {old.get(path, 'absent')} to "
-            f"{new.get(path, 'absent')}. A loop needs the same shapes and types each time.",
+            f"{new.get(path, 'absent')}. A loop needs the same shapes and types each time, "
+            "so start a float at 0.0, not 0.",
         )
 
 
 def _same(one: Any, other: Any) -> bool:
-    pairs = zip(jax.tree.leaves(one), jax.tree.leaves(other), strict=True)
-    return all(np.allclose(a, b, rtol=1e-4, atol=1e-6, equal_nan=True) for a, b in pairs)
+    """Up to rounding, at whatever scale the values have."""
+
+    def close(first: Any, second: Any) -> bool:
+        sizes = np.abs(np.asarray(first, float))
+        usual = np.median(sizes[np.isfinite(sizes)]) if np.isfinite(sizes).any() else 0
+        return np.allclose(first, second, rtol=1e-4, atol=1e-5 * usual, equal_nan=True)
+
+    return all(map(close, jax.tree.leaves(one), jax.tree.leaves(other)))
 
 
 def _demand(holds: Any, fault: str) -> None:

@@ -13,6 +13,7 @@ from mtevo_jax.core.compilation import program
 from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import Evolver, Problem, make_room
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
+from mtevo_jax.engine.indices import check_indices
 from mtevo_jax.engine.record import Record
 from mtevo_jax.engine.stage import StageState, advance, begin_stage
 
@@ -61,6 +62,7 @@ def evolve(key: Array, evolver: Evolver, stages: Sequence[Stage]) -> list[StageR
     evolver_state, results = start(key, evolver), []
     for number, stage in enumerate(stages):
         parts, length = (stage_key(key, number), evolver, stage.problem), stage.generations
+        check_indices(evolver, stage.problem)
         state, first = begin(*parts, evolver_state)
         if traced:
             state, later = advance(*parts, state, length, length, stage.until)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Key
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import pytree
+from mtevo_jax.inputs.blame import result_of
 
 
 @pytree
@@ -31,4 +32,4 @@ class Decoded:
         return self.problem.init(key)
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: Any) -> tuple[Scores, Any]:
-        return self.problem.evaluate(key, self.decode(genomes), state)
+        return self.problem.evaluate(key, result_of(self.decode, genomes), state)

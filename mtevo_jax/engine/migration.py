@@ -16,8 +16,16 @@ from jaxtyping import Array, Int32, Key
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
-from mtevo_jax.core.protocols import describe, make_room
+from mtevo_jax.core.protocols import (
+    IndexOperator,
+    describe,
+    index_operators,
+    make_room,
+    recall,
+    refresh,
+)
 from mtevo_jax.core.pytree import pytree, static, take
+from mtevo_jax.inputs.blame import result_of
 
 T = TypeVar("T")
 
@@ -52,7 +60,7 @@ def migrate(
     """
     if islands.count == 1:
         return population
-    senders = jnp.asarray(topology(key, islands.count))
+    senders = jnp.asarray(result_of(topology, key, islands.count))
     if senders.ndim != 2 or len(senders) != islands.count or senders.dtype.kind not in "iu":
         raise ValueError(
             f"a topology should give whole numbers in {islands.count} rows, one for each island, "
@@ -96,6 +104,12 @@ class Migrating:
     def rescore(self, state: Any, scores: Scores) -> Any:
         return self.evolver.rescore(state, scores)
 
+    def recall(self, state: Any) -> Any:
+        return recall(self.evolver, state)
+
+    def refresh(self, state: Any, scores: Scores) -> Any:
+        return refresh(self.evolver, state, scores)
+
     def adopt(self, state: Any, population: Population) -> Any:
         return self.evolver.adopt(state, population)
 
@@ -109,6 +123,16 @@ class Migrating:
 
     def describe(self, state: Any) -> dict[str, jax.Array]:
         return describe(self.evolver, state)
+
+    def index_operators(self) -> list[IndexOperator]:
+        inner = index_operators(self.evolver)
+        if self.islands.count == 1:
+            return inner
+        senders = Partial(Migrating._senders, self)
+        return [*inner, IndexOperator(self.topology, self.islands.count, senders)]
+
+    def _senders(self, key: Key[Array, ""], scores: Scores) -> Array:
+        return result_of(self.topology, key, self.islands.count)
 
     def make_room(self, tree: T) -> tuple[T, int]:
         return make_room(self.evolver, tree)

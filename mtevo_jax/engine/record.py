@@ -5,7 +5,7 @@ from jaxtyping import Array, Float, Int32
 
 from mtevo_jax.core.population import Scores, merit
 from mtevo_jax.core.pytree import pytree, take
-from mtevo_jax.core.sums import divide, ordered_sum
+from mtevo_jax.core.sums import ordered_mean
 
 
 @pytree
@@ -18,10 +18,9 @@ class Record:
 
 def make_record(population: Scores, evaluated: Scores, evolver: dict[str, Array]) -> Record:
     valid = jnp.isfinite(population.fitness)
-    total = ordered_sum(jnp.where(valid, population.fitness, 0))
     return Record(
         best=take(population, jnp.argmax(merit(population.fitness))),
-        mean=divide(total, valid.sum(dtype=total.dtype)),
+        mean=ordered_mean(jnp.where(valid, population.fitness, 0), valid.sum(dtype=jnp.int32)),
         invalid=(~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32),
         evolver=evolver,
     )

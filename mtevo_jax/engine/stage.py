@@ -9,8 +9,10 @@ from jax import lax
 from jaxtyping import Array, Int32, Key, ScalarLike
 
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
-from mtevo_jax.core.protocols import Evolver, Problem, describe
+from mtevo_jax.core.protocols import Evolver, Problem, describe, recall
 from mtevo_jax.core.pytree import choose, pytree
+from mtevo_jax.core.sums import at_least_32_bits
+from mtevo_jax.engine.noise import with_fresh_scores
 from mtevo_jax.engine.record import Record, make_record
 from mtevo_jax.kernel.fusing import fuse_on_cpu
 
@@ -34,6 +36,7 @@ def begin_stage(
 ) -> tuple[StageState, Record]:
     """Generation 0: score the population that is handed on, afresh."""
     init_key, evaluate_key = _generation_keys(key, jnp.int32(0), 2)
+    evolver_state = recall(evolver, evolver_state)
     genomes = evolver.population(evolver_state).genomes
     scores, problem_state = problem.evaluate(evaluate_key, genomes, problem.init(init_key))
     state = StageState(
@@ -59,14 +62,15 @@ def step(
     key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState
 ) -> tuple[StageState, Record]:
     """One generation. `key` is the stage's; the generation's own is derived from its number."""
-    proposal = propose(key, evolver, state)
+    proposal = propose(key, evolver, problem, state)
     evaluated = problem.evaluate(proposal.evaluate_key, proposal.genomes, state.problem)
     return settle(evolver, problem, state, proposal, *evaluated)
 
 
-def propose(key: Key[Array, ""], evolver: Evolver, state: StageState) -> Proposal:
+def propose(key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState) -> Proposal:
     ask_key, evaluate_key, tell_key = _generation_keys(key, state.generation + 1, 3)
-    genomes, evolver_state = evolver.ask(ask_key, state.evolver)
+    parents = with_fresh_scores(evaluate_key, evolver, problem, state.evolver, state.problem)
+    genomes, evolver_state = evolver.ask(ask_key, parents)
     return Proposal(genomes, evolver_state, evaluate_key, tell_key)
 
 
@@ -113,7 +117,8 @@ def advance(
         return lax.fori_loop(0, generations, loop_body, (state, history))
 
     def goes_on(carry: tuple[StageState, Record]) -> Array:
-        short = merit(carry[0].champion.scores.fitness) < jnp.float32(until)
+        fitness = at_least_32_bits(merit(carry[0].champion.scores.fitness))
+        short = fitness < jnp.asarray(until, fitness.dtype)
         return short & (carry[0].generation - state.generation < generations)
 
     return lax.while_loop(

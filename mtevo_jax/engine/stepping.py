@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
@@ -15,7 +16,13 @@ def init(key: Array, evolver: Evolver, problem: Problem | None = None) -> Any:
     """A first population. With a `problem` it is scored, and the state then keeps part scores."""
     init_key, score_key = draws.split(draws.typed(key), 2)
     state = evolver.init(init_key)
-    return state if problem is None else begin_stage(score_key, evolver, problem, state)[0].evolver
+    if problem is not None:
+        state = begin_stage(score_key, evolver, problem, state)[0].evolver
+    # The state keeps its types from here on, so it must hold the widest scores that it can be told.
+    held = evolver.population(state).scores
+    if all(one.dtype == jnp.result_type(float) for one in jax.tree.leaves(held)):
+        return state
+    return evolver.rescore(state, jax.tree.map(lambda one: one.astype(float), held))
 
 
 def ask(key: Array, evolver: Evolver, state: Any) -> tuple[Genomes, Any]:
@@ -28,7 +35,7 @@ def tell(
 ) -> Any:
     """`scores` may be just the fitness of each genome. Higher is better."""
     if not isinstance(scores, Scores):
-        scores = Scores(jnp.asarray(scores).astype(jnp.float32), {})
+        scores = Scores(jnp.asarray(scores).astype(float), {})
     held, absent = evolver.population(state).scores, jnp.full(scores.fitness.shape, jnp.nan)
     parts = {
         name: scores.parts.get(name, absent).astype(one.dtype) for name, one in held.parts.items()

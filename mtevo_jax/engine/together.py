@@ -21,7 +21,7 @@ def advance_together(
     keys, evolvers, problems = zip(*parts, strict=True)
 
     def generation(states: list[StageState]) -> tuple[list[StageState], list[Record]]:
-        proposals = list(map(jax.vmap(propose), keys, evolvers, states))
+        proposals = list(map(jax.vmap(propose), keys, evolvers, problems, states))
         calls = [
             (problem, proposal.evaluate_key, proposal.genomes, state.problem)
             for problem, proposal, state in zip(problems, proposals, states, strict=True)

@@ -11,8 +11,11 @@ from jaxtyping import Array, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes, Population, Scores
+from mtevo_jax.core.protocols import IndexOperator
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
 from mtevo_jax.ga.selection import keep_best, roulette
+from mtevo_jax.inputs.blame import named_with_line, result_of
+from mtevo_jax.inputs.errors import ConformanceError
 
 
 @pytree
@@ -28,8 +31,8 @@ class GeneticAlgorithm:
     - `select(key, scores, count)` gives the parents' indices;
     - `survive(key, scores, count)` gives indices into the parents followed by the children.
 
-    Under noise an old score means little. With `elites`, that many of the best parents are
-    evaluated again beside the children, and the other parents die.
+    Under noise an old score means little, so the engine scores the parents again in each
+    generation. With `elites` only that many of the best are, and the other parents die.
     """
 
     sample: Callable[..., Genomes]
@@ -52,7 +55,7 @@ class GeneticAlgorithm:
 
     def init(self, key: Key[Array, ""]) -> Population:
         unscored = Scores(jnp.full(self.size, jnp.nan, jnp.float32), {})
-        return Population(self.sample(key, self.size), unscored)
+        return Population(result_of(self.sample, key, self.size), unscored)
 
     def population(self, state: Population) -> Population:
         return state
@@ -66,26 +69,21 @@ class GeneticAlgorithm:
     def ask(self, key: Key[Array, ""], state: Population) -> tuple[Genomes, Population]:
         """The children, then the newcomers: one batch, so that one rollout scores them all."""
         select_key, crossover_key, mutate_key, sample_key = draws.split(key, 4)
-        pairs = (self.size + 1) // 2
-        parents = self.select(select_key, state.scores, 2 * pairs)
-        if parents.shape != (2 * pairs,) or parents.dtype.kind not in "iu":
-            raise ValueError(
-                f"select should give {2 * pairs} indices, not {parents.dtype} of shape "
-                f"{parents.shape}"
-            )
-        daughters, sons = self.crossover(
+        parents = self._parents(select_key, state.scores)
+        daughters, sons = result_of(
+            self.crossover,
             crossover_key,
             take(state.genomes, parents[0::2]),
             take(state.genomes, parents[1::2]),
         )
         children = take(concatenate(daughters, sons), slice(self.size))
-        candidates = self.mutate(mutate_key, children)
+        candidates = result_of(self.mutate, mutate_key, children)
         if type(candidates) is not type(children) and not isinstance(children, jax.Array):
             raise ValueError(f"mutate should give a {type(children).__name__}, as it was given")
         if self.newcomers:
             candidates = concatenate(candidates, self.sample(sample_key, self.newcomers))
         if self.elites:
-            best = self.survive(sample_key, state.scores, self.elites)
+            best = _indices(self.survive, sample_key, state.scores, self.elites)
             candidates = concatenate(candidates, take(state.genomes, best))
         return candidates, state
 
@@ -97,6 +95,32 @@ class GeneticAlgorithm:
         parents = state if self.elites is None else take(candidates, slice(others, None))
         everyone, count = concatenate(parents, candidates), len(parents.scores.fitness) + self.size
         rivals = take(everyone.scores, slice(count))
-        survivors = self.survive(key, rivals, self.size - self.newcomers)
+        survivors = self._survivors(key, rivals)
+        survivors = jnp.where(survivors < 0, survivors + count, survivors)  # as in NumPy
         newcomers = count + jnp.arange(self.newcomers, dtype=survivors.dtype)
         return take(everyone, jnp.concatenate([survivors, newcomers]))
+
+    def index_operators(self) -> list[IndexOperator]:
+        rivals = self.size + (self.size if self.elites is None else self.elites)
+        return [
+            IndexOperator(self.select, self.size, Partial(GeneticAlgorithm._parents, self)),
+            IndexOperator(self.survive, rivals, Partial(GeneticAlgorithm._survivors, self)),
+        ]
+
+    def _parents(self, key: Key[Array, ""], scores: Scores) -> Array:
+        return _indices(self.select, key, scores, self.size + self.size % 2)
+
+    def _survivors(self, key: Key[Array, ""], rivals: Scores) -> Array:
+        return _indices(self.survive, key, rivals, self.size - self.newcomers)
+
+
+def _indices(
+    operator: Callable[..., Array], key: Key[Array, ""], scores: Scores, count: int
+) -> Array:
+    indices = jnp.asarray(result_of(operator, key, scores, count))
+    if indices.shape != (count,) or indices.dtype.kind not in "iu":
+        raise ConformanceError(
+            f"{named_with_line(operator)} should give {count} indices, not {indices.dtype} of "
+            f"shape {indices.shape}."
+        )
+    return indices

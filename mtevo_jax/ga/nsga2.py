@@ -1,13 +1,16 @@
-"""NSGA-II (Deb et al., 2002), as two operators that take the part scores for objectives."""
+"""NSGA-II (Deb et al., 2002), as two operators that take the part scores for objectives.
+
+A genome whose fitness or any part is invalid ranks behind all the others.
+"""
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Float32, Int32, Key
+from jaxtyping import Array, Float, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Scores
-from mtevo_jax.core.sums import divide
+from mtevo_jax.core.sums import at_least_32_bits, divide, headroom
 
 
 def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
@@ -47,18 +50,27 @@ def non_dominated_ranks(points: Float[Array, "points objectives"]) -> Int32[Arra
 
 def crowding_distances(
     points: Float[Array, "points objectives"], ranks: Int32[Array, " points"]
-) -> Float32[Array, " points"]:
-    """The gaps between a point's neighbours on its front, each as a share of the front's span."""
-    total = jnp.zeros(len(points), jnp.float32)
-    for column in jnp.where(jnp.isfinite(points), points, 0).astype(jnp.float32).T:
+) -> Float[Array, " points"]:
+    """The gaps between a point's neighbours on its front, each as a share of the front's span.
+
+    A front's two ends in an objective have infinite room, unless all the front ties in that
+    objective and not in another: which points are then the ends is an accident of their order.
+    """
+    points = at_least_32_bits(jnp.where(jnp.isfinite(points).all(axis=1)[:, None], points, 0))
+    points *= headroom(points)
+    highest = jax.ops.segment_max(points, ranks, len(points))
+    spans = (highest - jax.ops.segment_min(points, ranks, len(points)))[ranks]
+    counts = (spans > 0) | (spans == 0).all(axis=1, keepdims=True)
+
+    total = jnp.zeros(len(points), points.dtype)
+    for column, span, counted in zip(points.T, spans.T, counts.T, strict=True):
         order = jnp.lexsort((column, ranks))
         values, fronts = column[order], ranks[order]
         padded = jnp.pad(fronts, 1, constant_values=-1)
         inside = (padded[:-2] == fronts) & (padded[2:] == fronts)
-        span = jax.ops.segment_max(values, fronts, len(points))
-        span = (span - jax.ops.segment_min(values, fronts, len(points)))[fronts]
-        gaps = divide(jnp.roll(values, -1) - jnp.roll(values, 1), jnp.where(span > 0, span, 1))
-        total = total.at[order].add(jnp.where(inside, gaps, jnp.inf))
+        widths = jnp.roll(values, -1) - jnp.roll(values, 1)
+        gaps = jnp.where(inside, divide(widths, jnp.where(span > 0, span, 1)[order]), jnp.inf)
+        total = total.at[order].add(jnp.where(counted[order], gaps, 0))
     return total
 
 
@@ -68,5 +80,6 @@ def _standing(scores: Scores) -> tuple[Array, Array]:
             f"NSGA-II needs two or more part scores, but the problem gives {list(scores.parts)}"
         )
     points = jnp.stack([scores.parts[name] for name in sorted(scores.parts)], axis=1)
+    points = jnp.where(jnp.isfinite(scores.fitness)[:, None], points, jnp.nan)
     ranks = non_dominated_ranks(points)
     return ranks, crowding_distances(points, ranks)

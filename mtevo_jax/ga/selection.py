@@ -2,10 +2,11 @@
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Float32, Int32, Key
+from jaxtyping import Array, Float, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Scores, merit
+from mtevo_jax.core.sums import at_least_32_bits, headroom
 from mtevo_jax.kernel.fusing import fuse_on_cpu
 
 
@@ -45,7 +46,8 @@ def keep_best(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, "
 def _tickets(fitness: Float[Array, " individuals"]) -> Int32[Array, " individuals"]:
     """Shares of the wheel as integers, whose sum is the same in any order and on any device."""
     valid = jnp.isfinite(fitness)
-    share = jnp.where(valid, fitness, 0).astype(jnp.float32)
+    share = at_least_32_bits(jnp.where(valid, fitness, 0))
+    share *= headroom(share)
     share = jnp.where(valid, share - jnp.minimum(share.min(), 0), 0)
     largest = share.max()
     most_tickets = 2.0 ** (30 - len(fitness).bit_length())
@@ -53,7 +55,10 @@ def _tickets(fitness: Float[Array, " individuals"]) -> Int32[Array, " individual
     return jnp.where(largest > 0, tickets, valid | ~valid.any())
 
 
-def _inverse_power_of_two(value: Float32[Array, ""]) -> Float32[Array, ""]:
+def _inverse_power_of_two(value: Float[Array, ""]) -> Float[Array, ""]:
     """The power of two that scales `value` into [1, 2), so that scaling rounds nothing."""
-    exponent = lax.bitcast_convert_type(value, jnp.int32) >> 23
-    return lax.bitcast_convert_type(jnp.clip(254 - exponent, 1, 254) << 23, jnp.float32)
+    limits = jnp.finfo(value.dtype)
+    exponent = lax.bitcast_convert_type(value, f"int{limits.bits}") >> limits.nmant
+    highest = 2 * limits.maxexp - 2
+    inverse = jnp.clip(highest - exponent, 1, highest)
+    return lax.bitcast_convert_type(inverse << limits.nmant, value.dtype)

@@ -19,8 +19,8 @@ from mtevo_jax.grid.robot import Walk, first_visits
 from mtevo_jax.grid.rules import MOST_STEPS
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.grid.tasks import SCORED_CELLS, Task
+from mtevo_jax.inputs.blame import result_of
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.kernel.fusing import fuse
 
 Settings = Callable[[Callable[..., Any]], Mapping[str, Any]]  # those that a function takes
 
@@ -59,24 +59,23 @@ class OwnTask:
     score_episode: Bound
     maps: dict[str, Float32[Array, "layouts cells"]]
 
-    def summarise(
-        self, arena: Arena, walk: Walk
-    ) -> tuple[Int32[Array, ""], Int32[Array, " visits"]]:
-        return walk.layout, walk.cells
+    def summarise(self, arena: Arena, walk: Walk) -> tuple[Array, Array, Array]:
+        return walk.layout, walk.cells, first_visits(walk.cells)
 
-    def score(self, summaries: tuple[Array, Array]) -> Scores:
-        # A kernel of its own, so that the walks keep theirs if the user's score cannot have one.
-        episodes = jax.vmap(jax.vmap(fuse(self._score_path)))(*summaries)
-        mean = ordered_sum(episodes.T) * (1 / episodes.shape[1])
+    def score(self, summaries: tuple[Array, Array, Array]) -> Scores:
+        layouts, cells, new = summaries
+        # Outside the kernel, so that a score rounds as it does in the folders that users have.
+        each = jax.vmap(jax.vmap(self._score_path, (None, 1, 1)), (0, 1, 1))
+        mean = _mean(each(layouts[0], cells.T, new.T))
         return Scores(mean, {self.name: mean})
 
     def _score_path(
-        self, layout: Int32[Array, ""], cells: Int32[Array, " visits"]
+        self, layout: Int32[Array, ""], cells: Int32[Array, " visits"], new: Bool[Array, " visits"]
     ) -> Float32[Array, ""]:
         row, column = jnp.divmod(cells, self.columns)
-        path = {"row": row, "column": column, "new": first_visits(cells)}
+        path = {"row": row, "column": column, "new": new}
         path |= {name: values[layout, cells] for name, values in self.maps.items()}
-        score = jnp.asarray(self.score_episode(path))
+        score = jnp.asarray(result_of(self.score_episode, path))
         if score.shape:
             raise InputError(
                 f"the score of {self.name} should be one number for an episode, not an array "
@@ -91,6 +90,8 @@ class Mix:
 
     tasks: list[Task]
     weights: list[ScalarLike]  # which add up to 1
+    # The tasks whose weight is 0. They play no part, even where their score is invalid.
+    weightless: tuple[int, ...] = static(default=())
 
     @property
     def steps(self) -> int:
@@ -102,13 +103,21 @@ class Mix:
     def score(self, summaries: list[Any]) -> Scores:
         each = [task.score(own) for task, own in zip(self.tasks, summaries, strict=True)]
         parts = {name: part for one in each for name, part in one.parts.items()}
+        shares = [
+            jnp.float32(weight) * one.fitness
+            for number, (weight, one) in enumerate(zip(self.weights, each, strict=True))
+            if number not in self.weightless
+        ]
+        return Scores(ordered_sum(jnp.stack(shares)), parts)
 
-        def weighted(*scores: Array) -> Array:
-            pairs = zip(self.weights, scores, strict=True)
-            return ordered_sum(jnp.stack([jnp.float32(weight) * one for weight, one in pairs]))
 
-        # As a kernel, since XLA fuses a product into a sum on some devices and not on others.
-        return Scores(jax.vmap(fuse(weighted))(*(one.fitness for one in each)), parts)
+def _mean(scores: Float32[Array, "episodes networks"]) -> Float32[Array, " networks"]:
+    """It is finite if they are. Only constant factors leave XLA's rounding of a mix as it is."""
+    count = len(scores)
+    room = 2 ** count.bit_length()
+    total = ordered_sum(scores * (1 / room))
+    most = float(np.finfo(np.float32).max) * (1 - 2**-22) * count / room
+    return jnp.where(jnp.isinf(total), total, total.clip(-most, most)) * (room / count)
 
 
 def lay_out(
@@ -123,8 +132,10 @@ def lay_out(
         }
         if task.maps:
             rng = named_generator(0, "maps", name, scenario.digest, number)
-            maps |= task.maps(dict(maps), rng, **settings(task.maps))
-        sensed = np.asarray(task.senses(maps, **settings(task.senses)) if task.senses else [])
+            maps |= result_of(task.maps, dict(maps), rng, **settings(task.maps))
+        sensed = np.asarray(
+            result_of(task.senses, maps, **settings(task.senses)) if task.senses else []
+        )
         for what, values in [*maps.items(), *([("senses", sensed)] if task.senses else [])]:
             if np.shape(values)[-2 if what == "senses" else 0 :] != scenario.shape:
                 raise InputError(

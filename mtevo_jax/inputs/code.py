@@ -1,17 +1,15 @@
 """A user's own code in a study: what it is, and the settings that it is given.
 
-Only a study that the user runs may import anything. A results folder holds the code's name and
-fingerprint, and never the code.
+Only a study that the user runs may import anything. A results folder holds the code's name, and
+never the code.
 """
 
+import functools
 import inspect
-import pkgutil
-import runpy
-import sys
-import traceback
+import io
+import uuid
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
@@ -24,20 +22,22 @@ from pydantic import (
     model_validator,
 )
 
-from mtevo_jax.inputs.attachments import read_named
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.fingerprints import fingerprint
+from mtevo_jax.inputs.importing import imported
 from mtevo_jax.inputs.model import Model, plain_key, plain_keys
 from mtevo_jax.inputs.validation import nearest
 
-_loaded: dict[str, Any] = {}  # by fingerprint, so that JAX sees the same function each time
-
 
 @dataclass(frozen=True)
-class _Parcel:
-    """The code on its way to a worker. It is never written to a file."""
+class _Shipment:
+    """The code, pickled for its way to a worker. It is never written to a file."""
 
+    token: str = field(default="", compare=False)  # new each time that a study is read
     content: bytes = field(default=b"", compare=False, repr=False)
+
+
+_CACHED = type(functools.cache(len))
+_loaded: dict[str, Any] = {}  # by token, so that JAX sees the same function each time
 
 
 class Code(Model):
@@ -45,9 +45,8 @@ class Code(Model):
 
     model_config = ConfigDict(extra="allow")
 
-    code: str
-    fingerprint: str
-    _parcel: _Parcel = PrivateAttr(_Parcel())
+    code: str  # a label: within a study, the same label means the same code
+    _shipment: _Shipment = PrivateAttr(_Shipment())
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -57,12 +56,16 @@ class Code(Model):
     def structure(self) -> Hashable:
         """Floats are traced."""
         fixed = {k: float if isinstance(v, float) else v for k, v in self.settings.items()}
-        return self.fingerprint, tuple(sorted(fixed.items()))
+        return self.code, self._shipment.token, tuple(sorted(fixed.items()))
 
     def load(self) -> Any:
-        if self.fingerprint not in _loaded:
-            _loaded[self.fingerprint] = cloudpickle.loads(self._parcel.content)
-        return _loaded[self.fingerprint]
+        if (token := self._shipment.token) not in _loaded:
+            _loaded[token] = cloudpickle.loads(self._shipment.content)
+        return _loaded[token]
+
+    def link_to(self, other: "Code") -> None:
+        """Let a name that was read from a results folder load what `other` loads."""
+        self._shipment = other._shipment
 
     def settings_for(self, function: Callable[..., Any]) -> dict[str, Any]:
         """Those that it takes."""
@@ -87,13 +90,52 @@ class Code(Model):
         for key, value in table.items():
             if key != "code" and not isinstance(value, bool | int | float | str):
                 raise ValueError(f"{key} should be a number, a string, true or false")
-        found = _imported(table["code"], info) if isinstance(table["code"], str) else table["code"]
-        packed = info.context.setdefault("packed", {})  # type: ignore[union-attr]
-        if id(found) not in packed:
-            packed[id(found)] = found, fingerprint(found), _Parcel(cloudpickle.dumps(found))
-        code = read(table | {"code": name_of(table["code"]), "fingerprint": packed[id(found)][1]})
-        code._parcel = packed[id(found)][2]
+        context: Any = info.context
+        found = imported(table["code"], info) if isinstance(table["code"], str) else table["code"]
+        name = name_of(table["code"])
+        shipment = _shipment_of(found, name, context)
+        label = numbered(name, shipment.token, context.setdefault("labels", {}))
+        code = read(table | {"code": label})
+        code._shipment = shipment
         return code
+
+
+def _shipment_of(found: Any, name: str, context: dict[str, Any]) -> _Shipment:
+    """One for each distinct object of a study, however many conditions use it."""
+    by_object, by_content = context.setdefault("shipments", ({}, {}))
+    if id(found) not in by_object:
+        try:
+            content = _pickled(found)
+        except Exception as error:  # an object may refuse in any way
+            raise ValueError(
+                f"{name} cannot be sent to the workers: {error}. Make that inside a function"
+            ) from None
+        # `found` is kept, so that no other object takes its id.
+        by_object[id(found)] = (
+            found,
+            by_content.setdefault(content, _Shipment(uuid.uuid4().hex, content)),
+        )
+    return by_object[id(found)][1]
+
+
+def _pickled(found: Any) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(found)
+    return file.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, part: Any) -> Any:
+        """A cached function is pickled by its name, which no worker can look up in a script."""
+        if isinstance(part, _CACHED) and part.__module__ in ("<run_path>", "__main__"):
+            return functools.lru_cache(**part.cache_parameters()), (part.__wrapped__,)
+        return super().reducer_override(part)
+
+
+def numbered(name: str, identity: str, met: dict[str, dict[str, int]]) -> str:
+    """Different code of one name, such as two lambdas, is `name`, `name (2)` and so on."""
+    numbers = met.setdefault(name, {})
+    number = numbers.setdefault(identity, len(numbers) + 1)
+    return name if number == 1 else f"{name} ({number})"
 
 
 def name_of(code: Any) -> str:
@@ -101,38 +143,6 @@ def name_of(code: Any) -> str:
     if isinstance(code, str):
         return code.replace("\\", "/").rpartition("/")[2]
     return getattr(code, "__name__", type(code).__name__)
-
-
-def _imported(reference: str, info: ValidationInfo) -> Any:
-    home, _, name = reference.rpartition(":")
-    if not home:
-        raise ValueError(f"{reference!r} should be 'file.py:name' or 'package.module:name'")
-    if not home.endswith(".py"):
-        try:
-            return pkgutil.resolve_name(reference)
-        except (ImportError, AttributeError) as error:
-            raise ValueError(f"{reference} cannot be imported: {error}") from None
-    names = read_named(home, info, _run_file)
-    if name not in names:
-        public = [key for key in names if not key.startswith("_")]
-        raise ValueError(f"{home} defines no {name!r}. {nearest(name, public)}")
-    return names[name]
-
-
-def _run_file(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}")
-    # As for a script, so that it and the workers can import what lies beside it.
-    if (folder := str(path.parent.resolve())) not in sys.path:
-        sys.path.append(folder)
-    try:
-        return runpy.run_path(str(path))
-    except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
-        place = f" at line {lines[-1]}" if lines else ""
-        raise ValueError(f"{path} failed{place}: {type(error).__name__}: {error}") from None
 
 
 def or_code(*choices: str) -> BeforeValidator:

@@ -76,10 +76,11 @@ class NEAT:
 
     def rescore(self, state: NEATState, scores: Scores) -> NEATState:
         """What the species achieved on another task is forgotten."""
+        dtype = jnp.promote_types(scores.fitness.dtype, jnp.float32)
         species = dataclasses.replace(
             state.species,
-            achievements=no_achievements(state.species.age.shape),
-            best_ever=jnp.full_like(state.species.best_ever, -jnp.inf),
+            achievements=no_achievements(state.species.age.shape, dtype),
+            best_ever=jnp.full_like(state.species.best_ever, -jnp.inf, dtype),
         )
         population = Population(state.population.genomes, scores)
         return dataclasses.replace(state, population=population, species=species)

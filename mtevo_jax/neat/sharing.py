@@ -3,11 +3,19 @@
 import dataclasses
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Float32, Int32
+from jaxtyping import Array, Bool, Float, Int32
 
 from mtevo_jax.core.population import merit
 from mtevo_jax.core.pytree import choose, take
-from mtevo_jax.core.sums import divide, multiply, multiply_add, ordered_sum
+from mtevo_jax.core.sums import (
+    at_least_32_bits,
+    divide,
+    headroom,
+    multiply,
+    multiply_add,
+    ordered_sum,
+    unscaled,
+)
 from mtevo_jax.graph.genomes import Graphs
 from mtevo_jax.neat.rates import Rates
 from mtevo_jax.neat.species import UNPLACED, Achievements, Species
@@ -22,29 +30,30 @@ def judge(
     fitness: Float[Array, " places"],
     membership: Int32[Array, " places"],
     rates: Rates,
-) -> tuple[Species, Float32[Array, " slots"], Bool[Array, " slots"]]:
+) -> tuple[Species, Float[Array, " slots"], Bool[Array, " slots"]]:
     """Enter this generation's achievements. Also gives each species' score, and whether it lives.
 
     An invalid fitness counts as 0, or as the lowest if any is negative.
     """
     slot = jnp.arange(len(membership))
     belongs, used = membership == slot[:, None], slot < species.count
-    ranked = jnp.where(membership == UNPLACED, -jnp.inf, merit(fitness)).astype(jnp.float32)
-    floor = jnp.minimum(jnp.where(jnp.isfinite(ranked), ranked, 0).min(), 0)
-    totals = ordered_sum(jnp.where(belongs, jnp.maximum(ranked, floor), 0).T)
+    ranked = at_least_32_bits(jnp.where(membership == UNPLACED, -jnp.inf, merit(fitness)))
+    scale = headroom(ranked)
+    floor = jnp.minimum(jnp.where(jnp.isfinite(ranked), ranked, 0).min(), 0) * scale
+    totals = ordered_sum(jnp.where(belongs, jnp.maximum(ranked * scale, floor), 0).T)
     mean = divide(totals, jnp.maximum(belongs.sum(axis=1, dtype=jnp.int32), 1))
 
     young = species.age < multiply_add(rates.young_age_fraction, rates.max_stagnation, -SLACK)
     old = species.age > multiply_add(rates.old_age_fraction, rates.max_stagnation, SLACK)
     factor = jnp.where(young, rates.young_boost, jnp.where(old, rates.old_penalty, 1))
-    score = jnp.where(used, multiply(mean - floor, factor), 0).astype(jnp.float32)
+    score = jnp.where(used, multiply(mean - floor, factor), 0).astype(ranked.dtype)
 
     own = jnp.where(belongs, ranked, -jnp.inf)
     best, before = own.max(axis=1), species.achievements
     best_member = jnp.argmax(belongs & (own == best[:, None]), axis=1)
     fitter = (best > before.best_fitness) | (before.best_score == -jnp.inf)
     # Unlike the share, the score that must improve does not depend on the other species.
-    standing = score + floor
+    standing = unscaled(score + floor, scale)
     holds_best = slot == membership[jnp.argmax(ranked)]
     after = Achievements(
         best_fitness=jnp.maximum(best, before.best_fitness),
@@ -62,11 +71,13 @@ def judge(
         achievements=after,
         best_ever=jnp.maximum(ranked.max(), species.best_ever),
     )
-    return judged, score, used & (protected | (after.stagnant_for < rates.max_stagnation))
+    lives = used & (protected | (after.stagnant_for < rates.max_stagnation))
+    # Where no species has a score, those with a valid member still come before those with none.
+    return judged, jnp.where((lives & (score > 0)).any(), score, jnp.isfinite(best)), lives
 
 
 def share_out(
-    children: Int32[Array, ""], score: Float32[Array, " slots"], lives: Bool[Array, " slots"]
+    children: Int32[Array, ""], score: Float[Array, " slots"], lives: Bool[Array, " slots"]
 ) -> Int32[Array, " slots"]:
     """In proportion to score, or evenly if all are 0. The largest remainders round up."""
     score = jnp.where(lives, score, 0)

@@ -4,7 +4,7 @@ import dataclasses
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float32, Int32
+from jaxtyping import Array, Bool, DTypeLike, Float, Float32, Int32
 
 from mtevo_jax.core.pytree import choose, pytree, take
 from mtevo_jax.graph.genomes import Graphs
@@ -16,8 +16,8 @@ UNPLACED = -1
 
 @pytree
 class Achievements:
-    best_fitness: Float32[Array, "*species"]
-    best_score: Float32[Array, "*species"]
+    best_fitness: Float[Array, "*species"]
+    best_score: Float[Array, "*species"]
     stagnant_for: Int32[Array, "*species"]
     holds_best_ever: Bool[Array, "*species"]
 
@@ -31,7 +31,7 @@ class Species:
     achievements: Achievements
     count: Int32[Array, "*islands"]
     threshold: Float32[Array, "*islands"]
-    best_ever: Float32[Array, "*islands"]
+    best_ever: Float[Array, "*islands"]
 
     def keep(self, kept: Bool[Array, " slots"]) -> "Species":
         """Remove the others, and leave the freed slots blank."""
@@ -46,8 +46,8 @@ class Species:
         )
 
 
-def no_achievements(shape: tuple[int, ...]) -> Achievements:
-    worst = jnp.full(shape, -jnp.inf, jnp.float32)
+def no_achievements(shape: tuple[int, ...], dtype: DTypeLike = jnp.float32) -> Achievements:
+    worst = jnp.full(shape, -jnp.inf, dtype)
     return Achievements(worst, worst, jnp.zeros(shape, jnp.int32), jnp.zeros(shape, bool))
 
 

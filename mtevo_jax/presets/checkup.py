@@ -76,9 +76,7 @@ def fallbacks_of(study: Study) -> list[str]:
     with _fallbacks() as found:
         for condition in each_program(study.conditions):
             plan = condition.plan(study.seed, 0)
-            evolver = plan.evolver
-            for number, stage in enumerate(plan.stages):
-                evolver = plan.restarts.get(number, evolver)
+            for evolver, stage in zip(plan.evolvers, plan.stages, strict=True):
                 # A new function is traced anew; a cached trace would tell of no fallback.
                 jax.jit(partial(_begin)).lower(named_key(0), evolver, stage.problem)
     return found

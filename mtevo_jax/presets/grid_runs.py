@@ -51,7 +51,8 @@ def plan_run(condition: GridCondition, seed: int, replicate: int) -> RunPlan:
         return make_ga(condition.ga, sample, condition.robots, condition.migration, noisy=noisy)
 
     restarts = {1: evolver(1)} if condition.method == "juxtaposed" else {}
-    return RunPlan(evolver(0), stages, partial(_conclude, condition, suite, counts), restarts)
+    conclude, read = partial(_conclude, condition, suite, counts), _genome if own else None
+    return RunPlan(evolver(0), stages, conclude, restarts, read_champion=read)
 
 
 def training_problem(condition: GridCondition, suite: Suite, task: str) -> Problem:
@@ -77,12 +78,13 @@ def make_problem(
     tasks, own = _own_tasks(condition, scenario)
     shares = condition.shares(task)
     members = [tasks.get(name) or make_task(name, condition.task_weights) for name in shares]
+    mix = Mix(members, list(shares.values()), condition.weightless(task))
     sensed = [one & (name in shares) for name, one in own.items()]
     # Every run of `avoid` is on flat ground, where no height sense is ever on.
     is_flat = task == "avoid" and senses == SENSES and scenario.is_flat
     return GridProblem(
         build_arena(scenario, senses, np.concatenate(sensed, axis=1) if sensed else None, known),
-        Mix(members, list(shares.values())) if task in condition.mixes else members[0],
+        mix if task in condition.mixes else members[0],
         condition.network.updates_per_step,
         silent_inputs=len(HEIGHT_SENSES) if is_flat else 0,
     )
@@ -184,3 +186,7 @@ def _outcome(
         for number, stage in enumerate(condition.stages[: len(earlier)])
     }
     return Outcome(scores, files, {column: one.to_json() for column, one in scenarios.items()})
+
+
+def _genome(text: str, like: Genomes) -> Genomes:
+    return take(to_genomes(Network.model_validate_json(text)), 0)

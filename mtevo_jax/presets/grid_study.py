@@ -80,6 +80,10 @@ class GridCondition(Condition):
         weights = self.mixes.get(task, {task: 1})
         return {name: weights[name] / math.fsum(weights.values()) for name in sorted(weights)}
 
+    def weightless(self, task: str) -> tuple[int, ...]:
+        """The places in `shares` of the tasks whose weight is 0."""
+        return tuple(n for n, share in enumerate(self.shares(task).values()) if share == 0)
+
     def needs_a_hill(self, task: str) -> bool:
         return bool(self.shares(task).keys() & {"climb", "both"})
 
@@ -177,7 +181,8 @@ class GridCondition(Condition):
             ga.elite_share,
         )
         operators = tuple(map(structure_of, (ga.select, ga.mutate, self.migration)))
-        task = stage.task, tuple(self.shares(stage.task)), stage.until is None, arena.is_fresh
+        members = tuple(self.shares(stage.task)), self.weightless(stage.task)
+        task = stage.task, members, stage.until is None, arena.is_fresh
         own = tuple((name, code.structure) for name, code in sorted(self.tasks.items()))
         sizes = network.hidden, network.updates_per_step, self.robots
         return task, own, self.method, maps, sizes, breeding, operators

@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import math
+import statistics
 from collections.abc import Hashable
 from functools import lru_cache, partial
 from typing import Any
@@ -13,10 +15,11 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.decimals import shortest
 from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.pytree import take
+from mtevo_jax.core.pytree import path_name, take
 from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.engine.archipelago import on_islands
 from mtevo_jax.engine.curriculum import Stage
+from mtevo_jax.inputs.blame import result_of
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.presets.own_study import OwnCondition
 from mtevo_jax.presets.parts import front_of, topology
@@ -36,9 +39,8 @@ def plan_run(condition: OwnCondition, seed: int, replicate: int) -> RunPlan:
     if condition.validation:
         tests["validation"] = task(condition.validation)
     key = draws.named_key(seed, "retest", condition.name, replicate)
-    return RunPlan(
-        evolver, stages, partial(_conclude, condition, tests, key), held_out=[*tests.values()]
-    )
+    conclude = partial(_conclude, condition, tests, key)
+    return RunPlan(evolver, stages, conclude, held_out=[*tests.values()], read_champion=_genome)
 
 
 def _part(code: Code, seed: int) -> Any:
@@ -53,9 +55,9 @@ def _part(code: Code, seed: int) -> Any:
 
 
 @lru_cache(maxsize=64, typed=True)
-def _made(make: Any, **settings: Hashable) -> Any:
+def _made(make: Any, /, **settings: Hashable) -> Any:
     """Once, or each run would have functions of its own, and compile them again."""
-    return make(**settings)
+    return result_of(make, **settings)
 
 
 def _conclude(
@@ -76,7 +78,7 @@ def _outcome(condition: OwnCondition, tests: dict[str, Any], key: Any, ending: E
         keys = draws.split(key, 1 if problem.deterministic else condition.retests)
         found = jax.device_get(_retest(keys, problem, champion.genomes))
         named = {name: found.fitness} | {f"{name}_{p}": one for p, one in found.parts.items()}
-        scores |= {column: shortest(values.mean()) for column, values in named.items()}
+        scores |= {column: _mean(values) for column, values in named.items()}
 
     *earlier, last = (json.dumps(_arrays(best.genomes)) + "\n" for best in ending.champions)
     files = {"champion": last} | {f"stage_{n}_champion": text for n, text in enumerate(earlier)}
@@ -85,6 +87,15 @@ def _outcome(condition: OwnCondition, tests: dict[str, Any], key: Any, ending: E
             ending.population(), condition.front, _arrays
         )
     return Outcome(scores, files, {})
+
+
+def _mean(scores: np.ndarray) -> float:
+    """Their sum may overflow, though each is finite."""
+    if not np.isfinite(scores).all():
+        return math.nan
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = scores.mean()
+    return shortest(mean) if np.isfinite(mean) else statistics.mean(map(shortest, scores.ravel()))
 
 
 @program
@@ -99,7 +110,14 @@ def _retest(keys: Any, problem: Any, genome: Genomes) -> Scores:
 def _arrays(genome: Genomes) -> dict[str, Any]:
     """By each leaf's path. A genome that is one array has the path ""."""
     arrays = {
-        jax.tree_util.keystr(path, simple=True, separator="/"): np.asarray(leaf).tolist()
+        path_name(path): np.asarray(leaf).tolist()
         for path, leaf in jax.tree.leaves_with_path(genome)
     }
     return {"kind": "arrays", "arrays": arrays}
+
+
+def _genome(text: str, like: Genomes) -> Genomes:
+    arrays = json.loads(text)["arrays"]
+    return jax.tree.map_with_path(
+        lambda path, leaf: np.array(arrays[path_name(path)], leaf.dtype), like
+    )

@@ -47,7 +47,9 @@ class OwnCondition(Condition):
 
     @property
     def own_code(self) -> list[Code]:
-        parts = [self.evolver, self.migration, *self.tasks.values()]
+        used = {self.validation, *(stage.task for stage in self.stages)}
+        tasks = [code for name, code in self.tasks.items() if name in used]
+        parts = [self.evolver, self.migration, *tasks]
         return [part for part in parts if isinstance(part, Code)]
 
     @property

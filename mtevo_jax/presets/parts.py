@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mtevo_jax.core.bound import bind
-from mtevo_jax.core.decimals import shortest
+from mtevo_jax.core.decimals import rounded_like, shortest
 from mtevo_jax.core.pareto import hypervolume, non_dominated
 from mtevo_jax.core.population import Population
 from mtevo_jax.core.pytree import take
@@ -32,13 +32,14 @@ def front_of(
 ) -> tuple[float, str]:
     """The hypervolume of its front over those parts, and the text of the front's file."""
     points = np.column_stack([population.scores.parts[name] for name in reference])
+    valid = np.flatnonzero(np.isfinite(population.scores.fitness))
     members = [
         {
             "scores": dict(zip(reference, map(shortest, points[index]), strict=True)),
             "genome": describe(take(population.genomes, index)),
         }
-        for index in non_dominated(points)
+        for index in valid[non_dominated(points[valid])]
     ]
     volume = hypervolume([list(one["scores"].values()) for one in members], [*reference.values()])
     text = json.dumps({"reference": reference, "members": members}, separators=(",", ":"))
-    return shortest(np.float32(volume)), text + "\n"
+    return rounded_like(volume, points), text + "\n"

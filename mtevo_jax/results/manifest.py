@@ -10,14 +10,24 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from mtevo_jax import __version__
+from mtevo_jax.inputs.code import numbered
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.validation import validate
 
 M = TypeVar("M", bound=BaseModel)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LIBRARIES = ("jax", "jaxlib", "numpy")
+
+
+class Program(BaseModel):
+    """What a condition with a user's own code computes."""
+
+    digests: list[str]  # of its first replicates
+    traced_by: str  # a digest of JAX's version and of this package, on which the others depend
+    x64: bool
+    calls_python: bool = False  # and so does more than the digests cover
 
 
 class Manifest(BaseModel):
@@ -26,6 +36,7 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     device: str
     chosen: dict[str, int] = {}  # the conditions that the second phase follows up, and their ranks
+    programs: dict[str, Program] = {}  # by condition
     attachments: dict[str, Any] = {}  # what the study refers to by digest
 
     @classmethod
@@ -39,7 +50,14 @@ class Manifest(BaseModel):
                 f"{path}: format version {found} is newer than this mtevo-jax reads "
                 f"({FORMAT_VERSION}). Upgrade mtevo-jax."
             )
+        if found < 3:
+            _label_code(data.get("study"), {})
         return validate(cls, data, str(path))
+
+    @property
+    def has_own_code(self) -> bool:
+        """It may say so of a study that has none, but is much quicker than reading the study."""
+        return '"code": ' in json.dumps(self.study)
 
     def read_study(self, model: type[M], source: str) -> M:
         """Validating fills in the settings that were added since the folder was written."""
@@ -51,7 +69,16 @@ class Manifest(BaseModel):
         return self.model_copy(update={"format_version": FORMAT_VERSION, "study": data, **context})
 
     def to_json(self) -> str:
-        return json.dumps(dict(self), indent=1) + "\n"
+        return json.dumps(dict(self), indent=1, default=dict) + "\n"
+
+
+def _label_code(data: Any, met: dict[str, dict[str, int]]) -> None:
+    """Format 2 told code of one name apart by a fingerprint of its bytecode. Labels do that now."""
+    if isinstance(data, dict) and isinstance(data.get("fingerprint"), str) and "code" in data:
+        data["code"] = numbered(str(data["code"]), data.pop("fingerprint"), met)
+    elif isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            _label_code(part, met)
 
 
 @cache

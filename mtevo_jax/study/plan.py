@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtevo_jax.core.population import Population
+from mtevo_jax.core.population import Genomes, Population
 from mtevo_jax.core.protocols import Evolver, Problem
 from mtevo_jax.engine.curriculum import Stage
 from mtevo_jax.results.run import Outcome
@@ -42,3 +42,13 @@ class RunPlan:
     # By stage: an evolver that starts a new population there, instead of taking the last one's.
     restarts: Mapping[int, Evolver] = field(default_factory=dict)
     held_out: Sequence[Problem] = ()  # for a rehearsal, of a user's own that `conclude` scores on
+    # From a champion's file and a genome like it, where a user's own code scores champions.
+    read_champion: Callable[[str, Genomes], Genomes] | None = None
+
+    @property
+    def evolvers(self) -> list[Evolver]:
+        """That of each stage."""
+        evolvers = [self.evolver]
+        for number in range(1, len(self.stages)):
+            evolvers.append(self.restarts.get(number, evolvers[-1]))
+        return evolvers

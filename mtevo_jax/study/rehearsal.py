@@ -5,50 +5,74 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+from mtevo_jax.inputs.blame import blaming
+from mtevo_jax.results.manifest import Program
 from mtevo_jax.study.batches import programs_of
 from mtevo_jax.study.devices import own_device
-from mtevo_jax.study.settings import Condition
+from mtevo_jax.study.settings import Condition, Study
 from mtevo_jax.study.workers import Site, do_all
 
-MOST_REHEARSED = 12
+MAX_CHECKED = 12  # programs whose parts get every check; the others are only traced
+MAX_SAMPLED_RUNS = 16  # whose data go into the digests, besides each condition's first
+MAX_IN_A_JOB = 500
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    condition: Condition
+    """Conditions that share their programs, and so are traced once."""
+
+    conditions: Sequence[Condition]
     seed: int
+    replicates: int
+    checks_the_first: bool
     brief: bool = True
 
-    def task(self, platform: str) -> Callable[[], None]:
+    def task(self, platform: str) -> Callable[[], dict[str, Program]]:
         return partial(_rehearse, self, platform)
 
 
-def rehearse(conditions: Sequence[Condition], seed: int, site: Site) -> None:
-    """Enough of them to meet each program that holds such code."""
-    own = each_program([condition for condition in conditions if condition.own_code])
-    if jobs := [Rehearsal(condition, seed) for condition in own]:
-        do_all(site, jobs, lambda job, result: None)
+def rehearse(conditions: Sequence[Condition], study: Study, site: Site) -> dict[str, Program]:
+    """What each condition computes. A fault in the code raises a `ConformanceError`."""
+    alike: dict[object, list[Condition]] = {}
+    for condition in conditions:
+        alike.setdefault(programs_of(condition), []).append(condition)
+    checked = {condition.name for condition in each_program(conditions)}
+    replicates = min(study.replicates, 1 + MAX_SAMPLED_RUNS // max(len(conditions), 1))
+    jobs = [
+        Rehearsal(group[n : n + MAX_IN_A_JOB], study.seed, replicates, group[n].name in checked)
+        for group in alike.values()
+        for n in range(0, len(group), MAX_IN_A_JOB)
+    ]
+    programs: dict[str, Program] = {}
+    if jobs:
+        do_all(site, jobs, lambda job, result: programs.update(result))
+    return {condition.name: programs[condition.name] for condition in conditions}
 
 
 def each_program(conditions: Sequence[Condition]) -> Iterator[Condition]:
     """Those that bring a program that no earlier one has, up to a limit."""
     met: set[object] = set()
     new = (condition for condition in conditions if not met.issuperset(programs_of(condition)))
-    for condition in islice(new, MOST_REHEARSED):
+    for condition in islice(new, MAX_CHECKED):
         met.update(programs_of(condition))
         yield condition
 
 
-def _rehearse(job: Rehearsal, platform: str) -> None:
+def _rehearse(job: Rehearsal, platform: str) -> dict[str, Program]:
     own_device(platform)
-    from mtevo_jax.engine.conformance import blaming, check_shapes
+    from mtevo_jax.engine.conformance import check_shapes
+    from mtevo_jax.kernel.digests import Digester
+    from mtevo_jax.study.programs import program_of
 
-    with blaming(f"the condition {job.condition.name}"):
-        plan = job.condition.plan(job.seed, 0)
-        evolver = plan.evolver
-        for number, stage in enumerate(plan.stages):
-            evolver = plan.restarts.get(number, evolver)
-            parts = check_shapes(evolver, stage.problem)
-        for problem in plan.held_out:
-            check_shapes(evolver, problem, breeding=False)
-        job.condition.check_parts(parts)
+    programs, digester = {}, Digester()
+    for number, condition in enumerate(job.conditions):
+        with blaming(f"the condition {condition.name}"):
+            plans = [condition.plan(job.seed, replicate) for replicate in range(job.replicates)]
+            if number == 0 and job.checks_the_first:
+                for evolver, stage in zip(plans[0].evolvers, plans[0].stages, strict=True):
+                    parts = check_shapes(evolver, stage.problem)
+                for problem in plans[0].held_out:
+                    check_shapes(evolver, problem, breeding=False)
+                condition.check_parts(parts)
+            programs[condition.name] = program_of(plans, digester)
+    return programs

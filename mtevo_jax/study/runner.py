@@ -13,7 +13,7 @@ from mtevo_jax.results.run import START
 from mtevo_jax.results.writing import write_whole
 from mtevo_jax.study import turns
 from mtevo_jax.study.continuation import combine
-from mtevo_jax.study.rehearsal import rehearse
+from mtevo_jax.study.identity import check_code, programs_of_study
 from mtevo_jax.study.schedule import Work, check_can_run, finished_rows, missing_runs, plan_work
 from mtevo_jax.study.settings import Study
 from mtevo_jax.study.turns import OutOfMemory, TurnResult, UnfitCheckpoint
@@ -33,7 +33,7 @@ def run_study(
 ) -> list[Row]:
     """Do the runs that the folder lacks, and give the rows of all that the study asks for."""
     check_can_run(study, folder, site)  # before anything is made, even the lock
-    rehearse(study.conditions, study.seed, site)
+    programs_of_study(study, site)
     with folder.locked():
         rows = _Phase(study, {}, folder, site, watcher).run()
         if second_phase and study.stand_ins():
@@ -56,10 +56,12 @@ class _Phase:
     ) -> None:
         self._study, self._folder, self._site, self._watcher = study, folder, site, watcher
         whole = combine(study, folder)
+        programs = check_code(study, folder, site)
         manifest = folder.manifest() or Manifest(
             study={}, versions=current_versions(), device=site.device.description
         )
         manifest.chosen = manifest.chosen or chosen
+        manifest.programs = manifest.programs | programs
         write_whole(folder.manifest_path, manifest.with_study(whole).to_json())
 
         self._rows = finished_rows(whole, folder)

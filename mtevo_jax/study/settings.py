@@ -3,14 +3,17 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from mtevo_jax.inputs.code import Code, or_code
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import Model, Whole, plain_keys
 from mtevo_jax.inputs.validation import nearest, validate
+from mtevo_jax.results.manifest import Program
 from mtevo_jax.results.run import START, Position
 from mtevo_jax.study.stages import MOST_STAGES, Generations, StageSettings
 
@@ -145,6 +148,18 @@ class Condition(Model):
         return self.model_copy(update={"generations": generations, "stages": stages})
 
 
+@dataclass(eq=False)
+class CodeMemo:
+    """What one command knows of a study's own code. It is no part of the study's value."""
+
+    left_out: dict[str, Code] = field(default_factory=dict)  # with the conditions that had it
+    programs: dict[str, Program] = field(default_factory=dict)  # by condition
+    replayed: set[tuple[Path, str]] = field(default_factory=set)  # folders and their conditions
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CodeMemo)
+
+
 class Study(Model):
     """A key that conditions also have is their default, and a table is merged key by key."""
 
@@ -158,6 +173,16 @@ class Study(Model):
     replicates: Replicates = 10
     generations: Generations = DEFAULT_GENERATIONS
     conditions: Annotated[list[Condition], Field(min_length=1)]
+    _code_memo: CodeMemo = PrivateAttr(default_factory=CodeMemo)
+
+    @property
+    def code_memo(self) -> CodeMemo:
+        return self._code_memo
+
+    def code_library(self) -> dict[str, Code]:
+        """All the user's code that it was read with, by label."""
+        own = {code.code: code for condition in self.conditions for code in condition.own_code}
+        return self._code_memo.left_out | own
 
     @classmethod
     def condition_model(cls) -> type[Condition]:
@@ -225,7 +250,9 @@ class Study(Model):
             conditions = [condition for name, condition in possible.items() if name in wanted]
         if generations is not None:
             conditions = [condition.lengthened(generations) for condition in conditions]
-        return self.replaced("the options", conditions=conditions, **changes)
+        study = self.replaced("the options", conditions=conditions, **changes)
+        study.code_memo.left_out = self._code_memo.left_out if only is None else self.code_library()
+        return study
 
     def replaced(self, source: str, **changes: Any) -> Self:
         return validate(type(self), dict(self) | changes, source)

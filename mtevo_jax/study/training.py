@@ -3,6 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -12,16 +13,18 @@ import numpy as np
 from mtevo_jax.core.draws import from_words
 from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import make_room
-from mtevo_jax.core.pytree import take
+from mtevo_jax.core.pytree import path_name, take
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.curriculum import LONGEST_CHUNK, advance_chunk, first_state, stage_key
 from mtevo_jax.engine.record import Record
 from mtevo_jax.engine.stage import StageState, begin_stage
+from mtevo_jax.inputs.blame import blaming
 from mtevo_jax.results.checkpoints import Checkpoint
 from mtevo_jax.results.run import START, FinishedRun, Outcome, Position
 from mtevo_jax.study.batches import Batch
-from mtevo_jax.study.plan import Ending
+from mtevo_jax.study.plan import Ending, RunPlan
 from mtevo_jax.study.runs_axis import RunsAxis, make_calls
+from mtevo_jax.study.settings import Condition
 
 CHUNK_SECONDS = 0.5
 SKIPPED = -1  # as a row's stage: its run had ended the stage, while others in the batch went on
@@ -32,7 +35,7 @@ Columns = dict[str, np.ndarray]  # each by run and generation
 class Training:
     def __init__(self, batch: Batch, seed: int) -> None:
         self._batch, self._seed, self._axis = batch, seed, RunsAxis(batch.width)
-        self._plans = [condition.plan(seed, replicate) for condition, replicate in batch.runs]
+        self._plans = [_plan(condition, seed, replicate) for condition, replicate in batch.runs]
         self._stages = self._plans[0].stages
         self.position = START
         self.state: Any = None
@@ -50,6 +53,10 @@ class Training:
 
     def proceed(self) -> None:
         """Begin a stage, or do a chunk of its generations."""
+        with _blaming(*self._batch.runs[0]):
+            self._proceed()
+
+    def _proceed(self) -> None:
         if self.is_between_stages:
             number = len(self._champions)
             self.state, first = self._begin(number, lambda call, *given: call(*given))
@@ -81,6 +88,10 @@ class Training:
         slowest = max(condition.concluding_cost() for condition in self._batch.conditions)
         width = int(np.clip(CHUNK_SECONDS / slowest, 1, self._batch.width))
         runs = range(first, min(first + width, len(self._plans)))
+        with _blaming(*self._batch.runs[first]):
+            return self._conclude(runs, width)
+
+    def _conclude(self, runs: range, width: int) -> list[FinishedRun]:
         endings = [self._ending(run) for run in runs]
         conclusions = [
             self._plans[run].conclude(end) for run, end in zip(runs, endings, strict=True)
@@ -90,11 +101,21 @@ class Training:
         outcomes = [one.outcome({name: next(results) for name in one.calls}) for one in conclusions]
         return list(map(self._finished, runs, outcomes, (end.history for end in endings)))
 
-    def _ending(self, run: int) -> Ending:
+    def history(self, run: int) -> Columns:
+        """A row for each generation so far."""
         columns = self._columns()
         ran = columns["stage"][run] != SKIPPED
-        history = {name: column[run][ran] for name, column in columns.items()}
-        return Ending(take(self._champions, run), history, lambda: take(self._last_population, run))
+        return {name: column[run][ran] for name, column in columns.items()}
+
+    def champions(self, run: int) -> list[Population]:
+        """Of each stage that has begun."""
+        so_far = [] if self.is_between_stages else [self._axis.fetch(self.state.champion)]
+        return take(self._champions + so_far, run)
+
+    def _ending(self, run: int) -> Ending:
+        return Ending(
+            self.champions(run), self.history(run), lambda: take(self._last_population, run)
+        )
 
     def _finished(self, run: int, outcome: Outcome, history: Columns) -> FinishedRun:
         condition, replicate = self._batch.runs[run]
@@ -115,7 +136,7 @@ class Training:
 
     def arrays(self) -> dict[str, np.ndarray]:
         tree = _stored(self._axis.fetch(self.state), self._champions)
-        arrays = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+        arrays = {path_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
         arrays |= {f"history/{name}": column for name, column in self._columns().items()}
         return {name: array[: len(self._plans)] for name, array in arrays.items()}
 
@@ -130,7 +151,7 @@ class Training:
             if (number, self._stages[number].generations) <= self.position:
                 self._champions.append(self.state.champion)
         tree = jax.tree.map_with_path(
-            lambda path, _: arrays[_name(path)], _stored(self.state, self._champions)
+            lambda path, _: arrays[path_name(path)], _stored(self.state, self._champions)
         )
         self.state = self._axis.place(tree["state"], like=self.state)
         self._champions = tree["champions"]
@@ -183,12 +204,19 @@ class Training:
         return self._history[0]
 
 
+def _plan(condition: Condition, seed: int, replicate: int) -> RunPlan:
+    with _blaming(condition, replicate):
+        return condition.plan(seed, replicate)
+
+
+def _blaming(condition: Condition, replicate: int) -> AbstractContextManager[None]:
+    """A user's code may fail for a later replicate, though it passed its rehearsal."""
+    subject = f"replicate {replicate} of the condition {condition.name}"
+    return blaming(subject) if condition.own_code else nullcontext()
+
+
 def _stored(state: Any, champions: list[Any]) -> dict[str, Any]:
     return {"state": state, "champions": champions}
-
-
-def _name(path: Any) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator="/")
 
 
 def _population(evolver: Any, state: Any) -> Population:

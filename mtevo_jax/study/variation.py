@@ -42,7 +42,7 @@ def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Valu
 
 def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
     if isinstance(value, Code):
-        yield key, f"{value.code} ({value.fingerprint[:6]})"
+        yield key, value.code
         value = value.settings
     if isinstance(value, dict):
         for name, entry in value.items():

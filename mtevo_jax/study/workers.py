@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Generic, Protocol, TypeVar
 
 from mtevo_jax.study.devices import Device
+from mtevo_jax.study.jax_settings import current_settings, run_under
 
 POLL_SECONDS = 0.5
 
@@ -58,13 +59,16 @@ class Dispatch(Generic[J]):
             (bytes_each, overlap),
         )
         self._running: dict[Future[Any], J] = {}
+        self._settings = current_settings()
 
     def fill(self) -> None:
         """A long job waits for a free worker, so one that is handed back goes on where it was."""
-        workers, on_cpu = self._site.workers(*self._needs), self._site.device.platform == "cpu"
+        workers, platform = self._site.workers(*self._needs), self._site.device.platform
+        on_cpu = platform == "cpu"
         while self._jobs and len(self._running) < workers * (1 + (on_cpu and self._jobs[0].brief)):
             job = self._jobs.popleft()
-            self._running[self._executor.submit(job.task(self._site.device.platform))] = job
+            future = self._executor.submit(run_under, self._settings, platform, job.task(platform))
+            self._running[future] = job
 
     def done(self) -> Iterator[tuple[J, Future[Any]] | None]:
         """Jobs as they end, and None now and then. Jobs may be added meanwhile."""

@@ -73,7 +73,10 @@ def pack(
 def from_weights(
     weights: Real[Array, "*networks neurons sources"], thresholds: Float[Array, "*networks neurons"]
 ) -> Networks:
-    """`pack` for traced arrays. Only a weight's sign counts, and self-loops are left out."""
+    """`pack` for traced arrays. Self-loops are left out.
+
+    Each weight is rounded to the nearest of -1, 0 and +1, and each threshold is clipped to ±1.
+    """
     neurons, sources = weights.shape[-2:]
     allowed = ~np.eye(neurons, sources, sources - neurons, bool)
 
@@ -84,7 +87,8 @@ def from_weights(
         return jnp.swapaxes(words.sum(axis=-1, dtype=jnp.uint32), -1, -2)
 
     levels = jnp.clip(thresholds, -1, 1).astype(jnp.float32)
-    return Networks(to_words(weights != 0), to_words(weights < 0), levels, sources - neurons)
+    positive, negative = to_words(weights > 0.5), to_words(weights < -0.5)
+    return Networks(positive | negative, negative, levels, sources - neurons)
 
 
 def count_bits(

@@ -15,8 +15,7 @@ from tests.support.samples import ROOT
 algorithms = pytest.importorskip("evosax.algorithms")
 gymnax = pytest.importorskip("gymnax")
 
-# Those that need a downloaded model or arguments of their own are built by their users alike.
-NEEDS_MORE = {"LearnedES", "LearnedGA", "EvoTF_ES", "RandomSearch"}
+NEEDS_MORE = {"RandomSearch"}  # than a size and a solution
 
 
 def built(name):

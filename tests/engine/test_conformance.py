@@ -35,6 +35,12 @@ class Bare:
         (scoring(lambda k, g, s: (mt.Scores(jax.random.normal(k, (4,))), s)), "deterministic"),
         (scoring(lambda k, g, s: (mt.Scores(g[:, 0].cumsum()), s)), "its place"),
         (scoring(lambda k, g, s: (mt.Scores(g[:, 0] * jnp.nan), s)), "only NaN"),
+        (scoring(lambda k, g, s: None), r"at line \d+, returned nothing"),
+        (scoring(lambda k, g, s: (mt.Scores(1e-9 * jax.random.normal(k, (4,))), s)), "determin"),
+        (
+            scoring(lambda k, g, s: (mt.Scores(1.0 * jnp.zeros(4, int).at[:].add(g[:, 0])), s)),
+            "cannot safely cast",
+        ),
     ],
 )
 def test_a_faulty_problem_is_told_its_fault(problem, fault):
@@ -57,6 +63,11 @@ def averaging(self, key, state, candidates):
             "rescore",
         ),
         ({"tell": averaging}, "NaN genomes"),
+        ({"describe": lambda self, state: {"mean": state.genomes.mean()}}, "overwrite"),
+        (
+            {"rescore": lambda s, p, new: mt.Population(p.genomes, jax.tree.map(jnp.float16, new))},
+            "as float16, which loses digits",
+        ),
     ],
 )
 def test_a_faulty_evolver_is_told_its_fault(members, fault):

@@ -9,9 +9,8 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.grid.network import Network
-from mtevo_jax.inputs.fingerprints import fingerprint
 from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.study import training, turns
+from mtevo_jax.study import turns
 from tests.support import oracle
 from tests.support.browser import text_of
 from tests.support.samples import ROOT, read
@@ -37,7 +36,7 @@ def test_the_third_task_script_runs_outside_the_checkout(examples, mtevo):
     )
     eating = mt.load_results(folder).history("eat-first").query("stage == 0").groupby("generation")
     assert eating.best_eat.mean().iloc[-1] > 2 * eating.best_eat.mean().iloc[0]
-    assert "eat-first less together" in text_of(folder)
+    assert "eat-first minus together" in text_of(folder)
     assert (folder / "tables/validation-eat.csv").exists()
 
     # With the smell off, the champion is an ordinary network, which needs no code.
@@ -51,14 +50,10 @@ def test_the_third_task_script_runs_outside_the_checkout(examples, mtevo):
     assert float(done.stdout.split()[1]) == pytest.approx(history.best.iloc[-1], abs=1e-6)
 
 
-def test_an_own_problem_is_swept_resumed_and_reported_without_its_code(
-    examples, mtevo, monkeypatch
-):
+def test_an_own_problem_is_swept_resumed_and_reported_without_its_code(examples, mtevo, request):
     study = load_study(examples / "own-problem.toml").adjusted(replicates=2, generations=40)
     Here().run(study, examples / "whole")
-    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
-    monkeypatch.setattr(training, "CHUNK_SECONDS", 0)
-    monkeypatch.setattr("mtevo_jax.study.schedule.WORK_TO_SAVING", 0)
+    request.getfixturevalue("brief_turns")
     for _ in range(4):
         with pytest.raises(KeyboardInterrupt):
             Here(stopping_after(45), batch_size=2).run(study, examples / "parts")
@@ -79,22 +74,6 @@ def test_an_own_problem_is_swept_resumed_and_reported_without_its_code(
     assert "Stages that end at a quality" in text_of(examples / "whole")
     assert not list(examples.parent.rglob("ran"))
     assert str(examples) not in (examples / "whole/manifest.json").read_text()
-
-
-def test_changed_code_is_refused_but_a_changed_comment_is_not(examples):
-    def run():
-        study = load_study(examples / "own-problem.toml")
-        return Here().run(
-            study.adjusted(replicates=1, generations=1, only=["direct step=1"]), examples / "out"
-        )
-
-    run()
-    code = examples / "own_problem.py"
-    code.write_text("# A comment.\n\n" + code.read_text())
-    assert run().counts["runs"] == 0
-    code.write_text(code.read_text().replace("3 * jax", "4 * jax"))
-    with pytest.raises(mt.InputError, match=r"evolver\.fingerprint is '\w+' there"):
-        run()
 
 
 def test_a_fault_in_own_code_is_found_before_a_folder_is_made(examples, mtevo):
@@ -159,23 +138,3 @@ def test_a_bad_reference_is_refused(examples, text, cause):
     (examples / "s.toml").write_text(f"stages = 'both'\n{text}")
     with pytest.raises(mt.InputError, match=cause):
         load_study(examples / "s.toml")
-
-
-def test_a_fingerprint_follows_globals_closures_and_arrays():
-    def of(source):
-        names = {}
-        exec(f"import numpy as np\n{source}", names)
-        return fingerprint(names["f"])
-
-    sources = [
-        "A = 1\ndef g(): return A\ndef f(): return g()",
-        "A = 2\ndef g(): return A\ndef f(): return g()",
-        "A = np.zeros(2000)\ndef f(): return [A for _ in 'x']",
-        "A = np.arange(2000) == 999.0\ndef f(): return [A for _ in 'x']",
-        "f = (lambda n: lambda: n)(1)",
-        "f = (lambda n: lambda: n)(2)",
-        "def f(n=1): return f(n)",
-        "def f(n=2): return f(n)",
-    ]
-    assert len(set(map(of, sources))) == len(sources)
-    assert of(sources[0]) == of(f"B = 3\n# note\n{sources[0]}")

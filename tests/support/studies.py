@@ -34,7 +34,7 @@ class Here(Executor):
     def executor(self, workers):
         return nullcontext(self)
 
-    def submit(self, task):
+    def submit(self, run_under, settings, platform, task):
         future, is_turn = Future(), task.func is take_turn
         self.turns += task.args[:is_turn]
         try:

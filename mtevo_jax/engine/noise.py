@@ -1,0 +1,43 @@
+"""Keep an evolver from living on lucky scores.
+
+Under noise, the survivors of many generations are those that were luckiest once, and no child
+can beat them. So wherever old scores would compete with new ones, they are measured again.
+"""
+
+from typing import Any
+
+import jax
+from jaxtyping import Array, Key
+
+from mtevo_jax.core.population import Population, Scores
+from mtevo_jax.core.protocols import Evolver, Problem, recall, refresh
+from mtevo_jax.core.tracing import depends_on_first
+
+
+def with_fresh_scores(
+    key: Key[Array, ""], evolver: Evolver, problem: Problem, state: Any, problem_state: Any
+) -> Any:
+    """The evolver's state, with its survivors scored again if they need it.
+
+    `key` is that of the generation's candidates, so that parents and children face the same trials.
+    """
+    if problem.deterministic or not keeps_old_scores(key, evolver, state):
+        return state
+    state = recall(evolver, state)
+    scores, _ = problem.evaluate(key, evolver.population(state).genomes, problem_state)
+    return refresh(evolver, state, scores)
+
+
+def keeps_old_scores(key: Key[Array, ""], evolver: Evolver, state: Any) -> bool:
+    """Whether a survivor's score can come from before its generation, other than by breeding."""
+    held = evolver.population(state).scores
+    genomes = jax.eval_shape(evolver.ask, key, state)[0]
+    count = len(jax.tree.leaves(genomes)[0])
+    new = jax.tree.map(lambda one: jax.ShapeDtypeStruct((count,), one.dtype), held)
+
+    def surviving(old: Scores, candidates: Population) -> Array:
+        _, asked = evolver.ask(key, refresh(evolver, state, old))
+        told = evolver.tell(key, asked, candidates)
+        return evolver.population(recall(evolver, told)).scores.fitness
+
+    return depends_on_first(surviving, held, Population(genomes, new))

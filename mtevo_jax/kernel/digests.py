@@ -1,0 +1,113 @@
+"""A digest of what a traced function computes from given arguments.
+
+Each value's digest is made of its operation and of its operands' digests. So names, files, lines,
+the order of independent steps, unused work and `jit` boundaries play no part.
+"""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+
+from mtevo_jax.kernel.episode import Episode
+
+# Primitives that only call a function, by the parameter that holds it.
+CALLS = {
+    "jit": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+    "remat2": "jaxpr",
+}
+ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
+
+class Digester:
+    """It remembers the bodies of loops and kernels, which the programs of a sweep share."""
+
+    def __init__(self) -> None:
+        self._bodies: dict[int, tuple[Any, bytes]] = {}
+
+    def results(self, function: Any, arguments: Sequence[Any]) -> list[bytes]:
+        """A digest of each result of a closed jaxpr, if it were called with those arrays."""
+        return self._call(function, [_of_array(one) for one in arguments])
+
+    def _call(self, function: Any, operands: Sequence[bytes]) -> list[bytes]:
+        constants = [_of_array(one) for one in getattr(function, "consts", ())]
+        return self._walk(getattr(function, "jaxpr", function), [*constants, *operands])
+
+    def _walk(self, jaxpr: Any, given: Sequence[bytes]) -> list[bytes]:
+        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
+
+        def read(atom: Any) -> bytes:
+            if isinstance(atom, Literal):
+                return _joined(str(atom.aval).encode(), _of_array(atom.val))
+            return known[atom]
+
+        for equation in jaxpr.eqns:
+            name, operands = equation.primitive.name, [read(one) for one in equation.invars]
+            if CALLS.get(name) in equation.params:
+                results = self._call(equation.params[CALLS[name]], operands)
+            else:
+                step = _joined(name.encode(), self._of_parameter(equation.params), *operands)
+                results = [step + b"%d" % number for number in range(len(equation.outvars))]
+            known.update(zip(equation.outvars, results, strict=True))
+        return [read(one) for one in jaxpr.outvars]
+
+    def _of_parameter(self, value: Any) -> bytes:
+        if isinstance(value, Jaxpr | ClosedJaxpr | Episode):
+            if id(value) not in self._bodies:  # the value is kept, so that no other takes its id
+                self._bodies[id(value)] = value, self._of_body(value)
+            return self._bodies[id(value)][1]
+        if isinstance(value, dict):
+            return self._of_parameter(sorted(value.items()))
+        if isinstance(value, tuple | list):
+            return _joined(*map(self._of_parameter, value))
+        if isinstance(value, np.ndarray | jax.Array):
+            return _of_array(value)
+        # The name of a function that cannot be looked into says nothing of what it computes.
+        is_opaque = callable(value) and not isinstance(value, type)
+        return b"" if is_opaque else ADDRESS.sub("", repr(value)).encode()
+
+    def _of_body(self, body: Any) -> bytes:
+        jaxpr = getattr(body, "jaxpr", body)
+        variables = [*jaxpr.constvars, *jaxpr.invars]
+        given = [f"{number} {one.aval}".encode() for number, one in enumerate(variables)]
+        constants = body.constants if isinstance(body, Episode) else getattr(body, "consts", ())
+        for number, constant in enumerate(constants):
+            if constant is not None:
+                given[number] = _of_array(constant)
+        return _joined(*self._walk(jaxpr, given))
+
+
+def calls_python(function: Any) -> bool:
+    """Whether a jaxpr takes a value from a callback, whose code no digest covers."""
+    jaxpr = getattr(function, "jaxpr", function)
+    for equation in jaxpr.eqns:
+        if equation.primitive.name.endswith("callback") and equation.outvars:
+            return True
+        bodies = jax.tree.leaves(dict(equation.params))
+        if any(
+            calls_python(one) for one in bodies if isinstance(one, Jaxpr | ClosedJaxpr | Episode)
+        ):
+            return True
+    return False
+
+
+def _of_array(array: Any) -> bytes:
+    if jax.numpy.issubdtype(getattr(array, "dtype", float), jax.dtypes.prng_key):
+        return _joined(str(array.dtype).encode(), _of_array(jax.random.key_data(array)))
+    values = np.asarray(array)
+    return _joined(f"{values.dtype.str} {values.shape}".encode(), values.tobytes())
+
+
+def _joined(*pieces: bytes) -> bytes:
+    digest = hashlib.blake2b(digest_size=16)
+    for piece in pieces:
+        digest.update(b"%d:" % len(piece))
+        digest.update(piece)
+    return digest.digest()

@@ -1,0 +1,77 @@
+"""On a worker: identify a condition by the program that its runs trace, with all its data."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from mtevo_jax.core import draws
+from mtevo_jax.engine.stage import begin_stage, step
+from mtevo_jax.kernel.compiler import source_digest
+from mtevo_jax.kernel.digests import Digester, calls_python
+from mtevo_jax.results.manifest import Program
+from mtevo_jax.study.plan import RunPlan
+
+
+def program_of(plans: Sequence[RunPlan], digester: Digester) -> Program:
+    """`plans` are a condition's first replicates. They count until one needs a trace of its own."""
+    key, digests = draws.named_key(0), []
+    first = _outline.trace(key, _parts(plans[0]))
+    # A part's name is a column's name, so it counts. The names inside a state do not.
+    names = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(first.out_info[0])]
+    settings = repr((names, jax.config.values["jax_threefry_partitionable"])).encode()
+    for plan in plans:
+        if _shape(plan) != _shape(plans[0]):
+            break
+        results = digester.results(first.jaxpr, jax.tree.leaves((key, _parts(plan))))
+        digests.append(hashlib.sha256(b"".join([settings, *results])).hexdigest()[:16])
+    return Program(
+        digests=digests,
+        traced_by=_tracer(),
+        x64=jax.config.values["jax_enable_x64"],
+        calls_python=calls_python(first.jaxpr),
+    )
+
+
+def _parts(plan: RunPlan) -> dict[str, Any]:
+    return {
+        "evolvers": {0: plan.evolver, **plan.restarts},
+        "problems": [stage.problem for stage in plan.stages],
+        "held_out": list(plan.held_out),
+    }
+
+
+def _shape(plan: RunPlan) -> Any:
+    leaves, structure = jax.tree.flatten(_parts(plan))
+    return structure, [jax.typeof(leaf) for leaf in leaves]
+
+
+@jax.jit
+def _outline(key: Any, parts: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """The beginning and one generation of each stage, and the last scores: all that a run does."""
+    records, states = [], []
+    for number, problem in enumerate(parts["problems"]):
+        if number in parts["evolvers"]:
+            evolver = parts["evolvers"][number]
+            evolver_state = evolver.init(key)
+        state, first = _begin_stage(key, evolver, problem, evolver_state)
+        state, later = _step(key, evolver, problem, state)
+        records += [first, later]
+        states.append(state)
+        evolver_state = state.evolver
+    alone = jax.tree.map(lambda leaf: leaf[None], state.champion.genomes)
+    records += [one.evaluate(key, alone, one.init(key))[0] for one in parts["held_out"]]
+    return records, states
+
+
+# As in a run, where a Python number in a state becomes an array before the next call sees it.
+_begin_stage, _step = jax.jit(begin_stage), jax.jit(step)
+
+
+@cache
+def _tracer() -> str:
+    package = source_digest(Path(__file__).parents[1])
+    return hashlib.sha256(f"{jax.__version__} {package}".encode()).hexdigest()[:16]
