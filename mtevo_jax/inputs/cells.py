@@ -5,6 +5,8 @@ from collections.abc import Collection
 
 NUMBER = re.compile(r"([-+]?(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?) ?(%?)")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+# An int would lose the sign of -0, and a longer one could not become a float.
+WHOLE = re.compile(r"(?!-0$)[-+]?\d{1,300}")
 LOOK_ALIKES = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
 # As R, NumPy, databases and people write it, and a spreadsheet's errors, such as #DIV/0!
 MISSING = re.compile(
@@ -69,7 +71,7 @@ def read_number(cell: str, mark: str | None) -> int | float | None:
             cell = cell.replace(grouped[1], "")
     if not (number := NUMBER.fullmatch(cell)):
         return None
-    if re.fullmatch(r"[-+]?\d{1,300}", cell):  # a longer one would overflow a float
+    if WHOLE.fullmatch(cell):
         return int(cell)
     value = float(number[1].replace(",", "."))
     return float(f"{value / 100:.15g}") if number[2] else value

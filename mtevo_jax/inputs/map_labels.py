@@ -5,21 +5,18 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile, pairwise
 from pathlib import Path
 
-import numpy as np
-from jaxtyping import Float64
-
-from mtevo_jax.inputs.cells import decimal_mark, is_number, read_number, summary_named
+from mtevo_jax.inputs.cells import decimal_mark, is_number, summary_named
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.map_edges import could_be_labels, counts, side_edge, steps_evenly, top_edge
 from mtevo_jax.inputs.map_rows import SHORTEST_SIDE, is_value
 from mtevo_jax.inputs.notices import quoted
 from mtevo_jax.inputs.tables import Line
 
 # The heading of a column of row labels. A corner such as `y\x` names both axes.
 LABEL_HEADING = re.compile(r"|#|index|id|unnamed: 0|(row|y)( ?[\\/] ?\w+)?", re.IGNORECASE)
-ROUNDING = 0.02  # of one step, since coordinates are rounded when they are written
-
-# An edge of the table, and then the two rows or columns next to it.
-Edge = Float64[np.ndarray, "3 length"]
+COORDINATE = re.compile(
+    "x|y|row|col|column|lat|latitude|lon|long|longitude|(east|north)ing", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ def find_labels(
     while first < len(headings) and LABEL_HEADING.fullmatch(headings[first]):
         first += 1
 
-    if header is None and _could_be_labels(_top(rows, first, mark)):
+    if header is None and could_be_labels(top_edge(rows, first, mark)):
         if not flags:
             raise InputError(
                 f"{path}: line {rows[0].number} steps evenly ({_start(rows[0].cells[first:])}), so "
@@ -56,10 +53,11 @@ def find_labels(
                 "above it, such as a, b, c."
             )
         header, rows = rows[0], rows[1:]
-    if header and headings:
+    elif header:
         _refuse_odd_heading(path, header, headings[first:])
-    is_settled = first > margin or _is_series(headings[first:])
-    if not is_settled and _could_be_labels(_side(rows, first, mark)):
+    # Under a header, row numbers may be followed by a column of coordinates.
+    is_settled = _is_series(headings[first:]) if headings else first > margin
+    if not is_settled and could_be_labels(side_edge(rows, first, mark)):
         if not flags:
             raise InputError(
                 f"{path}: column {first + 1} steps evenly from line {rows[0].number} "
@@ -93,8 +91,8 @@ def _has_row_names(header: Line, rows: list[Line]) -> bool:
     if len(set(names)) < len(names):
         return False
     only_names_are_quoted = all(row.has_quoted_label and row.text.count('"') == 2 for row in rows)
-    side = _side(rows, 0, ".")
-    are_row_numbers = not header.is_comment and _counts(side[0]) and _could_be_labels(side)
+    side = side_edge(rows, 0, ".")
+    are_row_numbers = not header.is_comment and counts(side[0]) and could_be_labels(side)
     return _is_series(header.cells) or only_names_are_quoted or are_row_numbers
 
 
@@ -105,13 +103,13 @@ def _has_numbered_axes(path: Path, rows: list[Line], margin: int, mark: str, fla
     if lacks_a_corner:
         rows = [replace(rows[0], cells=["", *rows[0].cells]), *rows[1:]]
     corner = rows[0].cell(margin)
-    top, side = _top(rows, margin + 1, mark), _side(rows[1:], margin, mark)
+    top, side = top_edge(rows, margin + 1, mark), side_edge(rows[1:], margin, mark)
     below = [row.cell(margin) for row in rows[1:]]
     heads_a_series = _is_series(below) and not _is_series([corner, *below]) and _are_names(below)
     heads_labels = not lacks_a_corner and (heads_a_series or LABEL_HEADING.fullmatch(corner))
-    if heads_labels and (_counts(top[0]) or (_are_names(below) and _steps_evenly(top[0]))):
+    if heads_labels and (counts(top[0]) or (_are_names(below) and steps_evenly(top[0]))):
         return True
-    if not (_could_be_labels(top) and _could_be_labels(side)):
+    if not (could_be_labels(top) and could_be_labels(side)):
         return False
     if is_number(corner) and not flags:
         raise InputError(
@@ -136,6 +134,11 @@ def _refuse_odd_heading(path: Path, header: Line, headings: list[str]) -> None:
     """In `lat, a, b, c` the first column is not of a kind with the others."""
     if len(headings) <= SHORTEST_SIDE or _is_series(headings):
         return
+    if COORDINATE.fullmatch(headings[0]) and not _is_series(headings[1:]):
+        raise InputError(
+            f"{path}: line {header.number}: the heading {headings[0]!r} names a coordinate, so its "
+            "column may label the rows. If so, remove that column. If not, rename it."
+        )
     for odd, others in ((headings[0], headings[1:]), (headings[-1], headings[:-1])):
         if _is_series(others):
             raise InputError(
@@ -143,38 +146,6 @@ def _refuse_odd_heading(path: Path, header: Line, headings: list[str]) -> None:
                 f"{_start(others)}, so its column may label the rows. If so, remove that column. "
                 "If not, rename it to fit the series."
             )
-
-
-def _could_be_labels(edge: Edge) -> bool:
-    """Whether the edge steps evenly, and the ground next to it gives no reason why it should."""
-    outer, second, third = edge
-    if not _steps_evenly(outer):
-        return False
-    step = abs(outer[1] - outer[0])
-    ends_a_slope = np.abs(outer - 2 * second + third).max() <= ROUNDING * step
-    if _counts(outer):
-        return not ends_a_slope
-    is_parallel = np.ptp(edge[1:] - outer, axis=1).max() <= ROUNDING * step
-    is_close = np.abs(second - outer).max() <= (1 + ROUNDING) * step
-    if ends_a_slope or is_parallel or is_close:
-        return False
-    # Three heights often step evenly by chance, but then they are like the heights beside them.
-    low, high = edge[1:].min(), edge[1:].max()
-    blends_in = low <= outer.min() and outer.max() <= high and step >= (high - low) / 10
-    return len(outer) > 3 or not blends_in
-
-
-def _steps_evenly(numbers: Float64[np.ndarray, " length"]) -> bool:
-    if len(numbers) < SHORTEST_SIDE or numbers[0] == numbers[-1]:
-        return False
-    even, step = np.linspace(numbers[0], numbers[-1], len(numbers), retstep=True)
-    return bool(np.abs(numbers - even).max() <= ROUNDING * abs(step))
-
-
-def _counts(numbers: Float64[np.ndarray, " length"]) -> bool:
-    """0, 1, 2, ... or 1, 2, 3, ..."""
-    steps_by_one = len(numbers) >= SHORTEST_SIDE and bool((np.diff(numbers) == 1).all())
-    return steps_by_one and numbers[0] in (0, 1)
 
 
 def _is_series(headings: list[str]) -> bool:
@@ -194,25 +165,10 @@ def _column_number(letters: str) -> int:
 
 
 def _are_names(cells: list[str]) -> bool:
-    """A column of `NA` or of `5m` is a damaged part of the map."""
-    return not any(map(is_number, cells)) and not all(map(is_value, filter(None, cells)))
-
-
-def _top(rows: list[Line], first_column: int, mark: str) -> Edge:
-    columns = range(first_column, len(rows[0].cells))
-    return _edge([[row.cell(column) for column in columns] for row in rows[:3]], mark)
-
-
-def _side(rows: list[Line], first_column: int, mark: str) -> Edge:
-    columns = range(first_column, first_column + 3)
-    return _edge([[row.cell(column) for row in rows] for column in columns], mark)
-
-
-def _edge(lines: list[list[str]], mark: str) -> Edge:
-    """With NaN wherever there is no number, which fails every comparison."""
-    edge = np.full((3, len(lines[0])), np.nan)
-    edge[: len(lines)] = [[read_number(cell, mark) for cell in cells] for cells in lines]
-    return np.where(np.abs(edge) < 1e300, edge, np.nan)  # so that no difference overflows
+    """A column of `NA`, of `5m` or of one word throughout is a damaged part of the map."""
+    if any(map(is_number, cells)) or len(set(cells)) == 1:
+        return False
+    return not all(map(is_value, filter(None, cells)))
 
 
 def _first_filled(line: Line) -> int:

@@ -11,7 +11,7 @@ from mtevo_jax.inputs.tables import Line
 
 SHORTEST_SIDE = 3
 TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}
-MEASUREMENT = re.compile(r"[-+<>~]? ?[\d.,]*\d ?[^\d\s]{0,2}")  # such as 5m, 12 ft, <3 or 7*
+MEASUREMENT = re.compile(r"[-+<>~]? ?[\d.,]*\d ?[^\d\s,;|]{0,2}")  # such as 5m, 12 ft or <3
 
 
 def is_value(cell: str) -> bool:
@@ -47,6 +47,8 @@ def find_rows(path: Path, lines: list[Line], separator: str) -> slice:
         values = sum(map(is_value, filled))
         if is_value(filled[0]) or 2 * values > len(filled):
             return True
+        if len(filled) >= width and _are_unfit_for_headings(filled):
+            return True
         if has_labels and values == len(filled) - 1:
             return values > 0 or line.width >= width
         # Between spaces, a sentence may have a word for each column by chance.
@@ -68,6 +70,11 @@ def refuse_gaps(path: Path, rows: list[Line]) -> None:
             f"{rows[-1].number}, so a row may be missing or there may be two maps. Fill it or "
             "remove it, and keep one map in a file."
         )
+
+
+def _are_unfit_for_headings(cells: list[str]) -> bool:
+    """One word throughout may mark missing cells, and `5 metres, 7 metres` are heights."""
+    return len(set(cells)) == 1 or all(re.match(r"\W?\d", cell) for cell in cells)
 
 
 def _is_row(line: Line) -> bool:

@@ -10,16 +10,16 @@ from jaxtyping import Float64
 
 from mtevo_jax.inputs.cells import decimal_mark, doubtful_mark, is_number, read_number
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.map_labels import find_labels
+from mtevo_jax.inputs.map_labels import COORDINATE, Labels, find_labels
 from mtevo_jax.inputs.map_rows import SHORTEST_SIDE, TRUTH, find_rows, is_value, refuse_gaps
 from mtevo_jax.inputs.notices import described, quoted
-from mtevo_jax.inputs.tables import SEPARATORS, Line, Table
+from mtevo_jax.inputs.tables import Line, Table
 
 Raster = Float64[np.ndarray, "rows columns"]
 
+SEPARATORS = "\t;|, "  # a tie goes to the first, since a number may hold a comma or a space
 MAX_OTHER_LINES = 10_000  # titles, notes and empty lines
 MAX_COLUMNS_OF_A_LIST = 6
-COORDINATES = re.compile(r"(x|y|row|col|column|lat|latitude|lon|long|longitude|easting|northing)")
 GIS_HEADER = re.compile(r"\s*(ncols|nrows|nodata_value)\s+(\S+)\s*", re.IGNORECASE)
 
 
@@ -53,25 +53,34 @@ def read_map_table(path: Path, longest_side: int, flags: bool) -> tuple[Raster, 
         elif labels.header and not titles[-1].cells and titles[-1].width > 1:
             rows = [titles[-1], *rows]  # an empty row under the header, which is then refused
         cells = _read_cells(path, rows, labels.first_column, separator, longest_side)
-        columns = [f"column {n + 1}, the rows' labels" for n in range(labels.first_column)]
-        columns[: labels.margin] = [f"column {n + 1}, empty" for n in range(labels.margin)]
+        columns = _other_columns(labels, rows[0], separator)
         passed_over = [*columns, *described(titles), *described(notes)]
     _check_declared(path, declared, cells, rows)
     return cells, passed_over
 
 
+def _other_columns(labels: Labels, row: Line, separator: str) -> list[str]:
+    """Those beside the map. An empty one may be a margin, or a column of missing cells."""
+    contents = dict.fromkeys(range(labels.margin), "empty")
+    contents |= dict.fromkeys(range(labels.margin, labels.first_column), "the rows' labels")
+    if separator != " ":
+        contents |= dict.fromkeys(range(len(row.cells), row.width), "empty")
+    return [f"column {column + 1}, {content}" for column, content in contents.items()]
+
+
 def _find_separator(table: Table) -> str:
-    """The one that leaves the most digits in rows of numbers; a space comes last."""
+    """The one that leaves the most digits in rows of numbers."""
 
     def fit(lines: list[Line]) -> int:
         rows = [list(filter(is_value, line.cells)) for line in lines if not line.is_comment]
         values = [cell for row in rows if len(row) > 1 for cell in row]
         return sum(character.isalnum() for cell in values for character in cell)
 
-    samples = table.samples(SEPARATORS + " ")
+    samples = table.samples(SEPARATORS)
     fits = {separator: fit(lines) for separator, lines in samples.items()}
     separator = max(fits, key=fits.__getitem__)
-    if separator == "," and fits[","] == fits.get(" "):
+    # Nearly as well, since a long line is cut short for the sample.
+    if separator == "," and fits.get(" ", 0) > 0.99 * fits[","]:
         for line in samples[","]:
             if any(" " in cell and is_number(cell) for cell in line.cells):
                 raise InputError(
@@ -103,7 +112,7 @@ def _refuse_a_list(path: Path, rows: list[Line], above: Line | None) -> None:
     width = len(rows[-1].cells)
     headings = above.cells if above and width - 1 <= len(above.cells) <= width else []
     names_coordinates = width <= MAX_COLUMNS_OF_A_LIST and any(
-        COORDINATES.fullmatch(one.lower()) and COORDINATES.fullmatch(other.lower())
+        COORDINATE.fullmatch(one) and COORDINATE.fullmatch(other)
         for one, other in pairwise(headings)
     )
     is_numbered = len({row.cell(0) for row in rows}) == len(rows)
@@ -130,8 +139,9 @@ def _read_cells(
     check_sides(path, (len(rows), len(columns)), longest_side)
     written = {cell for row in rows for cell in row.cells[first_column:]}
     mark = decimal_mark(written, separator)
-    if mark is None and set(map(doubtful_mark, written)) in ({"."}, {","}):
-        mark = "."  # every cell is like 805.500, so the other reading differs only in its unit
+    # If every cell is like 805.500, the other reading differs only in its unit.
+    if mark is None and len(marks := set(map(doubtful_mark, written))) == 1:
+        mark = marks.pop()
 
     cells = np.empty((len(rows), len(columns)))
     for values, row in zip(cells, rows, strict=True):

@@ -11,7 +11,6 @@ from pathlib import Path
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_text
 
-SEPARATORS = ",;\t|"
 LINES_SAMPLED = 200
 CHARACTERS_SAMPLED = 2000  # of each line
 

@@ -36,7 +36,7 @@ def load_study(given: str | Path | Mapping[str, Any]) -> Study:
         if not path.suffix and path.name == source and not path.is_file():
             hint = nearest(source, list(PRESETS))
             raise InputError(f"{source!r} is neither a preset nor a file. {hint}")
-        table = read_toml(path)
+        table = _read_file(path)
     if _value_of("name", table) is None:
         table["name"] = path.stem
     return read_study(_world_of(table, source), table, source, path.parent)
@@ -77,6 +77,18 @@ def starter_files(preset: str, out: Path | None) -> dict[Path, str]:
     if name := table.get("sweep", {}).get("file"):
         files[out.with_name(name)] = path.with_name(name).read_text("utf-8")
     return files
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return read_toml(path)
+    except InputError:
+        if path.suffix.lower() in ("", ".toml") or not path.is_file():
+            raise
+        raise InputError(
+            f"{path} is not a study, which is a valid TOML file. A study names its other files, "
+            f"as in sweep.file = {path.name!r} or arena.heights = {path.name!r}."
+        ) from None
 
 
 def _preset_path(name: str) -> Path | None:

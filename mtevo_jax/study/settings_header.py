@@ -6,18 +6,21 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from mtevo_jax.inputs.cells import is_number
 from mtevo_jax.inputs.errors import InputError, sentence
 from mtevo_jax.inputs.model import plain_key
-from mtevo_jax.inputs.tables import SEPARATORS, Line, Table
+from mtevo_jax.inputs.tables import Line, Table
 from mtevo_jax.study.keys import full_key, matching_keys
+
+SEPARATORS = ",;\t|"
 
 # What a column may hold besides a setting.
 NAME, NOTES, ROW_NUMBERS, NOTHING = "name", "notes", "row numbers", ""
 
 NAME_HEADINGS = ("name", "condition")
 NOTE_HEADINGS = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
-# pandas and R write none, and give these to such a column when they read it back.
-ROW_NUMBER_HEADING = re.compile(r"|unnamed:_0(\.\d+)?|index|x(\.\d+)?|\.\.\.\d+")
+# pandas and R write none. pandas and R's readr give the others to it when they read it back.
+ROW_NUMBER_HEADING = re.compile(r"|unnamed:_0(\.\d+)?|index|\.\.\.\d+")
 
 
 @dataclass(frozen=True)
@@ -82,13 +85,16 @@ def read_header(
 def refuse_second_header(
     path: Path, titles: list[Line], header: Line, rows: list[Line], model: type[BaseModel]
 ) -> None:
-    """Another table would pass for titles, or for rows. One word just above may be a title."""
+    """Another table would pass for titles, or for rows."""
     plain = [line for line in titles if line.cells and not line.is_comment]
-    above = [
-        line
-        for line in plain
-        if (len(line.cells) > 1 or line is not plain[-1]) and _settings_named(line, model)
-    ]
+    # The last title has no rows under it, so it may name one setting if it gives it no number.
+    if (
+        plain
+        and _settings_named(plain[-1], model) == 1
+        and not any(map(is_number, plain[-1].cells))
+    ):
+        plain.pop()
+    above = [line for line in plain if _settings_named(line, model)]
     headings = set(header.cells) - {""}
     below = [
         row

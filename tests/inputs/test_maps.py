@@ -53,6 +53,8 @@ def read(tmp_path):
         PLAIN.replace(",", "\t").replace("1250.5", "1,250.5"),
         PLAIN.replace(",", "   "),
         PLAIN.replace(",", ", "),
+        PLAIN.replace(",", ",\t"),
+        PLAIN.replace(",", " | "),
         "My valley, in metres\n\n" + PLAIN + "\n,,,\nSurveyed in 2020\n",
         ",,,My valley\n" + PLAIN,
         "My valley, north, in metres\n" + PLAIN,
@@ -111,10 +113,11 @@ def test_a_series_of_headings_says_that_an_even_column_holds_heights(read):
     np.testing.assert_array_equal(read("a,b,c,d,e\n" + savetxt(heights, delimiter=",")), heights)
 
 
-@pytest.mark.parametrize("separator", " \t;")
-def test_three_decimals_in_every_cell_are_decimals(read, separator):
+@pytest.mark.parametrize(("separator", "mark"), [" .", "\t.", "\t,", ";,"])
+def test_three_decimals_in_every_cell_are_decimals(read, separator, mark):
     heights = np.array([[805.5, 807.25, 801], [806, 812.125, 803], [802.5, 804, 809.75]])
-    np.testing.assert_array_equal(read(savetxt(heights, fmt="%.3f", delimiter=separator)), heights)
+    text = savetxt(heights, fmt="%.3f", delimiter=separator).replace(".", mark)
+    np.testing.assert_array_equal(read(text), heights)
 
 
 @pytest.mark.parametrize("options", [{}, {"index": False}, {"header": False}, {"sep": " "}])
@@ -157,6 +160,9 @@ def test_a_danger_map_from_pandas_is_read_with_any_labels(read, options, kind):
         ("5m,7m,9m,4m\n" + PLAIN, "line 1, column 1 is '5m'"),
         ("nan nan nan nan\n" + SPACED, "line 1, column 1 is 'nan'"),
         ("#N/A,#N/A,#N/A,#N/A\n" + PLAIN, "line 1, column 1 is '#N/A'"),
+        ("5 feet,7 feet,9 feet,4 feet\n" + PLAIN, "line 1, column 1 is '5 feet'"),
+        ("void void void void\n" + SPACED, "line 1, column 1 is 'void'"),
+        ("".join(f"x,{line}\n" for line in PLAIN.split()), "line 1, column 1 is 'x'"),
         ("x,7,x,x\n" + PLAIN, "line 1, column 1 is 'x'"),
         (PLAIN + "x,x,x,x\n", "line 4, column 1 is 'x'"),
         ("".join(f"NA,{line}\n" for line in PLAIN.split()), "line 1, column 1 is 'NA'"),
@@ -174,7 +180,8 @@ def test_a_danger_map_from_pandas_is_read_with_any_labels(read, options, kind):
         # Labels or heights.
         (savetxt(np.column_stack([[1, 2, 3], HEIGHTS])), "may number the rows"),
         (COORDINATES.to_csv(header=False), "column 1 steps evenly from line 1 (51.3333, 51.3167,"),
-        (COORDINATES.to_csv(header=["w", "m", "n", "e"], index_label="lat"), "number the rows"),
+        (COORDINATES.to_csv(header=["w", "m", "n", "e"], index_label="lat"), "names a coordinate"),
+        (COORDINATES.reset_index().to_csv(header=["km", *"wmne"]), "column 2 steps evenly"),
         (COORDINATES.to_csv(header=list("abcd"), index_label="lat"), "'lat' is not one of the"),
         (FRAME.add_prefix("V").assign(lat=3).to_csv(), "'lat' is not one of the series V0, V1"),
         (COORDINATES.to_csv(index=False), "line 1 steps evenly (500, 510, 520, ...)"),
@@ -262,6 +269,12 @@ def test_draw_says_what_it_read_and_passed_over(mtevo, tmp_path):
         "'My valley'; line 2, ',0,1,2,3'; line 6, 'Source: survey'.\n"
         "d.npy: read 3 rows and 4 columns.\n"
     )
+
+
+def test_an_empty_edge_is_named_since_it_may_be_missing_cells(read, caplog):
+    caplog.set_level("INFO", "mtevo_jax.inputs")
+    read(FRAME.reindex(index=range(4), columns=range(-1, 5)).to_csv(header=False, index=False))
+    assert "column 1, empty; column 6, empty; line 4, ',,,,,'." in caplog.text
 
 
 def test_draw_lists_the_endings_that_it_reads(mtevo, tmp_path):

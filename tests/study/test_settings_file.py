@@ -41,7 +41,9 @@ def savetxt(frame):
         "Condition; GA.Mutation Rate; Population; Notes\n"
         "low; 0.5%; 40.0; x\n\nhigh; 25 %; 1 000;\nusual;;;",
         "".join(f",{line},\n" for line in CSV.splitlines()) + "# made by hand\n",
-        "Population\n# name,mutation_rate,population,hidden\n" + CSV + "# Made by hand,,\n",
+        "Population, second try\n# name,mutation_rate,population,hidden\n"
+        + CSV
+        + "# Made by hand,,\n",
         CSV.replace("high", "name,mutation_rate,population\nhigh"),
         'name,notes,mutation_rate,population\nlow,"two\nlines, 3",0.005,40\n'
         "high,7,0.25,1e3\nusual,,,",
@@ -151,6 +153,12 @@ def test_code_gets_each_value_with_its_type(load, cells, values):
 def test_min_and_max_may_name_conditions(load):
     conditions = load("name,population\nmin,10\nlow,20\nhigh,30\nmax,40").conditions
     assert [c.ga.population for c in conditions] == [10, 20, 30, 40]
+
+
+def test_a_file_of_settings_is_not_taken_for_a_study(mtevo, tmp_path):
+    (tmp_path / "design.csv").write_text(CSV)
+    done = mtevo("run", "design.csv")
+    assert (done.returncode, "sweep.file = 'design.csv'" in done.stderr) == (2, True)
 
 
 def test_a_dry_run_says_what_it_read_and_passed_over(mtevo, tmp_path):
