@@ -125,8 +125,7 @@ class FolderEvidence:
 
     def scoring_differences(self, measure: str, names: Sequence[str]) -> list[str]:
         """The keys of the settings that give those conditions different tests."""
-        scorings = list(self._scorings(measure, names).values())
-        return differing_keys(scorings) if scorings else []
+        return differing_keys(list(self._scorings(measure, names).values()))
 
     def _scorings(self, measure: str, names: Sequence[str]) -> dict[str, Scoring]:
         scored = set(self.measure(measure)[names].dropna(axis="columns", how="all"))

@@ -22,6 +22,7 @@ from mtevo_jax.presets.scoring import differing_keys
 from mtevo_jax.report.comparisons import describe_size, why_undecidable
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.paired import paired_differences
+from mtevo_jax.report.plots import drawable
 from mtevo_jax.report.statistics import mean_estimate
 from mtevo_jax.report.style import colour, legend_below, panels, short
 from mtevo_jax.report.wording import interval_cells, listed, with_interval
@@ -182,12 +183,14 @@ def _draw(found: TradeOff, figure: Figure) -> None:
     for axes, (replicate, (across, up)) in zip(every, views, strict=True):
         for name, some in found.fronts.items():
             if replicate in some:
-                x, y = some[replicate].points[:, [across, up]].T
+                x, y = drawable(some[replicate].points[:, [across, up]].T)
                 style = ".-" if flat else "."
                 axes.plot(x, y, style, color=shades[name], drawstyle="steps-pre", linewidth=0.8)
         for (n, name), scores in found.champions.iterrows():
             if n == replicate:
-                axes.plot(*scores.iloc[[across, up]], "D", color=shades[name], markersize=4)
+                axes.plot(
+                    *drawable(scores.iloc[[across, up]]), "D", color=shades[name], markersize=4
+                )
         axes.set(title=f"Replicate {replicate}", xlabel=parts[across], ylabel=parts[up])
     marks = [
         (

@@ -17,7 +17,7 @@ from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.factor_plots import CURVES_ACROSS, MAPS_ACROSS, draw_curves, draw_heat_maps
 from mtevo_jax.report.factors import MOST_LEVELS, Factor
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
-from mtevo_jax.report.plots import draw_forest
+from mtevo_jax.report.plots import draw_forest, drawable
 from mtevo_jax.report.regression import Effect, main_effects
 from mtevo_jax.report.scores import INVALID, percentile_ranks, valid_deviations, valid_means
 from mtevo_jax.report.style import colour, panels, short
@@ -100,6 +100,7 @@ def _is_a_design(factors: list[Factor], design: pd.DataFrame | None) -> bool:
 def _figures(
     factors: list[Factor], scores: dict[str, pd.DataFrame], unit: str, effects: list[Effect]
 ) -> list[Plot]:
+    scores = {measure: drawable(table) for measure, table in scores.items()}
     caption = (
         "The mean at each level of a setting, with its 95% interval over replicates. More than "
         f"{MOST_LEVELS} levels are grouped into bands, and each condition is then a dot."

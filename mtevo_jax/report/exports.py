@@ -4,10 +4,11 @@ import csv
 import io
 import math
 import re
+from collections.abc import Sequence
 
 from mtevo_jax.report.document import Cell, Plot, PValue, Table
 from mtevo_jax.report.style import new_figure
-from mtevo_jax.report.wording import ABSENT, shown
+from mtevo_jax.report.wording import ABSENT, shown_rows
 from mtevo_jax.results.names import cell_text
 
 LATEX = str.maketrans(
@@ -44,7 +45,7 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    def line(cells: list[str]) -> str:
+    def line(cells: Sequence[str]) -> str:
         return " & ".join(cell.translate(LATEX) for cell in cells) + r" \\"
 
     headings = table.headings
@@ -59,7 +60,7 @@ def as_latex(table: Table) -> str:
         r"\toprule",
         line(headings),
         r"\midrule",
-        *(line([shown(row.get(heading)) for heading in headings]) for row in table.rows),
+        *map(line, shown_rows(table)),
         r"\bottomrule",
         r"\end{tabular}",
         r"\end{table}",

@@ -1,6 +1,7 @@
 """Scores as text, with the same digits at any scale."""
 
 import math
+import sys
 from collections.abc import Sequence
 
 SIGNIFICANT_DIGITS = 3
@@ -9,7 +10,7 @@ PLAIN_EXPONENTS = range(-3, 7)  # the others are written in scientific notation
 
 
 def formatted(numbers: Sequence[float], step: float = 0.0, sign: str = "") -> list[str]:
-    """Finite numbers that are read together, with digits enough to show a change of `step`.
+    """Numbers that are read together, with digits enough to show a change of `step`.
 
     With `sign="+"`, positive numbers have a sign too.
     """
@@ -27,4 +28,5 @@ def formatted(numbers: Sequence[float], step: float = 0.0, sign: str = "") -> li
 
 
 def _exponent(number: float) -> int:
-    return math.floor(math.log10(number))
+    # The bound of an interval round the very largest floats can overflow.
+    return math.floor(math.log10(min(number, sys.float_info.max)))

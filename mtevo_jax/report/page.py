@@ -8,7 +8,7 @@ import jinja2
 
 from mtevo_jax.report.document import Animation, Plot, Report, Table
 from mtevo_jax.report.exports import as_csv, as_images, as_latex, is_numeric
-from mtevo_jax.report.wording import shown
+from mtevo_jax.report.wording import shown_rows
 from mtevo_jax.results.writing import write_whole
 
 TEMPLATE = Path(__file__).with_name("page.html.jinja")
@@ -23,10 +23,10 @@ def write_page(report: Report, page: Path) -> None:
             return {"text": block}
         if isinstance(block, Table):
             made: dict[str, Any] = {"csv": as_csv(block), "tex": as_latex(block)}
-            headings, on_page = block.headings, block.rows[:MOST_ROWS]
+            headings, on_page = block.headings, shown_rows(block)[:MOST_ROWS]
             view: dict[str, Any] = {
                 "columns": [(heading, is_numeric(block, heading)) for heading in headings],
-                "rows": [[shown(row.get(heading)) for heading in headings] for row in on_page],
+                "rows": on_page,
                 "more": len(block.rows) - len(on_page),
             }
         elif isinstance(block, Plot):

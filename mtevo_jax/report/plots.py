@@ -15,12 +15,18 @@ from mtevo_jax.report.style import GREY, colour, short
 
 MOST_POINTS = 300
 UNIT_AXIS = (-0.02, 1.02)  # for scores that lie between 0 and 1
+MAX_DRAWN = 1e300  # matplotlib's own arithmetic overflows near the largest float64
+
+
+def drawable(scores: Any) -> Any:
+    """Valid scores, with any that is too large for an axis held at the limit."""
+    return np.clip(scores, -MAX_DRAWN, MAX_DRAWN)
 
 
 def draw_boxes(axes: Axes, samples: Mapping[str, pd.Series]) -> None:
     """A box for each condition, from the top down, with its valid scores as dots."""
     for row, scores in enumerate(samples.values()):
-        values = valid(scores).to_numpy()
+        values = drawable(valid(scores).to_numpy())
         if not len(values):
             continue
         line = {"color": colour(row), "linewidth": 1.2}
@@ -57,8 +63,8 @@ def draw_forest(axes: Axes, estimates: Sequence[tuple[str, Estimate]], shade: st
     axes.axvline(0, color=GREY, linewidth=0.8)
     for row, (_, estimate) in enumerate(estimates):
         if estimate.low is not None and estimate.high is not None:
-            axes.hlines(row, estimate.low, estimate.high, color=shade)
-        axes.plot(estimate.value, row, "o", color=shade, markersize=4)
+            axes.hlines(row, drawable(estimate.low), drawable(estimate.high), color=shade)
+        axes.plot(drawable(estimate.value), row, "o", color=shade, markersize=4)
     _label_rows(axes, [label for label, _ in estimates])
 
 
@@ -66,7 +72,7 @@ def draw_band(
     axes: Axes, generations: np.ndarray, curves: np.ndarray, shade: str, dashes: str
 ) -> Line2D:
     """The median over the runs with a valid score, in a band that holds the middle half."""
-    scores = pd.DataFrame(curves, dtype=float).where(np.isfinite(curves))
+    scores = drawable(pd.DataFrame(curves, dtype=float)).where(np.isfinite(curves))
     low, median, high = scores.quantile([0.25, 0.5, 0.75]).to_numpy()
     axes.fill_between(generations, low, high, color=shade, alpha=0.18, linewidth=0)
     marker = "o" if len(generations) == 1 else None

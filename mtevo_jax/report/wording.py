@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from mtevo_jax.report.document import Cell, PValue
+from mtevo_jax.report.document import Cell, PValue, Table
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.statistics import Estimate, HypothesisTest
 from mtevo_jax.report.verdicts import Verdict
@@ -30,6 +30,21 @@ def shown(cell: Cell) -> str:
         case str():
             return cell
     return ABSENT
+
+
+def shown_rows(table: Table) -> list[tuple[str, ...]]:
+    """Its cells as text, under `table.headings`."""
+    columns = ([row.get(heading) for row in table.rows] for heading in table.headings)
+    return list(zip(*map(_shown_column, columns), strict=True))
+
+
+def _shown_column(cells: Sequence[Cell]) -> list[str]:
+    """Numbers that lie close together get the digits that tell them apart."""
+    numbers = sorted({cell for cell in cells if isinstance(cell, float) and math.isfinite(cell)})
+    closer: dict[Cell, str] = {}
+    if numbers and 0 < (spread := numbers[-1] - numbers[0]) < abs(numbers[0]) / 100:
+        closer = dict(zip(numbers, formatted(numbers, spread / 10), strict=True))
+    return [closer.get(cell) or shown(cell) for cell in cells]
 
 
 def p_cell(p: float | None) -> PValue | None:

@@ -84,8 +84,8 @@ def test_an_even_gain_is_measured_and_is_no_rise():
     means = {(r.robots, r.baseline): r.values.mean() for r in all_ratios(evidence, "best")}
     assert (means[2, "fresh"], means[4, "fresh"]) == pytest.approx((1, 1.2), abs=0.01)
     findings, _ = said(social_section(evidence))
-    assert "On best, 4 robots are ahead of one" in findings
-    assert "On best, 2 robots against one is inconclusive" in findings
+    assert "With 4 robots there are more pucks on best than with one" in findings
+    assert "Whether 2 robots and one differ in pucks on best is inconclusive" in findings
     assert "held" not in verdict(evidence)
 
 
@@ -102,6 +102,17 @@ def test_a_trend_that_allows_both_none_and_the_papers_is_inconclusive():
     for _, row in tables(social_section(evidence))["ratio-correlations"].iloc[3:5].iterrows():
         assert row["Holm from"] < 0 < 0.63 < row["Holm to"]
     assert "That is inconclusive here." in verdict(evidence)
+
+
+def test_ranks_among_different_arenas_give_no_trend():
+    evidence = simulate(0, lambda setting, robots: 9 - setting / 8 / robots)
+    assert "worse settings gain more:" in said(social_section(evidence))[0]
+    first, *others = evidence.study.conditions
+    longer = first.model_copy(update={"arena": first.arena.model_copy(update={"steps": 2000})})
+    study = evidence.study.model_copy(update={"conditions": [longer, *others]})
+    findings, gaps = said(social_section(Evidence(None, study, evidence.runs)))
+    assert "worse settings" not in findings
+    assert "a rank among different tasks or arenas" in gaps
 
 
 def test_noisy_ratios_of_equal_means_average_one():
@@ -161,7 +172,7 @@ def test_faster_learning_is_timed_only_where_most_runs_get_there(tmp_path):
     section = learning_section(evidence)
     findings, gaps = said(section)
     assert "20 of 20 runs with 2 robots and 0 of 20 runs with 4 robots" in findings
-    assert "2 robots are faster than one" in findings
+    assert "With 2 robots there are fewer generations spent below a score of 6" in findings
     assert tables(section)["learning-speed"][["Robots", "Change"]].to_numpy().tolist() == [[2, -30]]
     assert tables(section)["learning"]["Median generation"].isna().tolist() == [False, False, True]
     assert "How soon a score of 6 is reached" in gaps

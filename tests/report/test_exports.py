@@ -28,3 +28,8 @@ def test_latex_escapes_every_special_character():
         r"{[}\textbackslash{}input\{x\}{]} \$a\_b\$ \& \textless{}"
         r" & -- & -- & \textgreater{} 0.05 \\"
     ) in lines
+
+
+def test_close_scores_keep_the_digits_that_tell_them_apart():
+    table = Table("means", "", [{"Mean": 1000.001}, {"Mean": 1000.003}, {"Mean": None}])
+    assert as_latex(table).splitlines()[9:12] == [r"1000.0010 \\", r"1000.0030 \\", r"-- \\"]

@@ -96,6 +96,14 @@ def test_a_grid_run_that_lacks_one_validation_score_has_no_valid_mean(tmp_path):
     assert "for training quality" not in findings
 
 
+def test_a_failed_run_is_not_listed_under_a_part_that_its_task_lacks(tmp_path):
+    evidence = plant(tmp_path, load_study("curriculum"), {"joint": [0.1, 0.2, np.nan]})
+    evidence.runs[[column for column in evidence.runs if column.endswith("climb")]] = np.nan
+    found = tables(quality_section(evidence))
+    assert "validation-climb" not in found
+    assert found["validation-avoid"]["No valid score"].tolist() == [1] * 3
+
+
 def test_a_set_that_flat_ground_cannot_have_is_no_failure(tmp_path):
     (tmp_path / "flat.csv").write_text("1,1,1\n" * 3)
     arena = {"heights": str(tmp_path / "flat.csv")}
@@ -244,6 +252,19 @@ def test_a_page_says_the_same_at_any_scale(tmp_path, power):
     assert re.search(
         rf"\d\.\d\de[-+]{abs(power)}<", (tmp_path / "figures/heat-map-training.svg").read_text()
     )
+
+
+def test_a_penalty_of_the_largest_float_is_reported(tmp_path):
+    study = own_study(["a"], sweep={"evolver.step": [0.1, 0.2, 0.3], "evolver.length": [2, 3]})
+    scores = {
+        condition.name: np.where(np.arange(10) < n, np.finfo(float).min, LUCK[:10])
+        for n, condition in enumerate(study.conditions)
+    }
+    evidence = plant(tmp_path, study, scores)
+    for run in evidence.runs.itertuples():
+        add_history(evidence.folder, run.condition, run.replicate, [[run.best] * 3])
+    write_page(build_report(evidence, []), tmp_path / "report.html")
+    assert "-8.99e+307 for a length=3 step=0.3" in (tmp_path / "report.html").read_text()
 
 
 def fronts_of(path, members, champions, other=None):

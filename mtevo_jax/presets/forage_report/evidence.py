@@ -26,7 +26,7 @@ class Evidence(FolderEvidence):
         if measure == "best":  # the best of single trials is luckier than the best of means
             evaluation = condition.evaluation
             settings |= {"evaluation.mode": evaluation.mode, "evaluation.trials": evaluation.trials}
-        return Scoring({TASK: condition.stages[-1].task, **settings})
+        return {TASK: condition.stages[-1].task, **settings}
 
     @cached_property
     def followed(self) -> dict[int, dict[str, str]]:

@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 
 from mtevo_jax.core.words import counted
 from mtevo_jax.presets.forage_report.evidence import Evidence
-from mtevo_jax.presets.forage_report.ratios import against_one_robot, change_row
+from mtevo_jax.presets.forage_report.gains import add_change, against_one_robot, change_row
 from mtevo_jax.presets.forage_study import ForageCondition
-from mtevo_jax.report.comparisons import describe_size
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
 from mtevo_jax.report.statistics import mean_bounds
@@ -25,7 +24,6 @@ SCORES = {"best": "Best of the generation", "mean": "Population mean"}
 SIZES = {"species": "Species on a robot", "hidden_nodes": "Hidden nodes", "links": "Enabled links"}
 POINTS = 201
 SHARE_OF_MEDIAN = 0.75
-SPEEDS = {-1: "are faster than one", 1: "are slower than one", 0: "against one is inconclusive"}
 
 
 @dataclass(frozen=True)
@@ -163,16 +161,7 @@ def _add_savings(
     times = evidence.by_robots(pd.Series({name: one.time_taken for name, one in read.items()}))
     changes = against_one_robot(times[timed])
     for robots, change in changes.items():
-        if change.could_be_significant:
-            section.findings.append(
-                f"In time to that score, {robots} robots {SPEEDS[change.direction]}: in "
-                f"generations spent below it, {describe_size(change)}."
-            )
-        else:
-            section.gaps.append(
-                f"Whether {robots} robots learn sooner than one: a paired test needs "
-                f"{change.pairs_needed} conditions in which they differ."
-            )
+        add_change(section, f"generations spent below a score of {level}", robots, change)
     if changes:
         caption = (
             "The change in the mean generations spent below that level, from the same condition's "

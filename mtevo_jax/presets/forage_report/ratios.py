@@ -7,11 +7,8 @@ import pandas as pd
 
 from mtevo_jax.presets.forage_report.evidence import Evidence
 from mtevo_jax.report.correlations import correlation_test
-from mtevo_jax.report.document import Cell
-from mtevo_jax.report.paired import Difference, paired_differences
 from mtevo_jax.report.scores import valid_means
 from mtevo_jax.report.statistics import Estimate, HypothesisTest, corrected
-from mtevo_jax.report.wording import inference_cells
 
 # The means that the ranks came from, as in the paper; or new runs with one robot.
 BASELINES = ("screening", "fresh")
@@ -58,18 +55,3 @@ def trends(found: list[Ratios], measure: str, baseline: str) -> dict[int, Estima
             and ratios.correlation
         }
     )
-
-
-def against_one_robot(values: pd.DataFrame) -> dict[int, Difference]:
-    """By number of robots: its difference from one robot, paired by condition.
-
-    `values` has a row for each condition that was run again, and a column for each number.
-    """
-    pairs = {(str(n), "1"): n for n in values if n > 1 and 1 in values}
-    found = paired_differences(values.rename(columns=str), pairs)
-    return {pairs[difference.first, difference.second]: difference for difference in found}
-
-
-def change_row(robots: int, change: Difference) -> dict[str, Cell]:
-    row: dict[str, Cell] = {"Robots": robots, "Conditions": change.pairs, "Change": change.mean}
-    return row | inference_cells(change.test, change.estimate)

@@ -10,17 +10,9 @@ from matplotlib.figure import Figure
 from mtevo_jax.core.words import counted
 from mtevo_jax.presets.forage_report import paper
 from mtevo_jax.presets.forage_report.evidence import MEASURES, Evidence
-from mtevo_jax.presets.forage_report.ratios import (
-    BASELINES,
-    Ratios,
-    against_one_robot,
-    all_ratios,
-    change_row,
-    trends,
-)
-from mtevo_jax.report.comparisons import describe_size
+from mtevo_jax.presets.forage_report.gains import add_change, against_one_robot, change_row
+from mtevo_jax.presets.forage_report.ratios import BASELINES, Ratios, all_ratios, trends
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.paired import Difference
 from mtevo_jax.report.scores import valid_means
 from mtevo_jax.report.statistics import Estimate, mean_estimate
 from mtevo_jax.report.style import GREY, colour, legend_below
@@ -32,7 +24,6 @@ TRENDS = {
     -1: "worse settings gain less",
     0: "whether worse settings gain more is inconclusive",
 }
-GAINS = {1: "are ahead of one", -1: "are behind one", 0: "against one is inconclusive"}
 
 
 def social_section(evidence: Evidence) -> Section:
@@ -73,25 +64,9 @@ def social_section(evidence: Evidence) -> Section:
         ),
         Table("ratios", "Each chosen condition's means.", _means(evidence)),
     ]
-    gains = {
-        measure: against_one_robot(evidence.by_robots(valid_means(evidence.measure(measure))))
-        for measure in MEASURES
-    }
-    if rows := [
-        {"Measure": measure} | change_row(robots, gain)
-        for measure, by_robots in gains.items()
-        for robots, gain in by_robots.items()
-    ]:
-        caption = "The change in pucks from the same condition's fresh one-robot runs."
-        section.blocks.append(Table("gains", caption, rows))
+    _add_gains(section, evidence)
     for measure in MEASURES:
-        for robots, gain in gains[measure].items():
-            _add_gain(section, measure, robots, gain)
-        section.findings += [
-            f"On {measure}, with {robots} robots, {TRENDS[direction(r)]}: over fresh one-robot "
-            f"runs, the ratio's correlation with rank is {with_test(r)}."
-            for robots, r in trends(found, measure, "fresh").items()
-        ]
+        _add_trends(section, evidence, found, measure)
     if any(ratios.correlation is None for ratios in found):
         section.gaps.append(
             "Whether the ratio changes with rank: that takes four conditions whose ratios differ."
@@ -127,17 +102,30 @@ def verdict(evidence: Evidence) -> str | None:
     return " ".join([opening, f"That {outcome}.", *each, closing])
 
 
-def _add_gain(section: Section, measure: str, robots: int, gain: Difference) -> None:
-    if gain.could_be_significant:
-        section.findings.append(
-            f"On {measure}, {robots} robots {GAINS[gain.direction]}: in pucks, "
-            f"{describe_size(gain)}."
-        )
-    else:
+def _add_gains(section: Section, evidence: Evidence) -> None:
+    rows = []
+    for measure in MEASURES:
+        means = evidence.by_robots(valid_means(evidence.measure(measure)))
+        for robots, gain in against_one_robot(means).items():
+            rows.append({"Measure": measure} | change_row(robots, gain))
+            add_change(section, f"pucks on {measure}", robots, gain)
+    if rows:
+        caption = "The change in pucks from the same condition's fresh one-robot runs."
+        section.blocks.append(Table("gains", caption, rows))
+
+
+def _add_trends(section: Section, evidence: Evidence, found: list[Ratios], measure: str) -> None:
+    if evidence.scoring_differences(measure, [condition.name for condition in evidence.screened]):
         section.gaps.append(
-            f"Whether {robots} robots beat one on {measure}: a paired test needs "
-            f"{gain.pairs_needed} conditions in which they differ."
+            "Whether worse settings gain more: a rank among different tasks or arenas does not say "
+            "how good a setting is."
         )
+        return
+    section.findings += [
+        f"On {measure}, with {robots} robots, {TRENDS[direction(r)]}: over fresh one-robot runs, "
+        f"the ratio's correlation with rank is {with_test(r)}."
+        for robots, r in trends(found, measure, "fresh").items()
+    ]
 
 
 def _over(baseline: str) -> str:

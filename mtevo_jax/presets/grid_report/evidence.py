@@ -1,12 +1,15 @@
 """What a grid study's folder holds."""
 
+from collections.abc import Hashable
+from typing import Any
+
 import pandas as pd
 
 from mtevo_jax.grid.network import Network
 from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.presets.grid_study import GridCondition, GridStudy
-from mtevo_jax.presets.scoring import TASK, Scoring
+from mtevo_jax.presets.scoring import TASK, Scoring, own_task
 
 VALIDATION = ["validation_1", "validation_2", "validation_3"]
 MEASURES = {"validation": VALIDATION, "training": ["train"]}
@@ -34,7 +37,7 @@ class Evidence(FolderEvidence):
     def scoring(self, condition: GridCondition, measure: str) -> Scoring:
         task = condition.final_task if measure == "training" else condition.validation_task
         shares, weights = condition.shares(task), condition.task_weights
-        settings = {
+        settings: Scoring = {
             TASK: tuple(shares),
             "mixes": tuple(round(share, 9) for share in shares.values()),
             "arena.rows": condition.arena.shape[0],
@@ -46,8 +49,10 @@ class Evidence(FolderEvidence):
         for key, value in condition.arena:
             if key not in unused:
                 settings[f"arena.{key}"] = _identity(value)
-        own = {name: code for name, code in condition.tasks.items() if name in shares}
-        return Scoring.of_tasks(settings, own)
+        for name, code in condition.tasks.items():
+            if name in shares:
+                settings |= own_task(name, code)
+        return settings
 
     def showcase(self, condition: str) -> dict[str, pd.Series]:
         """The best and the median run, by training quality alone."""
@@ -62,7 +67,8 @@ class Evidence(FolderEvidence):
         return self.load(Scenario, run, f"{name}_scenario")
 
 
-def _identity(setting: object) -> object:
+def _identity(setting: Any) -> Hashable:
+    """An arena's setting, with a digest in place of each map."""
     if isinstance(setting, list):
         return tuple(map(_identity, setting))
     # A champion of fresh scenarios is scored on its replicate's, like any other.

@@ -13,6 +13,7 @@ from mtevo_jax.presets.grid_report.evidence import MEASURES, MOST_COMPARED, VALI
 from mtevo_jax.presets.score_findings import add_means, summary_cells
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import UNIT_AXIS, draw_boxes
+from mtevo_jax.report.scores import valid
 from mtevo_jax.report.style import legend_below, panels
 
 # Each table's name, the number of the paper's, its columns of runs.csv, their part, and a caption.
@@ -90,7 +91,8 @@ def _rows(
         )
         rows[label] = summary_cells(pd.Series(means)) | {"n": count, "SD": float(sd)}
     for name, scores in evidence.scores_of([headline], part).items():
-        if scores.count():
+        # A failed run says nothing of whether its condition has that part.
+        if len(valid(scores) if part else scores.dropna()):
             rows[name] = summary_cells(scores)
 
     place = {"Set": int(column.split("_")[1])} if column != "train" else {}

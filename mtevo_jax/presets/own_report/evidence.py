@@ -2,7 +2,7 @@
 
 from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.presets.own_study import OwnCondition, OwnStudy
-from mtevo_jax.presets.scoring import TASK, Scoring
+from mtevo_jax.presets.scoring import TASK, Scoring, own_task
 
 MEASURES = {"training": ["train"], "validation": ["validation"]}
 
@@ -16,7 +16,7 @@ class Evidence(FolderEvidence):
     def scoring(self, condition: OwnCondition, measure: str) -> Scoring:
         # A task's name is part of it, since its seed derives from the name.
         task = condition.validation if measure == "validation" else condition.stages[-1].task
-        return Scoring.of_tasks({TASK: task}, {task: condition.tasks[task]} if task else {})
+        return {TASK: task, **(own_task(task, condition.tasks[task]) if task else {})}
 
     @property
     def validation_repeats_training(self) -> bool:
