@@ -1,5 +1,6 @@
 """The report, from end to end."""
 
+import json
 import re
 import shutil
 from xml.etree import ElementTree
@@ -10,6 +11,7 @@ import pytest
 from PIL import Image
 from scipy import stats
 
+from mtevo_jax.results.analyses import StoredAnalysis
 from tests.support.browser import opened, text_of
 from tests.support.samples import read, run_mtevo, snapshot
 
@@ -155,6 +157,8 @@ def test_with_missing_files_and_equal_scores_it_says_what_it_cannot_conclude(fol
     for lost in ("analyses", "scenarios"):
         shutil.rmtree(folder / lost)
     shutil.rmtree(folder / "runs/climb-first")
+    for record in folder.glob("runs/*/*/run.json"):  # or the table would be held against them
+        record.unlink()
     (folder / "history/joint.000.parquet").write_text("damaged")
     assert mtevo("report", folder).returncode == 0
 
@@ -189,13 +193,16 @@ def test_one_replicate_of_empty_networks_supports_no_conclusion(own):
 
 def test_flat_walks_are_said_to_have_no_autocorrelation(folder, mtevo):
     path = folder / "analyses/landscape/avoid.json"
-    path.write_text(re.sub(r"\[[-\d.,e]+\]", "null", path.read_text()))
+    flat = json.loads(re.sub(r"\[[-\d.,e]+\]", "null", path.read_text()))
+    StoredAnalysis(flat["inputs"], flat["result"]).save(path)
     assert mtevo("report", folder).returncode == 0
     assert "landscape of avoid is: every walk was flat" in text_of(folder)
 
 
 def test_a_folder_with_no_finished_run_or_no_manifest(folder, mtevo):
-    (folder / "runs.csv").unlink()
+    shutil.rmtree(folder / "runs")
+    for name in ("runs.csv", "report.html"):
+        (folder / name).unlink()
     assert mtevo("report", folder).returncode == 0
     assert "runs.csv has 0 of its 6 runs" in (folder / "report.html").read_text()
     done = mtevo("report", "absent")
