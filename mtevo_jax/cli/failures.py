@@ -21,6 +21,8 @@ def plain_failures(folder: ResultsFolder) -> Iterator[None]:
         sys.exit(130)
     except WorkError as error:
         sys.exit(f"error: {error} {carry_on}")
+    except BrokenPipeError:  # whoever read our output has stopped, which typer deals with
+        raise
     except WriteError as error:
         sys.exit(f"error: cannot write to {error.filename}: {error.strerror}. {carry_on}")
     except MemoryError:

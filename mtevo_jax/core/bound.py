@@ -13,14 +13,15 @@ class Bound:
     """Floats are traced, so a sweep over them compiles once. Other settings may set shapes."""
 
     func: Callable[..., Any] = static()  # as `functools.partial` names it
-    fixed: tuple[tuple[str, Any], ...] = static()
+    fixed: tuple[tuple[str, str, Any], ...] = static()  # with types' names, as True equals 1
     traced: dict[str, Any]
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.func(*arguments, **dict(self.fixed), **self.traced)
+        fixed = {key: value for key, _, value in self.fixed}
+        return self.func(*arguments, **fixed, **self.traced)
 
 
 def bind(function: Callable[..., Any], settings: Mapping[str, Any]) -> Bound:
     traced = {key: np.float32(value) for key, value in settings.items() if isinstance(value, float)}
-    fixed = tuple(sorted((key, value) for key, value in settings.items() if key not in traced))
-    return Bound(function, fixed, traced)
+    fixed = [(k, type(v).__name__, v) for k, v in settings.items() if k not in traced]
+    return Bound(function, tuple(sorted(fixed)), traced)

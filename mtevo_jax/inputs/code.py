@@ -55,7 +55,7 @@ class Code(Model):
     @property
     def structure(self) -> Hashable:
         """Floats are traced."""
-        fixed = {k: float if isinstance(v, float) else v for k, v in self.settings.items()}
+        fixed = {k: "float" if isinstance(v, float) else repr(v) for k, v in self.settings.items()}
         return self.code, self._shipment.token, tuple(sorted(fixed.items()))
 
     def load(self) -> Any:

@@ -232,9 +232,9 @@ def released(tmp_path):
 
 @pytest.mark.newest
 @pytest.mark.xdist_group("stored code")
-@pytest.mark.parametrize("name", ["problem", "operators", "task"])
-def test_a_released_folder_gains_the_runs_that_its_release_would_have_added(released, name):
-    out = (released / "format-2" / name).rename(released / "out")
+@pytest.mark.parametrize("stored", ["2/problem", "2/operators", "2/task", "3/problem"])
+def test_a_released_folder_gains_the_runs_that_its_release_would_have_added(released, stored):
+    name, out = stored[2:], (released / f"format-{stored}").rename(released / "out")
     assert len(mt.load_results(out).runs) == 1
     site = run(released, 3, f"{name}.toml")
     assert (site.counts["skipped"], site.counts["resumed"], site.said) == (1, 1, [])
