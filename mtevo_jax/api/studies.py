@@ -11,7 +11,7 @@ from mtevo_jax.api.results import Results
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import REPORTS, load_study, stored_study
 from mtevo_jax.results.access import check_writable, reading
-from mtevo_jax.results.folder import REPORT_FOLDERS, ResultsFolder, Row
+from mtevo_jax.results.folder import REPORT_FOLDERS, RUN_FOLDERS, ResultsFolder, Row
 from mtevo_jax.study.analyses import run_analyses
 from mtevo_jax.study.choice import faster_machine
 from mtevo_jax.study.cluster import Cluster
@@ -97,9 +97,11 @@ def training_site(
 ) -> Site:
     """Here `auto` is the device that the forecast finds faster for this study."""
     site = find_site(device, workers, client)
-    if folder.manifest_path.is_file() and any(one.own_code for one in study.conditions):
-        combine(study, folder)
-        check_code(study, folder, site)  # here too, so that a dry run refuses what a run would
+    if any(condition.own_code for condition in study.conditions):
+        folder.check_writable(RUN_FOLDERS)
+        # Here too, so that a dry run refuses the folder that a run would.
+        if combine(study, folder) is not study:
+            check_code(study, folder, site)
     if device == "auto" and client is None:
         site, reason = faster_machine(study, folder, workers, second_phase=second_phase)
         if reason:

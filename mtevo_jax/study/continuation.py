@@ -25,7 +25,7 @@ CATALOGUES = {"tasks", "mixes"}
 
 
 def combine(study: S, folder: ResultsFolder) -> S:
-    """The study with the folder's own conditions and replicates added.
+    """The study with the folder's own conditions and replicates added; for a new folder, itself.
 
     It may add runs to a folder, but never stand in for runs that were made another way.
     """
