@@ -12,13 +12,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from dense import dense_fitness
-from timing import MOST_GENERATIONS, ROUNDS, Loop, Timing
+from timing import MAX_GENERATIONS, ROUNDS, Loop, Timing
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.stage import advance, begin_stage
-from mtevo_jax.grid.rules import SENSES
 from mtevo_jax.presets.grid_study import GridCondition
+from mtevo_jax.worlds.grid.rules import SENSES
 
 YARDSTICK_SECONDS = 45
 
@@ -45,7 +45,7 @@ def engine_loop(task: str, runs: int, seconds: float, fused: bool = True, **sett
 
     def loop(run: Any, generations: Any) -> Any:
         *parts, state = run[0]
-        state, history = advance(*parts, state, generations, MOST_GENERATIONS)
+        state, history = advance(*parts, state, generations, MAX_GENERATIONS)
         return (*parts, state), history  # returned, so that keeping it is timed too
 
     def with_history(key: jax.Array) -> Any:

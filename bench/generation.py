@@ -14,7 +14,7 @@ from neat_python import time_xor
 from neat_python_foraging import time_neat_python
 from timing import Timing, best_of
 
-from mtevo_jax.grid.rules import STEPS
+from mtevo_jax.worlds.grid.rules import STEPS
 
 TASKS = ("avoid", "both")
 YARDSTICKS = {"native_ga": "C, the whole GA", "native_tables": "C, tables, no breeding"}

@@ -17,7 +17,7 @@ from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import first_state
 from mtevo_jax.engine.stage import begin_stage, step
 from mtevo_jax.presets.catalogue import PRESETS, load_study
-from mtevo_jax.study.rehearsal import each_program
+from mtevo_jax.runner.preflight import each_program
 
 RUNS = 30
 

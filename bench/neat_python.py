@@ -9,7 +9,7 @@ from typing import Any
 
 from timing import Timing
 
-from mtevo_jax.neat.xor import PATTERNS
+from mtevo_jax.evolvers.neat.xor import PATTERNS
 
 TIMED_RUNS = 5
 

@@ -9,8 +9,8 @@ from neat_python import make_config
 from numpy_world import Robots
 from timing import Timing
 
-from mtevo_jax.forage.settings import SENSES, WHEELS
-from mtevo_jax.neat.settings import NEATSettings
+from mtevo_jax.evolvers.neat.settings import NEATSettings
+from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS
 
 NEAT = NEATSettings()
 BRED = 8  # runs, whose breeding is timed

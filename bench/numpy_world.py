@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mtevo_jax.forage.settings import PROXIMITY_SENSORS, SENSES, WorldSettings
+from mtevo_jax.worlds.foraging.settings import PROXIMITY_SENSORS, SENSES, WorldSettings
 
 W = WorldSettings()
 RIM = np.exp(2j * np.pi * np.arange(PROXIMITY_SENSORS) / PROXIMITY_SENSORS).astype(np.complex64)

@@ -10,7 +10,7 @@ import numpy as np
 
 from mtevo_jax.core.compilation import program
 
-MOST_GENERATIONS = 1000  # in one call
+MAX_GENERATIONS = 1000  # in one call
 REPEATS = 3
 ROUNDS = 10
 
@@ -37,7 +37,7 @@ class Loop:
         self._compiled = program(mapped).lower(state, np.int32(1)).compile()
         self._compile_seconds, self._state, self._runs = time.perf_counter() - started, state, runs
         self._seconds_each(1)  # the first call also loads the program
-        self._generations = int(np.clip(seconds / self._seconds_each(3), 1, MOST_GENERATIONS))
+        self._generations = int(np.clip(seconds / self._seconds_each(3), 1, MAX_GENERATIONS))
 
     def sample(self) -> Timing:
         return Timing(

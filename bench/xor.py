@@ -14,12 +14,12 @@ from mtevo_jax.core.compilation import program
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.engine.curriculum import Stage, evolve
 from mtevo_jax.engine.stage import begin_stage, step
-from mtevo_jax.neat.algorithm import NEAT
-from mtevo_jax.neat.rates import rates_of
-from mtevo_jax.neat.settings import NEATSettings
-from mtevo_jax.neat.xor import PATTERNS, Xor
+from mtevo_jax.evolvers.neat.algorithm import NEAT
+from mtevo_jax.evolvers.neat.rates import rates_of
+from mtevo_jax.evolvers.neat.settings import NEATSettings
+from mtevo_jax.evolvers.neat.xor import PATTERNS, Xor
 
-MOST_GENERATIONS = 150
+MAX_GENERATIONS = 150
 TIMED_GENERATIONS = 30
 SETTINGS = NEATSettings(
     population=150,
@@ -40,8 +40,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     print(
-        f"Solved within {MOST_GENERATIONS} generations of {SETTINGS.population}, the first "
-        "included:"
+        f"Solved within {MAX_GENERATIONS} generations of {SETTINGS.population}, the first included:"
     )
     for name, run_all in (("mtevo-jax", ours), ("neat-python", theirs)):
         try:
@@ -60,7 +59,7 @@ def ours(runs: int, seed: int, settings: NEATSettings = SETTINGS) -> list[int]:
     def one_run(key: jax.Array) -> int:
         init_key, key = jax.random.split(key)
         state = _begin(key, neat, Xor(), _init(neat, init_key))[0]
-        for generation in range(1, MOST_GENERATIONS + 1):
+        for generation in range(1, MAX_GENERATIONS + 1):
             if np.any(np.asarray(state.evolver.population.scores.parts["right"]) == len(PATTERNS)):
                 return generation
             state = _step(key, neat, Xor(), neat.make_room(state)[0])[0]
@@ -85,7 +84,7 @@ _init, _begin, _step = map(program, (NEAT.init, begin_stage, step))
 
 
 def theirs(runs: int, seed: int) -> list[int]:
-    return solve_xor(runs, seed, SETTINGS.population, MOST_GENERATIONS)
+    return solve_xor(runs, seed, SETTINGS.population, MAX_GENERATIONS)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,3 @@
-from .adapters.environments import Gymnax as Gymnax
-from .adapters.strategies import Evosax as Evosax
 from .api.parts import foraging_problem as foraging_problem
 from .api.parts import grid_ga as grid_ga
 from .api.parts import grid_problem as grid_problem
@@ -34,21 +32,23 @@ from .engine.migration import ring as ring
 from .engine.stepping import ask as ask
 from .engine.stepping import init as init
 from .engine.stepping import tell as tell
-from .ga.algorithm import GeneticAlgorithm as GeneticAlgorithm
-from .ga.nsga2 import crowded_tournament as crowded_tournament
-from .ga.nsga2 import keep_fronts as keep_fronts
-from .ga.nsga2 import non_dominated_ranks as non_dominated_ranks
-from .ga.selection import keep_best as keep_best
-from .ga.selection import roulette as roulette
-from .ga.selection import tournament as tournament
-from .graph.decoding import GraphDecoder as GraphDecoder
-from .grid.own_tasks import GridTask as GridTask
-from .grid.senses import around as around
+from .evolvers.evosax.adapter import Evosax as Evosax
+from .evolvers.ga.algorithm import GeneticAlgorithm as GeneticAlgorithm
+from .evolvers.ga.nsga2 import crowded_tournament as crowded_tournament
+from .evolvers.ga.nsga2 import keep_fronts as keep_fronts
+from .evolvers.ga.nsga2 import non_dominated_ranks as non_dominated_ranks
+from .evolvers.ga.selection import keep_best as keep_best
+from .evolvers.ga.selection import roulette as roulette
+from .evolvers.ga.selection import tournament as tournament
 from .inputs.errors import ConformanceError as ConformanceError
 from .inputs.errors import InputError as InputError
 from .kernel.fusing import fuse as fuse
-from .study.workers import WorkError as WorkError
-from .threshold.decoding import ThresholdDecoder as ThresholdDecoder
-from .threshold.genomes import from_weights as from_weights
+from .networks.graph.decoding import GraphDecoder as GraphDecoder
+from .networks.threshold.decoding import ThresholdDecoder as ThresholdDecoder
+from .networks.threshold.genomes import from_weights as from_weights
+from .runner.workers import WorkError as WorkError
+from .worlds.grid.own_tasks import GridTask as GridTask
+from .worlds.grid.senses import around as around
+from .worlds.own.gymnax import Gymnax as Gymnax
 
 __version__: str

@@ -9,15 +9,15 @@ from hypothesis import HealthCheck, settings
 from jaxtyping import install_import_hook
 
 # Check the annotated shapes of the array code. Pydantic checks the rest of the package.
-GRID = ["arena", "generators", "robot", "senses", "tasks"]
-GA = ["algorithm", "crossover", "marks", "mutation", "nsga2", "sampling", "selection", "sites"]
 ARRAY_CODE = [
     "core",
-    "threshold",
-    *(f"ga.{module}" for module in GA),
     "engine",
-    "analysis",
-    *(f"grid.{module}" for module in GRID),
+    "networks.threshold",
+    *(f"evolvers.ga.{module}" for module in ("algorithm", "nsga2", "selection")),
+    *(
+        f"worlds.grid.{module}"
+        for module in ("analysis", "arena", "generators", "robot", "senses", "tasks")
+    ),
 ]
 install_import_hook([f"mtevo_jax.{name}" for name in ARRAY_CODE], "beartype.beartype")
 
@@ -52,9 +52,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def brief_turns(monkeypatch):
     """Each turn of a study does one generation, and ends in a checkpoint."""
-    monkeypatch.setattr("mtevo_jax.study.turns.TURN_SECONDS", 0)
-    monkeypatch.setattr("mtevo_jax.study.training.CHUNK_SECONDS", 0)
-    monkeypatch.setattr("mtevo_jax.study.schedule.WORK_TO_SAVING", 0)
+    monkeypatch.setattr("mtevo_jax.runner.turns.TURN_SECONDS", 0)
+    monkeypatch.setattr("mtevo_jax.runner.training.CHUNK_SECONDS", 0)
+    monkeypatch.setattr("mtevo_jax.runner.schedule.WORK_TO_SAVING", 0)
 
 
 @pytest.fixture

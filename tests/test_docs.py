@@ -10,8 +10,8 @@ import sys
 import pytest
 
 import mtevo_jax
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -28,9 +28,9 @@ def test_a_stored_folder_opens_and_is_carried_on(stored, tmp_path):
     assert len(history) == len(runs) * (26 if stored.name.startswith("grid") else 13) > 0
 
     study = load_study(STORED / f"{stored.name.partition('-')[0]}.toml")
-    site = Here().run(study, folder)
-    assert site.said == []
-    assert (site.counts["skipped"], site.counts["resumed"]) == (len(runs), 2 - len(runs))
+    backend = Here().run(study, folder)
+    assert backend.said == []
+    assert (backend.counts["skipped"], backend.counts["resumed"]) == (len(runs), 2 - len(runs))
     after = mtevo_jax.load_results(folder)
     pd.testing.assert_frame_equal(after.runs[: len(runs)], runs)
     assert after.runs.replicate.tolist() == [0, 1]

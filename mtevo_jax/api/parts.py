@@ -11,23 +11,17 @@ from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.protocols import Evolver, Problem
 from mtevo_jax.engine.migration import Migrating
-from mtevo_jax.forage.network import Forager
-from mtevo_jax.forage.problem import FreshForaging, OnlineForaging
-from mtevo_jax.forage.settings import SENSES, WHEELS
-from mtevo_jax.forage.world import rules_of
-from mtevo_jax.ga.algorithm import GeneticAlgorithm
-from mtevo_jax.ga.selection import tournament
-from mtevo_jax.ga.vectors import RandomVectors, gaussian_mutation, uniform_crossover
-from mtevo_jax.graph.conversion import to_file_data
-from mtevo_jax.graph.genomes import Graphs
-from mtevo_jax.graph.network import GraphNetwork
-from mtevo_jax.grid.evaluation import to_file_data as grid_file_data
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.suite import draw_suite
+from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm
+from mtevo_jax.evolvers.ga.selection import tournament
+from mtevo_jax.evolvers.neat.algorithm import NEAT
+from mtevo_jax.evolvers.neat.rates import rates_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.validation import validate
-from mtevo_jax.neat.algorithm import NEAT
-from mtevo_jax.neat.rates import rates_of
+from mtevo_jax.networks.graph.conversion import to_file_data
+from mtevo_jax.networks.graph.file import GraphNetwork
+from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.networks.threshold.genomes import Networks
+from mtevo_jax.networks.vectors import RandomVectors, gaussian_mutation, uniform_crossover
 from mtevo_jax.presets.forage_study import ForageCondition
 from mtevo_jax.presets.grid_evolvers import make_ga
 from mtevo_jax.presets.grid_runs import random_networks, training_problem
@@ -36,7 +30,13 @@ from mtevo_jax.presets.parts import topology
 from mtevo_jax.results.writing import write_whole
 from mtevo_jax.study.keys import full_key, nested
 from mtevo_jax.study.settings import Condition
-from mtevo_jax.threshold.genomes import Networks
+from mtevo_jax.worlds.foraging.network import Forager
+from mtevo_jax.worlds.foraging.problem import FreshForaging, OnlineForaging
+from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS
+from mtevo_jax.worlds.foraging.state import rules_of
+from mtevo_jax.worlds.grid.evaluation import to_file_data as grid_file_data
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.suite import draw_suite
 
 C = TypeVar("C", bound=Condition)
 

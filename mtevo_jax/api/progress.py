@@ -7,7 +7,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from mtevo_jax.core.words import clock, counted
+from mtevo_jax.core.formatting import clock, counted
 
 LOG_SECONDS = 10
 

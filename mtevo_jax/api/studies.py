@@ -12,15 +12,15 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import REPORTS, load_study, stored_study
 from mtevo_jax.results.access import check_writable, reading
 from mtevo_jax.results.folder import REPORT_FOLDERS, RUN_FOLDERS, ResultsFolder, Row
-from mtevo_jax.study.analyses import run_analyses
-from mtevo_jax.study.choice import faster_machine
-from mtevo_jax.study.cluster import Cluster
-from mtevo_jax.study.continuation import combine, default_folder
-from mtevo_jax.study.identity import check_code
-from mtevo_jax.study.machine import Machine
+from mtevo_jax.runner.analyses import run_analyses
+from mtevo_jax.runner.choice import faster_machine
+from mtevo_jax.runner.cluster import Cluster
+from mtevo_jax.runner.continuation import combine, default_folder
+from mtevo_jax.runner.identity import check_code
+from mtevo_jax.runner.machine import Machine
+from mtevo_jax.runner.shrinking import run_in_what_fits
+from mtevo_jax.runner.workers import Backend
 from mtevo_jax.study.settings import Study
-from mtevo_jax.study.shrinking import run_in_what_fits
-from mtevo_jax.study.workers import Site
 
 CHAMPIONS_ANALYSED = 10
 MAX_FILES_NAMED = 20
@@ -48,10 +48,10 @@ def run_study(
         replicates=replicates, generations=generations, seed=seed, only=names
     )
     folder, second_phase = folder_for(loaded, out), only is None
-    site = training_site(loaded, folder, device, workers, client, second_phase=second_phase)
-    train(loaded, folder, site, second_phase=second_phase)
+    backend = training_backend(loaded, folder, device, workers, client, second_phase=second_phase)
+    train(loaded, folder, backend, second_phase=second_phase)
     if report:
-        report_on(folder, find_site(device, workers, client))
+        report_on(folder, find_backend(device, workers, client))
     return Results(folder.path)
 
 
@@ -64,7 +64,7 @@ def write_report(
     client: Any = None,
 ) -> Path:
     """`mtevo report`. Gives the page's path."""
-    return report_on(ResultsFolder(Path(folder)), find_site(device, workers, client), champions)
+    return report_on(ResultsFolder(Path(folder)), find_backend(device, workers, client), champions)
 
 
 def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
@@ -75,7 +75,7 @@ def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
     return default_folder(study, parent)
 
 
-def find_site(device: str, workers: int | None, client: Any) -> Site:
+def find_backend(device: str, workers: int | None, client: Any) -> Backend:
     """On this machine `auto` is the CPU, which suits a report's many small jobs."""
     if device not in ("auto", "cpu", "gpu"):
         raise InputError(f"device is {device!r}, but should be 'auto', 'cpu' or 'gpu'.")
@@ -86,7 +86,7 @@ def find_site(device: str, workers: int | None, client: Any) -> Site:
     return Machine.find("cpu" if device == "auto" else device, workers)
 
 
-def training_site(
+def training_backend(
     study: Study,
     folder: ResultsFolder,
     device: str,
@@ -94,27 +94,29 @@ def training_site(
     client: Any,
     *,
     second_phase: bool,
-) -> Site:
+) -> Backend:
     """Here `auto` is the device that the forecast finds faster for this study."""
-    site = find_site(device, workers, client)
+    backend = find_backend(device, workers, client)
     if any(condition.own_code for condition in study.conditions):
         folder.check_writable(RUN_FOLDERS)
         # Here too, so that a dry run refuses the folder that a run would.
         if combine(study, folder) is not study:
-            check_code(study, folder, site)
+            check_code(study, folder, backend)
     if device == "auto" and client is None:
-        site, reason = faster_machine(study, folder, workers, second_phase=second_phase)
+        backend, reason = faster_machine(study, folder, workers, second_phase=second_phase)
         if reason:
             say(reason)
-    return site
+    return backend
 
 
-def train(study: Study, folder: ResultsFolder, site: Site, *, second_phase: bool) -> list[Row]:
-    with ProgressDisplay(study.name, site.device.description) as display:
-        return run_in_what_fits(study, folder, site, display, second_phase=second_phase)
+def train(
+    study: Study, folder: ResultsFolder, backend: Backend, *, second_phase: bool
+) -> list[Row]:
+    with ProgressDisplay(study.name, backend.device.description) as display:
+        return run_in_what_fits(study, folder, backend, display, second_phase=second_phase)
 
 
-def report_on(folder: ResultsFolder, site: Site, champions: int = CHAMPIONS_ANALYSED) -> Path:
+def report_on(folder: ResultsFolder, backend: Backend, champions: int = CHAMPIONS_ANALYSED) -> Path:
     with reading(folder.path):
         study = stored_study(folder)
     folder.check_writable(REPORT_FOLDERS)
@@ -134,7 +136,7 @@ def report_on(folder: ResultsFolder, site: Site, champions: int = CHAMPIONS_ANAL
         agenda = resolve_name(f"{package}.agenda:Agenda")(evidence, champions)
         if missing := [analysis for analysis in agenda.analyses if not analysis.is_stored()]:
             say(f"Analysing: {len(missing)} to do.")
-            run_analyses(missing, site)
+            run_analyses(missing, backend)
 
         say("Writing the report.")
         # Plotting and statistics are slow to import, and a refusal should not wait for them.

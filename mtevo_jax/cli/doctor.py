@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.manifest import current_versions
-from mtevo_jax.study.devices import ENVIRONMENTS
-from mtevo_jax.study.limits import usable_cores, usable_memory
-from mtevo_jax.study.program_cache import use_program_cache
+from mtevo_jax.runner.devices import ENVIRONMENTS
+from mtevo_jax.runner.limits import usable_cores, usable_memory
+from mtevo_jax.runner.program_cache import use_program_cache
 
 if TYPE_CHECKING:
     from mtevo_jax.presets.checkup import Checkup

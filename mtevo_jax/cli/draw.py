@@ -5,9 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mtevo_jax.cli.outputs import STILLS, check_outs, still, write_out
-from mtevo_jax.core.words import counted
-from mtevo_jax.grid.scenario import Scenario
-from mtevo_jax.grid.suite import ArenaSettings, draw_suite
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_toml
 from mtevo_jax.inputs.notices import notices_on_stderr
@@ -15,8 +13,10 @@ from mtevo_jax.inputs.rasters import SUFFIXES
 from mtevo_jax.inputs.validation import validate
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_study import GridStudy
+from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.suite import ArenaSettings, draw_suite
 
-MOST_LAYOUTS = 12
+MAX_LAYOUTS = 12
 
 
 def draw_command(source: str | None, danger: list[Path], outs: list[Path], overwrite: bool) -> None:
@@ -27,18 +27,18 @@ def draw_command(source: str | None, danger: list[Path], outs: list[Path], overw
     row, column = divmod(int(heights.argmax()), columns)
     print(f"{rows} rows and {columns} columns, counted from 0 in the north-west.")
     print(f"Heights from {heights.min():g} to {heights.max():g}, at row {row}, column {column}.")
-    for number, layout in enumerate(scenario.layouts[:MOST_LAYOUTS]):
+    for number, layout in enumerate(scenario.layouts[:MAX_LAYOUTS]):
         cells, starts = counted(int(np.sum(layout.danger)), "dangerous cell"), len(layout.starts)
         print(f"Layout {number}: {cells}, {counted(starts, 'start')}.")
-    if len(scenario.layouts) > MOST_LAYOUTS:
-        print(f"And {len(scenario.layouts) - MOST_LAYOUTS} more layouts, which are not drawn.")
+    if len(scenario.layouts) > MAX_LAYOUTS:
+        print(f"And {len(scenario.layouts) - MAX_LAYOUTS} more layouts, which are not drawn.")
 
     def content(suffix: str) -> str | bytes:
         if suffix == ".json":
             return scenario.to_json()
         from mtevo_jax.presets.grid_report.arena_drawing import draw_scenario
 
-        count = min(len(scenario.layouts), MOST_LAYOUTS)
+        count = min(len(scenario.layouts), MAX_LAYOUTS)
         size = 4.5 if count == 1 else 0.6 + 2.1 * -(-count // 3), 5.5 if count == 1 else 7.5
         return still(lambda figure: draw_scenario(figure, scenario, count), size, suffix)
 

@@ -20,7 +20,7 @@ def evaluate_command(
     case = load_case(network_path, scenario_path, task, {"--trials": trials, "--seed": seed})
     details: dict[str, Any] = {}
     if isinstance(case, GridCase):
-        from mtevo_jax.grid.evaluation import evaluate  # bad input need not wait for JAX
+        from mtevo_jax.worlds.grid.evaluation import evaluate  # bad input need not wait for JAX
 
         result = evaluate(*case)
         scores, details = (
@@ -28,7 +28,7 @@ def evaluate_command(
             {"paths": result.paths.tolist()},
         )
     else:
-        from mtevo_jax.forage.evaluation import fresh_scores
+        from mtevo_jax.worlds.foraging.evaluation import fresh_scores
 
         pucks = fresh_scores(case, trials or USUAL_TRIALS, seed or 0)
         scores = {"pucks": float(pucks.mean()), "sd": float(pucks.std(ddof=min(len(pucks) - 1, 1)))}

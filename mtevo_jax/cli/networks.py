@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from mtevo_jax.forage.network import Forager
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.rules import STEPS
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.validation import validate
+from mtevo_jax.worlds.foraging.network import Forager
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.rules import STEPS
+from mtevo_jax.worlds.grid.scenario import Scenario
 
 
 class GridCase(NamedTuple):

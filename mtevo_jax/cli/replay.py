@@ -5,7 +5,7 @@ from typing import Any
 
 from mtevo_jax.cli.networks import GridCase, load_case
 from mtevo_jax.cli.outputs import STILLS, check_outs, still, write_out
-from mtevo_jax.forage.network import Forager
+from mtevo_jax.worlds.foraging.network import Forager
 
 
 def replay_command(
@@ -31,8 +31,8 @@ def replay_command(
 
 
 def _on_the_grid(case: GridCase) -> tuple[Any, str]:
-    from mtevo_jax.grid.evaluation import evaluate
     from mtevo_jax.presets.grid_report.replay import Replay
+    from mtevo_jax.worlds.grid.evaluation import evaluate
 
     result = evaluate(*case)
     replay, layouts = Replay(case.scenario, result.paths), len(case.scenario.layouts)
@@ -43,7 +43,7 @@ def _on_the_grid(case: GridCase) -> tuple[Any, str]:
 
 
 def _foraging(network: Forager, seed: int) -> tuple[Any, str]:
-    from mtevo_jax.forage.evaluation import trace
     from mtevo_jax.presets.forage_report.replay import Replay
+    from mtevo_jax.worlds.foraging.evaluation import trace
 
     return Replay(network.arena, trace(network, seed)), f"One fresh trial of {network.task}"

@@ -1,18 +1,23 @@
 """`mtevo run` and `mtevo report`."""
 
-from contextlib import AbstractContextManager, nullcontext
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mtevo_jax.api.studies import find_site, folder_for, report_on, train, training_site
-from mtevo_jax.cli.failures import plain_failures
+from mtevo_jax.api.studies import find_backend, folder_for, report_on, train, training_backend
 from mtevo_jax.cli.summary import forecast_lines, summary_table
+from mtevo_jax.inputs.errors import sentence
 from mtevo_jax.inputs.notices import notices_on_stderr
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study.cluster import connected
-from mtevo_jax.study.forecast import forecast
+from mtevo_jax.results.writing import WriteError
+from mtevo_jax.runner.cluster import connected
+from mtevo_jax.runner.forecast import forecast
+from mtevo_jax.runner.workers import WorkError
 
 
 @dataclass(frozen=True)
@@ -45,20 +50,40 @@ def run_command(
     folder = folder_for(study, out)
 
     with plain_failures(folder), where.connection() as client:
-        site = training_site(
+        backend = training_backend(
             study, folder, where.device, where.workers, client, second_phase=not only
         )
         if dry_run:
-            found = forecast(study, folder, site, second_phase=not only)
-            print(forecast_lines(found, folder, site.device))
+            found = forecast(study, folder, backend, second_phase=not only)
+            print(forecast_lines(found, folder, backend.device))
             return
-        print(summary_table(train(study, folder, site, second_phase=not only), study, folder))
+        print(summary_table(train(study, folder, backend, second_phase=not only), study, folder))
         print(f"\nResults: {folder.path}", flush=True)
         if report:
-            print(f"Report: {report_on(folder, find_site(where.device, where.workers, client))}")
+            print(f"Report: {report_on(folder, find_backend(where.device, where.workers, client))}")
 
 
 def report_command(path: Path, champions: int, where: Where) -> None:
     with plain_failures(folder := ResultsFolder(path)), where.connection() as client:
-        site = find_site(where.device, where.workers, client)
-        print(f"Report: {report_on(folder, site, champions)}")
+        backend = find_backend(where.device, where.workers, client)
+        print(f"Report: {report_on(folder, backend, champions)}")
+
+
+@contextmanager
+def plain_failures(folder: ResultsFolder) -> Iterator[None]:
+    carry_on = f"The work so far is kept. To carry on: {shlex.join(['mtevo', *sys.argv[1:]])}"
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"Stopped. {carry_on}", file=sys.stderr)
+        sys.exit(130)
+    except WorkError as error:
+        sys.exit(f"error: {error} {carry_on}")
+    except BrokenPipeError:  # whoever read our output has stopped, which typer deals with
+        raise
+    except WriteError as error:
+        sys.exit(f"error: cannot write to {error.filename}: {error.strerror}. {carry_on}")
+    except MemoryError:
+        sys.exit(f"error: out of memory. Free some, or use fewer --workers. {carry_on}")
+    except OSError as error:
+        sys.exit(f"error: the work on {folder.path} stopped: {sentence(error)} {carry_on}")

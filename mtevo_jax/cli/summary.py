@@ -6,16 +6,16 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mtevo_jax.core.words import clock, counted
+from mtevo_jax.core.formatting import clock, counted
 from mtevo_jax.presets.score_columns import scored_columns
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.results.curves import read_histories
 from mtevo_jax.results.folder import ResultsFolder, Row
-from mtevo_jax.study.devices import Device
-from mtevo_jax.study.forecast import Forecast
+from mtevo_jax.runner.devices import Device
+from mtevo_jax.runner.forecast import Forecast
 from mtevo_jax.study.settings import Condition, Study
 
-MOST_LINES = 200
+MAX_LINES = 200
 
 
 def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> str:
@@ -32,22 +32,22 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
         scored = scored_columns(condition, study.headline) if condition else study.headline
         if failed := [run for run in runs if any(run[column] is None for column in scored)]:
             failures.append((name, failed))
-        if len(lines) <= MOST_LINES:
+        if len(lines) <= MAX_LINES:
             cells = [
                 _cell([run[c] for run in runs]) if c in scored else "-" for c in study.headline
             ]
             lines.append([name, str(len(runs)), *cells])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    if len(by_condition) > MOST_LINES:
-        table.append(f"and {len(by_condition) - MOST_LINES:,} more conditions, in runs.csv")
+    if len(by_condition) > MAX_LINES:
+        table.append(f"and {len(by_condition) - MAX_LINES:,} more conditions, in runs.csv")
 
     notes = [
         _describe_failures(name, conditions.get(name), failed, len(by_condition[name]), folder)
-        for name, failed in failures[:MOST_LINES]
+        for name, failed in failures[:MAX_LINES]
     ]
-    if len(failures) > MOST_LINES:
-        notes.append(f"So do runs of {len(failures) - MOST_LINES:,} more conditions.")
+    if len(failures) > MAX_LINES:
+        notes.append(f"So do runs of {len(failures) - MAX_LINES:,} more conditions.")
     title = "Mean (standard deviation) over " + ("the runs with a valid score" if notes else "runs")
     return "\n".join([title, *table, *([""] if notes else []), *notes])
 

@@ -14,8 +14,7 @@ from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import Evolver, Problem, make_room
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
 from mtevo_jax.engine.indices import check_indices
-from mtevo_jax.engine.record import Record
-from mtevo_jax.engine.stage import StageState, advance, begin_stage
+from mtevo_jax.engine.stage import Record, StageState, advance, begin_stage
 
 LONGEST_CHUNK = 1000  # generations
 

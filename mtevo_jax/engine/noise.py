@@ -9,9 +9,9 @@ from typing import Any
 import jax
 from jaxtyping import Array, Key
 
+from mtevo_jax.core.compilation import depends_on_first
 from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.protocols import Evolver, Problem, recall, refresh
-from mtevo_jax.core.tracing import depends_on_first
 
 
 def with_fresh_scores(

@@ -6,15 +6,32 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Int32, Key, ScalarLike
+from jaxtyping import Array, Float, Int32, Key, ScalarLike
 
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.protocols import Evolver, Problem, describe, recall
-from mtevo_jax.core.pytree import choose, pytree
-from mtevo_jax.core.sums import at_least_32_bits
+from mtevo_jax.core.pytree import choose, pytree, take
+from mtevo_jax.core.sums import at_least_32_bits, ordered_mean
 from mtevo_jax.engine.noise import with_fresh_scores
-from mtevo_jax.engine.record import Record, make_record
 from mtevo_jax.kernel.fusing import fuse_on_cpu
+
+
+@pytree
+class Record:
+    best: Scores  # of the population's fittest individual
+    mean: Float[Array, "*generations"]  # of the population's valid scores
+    invalid: Int32[Array, "*generations"]  # evaluations that gave NaN or an infinity
+    evolver: dict[str, Array]  # whatever it says of itself
+
+
+def make_record(population: Scores, evaluated: Scores, evolver: dict[str, Array]) -> Record:
+    valid = jnp.isfinite(population.fitness)
+    return Record(
+        best=take(population, jnp.argmax(merit(population.fitness))),
+        mean=ordered_mean(jnp.where(valid, population.fitness, 0), valid.sum(dtype=jnp.int32)),
+        invalid=(~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32),
+        evolver=evolver,
+    )
 
 
 @pytree

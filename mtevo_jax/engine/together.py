@@ -10,8 +10,7 @@ import jax
 from jax import lax
 
 from mtevo_jax.engine.curriculum import LONGEST_CHUNK
-from mtevo_jax.engine.record import Record
-from mtevo_jax.engine.stage import StageState, propose, recording, settle
+from mtevo_jax.engine.stage import Record, StageState, propose, recording, settle
 
 
 def advance_together(

@@ -29,7 +29,7 @@ from mtevo_jax.inputs.validation import nearest
 
 
 @dataclass(frozen=True)
-class _Shipment:
+class _PickledCode:
     """The code, pickled for its way to a worker. It is never written to a file."""
 
     token: str = field(default="", compare=False)  # new each time that a study is read
@@ -46,7 +46,7 @@ class Code(Model):
     model_config = ConfigDict(extra="allow")
 
     code: str  # a label: within a study, the same label means the same code
-    _shipment: _Shipment = PrivateAttr(_Shipment())
+    _pickled_code: _PickledCode = PrivateAttr(_PickledCode())
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -56,16 +56,16 @@ class Code(Model):
     def structure(self) -> Hashable:
         """Floats are traced."""
         fixed = {k: "float" if isinstance(v, float) else repr(v) for k, v in self.settings.items()}
-        return self.code, self._shipment.token, tuple(sorted(fixed.items()))
+        return self.code, self._pickled_code.token, tuple(sorted(fixed.items()))
 
     def load(self) -> Any:
-        if (token := self._shipment.token) not in _loaded:
-            _loaded[token] = cloudpickle.loads(self._shipment.content)
+        if (token := self._pickled_code.token) not in _loaded:
+            _loaded[token] = cloudpickle.loads(self._pickled_code.content)
         return _loaded[token]
 
     def link_to(self, other: "Code") -> None:
         """Let a name that was read from a results folder load what `other` loads."""
-        self._shipment = other._shipment
+        self._pickled_code = other._pickled_code
 
     def settings_for(self, function: Callable[..., Any]) -> dict[str, Any]:
         """Those that it takes."""
@@ -93,19 +93,19 @@ class Code(Model):
         context: Any = info.context
         found = imported(table["code"], info) if isinstance(table["code"], str) else table["code"]
         name = name_of(table["code"])
-        shipment = _shipment_of(found, name, context)
-        label = numbered(name, shipment.token, context.setdefault("labels", {}))
+        pickled = _pickled_once(found, name, context)
+        label = numbered(name, pickled.token, context.setdefault("labels", {}))
         code = read(table | {"code": label})
-        code._shipment = shipment
+        code._pickled_code = pickled
         return code
 
 
-def _shipment_of(found: Any, name: str, context: dict[str, Any]) -> _Shipment:
+def _pickled_once(found: Any, name: str, context: dict[str, Any]) -> _PickledCode:
     """One for each distinct object of a study, however many conditions use it."""
-    by_object, by_content = context.setdefault("shipments", ({}, {}))
+    by_object, by_content = context.setdefault("pickled", ({}, {}))
     if id(found) not in by_object:
         try:
-            content = _pickled(found)
+            content = _dumps(found)
         except Exception as error:  # an object may refuse in any way
             raise ValueError(
                 f"{name} cannot be sent to the workers: {error}. Make that inside a function"
@@ -113,12 +113,12 @@ def _shipment_of(found: Any, name: str, context: dict[str, Any]) -> _Shipment:
         # `found` is kept, so that no other object takes its id.
         by_object[id(found)] = (
             found,
-            by_content.setdefault(content, _Shipment(uuid.uuid4().hex, content)),
+            by_content.setdefault(content, _PickledCode(uuid.uuid4().hex, content)),
         )
     return by_object[id(found)][1]
 
 
-def _pickled(found: Any) -> bytes:
+def _dumps(found: Any) -> bytes:
     _Pickler(file := io.BytesIO()).dump(found)
     return file.getvalue()
 

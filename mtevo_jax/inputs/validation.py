@@ -11,8 +11,8 @@ from mtevo_jax.inputs.errors import InputError, sentence
 
 M = TypeVar("M", bound=BaseModel)
 
-MOST_PROBLEMS_SHOWN = 5
-MOST_CHOICES_SHOWN = 25
+MAX_PROBLEMS_SHOWN = 5
+MAX_CHOICES_SHOWN = 25
 
 
 def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
@@ -25,7 +25,7 @@ def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
     lines: dict[tuple[str, ...], str] = {}
     for problem in problems:
         cause = (str(problem["loc"][-1:]), problem["msg"], reprlib.repr(problem["input"]))
-        if cause not in lines and len(lines) == MOST_PROBLEMS_SHOWN:
+        if cause not in lines and len(lines) == MAX_PROBLEMS_SHOWN:
             lines[()] = f"{source}: there are more problems than these."
             break
         lines.setdefault(cause, f"{source}: {_describe(model, problem)}")
@@ -37,8 +37,8 @@ def nearest(word: str, choices: Sequence[str]) -> str:
     close = difflib.get_close_matches(word.lower(), choices, n=1)
     if close:
         return f"Did you mean {close[0]!r}?"
-    more = f", and {rest:,} more" if (rest := len(choices) - MOST_CHOICES_SHOWN) > 0 else ""
-    return f"Choose from: {', '.join(choices[:MOST_CHOICES_SHOWN])}{more}."
+    more = f", and {rest:,} more" if (rest := len(choices) - MAX_CHOICES_SHOWN) > 0 else ""
+    return f"Choose from: {', '.join(choices[:MAX_CHOICES_SHOWN])}{more}."
 
 
 def _describe(model: type[BaseModel], problem: Any) -> str:

@@ -16,15 +16,15 @@ import numpy as np
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import first_state
 from mtevo_jax.engine.stage import begin_stage
-from mtevo_jax.forage.settings import SENSES, WHEELS, WorldSettings
-from mtevo_jax.forage.trial import fresh_trial
-from mtevo_jax.forage.world import rules_of
-from mtevo_jax.grid.problem import GridProblem
+from mtevo_jax.evolvers.neat.growth import first_genomes
 from mtevo_jax.kernel.fusing import fuse, logger
-from mtevo_jax.neat.origins import first_genomes
 from mtevo_jax.presets.grid_study import GridCondition
-from mtevo_jax.study.rehearsal import each_program
+from mtevo_jax.runner.preflight import each_program
 from mtevo_jax.study.settings import Study
+from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS, WorldSettings
+from mtevo_jax.worlds.foraging.state import rules_of
+from mtevo_jax.worlds.foraging.trial import fresh_trial
+from mtevo_jax.worlds.grid.problem import GridProblem
 
 TIMING_SECONDS = 0.5
 # Rounding soon parts whole trials, so those that are compared are short.

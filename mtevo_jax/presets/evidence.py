@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import is_preset, load_study, stored_study
 from mtevo_jax.presets.score_columns import scored_columns
@@ -21,7 +21,7 @@ from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.table import read_runs
 from mtevo_jax.study.settings import Study
 
-MOST_FEATURED = 12
+MAX_FEATURED = 12
 FEATURED_OF_MANY = 6
 
 
@@ -63,7 +63,7 @@ class FolderEvidence:
             return (
                 f"The study is unfinished: runs.csv has {done:,} of its {counted(planned, 'run')}."
             )
-        if self.study.stand_ins() and len(self.study.first_phase) == len(self.study.conditions):
+        if self.study.placeholders() and len(self.study.first_phase) == len(self.study.conditions):
             return "The study is unfinished: its second phase has not begun."
         return None
 
@@ -86,7 +86,7 @@ class FolderEvidence:
     @cached_property
     def featured(self) -> Self:
         """All of a few conditions; of many, some that span the ranking from best to worst."""
-        if len(self.conditions) <= MOST_FEATURED:
+        if len(self.conditions) <= MAX_FEATURED:
             return self
         ranked = np.array(ranking(self.measure(self.criterion)))
         names = ranked[np.linspace(0, len(ranked) - 1, FEATURED_OF_MANY).round().astype(int)]

@@ -5,26 +5,26 @@ from typing import Any
 
 from jaxtyping import Array
 
-from mtevo_jax.core.decimals import shortest
 from mtevo_jax.core.draws import from_words
+from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import take
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.curriculum import Stage
 from mtevo_jax.engine.migration import Migrating
-from mtevo_jax.forage.network import Forager
-from mtevo_jax.forage.problem import FreshForaging, OnlineForaging
-from mtevo_jax.forage.settings import SENSES, WHEELS
-from mtevo_jax.forage.world import rules_of
-from mtevo_jax.graph.conversion import to_file_data
-from mtevo_jax.graph.genomes import Graphs
-from mtevo_jax.neat.algorithm import NEAT
-from mtevo_jax.neat.rates import rates_of
+from mtevo_jax.evolvers.neat.algorithm import NEAT
+from mtevo_jax.evolvers.neat.rates import rates_of
+from mtevo_jax.networks.graph.conversion import to_file_data
+from mtevo_jax.networks.graph.genomes import Graphs
 from mtevo_jax.presets.forage_study import ForageCondition
 from mtevo_jax.presets.parts import topology
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.plan import Call, Conclusion, Ending, RunPlan
+from mtevo_jax.worlds.foraging.network import Forager
+from mtevo_jax.worlds.foraging.problem import FreshForaging, OnlineForaging
+from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS
+from mtevo_jax.worlds.foraging.state import rules_of
 
 
 def plan_run(condition: ForageCondition, seed: int, replicate: int) -> RunPlan:

@@ -6,29 +6,29 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mtevo_jax.forage.settings import SENSES, TaskName, WorldSettings
-from mtevo_jax.graph.network import MOST_NODES
+from mtevo_jax.evolvers.neat.settings import MAX_POPULATION, NEATSettings
 from mtevo_jax.inputs.code import Code, structure_of
 from mtevo_jax.inputs.model import AnyCase, Model, Whole
-from mtevo_jax.neat.settings import MOST_POPULATION, NEATSettings
+from mtevo_jax.networks.graph.file import MAX_NODES
 from mtevo_jax.study.settings import Condition, Migration, Replicates, Study
-from mtevo_jax.study.stages import MOST_STAGES, Generations, StageSettings
+from mtevo_jax.study.stages import MAX_STAGES, Generations, StageSettings
+from mtevo_jax.worlds.foraging.settings import SENSES, TaskName, WorldSettings
 
 if TYPE_CHECKING:
     from mtevo_jax.study.plan import RunPlan
 
-MOST_TRIALS = 100_000  # in a generation
+MAX_TRIALS = 100_000  # in a generation
 LANES_ON_A_CORE = 256  # enough that the larger networks share a vector
 LANES_IN_A_VECTOR = 16
 STEPS_IN_A_BATCH = 26_000_000
 
-Robots = Annotated[Whole, Field(ge=1, le=MOST_POPULATION)]
+Robots = Annotated[Whole, Field(ge=1, le=MAX_POPULATION)]
 
 
 class EvaluationSettings(Model):
     mode: Annotated[Literal["on-line", "fresh"], AnyCase] = "on-line"
-    trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS)] = 1
-    retest_trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS)] = 100
+    trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] = 1
+    retest_trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] = 100
 
     @model_validator(mode="after")
     def _one_trial_on_line(self) -> Self:
@@ -45,7 +45,7 @@ class ForageCondition(Condition):
     usual_task: ClassVar[str] = "deliver"
 
     generations: Generations = 200
-    stages: Annotated[list[ForageStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
+    stages: Annotated[list[ForageStage], Field(min_length=1, max_length=MAX_STAGES)]  # type: ignore[assignment]
     setting: Annotated[Whole, Field(ge=0)] | None = None  # a label, for runs.csv
     robots: Robots = 1
     migration: Migration = "random-peer"
@@ -64,9 +64,9 @@ class ForageCondition(Condition):
                 f"{self.name} has {self.robots} robots but only {self.neat.population} controllers "
                 "to share; lower robots, or raise neat.population"
             )
-        if (trials := self.neat.population * self.evaluation.trials) > MOST_TRIALS:
+        if (trials := self.neat.population * self.evaluation.trials) > MAX_TRIALS:
             raise ValueError(
-                f"a generation has {trials:,} trials, past the limit of {MOST_TRIALS:,}; "
+                f"a generation has {trials:,} trials, past the limit of {MAX_TRIALS:,}; "
                 "lower neat.population or evaluation.trials"
             )
         return self
@@ -150,7 +150,7 @@ class ForageCondition(Condition):
         online = self.evaluation.mode == "on-line"
         lanes = self.robots if online else self.neat.population * self.evaluation.trials
         generations = sum(stage.generations for stage in self.stages)
-        slots = min(24 + 2 * self.neat.add_node_rate * generations, MOST_NODES)
+        slots = min(24 + 2 * self.neat.add_node_rate * generations, MAX_NODES)
         per_genome = 600 * slots + 16 * self.neat.population
         per_lane = 12 * slots * (slots + SENSES)
         return int(self.neat.population * per_genome + lanes * per_lane) + self.history_bytes()
@@ -209,7 +209,7 @@ class ForageStudy(Study):
             name: rank for rank, name in enumerate(ranking, 1) if rank in self.second_phase.ranks
         }
 
-    def stand_ins(self) -> list[str]:
+    def placeholders(self) -> list[str]:
         ranks = set(self.second_phase.ranks if self.second_phase else [])
         return [c.name for rank, c in enumerate(self.first_phase, 1) if rank in ranks]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.report.document import Cell, Report, Section, Table
 from mtevo_jax.results.manifest import Manifest
@@ -11,7 +11,7 @@ from mtevo_jax.study.variation import Value, settings_of, varied_settings
 
 E = TypeVar("E", bound=FolderEvidence)
 
-MOST_GAPS = 8
+MAX_GAPS = 8
 
 
 def frame_report(
@@ -30,9 +30,9 @@ def frame_report(
     if evidence.unfinished:
         summary += f" {evidence.unfinished}"
     unread = list(dict.fromkeys(unread))
-    about.gaps += unread[:MOST_GAPS]
-    if len(unread) > MOST_GAPS:
-        about.gaps.append(f"And {len(unread) - MOST_GAPS} more could not be examined.")
+    about.gaps += unread[:MAX_GAPS]
+    if len(unread) > MAX_GAPS:
+        about.gaps.append(f"And {len(unread) - MAX_GAPS} more could not be examined.")
     if not done:
         return Report(study.name, summary, None, [about])
     return Report(study.name, summary, verdict(evidence), [*(s(evidence) for s in sections), about])

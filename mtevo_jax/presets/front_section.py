@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.core.pareto import hypervolume
-from mtevo_jax.core.words import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import Model
@@ -28,7 +28,7 @@ from mtevo_jax.report.style import colour, legend_below, panels, short
 from mtevo_jax.report.wording import interval_cells, listed, with_interval
 
 REPLICATES_DRAWN = 6
-MOST_READ = 100  # of a condition's fronts
+MAX_READ = 100  # of a condition's fronts
 WEIGHTS = {"task_weights", "mixes"}
 CHAMPIONS = "the other champions together"
 
@@ -102,7 +102,7 @@ def front_section(evidence: FolderEvidence) -> Section:
 
 def _read_fronts(evidence: FolderEvidence, section: Section) -> dict[str, dict[int, Front]]:
     fronts: dict[str, dict[int, Front]] = {}
-    runs = evidence.runs.dropna(subset="front").groupby("condition").head(MOST_READ)
+    runs = evidence.runs.dropna(subset="front").groupby("condition").head(MAX_READ)
     for _, run in runs.iterrows():
         try:
             front = evidence.load(Front, run, "front")

@@ -5,23 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from mtevo_jax.analysis.landscape import autocorrelation, random_walks
-from mtevo_jax.analysis.lesions import lesion
-from mtevo_jax.analysis.recording import fresh_episodes, record_states
-from mtevo_jax.analysis.relevance import functional_modularity
-from mtevo_jax.analysis.sampling import random_batch
-from mtevo_jax.analysis.scoring import score_batches
-from mtevo_jax.analysis.topology import topological_modularity
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
-from mtevo_jax.grid.evaluation import evaluate, to_file_data, to_genomes
-from mtevo_jax.grid.juxtaposition import juxtapose
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.rules import SENSES
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.grid_runs import SENSES_OF, make_problem, random_networks
 from mtevo_jax.presets.grid_study import GridCondition
+from mtevo_jax.worlds.grid.analysis.landscape import autocorrelation, random_walks
+from mtevo_jax.worlds.grid.analysis.lesions import lesion
+from mtevo_jax.worlds.grid.analysis.recording import fresh_episodes, record_states
+from mtevo_jax.worlds.grid.analysis.relevance import functional_modularity
+from mtevo_jax.worlds.grid.analysis.scoring import random_batch, score_batches
+from mtevo_jax.worlds.grid.analysis.topology import topological_modularity
+from mtevo_jax.worlds.grid.evaluation import evaluate, to_file_data, to_genomes
+from mtevo_jax.worlds.grid.juxtaposition import juxtapose
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.rules import SENSES
+from mtevo_jax.worlds.grid.scenario import Scenario
 
 RANDOM_BATCHES = 8
 REMOVED_BEFORE = (0, 3, 5)

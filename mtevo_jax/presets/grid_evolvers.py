@@ -6,19 +6,19 @@ from typing import Any
 
 from jax.tree_util import Partial
 
-from mtevo_jax.core.bound import bind
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.protocols import Evolver
+from mtevo_jax.core.pytree import bind
 from mtevo_jax.engine.archipelago import Archipelago
 from mtevo_jax.engine.migration import Migrating
-from mtevo_jax.ga.algorithm import GeneticAlgorithm
-from mtevo_jax.ga.crossover import one_point_crossover
-from mtevo_jax.ga.mutation import mutate_each_gene, mutate_one_gene
-from mtevo_jax.ga.nsga2 import crowded_tournament, keep_fronts
-from mtevo_jax.ga.sampling import RandomNetworks
-from mtevo_jax.ga.selection import keep_best, roulette, tournament
-from mtevo_jax.ga.settings import GASettings
+from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm
+from mtevo_jax.evolvers.ga.nsga2 import crowded_tournament, keep_fronts
+from mtevo_jax.evolvers.ga.selection import keep_best, roulette, tournament
+from mtevo_jax.evolvers.ga.settings import GASettings
 from mtevo_jax.inputs.code import Code
+from mtevo_jax.networks.threshold.crossover import one_point_crossover
+from mtevo_jax.networks.threshold.mutation import mutate_each_gene, mutate_one_gene
+from mtevo_jax.networks.threshold.sampling import RandomNetworks
 from mtevo_jax.presets.parts import operator, topology
 
 MUTATIONS = {"gene": mutate_each_gene, "child": mutate_one_gene}

@@ -8,30 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from mtevo_jax.core.decimals import shortest
+from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Evolver, Problem
 from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.curriculum import Stage
-from mtevo_jax.ga.sampling import RandomNetworks
-from mtevo_jax.grid.arena import build_arena
-from mtevo_jax.grid.evaluation import to_file_data, to_genomes
-from mtevo_jax.grid.fresh import FreshGrid
-from mtevo_jax.grid.juxtaposition import juxtapose
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.own_tasks import GridTask, Mix, lay_out
-from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.rules import DANGER_SENSES, HEIGHT_SENSES, MOST_OWN_SENSES, MOTORS, SENSES
-from mtevo_jax.grid.scenario import Scenario
-from mtevo_jax.grid.suite import Suite, draw_suite
-from mtevo_jax.grid.tasks import Task, make_task
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.networks.threshold.sampling import RandomNetworks
 from mtevo_jax.presets.grid_evolvers import make_ga
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.presets.parts import front_of
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.plan import Call, Conclusion, Ending, RunPlan
+from mtevo_jax.worlds.grid.arena import build_arena
+from mtevo_jax.worlds.grid.evaluation import to_file_data, to_genomes
+from mtevo_jax.worlds.grid.fresh import FreshGrid
+from mtevo_jax.worlds.grid.juxtaposition import juxtapose
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.own_tasks import GridTask, Mix, lay_out
+from mtevo_jax.worlds.grid.problem import GridProblem
+from mtevo_jax.worlds.grid.rules import DANGER_SENSES, HEIGHT_SENSES, MAX_OWN_SENSES, MOTORS, SENSES
+from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.suite import Suite, draw_suite
+from mtevo_jax.worlds.grid.tasks import Task, make_task
 
 SENSES_OF = {"climb": HEIGHT_SENSES, "avoid": DANGER_SENSES}  # when juxtaposed
 
@@ -112,8 +112,8 @@ def _own_tasks(
             raise InputError(f"tasks.{name} should be a GridTask, not a {type(task).__name__}.")
         code.check_settings(*task.functions)
         tasks[name], senses[name] = lay_out(name, task, scenario, code.settings_for)
-    if (count := sum(one.shape[1] for one in senses.values())) > MOST_OWN_SENSES:
-        raise InputError(f"the tasks add {count} senses, past the limit of {MOST_OWN_SENSES}.")
+    if (count := sum(one.shape[1] for one in senses.values())) > MAX_OWN_SENSES:
+        raise InputError(f"the tasks add {count} senses, past the limit of {MAX_OWN_SENSES}.")
     return tasks, senses
 
 

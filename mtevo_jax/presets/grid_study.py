@@ -7,33 +7,33 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mtevo_jax.ga.settings import GASettings
-from mtevo_jax.grid.rules import (
-    MOST_HIDDEN,
+from mtevo_jax.evolvers.ga.settings import GASettings
+from mtevo_jax.inputs.code import Code, structure_of
+from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
+from mtevo_jax.study.settings import Condition, Migration, Study
+from mtevo_jax.study.stages import MAX_STAGES, Named, NamedStage, StageSettings, check_task
+from mtevo_jax.worlds.grid.rules import (
+    MAX_HIDDEN,
     MOTORS,
     SENSES,
     STEPS,
     TaskWeights,
     UpdatesPerStep,
 )
-from mtevo_jax.grid.suite import ArenaSettings
-from mtevo_jax.inputs.code import Code, structure_of
-from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
-from mtevo_jax.study.settings import Condition, Migration, Study
-from mtevo_jax.study.stages import MOST_STAGES, Named, NamedStage, StageSettings, check_task
+from mtevo_jax.worlds.grid.suite import ArenaSettings
 
 if TYPE_CHECKING:
     from mtevo_jax.study.plan import RunPlan
 
 RESERVED = ("scenario",)  # it would clash with a column of runs.csv
-MOST_GENES = 500_000_000  # in a population; they are counted in 32 bits
-MOST_ROBOTS = 2_000_000  # population times episodes
+MAX_GENES = 500_000_000  # in a population; they are counted in 32 bits
+MAX_ROBOTS = 2_000_000  # population times episodes
 BATCH_SECONDS = 0.25
 MAX_RUNS_ON_A_CORE = 64
 
 
 class NetworkSettings(Model):
-    hidden: Annotated[Whole, Field(ge=0, le=MOST_HIDDEN)] = 22
+    hidden: Annotated[Whole, Field(ge=0, le=MAX_HIDDEN)] = 22
     link_density: Probability = 0.1
     updates_per_step: UpdatesPerStep = 1
 
@@ -47,7 +47,7 @@ class GridCondition(Condition):
 
     # Juxtaposed: each stage evolves a network of its own, and the two champions are joined.
     method: Annotated[Literal["curriculum", "juxtaposed"], AnyCase] = "curriculum"
-    stages: Annotated[list[NamedStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
+    stages: Annotated[list[NamedStage], Field(min_length=1, max_length=MAX_STAGES)]  # type: ignore[assignment]
     robots: Robots = 1
     migration: Migration = "random-peer"
     arena: ArenaSettings = ArenaSettings()
@@ -142,20 +142,20 @@ class GridCondition(Condition):
                 raise ValueError("the method 'juxtaposed' needs stages = ['climb', 'avoid']")
             if self.tasks or self.arena.is_fresh:
                 raise ValueError("the method 'juxtaposed' takes no own tasks or fresh scenarios")
-            if self.network.hidden > (most := MOST_HIDDEN // 2 - MOTORS):
+            if self.network.hidden > (most := MAX_HIDDEN // 2 - MOTORS):
                 raise ValueError(f"each juxtaposed network may have {most} hidden neurons at most")
         return self
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        if (genes := self.ga.population * self.genes) > MOST_GENES:
+        if (genes := self.ga.population * self.genes) > MAX_GENES:
             raise ValueError(
-                f"the population has {genes:,} genes, past the limit of {MOST_GENES:,}; "
+                f"the population has {genes:,} genes, past the limit of {MAX_GENES:,}; "
                 "lower ga.population or network.hidden"
             )
-        if (robots := self.ga.population * self.arena.most_episodes) > MOST_ROBOTS:
+        if (robots := self.ga.population * self.arena.most_episodes) > MAX_ROBOTS:
             raise ValueError(
-                f"a generation has {robots:,} episodes, past the limit of {MOST_ROBOTS:,}; "
+                f"a generation has {robots:,} episodes, past the limit of {MAX_ROBOTS:,}; "
                 "lower ga.population or the number of starts"
             )
         if 2 * self.robots > self.ga.population:

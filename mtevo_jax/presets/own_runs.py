@@ -13,7 +13,7 @@ import numpy as np
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import program
-from mtevo_jax.core.decimals import shortest
+from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.pytree import path_name, take
 from mtevo_jax.core.seeds import named_seed

@@ -10,7 +10,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import AnyCase, Number, Whole
 from mtevo_jax.study.settings import Condition, Migration, Study
 from mtevo_jax.study.stages import (
-    MOST_STAGES,
+    MAX_STAGES,
     Generations,
     Named,
     NamedStage,
@@ -30,7 +30,7 @@ class OwnCondition(Condition):
     is_opaque: ClassVar[bool] = True
 
     generations: Generations = 100
-    stages: Annotated[list[NamedStage], Field(min_length=1, max_length=MOST_STAGES)]  # type: ignore[assignment]
+    stages: Annotated[list[NamedStage], Field(min_length=1, max_length=MAX_STAGES)]  # type: ignore[assignment]
     evolver: Code
     tasks: Named[Code]
     validation: TaskKey | None = None

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mtevo_jax.core.bound import bind
-from mtevo_jax.core.decimals import rounded_like, shortest
+from mtevo_jax.core.formatting import rounded_like, shortest
 from mtevo_jax.core.pareto import hypervolume, non_dominated
 from mtevo_jax.core.population import Population
-from mtevo_jax.core.pytree import take
+from mtevo_jax.core.pytree import bind, take
 from mtevo_jax.engine.migration import TOPOLOGIES
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError

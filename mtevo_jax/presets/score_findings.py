@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.presets.scoring import TASK
 from mtevo_jax.report.comparisons import compare

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.presets.score_findings import INVALID_HEADING
 from mtevo_jax.presets.scoring import TASK, is_within
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.factor_plots import CURVES_ACROSS, MAPS_ACROSS, draw_curves, draw_heat_maps
-from mtevo_jax.report.factors import MOST_LEVELS, Factor
+from mtevo_jax.report.factors import MAX_LEVELS, Factor
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
 from mtevo_jax.report.plots import draw_forest, drawable
 from mtevo_jax.report.regression import Effect, main_effects
@@ -26,8 +26,8 @@ from mtevo_jax.report.wording import OUTCOMES, inference_cells, listed, with_tes
 from mtevo_jax.study.keys import short_keys
 from mtevo_jax.study.variation import varied_settings
 
-MOST_MAPPED = 4  # settings, so six pairs
-MOST_CHOICES = 4 * MOST_LEVELS
+MAX_MAPPED = 4  # settings, so six pairs
+MAX_CHOICES = 4 * MAX_LEVELS
 RANK_UNIT = "percentile rank"
 
 
@@ -46,7 +46,7 @@ def sweep_section(
     varied = {k: v for k, v in varied_settings(evidence.screened).items() if k != "setting"}
     keys = short_keys(list(varied))
     factors = [Factor(name, pd.Series(varied[key])) for key, name in keys.items()]
-    drawn = [factor for factor in factors if factor.width < MOST_CHOICES]
+    drawn = [factor for factor in factors if factor.width < MAX_CHOICES]
     design = pd.concat([factor.columns() for factor in drawn], axis=1) if drawn else None
     if len(names) <= MAX_FOR_ALL_PAIRS and not _is_a_design(factors, design):
         return section
@@ -103,13 +103,13 @@ def _figures(
     scores = {measure: drawable(table) for measure, table in scores.items()}
     caption = (
         "The mean at each level of a setting, with its 95% interval over replicates. More than "
-        f"{MOST_LEVELS} levels are grouped into bands, and each condition is then a dot."
+        f"{MAX_LEVELS} levels are grouped into bands, and each condition is then a dot."
     )
     height = 0.9 + 1.7 * math.ceil(len(factors) / CURVES_ACROSS)
     plots = [Plot("curves", caption, partial(draw_curves, factors, scores, unit), height)]
 
     order = [effect.setting.partition(":")[0] for effect in effects] + [f.name for f in factors]
-    mapped = sorted(factors, key=lambda factor: order.index(factor.name))[:MOST_MAPPED]
+    mapped = sorted(factors, key=lambda factor: order.index(factor.name))[:MAX_MAPPED]
     if pairs := math.comb(len(mapped), 2):
         which = (
             "the settings with the largest effects" if len(mapped) < len(factors) else "settings"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.document import Cell, Section, Table
 from mtevo_jax.report.paired import (
     EVEN_SHARE,

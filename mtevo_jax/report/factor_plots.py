@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from mtevo_jax.report.factors import MOST_LEVELS, Factor
+from mtevo_jax.report.factors import MAX_LEVELS, Factor
 from mtevo_jax.report.numbers import formatted
-from mtevo_jax.report.plots import MOST_POINTS
+from mtevo_jax.report.plots import MAX_POINTS
 from mtevo_jax.report.statistics import mean_bounds
 from mtevo_jax.report.style import colour, legend_below, panels, short
 
@@ -19,7 +19,7 @@ CURVES_ACROSS = 4
 MAPS_ACROSS = 3
 BANDS = 8
 MAP_BANDS = 5
-MOST_CELLS_LABELLED = 36
+MAX_CELLS_LABELLED = 36
 
 
 def draw_curves(
@@ -39,7 +39,7 @@ def draw_curves(
             at, shade = places[by_level.index], colour(number)
             if factor.is_number and len(known) < factor.values.nunique():
                 means = table.mean()
-                many = len(means) > MOST_POINTS
+                many = len(means) > MAX_POINTS
                 dots = {
                     "s": 5,
                     "alpha": min(0.3, max(150 / len(means), 0.02)),
@@ -83,7 +83,7 @@ def draw_heat_maps(
             axis.set_label_text(short(name))
         axes.tick_params(axis="x", labelrotation=90 * (len(maps) > 1 and means.shape[1] > 3))
         axes.set_box_aspect(1 if len(maps) > 1 else None)
-        if means.size <= (MOST_CELLS_LABELLED if len(maps) == 1 else 16):
+        if means.size <= (MAX_CELLS_LABELLED if len(maps) == 1 else 16):
             for (row, column), mean in np.ndenumerate(means.to_numpy()):
                 ink = "white" if mean - low <= 0.6 * (high - low) else "black"
                 text = "" if np.isnan(mean) else formatted([mean, low, high], (high - low) / 10)[0]
@@ -107,7 +107,7 @@ def _scale(axes: Axes, factor: Factor, levels: pd.Index, panel_count: int) -> No
         axes.set_xscale("log")
         axes.xaxis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    if len(levels) <= (3 if panel_count > 2 else MOST_LEVELS // 2):
+    if len(levels) <= (3 if panel_count > 2 else MAX_LEVELS // 2):
         axes.set_xticks(levels.to_numpy(float))
 
 

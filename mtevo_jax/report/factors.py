@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-MOST_LEVELS = 12
+MAX_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,13 @@ class Factor:
             return False
         return _unevenness(np.log(levels)) < _unevenness(levels)
 
-    def levels(self, most: int = MOST_LEVELS) -> pd.Series:
+    def levels(self, most: int = MAX_LEVELS) -> pd.Series:
         """By condition, in order. Of too many numbers, each band of them stands at its median."""
         if not self.is_number:
             labels = self.values.map(_label)
             return labels.astype(pd.CategoricalDtype(labels.unique(), ordered=True))
         values = self.values
-        if values.nunique() > MOST_LEVELS:
+        if values.nunique() > MAX_LEVELS:
             bands = pd.qcut(values, most, labels=False, duplicates="drop")
             values = values.groupby(bands).transform("median")
         return values.astype("category")

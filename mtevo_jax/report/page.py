@@ -12,7 +12,7 @@ from mtevo_jax.report.wording import shown_rows
 from mtevo_jax.results.writing import write_whole
 
 TEMPLATE = Path(__file__).with_name("page.html.jinja")
-MOST_ROWS = 300  # of a table on the page; its files have them all
+MAX_ROWS = 300  # of a table on the page; its files have them all
 
 
 def write_page(report: Report, page: Path) -> None:
@@ -23,7 +23,7 @@ def write_page(report: Report, page: Path) -> None:
             return {"text": block}
         if isinstance(block, Table):
             made: dict[str, Any] = {"csv": as_csv(block), "tex": as_latex(block)}
-            headings, on_page = block.headings, shown_rows(block)[:MOST_ROWS]
+            headings, on_page = block.headings, shown_rows(block)[:MAX_ROWS]
             view: dict[str, Any] = {
                 "columns": [(heading, is_numeric(block, heading)) for heading in headings],
                 "rows": on_page,

@@ -13,7 +13,7 @@ from mtevo_jax.report.scores import valid
 from mtevo_jax.report.statistics import Estimate
 from mtevo_jax.report.style import GREY, colour, short
 
-MOST_POINTS = 300
+MAX_POINTS = 300
 UNIT_AXIS = (-0.02, 1.02)  # for scores that lie between 0 and 1
 MAX_DRAWN = 1e300  # matplotlib's own arithmetic overflows near the largest float64
 
@@ -33,7 +33,7 @@ def draw_boxes(axes: Axes, samples: Mapping[str, pd.Series]) -> None:
         parts: dict[str, Any] = dict.fromkeys(
             ("boxprops", "whiskerprops", "capprops", "medianprops"), line
         )
-        few = len(values) <= MOST_POINTS
+        few = len(values) <= MAX_POINTS
         axes.boxplot(
             values,
             positions=[row],

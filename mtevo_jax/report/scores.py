@@ -7,7 +7,7 @@ score, which ranks below every other.
 import numpy as np
 import pandas as pd
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.moments import unit_of
 
 INVALID = -np.inf

@@ -1,1 +1,1 @@
-"""The host side of a study: its settings, batches and workers."""
+"""A study as data: its conditions, their parts, and sweeps. It needs no JAX."""

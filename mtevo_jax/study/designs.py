@@ -8,7 +8,7 @@ from typing import Any
 Point = dict[str, Any]
 Values = dict[str, list[Any]]
 
-MOST_POINTS = 100_000
+MAX_POINTS = 100_000
 DIGITS = 6  # significant ones, so that every machine makes the same design
 
 
@@ -17,9 +17,9 @@ def is_number(value: Any) -> bool:
 
 
 def full_grid(values: Values) -> list[Point]:
-    if (count := math.prod(map(len, values.values()))) > MOST_POINTS:
+    if (count := math.prod(map(len, values.values()))) > MAX_POINTS:
         raise ValueError(
-            f"the grid has {count:,} points, past the limit of {MOST_POINTS:,}; use fewer values, "
+            f"the grid has {count:,} points, past the limit of {MAX_POINTS:,}; use fewer values, "
             "or design = 'latin-hypercube'"
         )
     return [dict(zip(values, point, strict=True)) for point in itertools.product(*values.values())]

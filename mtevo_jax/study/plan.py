@@ -41,7 +41,7 @@ class RunPlan:
     conclude: Callable[[Ending], Conclusion]
     # By stage: an evolver that starts a new population there, instead of taking the last one's.
     restarts: Mapping[int, Evolver] = field(default_factory=dict)
-    held_out: Sequence[Problem] = ()  # for a rehearsal, of a user's own that `conclude` scores on
+    held_out: Sequence[Problem] = ()  # for a preflight, of a user's own that `conclude` scores on
     # From a champion's file and a genome like it, where a user's own code scores champions.
     read_champion: Callable[[str, Genomes], Genomes] | None = None
 

@@ -15,13 +15,13 @@ from mtevo_jax.inputs.model import Model, Whole, plain_keys
 from mtevo_jax.inputs.validation import nearest, validate
 from mtevo_jax.results.manifest import Program
 from mtevo_jax.results.run import START, Position
-from mtevo_jax.study.stages import MOST_STAGES, Generations, StageSettings
+from mtevo_jax.study.stages import MAX_STAGES, Generations, StageSettings
 
 if TYPE_CHECKING:  # a plan holds JAX arrays, and checking a file should not wait for JAX
     from mtevo_jax.study.plan import RunPlan
 
 DEFAULT_GENERATIONS = 10_000
-MOST_RUNS = 1_000_000
+MAX_RUNS = 1_000_000
 LONGEST_NAME = 200
 
 
@@ -43,7 +43,7 @@ def _printable(name: str) -> str:
 Name = Annotated[
     str, Field(coerce_numbers_to_str=True), AfterValidator(tidy_name), AfterValidator(_printable)
 ]
-Replicates = Annotated[Whole, Field(ge=1, le=MOST_RUNS)]
+Replicates = Annotated[Whole, Field(ge=1, le=MAX_RUNS)]
 Migration = Annotated[str | Code, or_code("random-peer", "ring", "all-to-all", "none")]
 
 
@@ -56,7 +56,7 @@ class Condition(Model):
 
     name: Name
     generations: Generations = DEFAULT_GENERATIONS
-    stages: Annotated[list[StageSettings], Field(min_length=1, max_length=MOST_STAGES)]
+    stages: Annotated[list[StageSettings], Field(min_length=1, max_length=MAX_STAGES)]
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
@@ -201,8 +201,8 @@ class Study(Model):
         name, count = Counter(condition.name for condition in self.conditions).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{count} conditions are named {name!r}; give each its own name")
-        if (runs := len(self.conditions) * self.replicates) > MOST_RUNS:
-            raise ValueError(f"{runs:,} runs pass the limit of {MOST_RUNS:,}; use fewer replicates")
+        if (runs := len(self.conditions) * self.replicates) > MAX_RUNS:
+            raise ValueError(f"{runs:,} runs pass the limit of {MAX_RUNS:,}; use fewer replicates")
         return self
 
     @property
@@ -221,7 +221,7 @@ class Study(Model):
     def more_scores(self) -> list[str]:
         return list(dict.fromkeys(name for c in self.conditions for name in c.more_scores))
 
-    def stand_ins(self) -> list[str]:
+    def placeholders(self) -> list[str]:
         """As many conditions as a second phase will choose, for a forecast."""
         return []
 

@@ -11,13 +11,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.cells import decimal_mark, is_missing, is_number, read_number, summary_named
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.notices import described, listed, note_reading, quoted
 from mtevo_jax.inputs.tables import Line, Table
 from mtevo_jax.study import designs
-from mtevo_jax.study.designs import MOST_POINTS, Point
+from mtevo_jax.study.designs import MAX_POINTS, Point
 from mtevo_jax.study.keys import declared_type
 from mtevo_jax.study.settings_header import (
     NAME,
@@ -60,7 +60,7 @@ def read_points(path: Path, model: type[BaseModel]) -> list[tuple[str, Point]]:
     table = Table(path)
     separator, header_number = find_header(table, model)
     # Twice the limit, to leave room for titles and empty rows.
-    lines = list(islice(filter(_is_not_blank, table.lines(separator)), 2 * MOST_POINTS))
+    lines = list(islice(filter(_is_not_blank, table.lines(separator)), 2 * MAX_POINTS))
     index = next((n for n, line in enumerate(lines) if line.number == header_number), None)
     if index is None:
         raise InputError(f"{path}: line {header_number} lies within quotes. Remove them.")
@@ -70,9 +70,9 @@ def read_points(path: Path, model: type[BaseModel]) -> list[tuple[str, Point]]:
     for line in below:
         is_row = line.cells and not line.is_comment and line.cells != header_line.cells
         (rows if is_row else others).append(line)
-    if not 0 < len(rows) <= MOST_POINTS or len(lines) == 2 * MOST_POINTS:
-        count = f"over {MOST_POINTS:,}" if rows else "0"
-        raise InputError(f"{path}: {count} rows of settings; give 1 to {MOST_POINTS:,}.")
+    if not 0 < len(rows) <= MAX_POINTS or len(lines) == 2 * MAX_POINTS:
+        count = f"over {MAX_POINTS:,}" if rows else "0"
+        raise InputError(f"{path}: {count} rows of settings; give 1 to {MAX_POINTS:,}.")
 
     refuse_second_header(path, titles, header_line, rows, model)
     header = read_header(path, header_line, rows, separator, model)

@@ -9,10 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from mtevo_jax.inputs.model import Model, Number, Whole, plain_key, plain_keys
 from mtevo_jax.inputs.validation import nearest
 
-MOST_GENERATIONS = 10_000_000
-MOST_STAGES = 100
+MAX_GENERATIONS = 10_000_000
+MAX_STAGES = 100
 
-Generations = Annotated[Whole, Field(ge=0, le=MOST_GENERATIONS)]
+Generations = Annotated[Whole, Field(ge=0, le=MAX_GENERATIONS)]
 
 
 def _task_key(name: str) -> str:

@@ -11,7 +11,7 @@ from mtevo_jax.inputs.errors import InputError, sentence
 from mtevo_jax.inputs.model import Model, Whole, plain_key, plain_keys
 from mtevo_jax.inputs.validation import validate
 from mtevo_jax.study import designs
-from mtevo_jax.study.designs import MOST_POINTS, Point
+from mtevo_jax.study.designs import MAX_POINTS, Point
 from mtevo_jax.study.keys import (
     declared_type,
     flattened,
@@ -23,7 +23,7 @@ from mtevo_jax.study.keys import (
 from mtevo_jax.study.settings import LONGEST_NAME, Condition, inherit
 from mtevo_jax.study.settings_file import read_points
 
-MOST_KEYS_IN_A_NAME = 4  # of a file's row; a grid's points are always named by their values
+MAX_KEYS_IN_A_NAME = 4  # of a file's row; a grid's points are always named by their values
 
 
 def _hyphenated(value: Any) -> Any:
@@ -34,7 +34,7 @@ class SweepOptions(Model):
     design: Annotated[
         Literal["grid", "latin-hypercube", "definitive-screening"], BeforeValidator(_hyphenated)
     ] = "grid"
-    points: Annotated[Whole, Field(ge=2, le=MOST_POINTS)] | None = None
+    points: Annotated[Whole, Field(ge=2, le=MAX_POINTS)] | None = None
     design_seed: Annotated[Whole, Field(ge=0)] = 0
     log: list[str] = Field(default=[])
     file: str | None = None
@@ -48,8 +48,8 @@ def swept_conditions(
         if not isinstance(sweep, dict):
             raise ValueError("it should be one table, headed [sweep]")
         points = _named_points(plain_keys(sweep), model, f"{source}: sweep", context)
-        if (count := len(bases) * len(points)) > MOST_POINTS:
-            raise ValueError(f"{count:,} conditions pass the limit of {MOST_POINTS:,}; use fewer")
+        if (count := len(bases) * len(points)) > MAX_POINTS:
+            raise ValueError(f"{count:,} conditions pass the limit of {MAX_POINTS:,}; use fewer")
         swept = {key for _, point in points for key in point}
         for base in bases:
             if not isinstance(base, dict):
@@ -93,8 +93,8 @@ def _named_points(
         if options.file is None:
             return grid
         rows = _file_points(options.file, model, context)
-        if len(rows) * len(grid) > MOST_POINTS:
-            raise ValueError(f"the file's rows at each point pass the limit of {MOST_POINTS:,}")
+        if len(rows) * len(grid) > MAX_POINTS:
+            raise ValueError(f"the file's rows at each point pass the limit of {MAX_POINTS:,}")
         for key in {key for _, row in rows for key in row}.intersection(values):
             raise ValueError(f"{key} is swept, but {options.file} sets it too; keep one")
         return [(f"{a} {b}".strip(), row | point) for a, row in rows for b, point in grid]
@@ -145,7 +145,7 @@ def _file_points(
         having = [row for _, row in rows if key in row]
         for row, value in zip(having, _widened([row[key] for row in having]), strict=True):
             row[key] = value
-    few = len(keys) <= MOST_KEYS_IN_A_NAME
+    few = len(keys) <= MAX_KEYS_IN_A_NAME
     has_names = any("name" in row for _, row in rows)
     points: dict[str, Point] = {}
     for number, (place, row) in enumerate(rows, 1):

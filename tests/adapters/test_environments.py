@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import mtevo_jax as mt
-from mtevo_jax.adapters.actions import action_of
 from mtevo_jax.engine.conformance import check_shapes
+from mtevo_jax.worlds.own.spaces import action_of
 
 KEY, LOWEST = jax.random.key(0), np.finfo(np.float32).min
 

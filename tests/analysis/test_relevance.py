@@ -12,8 +12,8 @@ from mtevo_jax.analysis import (
     functional_modularity,
     record_states,
 )
-from mtevo_jax.analysis.integration import Groups, entropy
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.worlds.grid.analysis.integration import Groups, entropy
 from tests.support.networks import wired
 from tests.support.samples import CASES, read
 

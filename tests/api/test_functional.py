@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import mtevo_jax as mt
-from mtevo_jax.forage.network import Forager
+from mtevo_jax.worlds.foraging.network import Forager
 from tests.support.checks import assert_same
 from tests.support.toys import Near, real_ga
 

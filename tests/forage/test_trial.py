@@ -11,17 +11,16 @@ from mtevo_jax import fuse
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.pytree import concatenate, take
-from mtevo_jax.forage.angles import direction, wrapped
-from mtevo_jax.forage.evaluation import fresh_scores
-from mtevo_jax.forage.motion import handle_pucks, wheel_speeds
-from mtevo_jax.forage.network import Forager
-from mtevo_jax.forage.problem import OnlineForaging
-from mtevo_jax.forage.senses import build_sensors
-from mtevo_jax.forage.settings import WorldSettings
-from mtevo_jax.forage.trial import trial
-from mtevo_jax.forage.world import World, fresh_world, rules_of
-from mtevo_jax.graph.circuit import build_circuit
-from mtevo_jax.graph.conversion import to_genome
+from mtevo_jax.networks.graph.circuit import build_circuit
+from mtevo_jax.networks.graph.conversion import to_genome
+from mtevo_jax.worlds.foraging.evaluation import fresh_scores
+from mtevo_jax.worlds.foraging.motion import handle_pucks, wheel_speeds
+from mtevo_jax.worlds.foraging.network import Forager
+from mtevo_jax.worlds.foraging.problem import OnlineForaging
+from mtevo_jax.worlds.foraging.senses import build_sensors
+from mtevo_jax.worlds.foraging.settings import WorldSettings
+from mtevo_jax.worlds.foraging.state import World, direction, fresh_world, rules_of, wrapped
+from mtevo_jax.worlds.foraging.trial import trial
 from tests.support import forage_oracle
 from tests.support.checks import UNLIKELY, assert_same
 from tests.support.kernels import simulated_card

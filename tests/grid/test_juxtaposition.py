@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mtevo_jax.analysis import Network, Scenario, record_states
-from mtevo_jax.grid.juxtaposition import juxtapose
+from mtevo_jax.worlds.grid.juxtaposition import juxtapose
 from tests.support import oracle
 from tests.support.networks import wired
 from tests.support.samples import random_network, random_scenario

@@ -10,13 +10,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import mtevo_jax as mt
-from mtevo_jax.grid.arena import build_arena
-from mtevo_jax.grid.evaluation import evaluate, to_genomes
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.problem import GridProblem
-from mtevo_jax.grid.rules import TaskWeights
-from mtevo_jax.grid.scenario import Scenario
-from mtevo_jax.grid.tasks import make_task
+from mtevo_jax.worlds.grid.arena import build_arena
+from mtevo_jax.worlds.grid.evaluation import evaluate, to_genomes
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.problem import GridProblem
+from mtevo_jax.worlds.grid.rules import TaskWeights
+from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.tasks import make_task
 from tests.support import oracle
 from tests.support.checks import assert_same
 from tests.support.kernels import simulated_card

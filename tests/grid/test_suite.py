@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from mtevo_jax.grid.generators import draw_layout, hill
-from mtevo_jax.grid.scenario import Scenario
-from mtevo_jax.grid.suite import ArenaSettings, draw_suite
+from mtevo_jax.worlds.grid.generators import draw_layout, hill
+from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.suite import ArenaSettings, draw_suite
 from tests.support.checks import assert_uniform
 from tests.support.samples import CASES
 

@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 import mtevo_jax as mt
-from mtevo_jax.grid.scenario import Scenario
-from mtevo_jax.grid.suite import draw_suite
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.rasters import read_raster
 from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.suite import draw_suite
 
 HEIGHTS = np.array([[1.5, 2, 3, -4], [5, 6.25, 7, 8], [9, 1250.5, 0, 2]])
 DANGER = np.array([[0, 1, 0, 0], [0, 0, 0, 1], [1, 0, 0, 0]])
@@ -74,7 +74,7 @@ def read(tmp_path):
         COORDINATES.to_csv(sep=";", decimal=",", index_label="lat"),
         COORDINATES.to_csv(index_label="y\\x"),
         FRAME.set_axis([11, 5, 7]).to_csv(),
-        FRAME.set_axis(["r1", "r2", "r3"]).to_csv(index_label="site"),
+        FRAME.set_axis(["r1", "r2", "r3"]).to_csv(index_label="backend"),
         FRAME.to_string(),
         FRAME.add_prefix("V").to_csv(index_label="Unnamed: 0"),
         FRAME.add_prefix("V").set_axis([[0, 0, 1], [0, 1, 0]]).to_csv(),

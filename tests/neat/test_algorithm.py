@@ -13,10 +13,10 @@ import mtevo_jax as mt
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.pytree import take
-from mtevo_jax.graph.conversion import to_file_data
-from mtevo_jax.neat.algorithm import NEAT
-from mtevo_jax.neat.rates import rates_of
-from mtevo_jax.neat.settings import NEATSettings
+from mtevo_jax.evolvers.neat.algorithm import NEAT
+from mtevo_jax.evolvers.neat.rates import rates_of
+from mtevo_jax.evolvers.neat.settings import NEATSettings
+from mtevo_jax.networks.graph.conversion import to_file_data
 from tests.support.checks import assert_same
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat
 
@@ -178,7 +178,7 @@ def test_twice_the_link_slots_take_about_twice_the_memory():
 
 
 def test_arrays_stop_growing_at_the_most_nodes_that_a_file_may_have(monkeypatch):
-    monkeypatch.setattr("mtevo_jax.neat.algorithm.MOST_NODES", 3)
+    monkeypatch.setattr("mtevo_jax.evolvers.neat.algorithm.MAX_NODES", 3)
     neat = NEAT(rates_of(NEATSettings()), Islands(2), inputs=1, outputs=2, spare_nodes=0)
     state, _ = neat.make_room(jax.jit(neat.init)(named_key(0)))
     genomes = dataclasses.replace(state.population.genomes, node_count=np.array([3, 2]))

@@ -10,13 +10,12 @@ from scipy import stats
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import concatenate, take
-from mtevo_jax.graph.conversion import to_file_data
-from mtevo_jax.neat.crossover import cross
-from mtevo_jax.neat.growth import add_links, add_nodes
-from mtevo_jax.neat.innovations import new_register
-from mtevo_jax.neat.origins import first_genomes
-from mtevo_jax.neat.parents import Parents
-from mtevo_jax.neat.perturbation import perturb
+from mtevo_jax.evolvers.neat.crossover import cross
+from mtevo_jax.evolvers.neat.growth import add_links, add_nodes, first_genomes
+from mtevo_jax.evolvers.neat.innovations import new_register
+from mtevo_jax.evolvers.neat.parents import Parents
+from mtevo_jax.evolvers.neat.perturbation import perturb
+from mtevo_jax.networks.graph.conversion import to_file_data
 from tests.support.checks import UNLIKELY, assert_share, assert_uniform
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
 

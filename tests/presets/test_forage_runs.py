@@ -8,8 +8,8 @@ import pytest
 
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.forage_study import ForageCondition
-from mtevo_jax.study.batches import Batch, Runs, make_batches
-from mtevo_jax.study.devices import Device
+from mtevo_jax.runner.batches import Batch, Runs, make_batches
+from mtevo_jax.runner.devices import Device
 from tests.support.checks import assert_same
 from tests.support.studies import train
 

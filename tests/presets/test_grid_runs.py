@@ -11,11 +11,11 @@ import pytest
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import Stage, evolve
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_study import GridCondition
-from mtevo_jax.study.batches import Batch
+from mtevo_jax.runner.batches import Batch
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support import oracle
 from tests.support.checks import assert_same
 from tests.support.samples import read
@@ -97,9 +97,9 @@ def test_many_short_runs_go_in_batches_and_give_the_files_of_runs_alone(tmp_path
     sweep = {"arena.danger_share": [0.2, 0.4], "crossover_rate": [0.1, 0.9]}
     small = {"network": {"hidden": 2}, "ga": {"population": 9}, "generations": 2}
     study = load_study({"replicates": 17, "stages": ["avoid"], "sweep": sweep} | small)
-    site = Here().run(study, tmp_path / "batched")
+    backend = Here().run(study, tmp_path / "batched")
     assert [
-        turn.batch.width for turn in site.turns if not turn.concluded and not turn.checkpoint
+        turn.batch.width for turn in backend.turns if not turn.concluded and not turn.checkpoint
     ] == [34, 34]
     Here(batch_size=1).run(study, tmp_path / "alone")
     assert_same_results(tmp_path / "batched", tmp_path / "alone")

@@ -65,7 +65,7 @@ def test_a_fault_is_told_before_a_folder_is_made(tmp_path, study, code, sentence
 def test_a_fault_in_a_later_replicate_is_told_alike_and_the_runs_before_it_stay(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("mtevo_jax.study.rehearsal.MAX_SAMPLED_RUNS", 0)
+    monkeypatch.setattr("mtevo_jax.runner.preflight.MAX_SAMPLED_RUNS", 0)
     second = named_seed(0, "scenario", "t", 1)
 
     def task(seed):

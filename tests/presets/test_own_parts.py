@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import mtevo_jax as mt
-from mtevo_jax.grid.network import Network
 from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.study import turns
+from mtevo_jax.runner import turns
+from mtevo_jax.worlds.grid.network import Network
 from tests.support import oracle
 from tests.support.browser import text_of
 from tests.support.samples import ROOT, read
@@ -89,8 +89,8 @@ def test_own_operators_are_swept_on_uneven_islands(examples):
     study = examples / "own-operators.toml"
     text = study.read_text().replace("[ga]", "network.hidden = 1\n[ga]\npopulation = 10")
     study.write_text(text)
-    site = Here().run(load_study(study).adjusted(replicates=1, generations=60), examples / "out")
-    assert len({turn.batch.structure for turn in site.turns}) == 1
+    backend = Here().run(load_study(study).adjusted(replicates=1, generations=60), examples / "out")
+    assert len({turn.batch.structure for turn in backend.turns}) == 1
     best = mt.load_results(examples / "out").history().groupby("condition").best
     assert (best.last() > best.first()).all()
     assert best.last().nunique() == 3

@@ -6,7 +6,7 @@ import jax
 
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.manifest import FORMAT_VERSION
-from mtevo_jax.study import schedule, training, turns
+from mtevo_jax.runner import schedule, training, turns
 from tests.support.studies import STORED, Here, stopping_after
 
 if __name__ == "__main__":

@@ -6,20 +6,20 @@ import pytest
 
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study import choice, machine, training, turns
-from mtevo_jax.study.batches import Runs, make_batches
-from mtevo_jax.study.devices import Device
-from mtevo_jax.study.forecast import forecast
-from mtevo_jax.study.machine import Machine
+from mtevo_jax.runner import choice, machine, training, turns
+from mtevo_jax.runner.batches import Runs, make_batches
+from mtevo_jax.runner.devices import Device
+from mtevo_jax.runner.forecast import forecast
+from mtevo_jax.runner.machine import Machine
 from tests.support.studies import Here, assert_same_results, stopping_after
 
 CARD = Device("gpu", "gpu: a card", 80 * 2**30)
 
 
 def on_a_card(*arguments):
-    site = Here(*arguments)
-    site.device = CARD
-    return site
+    backend = Here(*arguments)
+    backend.device = CARD
+    return backend
 
 
 def batches_of(study, device):
@@ -57,11 +57,11 @@ def test_a_joint_batch_gives_the_rows_of_separate_ones_and_resumes_anywhere(tmp_
     Here().run(study, tmp_path / "apart")
     monkeypatch.setattr(turns, "TURN_SECONDS", 0)
     monkeypatch.setattr(training, "CHUNK_SECONDS", 0)
-    monkeypatch.setattr("mtevo_jax.study.schedule.WORK_TO_SAVING", 0)
+    monkeypatch.setattr("mtevo_jax.runner.schedule.WORK_TO_SAVING", 0)
     for name, last_site in {"card": on_a_card(), "cpu": Here()}.items():
         with pytest.raises(KeyboardInterrupt):
-            (site := on_a_card(stopping_after(4))).run(study, tmp_path / name)
-        assert [len(turn.batch.parts) for turn in site.turns] == [2] * 5
+            (backend := on_a_card(stopping_after(4))).run(study, tmp_path / name)
+        assert [len(turn.batch.parts) for turn in backend.turns] == [2] * 5
         turns._at_hand.clear()
         last_site.run(study, tmp_path / name)
         assert (last_site.counts["resumed"], last_site.said) == (4, [])

@@ -15,9 +15,9 @@ from distributed.system_monitor import SystemMonitor
 import mtevo_jax
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study import cluster
-from mtevo_jax.study.runner import run_study
-from mtevo_jax.study.workers import WorkError
+from mtevo_jax.runner import cluster
+from mtevo_jax.runner.phases import run_study
+from mtevo_jax.runner.workers import WorkError
 from tests.support.studies import STORED, Here, assert_same_results
 
 pytestmark = pytest.mark.xdist_group("tiny studies")
@@ -113,9 +113,9 @@ def memory_in_use(monkeypatch):
 
 def test_a_workers_memory_limit_sizes_its_work(memory_in_use, tmp_path):
     with in_this_process("2 GiB", threads=4) as client:
-        site = cluster.Cluster(client, "cpu", print)
-        assert site.device.memory == int(0.8 * 2**31)
-        assert (site.workers(2**20), site.workers(2**29), site.workers(2**31)) == (4, 2, 1)
+        backend = cluster.Cluster(client, "cpu", print)
+        assert backend.device.memory == int(0.8 * 2**31)
+        assert (backend.workers(2**20), backend.workers(2**29), backend.workers(2**31)) == (4, 2, 1)
         study = {"stages": "both", "ga": {"population": 10_000}, "network": {"hidden": 200}}
         with pytest.raises(mtevo_jax.InputError, match=r"has 1\.6 GB"):
             mtevo_jax.run_study(study, tmp_path, client=client)
@@ -124,12 +124,12 @@ def test_a_workers_memory_limit_sizes_its_work(memory_in_use, tmp_path):
 def test_a_paused_cluster_ends_the_wait_with_the_remedy(memory_in_use, tmp_path):
     remedy = "paused 1 of its 1 worker near a memory limit of 2.00 GB.*higher --memory-limit"
     with in_this_process("2 GiB") as client:
-        site = cluster.Cluster(client, "cpu", print)
+        backend = cluster.Cluster(client, "cpu", print)
         memory_in_use[0] = 0.9 * 2**31
         while {one["status"] for one in client.scheduler_info()["workers"].values()} != {"paused"}:
             time.sleep(0.02)
         with pytest.raises(WorkError, match=remedy):
-            run_study(load_study(STORED / "grid.toml"), ResultsFolder(tmp_path), site, Here())
+            run_study(load_study(STORED / "grid.toml"), ResultsFolder(tmp_path), backend, Here())
         with pytest.raises(WorkError, match=remedy):
             cluster.Cluster(client, "cpu", print)
 
@@ -144,7 +144,7 @@ def test_a_job_that_is_stranded_on_a_paused_worker_ends_the_wait_too(memory_in_u
             time.sleep(0.02)
 
     with in_this_process("2 GiB", workers=2) as client:
-        site, first = cluster.Cluster(client, "cpu", print), min(client.nthreads())
+        backend, first = cluster.Cluster(client, "cpu", print), min(client.nthreads())
         pausing = client.submit(pause_with_a_job_waiting, workers=first, priority=1)
         while not any(client.processing().values()):
             time.sleep(0.02)
@@ -152,7 +152,7 @@ def test_a_job_that_is_stranded_on_a_paused_worker_ends_the_wait_too(memory_in_u
         pausing.result(60)
         with pytest.raises(WorkError, match="paused 1 of its 2 workers"):
             for _ in range(3000):
-                site.workers()
+                backend.workers()
                 time.sleep(0.02)
         assert not stranded.done()
 
@@ -160,24 +160,24 @@ def test_a_job_that_is_stranded_on_a_paused_worker_ends_the_wait_too(memory_in_u
 def test_a_cluster_that_loses_its_last_worker_says_so_once(memory_in_use):
     said = []
     with in_this_process(None) as client:
-        site = cluster.Cluster(client, "cpu", said.append)
+        backend = cluster.Cluster(client, "cpu", said.append)
         client.cluster.scale(0)
         while client.nthreads():
             time.sleep(0.02)
-        assert (site.workers(), site.workers()) == (1, 1)
+        assert (backend.workers(), backend.workers()) == (1, 1)
     assert said == ["Waiting for a worker to join the cluster."]
 
 
 @pytest.mark.parametrize("next_step", ["wait", "submit", "count"])
 def test_a_client_that_is_closed_in_mid_study_ends_it_with_a_sentence(memory_in_use, next_step):
     with in_this_process(None) as client:
-        site = cluster.Cluster(client, "cpu", print)
-        with pytest.raises(WorkError, match=r"connection .* was lost"), site.executor(1) as pool:
+        backend = cluster.Cluster(client, "cpu", print)
+        with pytest.raises(WorkError, match=r"connection .* was lost"), backend.executor(1) as pool:
             job = pool.submit(time.sleep, 0.5)
             client.close()
             steps = {
                 "wait": lambda: job.result(60),
                 "submit": lambda: pool.submit(int),
-                "count": site.workers,
+                "count": backend.workers,
             }
             steps[next_step]()

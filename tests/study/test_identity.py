@@ -12,7 +12,7 @@ import pytest
 import mtevo_jax as mt
 from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.study import continuation
+from mtevo_jax.runner import continuation
 from tests.support.samples import read, snapshot
 from tests.support.studies import STORED, Here, stopping_after
 
@@ -75,9 +75,9 @@ def write(folder, source, x="1.0", study=STUDY, others=()):
         (folder / name).write_text(text.replace("@X", x) + "\n")
 
 
-def run(folder, replicates=2, study="study.toml", site=None, **options):
+def run(folder, replicates=2, study="study.toml", backend=None, **options):
     loaded = load_study(folder / study).adjusted(replicates=replicates, **options)
-    return (site or Here()).run(loaded, folder / "out")
+    return (backend or Here()).run(loaded, folder / "out")
 
 
 def refused(folder, cause, **options):
@@ -160,7 +160,7 @@ def test_a_mix_that_gains_a_task_is_refused(tmp_path):
 def test_a_run_that_is_only_a_checkpoint_is_guarded_too(tmp_path, brief_turns):
     write(tmp_path, PLAIN)
     with pytest.raises(KeyboardInterrupt):
-        run(tmp_path, 1, site=Here(stopping_after(1)))
+        run(tmp_path, 1, backend=Here(stopping_after(1)))
     write(tmp_path, PLAIN, "2.0")
     refused(tmp_path, "computed something else")
     shutil.rmtree(tmp_path / "out/checkpoints")  # with no run begun, there is nothing to guard
@@ -183,7 +183,7 @@ def test_data_that_only_a_later_replicate_reads_counts_once_it_has_run(tmp_path)
     study = STUDY.replace("Flat", "made")
     write(tmp_path, source, study=study)
     with pytest.raises(KeyboardInterrupt):
-        run(tmp_path, site=Here(stopping_after(1)))
+        run(tmp_path, backend=Here(stopping_after(1)))
     write(tmp_path, source, "2.0", study)
     run(tmp_path)
     assert mt.load_results(tmp_path / "out").runs.train.tolist() == [0, 2]
@@ -236,8 +236,8 @@ def released(tmp_path):
 def test_a_released_folder_gains_the_runs_that_its_release_would_have_added(released, stored):
     name, out = stored[2:], (released / f"format-{stored}").rename(released / "out")
     assert len(mt.load_results(out).runs) == 1
-    site = run(released, 3, f"{name}.toml")
-    assert (site.counts["skipped"], site.counts["resumed"], site.said) == (1, 1, [])
+    backend = run(released, 3, f"{name}.toml")
+    assert (backend.counts["skipped"], backend.counts["resumed"], backend.said) == (1, 1, [])
     whole = pd.read_csv(released / f"format-2/{name}-whole.csv")
     pd.testing.assert_frame_equal(pd.read_csv(out / "runs.csv"), whole, rtol=1e-5)
     assert list(read(out / "manifest.json")["programs"]) == [whole.condition[0]]
@@ -271,7 +271,7 @@ def test_a_released_folder_refuses_edited_code(released, name, old, new, cause):
 @pytest.mark.xdist_group("stored code")
 @pytest.mark.parametrize("lost", [None, "runs"])
 def test_a_middle_stage_is_checked_by_its_champion(released, monkeypatch, lost):
-    monkeypatch.setattr("mtevo_jax.study.replaying.REPLAYED_ROWS", 5)
+    monkeypatch.setattr("mtevo_jax.runner.replaying.REPLAYED_ROWS", 5)
     out = (released / "format-2/problem").rename(released / "out")
     if lost:  # only the checkpoint of the second run is left
         shutil.rmtree(out / lost)

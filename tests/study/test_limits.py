@@ -6,9 +6,9 @@ import pytest
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.study import limits, machine
-from mtevo_jax.study.devices import WORKER_BYTES
-from mtevo_jax.study.machine import Machine
+from mtevo_jax.runner import limits, machine
+from mtevo_jax.runner.devices import WORKER_BYTES
+from mtevo_jax.runner.machine import Machine
 
 GIB = 2**30
 JOB = "system.slice/slurmstepd.scope/job_7"

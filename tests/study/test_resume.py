@@ -16,12 +16,11 @@ from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.run import Position
-from mtevo_jax.study import training, turns
-from mtevo_jax.study.devices import Device
-from mtevo_jax.study.machine import Machine
-from mtevo_jax.study.memory import WorkerKilled
-from mtevo_jax.study.shrinking import run_in_what_fits
-from mtevo_jax.study.workers import WorkError
+from mtevo_jax.runner import training, turns
+from mtevo_jax.runner.devices import Device
+from mtevo_jax.runner.machine import Machine
+from mtevo_jax.runner.shrinking import run_in_what_fits
+from mtevo_jax.runner.workers import WorkerKilled, WorkError
 from tests.support.samples import run_mtevo
 from tests.support.studies import STORED, Here, assert_same_results, stopping_after
 
@@ -36,8 +35,8 @@ def short_turns(monkeypatch):
     """Each is one generation, or one run's conclusion."""
     monkeypatch.setattr(turns, "TURN_SECONDS", 0)
     monkeypatch.setattr(training, "CHUNK_SECONDS", 0)
-    monkeypatch.setattr("mtevo_jax.study.schedule.WORK_TO_SAVING", 0)
-    monkeypatch.setattr("mtevo_jax.study.schedule.BRIEF_SECONDS", 0)
+    monkeypatch.setattr("mtevo_jax.runner.schedule.WORK_TO_SAVING", 0)
+    monkeypatch.setattr("mtevo_jax.runner.schedule.BRIEF_SECONDS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -71,17 +70,20 @@ def test_stopped_after_every_turn_it_ends_the_same(
 
 def test_progress_adds_up_to_the_work_that_was_left(short_turns, tmp_path):
     stop(GRID, tmp_path, 20)
-    site = Here().run(GRID, tmp_path)
-    assert (site.counts["runs"], site.counts["resumed"]) == (2, 1)
-    assert site.cost == pytest.approx(site.counts["cost"])
-    assert site.cost < 1.5 * GRID.conditions[0].cost()
+    backend = Here().run(GRID, tmp_path)
+    assert (backend.counts["runs"], backend.counts["resumed"]) == (2, 1)
+    assert backend.cost == pytest.approx(backend.counts["cost"])
+    assert backend.cost < 1.5 * GRID.conditions[0].cost()
 
 
 def test_a_batch_is_taken_up_in_part_and_beside_new_runs(short_turns, undisturbed, tmp_path):
     stop(FORAGING, tmp_path, 5)
     Here().run(FORAGING.adjusted(replicates=1), tmp_path)
-    site = Here().run(FORAGING, tmp_path)
-    assert (site.turns[0].batch.names, site.turns[0].checkpoint.position) == ([("pair", 1)], (0, 4))
+    backend = Here().run(FORAGING, tmp_path)
+    assert (backend.turns[0].batch.names, backend.turns[0].checkpoint.position) == (
+        [("pair", 1)],
+        (0, 4),
+    )
     assert_same_results(tmp_path, undisturbed / "foraging")
 
 
@@ -95,9 +97,9 @@ def test_a_damaged_checkpoint_costs_the_work_since_the_last(
     last = max(tmp_path.glob("checkpoints/*.zip"))
     assert Checkpoint.load(last).position == (1, 3)
     last.write_bytes(damage(last.read_bytes()))
-    site = Here().run(GRID, tmp_path)
-    assert f"{last} is damaged" in site.said[0]
-    assert site.turns[0].checkpoint.position == (1, 2)
+    backend = Here().run(GRID, tmp_path)
+    assert f"{last} is damaged" in backend.said[0]
+    assert backend.turns[0].checkpoint.position == (1, 2)
     assert_same_results(tmp_path, undisturbed / "grid")
 
 
@@ -158,9 +160,9 @@ def test_running_out_of_memory_shrinks_the_batch(
         proceed(self)
 
     monkeypatch.setattr(training.Training, "proceed", cramped)
-    site = Here().run(FORAGING, tmp_path / "halved")
-    assert site.said == ["Out of memory with 2 runs at once; trying 1."]
-    assert [(t.batch.width, t.checkpoint.position) for t in site.turns[4:6]] == [
+    backend = Here().run(FORAGING, tmp_path / "halved")
+    assert backend.said == ["Out of memory with 2 runs at once; trying 1."]
+    assert [(t.batch.width, t.checkpoint.position) for t in backend.turns[4:6]] == [
         (2, (0, 3)),
         (1, (0, 3)),
     ]
@@ -183,9 +185,9 @@ def test_no_room_to_restore_a_checkpoint_does_not_make_it_unfit(
         restore(self, checkpoint)
 
     monkeypatch.setattr(training.Training, "restore", cramped)
-    site = Here().run(FORAGING, tmp_path)
-    assert site.said == ["Out of memory with 2 runs at once; trying 1."]
-    assert site.turns[1].checkpoint.position == (0, 4)
+    backend = Here().run(FORAGING, tmp_path)
+    assert backend.said == ["Out of memory with 2 runs at once; trying 1."]
+    assert backend.turns[1].checkpoint.position == (0, 4)
     assert_same_results(tmp_path, undisturbed / "foraging")
 
 
@@ -196,7 +198,7 @@ def test_another_error_is_not_taken_for_want_of_memory(tmp_path, monkeypatch):
 
 
 def killing(fits):
-    """A site whose worker is killed in mid-run by a batch that is wider than `fits`."""
+    """A backend whose worker is killed in mid-run by a batch that is wider than `fits`."""
 
     def do(turn):
         if turn.batch.width > fits and turn.checkpoint:
@@ -204,22 +206,26 @@ def killing(fits):
             raise WorkerKilled("killed")
         return turns.take_turn(turn)
 
-    site = Here(do)
-    site.device = Device("cpu", "cpu", 2**34)
-    return site
+    backend = Here(do)
+    backend.device = Device("cpu", "cpu", 2**34)
+    return backend
 
 
 def test_a_worker_that_is_killed_shrinks_the_batch(short_turns, undisturbed, tmp_path):
-    site = killing(fits=1)
-    run_in_what_fits(FORAGING, ResultsFolder(tmp_path / "halved"), site, site, second_phase=True)
-    assert site.said == ["A worker was killed, perhaps for memory; trying batches of 1 run."]
-    assert site.counts["resumed"] == 2
+    backend = killing(fits=1)
+    run_in_what_fits(
+        FORAGING, ResultsFolder(tmp_path / "halved"), backend, backend, second_phase=True
+    )
+    assert backend.said == ["A worker was killed, perhaps for memory; trying batches of 1 run."]
+    assert backend.counts["resumed"] == 2
     assert_same_results(tmp_path / "halved", undisturbed / "foraging")
 
-    site = killing(fits=0)
+    backend = killing(fits=0)
     with pytest.raises(WorkerKilled):
-        run_in_what_fits(FORAGING, ResultsFolder(tmp_path / "none"), site, site, second_phase=True)
-    assert [turn.batch.width for turn in site.turns] == [2, 2, 1]
+        run_in_what_fits(
+            FORAGING, ResultsFolder(tmp_path / "none"), backend, backend, second_phase=True
+        )
+    assert [turn.batch.width for turn in backend.turns] == [2, 2, 1]
 
 
 def test_on_one_machine_it_halves_the_workers_too(tmp_path):
@@ -238,7 +244,7 @@ def test_on_one_machine_it_halves_the_workers_too(tmp_path):
 
 def started(*arguments, cwd):
     """With short turns, and once it has stored something."""
-    script = "from mtevo_jax.cli.app import main; import mtevo_jax.study.turns as t\n"
+    script = "from mtevo_jax.cli.app import main; import mtevo_jax.runner.turns as t\n"
     # A shell starts a job in the background with Ctrl-C ignored.
     script += "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     script += "t.TURN_SECONDS = 0.05; main()"

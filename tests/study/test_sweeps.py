@@ -8,8 +8,8 @@ import pytest
 from mtevo_jax.engine import stage
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.catalogue import PAPERS_PRESETS, PRESETS, is_preset, load_study
-from mtevo_jax.study.batches import Runs, make_batches
-from mtevo_jax.study.devices import Device
+from mtevo_jax.runner.batches import Runs, make_batches
+from mtevo_jax.runner.devices import Device
 from mtevo_jax.study.keys import setting_fields
 from mtevo_jax.study.variation import varied_settings
 from tests.support.samples import CASES, read

@@ -11,13 +11,12 @@ import pytest
 from mtevo_jax.kernel import caches
 from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study import program_cache
-from mtevo_jax.study.analyses import Analysis, run_analyses
-from mtevo_jax.study.devices import Device, own_device
-from mtevo_jax.study.machine import Machine
-from mtevo_jax.study.memory import WorkerKilled
-from mtevo_jax.study.runner import run_study
-from mtevo_jax.study.workers import WorkError
+from mtevo_jax.runner import program_cache
+from mtevo_jax.runner.analyses import Analysis, run_analyses
+from mtevo_jax.runner.devices import Device, own_device
+from mtevo_jax.runner.machine import Machine
+from mtevo_jax.runner.phases import run_study
+from mtevo_jax.runner.workers import WorkerKilled, WorkError
 from tests.support.damage import flipped
 from tests.support.studies import STORED, Here, assert_same_results
 
@@ -52,7 +51,7 @@ def test_workers_are_as_many_as_fit_in_memory_and_one_for_each_card():
 def test_workers_do_not_outlive_a_parent_that_is_killed():
     script = """
 import time
-from mtevo_jax.study.machine import Machine
+from mtevo_jax.runner.machine import Machine
 with Machine.find("cpu").executor(1) as pool:
     pool.submit(lambda: (print("working", flush=True), time.sleep(100))).result()
 """
@@ -111,7 +110,7 @@ def test_the_program_cache_keeps_the_newest_that_fit(tmp_path, monkeypatch):
 def test_a_damaged_entry_of_the_program_cache_is_replaced(tmp_path):
     script = """
 import warnings
-from mtevo_jax.study.program_cache import use_program_cache
+from mtevo_jax.runner.program_cache import use_program_cache
 use_program_cache()
 import jax, numpy
 for size in range(1, 5):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mtevo_jax.grid.network import Network
+from mtevo_jax.worlds.grid.network import Network
 
 
 def wired(hidden, links, thresholds):

@@ -6,16 +6,16 @@ from contextlib import nullcontext
 import pandas as pd
 
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study.devices import Device
-from mtevo_jax.study.runner import run_study
-from mtevo_jax.study.turns import Turn, take_turn
+from mtevo_jax.runner.devices import Device
+from mtevo_jax.runner.phases import run_study
+from mtevo_jax.runner.turns import Turn, take_turn
 from tests.support.samples import ROOT
 
 STORED = ROOT / "tests" / "stored"
 
 
 class Here(Executor):
-    """A site, its executor and the watcher. `do` is called with each turn."""
+    """A backend, its executor and the watcher. `do` is called with each turn."""
 
     def __init__(self, do=take_turn, batch_size=None):
         class Sized(Device):

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.pytree import pytree, static
-from mtevo_jax.ga.algorithm import GeneticAlgorithm
+from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm
 
 
 @pytree

@@ -1,10 +1,10 @@
 """The one thing that a foraging report needs simulated: a trial of its best champion."""
 
-from mtevo_jax.forage.network import Forager
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.evidence import champion_of
 from mtevo_jax.presets.forage_report.evidence import Evidence
-from mtevo_jax.study.analyses import Analysis
+from mtevo_jax.runner.analyses import Analysis
+from mtevo_jax.worlds.foraging.network import Forager
 
 
 class Agenda:
@@ -20,4 +20,6 @@ class Agenda:
             self.gaps.append(evidence.unreadable(champion_of(run), error))
         else:
             path = evidence.folder.analysis_path("trial", run.condition, run.replicate)
-            self.analyses.append(Analysis(path, "mtevo_jax.forage.evaluation:trace", arguments))
+            self.analyses.append(
+                Analysis(path, "mtevo_jax.worlds.foraging.evaluation:trace", arguments)
+            )

@@ -6,15 +6,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 
-from mtevo_jax.core.words import counted
-from mtevo_jax.forage.network import Forager
-from mtevo_jax.forage.settings import PROXIMITY_SENSORS
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.forage_report.evidence import Evidence
 from mtevo_jax.presets.forage_report.replay import Replay
 from mtevo_jax.report.document import Animation, Plot, Section
 from mtevo_jax.report.style import colour, legend_below
 from mtevo_jax.report.wording import shown
+from mtevo_jax.worlds.foraging.network import Forager
+from mtevo_jax.worlds.foraging.settings import PROXIMITY_SENSORS
 
 SENSE_NAMES = [*(f"wall {45 * n}°" for n in range(PROXIMITY_SENSORS)), "carrying", "puck", "nest"]
 WHEEL_NAMES = ["left", "right"]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.forage_report.evidence import Evidence
 from mtevo_jax.presets.forage_report.gains import add_change, against_one_robot, change_row
 from mtevo_jax.presets.forage_study import ForageCondition

@@ -12,7 +12,7 @@ from mtevo_jax.report.comparisons import paired_table
 from mtevo_jax.report.correlations import correlation_test
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
-from mtevo_jax.report.plots import MOST_POINTS
+from mtevo_jax.report.plots import MAX_POINTS
 from mtevo_jax.report.rank_tests import RankTest, unpaired_test
 from mtevo_jax.report.scores import valid, valid_means
 from mtevo_jax.report.statistics import LEVEL, mean_bounds, mean_estimate
@@ -120,7 +120,7 @@ def _draw(evidence: Evidence, figure: Figure) -> None:
     for axes, measure in zip(panels(figure, len(MEASURES), sharey=True), MEASURES, strict=True):
         ranks, scores = evidence.ranks(measure), evidence.measure(measure)
         values, lows, highs = mean_bounds(valid(scores[name]) for name in ranks.index)
-        many = len(ranks) > MOST_POINTS
+        many = len(ranks) > MAX_POINTS
         shade = "#cfe3f0" if many else colour(0)  # or they would hide the means
         axes.vlines(ranks, lows, highs, color=shade, linewidth=1, rasterized=many)
         axes.plot(ranks, values, "o", color=colour(0), markersize=3, rasterized=many)

@@ -8,9 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from mtevo_jax.forage.settings import WorldSettings
 from mtevo_jax.report.animation import Show, record_gif
 from mtevo_jax.report.style import GREY, colour
+from mtevo_jax.worlds.foraging.settings import WorldSettings
 
 FRAMES = 100
 ANIMATION_SECONDS = 10

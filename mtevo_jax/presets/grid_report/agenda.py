@@ -13,10 +13,10 @@ from mtevo_jax.presets.evidence import champion_of
 from mtevo_jax.presets.grid_report.evidence import VALIDATION, Evidence
 from mtevo_jax.presets.grid_report.schemes import WALKS, Scheme, schemes_of, walk_starts
 from mtevo_jax.presets.grid_study import GridCondition
-from mtevo_jax.study.analyses import Analysis
+from mtevo_jax.runner.analyses import Analysis
 
-MOST_HIDDEN_FOR_TOPOLOGY = 100
-MOST_CONDITIONS_REPLAYED = 6
+MAX_HIDDEN_FOR_TOPOLOGY = 100
+MAX_CONDITIONS_REPLAYED = 6
 
 
 class Agenda:
@@ -41,7 +41,7 @@ class Agenda:
                 with self._noting(f"Random networks on replicate {run.replicate}"):
                     scenarios = {name: evidence.scenario(run, name) for name in VALIDATION}
                     self._add("baseline", run, reference, scenarios, self._seed(run.replicate))
-        for condition in evidence.replayable[:MOST_CONDITIONS_REPLAYED]:
+        for condition in evidence.replayable[:MAX_CONDITIONS_REPLAYED]:
             for run in evidence.showcase(condition.name).values():
                 with self._noting(champion_of(run)):
                     files = evidence.network(run), evidence.scenario(run)
@@ -61,7 +61,7 @@ class Agenda:
         seed = self._seed(condition.name, run.replicate)
         with self._noting(champion_of(run)):
             network = self._evidence.network(run)
-            if network.hidden <= MOST_HIDDEN_FOR_TOPOLOGY:
+            if network.hidden <= MAX_HIDDEN_FOR_TOPOLOGY:
                 self._add("topology", run, network, seed)
             if condition.has_own_tasks:
                 return

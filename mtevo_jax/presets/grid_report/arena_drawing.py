@@ -11,8 +11,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.report.style import panels
+from mtevo_jax.worlds.grid.scenario import Scenario
 
 # Pale throughout, so that danger and paths stand out on it.
 GROUND = LinearSegmentedColormap.from_list("ground", ["#dbe9f6", "#fdfbe4", "#f6b26b"])

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.report.correlations import clustered_change, clustered_correlation

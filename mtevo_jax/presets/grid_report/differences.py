@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mtevo_jax.presets.grid_report import paper
-from mtevo_jax.presets.grid_report.evidence import MEASURES, MOST_COMPARED, Evidence
+from mtevo_jax.presets.grid_report.evidence import MAX_COMPARED, MEASURES, Evidence
 from mtevo_jax.presets.score_findings import add_comparisons
 from mtevo_jax.report.comparisons import paired_table
 from mtevo_jax.report.document import Cell, Plot, Section, Table
@@ -29,7 +29,7 @@ def differences_section(evidence: Evidence) -> Section:
     caption = "Friedman's test of whether any conditions differ, on the replicates that all have."
     rows = [_friedman_row(evidence, measure, group) for measure, group in groups if len(group) > 2]
     friedman = [Table("friedman", caption, rows)] if rows else []
-    if len(names) > MOST_COMPARED or all(len(group) == 1 for _, group in groups):
+    if len(names) > MAX_COMPARED or all(len(group) == 1 for _, group in groups):
         section.blocks += friedman
         return section
 

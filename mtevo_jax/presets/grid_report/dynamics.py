@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mtevo_jax.core.words import counted
-from mtevo_jax.grid.network import neuron_names
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.report.comparisons import (
@@ -18,6 +17,7 @@ from mtevo_jax.report.comparisons import (
 from mtevo_jax.report.document import Cell, PValue, Section, Table
 from mtevo_jax.report.paired import paired_differences
 from mtevo_jax.report.wording import listed
+from mtevo_jax.worlds.grid.network import neuron_names
 
 # Each kind of network, and the analysis that it is stored under.
 ANALYSES = {"evolved": "relevance", "unevolved": "unevolved"}

@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.evidence import FolderEvidence
 from mtevo_jax.presets.grid_study import GridCondition, GridStudy
 from mtevo_jax.presets.scoring import TASK, Scoring, own_task
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.scenario import Scenario
 
 VALIDATION = ["validation_1", "validation_2", "validation_3"]
 MEASURES = {"validation": VALIDATION, "training": ["train"]}
-MOST_COMPARED = 50  # conditions that each get rows in the tables and tests
+MAX_COMPARED = 50  # conditions that each get rows in the tables and tests
 
 # The arena's settings that play no part in scoring a task. Its shape is compared as a whole.
 ALWAYS_UNUSED = {"rows", "columns", "fresh_episodes"}

@@ -5,10 +5,9 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.evidence import champion_of
-from mtevo_jax.presets.grid_report.agenda import MOST_CONDITIONS_REPLAYED
+from mtevo_jax.presets.grid_report.agenda import MAX_CONDITIONS_REPLAYED
 from mtevo_jax.presets.grid_report.arena_drawing import draw_arena, draw_height_scale
 from mtevo_jax.presets.grid_report.evidence import VALIDATION, Evidence
 from mtevo_jax.presets.grid_report.network_drawing import draw_network
@@ -17,6 +16,7 @@ from mtevo_jax.report.document import Animation, Plot, Section
 from mtevo_jax.report.style import panels
 from mtevo_jax.report.wording import shown
 from mtevo_jax.results.names import file_name
+from mtevo_jax.worlds.grid.scenario import Scenario
 
 LAYOUTS_SHOWN = 3
 
@@ -49,7 +49,7 @@ def setting_section(evidence: Evidence) -> Section:
 
 def paths_section(evidence: Evidence) -> Section:
     section = Section("The champions' paths")
-    for condition in evidence.replayable[:MOST_CONDITIONS_REPLAYED]:
+    for condition in evidence.replayable[:MAX_CONDITIONS_REPLAYED]:
         replays, animations = {}, []
         for rank, run in evidence.showcase(condition.name).items():
             try:
@@ -76,7 +76,7 @@ def paths_section(evidence: Evidence) -> Section:
                 Plot(name, caption, partial(_draw_replays, replays), 2.5 * len(replays)),
                 *animations,
             ]
-    if len(evidence.replayable) > MOST_CONDITIONS_REPLAYED:
+    if len(evidence.replayable) > MAX_CONDITIONS_REPLAYED:
         section.blocks.append("For the other conditions, mtevo replay draws any champion.")
     return section
 

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mtevo_jax.core.words import counted
-from mtevo_jax.grid.rules import STEPS
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.grid_study import GridCondition
@@ -20,9 +19,10 @@ from mtevo_jax.report.statistics import mean_estimate
 from mtevo_jax.report.style import colour, legend_below, panels
 from mtevo_jax.report.wording import interval_cells
 from mtevo_jax.results.curves import StageCurves, read_curves
+from mtevo_jax.worlds.grid.rules import STEPS
 
 DASHES = ["-", "--", ":", "-."]
-MOST_SENTENCES = 4
+MAX_SENTENCES = 4
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def learning_section(evidence: Evidence) -> Section:
         ),
     ]
     single = [stage for stage in stages if stage.is_single_task]
-    if len(single) <= MOST_SENTENCES:
+    if len(single) <= MAX_SENTENCES:
         section.findings += [_finding(evidence, stage) for stage in single]
     return section
 

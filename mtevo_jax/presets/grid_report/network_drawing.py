@@ -7,13 +7,13 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mtevo_jax.grid.network import Network, neuron_names
-from mtevo_jax.grid.rules import DANGER_SENSES, HEIGHT_SENSES, MOTORS, SENSES
 from mtevo_jax.report.style import colour, legend_below
+from mtevo_jax.worlds.grid.network import Network, neuron_names
+from mtevo_jax.worlds.grid.rules import DANGER_SENSES, HEIGHT_SENSES, MOTORS, SENSES
 
 EXCITES, INHIBITS = colour(3), colour(0)
-MOST_LABELLED = 30
-MOST_LINES = 5000
+MAX_LABELLED = 30
+MAX_LINES = 5000
 
 
 def draw_network(network: Network, figure: Figure) -> None:
@@ -43,7 +43,7 @@ def _draw_graph(axes: Axes, weights: np.ndarray, hidden: int) -> None:
     )
     links = np.argwhere(weights)
     # Past this many, the graph is a solid disc either way.
-    targets, sources = links[:: -(-max(len(links), 1) // MOST_LINES)].T
+    targets, sources = links[:: -(-max(len(links), 1) // MAX_LINES)].T
     lines = LineCollection(
         list(np.stack([places[sources], places[inputs + targets]], axis=1)),
         colors=np.where(weights[targets, sources] > 0, EXCITES, INHIBITS).tolist(),
@@ -51,7 +51,7 @@ def _draw_graph(axes: Axes, weights: np.ndarray, hidden: int) -> None:
         alpha=float(np.clip(150 / max(len(links), 1), 0.2, 0.9)),
     )
     axes.add_collection(lines)
-    labelled = hidden <= MOST_LABELLED
+    labelled = hidden <= MAX_LABELLED
     sizes = [70] * inputs + [150 if labelled else 8] * hidden + [150] * MOTORS
     axes.scatter(
         places[:, 0],

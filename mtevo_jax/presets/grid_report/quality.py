@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from mtevo_jax.presets.grid_report import paper
 from mtevo_jax.presets.grid_report.agenda import baseline_condition
-from mtevo_jax.presets.grid_report.evidence import MEASURES, MOST_COMPARED, VALIDATION, Evidence
+from mtevo_jax.presets.grid_report.evidence import MAX_COMPARED, MEASURES, VALIDATION, Evidence
 from mtevo_jax.presets.score_findings import add_means, summary_cells
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import UNIT_AXIS, draw_boxes
@@ -55,7 +55,7 @@ def quality_section(evidence: Evidence) -> Section:
             "when the summed input of their two outputs reaches the sum of their cut-offs. It is "
             "never trained on the two tasks together, though its training quality is scored so."
         )
-    tabled = evidence if count <= MOST_COMPARED else featured
+    tabled = evidence if count <= MAX_COMPARED else featured
     own = [
         (f"validation-{part}", 0, VALIDATION, part, f"The {part} part of that quality.")
         for part in sorted({name for condition in tabled.conditions for name in condition.tasks})

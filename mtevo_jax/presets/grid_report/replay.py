@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
 
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.presets.grid_report.arena_drawing import draw_arena
 from mtevo_jax.report.animation import Show, record_gif
 from mtevo_jax.report.style import WIDTH, panels
+from mtevo_jax.worlds.grid.scenario import Scenario
 
 PER_ROW = 3
 PATH_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#AA3377", "#000000", "#7E57C2"]

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from mtevo_jax.grid.network import Network
-from mtevo_jax.grid.scenario import Scenario
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.presets.grid_study import GridCondition
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.scenario import Scenario
 
 WALKS = 10
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mtevo_jax.presets.grid_report.agenda import MOST_HIDDEN_FOR_TOPOLOGY
+from mtevo_jax.presets.grid_report.agenda import MAX_HIDDEN_FOR_TOPOLOGY
 from mtevo_jax.presets.grid_report.evidence import Evidence
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.plots import draw_forest
@@ -29,8 +29,8 @@ def wiring_section(evidence: Evidence) -> Section:
         results = evidence.analyses("topology", condition.name).values()
         if champions := [result for result in results if "measures" in result]:
             found[condition.name] = champions
-        elif results or condition.champion_hidden > MOST_HIDDEN_FOR_TOPOLOGY:
-            limit = f"the report stops at {MOST_HIDDEN_FOR_TOPOLOGY} hidden neurons"
+        elif results or condition.champion_hidden > MAX_HIDDEN_FOR_TOPOLOGY:
+            limit = f"the report stops at {MAX_HIDDEN_FOR_TOPOLOGY} hidden neurons"
             why = "they have no links" if results else limit
             section.gaps.append(
                 f"Whether the champions of {condition.name} are wired in modules: {why}."

@@ -1,7 +1,7 @@
 """Nothing can be simulated for this report: the folder holds no code."""
 
 from mtevo_jax.presets.own_report.evidence import Evidence
-from mtevo_jax.study.analyses import Analysis
+from mtevo_jax.runner.analyses import Analysis
 
 
 class Agenda:

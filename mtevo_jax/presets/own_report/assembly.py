@@ -4,7 +4,7 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from mtevo_jax.core.words import counted
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.presets.frame import frame_report
 from mtevo_jax.presets.front_section import front_section
 from mtevo_jax.presets.own_report.evidence import Evidence

@@ -1,1 +1,0 @@
-"""Other libraries, behind our protocols. Each is handed its object, and imports nothing."""

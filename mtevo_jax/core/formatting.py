@@ -1,0 +1,27 @@
+"""Numbers as files and sentences show them."""
+
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def shortest(value: Any) -> float:
+    """The shortest decimal that reads back as the same float: of 64 bits if it is one, else 32."""
+    number = np.asarray(value)
+    return float(number) if number.dtype == np.float64 else float(str(np.float32(number)))
+
+
+def rounded_like(value: float, others: np.ndarray) -> float:
+    """With no more digits than the floats that it was computed from, if it is in their range."""
+    limits = np.finfo(np.float32)
+    fits = others.dtype != np.float64 and float(limits.tiny) <= abs(value) <= float(limits.max)
+    return shortest(np.float32(value)) if fits else value

@@ -1,0 +1,1 @@
+"""The evolvers, each with its settings. None knows a world."""

@@ -1,0 +1,1 @@
+"""Any strategy of the evosax library."""

@@ -1,0 +1,196 @@
+"""An evosax strategy as an Evolver."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float, Key
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.compilation import in_types_of, widened
+from mtevo_jax.core.defaults import fill_in_params
+from mtevo_jax.core.population import Genomes, Population, Scores, merit
+from mtevo_jax.core.pytree import choose, pytree, static
+from mtevo_jax.evolvers.evosax.memory import (
+    Memory,
+    survivors_of,
+    with_records_of,
+    without_records,
+)
+from mtevo_jax.inputs.errors import InputError
+
+
+@pytree
+class EvosaxState:
+    strategy: Any
+    population: Population  # the last candidates, until the survivors are recalled
+    key: Array  # with which a population-based strategy starts each stage
+
+
+@pytree
+class Evosax:
+    """evosax minimises and we maximise, so the sign flips here, and nowhere else.
+
+    A distribution starts at the strategy's `solution`, and a population one deviation round it.
+    In a new stage a distribution goes on as it was, and a population starts anew from its
+    survivors. Both forget the last task's scores.
+    """
+
+    strategy: Any = static()
+    params: Any = None
+    defaults_of: Any = static(default=None)
+
+    def __post_init__(self) -> None:
+        for leaf in jax.tree.leaves(self.strategy.solution):
+            if not jnp.issubdtype(dtype := jnp.result_type(leaf), jnp.floating):
+                raise InputError(
+                    f"the strategy's solution holds {dtype}, to which evosax would cut every "
+                    "genome. Make it of floats: 0.0, not 0."
+                )
+        fill_in_params(self, self.strategy)
+
+    def init(self, key: Key[Array, ""]) -> EvosaxState:
+        strategy, (init_key, ask_key) = self.strategy, draws.split(key, 2)
+        if self._keeps_a_population:
+            centre, unravel = ravel_pytree(strategy.solution)
+            noise = jax.random.normal(
+                ask_key, (strategy.population_size, len(centre)), centre.dtype
+            )
+            genomes = jax.vmap(unravel)(centre + noise)
+            state = strategy.init(init_key, genomes, jnp.full(len(noise), jnp.inf), self.params)
+            state = self._widened(state)
+            genomes = self._unravelled(state.population)
+        else:
+            means = strategy.solution
+            if count := getattr(strategy, "num_populations", 0):
+                means = jax.tree.map(lambda leaf: jnp.stack([leaf] * count), means)
+            state = self._widened(strategy.init(init_key, means, self.params))
+            genomes, _ = strategy.ask(ask_key, state, self.params)
+        unscored = jnp.full(len(jax.tree.leaves(genomes)[0]), jnp.nan, jnp.float32)
+        return EvosaxState(state, Population(genomes, Scores(unscored, {})), init_key)
+
+    def population(self, state: EvosaxState) -> Population:
+        return state.population
+
+    def recall(self, state: EvosaxState) -> EvosaxState:
+        """The survivors replace the last candidates; a lone one replaces the first of them."""
+        if (memory := self._memory(state)) is None:
+            return state
+        (flat, costs), last = memory.read(state.strategy), state.population
+        flat, costs = jnp.atleast_2d(flat), jnp.atleast_1d(costs)
+        places = jnp.arange(len(last.scores.fitness))
+        # An annealer or a hill climber has no survivor until it has been told of a valid one.
+        recalled = (places < len(costs)) & (len(costs) > 1 or jnp.isfinite(costs[0]))
+        index = jnp.minimum(places, len(costs) - 1)
+        parts = jax.tree.map(lambda part: jnp.full_like(part, jnp.nan), last.scores.parts)
+        survivors = Population(self._unravelled(flat[index]), Scores(-costs[index], parts))
+        population = choose(recalled, in_types_of(last, survivors), last)
+        return dataclasses.replace(state, population=population)
+
+    def rescore(self, state: EvosaxState, scores: Scores) -> EvosaxState:
+        own = without_records(state.strategy)
+        if self._keeps_a_population:
+            genomes, costs = state.population.genomes, _finite_costs(scores)
+            own = in_types_of(own, self.strategy.init(state.key, genomes, costs, self.params))
+        return self.refresh(dataclasses.replace(state, strategy=own), scores)
+
+    def refresh(self, state: EvosaxState, scores: Scores) -> EvosaxState:
+        own, genomes = state.strategy, state.population.genomes
+        if memory := self._memory(state):
+            flat = jax.vmap(lambda genome: ravel_pytree(genome)[0])(genomes)
+            shaped = self.strategy.fitness_shaping_fn(flat, _finite_costs(scores), own, self.params)
+            costs = jnp.where(jnp.isfinite(scores.fitness), shaped, jnp.inf)
+            if memory.is_lone(own):
+                survivor = memory.read(own)[0]
+                flat, costs = survivor, jnp.where((flat[0] == survivor).all(), costs[0], jnp.inf)
+            own = in_types_of(own, memory.written(own, flat, costs))
+        return EvosaxState(own, Population(genomes, scores), state.key)
+
+    def ask(self, key: Key[Array, ""], state: EvosaxState) -> tuple[Genomes, EvosaxState]:
+        before, memory = state.strategy, self._memory(state)
+        placeholder = _placeholder(_remembered(memory, before))
+        genomes, own = self.strategy.ask(key, _finite(before, memory, placeholder), self.params)
+        own = _infinite(in_types_of(before, own), memory, placeholder)
+        return genomes, dataclasses.replace(state, strategy=own)
+
+    def tell(self, key: Key[Array, ""], state: EvosaxState, candidates: Population) -> EvosaxState:
+        """An invalid candidate costs more than any that is remembered, and sets no record."""
+        before, memory = state.strategy, self._memory(state)
+        costs = _costs(candidates.scores)
+        placeholder = _placeholder(jnp.concatenate([costs, _remembered(memory, before)]))
+        own, _ = self.strategy.tell(
+            key,
+            candidates.genomes,
+            jnp.minimum(costs, placeholder),
+            _finite(before, memory, placeholder),
+            self.params,
+        )
+        own = _infinite(in_types_of(before, own), memory, placeholder)
+
+        unmoved = with_records_of(before, own)
+        if memory and memory.is_lone(before):  # an annealer might step onto an invalid one
+            unmoved = memory.written(unmoved, *memory.read(before))
+        return EvosaxState(choose(jnp.isfinite(costs).any(), own, unmoved), candidates, state.key)
+
+    @property
+    def _keeps_a_population(self) -> bool:
+        return hasattr(self.strategy, "get_population")
+
+    def _memory(self, state: EvosaxState) -> Memory | None:
+        return survivors_of(self.strategy, state.strategy, self.params)
+
+    def _unravelled(self, flat: Float[Array, "genomes genes"]) -> Genomes:
+        return jax.vmap(ravel_pytree(self.strategy.solution)[1])(flat)
+
+    def _widened(self, state: Any) -> Any:
+        """A state starts in the types of its parameters, such as a step size written `1`."""
+
+        def generation(state: Any) -> Any:
+            key = jax.random.key(0)
+            genomes, state = self.strategy.ask(key, state, self.params)
+            costs = jnp.zeros(len(jax.tree.leaves(genomes)[0]))
+            return self.strategy.tell(key, genomes, costs, state, self.params)[0]
+
+        return widened(generation, state)
+
+
+def _costs(scores: Scores) -> Float[Array, " genomes"]:
+    return -merit(scores.fitness).astype(float)
+
+
+def _finite_costs(scores: Scores) -> Float[Array, " genomes"]:
+    costs = _costs(scores)
+    return jnp.minimum(costs, _placeholder(costs))
+
+
+def _remembered(memory: Memory | None, state: Any) -> Float[Array, " survivors"]:
+    return jnp.ravel(memory.read(state)[1]) if memory else jnp.zeros(0)
+
+
+def _placeholder(costs: Float[Array, " genomes"]) -> Float[Array, ""]:
+    """What a strategy is shown for an infinite cost, since some average their costs.
+
+    It is a little above the finite ones, or infinite if there is nothing to stand in for.
+    """
+    valid = jnp.isfinite(costs)
+    worst = jnp.where(valid.any(), costs.max(where=valid, initial=-jnp.inf), 0)
+    above = jnp.minimum(worst + 1e-3 * (1 + jnp.abs(worst)), jnp.finfo(costs.dtype).max)
+    return jnp.where(valid.all(), jnp.inf, above)
+
+
+def _finite(state: Any, memory: Memory | None, placeholder: Array) -> Any:
+    """With the placeholder as the cost of each invalid member of its population."""
+    if memory is None or memory.is_lone(state):
+        return state
+    genomes, costs = memory.read(state)
+    return memory.written(state, genomes, jnp.minimum(costs, placeholder))
+
+
+def _infinite(state: Any, memory: Memory | None, placeholder: Array) -> Any:
+    """And back, since a placeholder that stayed would beat worse valid costs that come later."""
+    if memory is None or memory.is_lone(state):
+        return state
+    genomes, costs = memory.read(state)
+    return memory.written(state, genomes, jnp.where(costs >= placeholder, jnp.inf, costs))

@@ -1,0 +1,193 @@
+"""NEAT as an evolver, on any number of islands that share one register of innovations."""
+
+import dataclasses
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int32, Key
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.islands import Islands
+from mtevo_jax.core.population import Population, Scores
+from mtevo_jax.core.pytree import choose, pytree, static
+from mtevo_jax.evolvers.neat.crossover import cross
+from mtevo_jax.evolvers.neat.growth import add_links, add_nodes, first_genomes
+from mtevo_jax.evolvers.neat.innovations import MAX_FOR_A_CHILD, Register, new_register
+from mtevo_jax.evolvers.neat.parents import Parents, choose_parents
+from mtevo_jax.evolvers.neat.perturbation import perturb
+from mtevo_jax.evolvers.neat.rates import Rates
+from mtevo_jax.evolvers.neat.sharing import judge, share_out
+from mtevo_jax.evolvers.neat.species import Species, moved_threshold, no_achievements, speciate
+from mtevo_jax.kernel.fusing import fuse, fuse_on_cpu
+from mtevo_jax.networks.graph.file import MAX_NODES
+from mtevo_jax.networks.graph.genomes import Graphs
+
+T = TypeVar("T")
+
+# On a card, one thread breeds a whole run of up to this size, and never waits for the host.
+MAX_BRED_BY_ONE_THREAD = 128
+
+
+@pytree
+class NEATState:
+    population: Population
+    species: Species  # with an axis of islands
+    register: Register
+    # Structural mutations that found no free slot. `make_room` keeps it at 0 below MAX_NODES.
+    dropped: Int32[Array, "*runs"]
+
+
+@pytree
+class NEAT:
+    """The `spare` fields size the first arrays. They never change a result."""
+
+    rates: Rates
+    islands: Islands = static()
+    inputs: int = static()
+    outputs: int = static()
+    spare_nodes: int = static(default=22)
+    spare_links: int = static(default=74)
+    spare_innovations: int = static(default=48)  # for each individual
+
+    def init(self, key: Key[Array, ""]) -> NEATState:
+        size, shape = self.islands.population, self.islands.present.shape
+        genomes = first_genomes(key, size, self.inputs, self.outputs)
+        taken = self.inputs + genomes.node_slots + genomes.link_slots
+        genomes = genomes.with_slots(
+            genomes.node_slots + self.spare_nodes, genomes.link_slots + self.spare_links
+        )
+        species = Species(
+            representatives=self.islands.spread(genomes),
+            age=jnp.zeros(shape, jnp.int32),
+            achievements=no_achievements(shape),
+            count=jnp.zeros(shape[0], jnp.int32),
+            threshold=jnp.full(shape[0], self.rates.compatibility_threshold, jnp.float32),
+            best_ever=jnp.full(shape[0], -jnp.inf, jnp.float32),
+        )
+        unscored = Population(genomes, Scores(jnp.full(size, jnp.nan, jnp.float32), {}))
+        register = new_register(taken, taken + self.spare_innovations * size)
+        return NEATState(unscored, species, register, jnp.int32(0))
+
+    def population(self, state: NEATState) -> Population:
+        return state.population
+
+    def rescore(self, state: NEATState, scores: Scores) -> NEATState:
+        """What the species achieved on another task is forgotten."""
+        dtype = jnp.promote_types(scores.fitness.dtype, jnp.float32)
+        species = dataclasses.replace(
+            state.species,
+            achievements=no_achievements(state.species.age.shape, dtype),
+            best_ever=jnp.full_like(state.species.best_ever, -jnp.inf, dtype),
+        )
+        population = Population(state.population.genomes, scores)
+        return dataclasses.replace(state, population=population, species=species)
+
+    def adopt(self, state: NEATState, population: Population) -> NEATState:
+        return dataclasses.replace(state, population=population)
+
+    def ask(self, key: Key[Array, ""], state: NEATState) -> tuple[Graphs, NEATState]:
+        """A whole new generation."""
+        is_small = self.islands.population <= MAX_BRED_BY_ONE_THREAD
+        return (_breed_in_one_kernel if is_small else _breed_in_parallel)(self, key, state)
+
+    def _breed(self, key: Key[Array, ""], state: NEATState) -> tuple[Graphs, NEATState]:
+        select_key, cross_key, perturb_key, whether_key, link_key, node_key = draws.split(key, 6)
+        species, parents = self._select(select_key, state)
+        genomes, fitness = state.population.genomes, state.population.scores.fitness
+        children = cross(cross_key, genomes, fitness, parents)
+        children = choose(parents.elite, children, perturb(perturb_key, children, self.rates))
+
+        chance = jnp.where(parents.elite, 1, draws.unit(draws.words(whether_key, 2, len(fitness))))
+        wants_link, wants_node = (
+            chance[0] < self.rates.add_link_rate,
+            chance[1] < self.rates.add_node_rate,
+        )
+        children, register, no_link = add_links(link_key, children, wants_link, state.register)
+        children, register, no_node = add_nodes(node_key, children, wants_node, register)
+        dropped = state.dropped + no_link + no_node
+        return children, NEATState(state.population, species, register, dropped)
+
+    def tell(self, key: Key[Array, ""], state: NEATState, candidates: Population) -> NEATState:
+        return self.adopt(state, candidates)
+
+    def describe(self, state: NEATState) -> dict[str, Array]:
+        genomes = state.population.genomes
+
+        def mean(counts: Array) -> Array:
+            return counts.sum(dtype=jnp.int32).astype(jnp.float32) * (1 / len(counts))
+
+        return {
+            "species": mean(state.species.count),
+            "hidden_nodes": mean(genomes.node_count - self.outputs),
+            "links": mean(genomes.links.enabled),
+            "dropped": state.dropped,
+        }
+
+    def make_room(self, tree: T) -> tuple[T, int]:
+        """`tree` holds one state, perhaps with an axis of runs, and any other genomes."""
+        parts = jax.tree.leaves(tree, is_leaf=lambda part: isinstance(part, NEATState))
+        (state,) = (part for part in parts if isinstance(part, NEATState))
+        genomes, register = state.population.genomes, state.register
+        # What is in use, the slots, and the most that one generation can add.
+        needs = [
+            (genomes.node_count, genomes.node_slots, 1),
+            (genomes.link_count, genomes.link_slots, 3),
+            (register.count, register.capacity, MAX_FOR_A_CHILD * self.islands.population),
+        ]
+        used = [int(np.max(np.asarray(counts))) for counts, _, _ in needs]
+        # Each new size is compiled, so once one array must grow, all that are over half full do.
+        full = [taken + most > slots for taken, (_, slots, most) in zip(used, needs, strict=True)]
+        is_full = any(full[1:] if genomes.node_slots == MAX_NODES else full)
+        sizes = [
+            max(2 * slots, taken + most) if is_full and 2 * (taken + most) > slots else slots
+            for taken, (_, slots, most) in zip(used, needs, strict=True)
+        ]
+
+        # Past this a network could not be saved. A full genome gets no more nodes, and says so.
+        sizes[0] = min(sizes[0], MAX_NODES)
+
+        def grown(part: Any) -> Any:
+            if isinstance(part, Graphs):
+                return part.with_slots(sizes[0], sizes[1])
+            return part.with_capacity(sizes[2]) if isinstance(part, Register) else part
+
+        if sizes != [slots for _, slots, _ in needs]:
+            tree = jax.tree.map(
+                grown, tree, is_leaf=lambda part: isinstance(part, Graphs | Register)
+            )
+        room = [(s - u) // need[2] for s, u, need in zip(sizes, used, needs, strict=True)]
+        return tree, min(room[1:] if sizes[0] == MAX_NODES else room)
+
+    def _select(self, key: Key[Array, ""], state: NEATState) -> tuple[Species, Parents]:
+        def on_island(island: tuple[Any, ...]) -> tuple[Species, Parents]:
+            key, species, members, present, places = island
+            genomes, fitness, rates = members.genomes, members.scores.fitness, self.rates
+            species, membership = speciate(
+                species, genomes, present, rates, state.register.capacity
+            )
+            species, score, lives = judge(species, genomes, fitness, membership, rates)
+            children = share_out(present.sum(dtype=jnp.int32), score, lives)
+            parents = choose_parents(key, fitness, membership, children, rates)
+            species = dataclasses.replace(species, threshold=moved_threshold(species, rates))
+            return species.keep(lives), Parents(
+                places[parents.mother], places[parents.father], parents.elite
+            )
+
+        islands = self.islands
+        species, parents = jax.lax.map(
+            on_island,
+            (
+                draws.split(key, islands.count),
+                state.species,
+                islands.spread(state.population),
+                jnp.asarray(islands.present),
+                jnp.asarray(islands.members),
+            ),
+        )
+        return species, islands.gather(parents)
+
+
+_breed_in_one_kernel = jax.jit(fuse(NEAT._breed, lanes=1))
+_breed_in_parallel = fuse_on_cpu(NEAT._breed)

@@ -1,0 +1,137 @@
+"""How genomes get their structure: the first ones, and new links and nodes."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int32, Key
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.pytree import choose
+from mtevo_jax.evolvers.neat.innovations import SPLIT, Register, number_changes
+from mtevo_jax.networks.graph.genomes import FREE, Graphs, Links, Nodes
+
+
+def first_genomes(key: Key[Array, ""], count: int, inputs: int, outputs: int) -> Graphs:
+    """Weights and slopes are uniform in [-1, 1), and biases in [0, 1). No slot is spare."""
+    weight_key, node_key = draws.split(key, 2)
+    bias_words, slope_words = draws.words(node_key, 2, count, outputs)
+    node = jnp.tile(jnp.arange(outputs, dtype=jnp.int32), (count, 1))
+    link = jnp.tile(jnp.arange(inputs * outputs, dtype=jnp.int32), (count, 1))
+    return Graphs(
+        Nodes(inputs + node, node, draws.unit(bias_words), draws.signed_unit(slope_words)),
+        Links(
+            innovation=inputs + outputs + link,
+            source=link % inputs,
+            target=link // inputs,
+            weight=draws.signed_unit(draws.words(weight_key, *link.shape)),
+            enabled=jnp.ones(link.shape, bool),
+            split=jnp.zeros(link.shape, bool),
+        ),
+        node_count=jnp.full(count, outputs, jnp.int32),
+        link_count=jnp.full(count, inputs * outputs, jnp.int32),
+        inputs=inputs,
+        outputs=outputs,
+    )
+
+
+def add_links(
+    key: Key[Array, ""], genomes: Graphs, wanted: Bool[Array, " genomes"], register: Register
+) -> tuple[Graphs, Register, Int32[Array, ""]]:
+    """Add a link chosen uniformly among the missing ones, recurrent ones too."""
+    links, inputs = genomes.links, genomes.inputs
+    which, weight = draws.words(key, 2, len(wanted))
+    sources = inputs + genomes.node_count
+    missing = genomes.node_count * sources - genomes.link_count
+    taken = jnp.where(
+        links.innovation == FREE, FREE, links.target * sources[:, None] + links.source
+    )
+    target, source = jnp.divmod(
+        _nth_missing(taken, draws.below(which, jnp.maximum(missing, 1))), sources
+    )
+
+    wanted &= missing > 0
+    fits = (genomes.link_count < genomes.link_slots) & _has_room(register, len(wanted))
+    adds = wanted & fits
+    source_id = jnp.where(source < inputs, source, _at(genomes.nodes.innovation, source - inputs))
+    target_id = _at(genomes.nodes.innovation, target)
+    register, number = number_changes(register, adds, source_id, target_id, span=1)
+    links = _insert(links, adds, number, source, target, draws.signed_unit(weight))
+    grown = dataclasses.replace(genomes, links=links, link_count=genomes.link_count + adds)
+    return grown, register, (wanted & ~fits).sum(dtype=jnp.int32)
+
+
+def add_nodes(
+    key: Key[Array, ""], genomes: Graphs, wanted: Bool[Array, " genomes"], register: Register
+) -> tuple[Graphs, Register, Int32[Array, ""]]:
+    """Split an enabled link: weight 1 in, its weight out, and the node just before its target."""
+    nodes, links, slot = genomes.nodes, genomes.links, genomes.node_count
+    which, bias = draws.words(key, 2, len(wanted))
+    so_far = jnp.cumsum(links.enabled & ~links.split, axis=1, dtype=jnp.int32)
+    nth = draws.below(which, jnp.maximum(so_far[:, -1], 1))
+    chosen = (so_far <= nth[:, None]).sum(axis=1, dtype=jnp.int32)
+    old = jax.tree.map(lambda column: _at(column, chosen), links)
+
+    wanted &= so_far[:, -1] > 0
+    fits = (slot < genomes.node_slots) & (genomes.link_count + 2 <= genomes.link_slots)
+    fits &= _has_room(register, 3 * len(wanted))
+    adds = wanted & fits
+    register, number = number_changes(
+        register, adds, jnp.full_like(slot, SPLIT), old.innovation, span=3
+    )
+
+    rank = _at(nodes.rank, old.target)
+    moves_up = adds[:, None] & (nodes.rank >= rank[:, None]) & (nodes.innovation != FREE)
+    new = Nodes(number, rank, draws.signed_unit(bias), jnp.zeros(len(slot), jnp.float32))
+    nodes = choose(
+        adds[:, None] & (jnp.arange(genomes.node_slots) == slot[:, None]),
+        jax.tree.map(lambda value: value[:, None], new),
+        dataclasses.replace(nodes, rank=nodes.rank + moves_up),
+    )
+    is_old = adds[:, None] & (jnp.arange(genomes.link_slots) == chosen[:, None])
+    links = dataclasses.replace(links, enabled=links.enabled & ~is_old, split=links.split | is_old)
+    links = _insert(links, adds, number + 1, old.source, slot, jnp.ones_like(old.weight))
+    links = _insert(links, adds, number + 2, genomes.inputs + slot, old.target, old.weight)
+    grown = dataclasses.replace(
+        genomes,
+        nodes=nodes,
+        links=links,
+        node_count=slot + adds,
+        link_count=genomes.link_count + 2 * adds,
+    )
+    return grown, register, (wanted & ~fits).sum(dtype=jnp.int32)
+
+
+def _has_room(register: Register, numbers: int) -> Bool[Array, ""]:
+    return register.count + numbers <= register.capacity
+
+
+def _nth_missing(
+    taken: Int32[Array, "genomes links"], nth: Int32[Array, " genomes"]
+) -> Int32[Array, " genomes"]:
+    """The nth number that is not taken: skip as many as are taken up to it, until it settles."""
+
+    def skip(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        return nth + (taken <= state[0][:, None]).sum(axis=1, dtype=jnp.int32), state[0]
+
+    return lax.while_loop(lambda state: (state[0] != state[1]).any(), skip, (nth, nth - 1))[0]
+
+
+def _insert(
+    links: Links, adds: Array, number: Array, source: Array, target: Array, weight: Array
+) -> Links:
+    """Put a new link in its place in the order of innovation."""
+    new = Links(number, source, target, weight, jnp.ones_like(adds), jnp.zeros_like(adds))
+    slot = jnp.arange(links.weight.shape[1])
+    place = jnp.where(adds, (links.innovation < number[:, None]).sum(axis=1), len(slot))[:, None]
+
+    def insert(column: Array, value: Array) -> Array:
+        later = jnp.where(slot == place, value[:, None], jnp.roll(column, 1, axis=1))
+        return jnp.where(slot < place, column, later)
+
+    return jax.tree.map(insert, links, new)
+
+
+def _at(rows: Array, index: Int32[Array, " genomes"]) -> Array:
+    return jnp.take_along_axis(rows, index[:, None], axis=1, mode="clip")[:, 0]

@@ -1,0 +1,1 @@
+"""The kinds of network: each one's genome, variation, step and file."""

@@ -1,0 +1,1 @@
+"""Run a study: batches, workers, clusters, checkpoints and the forecast."""

@@ -1,0 +1,169 @@
+"""Workers on a Dask cluster. They need this package, and no shared disk."""
+
+import dataclasses
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from mtevo_jax import __version__
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.runner.devices import WORKER_BYTES, Device, find_device
+from mtevo_jax.runner.workers import POLL_SECONDS, WorkerKilled, WorkError
+
+CONNECT_SECONDS = 10
+RECOUNT_SECONDS = 2
+# By default a Dask worker starts no job while it uses more than this share of its memory limit.
+PAUSING_SHARE = 0.8
+MAX_PAUSE_SECONDS = 15
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """A client of the scheduler at that address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask. Install the extra 'cluster' of mtevo-jax."
+        ) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler {address}: no Dask scheduler answers there ({error}). Give the address "
+            "that it printed, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        yield client
+
+
+@dataclass(frozen=True)
+class _Worker:
+    """A worker as its scheduler last heard of it."""
+
+    threads: int
+    limit: int | None  # bytes
+    is_paused: bool
+    running: int  # jobs
+    waiting: int
+
+    @classmethod
+    def described(cls, info: dict[str, Any]) -> "_Worker":
+        jobs = info["metrics"].get("task_counts", {})
+        limit, is_paused = info["memory_limit"] or None, info["status"] == "paused"
+        return cls(
+            info["nthreads"], limit, is_paused, jobs.get("executing", 0), jobs.get("ready", 0)
+        )
+
+    def jobs_at_once(self, bytes_each: int) -> int:
+        if self.limit is None:
+            return self.threads
+        fitting = int(PAUSING_SHARE * self.limit - WORKER_BYTES) // max(bytes_each, 1)
+        return max(min(self.threads, fitting), 1)
+
+
+class Cluster:
+    """Dask redoes a lost worker's jobs.
+
+    Batches are sized for the first worker to answer, and for the least memory limit at that time.
+    """
+
+    def __init__(self, client: Any, wanted: str, say: Callable[[str], None]) -> None:
+        self._client, self._say = client, say
+        self._workers: list[_Worker] | None = None
+        self._counted, self._stalled_since = -float("inf"), float("inf")
+        with self.executor(1) as executor:
+            self._recount()
+            answer = executor.submit(_introduction, wanted)
+            while not wait([answer], POLL_SECONDS).done:
+                self._present()
+            try:
+                version, device = answer.result()
+            except (ImportError, AttributeError) as error:
+                version = f"none that works ({error})"
+        if version != __version__:
+            raise InputError(
+                f"this is mtevo-jax {__version__}, but the cluster's workers have {version}. "
+                "Install the same version there."
+            )
+        limits = [int(PAUSING_SHARE * one.limit) for one in self._recount() if one.limit]
+        if device.platform == "cpu":
+            device = dataclasses.replace(device, memory=min([device.memory, *limits]))
+        self.device: Device = device
+
+    def workers(self, bytes_each: int = 0, overlap: bool = False) -> int:
+        """Workers come and go. With none, one job waits for the next to join."""
+        ready = [worker for worker in self._present() if not worker.is_paused]
+        if self.device.platform == "gpu":
+            return max(len(ready), 1)
+        return max(sum(worker.jobs_at_once(bytes_each) for worker in ready), 1)
+
+    @contextmanager
+    def executor(self, workers: int) -> Iterator[Executor]:
+        executor = self._client.get_executor(pure=False)
+        try:
+            with self._explained(), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")  # a checkpoint
+                yield executor
+        finally:
+            # It cancels the jobs that are left, which fails in many ways with no scheduler.
+            with suppress(Exception):
+                executor.shutdown(wait=False)
+
+    def _present(self) -> list[_Worker]:
+        if self._workers is None or time.monotonic() - self._counted > RECOUNT_SECONDS:
+            return self._recount()
+        return self._workers
+
+    def _recount(self) -> list[_Worker]:
+        with self._explained():
+            # `Client.scheduler_info` would answer from memory if the scheduler were lost.
+            info = self._client.sync(self._client.scheduler.identity, n_workers=-1)
+        workers = [_Worker.described(one) for one in info["workers"].values()]
+        if not workers and self._workers != []:
+            self._say("Waiting for a worker to join the cluster.")
+        self._workers, self._counted = workers, time.monotonic()
+        self._refuse_long_pause(workers)
+        return workers
+
+    def _refuse_long_pause(self, workers: list[_Worker]) -> None:
+        """Dask has nothing of ours to spill, so a worker that is paused and idle stays paused."""
+        paused = [worker for worker in workers if worker.is_paused]
+        holds_us_up = len(paused) == len(workers) or any(worker.waiting for worker in paused)
+        if not paused or not holds_us_up or any(worker.running for worker in workers):
+            self._stalled_since = float("inf")
+            return
+        self._stalled_since = min(self._stalled_since, self._counted)
+        if self._counted - self._stalled_since >= MAX_PAUSE_SECONDS:
+            raise WorkError(
+                f"Dask has paused {len(paused)} of its {counted(len(workers), 'worker')} near a "
+                f"memory limit of {(paused[0].limit or 0) / 2**30:.2f} GB, and no job is running. "
+                "Restart them with a higher --memory-limit."
+            )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except KilledWorker:
+            raise WorkerKilled(
+                "one job lost several workers in turn; give them more memory."
+            ) from None
+        except Exception as error:
+            # A closed client fails in many ways, such as with an AttributeError.
+            is_closed = self._client.status != "running"
+            if not is_closed and not isinstance(error, CancelledError | CommClosedError):
+                raise
+            raise WorkError("the connection to the Dask scheduler was lost.") from None
+
+
+def _introduction(wanted: str) -> tuple[str, Device]:
+    return __version__, find_device(wanted)

@@ -1,0 +1,108 @@
+"""Where jobs run, and how they are handed out. Workers compute, and leave all writing to us."""
+
+import errno
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import AbstractContextManager
+from typing import Any, Generic, Protocol, TypeVar
+
+from mtevo_jax.runner.devices import Device
+from mtevo_jax.runner.jax_settings import current_settings, run_under
+
+POLL_SECONDS = 0.5
+
+
+class WorkError(RuntimeError):
+    """The work stopped, for a cause outside the program that the message names."""
+
+
+class Backend(Protocol):
+    """This machine, or a cluster."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def workers(self, bytes_each: int = 0, overlap: bool = False) -> int:
+        """How many jobs of that size it can do at once, now.
+
+        With `overlap`, the jobs have enough work on the host to keep a card waiting.
+        """
+
+    def executor(self, workers: int) -> AbstractContextManager[Executor]: ...
+
+
+class Job(Protocol):
+    @property
+    def brief(self) -> bool:
+        """Whether waiting to be handed over would take a fair share of its time."""
+
+    def task(self, platform: str) -> Any:
+        """What a worker calls. It is made only when one is about to."""
+
+
+J = TypeVar("J", bound=Job)
+
+
+class Dispatch(Generic[J]):
+    def __init__(
+        self,
+        backend: Backend,
+        executor: Executor,
+        jobs: deque[J],
+        bytes_each: int = 0,
+        overlap: bool = False,
+    ) -> None:
+        self._backend, self._executor, self._jobs, self._needs = (
+            backend,
+            executor,
+            jobs,
+            (bytes_each, overlap),
+        )
+        self._running: dict[Future[Any], J] = {}
+        self._settings = current_settings()
+
+    def fill(self) -> None:
+        """A long job waits for a free worker, so one that is handed back goes on where it was."""
+        workers, platform = self._backend.workers(*self._needs), self._backend.device.platform
+        on_cpu = platform == "cpu"
+        while self._jobs and len(self._running) < workers * (1 + (on_cpu and self._jobs[0].brief)):
+            job = self._jobs.popleft()
+            future = self._executor.submit(run_under, self._settings, platform, job.task(platform))
+            self._running[future] = job
+
+    def done(self) -> Iterator[tuple[J, Future[Any]] | None]:
+        """Jobs as they end, and None now and then. Jobs may be added meanwhile."""
+        while self._jobs or self._running:
+            self.fill()
+            ended = wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done
+            yield from ((self._running.pop(future), future) for future in ended)
+            yield None
+
+
+def do_all(backend: Backend, jobs: Sequence[J], keep: Callable[[J, Any], object]) -> None:
+    """On workers of their own. `keep` is given each job and its result, as they end."""
+    with backend.executor(min(backend.workers(), len(jobs))) as executor:
+        for job, future in filter(None, Dispatch(backend, executor, deque(jobs)).done()):
+            keep(job, future.result())
+
+
+# What XLA, CUDA's libraries and C++ say. JAX passes these on in errors of several types.
+SIGNS = re.compile(
+    r"RESOURCE_EXHAUSTED|out[ _]of[ _]memory|ALLOC_FAILED|failed to allocate|bad_alloc",
+    re.IGNORECASE,
+)
+
+
+class WorkerKilled(WorkError):
+    """Under a cgroup's or a Dask worker's limit no allocation fails: the process is killed."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether that is the error, or the cause that it was raised from."""
+    if isinstance(error, MemoryError) or SIGNS.search(str(error)):
+        return True
+    if isinstance(error, OSError) and error.errno == errno.ENOMEM:
+        return True
+    return error.__cause__ is not None and is_out_of_memory(error.__cause__)

@@ -1,0 +1,1 @@
+"""The worlds: each one's rules, settings, drawing and report sections. None knows an evolver."""

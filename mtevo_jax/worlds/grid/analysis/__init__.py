@@ -1,0 +1,1 @@
+"""Landscapes, lesions and modularity of threshold networks in the grid."""

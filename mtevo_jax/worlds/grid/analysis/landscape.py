@@ -1,0 +1,73 @@
+"""How rugged a fitness landscape is: the autocorrelation of quality along random walks."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Key
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.compilation import program
+from mtevo_jax.core.pytree import take
+from mtevo_jax.networks.threshold.genomes import Networks
+from mtevo_jax.networks.threshold.mutation import mutate_one_gene
+from mtevo_jax.worlds.grid.analysis.scoring import BATCH, score_batches
+from mtevo_jax.worlds.grid.evaluation import problem_for, to_genomes
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.problem import GridProblem
+from mtevo_jax.worlds.grid.scenario import Scenario
+
+
+def walk_from(
+    network: Network,
+    scenario: Scenario,
+    task: str = "both",
+    walks: int = 10,
+    steps: int = 10_000,
+    seed: int = 0,
+) -> Float[np.ndarray, "walks visits"]:
+    """Quality along several random walks from one network."""
+    problem = problem_for(network, scenario, task)
+    return random_walks([problem] * walks, to_genomes(*[network] * walks), steps, seed)
+
+
+def random_walks(
+    problems: Sequence[GridProblem], starts: Networks, steps: int = 10_000, seed: int = 0
+) -> Float[np.ndarray, "walks visits"]:
+    """Quality at the start and after each step; a step mutates one gene.
+
+    Walk i starts from network i and is scored on problem i.
+    """
+    if len(problems) != len(starts.thresholds):
+        raise ValueError(f"{len(problems)} problems for {len(starts.thresholds)} starts")
+    key, stretches = draws.named_key(seed, "walks"), []
+    for _ in range(steps // BATCH + 1):
+        key, starts, visited = _walk_on(key, starts)
+        visited = jax.device_get(visited)
+        stretches.append(
+            [
+                score_batches(problem, [take(visited, np.s_[:, walk])])["quality"]
+                for walk, problem in enumerate(problems)
+            ]
+        )
+    return np.concatenate(stretches, axis=1)[:, : steps + 1]
+
+
+def autocorrelation(
+    series: Float[np.ndarray, " time"], lags: int = 5
+) -> Float[np.ndarray, " lags"] | None:
+    """At lags 1 to `lags`. A flat series has none."""
+    if np.ptp(series) == 0:
+        return None
+    centred = series.astype(float) - series.mean(dtype=float)
+    products = [np.sum(centred[:-lag] * centred[lag:]) for lag in range(1, lags + 1)]
+    return np.array(products) / np.sum(centred**2)
+
+
+@program
+def _walk_on(key: Key[Array, ""], networks: Networks) -> tuple[Key[Array, ""], Networks, Networks]:
+    def step(networks: Networks, key: Array) -> tuple[Networks, Networks]:
+        return mutate_one_gene(key, networks, rate=1.0), networks
+
+    keys = draws.split(key, BATCH + 1)
+    return keys[0], *jax.lax.scan(step, networks, keys[1:])

@@ -1,0 +1,68 @@
+"""What each hidden neuron is worth to each task: remove it, and see what is lost."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from mtevo_jax.core.compilation import program
+from mtevo_jax.core.seeds import named_generator
+from mtevo_jax.networks.threshold.genomes import WORD_BITS, Networks
+from mtevo_jax.worlds.grid.analysis.scoring import BATCH, score_batches
+from mtevo_jax.worlds.grid.evaluation import problem_for, to_genomes
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Lesions:
+    """A row for each removal. A loss is the part score of `both` before it, less that after."""
+
+    neuron: Int[np.ndarray, " removals"]
+    climb_loss: Float[np.ndarray, " removals"]
+    avoid_loss: Float[np.ndarray, " removals"]
+
+
+def lesion(
+    network: Network, scenario: Scenario, removed_before: int = 0, draws: int = 10, seed: int = 0
+) -> Lesions:
+    """Remove each hidden neuron in turn.
+
+    With `removed_before`, that many are first removed at random, and this is done `draws` times.
+    """
+    if not 0 <= removed_before < network.hidden:
+        raise ValueError(
+            f"{network.hidden} hidden neurons leave none to remove after {removed_before}"
+        )
+    rng = named_generator(seed, "lesions", removed_before)
+    draws = draws if removed_before else 1
+    order = np.argsort(rng.random((draws, network.hidden)), axis=1)
+    remaining = np.sort(order[:, removed_before:], axis=1)
+
+    # For each draw, the network before the removals in turn, and then after each.
+    removed = np.zeros((draws, 1 + remaining.shape[1], len(network.thresholds)), bool)
+    np.put_along_axis(removed, order[:, None, :removed_before], True, axis=2)
+    np.put_along_axis(removed[:, 1:], remaining[:, :, None], True, axis=2)
+
+    cases = removed.reshape(-1, removed.shape[-1])
+    batches = np.pad(cases, [(0, -len(cases) % BATCH), (0, 0)]).reshape(-1, BATCH, cases.shape[1])
+    genome, problem = to_genomes(network), problem_for(network, scenario, "both")
+    scores = score_batches(problem, (_without(genome, batch) for batch in batches))
+
+    def losses(part: str) -> np.ndarray:
+        by_draw = scores[part][: len(cases)].reshape(draws, -1).astype(float)
+        return (by_draw[:, :1] - by_draw[:, 1:]).ravel()
+
+    return Lesions(remaining.ravel(), losses("climb"), losses("avoid"))
+
+
+@program
+def _without(genome: Networks, removed: Bool[Array, "cases neurons"]) -> Networks:
+    """Copies of one network, each with the links to and from some neurons deleted."""
+    words = genome.linked.shape[1]
+    sources = jnp.pad(removed, [(0, 0), (genome.inputs, words * WORD_BITS - genome.sources)])
+    bits = sources.reshape(-1, words, WORD_BITS) << jnp.arange(WORD_BITS, dtype=jnp.uint32)
+    kept = jnp.where(removed[:, None], 0, ~bits.sum(axis=2, keepdims=True, dtype=jnp.uint32))
+    thresholds = jnp.broadcast_to(genome.thresholds, removed.shape)
+    return Networks(genome.linked & kept, genome.negative & kept, thresholds, genome.inputs)

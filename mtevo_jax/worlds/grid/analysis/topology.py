@@ -1,0 +1,98 @@
+"""Topological modularity: is a network's wiring more modular than its degrees explain?"""
+
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+from jaxtyping import Bool, Int
+
+from mtevo_jax.core.seeds import named_generator
+from mtevo_jax.worlds.grid.analysis.rewiring import rewire
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.rules import DANGER_SENSES, HEIGHT_SENSES
+
+
+@dataclass(frozen=True)
+class AgainstNull:
+    observed: float
+    null_mean: float
+    null_sd: float
+    p: float  # of a value at least this high in a rewired network
+
+
+@dataclass(frozen=True)
+class Topology:
+    """Nodes are numbered as sources are: the senses, then the neurons. Signs are ignored.
+
+    The measures are:
+
+    - modularity: Q of the Louvain communities of the directed graph;
+    - sense_separation: how much more often two senses of one kind share a community than a height
+      sense and a danger sense do;
+    - centrality: the highest betweenness of any node, which a bridge between modules raises;
+    - similarity: a neuron's highest Jaccard overlap in sources with another, averaged over neurons.
+    """
+
+    links: int
+    communities: list[list[int]]
+    betweenness: list[float]
+    measures: dict[str, AgainstNull]
+
+
+def topological_modularity(network: Network, nulls: int = 39, seed: int = 0) -> Topology | None:
+    """Compare the network with `nulls` rewirings of it. None if it has no links."""
+    links = np.pad(np.array(network.weights) != 0, [(network.inputs, 0), (0, 0)])
+    if not links.any():
+        return None
+    rewired = rewire(links, nulls, named_generator(seed, "rewiring"))
+    communities, betweenness, observed = _measure(links, network.inputs, seed)
+    by_chance = [_measure(null, network.inputs, seed)[2] for null in rewired]
+
+    def against_null(name: str) -> AgainstNull:
+        null = np.array([measures[name] for measures in by_chance])
+        p = (1 + np.sum(null >= observed[name] - 1e-12)) / (1 + nulls)
+        return AgainstNull(observed[name], float(null.mean()), float(null.std()), float(p))
+
+    measures = {name: against_null(name) for name in observed}
+    return Topology(int(links.sum()), communities, betweenness, measures)
+
+
+def _measure(
+    links: Bool[np.ndarray, "nodes nodes"], inputs: int, seed: int
+) -> tuple[list[list[int]], list[float], dict[str, float]]:
+    graph = nx.DiGraph()
+    graph.add_nodes_from(range(len(links)))
+    graph.add_edges_from(np.argwhere(links.T).tolist())
+    communities = sorted(map(sorted, nx.community.louvain_communities(graph, seed=seed)))
+    membership = np.zeros(len(links), int)
+    for number, members in enumerate(communities):
+        membership[members] = number
+    betweenness = list(nx.betweenness_centrality(graph).values())
+    return (
+        communities,
+        betweenness,
+        {
+            "modularity": nx.community.modularity(graph, communities),
+            "sense_separation": _sense_separation(membership),
+            "centrality": max(betweenness),
+            "similarity": _similarity(links[inputs:]),
+        },
+    )
+
+
+def _sense_separation(membership: Int[np.ndarray, " nodes"]) -> float:
+    together = membership[:, None] == membership
+    alike = [
+        together[np.ix_(kind, kind)][np.triu_indices(len(kind), 1)]
+        for kind in (HEIGHT_SENSES, DANGER_SENSES)
+    ]
+    unlike = together[np.ix_(HEIGHT_SENSES, DANGER_SENSES)]
+    return float(np.concatenate(alike).mean() - unlike.mean())
+
+
+def _similarity(sources: Bool[np.ndarray, "neurons nodes"]) -> float:
+    shared = sources.astype(float) @ sources.T
+    either = shared.diagonal()[:, None] + shared.diagonal() - shared
+    overlap = shared / np.maximum(either, 1)
+    np.fill_diagonal(overlap, 0)
+    return float(overlap.max(axis=1).mean())

@@ -1,0 +1,86 @@
+"""The grid world as a Problem: every network's robot on every episode, in one kernel."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import jax
+from jaxtyping import Array, Key
+
+from mtevo_jax.core.population import Scores
+from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.networks.threshold.circuit import Circuit, build_circuits
+from mtevo_jax.networks.threshold.genomes import Networks
+from mtevo_jax.worlds.grid.arena import Arena
+from mtevo_jax.worlds.grid.robot import Walk, walk
+from mtevo_jax.worlds.grid.tasks import Task
+
+T = TypeVar("T")
+
+
+@pytree
+class GridProblem:
+    """With `fused` off, the same rules run under plain `vmap`."""
+
+    arena: Arena
+    task: Task
+    updates_per_step: int = static(default=1)
+    fused: bool = static(default=True)
+    silent_inputs: int = static(default=0)  # the first ones, which are off all over the arena
+
+    @property
+    def deterministic(self) -> bool:
+        return True
+
+    def init(self, key: Key[Array, ""]) -> None:
+        return None
+
+    def evaluate(self, key: Key[Array, ""], genomes: Networks, state: None) -> tuple[Scores, None]:
+        return self.score(genomes), None
+
+    def score(self, networks: Networks) -> Scores:
+        return self.task.score(self.observe(networks, summary))
+
+    def observe(self, networks: Networks, keep: Callable[[Task, Arena, Walk], T]) -> T:
+        """What `keep` makes of each walk, with leading axes of networks and episodes."""
+        arena = self.arena
+        if networks.inputs != arena.inputs:
+            raise ValueError(
+                f"the networks have {networks.inputs} inputs, "
+                f"but the arena gives {arena.inputs} senses"
+            )
+
+        rules = _fused_episode if self.fused else _episode
+        episode = partial(rules, keep, self.updates_per_step, self.task, arena)
+        episodes = jax.vmap(jax.vmap(episode, (None, 0, 0)), (0, None, None))
+
+        def everyone(width: int) -> T:
+            circuits = build_circuits(networks, width, self.silent_inputs)
+            return episodes(circuits, arena.start_layouts, arena.start_cells)
+
+        # A CPU's vector holds more robots the narrower their words are. A card's are all 32 bits.
+        narrowest = 8 if networks.sources < 256 else 16
+        return jax.lax.platform_dependent(
+            cpu=partial(everyone, narrowest), default=partial(everyone, 32)
+        )
+
+
+def summary(task: Task, arena: Arena, walk: Walk) -> Any:
+    return task.summarise(arena, walk)
+
+
+def _episode(
+    keep: Callable[..., Any],
+    updates: int,
+    task: Task,
+    arena: Arena,
+    circuit: Circuit,
+    layout: Array,
+    start: Array,
+) -> Any:
+    return keep(task, arena, walk(arena, circuit, layout, start, task.steps, updates))
+
+
+# Under `jit` it is traced once, for batches of any size.
+_fused_episode = jax.jit(fuse(_episode), static_argnums=(0, 1))

@@ -1,0 +1,115 @@
+"""A scenario: a height map, and danger layouts with their start cells."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pydantic_core
+from pydantic import AfterValidator, Field
+
+from mtevo_jax.inputs.attachments import Attachment
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.files import read_json
+from mtevo_jax.inputs.model import Model, Number, Whole
+from mtevo_jax.inputs.validation import validate
+from mtevo_jax.worlds.grid.rules import LONGEST_SIDE, MAX_CELLS, MAX_EPISODES, MAX_LAYOUTS
+
+# Differences of heights must not overflow.
+LARGEST_HEIGHT = 1e300
+
+
+def _rectangular(rows: list[list[Any]]) -> list[list[Any]]:
+    for number, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ValueError(
+                f"row {number} has {len(row)} cells but row 0 has {len(rows[0])}; "
+                "give every row the same number"
+            )
+    return rows
+
+
+Side = Field(min_length=3, max_length=LONGEST_SIDE, fail_fast=True)
+Rectangular = AfterValidator(_rectangular)
+Flag = Annotated[int, Field(ge=0, le=1)]
+Cell = Annotated[list[Whole], Field(min_length=2, max_length=2)]
+Flags = Annotated[list[Annotated[list[Flag], Side]], Side, Rectangular]
+Heights = Annotated[list[Annotated[list[Number], Side]], Side, Rectangular]
+
+
+class Layout(Model):
+    danger: Flags
+    starts: Annotated[list[Cell], Field(min_length=1, max_length=MAX_EPISODES)]
+
+
+class Scenario(Attachment):
+    heights: Heights
+    layouts: Annotated[list[Layout], Field(min_length=1, max_length=MAX_LAYOUTS)]
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return validate(cls, read_json(Path(path)), str(path))
+
+    def to_json(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        return (
+            pydantic_core.to_json({"heights": self.heights, "layouts": self.layouts}).decode()
+            + "\n"
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.heights), len(self.heights[0])
+
+    @property
+    def episodes(self) -> int:
+        return sum(len(layout.starts) for layout in self.layouts)
+
+    @cached_property
+    def is_flat(self) -> bool:
+        return all(min(row) == max(row) == self.heights[0][0] for row in self.heights)
+
+    def suits(self, task: str) -> bool:
+        return task == "avoid" or not self.is_flat
+
+    def check_suits(self, task: str) -> None:
+        if not self.suits(task):
+            raise InputError(
+                f"the task {task!r} needs a hill, but heights is flat: every cell is "
+                f"{self.heights[0][0]}; vary the heights, or use the task 'avoid'"
+            )
+
+    def model_post_init(self, context: Any) -> None:
+        """Not a validator, which would run again for each condition that shares the scenario."""
+        rows, columns = self.shape
+        check_size(rows, columns, len(self.layouts), self.episodes)
+        if max(max(map(max, self.heights)), -min(map(min, self.heights))) > LARGEST_HEIGHT:
+            row, column = np.argwhere(np.abs(self.heights) > LARGEST_HEIGHT)[0]
+            raise ValueError(
+                f"heights[{row}][{column}] is beyond {LARGEST_HEIGHT}; rescale the map"
+            )
+        for number, layout in enumerate(self.layouts):
+            if (len(layout.danger), len(layout.danger[0])) != self.shape:
+                raise ValueError(
+                    f"layouts[{number}].danger is {len(layout.danger)} x {len(layout.danger[0])} "
+                    f"but heights is {rows} x {columns}; give them the same size"
+                )
+            for index, (row, column) in enumerate(layout.starts):
+                if not (0 <= row < rows and 0 <= column < columns):
+                    raise ValueError(
+                        f"layouts[{number}].starts[{index}] is [{row}, {column}], off the map; "
+                        f"rows run from 0 to {rows - 1} and columns from 0 to {columns - 1}"
+                    )
+
+
+def check_size(rows: int, columns: int, layouts: int, episodes: int) -> None:
+    if rows * columns * layouts > MAX_CELLS:
+        raise ValueError(
+            f"{layouts} layouts of {rows} x {columns} pass the limit of {MAX_CELLS:,} cells in "
+            "all; use fewer or smaller ones"
+        )
+    if episodes > MAX_EPISODES:
+        raise ValueError(f"{episodes:,} starts pass the limit of {MAX_EPISODES:,}; use fewer")

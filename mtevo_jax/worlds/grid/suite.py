@@ -1,0 +1,202 @@
+"""The scenarios of one replicate: one for each task, and three held out for validation."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from weakref import WeakValueDictionary
+
+import numpy as np
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from mtevo_jax.core.seeds import named_generator
+from mtevo_jax.inputs.attachments import read_named
+from mtevo_jax.inputs.model import Model, Number, Whole
+from mtevo_jax.worlds.grid.generators import draw_layout, draw_peak, draw_starts, hill
+from mtevo_jax.worlds.grid.maps import OwnDanger, OwnHeights
+from mtevo_jax.worlds.grid.rules import LONGEST_SIDE, LOWEST, MAX_EPISODES, MAX_LAYOUTS
+from mtevo_jax.worlds.grid.scenario import Layout, Scenario, check_size
+
+# The validation hill's width is 80 where the training hill's is 200.
+VALIDATION_WIDTH_RATIO = 0.4
+
+
+def _kind_or_file(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, dict):
+        return Scenario.model_validate(value, context=info.context)
+    if isinstance(value, Scenario):
+        return value
+    if isinstance(value, str | Path) and str(value).lower().endswith(".json"):
+        return read_named(str(value), info, Scenario.load)
+    if isinstance(value, str) and value.strip().lower() in ("per-replicate", "fixed", "fresh"):
+        return value.strip().lower()
+    raise ValueError(
+        f"should be 'per-replicate', 'fixed', 'fresh' or a .json file's path, not {value!r}"
+    )
+
+
+class ArenaSettings(Model):
+    scenario: Annotated[
+        Literal["per-replicate", "fixed", "fresh"] | Scenario, BeforeValidator(_kind_or_file)
+    ] = "per-replicate"
+    rows: Annotated[Whole, Field(ge=3, le=LONGEST_SIDE)] = 20
+    columns: Annotated[Whole, Field(ge=3, le=LONGEST_SIDE)] = 20
+    danger_share: Annotated[Number, Field(ge=0, lt=1)] = 0.375
+    hill_width: Annotated[Number, Field(ge=0.01, le=1e9)] = 200.0
+    layouts: Annotated[Whole, Field(ge=1, le=MAX_LAYOUTS)] = 3
+    starts_per_layout: Annotated[Whole, Field(ge=1, le=MAX_EPISODES)] = 5
+    climb_starts: Annotated[Whole, Field(ge=1, le=MAX_EPISODES)] = 10
+    fresh_episodes: Annotated[Whole, Field(ge=1, le=MAX_LAYOUTS)] = 32
+    heights: OwnHeights | None = None
+    danger: OwnDanger | None = None
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.scenario == "fresh"
+
+    @property
+    def is_flat(self) -> bool:
+        ground = self.scenario if isinstance(self.scenario, Scenario) else self.heights
+        return ground is not None and ground.is_flat
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        if isinstance(self.scenario, Scenario):
+            return self.scenario.shape
+        return next(iter(self._map_shapes), (self.rows, self.columns))
+
+    def episodes(self, task: str) -> int:
+        if isinstance(self.scenario, Scenario):
+            return self.scenario.episodes
+        if self.is_fresh:
+            return self.fresh_episodes
+        return (
+            self.climb_starts if task == "climb" else self.layouts_of(task) * self.starts_per_layout
+        )
+
+    def layouts_of(self, task: str) -> int:
+        if self.is_fresh or task == "climb":
+            return self.fresh_episodes if self.is_fresh else 1
+        if isinstance(self.scenario, Scenario):
+            return len(self.scenario.layouts)
+        return len(self.danger) if self.danger else self.layouts
+
+    @property
+    def most_episodes(self) -> int:
+        return max(*map(self.episodes, ("climb", "both")), self.layouts * self.starts_per_layout)
+
+    @property
+    def _map_shapes(self) -> list[tuple[int, int]]:
+        maps = [one.cells for one in (self.heights, *(self.danger or [])) if one]
+        return list(dict.fromkeys((len(cells), len(cells[0])) for cells in maps))
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if len(shapes := self._map_shapes) > 1:
+            sizes = " and ".join(f"{rows} x {columns}" for rows, columns in shapes[:2])
+            raise ValueError(f"the maps are {sizes}; give them all the same size")
+        if shapes and isinstance(self.scenario, Scenario):
+            raise ValueError("a scenario file has its own maps; leave out heights and danger")
+        if self.danger and self.is_fresh:
+            raise ValueError("fresh scenarios draw their own danger; leave out the danger maps")
+        check_size(*self.shape, max(self.layouts, self.layouts_of("both")), self.most_episodes)
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    """A replicate's scenarios. Each is drawn when it is first needed, from a stream of its own."""
+
+    settings: ArenaSettings
+    seed: int
+    draw: int | str  # the replicate, or "fixed"
+    tables: dict[Hashable, Any] = field(default_factory=dict)  # that their arenas share
+
+    def training(self, task: str) -> Scenario:
+        """A user's own task has the hill and the danger."""
+        return self._climb if task == "climb" else self._avoid if task == "avoid" else self._both
+
+    @cached_property
+    def validation(self) -> tuple[Scenario, Scenario, Scenario]:
+        """With new layouts, with a new hill, and with both."""
+        shape, usual = self.settings.shape, self._both
+        peak = draw_peak(self._stream("validation peak"), shape, other_than=self._peak)
+        heights = hill(shape, peak, VALIDATION_WIDTH_RATIO * self.settings.hill_width).tolist()
+        layouts = self._draw_layouts("validation layout")
+        return (
+            _drawn(usual.heights, layouts),
+            _drawn(heights, usual.layouts),
+            _drawn(heights, layouts),
+        )
+
+    @cached_property
+    def _both(self) -> Scenario:
+        settings = self.settings
+        if isinstance(settings.scenario, Scenario):
+            return settings.scenario
+        layouts = [
+            draw_starts(self._stream("layout", n), np.array(own.cells), settings.starts_per_layout)
+            for n, own in enumerate(settings.danger or [])
+        ]
+        heights = (
+            self._own_heights or hill(settings.shape, self._peak, settings.hill_width).tolist()
+        )
+        return _drawn(heights, layouts or self._draw_layouts("layout"))
+
+    @cached_property
+    def _avoid(self) -> Scenario:
+        return _drawn(np.full(self.settings.shape, LOWEST).tolist(), self._both.layouts)
+
+    @cached_property
+    def _climb(self) -> Scenario:
+        settings = self.settings
+        if isinstance(settings.scenario, Scenario):
+            starts = [start for layout in settings.scenario.layouts for start in layout.starts]
+            safe = Layout(danger=np.zeros(settings.shape, int).tolist(), starts=starts)
+        else:
+            safe = draw_layout(
+                self._stream("climb starts"), settings.shape, 0.0, settings.climb_starts
+            )
+        return _drawn(self._both.heights, [safe])
+
+    @property
+    def _own_heights(self) -> list[list[float]] | None:
+        if isinstance(self.settings.scenario, Scenario):
+            return self.settings.scenario.heights
+        return self.settings.heights.cells if self.settings.heights else None
+
+    @cached_property
+    def _peak(self) -> tuple[int, int]:
+        if self._own_heights:
+            return divmod(int(np.argmax(self._own_heights)), self.settings.shape[1])
+        return draw_peak(self._stream("peak"), self.settings.shape)
+
+    def _draw_layouts(self, purpose: str) -> list[Layout]:
+        settings = self.settings
+        sizes = settings.shape, settings.danger_share, settings.starts_per_layout
+        return [draw_layout(self._stream(purpose, n), *sizes) for n in range(settings.layouts)]
+
+    def _stream(self, *purpose: str | int) -> np.random.Generator:
+        return named_generator(self.seed, "scenario", self.draw, *purpose)
+
+
+def _drawn(heights: list[list[float]], layouts: list[Layout]) -> Scenario:
+    """Checking each cell of what has just been drawn would double its cost."""
+    return Scenario.model_construct(heights=heights, layouts=layouts)
+
+
+_in_use: WeakValueDictionary[Hashable, Suite] = WeakValueDictionary()
+
+
+def draw_suite(settings: ArenaSettings, seed: int, replicate: int) -> Suite:
+    """Conditions with the same arena settings get the same suite in the same replicate.
+
+    It is drawn once for as long as any of them holds on to it.
+    """
+    draw = replicate if settings.scenario in ("per-replicate", "fresh") else "fixed"
+    values = [*(dict(settings) | {"danger": None}).values(), *(settings.danger or [])]
+    key = seed, draw, *(getattr(one, "digest", one) for one in values)
+    if (suite := _in_use.get(key)) is None:
+        suite = _in_use[key] = Suite(settings, seed, draw)
+    return suite

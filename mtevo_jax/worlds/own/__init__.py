@@ -1,0 +1,1 @@
+"""A user's bare Problems, and gymnax's environments as such."""

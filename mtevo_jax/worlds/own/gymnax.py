@@ -1,0 +1,110 @@
+"""An environment with gymnax's `reset` and `step`, as a Problem."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Key
+
+from mtevo_jax.core.compilation import in_types_of, widened
+from mtevo_jax.core.defaults import fill_in_params
+from mtevo_jax.core.population import Genomes, Scores
+from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.sums import ordered_mean
+from mtevo_jax.inputs.blame import result_of
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.networks.graph.circuit import build_circuit
+from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.worlds.own.spaces import action_of, output_count
+
+
+@pytree
+class Gymnax:
+    """Fitness is the mean return of `episodes`, which are the same for all of a generation.
+
+    A NEAT network is fed the flattened observation, and acts in a Discrete or a Box space. Other
+    genomes and spaces need `policy(genome, observation)`.
+    """
+
+    environment: Any = static()
+    params: Any = None
+    episodes: int = static(default=1)
+    policy: Callable[..., Any] | None = static(default=None)
+    steps: int = static(default=0)  # at most; by default, what the params say
+    defaults_of: Any = static(default=None)
+
+    def __post_init__(self) -> None:
+        fill_in_params(self, self.environment)
+        if self.episodes < 1 or self.steps < 0:
+            raise InputError("Gymnax needs 1 or more episodes, and steps that are not negative.")
+        if not self.steps and not hasattr(self.params, "max_steps_in_episode"):
+            raise InputError("the params have no max_steps_in_episode, so give Gymnax steps.")
+
+    @property
+    def inputs(self) -> int:
+        observation, _ = jax.eval_shape(self.environment.reset, jax.random.key(0), self.params)
+        return sum(leaf.size for leaf in jax.tree.leaves(observation))
+
+    @property
+    def outputs(self) -> int:
+        return output_count(self.environment.action_space(self.params))
+
+    @property
+    def deterministic(self) -> bool:
+        return False
+
+    def init(self, key: Key[Array, ""]) -> None:
+        return None
+
+    def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
+        numbers = jnp.arange(self.episodes, dtype=jnp.int32)
+        returns = jax.vmap(jax.vmap(fuse(partial(self._episode, key)), (None, 0)), (0, None))(
+            genomes, numbers
+        )
+        return Scores(ordered_mean(returns.T, self.episodes), {}), None
+
+    def _episode(self, key: Key[Array, ""], genome: Genomes, number: Array) -> Array:
+        act, memory = self._actor(genome)
+
+        def key_at(time: int | Array) -> Array:
+            return jax.random.fold_in(jax.random.fold_in(key, time), number)
+
+        def step(now: tuple[Any, ...]) -> tuple[Any, ...]:
+            time, _, total, observation, world, memory = now
+            action, memory = act(observation, memory)
+            # gymnax gives one flag for an episode's end before version 1.1, and two since.
+            observation, world, reward, *ends, _ = self.environment.step(
+                key_at(time), world, action, self.params
+            )
+            total += jnp.reshape(reward, ())
+            return time + 1, jnp.stack(ends).any(), total, observation, world, memory
+
+        reset = self.environment.reset(key_at(0), self.params)
+        start = widened(step, (jnp.int32(1), jnp.array(False), jnp.float32(0), *reset, memory))
+        last = self.steps or self.params.max_steps_in_episode
+        return lax.while_loop(
+            lambda now: (now[0] <= last) & ~now[1], lambda now: in_types_of(now, step(now)), start
+        )[2]
+
+    def _actor(self, genome: Genomes) -> tuple[Callable[[Any, Any], tuple[Any, Any]], Any]:
+        if policy := self.policy:
+            return lambda observation, _: (result_of(policy, genome, observation), None), None
+        if not isinstance(genome, Graphs):
+            raise TypeError("these genomes are no NEAT networks, so Gymnax needs a policy")
+        if (genome.inputs, genome.outputs) != (self.inputs, self.outputs):
+            raise ValueError(
+                f"the environment needs {self.inputs} inputs and {self.outputs} outputs, but the "
+                f"networks have {genome.inputs} and {genome.outputs}"
+            )
+        circuit, space = build_circuit(genome), self.environment.action_space(self.params)
+
+        def act(observation: Any, values: Array) -> tuple[Array, Array]:
+            inputs = jnp.concatenate([jnp.ravel(one) for one in jax.tree.leaves(observation)])
+            values = circuit.update(inputs.astype(jnp.float32), values)
+            return action_of(circuit.outputs(values), space), values
+
+        return act, circuit.at_rest()
