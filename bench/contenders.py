@@ -12,12 +12,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from dense import dense_fitness
+from mtevo_jax.presets.grid_study import GridCondition
 from timing import MAX_GENERATIONS, ROUNDS, Loop, Timing
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.stage import advance, begin_stage
-from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.worlds.grid.rules import SENSES
 
 YARDSTICK_SECONDS = 45

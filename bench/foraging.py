@@ -7,13 +7,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from mtevo_jax.presets.forage_study import ForageCondition
 from timing import REPEATS, Timing
 
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Scores
 from mtevo_jax.engine.stage import StageState, step
-from mtevo_jax.presets.forage_study import ForageCondition
 
 CONDITION = ForageCondition.model_validate({"name": "middle levels"})
 STEPS = CONDITION.neat.population * CONDITION.arena.steps

@@ -13,10 +13,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from mtevo_jax.api.loading import PRESETS, load_study
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import first_state
 from mtevo_jax.engine.stage import begin_stage, step
-from mtevo_jax.presets.catalogue import PRESETS, load_study
 from mtevo_jax.runner.preflight import each_program
 
 RUNS = 30

@@ -6,7 +6,7 @@ from typing import Any
 
 from commands import as_text, run
 
-from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.api.loading import load_study
 
 __all__ = ["as_text", "measure"]
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mtevo_jax.presets.grid_report import paper
-from mtevo_jax.presets.grid_report.evidence import MEASURES, VALIDATION, Evidence
+from mtevo_jax.papers.nicolay import values as paper
 from mtevo_jax.report.document import Cell, Table
 from mtevo_jax.report.exports import as_csv
 from mtevo_jax.report.paired import pairs_to_compare
@@ -16,6 +15,7 @@ from mtevo_jax.report.statistics import Estimate, mean_estimate
 from mtevo_jax.report.style import colour, legend_below, new_figure, panels
 from mtevo_jax.report.wording import interval_cells
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.worlds.grid.report.data import MEASURES, VALIDATION, Evidence
 
 STUDIES = {
     "replication": "Our defaults",

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
-
 from mtevo_jax.presets.forage_report import paper as heinerman
 from mtevo_jax.presets.grid_report import paper as nicolay
-from mtevo_jax.presets.grid_report.evidence import VALIDATION
+
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.paired import sign_test
 from mtevo_jax.report.statistics import Estimate, corrected, student_test
 from mtevo_jax.report.verdicts import Claim, jointly, judge
+from mtevo_jax.worlds.grid.report.data import VALIDATION
 
 HERE = Path(__file__).parent
 # The widest gap in quality that Nicolay et al. call no difference: their Table 2's.

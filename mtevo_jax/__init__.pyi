@@ -3,6 +3,7 @@ from .api.parts import grid_ga as grid_ga
 from .api.parts import grid_problem as grid_problem
 from .api.parts import key as key
 from .api.parts import neat_evolver as neat_evolver
+from .api.parts import network_decoder as network_decoder
 from .api.parts import save_network as save_network
 from .api.parts import vector_ga as vector_ga
 from .api.results import Results as Results
@@ -44,7 +45,7 @@ from .inputs.errors import ConformanceError as ConformanceError
 from .inputs.errors import InputError as InputError
 from .kernel.fusing import fuse as fuse
 from .networks.graph.decoding import GraphDecoder as GraphDecoder
-from .networks.threshold.decoding import ThresholdDecoder as ThresholdDecoder
+from .networks.threshold.genomes import ThresholdDecoder as ThresholdDecoder
 from .networks.threshold.genomes import from_weights as from_weights
 from .runner.workers import WorkError as WorkError
 from .worlds.grid.own_tasks import GridTask as GridTask

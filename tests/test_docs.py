@@ -10,7 +10,7 @@ import sys
 import pytest
 
 import mtevo_jax
-from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support.samples import ROOT
 

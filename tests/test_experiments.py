@@ -3,10 +3,10 @@ import sys
 
 import pandas as pd
 import pytest
+from mtevo_jax.presets.grid_study import GridStudy
 
 from experiments import verdicts
-from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.presets.grid_study import GridStudy
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.verdicts import judge
 from mtevo_jax.results.manifest import Manifest
 from tests.support.samples import ROOT

@@ -21,7 +21,7 @@ def test_a_preset_runs_from_the_wheel_in_an_empty_folder(tmp_path):
 
     assert python("-c", "import mtevo_jax; print(mtevo_jax.__file__)").startswith(str(site))
     assert "setting-50" in python(
-        "-c", "from mtevo_jax.presets.catalogue import *; print(load_study('screening'))"
+        "-c", "from mtevo_jax.api.loading import *; print(load_study('screening'))"
     )
     small = ["--only", "joint", "--replicates", "1", "--generations", "1"]
     assert "joint" in python("-m", "mtevo_jax", "run", "curriculum", *small)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import mtevo_jax
-from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.api.loading import load_study
 from tests.support.samples import read
 from tests.support.studies import STORED, Here, assert_same_results
 

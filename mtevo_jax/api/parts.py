@@ -1,44 +1,43 @@
 """Our problems and evolvers, from the same settings that a study takes."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from jax.tree_util import Partial
 from jaxtyping import Array
 
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.protocols import Evolver, Problem
-from mtevo_jax.engine.migration import Migrating
 from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm
 from mtevo_jax.evolvers.ga.selection import tournament
-from mtevo_jax.evolvers.neat.algorithm import NEAT
-from mtevo_jax.evolvers.neat.rates import rates_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.validation import validate
-from mtevo_jax.networks.graph.conversion import to_file_data
-from mtevo_jax.networks.graph.file import GraphNetwork
+from mtevo_jax.networks.arrays import ArrayNetworks
+from mtevo_jax.networks.ctrnn.encoding import CTRNN
+from mtevo_jax.networks.ctrnn.rule import LeakyIntegrators
+from mtevo_jax.networks.dense.encoding import Dense
+from mtevo_jax.networks.dense.rule import Perceptron
+from mtevo_jax.networks.encoding import Encoding
+from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.networks.graph.encoding import Graph
 from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.threshold.encoding import Threshold
 from mtevo_jax.networks.threshold.genomes import Networks
 from mtevo_jax.networks.vectors import RandomVectors, gaussian_mutation, uniform_crossover
-from mtevo_jax.presets.forage_study import ForageCondition
-from mtevo_jax.presets.grid_evolvers import make_ga
-from mtevo_jax.presets.grid_runs import random_networks, training_problem
-from mtevo_jax.presets.grid_study import GridCondition
-from mtevo_jax.presets.parts import topology
+from mtevo_jax.registry import CATALOGUE
 from mtevo_jax.results.writing import write_whole
+from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.keys import full_key, nested
-from mtevo_jax.study.settings import Condition
-from mtevo_jax.worlds.foraging.network import Forager
-from mtevo_jax.worlds.foraging.problem import FreshForaging, OnlineForaging
-from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS
-from mtevo_jax.worlds.foraging.state import rules_of
-from mtevo_jax.worlds.grid.evaluation import to_file_data as grid_file_data
-from mtevo_jax.worlds.grid.network import Network
-from mtevo_jax.worlds.grid.suite import draw_suite
-
-C = TypeVar("C", bound=Condition)
+from mtevo_jax.study.parts import Brief
+from mtevo_jax.study.reading import read_condition
+from mtevo_jax.study.schema import Schema
+from mtevo_jax.worlds.foraging.settings import ROBOT as FORAGER
+from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS, ForagingRules
+from mtevo_jax.worlds.grid.network import ROBOT as GRID_ROBOT
+from mtevo_jax.worlds.grid.network import GridRules
+from mtevo_jax.worlds.grid.rules import grid_ports
 
 
 def key(seed: int) -> Array:
@@ -53,9 +52,8 @@ def grid_problem(
 
     The settings are a study's, without their table: `rows=30`, `scenario="fresh"`, `heights=...`.
     """
-    condition = _condition(GridCondition, "grid_problem", task, settings, FOR_A_GRID_PROBLEM)
-    suite = draw_suite(condition.arena, seed, replicate)
-    return training_problem(condition, suite, condition.stages[0].task)
+    condition = _condition("grid", "grid_problem", task, settings, FOR_A_GRID_PROBLEM)
+    return condition.world.course(condition.workload, seed, replicate).problems[0]
 
 
 def grid_ga(*, inputs: int = 17, noisy: bool = False, **settings: Any) -> Evolver:
@@ -63,19 +61,16 @@ def grid_ga(*, inputs: int = 17, noisy: bool = False, **settings: Any) -> Evolve
 
     `inputs` is above 17 for a task with senses of its own. `noisy` suits fresh scenarios.
     """
-    condition = _condition(GridCondition, "grid_ga", "both", settings, FOR_A_GA)
-    sample = random_networks(condition, "both", inputs - 17)
-    return make_ga(condition.ga, sample, condition.robots, condition.migration, noisy=noisy)
+    condition = _condition("grid", "grid_ga", "both", settings, FOR_A_GA)
+    brief = Brief(condition.common, condition.network, grid_ports(inputs), noisy, seed=0)
+    return condition.algorithm.build(brief).evolver
 
 
 def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
-    """Fresh trials: `trials=4`, `steps=500`. For `mode="on-line"`, give `population` too."""
+    """Fresh trials: `trials=4`, `steps=500`. Or `mode="on-line"`, with `robots=4`."""
     given = {"mode": "fresh"} | settings
-    condition = _condition(ForageCondition, "foraging_problem", task, given, FOR_FORAGING)
-    rules = rules_of(condition.arena, condition.stages[0].task)
-    if condition.evaluation.mode == "fresh":
-        return FreshForaging(rules, condition.evaluation.trials)
-    return OnlineForaging(rules, Islands(condition.neat.population, condition.robots))
+    condition = _condition("foraging", "foraging_problem", task, given, FOR_FORAGING)
+    return condition.world.course(condition.workload, 0, 0).problems[0]
 
 
 def neat_evolver(
@@ -85,11 +80,21 @@ def neat_evolver(
 
     Inside a JAX transformation a genome can gain only `spare_nodes` nodes.
     """
-    condition = _condition(ForageCondition, "neat_evolver", "deliver", settings, FOR_NEAT)
-    robots, rates = Islands(condition.neat.population, condition.robots), rates_of(condition.neat)
+    condition = _condition("foraging", "neat_evolver", "deliver", settings, FOR_NEAT)
     room = {"spare_links": 3 * spare_nodes + 8, "spare_innovations": 2 * spare_nodes + 4}
-    evolver = NEAT(rates, robots, inputs, outputs, spare_nodes, **room)
-    return Migrating(evolver, robots, topology(condition.migration))
+    neat: Any = condition.algorithm
+    ports = Ports.numbered(inputs, outputs)
+    return neat.evolver_for(condition.common, ports, spare_nodes=spare_nodes, **room)
+
+
+def network_decoder(kind: str, inputs: int, outputs: int, **settings: Any) -> Any:
+    """Vectors of its `size` as networks of that kind: `layers=[16, 16]`, `hidden=4`."""
+    try:
+        model = CATALOGUE.encoding(kind)
+    except ValueError as error:
+        raise InputError(f"network_decoder: {error}") from None
+    encoding = validate(model, {"kind": kind} | settings, "network_decoder", {"may_import": True})
+    return encoding.decoder(Ports.numbered(inputs, outputs))
 
 
 def vector_ga(
@@ -113,20 +118,34 @@ def vector_ga(
 
 
 def save_network(genome: Genomes, path: str | Path, **rules: Any) -> None:
-    """One grid or NEAT network as a file. `rules` are its optional keys, where not the usual."""
-    if not isinstance(genome, Networks | Graphs):
-        raise InputError(
-            f"save_network takes a grid or NEAT network, not a {type(genome).__name__}."
-        )
-    if (genome.thresholds.ndim - 1 if isinstance(genome, Networks) else genome.node_count.ndim) > 0:
+    """One network as a file. `rules` are its optional keys, where not the usual."""
+    encoding, axes = _encoding_of(genome)
+    if axes > 0:
         raise InputError("save_network takes one network, such as champion.genomes, not many.")
+    assert encoding.file is not None
+    data = encoding.file_data(genome) | rules
+    if (genome.inputs, getattr(genome, "outputs", WHEELS)) == (SENSES, WHEELS):
+        SavedNetwork("save_network", data).read(encoding.file, ForagingRules, FORAGER)
+        data |= {"world": "foraging"} if isinstance(genome, Networks) else {}
+    elif isinstance(genome, Networks) or rules:
+        SavedNetwork("save_network", data).read(encoding.file, GridRules, GRID_ROBOT)
+    write_whole(Path(path), encoding.file_text(data))
+
+
+def _encoding_of(genome: Genomes) -> tuple[Encoding, int]:
+    """Its kind, and how many axes of networks it has."""
     if isinstance(genome, Networks):
-        text = Network(**grid_file_data(genome), **rules).to_json()
-    elif (genome.inputs, genome.outputs) == (SENSES, WHEELS):
-        text = Forager(**to_file_data(genome), **rules).to_json()
-    else:
-        text = GraphNetwork(**to_file_data(genome)).model_dump_json(exclude_none=True)
-    write_whole(Path(path), text)
+        return Threshold(kind="threshold"), genome.thresholds.ndim - 1
+    if isinstance(genome, Graphs):
+        return Graph(kind="graph"), genome.node_count.ndim
+    if isinstance(genome, ArrayNetworks) and isinstance(genome.rule, Perceptron):
+        return Dense(kind="dense"), genome.arrays["biases_0"].ndim - 1
+    if isinstance(genome, ArrayNetworks) and isinstance(genome.rule, LeakyIntegrators):
+        return CTRNN(kind="ctrnn"), genome.arrays["biases"].ndim - 1
+    raise InputError(
+        "save_network takes a threshold, graph, dense or CTRNN network, not a "
+        f"{type(genome).__name__}."
+    )
 
 
 FOR_A_GRID_PROBLEM = ("arena", "task_weights", "tasks", "mixes", "network.updates_per_step")
@@ -136,8 +155,10 @@ FOR_NEAT = ("neat", "robots", "migration")
 
 
 def _condition(
-    model: type[C], caller: str, task: str, settings: dict[str, Any], takes: tuple[str, ...]
-) -> C:
+    world: str, caller: str, task: str, settings: dict[str, Any], takes: tuple[str, ...]
+) -> Condition:
+    schema = Schema(CATALOGUE, CATALOGUE.world(world))
+    model = schema.flat_model([schema.algorithm_of({})])
     flat = {}
     for given, value in settings.items():
         try:
@@ -148,4 +169,4 @@ def _condition(
             raise InputError(f"{caller} takes no {given}, only settings of {', '.join(takes)}.")
         flat[name] = value
     table = nested(flat) | {"name": caller, "stages": [task]}
-    return validate(model, table, caller, {"may_import": True})
+    return read_condition(schema, table, caller)

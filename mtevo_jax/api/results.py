@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mtevo_jax.presets.catalogue import stored_study
+from mtevo_jax.api.loading import stored_study
 from mtevo_jax.results.access import reading
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study.settings import Study
+from mtevo_jax.study.study import Study
 from mtevo_jax.study.variation import varied_settings
 
 if TYPE_CHECKING:  # slow to import, and a command that only trains does not need it
@@ -27,7 +27,9 @@ class Results:
 
         conditions = self._study.conditions
         names, study = [c.name for c in conditions], self._study
-        runs = read_runs(ResultsFolder(self.path), names, study.scores, study.more_scores)
+        runs = read_runs(
+            ResultsFolder(self.path), names, study.world_type.scores, study.more_scores
+        )
         settings = varied_settings(conditions)
         return runs.assign(**{key: runs.condition.map(values) for key, values in settings.items()})
 

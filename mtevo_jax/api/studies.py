@@ -6,10 +6,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from mtevo_jax.api.loading import link_code, load_study, paper_of, stored_study
 from mtevo_jax.api.progress import ProgressDisplay, say
 from mtevo_jax.api.results import Results
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.catalogue import REPORTS, load_study, stored_study
 from mtevo_jax.results.access import check_writable, reading
 from mtevo_jax.results.folder import REPORT_FOLDERS, RUN_FOLDERS, ResultsFolder, Row
 from mtevo_jax.runner.analyses import run_analyses
@@ -20,7 +20,7 @@ from mtevo_jax.runner.identity import check_code
 from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.shrinking import run_in_what_fits
 from mtevo_jax.runner.workers import Backend
-from mtevo_jax.study.settings import Study
+from mtevo_jax.study.study import Study
 
 CHAMPIONS_ANALYSED = 10
 MAX_FILES_NAMED = 20
@@ -51,7 +51,7 @@ def run_study(
     backend = training_backend(loaded, folder, device, workers, client, second_phase=second_phase)
     train(loaded, folder, backend, second_phase=second_phase)
     if report:
-        report_on(folder, find_backend(device, workers, client))
+        report_on(folder, find_backend(device, workers, client), given=loaded)
     return Results(folder.path)
 
 
@@ -97,7 +97,7 @@ def training_backend(
 ) -> Backend:
     """Here `auto` is the device that the forecast finds faster for this study."""
     backend = find_backend(device, workers, client)
-    if any(condition.own_code for condition in study.conditions):
+    if any(condition.has_foreign_code for condition in study.conditions):
         folder.check_writable(RUN_FOLDERS)
         # Here too, so that a dry run refuses the folder that a run would.
         if combine(study, folder) is not study:
@@ -116,34 +116,42 @@ def train(
         return run_in_what_fits(study, folder, backend, display, second_phase=second_phase)
 
 
-def report_on(folder: ResultsFolder, backend: Backend, champions: int = CHAMPIONS_ANALYSED) -> Path:
+def report_on(
+    folder: ResultsFolder,
+    backend: Backend,
+    champions: int = CHAMPIONS_ANALYSED,
+    given: Study | None = None,
+) -> Path:
+    """`given` is the study that has just run, whose code may then draw its champions."""
     with reading(folder.path):
         study = stored_study(folder)
+    if given is not None:
+        link_code(study, given)
     folder.check_writable(REPORT_FOLDERS)
     folder.lost.clear()  # what was lost before the study ran has been made anew
-    package = REPORTS[study.world]
+    world = resolve_name(study.world_type.report)
     with folder.locked():
-        evidence = resolve_name(f"{package}.evidence:Evidence").read(folder, study)
-        if evidence.runs.empty and folder.report_path.exists():
+        data = world.data.read(folder, study, paper_of(study))
+        if data.runs.empty and folder.report_path.exists():
             raise InputError(
                 f"{folder.path} holds no finished run, so its report.html is left as it is. Run "
                 "the study's command again."
             )
-        if not evidence.runs.empty and not folder.table_path.exists():
+        if not data.runs.empty and not folder.table_path.exists():
             folder.write_table(folder.recorded_rows(c.name for c in study.conditions))
-        if evidence.unfinished:
-            say(evidence.unfinished)
-        agenda = resolve_name(f"{package}.agenda:Agenda")(evidence, champions)
-        if missing := [analysis for analysis in agenda.analyses if not analysis.is_stored()]:
+        if data.unfinished:
+            say(data.unfinished)
+        jobs = world.jobs(data, champions)
+        if missing := [analysis for analysis in jobs.analyses if not analysis.is_stored()]:
             say(f"Analysing: {len(missing)} to do.")
             run_analyses(missing, backend)
 
         say("Writing the report.")
         # Plotting and statistics are slow to import, and a refusal should not wait for them.
+        from mtevo_jax.report.assembly import build_report
         from mtevo_jax.report.page import write_page
 
-        report = resolve_name(f"{package}.assembly:build_report")(evidence, agenda.gaps)
-        write_page(report, folder.report_path)
+        write_page(build_report(world, data, jobs.gaps), folder.report_path)
     _name_lost_files(folder)
     return folder.report_path
 

@@ -12,9 +12,7 @@ from typer import Argument, Option
 from mtevo_jax import __version__
 from mtevo_jax.inputs.errors import InputError
 
-PRESETS = ", ".join(
-    sorted(p.stem for p in Path(__file__).parents[1].glob("presets/studies/*.toml"))
-)
+PRESETS = ", ".join(sorted(p.stem for p in Path(__file__).parents[1].glob("papers/*/*.toml")))
 
 app = typer.Typer(
     add_completion=False,
@@ -30,14 +28,6 @@ class DeviceChoice(StrEnum):
     gpu = "gpu"
 
 
-class TaskChoice(StrEnum):
-    climb = "climb"
-    avoid = "avoid"
-    both = "both"
-    deliver = "deliver"
-    pick_up = "pick-up"
-
-
 Workers = Annotated[
     int | None, Option(metavar="N", min=1, help="Processes.  [default: one for each core]")
 ]
@@ -51,11 +41,17 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist
 NetworkFile = Annotated[Path, Argument(help="A network's JSON file.")]
 ScenarioFile = Annotated[Path | None, Argument(help="For a grid network: a scenario's JSON file.")]
 Task = Annotated[
-    TaskChoice | None,
-    Option(case_sensitive=False, help="A grid network needs one; a NEAT network has its own."),
+    str | None,
+    Option(help="In the grid, climb, avoid or both. A forager has its own: deliver or pick-up."),
 ]
 TrialSeed = Annotated[
-    int | None, Option(metavar="S", min=0, help="For a NEAT network: the seed.  [default: 0]")
+    int | None, Option(metavar="S", min=0, help="The seed of its trials, outside the grid.")
+]
+WorldCode = Annotated[
+    str | None, Option("--world", metavar="FILE.py:NAME", help="Your own world, if it is of one.")
+]
+KindCode = Annotated[
+    str | None, Option("--kind", metavar="FILE.py:NAME", help="Your own kind of network.")
 ]
 
 
@@ -142,15 +138,21 @@ def evaluate(
     trials: Annotated[
         int | None,
         Option(
-            metavar="N", min=1, max=10**7, help="For a NEAT network: fresh trials.  [default: 1000]"
+            metavar="N", min=1, max=10**7, help="Outside the grid.  [default: 1000 in foraging]"
         ),
+    ] = None,
+    world: WorldCode = None,
+    kind: KindCode = None,
+    study: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Score a run's champion as its study did, with its code."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a saved network, on a scenario or on fresh trials."""
-    from mtevo_jax.cli.evaluate import evaluate_command
+    from mtevo_jax.cli.networks import Arguments, evaluate_command
 
-    evaluate_command(network, scenario, task and task.value, trials, seed, as_json)
+    evaluate_command(Arguments(network, scenario, task, seed, world, kind, trials), study, as_json)
 
 
 @app.command()
@@ -159,6 +161,8 @@ def replay(
     scenario: ScenarioFile = None,
     task: Task = None,
     seed: TrialSeed = None,
+    world: WorldCode = None,
+    kind: KindCode = None,
     out: Annotated[
         list[Path] | None,
         Option(
@@ -170,10 +174,10 @@ def replay(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw and animate what a saved network does."""
-    from mtevo_jax.cli.replay import replay_command
+    from mtevo_jax.cli.networks import Arguments, replay_command
 
     outs = out or [Path("replay.png"), Path("replay.gif")]
-    replay_command(network, scenario, task and task.value, seed, outs, overwrite)
+    replay_command(Arguments(network, scenario, task, seed, world, kind), outs, overwrite)
 
 
 @app.command()

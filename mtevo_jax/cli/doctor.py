@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.manifest import current_versions
 from mtevo_jax.runner.devices import ENVIRONMENTS
 from mtevo_jax.runner.limits import usable_cores, usable_memory
 from mtevo_jax.runner.program_cache import use_program_cache
 
 if TYPE_CHECKING:
-    from mtevo_jax.presets.checkup import Checkup
+    from mtevo_jax.cli.checkup import Checkup
 
 VECTOR_INSTRUCTIONS = (
     "sse4.2",
@@ -41,9 +41,9 @@ def doctor_command(name_or_path: str | None) -> None:
     import jax
     import llvmlite.binding as llvm
 
+    from mtevo_jax.cli.checkup import fallbacks_of
     from mtevo_jax.inputs.blame import blaming
     from mtevo_jax.kernel.cpu import processor
-    from mtevo_jax.presets.checkup import fallbacks_of
 
     llvm_version = ".".join(map(str, llvm.llvm_version_info))
     versions = current_versions() | {"llvmlite": version("llvmlite"), "LLVM": llvm_version}
@@ -70,8 +70,8 @@ def doctor_command(name_or_path: str | None) -> None:
 def _check(device: Any) -> bool:
     import jax
 
+    from mtevo_jax.cli.checkup import check_foraging, check_grid
     from mtevo_jax.kernel.fusing import check_launch
-    from mtevo_jax.presets.checkup import check_foraging, check_grid
 
     print(f"\nKernels on {'one core' if device.platform == 'cpu' else device.device_kind}")
     fault = check_launch(device)

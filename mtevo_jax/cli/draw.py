@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.cli.outputs import STILLS, check_outs, still, write_out
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
@@ -11,10 +12,9 @@ from mtevo_jax.inputs.files import read_toml
 from mtevo_jax.inputs.notices import notices_on_stderr
 from mtevo_jax.inputs.rasters import SUFFIXES
 from mtevo_jax.inputs.validation import validate
-from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.presets.grid_study import GridStudy
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.suite import ArenaSettings, draw_suite
+from mtevo_jax.worlds.grid.world import GridWorld
 
 MAX_LAYOUTS = 12
 
@@ -36,7 +36,7 @@ def draw_command(source: str | None, danger: list[Path], outs: list[Path], overw
     def content(suffix: str) -> str | bytes:
         if suffix == ".json":
             return scenario.to_json()
-        from mtevo_jax.presets.grid_report.arena_drawing import draw_scenario
+        from mtevo_jax.worlds.grid.drawing import draw_scenario
 
         count = min(len(scenario.layouts), MAX_LAYOUTS)
         size = 4.5 if count == 1 else 0.6 + 2.1 * -(-count // 3), 5.5 if count == 1 else 7.5
@@ -65,9 +65,10 @@ def _scenario(source: str | None, danger: list[Path]) -> Scenario:
         )
     if suffix == ".json":
         return Scenario.load(source)
-    if not isinstance(study := load_study(source), GridStudy):
+    study = load_study(source)
+    if not isinstance(grid := study.conditions[0].world, GridWorld):
         raise InputError(f"{source} is not a study of the grid world, so it has no maps.")
-    return draw_suite(study.conditions[0].arena, study.seed, 0).training("both")
+    return draw_suite(grid.arena, study.seed, 0).training("both")
 
 
 def _is_toml(path: Path) -> bool:

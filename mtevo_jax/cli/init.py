@@ -3,9 +3,9 @@
 import shlex
 from pathlib import Path
 
+from mtevo_jax.api.loading import starter_files
 from mtevo_jax.cli.outputs import check_out, write_out
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.catalogue import starter_files
 from mtevo_jax.results.access import read_if_present
 
 

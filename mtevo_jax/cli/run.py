@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.api.studies import find_backend, folder_for, report_on, train, training_backend
 from mtevo_jax.cli.summary import forecast_lines, summary_table
 from mtevo_jax.inputs.errors import sentence
 from mtevo_jax.inputs.notices import notices_on_stderr
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.writing import WriteError
 from mtevo_jax.runner.cluster import connected
@@ -60,7 +60,8 @@ def run_command(
         print(summary_table(train(study, folder, backend, second_phase=not only), study, folder))
         print(f"\nResults: {folder.path}", flush=True)
         if report:
-            print(f"Report: {report_on(folder, find_backend(where.device, where.workers, client))}")
+            backend = find_backend(where.device, where.workers, client)
+            print(f"Report: {report_on(folder, backend, given=study)}")
 
 
 def report_command(path: Path, champions: int, where: Where) -> None:

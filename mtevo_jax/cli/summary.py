@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mtevo_jax.core.formatting import clock, counted
-from mtevo_jax.presets.score_columns import scored_columns
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.results.curves import read_histories
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.runner.forecast import Forecast
-from mtevo_jax.study.settings import Condition, Study
+from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.study import Study
 
 MAX_LINES = 200
 
@@ -25,17 +25,16 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
         by_condition[row["condition"]].append(row)
     conditions = {condition.name: condition for condition in study.conditions}
 
-    lines, failures = [["condition", "runs", *study.headline]], []
+    headline = study.world_type.headline
+    lines, failures = [["condition", "runs", *headline]], []
     for name, runs in by_condition.items():
         # A second phase's conditions are not among the study's, and have every score.
         condition = conditions.get(name)
-        scored = scored_columns(condition, study.headline) if condition else study.headline
+        scored = condition.scored_columns if condition else headline
         if failed := [run for run in runs if any(run[column] is None for column in scored)]:
             failures.append((name, failed))
         if len(lines) <= MAX_LINES:
-            cells = [
-                _cell([run[c] for run in runs]) if c in scored else "-" for c in study.headline
-            ]
+            cells = [_cell([run[c] for run in runs]) if c in scored else "-" for c in headline]
             lines.append([name, str(len(runs)), *cells])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]

@@ -1,5 +1,7 @@
 """Numbers as files and sentences show them."""
 
+import math
+import statistics
 from datetime import timedelta
 from typing import Any
 
@@ -25,3 +27,12 @@ def rounded_like(value: float, others: np.ndarray) -> float:
     limits = np.finfo(np.float32)
     fits = others.dtype != np.float64 and float(limits.tiny) <= abs(value) <= float(limits.max)
     return shortest(np.float32(value)) if fits else value
+
+
+def mean_score(scores: np.ndarray) -> float:
+    """NaN if any is invalid. Their sum may overflow, though each is finite."""
+    if not np.isfinite(scores).all():
+        return math.nan
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = scores.mean()
+    return shortest(mean) if np.isfinite(mean) else statistics.mean(map(shortest, scores.ravel()))

@@ -1,5 +1,6 @@
 """Any evolver, run separately on each of several islands."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -67,6 +68,17 @@ class Archipelago:
     def _keys(self, key: Key[Array, ""]) -> list[Any]:
         keys = draws.split(key, sum(self.counts))
         return [keys[sum(self.counts[:n]) :][:count] for n, count in enumerate(self.counts)]
+
+
+def split_among(
+    of_size: Callable[[int], Evolver], islands: Islands, topology: Callable[..., Array]
+) -> Evolver:
+    """An evolver for each island's share of one population. One island needs no wrapper."""
+    if islands.count == 1:
+        return of_size(islands.population)
+    sizes = Counter(islands.sizes.tolist())
+    apart = Archipelago([of_size(size) for size in sizes], tuple(sizes.values()))
+    return Migrating(apart, islands, topology)
 
 
 def on_islands(

@@ -75,11 +75,8 @@ def check_evolver(evolver: Any, problem: Any) -> None:
 def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[str]:
     """The checks that need no generation to be compiled. Gives the part scores' names."""
     name, key = type(evolver).__name__, draws.named_key(0, "check")
-    _check_part(evolver, ["init", "population", "rescore", "ask", "tell"])
+    scores = _check_problem_shapes(problem, first_genomes(evolver))
     state = _traced(evolver, "init", key)
-    population = _traced(evolver, "population", state)
-    _demand(isinstance(population, Population), f"{name}.population should give a Population.")
-    scores = _check_problem_shapes(problem, population.genomes)
     if not breeding:
         return list(scores.parts)
     state = _traced(evolver, "rescore", state, scores)
@@ -98,6 +95,18 @@ def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[s
     with blaming(f"an operator of {name}"):
         check_indices(evolver, problem)
     return list(scores.parts)
+
+
+def first_genomes(evolver: Any) -> Genomes:
+    """The shapes of its first population's genomes."""
+    _check_part(evolver, ["init", "population", "rescore", "ask", "tell"])
+    state = _traced(evolver, "init", draws.named_key(0, "check"))
+    population = _traced(evolver, "population", state)
+    _demand(
+        isinstance(population, Population),
+        f"{type(evolver).__name__}.population should give a Population.",
+    )
+    return population.genomes
 
 
 def _check_problem_shapes(problem: Any, genomes: Genomes) -> Scores:

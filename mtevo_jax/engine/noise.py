@@ -10,8 +10,10 @@ import jax
 from jaxtyping import Array, Key
 
 from mtevo_jax.core.compilation import depends_on_first
+from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.protocols import Evolver, Problem, recall, refresh
+from mtevo_jax.engine.one_by_one import unwrapped
 
 
 def with_fresh_scores(
@@ -30,6 +32,7 @@ def with_fresh_scores(
 
 def keeps_old_scores(key: Key[Array, ""], evolver: Evolver, state: Any) -> bool:
     """Whether a survivor's score can come from before its generation, other than by breeding."""
+    evolver = unwrapped(evolver)
     held = evolver.population(state).scores
     genomes = jax.eval_shape(evolver.ask, key, state)[0]
     count = len(jax.tree.leaves(genomes)[0])
@@ -41,3 +44,18 @@ def keeps_old_scores(key: Key[Array, ""], evolver: Evolver, state: Any) -> bool:
         return evolver.population(recall(evolver, told)).scores.fitness
 
     return depends_on_first(surviving, held, Population(genomes, new))
+
+
+def count_evaluations(evolver: Evolver, problem: Problem) -> tuple[int, int]:
+    """The genomes that are scored in a stage's generation 0, and in each later one."""
+    counts: list[int] = []
+
+    def trace(key: Key[Array, ""], evolver: Evolver) -> None:
+        state = evolver.init(key)
+        held = len(evolver.population(state).scores.fitness)
+        again = not problem.deterministic and keeps_old_scores(key, evolver, state)
+        asked = len(jax.tree.leaves(evolver.ask(key, state)[0])[0])
+        counts.extend([held, asked + (held if again else 0)])
+
+    jax.eval_shape(trace, named_key(0), unwrapped(evolver))
+    return counts[0], counts[1]

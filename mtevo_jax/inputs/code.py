@@ -8,8 +8,8 @@ import functools
 import inspect
 import io
 import uuid
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any, Self
 
 import cloudpickle
@@ -22,7 +22,8 @@ from pydantic import (
     model_validator,
 )
 
-from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.blame import result_of
+from mtevo_jax.inputs.errors import ConformanceError, InputError
 from mtevo_jax.inputs.importing import imported
 from mtevo_jax.inputs.model import Model, plain_key, plain_keys
 from mtevo_jax.inputs.validation import nearest
@@ -58,6 +59,11 @@ class Code(Model):
         fixed = {k: "float" if isinstance(v, float) else repr(v) for k, v in self.settings.items()}
         return self.code, self._pickled_code.token, tuple(sorted(fixed.items()))
 
+    @property
+    def is_loadable(self) -> bool:
+        """False for a name that was read from a results folder, until it is linked."""
+        return bool(self._pickled_code.content)
+
     def load(self) -> Any:
         if (token := self._pickled_code.token) not in _loaded:
             _loaded[token] = cloudpickle.loads(self._pickled_code.content)
@@ -67,16 +73,42 @@ class Code(Model):
         """Let a name that was read from a results folder load what `other` loads."""
         self._pickled_code = other._pickled_code
 
+    def with_settings(self, settings: Mapping[str, Any]) -> "Code":
+        """The same code, with those settings added or replaced."""
+        return self.model_copy(update=settings) if settings else self
+
+    def takes(self, name: str) -> bool:
+        """Whether it is a class or a function with a parameter of that name."""
+        return callable(made := self.load()) and name in _parameters(made)
+
+    def made(self, **offered: int) -> Any:
+        """The object that it names, or makes from its settings and what it takes of `offered`."""
+        if not callable(make := self.load()):
+            self.check_settings()
+            return make
+        self.check_settings(make)
+        taken = {name: value for name, value in offered.items() if self.takes(name)}
+        if is_dataclass(make) and "seed" in taken:  # a traced field has 32 bits, with a sign
+            taken["seed"] %= 2**31
+        return _made(make, **taken | self.settings)
+
+    def made_with(self, members: Sequence[str], role: str) -> Any:
+        """`made`, for an object that must have those members to fill that role."""
+        made = self.made()
+        if missing := [member for member in members if not hasattr(made, member)]:
+            raise ConformanceError(f"{self.code} lacks {', '.join(missing)}, which {role} needs.")
+        return made
+
     def settings_for(self, function: Callable[..., Any]) -> dict[str, Any]:
         """Those that it takes."""
-        parameters = inspect.signature(function).parameters
+        parameters = _parameters(function)
         takes_all = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
         return {k: v for k, v in self.settings.items() if takes_all or k in parameters}
 
     def check_settings(self, *functions: Callable[..., Any]) -> None:
         taken = {key for function in functions for key in self.settings_for(function)}
         for key in self.settings.keys() - taken:
-            known = [name for one in functions for name in inspect.signature(one).parameters]
+            known = [name for one in functions for name in _parameters(one)]
             raise InputError(f"{self.code} takes no setting {key!r}. {nearest(key, known)}")
 
     @model_validator(mode="wrap")
@@ -98,6 +130,19 @@ class Code(Model):
         code = read(table | {"code": label})
         code._pickled_code = pickled
         return code
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """A `@pytree` class's are those of its `__init__`, since its `__new__` takes anything."""
+    if isinstance(function, type) and is_dataclass(function):
+        return dict(list(inspect.signature(function.__init__).parameters.items())[1:])
+    return dict(inspect.signature(function).parameters)
+
+
+@functools.lru_cache(maxsize=64, typed=True)
+def _made(make: Any, /, **settings: Hashable) -> Any:
+    """Once, or each run would have functions of its own, and compile them again."""
+    return result_of(make, **settings)
 
 
 def _pickled_once(found: Any, name: str, context: dict[str, Any]) -> _PickledCode:

@@ -15,8 +15,18 @@ MAX_PROBLEMS_SHOWN = 5
 MAX_CHOICES_SHOWN = 25
 
 
-def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
-    """`source` is the file, or whatever else the message should blame."""
+def validate(
+    model: type[M],
+    data: Any,
+    source: str,
+    context: Any = None,
+    *,
+    keys: type[BaseModel] | None = None,
+) -> M:
+    """`source` is the file, or whatever else the message should blame.
+
+    `keys` is a model with the keys to suggest for an unknown one, if they are not `model`'s own.
+    """
     try:
         return model.model_validate(data, context=context)
     except ValidationError as error:
@@ -28,7 +38,7 @@ def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
         if cause not in lines and len(lines) == MAX_PROBLEMS_SHOWN:
             lines[()] = f"{source}: there are more problems than these."
             break
-        lines.setdefault(cause, f"{source}: {_describe(model, problem)}")
+        lines.setdefault(cause, f"{source}: {_describe(keys or model, problem)}")
     raise InputError("\n".join(lines.values()))
 
 

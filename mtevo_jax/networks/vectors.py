@@ -1,11 +1,15 @@
 """The GA's operators for genomes that are vectors of real numbers."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float32, Key, ScalarLike
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.sums import exactly, multiply
+from mtevo_jax.networks.sites import fold_over_sites
 
 
 @pytree
@@ -41,3 +45,57 @@ def gaussian_mutation(
     mutates = draws.unit(draws.words(whether_key, *genomes.shape)) < jnp.float32(rate)
     steps = jnp.float32(sd) * jax.random.normal(step_key, genomes.shape, jnp.float32)
     return jnp.where(mutates, genomes + steps, genomes)
+
+
+@pytree
+class ExactRandomVectors:
+    """`RandomVectors` whose every bit is the same on any device."""
+
+    length: int = static()
+
+    def __call__(self, key: Key[Array, ""], count: int) -> Float32[Array, "count length"]:
+        return _normal(draws.words(key, count, self.length))
+
+
+def perturb_each_gene(
+    key: Key[Array, ""],
+    genomes: Float32[Array, "count length"],
+    *,
+    rate: ScalarLike,
+    sd: ScalarLike,
+) -> Float32[Array, "count length"]:
+    """With probability `rate`, each gene takes a normal step. It is exact on any device."""
+
+    def perturb(genomes: Array, genes: Array, random_words: Array) -> Array:
+        return _perturbed(genomes, genes, random_words, jnp.float32(sd))
+
+    return fold_over_sites(key, rate, genomes.size, perturb, genomes, usual_rate=0.01)
+
+
+def perturb_one_gene(
+    key: Key[Array, ""],
+    genomes: Float32[Array, "count length"],
+    *,
+    rate: ScalarLike,
+    sd: ScalarLike,
+) -> Float32[Array, "count length"]:
+    """In each genome, with probability `rate`, one gene takes a normal step."""
+    count, length = genomes.shape
+    whether, which, how = draws.words(key, 3, count)
+    genes = jnp.arange(count, dtype=jnp.int32) * length + draws.below(which, length)
+    genes = jnp.where(draws.unit(whether) < jnp.float32(rate), genes, genomes.size)
+    return _perturbed(genomes, genes, how, jnp.float32(sd))
+
+
+def _perturbed(genomes: Array, genes: Array, random_words: Array, sd: ScalarLike) -> Array:
+    """`genes` count through the whole population. Those past its end are padding."""
+    steps = multiply(_normal(random_words), sd)
+    moved = genomes.ravel().at[genes].add(steps, mode="drop", wrap_negative_indices=False)
+    return moved.reshape(genomes.shape)
+
+
+@exactly
+def _normal(random_word: Array) -> Array:
+    """By Box and Muller's transform."""
+    size, angle = draws.halves(random_word)
+    return jnp.sqrt(-2 * jnp.log(size)) * jnp.cos(2 * math.pi * (angle - 0.5))

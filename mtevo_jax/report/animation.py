@@ -39,6 +39,11 @@ def record_gif(
                 figure.draw_artist(artist)
             frames.append(_photograph(canvas).quantize(palette=palette, dither=Image.Dither.NONE))
 
+    return as_gif(frames, seconds)
+
+
+def as_gif(frames: Sequence[Image.Image], seconds: float) -> bytes:
+    """It pauses on the last frame."""
     moves, file = len(frames) - 1, io.BytesIO()
     durations = [int(1000 * seconds / moves)] * moves + [PAUSE_MS]
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)

@@ -51,7 +51,7 @@ class Difference:
 
     @property
     def could_be_significant(self) -> bool:
-        """Tied pairs carry no evidence either way, so they do not count."""
+        """Tied pairs carry no data either way, so they do not count."""
         return self.wins + self.losses >= self.pairs_needed
 
 

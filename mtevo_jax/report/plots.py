@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter
 
 from mtevo_jax.report.scores import valid
 from mtevo_jax.report.statistics import Estimate
@@ -77,9 +76,6 @@ def draw_band(
     axes.fill_between(generations, low, high, color=shade, alpha=0.18, linewidth=0)
     marker = "o" if len(generations) == 1 else None
     (line,) = axes.plot(generations, median, color=shade, linestyle=dashes, marker=marker)
-    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.set_xlabel("Generation of the stage")
     return line
 
 

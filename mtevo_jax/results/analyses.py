@@ -1,5 +1,6 @@
 """Analyses as a results folder stores them: the result, and a digest of what it was made from."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,3 +30,26 @@ def load_analysis(path: Path) -> StoredAnalysis | None:
     # Version 0.2 and those before it wrote no checksum.
     is_intact = "checksum" not in data or data["checksum"] == json_checksum(stored.result)
     return stored if is_intact else None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`function(*arguments)` gives plain data, to be stored at `path`.
+
+    The function is named, as `module:name`, so that only workers import what it needs.
+    """
+
+    path: Path
+    function: str
+    arguments: tuple[Any, ...]  # plain data and pydantic models
+
+    def digest(self) -> str:
+        text = json.dumps(self.arguments, default=lambda model: model.model_dump())
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def is_stored(self) -> bool:
+        stored = load_analysis(self.path)
+        return stored is not None and stored.inputs == self.digest()
+
+    def store(self, result: Any) -> None:
+        StoredAnalysis(self.digest(), result).save(self.path)

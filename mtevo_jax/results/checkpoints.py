@@ -12,10 +12,11 @@ import json
 import string
 import zipfile
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow
@@ -148,3 +149,14 @@ class Checkpoints:
         for path in paths:
             del self._users[path]
             path.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A finished run, or else the checkpoint of one."""
+
+    replicate: int
+    checkpoint: Checkpoint | None = None
+    history: dict[str, np.ndarray] = field(default_factory=dict)
+    champions: Sequence[str] = ()  # the text of each stage's file
+    scores: Mapping[str, Any] = field(default_factory=dict)

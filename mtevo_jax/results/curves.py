@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.run import RunName
 
 POINTS = 120
 PERFECT = 1 - 1e-6
@@ -16,25 +17,40 @@ PERFECT = 1 - 1e-6
 @dataclass(frozen=True)
 class StageCurves:
     generations: Int[np.ndarray, " points"]
-    best: Float[np.ndarray, "runs points"]
+    columns: dict[str, Float[np.ndarray, "runs points"]]
     perfect_at: Float[np.ndarray, " runs"]  # the first generation with quality 1, or infinity
+
+    @property
+    def best(self) -> Float[np.ndarray, "runs points"]:
+        return self.columns["best"]
 
 
 def read_curves(
-    folder: ResultsFolder, condition: str, replicates: Sequence[int], lengths: Sequence[int]
+    folder: ResultsFolder,
+    runs: Sequence[RunName],
+    lengths: Sequence[int],
+    more_columns: Sequence[str] = (),
 ) -> tuple[list[StageCurves], int]:
     """A curve for each stage of these lengths, and how many histories could not be read."""
-    kept = [_spread(length) for length in lengths]
+    columns, kept = ["best", *more_columns], [_spread(length) for length in lengths]
     ends = np.cumsum(np.add(lengths, 1))
-    runs = []
-    for history in read_histories(folder, condition, replicates, ["best"], lengths):
-        stages = zip(np.split(history["best"], ends[:-1]), kept, strict=True)
-        runs.append([(stage[points], first_reaching(stage, PERFECT)) for stage, points in stages])
+    thinned: list[list[tuple[dict[str, np.ndarray], float]]] = [[] for _ in lengths]
+    for condition, replicate in runs:
+        for history in read_histories(folder, condition, [replicate], columns, lengths):
+            for stage, end, length, points in zip(thinned, ends, lengths, kept, strict=True):
+                own = {name: column[end - length - 1 : end] for name, column in history.items()}
+                at_points = {name: column[points] for name, column in own.items()}
+                stage.append((at_points, first_reaching(own["best"], PERFECT)))
     curves = [
-        StageCurves(points, *map(np.array, zip(*stage, strict=True)))
-        for points, stage in zip(kept, zip(*runs, strict=True), strict=False)
+        StageCurves(
+            points,
+            {name: np.array([run[name] for run, _ in stage]) for name in columns},
+            np.array([perfect_at for _, perfect_at in stage]),
+        )
+        for points, stage in zip(kept, thinned, strict=True)
+        if stage
     ]
-    return curves, len(replicates) - len(runs)
+    return curves, len(runs) - len(thinned[0])
 
 
 def _spread(length: int) -> np.ndarray:

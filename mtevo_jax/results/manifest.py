@@ -5,7 +5,7 @@ import platform
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,19 +15,19 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.validation import validate
 
-M = TypeVar("M", bound=BaseModel)
-
 FORMAT_VERSION = 3
 LIBRARIES = ("jax", "jaxlib", "numpy")
 
 
 class Program(BaseModel):
-    """What a condition with a user's own code computes."""
+    """What a condition with code from outside this package computes."""
 
     digests: list[str]  # of its first replicates
     traced_by: str  # a digest of JAX's version and of this package, on which the others depend
     x64: bool
     calls_python: bool = False  # and so does more than the digests cover
+    # Of each stage: the genomes that are scored in generation 0, and in each later one.
+    evaluations: list[tuple[int, int]] = []
 
 
 class Manifest(BaseModel):
@@ -55,13 +55,9 @@ class Manifest(BaseModel):
         return validate(cls, data, str(path))
 
     @property
-    def has_own_code(self) -> bool:
+    def has_foreign_code(self) -> bool:
         """It may say so of a study that has none, but is much quicker than reading the study."""
-        return '"code": ' in json.dumps(self.study)
-
-    def read_study(self, model: type[M], source: str) -> M:
-        """Validating fills in the settings that were added since the folder was written."""
-        return validate(model, self.study, source, {"attachments": dict(self.attachments)})
+        return bool(self.programs) or '"code": ' in json.dumps(self.study)
 
     def with_study(self, study: BaseModel) -> "Manifest":
         context: dict[str, Any] = {"attachments": {}}

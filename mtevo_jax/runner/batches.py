@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mtevo_jax.results.run import START, Position, RunName
 from mtevo_jax.runner.devices import Device
-from mtevo_jax.study.settings import Condition
+from mtevo_jax.study.condition import Condition
 
 Run = tuple[Condition, int]  # and its replicate
 
@@ -34,7 +34,7 @@ class Batch:
     @cached_property
     def parts(self) -> list["Batch"]:
         """Its runs by structure. Only a card's batch may have several, and each is then mapped."""
-        structures = {condition.name: programs_of(condition) for condition in self.conditions}
+        structures = {condition.name: condition.programs for condition in self.conditions}
         parts = [
             list(runs)
             for _, runs in itertools.groupby(self.runs, lambda run: structures[run[0].name])
@@ -47,7 +47,7 @@ class Batch:
 
     @cached_property
     def structure(self) -> tuple[Hashable, ...]:
-        return programs_of(self.runs[0][0])
+        return self.runs[0][0].programs
 
     @property
     def programs(self) -> set[Hashable]:
@@ -82,15 +82,11 @@ class Group:
         """Runs of equal cost go replicate by replicate, so that a batch needs few scenarios."""
         ordered: list[Run] = []
         for _, equals in itertools.groupby(
-            self.members, lambda member: (member[0], programs_of(member[1].condition))
+            self.members, lambda member: (member[0], member[1].condition.programs)
         ):
             runs = [(condition, n) for _, (condition, numbers) in equals for n in numbers]
             ordered += sorted(runs, key=lambda run: run[1])
         return split(ordered, self.width)
-
-
-def programs_of(condition: Condition) -> tuple[Hashable, ...]:
-    return tuple(condition.structure(stage) for stage in condition.stages)
 
 
 def make_groups(wanted: Sequence[Runs], device: Device, workers: int = 1) -> list[Group]:
@@ -99,7 +95,7 @@ def make_groups(wanted: Sequence[Runs], device: Device, workers: int = 1) -> lis
     for cost, runs in sorted(costed, key=lambda member: -member[0]):
         lengths = tuple(stage.generations for stage in runs.condition.stages)
         alone = runs.condition.name if runs.condition.is_opaque else None
-        alike.setdefault((programs_of(runs.condition), (lengths, alone)), []).append((cost, runs))
+        alike.setdefault((runs.condition.programs, (lengths, alone)), []).append((cost, runs))
 
     # With few runs, narrower batches give every worker some.
     share, groups = -(-sum(len(runs.replicates) for runs in wanted) // workers), []

@@ -8,7 +8,7 @@ from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner.devices import may_be_a_gpu
 from mtevo_jax.runner.forecast import STARTING_SECONDS, forecast
 from mtevo_jax.runner.machine import Machine
-from mtevo_jax.study.settings import Study
+from mtevo_jax.study.study import Study
 
 
 def faster_machine(
@@ -26,7 +26,7 @@ def faster_machine(
             return math.inf
         return found.seconds
 
-    is_known, on_cores = not study.conditions[0].is_opaque, seconds_on(cores)
+    is_known, on_cores = not study.world_type.is_opaque, seconds_on(cores)
     if is_known and on_cores < STARTING_SECONDS["gpu"]:
         return cores, f"Using the CPU: about {clock(on_cores)}, less than a GPU takes to start."
     card = Machine.find("auto", workers)

@@ -4,7 +4,7 @@ import itertools
 import reprlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,16 +15,16 @@ from mtevo_jax.results.names import file_name
 from mtevo_jax.runner.identity import check_code
 from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.workers import Backend
-from mtevo_jax.study.settings import Study
-
-S = TypeVar("S", bound=Study)
+from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.reading import read_stored
+from mtevo_jax.study.study import Study
 
 ABSENT = object()
 # A condition's tables that may gain and lose entries, since its stages name those that it uses.
 CATALOGUES = {"tasks", "mixes"}
 
 
-def combine(study: S, folder: ResultsFolder) -> S:
+def combine(study: Study, folder: ResultsFolder) -> Study:
     """The study with the folder's own conditions and replicates added; for a new folder, itself.
 
     It may add runs to a folder, but never stand in for runs that were made another way.
@@ -38,17 +38,26 @@ def combine(study: S, folder: ResultsFolder) -> S:
 
     names = {"name": study.name, "world": study.world}
     _refuse_differences(folder, {key: manifest.study.get(key) for key in names}, names)
-    stored = manifest.read_study(type(study), str(folder.manifest_path))
+    stored = read_stored(study.catalogue, manifest, str(folder.manifest_path))
     old, new = ({c.name: c for c in one.conditions} for one in (stored, study))
     free = {"replicates": None}
     there, here = (dict(one) | free for one in (stored, study))
     there["conditions"], here["conditions"] = _in_both(old, new)
+    # A table that only one of them has, or has for another kind of network, is no difference.
+    alike = [
+        key
+        for key, table in stored.defaults.items()
+        if type(study.defaults.get(key)) is type(table)
+    ]
+    there, here = (
+        {k: one.defaults[k] for k in alike} | rest for one, rest in ((stored, there), (study, here))
+    )
     _refuse_differences(folder, there, here)
     return stored.replaced(
         f"this study, added to {folder.path}",
         replicates=max(stored.replicates, study.replicates),
         conditions=list((old | new).values()),
-    )
+    ).read_with(study.catalogue, study.defaults | stored.defaults)
 
 
 def default_folder(study: Study, parent: Path, backend: Backend | None = None) -> ResultsFolder:
@@ -86,11 +95,15 @@ def _differences(stored: Any, asked: Any, place: str) -> Iterator[str]:
     if isinstance(stored, Code) and isinstance(asked, Code):
         # Its name may change. What it computes is compared apart.
         yield from _differences(stored.settings, asked.settings, place)
-    elif isinstance(stored, BaseModel) and isinstance(asked, BaseModel):
-        there, here = dict(stored), dict(asked)
+    elif isinstance(stored, Condition) and isinstance(asked, Condition):
+        there, here = stored.settings(), asked.settings()
         for key in there.keys() & CATALOGUES:
             there[key], here[key] = _in_both(there[key], here[key])
+        # First, since the other settings of another evolver or network differ too.
+        yield from _differences(there["evolver"], here["evolver"], f"{place}.evolver")
         yield from _differences(there, here, place)
+    elif isinstance(stored, BaseModel) and isinstance(asked, BaseModel):
+        yield from _differences(dict(stored), dict(asked), place)
     elif isinstance(stored, dict) and isinstance(asked, dict):
         for key in stored | asked:
             pair = stored.get(key, ABSENT), asked.get(key, ABSENT)

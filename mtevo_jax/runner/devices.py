@@ -13,7 +13,7 @@ from mtevo_jax.runner.limits import usable_memory
 from mtevo_jax.runner.program_cache import use_program_cache
 
 if TYPE_CHECKING:
-    from mtevo_jax.study.settings import Condition
+    from mtevo_jax.study.condition import Condition
 
 WORKER_BYTES = 600 * 2**20  # JAX, and a few compiled programs
 PARENT_BYTES = 300 * 2**20  # of the process that hands the work out

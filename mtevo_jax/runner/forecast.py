@@ -13,7 +13,7 @@ from mtevo_jax.runner.batches import Group, make_groups
 from mtevo_jax.runner.devices import WORKER_BYTES, Device
 from mtevo_jax.runner.schedule import check_can_run, finished_rows, missing_runs
 from mtevo_jax.runner.workers import Backend
-from mtevo_jax.study.settings import Study
+from mtevo_jax.study.study import Study
 
 # For a worker to start. One on a card also sets it up, and checks that kernels run there.
 STARTING_SECONDS = {"cpu": 3.0, "gpu": 12.0}

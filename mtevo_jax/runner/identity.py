@@ -1,33 +1,21 @@
 """One condition, one program: refuse to add to runs that other code made."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from mtevo_jax.inputs.blame import blaming
 from mtevo_jax.inputs.errors import ConformanceError, InputError, OtherResults
-from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, Saved
+from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, Saved, StoredRun
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.manifest import Manifest, Program
 from mtevo_jax.results.run import RunName
 from mtevo_jax.runner.devices import own_device
 from mtevo_jax.runner.preflight import preflight
 from mtevo_jax.runner.workers import Backend, do_all
-from mtevo_jax.study.settings import Condition, Study
-
-
-@dataclass(frozen=True)
-class StoredRun:
-    """A finished run, or else the checkpoint of one."""
-
-    replicate: int
-    checkpoint: Checkpoint | None = None
-    history: dict[str, np.ndarray] = field(default_factory=dict)
-    champions: Sequence[str] = ()  # the text of each stage's file
-    scores: Mapping[str, Any] = field(default_factory=dict)
+from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.reading import read_stored
+from mtevo_jax.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -46,9 +34,9 @@ class Replay:
 
 
 def programs_of_study(study: Study, backend: Backend) -> dict[str, Program]:
-    """What its conditions with a user's code compute. A fault raises a `ConformanceError`."""
+    """What its conditions with foreign code compute. A fault raises a `ConformanceError`."""
     known = study.code_memo.programs
-    own = [condition for condition in study.conditions if condition.own_code]
+    own = [condition for condition in study.conditions if condition.has_foreign_code]
     known |= preflight([one for one in own if one.name not in known], study, backend)
     return {condition.name: known[condition.name] for condition in own}
 
@@ -59,9 +47,9 @@ def check_code(study: Study, folder: ResultsFolder, backend: Backend) -> dict[st
     The settings of the two are known to agree. Gives the programs for the folder to record.
     """
     programs, manifest = programs_of_study(study, backend), folder.manifest()
-    if manifest is None or not (programs or manifest.has_own_code):
+    if manifest is None or not (programs or manifest.has_foreign_code):
         return programs
-    stored = manifest.read_study(type(study), str(folder.manifest_path))
+    stored = read_stored(study.catalogue, manifest, str(folder.manifest_path))
     conditions = list(_with_todays_code(stored, study))
     begun = _runs_begun(folder, conditions)
     conditions = [condition for condition in conditions if condition.name in begun]
@@ -96,9 +84,11 @@ def _with_todays_code(stored: Study, study: Study) -> Iterator[Condition]:
     asked, library = {one.name: one for one in study.conditions}, study.code_library()
     for condition in stored.conditions:
         if condition.name in asked:
-            if condition.own_code or asked[condition.name].own_code:
+            if condition.has_foreign_code or asked[condition.name].has_foreign_code:
                 yield asked[condition.name]
-        elif condition.own_code and all(code.code in library for code in condition.own_code):
+        elif condition.has_foreign_code and all(
+            code.code in library for code in condition.own_code
+        ):
             for code in condition.own_code:
                 code.link_to(library[code.code])
             yield condition

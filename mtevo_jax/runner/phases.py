@@ -17,7 +17,7 @@ from mtevo_jax.runner.identity import check_code, programs_of_study
 from mtevo_jax.runner.schedule import Work, check_can_run, finished_rows, missing_runs, plan_work
 from mtevo_jax.runner.turns import OutOfMemory, TurnResult, UnfitCheckpoint
 from mtevo_jax.runner.workers import Backend, Dispatch, WorkError
-from mtevo_jax.study.settings import Study
+from mtevo_jax.study.study import Study
 
 
 class Watcher(Protocol):

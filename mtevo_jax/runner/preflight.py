@@ -6,11 +6,12 @@ from functools import partial
 from itertools import islice
 
 from mtevo_jax.inputs.blame import blaming
+from mtevo_jax.inputs.errors import InputError, sentence
 from mtevo_jax.results.manifest import Program
-from mtevo_jax.runner.batches import programs_of
 from mtevo_jax.runner.devices import own_device
 from mtevo_jax.runner.workers import Backend, do_all
-from mtevo_jax.study.settings import Condition, Study
+from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.study import Study
 
 MAX_CHECKED = 12  # programs whose parts get every check; the others are only traced
 MAX_SAMPLED_RUNS = 16  # whose data go into the digests, besides each condition's first
@@ -37,7 +38,7 @@ def preflight(
     """What each condition computes. A fault in the code raises a `ConformanceError`."""
     alike: dict[object, list[Condition]] = {}
     for condition in conditions:
-        alike.setdefault(programs_of(condition), []).append(condition)
+        alike.setdefault(condition.programs, []).append(condition)
     checked = {condition.name for condition in each_program(conditions)}
     replicates = min(study.replicates, 1 + MAX_SAMPLED_RUNS // max(len(conditions), 1))
     jobs = [
@@ -54,27 +55,39 @@ def preflight(
 def each_program(conditions: Sequence[Condition]) -> Iterator[Condition]:
     """Those that bring a program that no earlier one has, up to a limit."""
     met: set[object] = set()
-    new = (condition for condition in conditions if not met.issuperset(programs_of(condition)))
+    new = (condition for condition in conditions if not met.issuperset(condition.programs))
     for condition in islice(new, MAX_CHECKED):
-        met.update(programs_of(condition))
+        met.update(condition.programs)
         yield condition
 
 
 def _trace(job: Preflight, platform: str) -> dict[str, Program]:
     own_device(platform)
     from mtevo_jax.engine.conformance import check_shapes
+    from mtevo_jax.engine.one_by_one import unwrapped
     from mtevo_jax.kernel.digests import Digester
+    from mtevo_jax.runner.plan import RunPlan
     from mtevo_jax.runner.programs import program_of
 
     programs, digester = {}, Digester()
     for number, condition in enumerate(job.conditions):
         with blaming(f"the condition {condition.name}"):
-            plans = [condition.plan(job.seed, replicate) for replicate in range(job.replicates)]
+            plans = [
+                RunPlan.of(condition, job.seed, replicate) for replicate in range(job.replicates)
+            ]
             if number == 0 and job.checks_the_first:
-                for evolver, stage in zip(plans[0].evolvers, plans[0].stages, strict=True):
+                evolvers = map(unwrapped, plans[0].evolvers)
+                for evolver, stage in zip(evolvers, plans[0].stages, strict=True):
                     parts = check_shapes(evolver, stage.problem)
                 for problem in plans[0].held_out:
                     check_shapes(evolver, problem, breeding=False)
-                condition.check_parts(parts)
+                _check_front(condition, parts)
             programs[condition.name] = program_of(plans, digester)
     return programs
+
+
+def _check_front(condition: Condition, parts: list[str]) -> None:
+    try:
+        condition.check_front(parts)
+    except ValueError as error:
+        raise InputError(sentence(error)) from None

@@ -9,11 +9,13 @@ from typing import Any
 import jax
 
 from mtevo_jax.core import draws
+from mtevo_jax.engine.noise import count_evaluations
+from mtevo_jax.engine.one_by_one import unwrapped
 from mtevo_jax.engine.stage import begin_stage, step
 from mtevo_jax.kernel.compiler import source_digest
 from mtevo_jax.kernel.digests import Digester, calls_python
 from mtevo_jax.results.manifest import Program
-from mtevo_jax.study.plan import RunPlan
+from mtevo_jax.runner.plan import RunPlan
 
 
 def program_of(plans: Sequence[RunPlan], digester: Digester) -> Program:
@@ -33,12 +35,13 @@ def program_of(plans: Sequence[RunPlan], digester: Digester) -> Program:
         traced_by=_tracer(),
         x64=jax.config.values["jax_enable_x64"],
         calls_python=calls_python(first.jaxpr),
+        evaluations=list(map(count_evaluations, plans[0].evolvers, plans[0].course.problems)),
     )
 
 
 def _parts(plan: RunPlan) -> dict[str, Any]:
     return {
-        "evolvers": {0: plan.evolver, **plan.restarts},
+        "evolvers": {stage: unwrapped(one.evolver) for stage, one in plan.breeders.items()},
         "problems": [stage.problem for stage in plan.stages],
         "held_out": list(plan.held_out),
     }

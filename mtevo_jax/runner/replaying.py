@@ -4,6 +4,7 @@ This stands in for a digest that cannot be compared: one that another version of
 package made, one that a folder lacks, or one of code that calls back into Python.
 """
 
+import json
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,12 +17,16 @@ from mtevo_jax.core.compilation import program
 from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import take
+from mtevo_jax.engine.conformance import first_genomes
+from mtevo_jax.engine.one_by_one import unwrapped
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.results.checkpoints import StoredRun
 from mtevo_jax.runner.batches import Batch
-from mtevo_jax.runner.identity import StoredRun
+from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.runner.runs_axis import make_calls
 from mtevo_jax.runner.training import Columns, Training
-from mtevo_jax.study.plan import Ending, RunPlan
-from mtevo_jax.study.settings import Condition
+from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.course import Course, Ending
 
 REPLAYED_ROWS = 20
 TOLERANCE = 1e-4
@@ -46,13 +51,31 @@ def first_difference(condition: Condition, seed: int, stored: StoredRun) -> str 
     if difference := _in_the_start(history, training.history(0), rows):
         return difference
 
-    plan = condition.plan(seed, stored.replicate)
-    if plan.read_champion is None:
+    plan = RunPlan.of(condition, seed, stored.replicate)
+    if not plan.course.is_scored_by_a_user:
         return None
-    like = training.champions(0)[0].genomes
-    genomes = genomes or [plan.read_champion(text, like) for text in stored.champions]
-    size = len(plan.evolver.population(training.state.evolver).scores.fitness)
-    return next(_in_the_champions(plan, genomes, size, history, stored.scores), None)
+    like = plan.network(training.champions(0)[0].genomes, 0)
+    networks = [plan.network(genome, stage) for stage, genome in enumerate(genomes)] or [
+        condition.network.read(json.loads(text), like) for text in stored.champions
+    ]
+    size = len(plan.evolvers[0].population(training.state.evolver).scores.fitness)
+    return next(_in_the_champions(plan.course, networks, size, history, stored.scores), None)
+
+
+def score_champion(
+    condition: Condition, seed: int, replicate: int, data: dict[str, Any]
+) -> dict[str, Any]:
+    """The scores of a run's row that depend on its champion alone, from the keys of its file."""
+    plan = RunPlan.of(condition, seed, replicate)
+    if len(plan.breeders) > 1:
+        raise InputError("this champion was joined from two, so score it without --study.")
+    shapes = first_genomes(unwrapped(plan.evolvers[0]))
+    like = plan.network(jax.tree.map(lambda one: np.zeros(one.shape[1:], one.dtype), shapes), 0)
+    champion = Population(condition.network.read(data, like), Scores(jax.numpy.array(np.nan)))
+    history = dict.fromkeys(("best", "mean"), np.full(1, np.nan))
+    scores = judge(plan.course, Ending([champion], history))
+    own = ("train", "validation", "retest")
+    return {k: v for k, v in scores.items() if k.startswith(own) and v is not None}
 
 
 def _in_the_start(stored: Columns, replayed: Columns, rows: int) -> str | None:
@@ -76,31 +99,31 @@ def _in_the_start(stored: Columns, replayed: Columns, rows: int) -> str | None:
 
 
 def _in_the_champions(
-    plan: RunPlan, genomes: list[Genomes], size: int, history: Columns, row: Mapping[str, Any]
+    course: Course, genomes: list[Genomes], size: int, history: Columns, row: Mapping[str, Any]
 ) -> Iterator[str]:
     champions = []
-    for number, (stage, genome) in enumerate(zip(plan.stages, genomes, strict=False)):
-        scores = jax.device_get(_score(stage.problem, take(genome, None), np.zeros(size, np.int32)))
+    for number, (problem, genome) in enumerate(zip(course.problems, genomes, strict=False)):
+        scores = jax.device_get(_score(problem, take(genome, None), np.zeros(size, np.int32)))
         champions.append(Population(genome, scores))
         best = history["best"][history["stage"] == number]
         old = best.max(where=np.isfinite(best), initial=-np.inf)
         # A finished run's last champion is compared with its row, which holds its very score.
-        is_in_the_row = bool(row) and number == len(plan.stages) - 1
-        if (
-            stage.problem.deterministic
-            and not is_in_the_row
-            and not _close(old, scores.fitness, best)
-        ):
+        is_in_the_row = bool(row) and number == len(course.problems) - 1
+        if problem.deterministic and not is_in_the_row and not _close(old, scores.fitness, best):
             yield f"the champion of stage {number} scored {old:.6g}, and now {scores.fitness:.6g}"
     if not row:
         return
-    conclusion = plan.conclude(Ending(champions, history, lambda: take(champions[-1], None)))
-    results = make_calls(list(conclusion.calls.values()), 1, 1)
-    outcome = conclusion.outcome(dict(zip(conclusion.calls, results, strict=True)))
-    for name, new in outcome.scores.items():
+    for name, new in judge(course, Ending(champions, history)).items():
         is_score = name.startswith(("train", "validation"))
         if is_score and not _close(row.get(name), new, best):
             yield f"its champion's {name} was {row.get(name)}, and is now {new}"
+
+
+def judge(course: Course, ending: Ending) -> dict[str, Any]:
+    """The scores that the world gives one run's champions."""
+    conclusion = course.conclude(ending)
+    results = make_calls(list(conclusion.calls.values()), 1, 1)
+    return conclusion.outcome(dict(zip(conclusion.calls, results, strict=True))).scores
 
 
 @program

@@ -10,7 +10,7 @@ import numpy as np
 
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.pytree import take
-from mtevo_jax.study.plan import Call
+from mtevo_jax.study.course import Call
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from mtevo_jax.runner.batches import Runs, make_batches, split
 from mtevo_jax.runner.continuation import combine
 from mtevo_jax.runner.turns import WORK_TO_SAVING, Turn, TurnResult, take_turn
 from mtevo_jax.runner.workers import Backend
-from mtevo_jax.study.settings import Study
+from mtevo_jax.study.study import Study
 
 BRIEF_SECONDS = 0.5
 
@@ -82,7 +82,9 @@ def finished_rows(study: Study, folder: ResultsFolder) -> dict[RunName, Row]:
     begun = folder.runs_begun([condition.name for condition in study.conditions])
     rows = {run: folder.finished_row(*run) for run in begun if run[1] < study.replicates}
     # A record without a checksum may have lost a score's name.
-    return {run: row for run, row in rows.items() if row and row.keys() >= {*study.headline}}
+    return {
+        run: row for run, row in rows.items() if row and row.keys() >= {*study.world_type.headline}
+    }
 
 
 def missing_runs(

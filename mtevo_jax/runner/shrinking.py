@@ -12,7 +12,7 @@ from mtevo_jax.runner.devices import Device
 from mtevo_jax.runner.forecast import forecast
 from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.workers import Backend, WorkerKilled
-from mtevo_jax.study.settings import Study
+from mtevo_jax.study.study import Study
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import dataclasses
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -21,9 +21,9 @@ from mtevo_jax.inputs.blame import blaming
 from mtevo_jax.results.checkpoints import Checkpoint
 from mtevo_jax.results.run import START, FinishedRun, Outcome, Position
 from mtevo_jax.runner.batches import Batch
+from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.runner.runs_axis import RunsAxis, make_calls
-from mtevo_jax.study.plan import Ending, RunPlan
-from mtevo_jax.study.settings import Condition
+from mtevo_jax.study.condition import Condition
 
 CHUNK_SECONDS = 0.5
 SKIPPED = -1  # as a row's stage: its run had ended the stage, while others in the batch went on
@@ -91,14 +91,15 @@ class Training:
             return self._conclude(runs, width)
 
     def _conclude(self, runs: range, width: int) -> list[FinishedRun]:
-        endings = [self._ending(run) for run in runs]
+        histories = [self.history(run) for run in runs]
         conclusions = [
-            self._plans[run].conclude(end) for run, end in zip(runs, endings, strict=True)
+            self._plans[run].conclude(self.champions(run), history, partial(self._last_of, run))
+            for run, history in zip(runs, histories, strict=True)
         ]
         calls = [call for conclusion in conclusions for call in conclusion.calls.values()]
         results = iter(make_calls(calls, len(runs), width))
         outcomes = [one.outcome({name: next(results) for name in one.calls}) for one in conclusions]
-        return list(map(self._finished, runs, outcomes, (end.history for end in endings)))
+        return list(map(self._finished, runs, outcomes, histories))
 
     def history(self, run: int) -> Columns:
         """A row for each generation so far."""
@@ -111,10 +112,8 @@ class Training:
         so_far = [] if self.is_between_stages else [self._axis.fetch(self.state.champion)]
         return take(self._champions + so_far, run)
 
-    def _ending(self, run: int) -> Ending:
-        return Ending(
-            self.champions(run), self.history(run), lambda: take(self._last_population, run)
-        )
+    def _last_of(self, run: int) -> Population:
+        return take(self._last_population, run)
 
     def _finished(self, run: int, outcome: Outcome, history: Columns) -> FinishedRun:
         condition, replicate = self._batch.runs[run]
@@ -161,12 +160,12 @@ class Training:
 
     def _begin(self, number: int, apply: Any) -> tuple[Any, Record]:
         axis, plans = self._axis, self._filled(self._plans)
-        if number == 0 or number in plans[0].restarts:
+        if number in plans[0].breeders:
             names = [
                 (*name, number) if number else name for name in self._filled(self._batch.names)
             ]
             self._keys = from_words(axis.stack([named_words(self._seed, *n)[:2] for n in names]))
-            evolver = axis.stack([plan.restarts.get(number, plan.evolver) for plan in plans])
+            evolver = axis.stack([plan.breeders[number].evolver for plan in plans])
             evolver_state = apply(axis.compiled(first_state), self._keys, evolver)
         else:
             evolver, evolver_state = self.parts[1], self.state.evolver
@@ -181,7 +180,7 @@ class Training:
 
     def _note(self, position: Position, record: Record) -> None:
         self.position = position
-        columns = _history_columns(position, record, self._batch.runs[0][0].parts)
+        columns = _history_columns(position, record, self._batch.runs[0][0].world.parts)
         self._history.append(columns)
         if self._until is not None:
             reached = self._axis.fetch(self.state.generation)
@@ -205,13 +204,13 @@ class Training:
 
 def _plan(condition: Condition, seed: int, replicate: int) -> RunPlan:
     with _blaming(condition, replicate):
-        return condition.plan(seed, replicate)
+        return RunPlan.of(condition, seed, replicate)
 
 
 def _blaming(condition: Condition, replicate: int) -> AbstractContextManager[None]:
     """A user's code may fail for a later replicate, though it passed its preflight."""
     subject = f"replicate {replicate} of the condition {condition.name}"
-    return blaming(subject) if condition.own_code else nullcontext()
+    return blaming(subject) if condition.has_foreign_code else nullcontext()
 
 
 def _stored(state: Any, champions: list[Any]) -> dict[str, Any]:

@@ -20,6 +20,8 @@ def setting_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
         table = field.annotation
         if isinstance(table, type) and issubclass(table, Model) and table is not Code:
             fields |= {f"{name}.{key}": f for key, f in setting_fields(table).items()}
+            if _takes_any_key(table):
+                fields[name] = field
         else:
             fields[name] = field
     return fields
@@ -32,7 +34,9 @@ def matching_keys(given: str, model: type[BaseModel]) -> list[str]:
     if any(key.startswith(f"{k}.") and _is_open(field.annotation) for k, field in fields.items()):
         return [key]
     in_full = [k for k in fields if key in (k, k.replace(".", "_"))]
-    return in_full or [k for k in fields if k.endswith(f".{key}")]
+    found = in_full or [k for k in fields if k.endswith(f".{key}")]
+    spare = getattr(model, "spare_tables", ())
+    return [k for k in found if k.partition(".")[0] not in spare] or found
 
 
 def full_key(given: str, model: type[BaseModel]) -> str:
@@ -71,7 +75,13 @@ def _plain_path(given: str) -> str:
 
 
 def _is_open(annotation: Any) -> bool:
-    return Code in (annotation, *get_args(annotation)) or get_origin(annotation) is dict
+    choices = (annotation, *get_args(annotation))
+    return any(map(_takes_any_key, choices)) or get_origin(annotation) is dict
+
+
+def _takes_any_key(table: Any) -> bool:
+    is_table = isinstance(table, type) and issubclass(table, Model)
+    return is_table and table.model_config.get("extra") == "allow"
 
 
 def flattened(table: dict[str, Any], depth: int = DEEPEST) -> dict[str, Any]:

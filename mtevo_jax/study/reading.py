@@ -1,44 +1,148 @@
-"""From a study as its author wrote it to one with every condition spelt out."""
+"""From a study as its author wrote it, or as a folder holds it, to one that is spelt out."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+from pydantic import RootModel, create_model
 
 from mtevo_jax.inputs.errors import InputError, sentence
-from mtevo_jax.inputs.model import plain_keys
+from mtevo_jax.inputs.model import Model, plain_keys
 from mtevo_jax.inputs.validation import validate
-from mtevo_jax.study.settings import Study, inherit
+from mtevo_jax.results.manifest import Manifest
+from mtevo_jax.study.catalogue import Catalogue, names_code
+from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.parts import Algorithm
+from mtevo_jax.study.schema import Schema, table_model, takes_key
+from mtevo_jax.study.settings import inherit
+from mtevo_jax.study.study import ConditionTable, SecondPhase, Study
 from mtevo_jax.study.sweeps import swept_conditions
 
-S = TypeVar("S", bound=Study)
 
-
-def read_study(model: type[S], table: dict[str, Any], source: str, folder: Path) -> S:
+def read_study(catalogue: Catalogue, table: dict[str, Any], source: str, folder: Path) -> Study:
     """Its paths start from `folder`. With a sweep, or stages at its top, it needs no conditions."""
-    condition, context = model.condition_model(), {"folder": folder, "may_import": True}
-    try:
+    return _read(catalogue, table, source, {"folder": folder, "may_import": True})
+
+
+def read_stored(catalogue: Catalogue, manifest: Manifest, source: str) -> Study:
+    """It runs no code. Settings that were added since it was written take their defaults."""
+    return _read(catalogue, manifest.study, source, {"attachments": dict(manifest.attachments)})
+
+
+def read_condition(schema: Schema, table: dict[str, Any], source: str) -> Condition:
+    """One condition by itself. It may name the user's code."""
+    model: Any = RootModel[ConditionTable]
+    context = {"schema": schema, "may_import": True}
+    return validate(model, table, source, context, keys=schema.flat_model()).root
+
+
+def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any) -> Study:
+    with _explained(source):
         table = plain_keys(table)
-        only_theirs = condition.model_fields.keys() - model.model_fields.keys()
-        usual = {key: table.pop(key) for key in only_theirs if key in table}
+        given = table.pop("world", None)
+        schema = context["schema"] = Schema(catalogue, catalogue.world(given))
+        world, keys = schema.world, schema.flat_model().model_fields
+        table = {
+            "world": world.name,
+            "replicates": world.usual_replicates,
+            "generations": world.usual_generations,
+        } | table
+        shared = {k: table.pop(k) for k in keys if k in table and k not in Study.model_fields}
+        if given is not None and names_code(given):
+            shared["world"] = given
         sweep = table.pop("sweep", None)
-        if "conditions" not in table and (usual or sweep is not None):
-            name = {"name": table["name"]} if sweep is None else {}
-            table["conditions"], usual = [name], {"stages": [condition.usual_task]} | usual
-        if isinstance(conditions := table.get("conditions"), list):
+        if "conditions" not in table and (shared or sweep is not None):
+            table["conditions"] = [{"name": table["name"]} if sweep is None else {}]
+            shared = {"stages": [world.usual_task]} | shared
+
+        defaults: dict[str, Model] = {}
+        model = _suggestions(schema.flat_model())
+        if isinstance(entries := table.get("conditions"), list):
             if sweep is not None:
-                conditions = swept_conditions(conditions, sweep, condition, source, context)
-            table["conditions"] = [inherit(usual, entry) for entry in conditions]
+                flat = schema.flat_model(_evolvers_named(schema, shared, entries, sweep))
+                entries = swept_conditions(entries, sweep, flat, source, context)
+            usual = shared | {"generations": table["generations"]}
+            table["conditions"] = entries = [schema.with_defaults(usual, one) for one in entries]
+            for key, kind, value in _default_tables(schema, shared, entries, context):
+                read = validate(table_model(key, kind), {key: value}, source, context, keys=model)
+                defaults.setdefault(key, getattr(read, key))
+    try:
+        return validate(Study, table, source, context, keys=model).read_with(catalogue, defaults)
+    except InputError as error:
+        if sweep is None or not isinstance(entries, list):
+            raise
+        # A swept condition's number is nowhere in the file.
+        names = [repr(entry["name"]) for entry in entries]
+        text = re.sub(r"(?<=conditions\[)\d+", lambda found: names[int(found[0])], str(error))
+        raise InputError(text) from None
+
+
+def _evolvers_named(
+    schema: Schema, shared: dict[str, Any], entries: list[Any], sweep: Any
+) -> set[type[Algorithm]]:
+    swept = plain_keys(sweep).get("evolver") if isinstance(sweep, dict) else None
+    if isinstance(swept, list):
+        return {schema.catalogue.algorithm(one) for one in swept}
+    tables = [inherit(shared, entry) for entry in entries if isinstance(entry, dict)]
+    has_one = [one for one in tables if "evolver" in one or schema.world.usual_evolver]
+    return {schema.algorithm_of(table) for table in has_one}
+
+
+def _default_tables(
+    schema: Schema, shared: dict[str, Any], entries: list[Any], context: Any
+) -> Iterator[tuple[str, type[Model], Any]]:
+    """Each table that may stand at the top: its key, its model and what the study gives it.
+
+    One that no condition has a use for is refused, since it would change nothing.
+    """
+    tables = [entry for entry in entries if isinstance(entry, dict)]
+    algorithms = list(dict.fromkeys(map(schema.algorithm_of, tables)))
+    # A folder that `--only` made keeps the tables of the conditions that were left out.
+    is_checked = bool(tables) and context.get("may_import")
+    for key, owner in schema.evolver_tables.items():
+        if is_checked and key in shared and owner not in algorithms:
+            homes = [w.name for w in schema.catalogue.worlds if w.usual_evolver == owner.name]
+            other = f"Add world = {homes[0]!r} or" if len(homes) == 1 else "Add"
+            raise ValueError(
+                f"{key} is set, but no condition has that evolver. {other} evolver = "
+                f"{owner.name!r} at the top"
+            )
+    for part in (schema.world, *algorithms):
+        for key, field in part.model_fields.items():
+            if isinstance(field.default, Model):
+                yield key, type(field.default), shared.get(key, {})
+
+    network = shared.get("network", {})
+    if not isinstance(network, dict):
+        raise ValueError(f"network should be a table, such as network.kind = {network!r}")
+    network = plain_keys(network)
+    kinds = list(dict.fromkeys(map(schema.encoding_of, tables)))
+    if is_checked:
+        schema.refuse_other_kinds_keys(network, kinds)
+    if not any(takes_key(kind, "") for kind in kinds):  # a user's kind is checked by its own code
+        taken = {key for kind in kinds for key in kind.model_fields}
+        unknown = network.keys() - taken if is_checked else set()
+        for kind in kinds:
+            own = {k: v for k, v in network.items() if k in kind.model_fields or k in unknown}
+            yield "network", kind, own | {"kind": kind.name}
+
+
+@cache
+def _suggestions(condition: type[Model]) -> type[Model]:
+    """A model with each key in every place where it may stand, for the message on a wrong one."""
+    fields: dict[str, Any] = dict.fromkeys([*Study.model_fields, "sweep"], (Any, None))
+    fields |= {"conditions": (list[condition], None), "second_phase": (SecondPhase, None)}  # type: ignore[valid-type]
+    return create_model("Study", __base__=condition, **fields)
+
+
+@contextmanager
+def _explained(source: str) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except ValueError as error:
         raise InputError(f"{source}: {sentence(error)}") from None
-
-    try:
-        return validate(model, table, source, context)
-    except InputError as error:
-        if sweep is None or not isinstance(conditions, list):
-            raise
-        # A swept condition's number is nowhere in the file.
-        names = [repr(entry["name"]) for entry in table["conditions"]]
-        text = re.sub(r"(?<=conditions\[)\d+", lambda found: names[int(found[0])], str(error))
-        raise InputError(text) from None

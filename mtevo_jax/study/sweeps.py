@@ -20,7 +20,7 @@ from mtevo_jax.study.keys import (
     setting_fields,
     short_keys,
 )
-from mtevo_jax.study.settings import LONGEST_NAME, Condition, inherit
+from mtevo_jax.study.settings import LONGEST_NAME, CommonSettings, inherit
 from mtevo_jax.study.settings_file import read_points
 
 MAX_KEYS_IN_A_NAME = 4  # of a file's row; a grid's points are always named by their values
@@ -41,7 +41,7 @@ class SweepOptions(Model):
 
 
 def swept_conditions(
-    bases: list[Any], sweep: Any, model: type[Condition], source: str, context: dict[str, Any]
+    bases: list[Any], sweep: Any, model: type[CommonSettings], source: str, context: dict[str, Any]
 ) -> list[dict[str, Any]]:
     """Each of the `bases` at each point. A base with no name takes the point's alone."""
     try:
@@ -68,7 +68,7 @@ def swept_conditions(
 
 
 def _named_points(
-    sweep: dict[str, Any], model: type[Condition], place: str, context: dict[str, Any]
+    sweep: dict[str, Any], model: type[CommonSettings], place: str, context: dict[str, Any]
 ) -> list[tuple[str, Point]]:
     chosen = {key: sweep.pop(key) for key in SweepOptions.model_fields if key in sweep}
     options, values = validate(SweepOptions, chosen, place), {}
@@ -108,7 +108,7 @@ def _widened(values: list[Any]) -> list[Any]:
     return [float(value) if type(value) is int else value for value in values]
 
 
-def _check_levels(key: str, levels: list[Any], design: str, model: type[Condition]) -> None:
+def _check_levels(key: str, levels: list[Any], design: str, model: type[CommonSettings]) -> None:
     # Python and JAX take true for 1, so the two would share a compiled program.
     distinct = {level if isinstance(level, int | float) else repr(level) for level in levels}
     if len(distinct) < len(levels):
@@ -137,7 +137,7 @@ def _check_options(options: SweepOptions, values: designs.Values, log: list[str]
 
 
 def _file_points(
-    file: str, model: type[Condition], context: dict[str, Any]
+    file: str, model: type[CommonSettings], context: dict[str, Any]
 ) -> list[tuple[str, Point]]:
     rows = read_points(context["folder"] / file, model)
     keys = {key for _, row in rows for key in row}
@@ -158,7 +158,7 @@ def _file_points(
     return list(points.items())
 
 
-def _checked(model: type[Condition], key: str, value: Any, place: str, context: Any) -> Any:
+def _checked(model: type[CommonSettings], key: str, value: Any, place: str, context: Any) -> Any:
     """A plain value as the setting reads it, so that `1` and `1.0` are one."""
     if key not in setting_fields(model):  # it lies within one, as a mix's weight does
         is_float = declared_type(key, model) is float and designs.is_number(value)
@@ -172,7 +172,7 @@ def _checked(model: type[Condition], key: str, value: Any, place: str, context: 
 
 
 @cache
-def _one_setting(model: type[Condition], key: str) -> type[Model]:
+def _one_setting(model: type[CommonSettings], key: str) -> type[Model]:
     field = setting_fields(model)[key]
     fields: dict[str, Any] = {key: (field.annotation, field)}
     return create_model("Setting", __base__=Model, **fields)
@@ -192,6 +192,9 @@ def _label(value: Any) -> str:
             return repr(value + 0.0).removesuffix(".0")
         case list():
             return "+".join(_label(entry).strip().lower() for entry in value)
+        case dict() if "evosax" in value:
+            settings = [f"{k}={_label(v)}" for k, v in sorted(value.items()) if k != "evosax"]
+            return ":".join([_label(value["evosax"]), *settings])
         case dict():
             return ":".join(_label(entry) for _, entry in sorted(value.items(), reverse=True))
     return name_of(value) if callable(value) else str(value)

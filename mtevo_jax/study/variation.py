@@ -1,13 +1,12 @@
 """What a study's conditions have in common, and what sets them apart."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from typing import Any
 
 from mtevo_jax.inputs.attachments import Attachment
 from mtevo_jax.inputs.code import Code
-from mtevo_jax.study.keys import setting_fields
-from mtevo_jax.study.settings import Condition
+from mtevo_jax.inputs.model import Model
+from mtevo_jax.study.condition import Condition
 
 Value = bool | int | float | str | None
 
@@ -23,32 +22,46 @@ def settings_of(condition: Condition) -> dict[str, Value]:
         for stage in condition.stages
     )
     settings: dict[str, Any] = {"stages": stages, "generations": lengths.pop() if even else None}
-    for key in setting_fields(type(condition)):
+    for key, value in condition.settings().items():
         if key not in ("name", "generations", "stages"):
-            settings.update(_plain(key, reduce(getattr, key.split("."), condition)))
+            settings.update(_plain(key, value))
     return settings
 
 
 def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Value]]:
-    """The value in each condition, of each setting that has more than one."""
+    """The value in each condition, of each setting that has more than one.
+
+    A setting of one evolver or kind of network does not vary just because others lack it.
+    """
     every = {condition.name: settings_of(condition) for condition in conditions}
+    parts = {c.name: (type(c.algorithm), type(c.network)) for c in conditions}
     keys = dict.fromkeys(key for settings in every.values() for key in settings)
+
+    def values(key: str) -> set[Value]:
+        owners = {parts[name] for name, settings in every.items() if key in settings}
+        return {settings.get(key) for name, settings in every.items() if parts[name] in owners}
+
     return {
         key: {name: settings.get(key) for name, settings in every.items()}
         for key in keys
-        if len({settings.get(key) for settings in every.values()}) > 1
+        if len(values(key)) > 1
     }
 
 
 def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
-    if isinstance(value, Code):
+    if isinstance(value, Attachment):
+        value = [value]
+    elif isinstance(value, Code):
         yield key, value.code
         value = value.settings
+    elif isinstance(value, Model):
+        value = dict(value)
+        if key == "evolver":  # a library's table, whose first key names the evolver
+            yield key, value.pop(next(iter(value)))
     if isinstance(value, dict):
         for name, entry in value.items():
             yield from _plain(f"{key}.{name}", entry)
-    elif isinstance(value, Attachment | list):
-        files = value if isinstance(value, list) else [value]
-        yield key, "file " + " ".join(one.digest[:8] for one in files)
+    elif isinstance(value, list) and value and isinstance(value[0], Attachment):
+        yield key, "file " + " ".join(one.digest[:8] for one in value)
     else:
-        yield key, value
+        yield key, str(value) if isinstance(value, list) else value

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mtevo_jax.worlds.foraging.network import Forager
 
 import mtevo_jax as mt
-from mtevo_jax.worlds.foraging.network import Forager
 from tests.support.checks import assert_same
 from tests.support.toys import Near, real_ga
 

@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mtevo_jax.presets.own_runs import _mean
+from mtevo_jax.presets.parts import front_of
 
 import mtevo_jax as mt
 from mtevo_jax.core.sums import ordered_mean
-from mtevo_jax.presets.own_runs import _mean
-from mtevo_jax.presets.parts import front_of
 from tests.support.checks import assert_same
 
 LIMITS, KEY = np.finfo(np.float32), jax.random.key(0)

@@ -5,6 +5,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mtevo_jax.networks.graph.conversion import to_genome
+from mtevo_jax.worlds.foraging.network import Forager
 from scipy import stats
 
 from mtevo_jax import fuse
@@ -12,10 +14,8 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.pytree import concatenate, take
 from mtevo_jax.networks.graph.circuit import build_circuit
-from mtevo_jax.networks.graph.conversion import to_genome
 from mtevo_jax.worlds.foraging.evaluation import fresh_scores
 from mtevo_jax.worlds.foraging.motion import handle_pucks, wheel_speeds
-from mtevo_jax.worlds.foraging.network import Forager
 from mtevo_jax.worlds.foraging.problem import OnlineForaging
 from mtevo_jax.worlds.foraging.senses import build_sensors
 from mtevo_jax.worlds.foraging.settings import WorldSettings

@@ -11,11 +11,11 @@ from scipy import stats
 
 import mtevo_jax as mt
 from mtevo_jax.core.draws import named_key
+from mtevo_jax.networks.sites import fold_over_sites
 from mtevo_jax.networks.threshold.crossover import one_point_crossover
 from mtevo_jax.networks.threshold.genomes import pack
 from mtevo_jax.networks.threshold.mutation import mutate_each_gene, mutate_one_gene
 from mtevo_jax.networks.threshold.sampling import RandomNetworks
-from mtevo_jax.networks.threshold.sites import fold_over_sites
 from tests.support.checks import UNLIKELY, assert_follows, assert_same, assert_share, assert_uniform
 from tests.support.kernels import simulated_card
 

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 import mtevo_jax as mt
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.rasters import read_raster
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.suite import draw_suite
 

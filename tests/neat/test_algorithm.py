@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mtevo_jax.networks.graph.conversion import to_file_data
 
 import mtevo_jax as mt
 from mtevo_jax.core.draws import named_key
@@ -16,7 +17,6 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.evolvers.neat.algorithm import NEAT
 from mtevo_jax.evolvers.neat.rates import rates_of
 from mtevo_jax.evolvers.neat.settings import NEATSettings
-from mtevo_jax.networks.graph.conversion import to_file_data
 from tests.support.checks import assert_same
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat
 

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mtevo_jax.networks.graph.conversion import to_file_data
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
@@ -14,7 +15,6 @@ from mtevo_jax.evolvers.neat.growth import first_genomes
 from mtevo_jax.evolvers.neat.parents import choose_parents
 from mtevo_jax.evolvers.neat.sharing import judge, share_out
 from mtevo_jax.evolvers.neat.species import Species, moved_threshold, no_achievements, speciate
-from mtevo_jax.networks.graph.conversion import to_file_data
 from tests.support.checks import assert_follows, assert_share
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
 

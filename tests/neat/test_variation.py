@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mtevo_jax.networks.graph.conversion import to_file_data
 from scipy import stats
 
 from mtevo_jax.core.draws import named_key
@@ -15,7 +16,6 @@ from mtevo_jax.evolvers.neat.growth import add_links, add_nodes, first_genomes
 from mtevo_jax.evolvers.neat.innovations import new_register
 from mtevo_jax.evolvers.neat.parents import Parents
 from mtevo_jax.evolvers.neat.perturbation import perturb
-from mtevo_jax.networks.graph.conversion import to_file_data
 from tests.support.checks import UNLIKELY, assert_share, assert_uniform
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
 

@@ -5,9 +5,9 @@ import json
 
 import numpy as np
 import pytest
-
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.forage_study import ForageCondition
+
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.runner.batches import Batch, Runs, make_batches
 from mtevo_jax.runner.devices import Device
 from tests.support.checks import assert_same

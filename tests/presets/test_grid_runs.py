@@ -8,11 +8,11 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from mtevo_jax.presets.grid_study import GridCondition
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import Stage, evolve
-from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.presets.grid_study import GridCondition
 from mtevo_jax.runner.batches import Batch
 from mtevo_jax.worlds.grid.network import Network
 from mtevo_jax.worlds.grid.scenario import Scenario

@@ -8,7 +8,7 @@ from itertools import islice
 import pytest
 
 from bench.lowering import assemble, generations, kernels_in
-from mtevo_jax.presets.catalogue import PRESETS, load_study
+from mtevo_jax.api.loading import PRESETS, load_study
 
 pytestmark = [pytest.mark.newest, pytest.mark.xdist_group("lowering")]
 

@@ -6,8 +6,8 @@ import pytest
 
 import mtevo_jax as mt
 from examples.own_problem import Rastrigin
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.seeds import named_seed
-from mtevo_jax.presets.catalogue import load_study
 from tests.support.studies import Here
 
 GRID = """generations = 1

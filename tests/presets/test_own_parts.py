@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import mtevo_jax as mt
-from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.runner import turns
 from mtevo_jax.worlds.grid.network import Network
 from tests.support import oracle

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.forage_report.assembly import parameters_section
-from mtevo_jax.presets.forage_report.evidence import Evidence
-from mtevo_jax.presets.forage_report.learning import learning_section
-from mtevo_jax.presets.forage_report.ratios import all_ratios
-from mtevo_jax.presets.forage_report.social import social_section, verdict
+
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.regression import main_effects
 from mtevo_jax.report.verdicts import direction
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.worlds.foraging.report.data import Evidence
+from mtevo_jax.worlds.foraging.report.learning_speed import learning_section
+from mtevo_jax.worlds.foraging.report.ratios import all_ratios
+from mtevo_jax.worlds.foraging.report.social import social_section, verdict
 from tests.report.planted import add_history, plant, said, tables
 
 STUDY = load_study("social-learning")

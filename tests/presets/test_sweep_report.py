@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.presets.grid_report.differences import differences_section
-from mtevo_jax.presets.grid_report.evidence import Evidence
-from mtevo_jax.presets.sweep_section import sweep_section
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.document import Plot, Report, Table
 from mtevo_jax.report.exports import as_images
 from mtevo_jax.report.page import write_page
+from mtevo_jax.report.sections.comparisons import differences_section
+from mtevo_jax.report.sections.sweep import sweep_section
 from mtevo_jax.report.style import short
+from mtevo_jax.worlds.grid.report.data import Evidence
 from tests.report.planted import own_study, plant, said, tables
 
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 import pytest
-
-from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.catalogue import is_preset, load_study
-from mtevo_jax.presets.grid_report.differences import differences_section
-from mtevo_jax.presets.grid_report.dynamics import dynamics_section
-from mtevo_jax.presets.grid_report.evidence import Evidence
-from mtevo_jax.presets.grid_report.learning import learning_section
-from mtevo_jax.presets.grid_report.verdict import verdict
-from mtevo_jax.presets.grid_report.wiring import MEASURES, wiring_section
 from mtevo_jax.presets.grid_study import GridStudy
+
+from mtevo_jax.api.loading import is_preset, load_study
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.papers.nicolay.verdict import verdict
+from mtevo_jax.report.sections.comparisons import differences_section
+from mtevo_jax.report.sections.learning import learning_section
 from mtevo_jax.results.analyses import StoredAnalysis
+from mtevo_jax.worlds.grid.report.data import Evidence
+from mtevo_jax.worlds.grid.report.functional_modularity import dynamics_section
+from mtevo_jax.worlds.grid.report.topology import MEASURES, wiring_section
 from tests.report.planted import add_history, plant, said
 
 NAMES = ["joint", "climb-first", "avoid-first"]

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pandas as pd
-
-from mtevo_jax.presets.catalogue import load_study
-from mtevo_jax.presets.forage_report.evidence import Evidence as ForageEvidence
-from mtevo_jax.presets.grid_report.evidence import Evidence as GridEvidence
 from mtevo_jax.presets.own_report.evidence import Evidence as OwnEvidence
+
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.document import Table
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.run import FinishedRun, Outcome
+from mtevo_jax.worlds.foraging.report.data import Evidence as ForageEvidence
+from mtevo_jax.worlds.grid.report.data import Evidence as GridEvidence
 from tests.support.samples import ROOT
 
 EXAMPLE = ROOT / "examples" / "own_problem.py"

@@ -6,15 +6,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.forage_report.ranking import ranking_section
-from mtevo_jax.presets.front_section import front_section
-from mtevo_jax.presets.grid_report.differences import differences_section
-from mtevo_jax.presets.grid_report.quality import quality_section
 from mtevo_jax.presets.own_report.assembly import build_report
+
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.exports import as_images
 from mtevo_jax.report.page import write_page
+from mtevo_jax.report.sections.comparisons import differences_section
+from mtevo_jax.report.sections.front import front_section
+from mtevo_jax.worlds.grid.report.validation import quality_section
 from tests.report.planted import EXAMPLE, add_history, own_study, plant, said, tables
 from tests.support.browser import text_of
 

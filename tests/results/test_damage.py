@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import mtevo_jax as mt
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.api.studies import report_on
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.analyses import StoredAnalysis, load_analysis
 from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.curves import read_curves

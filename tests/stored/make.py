@@ -4,7 +4,7 @@ import contextlib
 
 import jax
 
-from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.results.manifest import FORMAT_VERSION
 from mtevo_jax.runner import schedule, training, turns
 from tests.support.studies import STORED, Here, stopping_after

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner import choice, machine, training, turns
 from mtevo_jax.runner.batches import Runs, make_batches

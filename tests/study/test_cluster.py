@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster, get_worker
 from distributed.system_monitor import SystemMonitor
 
 import mtevo_jax
-from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner import cluster
 from mtevo_jax.runner.phases import run_study

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import mtevo_jax as mt
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.seeds import named_seed
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.runner import continuation
 from tests.support.samples import read, snapshot
 from tests.support.studies import STORED, Here, stopping_after

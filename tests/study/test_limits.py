@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.runner import limits, machine
 from mtevo_jax.runner.devices import WORKER_BYTES
 from mtevo_jax.runner.machine import Machine

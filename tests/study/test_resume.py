@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import pytest
 
-from mtevo_jax.presets.catalogue import load_study
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.run import Position

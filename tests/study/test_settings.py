@@ -1,9 +1,9 @@
 import shutil
 
 import pytest
-
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.presets.grid_study import GridStudy
+
+from mtevo_jax.api.loading import load_study
 from tests.support.samples import CASES, read
 
 STUDY = """

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.catalogue import load_study
 
 CSV = "name,mutation_rate,population\nlow,0.005,40\nhigh,0.25,1000\nusual,,\n"
 NOTED = "mutation_rate,notes\n"

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mtevo_jax.api.loading import PAPERS_PRESETS, PRESETS, is_preset, load_study
 from mtevo_jax.engine import stage
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.presets.catalogue import PAPERS_PRESETS, PRESETS, is_preset, load_study
 from mtevo_jax.runner.batches import Runs, make_batches
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.study.keys import setting_fields

@@ -8,8 +8,8 @@ from functools import partial
 import pyarrow
 import pytest
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.kernel import caches
-from mtevo_jax.presets.catalogue import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner import program_cache
 from mtevo_jax.runner.analyses import Analysis, run_analyses

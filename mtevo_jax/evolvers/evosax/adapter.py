@@ -12,7 +12,7 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import in_types_of, widened
 from mtevo_jax.core.defaults import fill_in_params
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
-from mtevo_jax.core.pytree import choose, pytree, static
+from mtevo_jax.core.pytree import choose, pytree, static, take
 from mtevo_jax.evolvers.evosax.memory import (
     Memory,
     survivors_of,
@@ -99,7 +99,7 @@ class Evosax:
     def refresh(self, state: EvosaxState, scores: Scores) -> EvosaxState:
         own, genomes = state.strategy, state.population.genomes
         if memory := self._memory(state):
-            flat = jax.vmap(lambda genome: ravel_pytree(genome)[0])(genomes)
+            flat = self._flat(genomes)
             shaped = self.strategy.fitness_shaping_fn(flat, _finite_costs(scores), own, self.params)
             costs = jnp.where(jnp.isfinite(scores.fitness), shaped, jnp.inf)
             if memory.is_lone(own):
@@ -107,6 +107,23 @@ class Evosax:
                 flat, costs = survivor, jnp.where((flat[0] == survivor).all(), costs[0], jnp.inf)
             own = in_types_of(own, memory.written(own, flat, costs))
         return EvosaxState(own, Population(genomes, scores), state.key)
+
+    def adopt(self, state: EvosaxState, population: Population) -> EvosaxState:
+        """Migrants replace worse survivors. A distribution moves to one that beats all its own."""
+        flat, own = (self._flat(one.genomes) for one in (population, state.population))
+        merits = jnp.where((flat != own).any(axis=1), merit(population.scores.fitness), -jnp.inf)
+        memory = self._memory(state)
+        if memory is None or memory.is_lone(state.strategy):
+            wins = merits.max() > merit(self.recall(state).population.scores.fitness).max()
+            moved = self._moved_to(flat[merits.argmax()], memory, state.strategy)
+            return EvosaxState(choose(wins, moved, state.strategy), state.population, state.key)
+
+        survivors = self.recall(state).population
+        held = merit(survivors.scores.fitness)
+        # The best migrant meets the worst survivor, the next best the next worst, and so on.
+        rivals = jnp.argsort(-merits)[jnp.argsort(jnp.argsort(held))]
+        mixed = choose(merits[rivals] > held, take(population, rivals), survivors)
+        return self.refresh(dataclasses.replace(state, population=mixed), mixed.scores)
 
     def ask(self, key: Key[Array, ""], state: EvosaxState) -> tuple[Genomes, EvosaxState]:
         before, memory = state.strategy, self._memory(state)
@@ -140,6 +157,17 @@ class Evosax:
 
     def _memory(self, state: EvosaxState) -> Memory | None:
         return survivors_of(self.strategy, state.strategy, self.params)
+
+    def _moved_to(self, genome: Float[Array, " genes"], memory: Memory | None, state: Any) -> Any:
+        """Of several means, the first moves. A lone survivor's cost is found out anew."""
+        means = jnp.atleast_2d(state.mean).at[0].set(genome).reshape(state.mean.shape)
+        moved = state.replace(mean=means)
+        return in_types_of(
+            state, memory.written(moved, genome, jnp.array(jnp.inf)) if memory else moved
+        )
+
+    def _flat(self, genomes: Genomes) -> Float[Array, "genomes genes"]:
+        return jax.vmap(lambda genome: ravel_pytree(genome)[0])(genomes)
 
     def _unravelled(self, flat: Float[Array, "genomes genes"]) -> Genomes:
         return jax.vmap(ravel_pytree(self.strategy.solution)[1])(flat)

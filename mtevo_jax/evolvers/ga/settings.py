@@ -15,6 +15,7 @@ class GASettings(Model):
     population: Annotated[Whole, Field(ge=2, le=MAX_POPULATION)] = 100
     crossover_rate: Probability = 0.9
     mutation_rate: Probability = 0.01
+    mutation_sd: Annotated[Number, Field(ge=0, le=1e6)] = 0.5
     mutation_per: Annotated[Literal["gene", "child"], AnyCase] = "gene"
     newcomer_share: Annotated[Number, Field(ge=0, lt=1)] = 0.1
     select: Annotated[str | Code, or_code("roulette", "tournament", "nsga-ii")] = "roulette"
@@ -22,12 +23,11 @@ class GASettings(Model):
     mutate: Annotated[str | Code, or_code("usual")] = "usual"
     elite_share: Annotated[Number, Field(ge=0, le=1)] = 0.25
 
-    @property
-    def newcomers(self) -> int:
-        return self.newcomers_of(self.population)
-
     def newcomers_of(self, size: int) -> int:
         return min(round(self.newcomer_share * size), size - 1)
+
+    def elites_of(self, size: int) -> int:
+        return round(self.elite_share * size)
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

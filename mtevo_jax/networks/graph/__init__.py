@@ -1,1 +1,1 @@
-"""Recurrent networks of any shape, which NEAT breeds and the foraging world runs."""
+"""Recurrent networks of any shape, which NEAT grows."""

@@ -53,6 +53,12 @@ class Circuit:
     def outputs(self, values: Float32[Array, " nodes"]) -> Float32[Array, " outputs"]:
         return _at(values, self.output_ranks)
 
+    def respond(
+        self, inputs: Float32[Array, " inputs"], values: Float32[Array, " nodes"]
+    ) -> tuple[Float32[Array, " outputs"], Float32[Array, " nodes"]]:
+        values = self.update(inputs, values)
+        return self.outputs(values), values
+
 
 def _at(array: Array, *index: Array) -> Array:
     return array.at[index].get(mode="clip", wrap_negative_indices=False)

@@ -1,15 +1,15 @@
-"""A NEAT network, as its file holds it."""
+"""A graph network, as its file holds it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
-from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
+from mtevo_jax.inputs.model import AnyCase, Model, Whole
+from mtevo_jax.networks.files import MAX_NEURONS, NetworkFile, Real
 
-MAX_NODES = 1000
-
-# Sums of these must not overflow a float32.
-Real = Annotated[Number, Field(ge=-1e15, le=1e15)]
+MAX_NODES = MAX_NEURONS
+MIN_NODE_SLOTS = 32
 Id = Annotated[Whole, Field(ge=0, lt=2**31 - 1)]
 
 
@@ -27,7 +27,7 @@ class Link(Model):
     weight: Real
 
 
-class GraphNetwork(Model):
+class GraphFile(NetworkFile):
     """The first ids are the inputs, which are not listed; the next are the outputs."""
 
     kind: Annotated[Literal["neat"], AnyCase]
@@ -39,6 +39,48 @@ class GraphNetwork(Model):
     @property
     def output_ids(self) -> range:
         return range(self.inputs, self.inputs + self.outputs)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.inputs, self.outputs
+
+    def genome(self) -> Any:
+        """Its arrays' sizes are rounded up, so that few shapes are compiled."""
+        import jax
+
+        from mtevo_jax.networks.graph.genomes import FREE, Graphs, Links, Nodes
+
+        ranked = sorted(enumerate(self.nodes), key=lambda pair: pair[1].id)
+        place = {node.id: self.inputs + slot for slot, (_, node) in enumerate(ranked)}
+        node_slots = max(2 ** (len(ranked) - 1).bit_length(), MIN_NODE_SLOTS)
+        link_slots = max(2 ** len(self.links).bit_length(), 4 * node_slots)
+
+        def column(values: Any, slots: int, dtype: Any, free: Any = 0) -> Any:
+            listed = list(values)
+            return jax.device_put(np.array(listed + [free] * (slots - len(listed)), dtype))
+
+        first_number, links = ranked[-1][1].id + 1, self.links
+        return Graphs(
+            Nodes(
+                innovation=column((node.id for _, node in ranked), node_slots, np.int32, FREE),
+                rank=column((rank for rank, _ in ranked), node_slots, np.int32),
+                bias=column((node.bias for _, node in ranked), node_slots, np.float32),
+                slope=column((node.slope or 0 for _, node in ranked), node_slots, np.float32),
+            ),
+            Links(
+                # A file does not number its links, and running them needs no numbers.
+                innovation=column([first_number] * len(links), link_slots, np.int32, FREE),
+                source=column((place.get(k.source, k.source) for k in links), link_slots, np.int32),
+                target=column((place[k.target] - self.inputs for k in links), link_slots, np.int32),
+                weight=column((link.weight for link in links), link_slots, np.float32),
+                enabled=column([True] * len(links), link_slots, bool),
+                split=column([], link_slots, bool),
+            ),
+            node_count=jax.device_put(np.int32(len(ranked))),
+            link_count=jax.device_put(np.int32(len(links))),
+            inputs=self.inputs,
+            outputs=self.outputs,
+        )
 
     @model_validator(mode="after")
     def _nodes_are_sound(self) -> Self:

@@ -1,1 +1,1 @@
-"""Threshold networks, which the grid world runs and the GA breeds."""
+"""Threshold networks: binary neurons with weights of -1, 0 and 1."""

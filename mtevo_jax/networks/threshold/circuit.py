@@ -8,7 +8,7 @@ into one integer cut-off, which is worked out once.
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, UInt, UInt32
+from jaxtyping import Array, Bool, Float32, Int32, UInt, UInt32
 
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.kernel.fusing import fuse_on_cpu
@@ -52,6 +52,41 @@ class Circuit:
         return bits[self.inputs - self.skipped :][: len(self.cut_offs)]
 
 
+@pytree
+class WordCircuit:
+    """The controller for any world, and the plain twin of `Circuit`. Its memory is who fired.
+
+    An input is on if it is above 0, and so a sense if it is above the middle of its range.
+    """
+
+    network: Networks
+    cut_offs: Int32[Array, " neurons"]
+    outputs: int = static()
+
+    @classmethod
+    def of(cls, network: Networks, outputs: int) -> "WordCircuit":
+        return cls(network, _least_sums(network) + count_bits(network.negative), outputs)
+
+    def at_rest(self) -> Bool[Array, " neurons"]:
+        return jnp.zeros(self.network.neurons, bool)
+
+    def respond(
+        self, inputs: Float32[Array, " inputs"], fired: Bool[Array, " neurons"]
+    ) -> tuple[Float32[Array, " outputs"], Bool[Array, " neurons"]]:
+        network = self.network
+        bits = jnp.pad(jnp.concatenate([inputs > 0, fired]), (0, -network.sources % WORD_BITS))
+        places = np.arange(WORD_BITS, dtype=np.uint32)
+        words = (bits.reshape(-1, WORD_BITS).astype(jnp.uint32) << places).sum(1, dtype=jnp.uint32)
+        fired = count_bits((words[:, None] ^ network.negative) & network.linked) >= self.cut_offs
+        return fired[-self.outputs :].astype(jnp.float32), fired
+
+
+def _least_sums(networks: Networks) -> Int32[Array, "*networks neurons"]:
+    """The weighted sum at which each neuron fires."""
+    links = count_bits(networks.linked).astype(jnp.float32)
+    return jnp.ceil(networks.thresholds * links).astype(jnp.int32)
+
+
 @fuse_on_cpu
 def build_circuits(networks: Networks, width: int, silent: int) -> Circuit:
     """A group has `width` bits, which must be enough to count the sources.
@@ -65,10 +100,9 @@ def build_circuits(networks: Networks, width: int, silent: int) -> Circuit:
         return jnp.stack([(words[:, word] >> bit).astype(group) for word, bit in places], axis=1)
 
     links = count_bits(networks.linked)
-    least_sum = jnp.ceil(networks.thresholds * links.astype(jnp.float32)).astype(jnp.int32)
     left_out = lax.population_count(networks.negative[:, 0] & np.uint32(2**skipped - 1))
     negative = count_bits(networks.negative) - left_out.astype(jnp.int32)
-    cut_offs = jnp.clip(least_sum + negative, 0, links + 1).astype(group)
+    cut_offs = jnp.clip(_least_sums(networks) + negative, 0, links + 1).astype(group)
     return Circuit(
         split(networks.linked), split(networks.negative), cut_offs, networks.inputs, skipped
     )

@@ -97,3 +97,21 @@ def count_bits(
     counts = lax.population_count(packed).astype(jnp.int32)
     # Written as adds, because XLA's CPU code for a short reduction is slow.
     return sum((counts[..., word, :] for word in range(1, packed.shape[-2])), counts[..., 0, :])
+
+
+@pytree
+class ThresholdDecoder:
+    """A gene beyond 1 either way is a link of that sign. A threshold is its gene's tanh."""
+
+    hidden: int = static(default=22)
+    inputs: int = static(default=17)
+    outputs: int = static(default=4)
+
+    @property
+    def size(self) -> int:
+        neurons = self.hidden + self.outputs
+        return neurons * (self.inputs + neurons + 1)
+
+    def __call__(self, vectors: Float[Array, "*networks size"]) -> Networks:
+        genes = vectors.reshape(*vectors.shape[:-1], self.hidden + self.outputs, -1)
+        return from_weights(jnp.trunc(genes[..., :-1]), jnp.tanh(genes[..., -1]))

@@ -7,9 +7,9 @@ from jaxtyping import Array, Int32, Key, ScalarLike, UInt32
 
 from mtevo_jax.core import draws
 from mtevo_jax.kernel.fusing import fuse_on_cpu
+from mtevo_jax.networks.sites import fold_over_sites
 from mtevo_jax.networks.threshold.genes import locate, mark_weights
 from mtevo_jax.networks.threshold.genomes import Networks
-from mtevo_jax.networks.threshold.sites import fold_over_sites
 
 # The weights to change, marked by the way they turn, and the new thresholds.
 Changes: TypeAlias = tuple[Array, Array]

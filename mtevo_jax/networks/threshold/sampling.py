@@ -6,9 +6,9 @@ from jaxtyping import Array, Key, ScalarLike
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.kernel.fusing import fuse_on_cpu
+from mtevo_jax.networks.sites import fold_over_sites
 from mtevo_jax.networks.threshold.genes import locate, mark_weights
 from mtevo_jax.networks.threshold.genomes import Networks, word_count
-from mtevo_jax.networks.threshold.sites import fold_over_sites
 
 
 @pytree

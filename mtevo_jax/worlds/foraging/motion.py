@@ -60,9 +60,9 @@ def handle_pucks(
 
 
 def wheel_speeds(
-    outputs: Float32[Array, "2"], random_word: UInt32[Array, ""], rules: Rules
+    actions: Float32[Array, "2"], random_word: UInt32[Array, ""], rules: Rules
 ) -> Float32[Array, "2"]:
     """Each wheel's noise is normal. One word gives both, by Box and Muller's transform."""
     size, angle = draws.halves(random_word)
     normal = jnp.sqrt(-2 * jnp.log(size)) * jnp.stack(direction(2 * math.pi * angle))
-    return jnp.clip((2 * outputs - 1) * (1 + rules.wheel_noise * normal), -1, 1) * rules.top_speed
+    return jnp.clip(actions * (1 + rules.wheel_noise * normal), -1, 1) * rules.top_speed

@@ -5,10 +5,25 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
+from mtevo_jax.networks.files import WorldRules
+from mtevo_jax.networks.ports import Port, Ports
 
 PROXIMITY_SENSORS = 8
 SENSES = PROXIMITY_SENSORS + 3  # then carrying, the nearest puck, and the nest
 WHEELS = 2
+
+PORTS = Ports(
+    (
+        *(Port(f"wall {45 * number}°") for number in range(PROXIMITY_SENSORS)),
+        Port("carrying", is_switch=True),
+        Port("puck"),
+        Port("nest"),
+    ),
+    (Port("left", -1.0), Port("right", -1.0)),  # each wheel's speed, as a share of the top speed
+)
+ROBOT = "a forager"
+PARTS = ("pucks", "thrift")  # that a front is made of
+MAX_TRIALS = 100_000  # in a generation
 
 TaskName = Annotated[Literal["deliver", "pick-up"], AnyCase]
 Positive = Annotated[Number, Field(ge=1e-4, le=1e4)]
@@ -46,3 +61,39 @@ class WorldSettings(Model):
         if self.start_within + self.robot_radius >= self.wall:
             raise ValueError(f"a robot could start in the wall at {self.wall}; lower start_within")
         return self
+
+
+class EvaluationSettings(Model):
+    mode: Annotated[Literal["on-line", "fresh"], AnyCase] = "on-line"
+    trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] = 1
+    retest_trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] = 100
+
+    @model_validator(mode="after")
+    def _one_trial_on_line(self) -> Self:
+        if self.mode == "on-line" and self.trials > 1:
+            raise ValueError("on-line, a controller gets one trial; for more, set mode = 'fresh'")
+        return self
+
+
+class ForagingSettings(Model):
+    """Foraging's keys in a study."""
+
+    setting: Annotated[Whole, Field(ge=0)] | None = None
+    """A label, for `runs.csv`."""
+    arena: WorldSettings = WorldSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+    @property
+    def is_on_line(self) -> bool:
+        return self.evaluation.mode == "on-line"
+
+
+class ForagingRules(WorldRules):
+    """What a forager's file says of the rules that it was evolved under."""
+
+    task: TaskName = "deliver"
+    arena: WorldSettings = WorldSettings()
+
+    @property
+    def ports(self) -> Ports:
+        return PORTS

@@ -55,14 +55,15 @@ class Rules:
     steps: int = static()
     rays: int = static()
     task: str = static()
+    updates: int = static(default=1)  # of the network, in each step
 
 
-def rules_of(settings: WorldSettings, task: str) -> Rules:
+def rules_of(settings: WorldSettings, task: str, updates: int = 1) -> Rules:
     values = settings.model_dump()
     counts = {name: values.pop(name) for name in ("pucks", "steps", "rays")}
     values |= {name: math.radians(values[name]) for name in ("ray_spread", "sight_spread")}
     traced: dict[str, Any] = {name: np.float32(value) for name, value in values.items()}
-    return Rules(**traced, **counts, task=task)
+    return Rules(**traced, **counts, task=task, updates=updates)
 
 
 @pytree

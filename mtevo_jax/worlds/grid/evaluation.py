@@ -11,13 +11,14 @@ from jaxtyping import Int
 
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.formatting import shortest
-from mtevo_jax.core.population import Scores
+from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.pytree import take
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.networks.threshold.genomes import Networks, pack
 from mtevo_jax.worlds.grid.arena import build_arena
-from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.network import GridRules, Network
 from mtevo_jax.worlds.grid.problem import GridProblem
 from mtevo_jax.worlds.grid.rules import SENSES, STEPS
 from mtevo_jax.worlds.grid.scenario import Scenario
@@ -31,10 +32,12 @@ class Evaluation:
     paths: Int[np.ndarray, "episodes visits 2"]  # row and column, from the start on
 
 
-def evaluate(network: Network, scenario: Scenario, task: str) -> Evaluation:
-    """Score a network under the rules that it was evolved under."""
-    problem = problem_for(network, scenario, task)
-    scores, cells = jax.device_get(_score_and_walk(problem, to_genomes(network)))
+def evaluate(
+    network: NetworkFile, scenario: Scenario, task: str, rules: GridRules | None = None
+) -> Evaluation:
+    """Score a network under the rules that it was evolved under. A `Network` holds its own."""
+    problem = problem_for(network, scenario, task, rules)
+    scores, cells = jax.device_get(_score_and_walk(problem, network.genome()))
     return Evaluation(
         quality=shortest(scores.fitness),
         parts={name: shortest(scores.parts[name]) for name in sorted(scores.parts, reverse=True)},
@@ -42,13 +45,16 @@ def evaluate(network: Network, scenario: Scenario, task: str) -> Evaluation:
     )
 
 
-def problem_for(network: Network, scenario: Scenario, task: str) -> GridProblem:
+def problem_for(
+    network: NetworkFile, scenario: Scenario, task: str, rules: GridRules | None = None
+) -> GridProblem:
+    rules = rules or (network if isinstance(network, GridRules) else GridRules())
     if task not in STEPS:
         raise InputError(f"there is no task {task!r}. {nearest(task, list(STEPS))}")
     scenario.check_suits(task)
     # The senses of a user's own tasks are off, as they are in a stage of this task.
-    arena = dataclasses.replace(build_arena(scenario), inputs=network.inputs)
-    return GridProblem(arena, make_task(task, network.task_weights), network.updates_per_step)
+    arena = dataclasses.replace(build_arena(scenario), inputs=rules.inputs)
+    return GridProblem(arena, make_task(task, rules.task_weights), network.updates)
 
 
 def to_genomes(*networks: Network) -> Networks:
@@ -58,20 +64,17 @@ def to_genomes(*networks: Network) -> Networks:
     )
 
 
-def to_file_data(genome: Networks, senses: Sequence[int] = SENSES) -> dict[str, Any]:
-    """`genome` is one network, whose first inputs are `senses`. No other sense is linked."""
-    later = genome.sources - len(senses)
-    weights = np.zeros((genome.neurons, len(SENSES) + later), int)
-    weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = jax.tree.map(
-        np.asarray, genome
-    ).weights()
-    thresholds = np.asarray(genome.thresholds).tolist()
-    return {"kind": "threshold", "weights": weights.tolist(), "thresholds": thresholds}
+def with_every_sense(data: dict[str, Any], senses: Sequence[int]) -> dict[str, Any]:
+    """The file of a threshold network whose inputs are just `senses`. No other sense is linked."""
+    own = np.array(data["weights"])
+    weights = np.zeros((len(own), len(SENSES) + len(own)), int)
+    weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = own
+    return data | {"weights": weights.tolist()}
 
 
 @program
-def _score_and_walk(problem: GridProblem, networks: Networks) -> tuple[Scores, jax.Array]:
+def _score_and_walk(problem: GridProblem, network: Genomes) -> tuple[Scores, jax.Array]:
     summaries, cells = problem.observe(
-        networks, lambda task, arena, walk: (task.summarise(arena, walk), walk.cells)
+        take(network, None), lambda task, arena, walk: (task.summarise(arena, walk), walk.cells)
     )
     return take(problem.task.score(summaries), 0), cells[0]

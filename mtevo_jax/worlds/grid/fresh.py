@@ -6,10 +6,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Key, ScalarLike
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.population import Scores
+from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.kernel.fusing import fuse_on_cpu
-from mtevo_jax.networks.threshold.genomes import Networks
 from mtevo_jax.worlds.grid.arena import DANGER_BIT, Arena
 from mtevo_jax.worlds.grid.problem import GridProblem
 from mtevo_jax.worlds.grid.rules import DANGER_SENSES
@@ -34,7 +33,7 @@ class FreshGrid:
     def init(self, key: Key[Array, ""]) -> None:
         return None
 
-    def evaluate(self, key: Key[Array, ""], genomes: Networks, state: None) -> tuple[Scores, None]:
+    def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
         return dataclasses.replace(self.problem, arena=self.draw(key)).score(genomes), None
 
     @fuse_on_cpu

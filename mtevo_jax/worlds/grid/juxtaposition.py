@@ -1,9 +1,11 @@
-"""Join two networks at the motors (Remark 1 of the paper)."""
+"""Join two networks at the motors (Remark 1 of Nicolay et al.)."""
 
 import numpy as np
 
 from mtevo_jax.worlds.grid.network import Network
-from mtevo_jax.worlds.grid.rules import MOTORS, SENSES
+from mtevo_jax.worlds.grid.rules import DANGER_SENSES, HEIGHT_SENSES, MOTORS, SENSES
+
+SENSES_OF = {"climb": HEIGHT_SENSES, "avoid": DANGER_SENSES}  # of each task's network
 
 
 def juxtapose(first: Network, second: Network) -> Network:

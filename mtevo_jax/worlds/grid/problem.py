@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 import jax
 from jaxtyping import Array, Key
 
-from mtevo_jax.core.population import Scores
+from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.networks.control import Driver, check_fit
 from mtevo_jax.networks.threshold.circuit import Circuit, build_circuits
 from mtevo_jax.networks.threshold.genomes import Networks
 from mtevo_jax.worlds.grid.arena import Arena
 from mtevo_jax.worlds.grid.robot import Walk, walk
+from mtevo_jax.worlds.grid.rules import MOTORS, grid_ports
 from mtevo_jax.worlds.grid.tasks import Task
 
 T = TypeVar("T")
@@ -36,24 +38,22 @@ class GridProblem:
     def init(self, key: Key[Array, ""]) -> None:
         return None
 
-    def evaluate(self, key: Key[Array, ""], genomes: Networks, state: None) -> tuple[Scores, None]:
+    def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
         return self.score(genomes), None
 
-    def score(self, networks: Networks) -> Scores:
+    def score(self, networks: Genomes) -> Scores:
         return self.task.score(self.observe(networks, summary))
 
-    def observe(self, networks: Networks, keep: Callable[[Task, Arena, Walk], T]) -> T:
+    def observe(self, networks: Genomes, keep: Callable[[Task, Arena, Walk], T]) -> T:
         """What `keep` makes of each walk, with leading axes of networks and episodes."""
         arena = self.arena
-        if networks.inputs != arena.inputs:
-            raise ValueError(
-                f"the networks have {networks.inputs} inputs, "
-                f"but the arena gives {arena.inputs} senses"
-            )
-
         rules = _fused_episode if self.fused else _episode
         episode = partial(rules, keep, self.updates_per_step, self.task, arena)
         episodes = jax.vmap(jax.vmap(episode, (None, 0, 0)), (0, None, None))
+
+        check_fit(networks, arena.inputs, MOTORS)
+        if not isinstance(networks, Networks):
+            return episodes(networks, arena.start_layouts, arena.start_cells)
 
         def everyone(width: int) -> T:
             circuits = build_circuits(networks, width, self.silent_inputs)
@@ -75,11 +75,13 @@ def _episode(
     updates: int,
     task: Task,
     arena: Arena,
-    circuit: Circuit,
+    network: Circuit | Genomes,
     layout: Array,
     start: Array,
 ) -> Any:
-    return keep(task, arena, walk(arena, circuit, layout, start, task.steps, updates))
+    if not isinstance(network, Circuit):
+        network = Driver.of(network, grid_ports(arena.inputs), updates)
+    return keep(task, arena, walk(arena, network, layout, start, task.steps, updates))
 
 
 # Under `jit` it is traced once, for batches of any size.

@@ -1,10 +1,12 @@
 """The grid world's fixed numbers, and the rules that a study may change."""
 
+from functools import cache
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
+from mtevo_jax.inputs.model import AnyCase, Model, Number
+from mtevo_jax.networks.ports import Port, Ports
 
 HEIGHT_SENSES = range(9)
 DANGER_SENSES = range(9, 17)
@@ -15,7 +17,6 @@ STEPS = {"climb": 20, "avoid": 100, "both": 20}
 # The paper's lowest and highest ground.
 LOWEST, HIGHEST = 3.93, 9.98
 
-MAX_HIDDEN = 500
 MAX_OWN_SENSES = 14  # a reading has 32 bits
 MAX_STEPS = 300
 LONGEST_SIDE = 1024
@@ -24,7 +25,18 @@ MAX_EPISODES = 10_000
 MAX_CELLS = 2**22  # over all the layouts of a scenario
 
 TaskName = Annotated[Literal["climb", "avoid", "both"], AnyCase]
-UpdatesPerStep = Annotated[Whole, Field(ge=1, le=100)]
+
+
+@cache
+def grid_ports(inputs: int = len(SENSES)) -> Ports:
+    """Two motors' switches add up to a step west, none or a step east, and two likewise south."""
+    names = [*(f"height {n}" for n in HEIGHT_SENSES), *(f"danger {n}" for n in range(8))]
+    names += [f"own {n}" for n in range(inputs - len(names))]
+    motors = "east 0", "east 1", "south 0", "south 1"
+    return Ports(
+        tuple(Port(name, is_switch=True) for name in names[:inputs]),
+        tuple(Port(name, is_switch=True) for name in motors),
+    )
 
 
 class TaskWeights(Model):

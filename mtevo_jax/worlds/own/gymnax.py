@@ -17,8 +17,7 @@ from mtevo_jax.core.sums import ordered_mean
 from mtevo_jax.inputs.blame import result_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.kernel.fusing import fuse
-from mtevo_jax.networks.graph.circuit import build_circuit
-from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.networks.control import NETWORKS, controller_of
 from mtevo_jax.worlds.own.spaces import action_of, output_count
 
 
@@ -26,7 +25,7 @@ from mtevo_jax.worlds.own.spaces import action_of, output_count
 class Gymnax:
     """Fitness is the mean return of `episodes`, which are the same for all of a generation.
 
-    A NEAT network is fed the flattened observation, and acts in a Discrete or a Box space. Other
+    A network is fed the flattened observation, and acts in a Discrete or a Box space. Other
     genomes and spaces need `policy(genome, observation)`.
     """
 
@@ -93,18 +92,14 @@ class Gymnax:
     def _actor(self, genome: Genomes) -> tuple[Callable[[Any, Any], tuple[Any, Any]], Any]:
         if policy := self.policy:
             return lambda observation, _: (result_of(policy, genome, observation), None), None
-        if not isinstance(genome, Graphs):
-            raise TypeError("these genomes are no NEAT networks, so Gymnax needs a policy")
-        if (genome.inputs, genome.outputs) != (self.inputs, self.outputs):
-            raise ValueError(
-                f"the environment needs {self.inputs} inputs and {self.outputs} outputs, but the "
-                f"networks have {genome.inputs} and {genome.outputs}"
-            )
-        circuit, space = build_circuit(genome), self.environment.action_space(self.params)
+        if not isinstance(genome, NETWORKS):
+            raise TypeError("these genomes are no networks, so Gymnax needs a policy")
+        controller = controller_of(genome, self.inputs, self.outputs)
+        space = self.environment.action_space(self.params)
 
-        def act(observation: Any, values: Array) -> tuple[Array, Array]:
+        def act(observation: Any, memory: Any) -> tuple[Array, Any]:
             inputs = jnp.concatenate([jnp.ravel(one) for one in jax.tree.leaves(observation)])
-            values = circuit.update(inputs.astype(jnp.float32), values)
-            return action_of(circuit.outputs(values), space), values
+            outputs, memory = controller.respond(inputs.astype(jnp.float32), memory)
+            return action_of(outputs, space), memory
 
-        return act, circuit.at_rest()
+        return act, controller.at_rest()

@@ -1,0 +1,100 @@
+"""Find a study: a preset by its name, a file by its path, or the one in a results folder."""
+
+import dataclasses
+import inspect
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.files import read_toml
+from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.registry import CATALOGUE, PAPERS, PRESETS
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study.reading import read_stored, read_study
+from mtevo_jax.study.study import Study
+
+
+def load_study(given: str | Path | Mapping[str, Any]) -> Study:
+    if isinstance(given, Mapping):
+        table, source, path = dict(given), "the study", Path("study")
+    else:
+        source, path = str(given), _preset_path(str(given)) or Path(given)
+        if not path.suffix and path.name == source and not path.is_file():
+            hint = nearest(source, list(PRESETS))
+            raise InputError(f"{source!r} is neither a preset nor a file. {hint}")
+        table = _read_file(path)
+    if _value_of("name", table) is None:
+        table["name"] = path.stem
+    return read_study(CATALOGUE, table, source, path.parent)
+
+
+def stored_study(folder: ResultsFolder) -> Study:
+    manifest = folder.manifest() if folder.manifest_path.exists() else None
+    if manifest is None:
+        raise InputError(
+            f"{folder.path} is not a results folder: it has no manifest.json. "
+            "Give the folder that mtevo run printed."
+        )
+    return read_stored(CATALOGUE, manifest, str(folder.manifest_path))
+
+
+def paper_of(study: Study) -> Any:
+    """The `Paper` whose preset it is, or some conditions of, at any size and seed; else None."""
+    if study.name not in PRESETS or (folder := PRESETS[study.name].parent.name) not in PAPERS:
+        return None
+    preset = load_study(study.name)
+    resized = preset.adjusted(generations=study.generations)
+    possible = {condition.name: condition for condition in resized.every_condition()}
+    if any(possible.get(condition.name) != condition for condition in study.conditions):
+        return None
+    return dataclasses.replace(resolve_name(PAPERS[folder]), generations=preset.generations)
+
+
+def link_code(stored: Study, given: Study) -> None:
+    """Let a folder's study run the user's code that `given` has under the same names."""
+    library = given.code_library()
+    for code in (code for condition in stored.conditions for code in condition.own_code):
+        if code.code in library:
+            code.link_to(library[code.code])
+
+
+def starter_files(preset: str, out: Path | None) -> dict[Path, str]:
+    """The preset with every other setting in comments, then any file that it names."""
+    if (path := _preset_path(preset)) is None:
+        raise InputError(f"there is no preset {preset!r}. {nearest(preset, list(PRESETS))}")
+    out = out or Path(path.name)
+    if out.suffix.lower() != ".toml":
+        raise InputError(f"--out {out}: give a name that ends in .toml.")
+    text = path.read_text("utf-8")
+    table = tomllib.loads(text)
+    text = re.sub("^(?=replicates)", "seed = 0\n", text, count=1, flags=re.MULTILINE)
+    world = CATALOGUE.world(table.get("world"))
+    template = Path(inspect.getfile(world)).with_name("template.toml").read_text("utf-8")
+    files = {out: f"{text}\n{template}"}
+    if name := table.get("sweep", {}).get("file"):
+        files[out.with_name(name)] = path.with_name(name).read_text("utf-8")
+    return files
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return read_toml(path)
+    except InputError:
+        if path.suffix.lower() in ("", ".toml") or not path.is_file():
+            raise
+        raise InputError(
+            f"{path} is not a study, which is a valid TOML file. A study names its other files, "
+            f"as in sweep.file = {path.name!r} or arena.heights = {path.name!r}."
+        ) from None
+
+
+def _preset_path(name: str) -> Path | None:
+    return PRESETS.get(name.lower().replace("_", "-"))
+
+
+def _value_of(key: str, table: dict[str, Any]) -> Any:
+    return next((value for name, value in table.items() if str(name).strip().lower() == key), None)

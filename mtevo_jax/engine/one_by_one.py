@@ -1,0 +1,89 @@
+"""Keep another library's evolver, or a user's, from rounding differently in a batch of runs."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+from jax.custom_batching import custom_vmap
+from jaxtyping import Array, Key
+
+from mtevo_jax.core.population import Genomes, Population, Scores
+from mtevo_jax.core.protocols import (
+    IndexOperator,
+    describe,
+    index_operators,
+    make_room,
+    recall,
+    refresh,
+)
+from mtevo_jax.core.pytree import pytree
+
+T = TypeVar("T")
+
+
+@pytree
+class OneByOne:
+    """On a CPU its runs breed one after another, while their rollouts still share a kernel.
+
+    XLA picks the order of a sum by the whole array's shape, so under a plain `vmap` a run's last
+    bits would depend on how many runs were batched with it.
+    """
+
+    plain: Any
+
+    def init(self, key: Key[Array, ""]) -> Any:
+        return _alone(lambda one, key: one.init(key), self.plain, key)
+
+    def population(self, state: Any) -> Population:
+        return self.plain.population(state)
+
+    def rescore(self, state: Any, scores: Scores) -> Any:
+        return _alone(lambda one, *given: one.rescore(*given), self.plain, state, scores)
+
+    def recall(self, state: Any) -> Any:
+        return recall(self.plain, state)
+
+    def refresh(self, state: Any, scores: Scores) -> Any:
+        return _alone(refresh, self.plain, state, scores)
+
+    def ask(self, key: Key[Array, ""], state: Any) -> tuple[Genomes, Any]:
+        return _alone(lambda one, *given: one.ask(*given), self.plain, key, state)
+
+    def tell(self, key: Key[Array, ""], state: Any, candidates: Population) -> Any:
+        return _alone(lambda one, *given: one.tell(*given), self.plain, key, state, candidates)
+
+    def describe(self, state: Any) -> dict[str, Array]:
+        return _alone(describe, self.plain, state)
+
+    def index_operators(self) -> list[IndexOperator]:
+        return index_operators(self.plain)
+
+    def make_room(self, tree: T) -> tuple[T, int]:
+        return make_room(self.plain, tree)
+
+
+def unwrapped(evolver: Any) -> Any:
+    """The same evolver, in a form whose data flow can be followed and whose faults are its own."""
+    return evolver.plain if isinstance(evolver, OneByOne) else evolver
+
+
+def _alone(function: Callable[..., T], *arguments: Any) -> T:
+    def isolated(*given: Any) -> Any:
+        # The barriers keep XLA from fusing its arithmetic with its neighbours', in any batch.
+        return jax.lax.optimization_barrier(function(*jax.lax.optimization_barrier(given)))
+
+    call = custom_vmap(isolated)
+
+    @call.def_vmap
+    def _over_runs(count: int, batched: Any, *given: Any) -> tuple[Any, Any]:
+        def spread(has_axis: bool, leaf: Any) -> Any:
+            return leaf if has_axis else jax.lax.broadcast(leaf, (count,))
+
+        results = jax.lax.platform_dependent(
+            jax.tree.map(spread, tuple(batched), given),
+            cpu=lambda every: jax.lax.map(lambda one: isolated(*one), every),
+            default=lambda every: jax.vmap(function)(*every),
+        )
+        return results, jax.tree.map(lambda _: True, results)
+
+    return call(*arguments)

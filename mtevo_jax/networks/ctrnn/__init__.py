@@ -1,0 +1,1 @@
+"""Continuous-time recurrent neural networks (Beer, 1995)."""

@@ -1,1 +1,0 @@
-"""The papers' studies: the only place that pairs a world with an evolver."""

@@ -1,1 +1,0 @@
-"""The sections of a foraging study's report."""

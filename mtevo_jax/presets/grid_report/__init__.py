@@ -1,1 +1,0 @@
-"""The sections of a grid study's report."""

@@ -1,0 +1,111 @@
+"""What any world's report says of a measure: each condition's mean, and its failed runs."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.report.data import ReportData
+from mtevo_jax.report.document import Cell, Section
+from mtevo_jax.report.moments import standard_deviation
+from mtevo_jax.report.numbers import formatted
+from mtevo_jax.report.scores import (
+    INVALID,
+    count_invalid,
+    invalid_runs,
+    ranking,
+    valid,
+    valid_means,
+)
+from mtevo_jax.report.statistics import mean_estimate
+from mtevo_jax.report.wording import MAX_LISTED, interval_cells, listed, with_interval
+from mtevo_jax.study.parts import TASK
+
+INVALID_HEADING = "No valid score"
+MAX_WITH_INTERVALS = 3
+
+
+def add_means(
+    section: Section, data: ReportData, measure: str, label: str, names: Sequence[str]
+) -> None:
+    """Describe those conditions' scores, and call none the best. `label` names the measure."""
+    table = data.measure(measure)[names].dropna(axis="columns", how="all")
+    failing = list(table.columns[(table == INVALID).any()])
+    section.findings += [_describe_failures(table[name], label) for name in failing[:MAX_LISTED]]
+    if len(failing) > MAX_LISTED:
+        total = counted(int((table == INVALID).sum(axis=None)), "run")
+        section.findings.append(
+            f"In all, {total} of {len(failing):,} conditions have no valid {label}."
+        )
+
+    differing = data.scoring_differences(measure, list(table.columns))
+    if differing:
+        section.gaps.append(_why_not_compared(label, differing))
+    sound = table.drop(columns=failing)
+    if sound.empty:
+        return
+    which = " Those are the conditions whose runs are all valid." if failing else ""
+    if not failing and (sound.fillna(0) == 0).all(axis=None):
+        section.findings.append(f"No run scored anything but 0 on {label}.")
+    elif sound.shape[1] <= MAX_LISTED:
+        section.findings.append(f"Mean {label} is {list_means(sound)}.")
+    elif not differing:
+        section.findings.append(f"Mean {label} {_describe_range(sound)}.{which}")
+
+
+def list_means(table: pd.DataFrame) -> str:
+    """Each column's mean and name. Only a few are readable with their intervals."""
+    if table.shape[1] <= MAX_WITH_INTERVALS:
+        means = [_mean_of(table[name]) for name in table]
+    else:
+        values = valid_means(table)
+        means = formatted(list(values), values.max() / 10 - values.min() / 10)
+    return listed([f"{text} for {name}" for text, name in zip(means, table, strict=True)])
+
+
+def summary_cells(scores: pd.Series) -> dict[str, Cell]:
+    """The mean of a condition's valid scores, and the number of runs that have none."""
+    sample = valid(scores)
+    estimate = mean_estimate(sample)
+    return {
+        "n": len(sample),
+        INVALID_HEADING: count_invalid(scores) or None,
+        "Mean": estimate.value if len(sample) else None,
+        "SD": standard_deviation(sample) if len(sample) > 1 else None,
+        **interval_cells(estimate),
+    }
+
+
+def _mean_of(scores: pd.Series) -> str:
+    return with_interval(mean_estimate(valid(scores)))
+
+
+def _describe_failures(scores: pd.Series, label: str) -> str:
+    text = f"In {scores.name}, {invalid_runs(scores)} for {label}."
+    if len(rest := valid(scores)):
+        text += f" The mean of the other {len(rest):,} alone is {_mean_of(scores)}."
+    return text
+
+
+def _describe_range(table: pd.DataFrame) -> str:
+    """With no intervals, which would flatter means that were picked for being extreme."""
+    best, *_, worst = ranking(table)
+    low, high = valid_means(table)[[worst, best]]
+    lowest, highest = formatted([low, high], high / 10 - low / 10)
+    if lowest == highest:
+        return f"is {highest} in every condition"
+    return f"ranges from {lowest} for {worst} to {highest} for {best}"
+
+
+def _why_not_compared(label: str, differing: list[str]) -> str:
+    if differing == [TASK]:
+        reason = "they are scored on different tasks"
+    else:
+        reason = (
+            f"they differ in {listed(differing)}, so each has a test of its own, and a better "
+            "controller cannot be told from an easier test"
+        )
+    return (
+        f"Which condition is best on {label}: {reason}. Only conditions with the same task and "
+        "arena are compared."
+    )

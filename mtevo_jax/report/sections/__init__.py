@@ -1,0 +1,1 @@
+"""The sections that every world's report has."""

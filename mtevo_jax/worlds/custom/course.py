@@ -1,0 +1,71 @@
+"""One replicate in a user's world: each stage's problem, and the champion's validation."""
+
+from typing import Any
+
+from mtevo_jax.core.formatting import shortest
+from mtevo_jax.core.population import Genomes, Scores
+from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.inputs.errors import ConformanceError
+from mtevo_jax.results.run import Outcome
+from mtevo_jax.study.course import Call, Conclusion, Course, Ending
+from mtevo_jax.study.parts import Workload
+from mtevo_jax.worlds.custom.evaluation import score_alone
+from mtevo_jax.worlds.custom.problem import RobotProblem, trial_words
+from mtevo_jax.worlds.custom.robot import make_robot, ports_of
+from mtevo_jax.worlds.custom.settings import CustomSettings
+
+
+class CustomCourse(Course):
+    """All the conditions of a replicate meet the same fixed trials, and the same held-out ones."""
+
+    is_scored_by_a_user = True
+
+    def __init__(
+        self, settings: CustomSettings, workload: Workload, seed: int, replicate: int
+    ) -> None:
+        self._network, self._evaluation = workload.network, settings.evaluation
+        self._codes = [settings.code_for(stage.task) for stage in workload.common.stages]
+        self._seeds = {
+            name: named_seed(seed, "scenario", name, replicate) for name in ("train", "validation")
+        }
+        robots = [make_robot(code) for code in self._codes]
+        self.ports = {0: ports_of(robots[0])}
+        if len({(one.inputs, one.outputs) for one in map(ports_of, robots)}) > 1:
+            raise ConformanceError(
+                f"{settings.world.code} has other senses or actions in a later stage, but the "
+                "networks stay the same. Give every task the same ones."
+            )
+
+        def problem(robot: Any, name: str, trials: int, is_fixed: bool = True) -> RobotProblem:
+            words = trial_words(self._seeds[name])
+            return RobotProblem(robot, words, trials, self._network.updates, is_fixed)
+
+        trials, is_fixed = self._evaluation.trials, self._evaluation.mode == "fixed"
+        self.problems = [problem(robot, "train", trials, is_fixed) for robot in robots]
+        self._tests = {
+            "train": problem(robots[-1], "train", trials),
+            "validation": problem(robots[-1], "validation", self._evaluation.validation_trials),
+        }
+
+    def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
+        return self._network.file_data(network) | {
+            "robot": self._codes[stage].model_dump(),
+            "senses": self.ports[0].inputs,
+            "actions": self.ports[0].outputs,
+            "trials": self._evaluation.validation_trials,
+            "seed": self._seeds["validation"],
+        }
+
+    def conclude(self, ending: Ending) -> Conclusion:
+        champion = ending.champions[-1].genomes
+        calls = {name: Call(score_alone, (one, champion)) for name, one in self._tests.items()}
+        return Conclusion(calls, _outcome)
+
+
+def _outcome(results: dict[str, Scores]) -> Outcome:
+    scores = {name: one.fitness for name, one in results.items()} | {
+        f"{name}_{part}": value
+        for name, one in results.items()
+        for part, value in one.parts.items()
+    }
+    return Outcome({column: shortest(score) for column, score in scores.items()}, {}, {})

@@ -1,0 +1,80 @@
+"""What the report says of a user's world: its scores, and a trial of the best champions."""
+
+import base64
+import io
+from functools import partial
+from typing import Any
+
+from matplotlib.figure import Figure
+from PIL import Image
+
+from mtevo_jax.report.contents import AnalysisJobs, WorldReport, WorldSection
+from mtevo_jax.report.data import ReportData, champion_of
+from mtevo_jax.report.document import Animation, Plot, Section
+from mtevo_jax.report.wording import shown
+from mtevo_jax.results.names import file_name
+from mtevo_jax.study.parts import TASK, Scoring, scoring_of_code
+from mtevo_jax.worlds.custom.settings import CustomRules
+
+MAX_CONDITIONS_REPLAYED = 6
+PICTURES = "mtevo_jax.worlds.custom.replay:pictures"
+
+
+class CustomData(ReportData):
+    introduction = (
+        "A champion is chosen on the last stage's task alone. Its training fitness is that on its "
+        "replicate's training trials, and its validation fitness that on trials which no "
+        "controller met in training."
+    )
+
+    def scoring(self, condition: Any, measure: str) -> Scoring:
+        world = condition.world
+        scoring = {TASK: None} | scoring_of_code("world", world.code_for(condition.stages[-1].task))
+        # More held-out trials measure the same thing better, but fewer in training are easier.
+        return scoring | ({"evaluation": world.evaluation.trials} if measure == "training" else {})
+
+
+def add_replay_jobs(data: CustomData, jobs: AnalysisJobs) -> None:
+    """Only a command that has been given the study has its code."""
+    for condition in data.conditions[:MAX_CONDITIONS_REPLAYED]:
+        if all(code.is_loadable for code in (condition.world.world, *condition.network.own_code)):
+            run = data.showcase(condition.name)["best"]
+            with jobs.noting(champion_of(run)):
+                network, rules = data.champion(run, CustomRules)
+                rules.robot.link_to(condition.world.world)
+                jobs.add("replay", run, PICTURES, network, rules)
+
+
+def replay_section(data: CustomData) -> Section:
+    section = Section("The best champions")
+    for condition in data.conditions[:MAX_CONDITIONS_REPLAYED]:
+        run = data.showcase(condition.name)["best"]
+        if (pictures := data.analysis("replay", condition.name, run.replicate)) is None:
+            section.gaps.append(
+                "What the champions do: a results folder holds no code to draw it with. Run the "
+                "study's command again."
+            )
+        else:
+            name, (still, gif) = f"trial-{file_name(condition.name)}", _decoded(pictures)
+            caption = (
+                f"The first validation trial of the best champion of {condition.name}: replicate "
+                f"{run.replicate}, with a training fitness of {shown(float(run.train))}."
+            )
+            section.blocks += [
+                Plot(name, caption, partial(_draw, still), 3.6),
+                Animation(name, "Play that trial.", gif),
+            ]
+    return section
+
+
+def _decoded(pictures: dict[str, str]) -> tuple[bytes, bytes]:
+    return base64.b64decode(pictures["png"]), base64.b64decode(pictures["gif"])
+
+
+def _draw(png: bytes, figure: Figure) -> None:
+    axes = figure.subplots()
+    axes.imshow(Image.open(io.BytesIO(png), formats=["PNG"]), interpolation="none")
+    axes.set_axis_off()
+
+
+REPORT = WorldReport(CustomData, [WorldSection(replay_section, add_replay_jobs)])

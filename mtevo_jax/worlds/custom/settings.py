@@ -1,0 +1,49 @@
+"""The keys of a study in a user's world, and what a champion's file says of that world."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
+
+from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.model import AnyCase, Model, Whole
+from mtevo_jax.networks.files import MAX_NEURONS, WorldRules
+from mtevo_jax.networks.ports import Ports
+from mtevo_jax.study.settings import Named
+
+MAX_TRIALS = 100_000
+Trials = Annotated[Whole, Field(ge=1, le=MAX_TRIALS)]
+Size = Annotated[Whole, Field(ge=1, le=MAX_NEURONS)]
+
+
+class TrialSettings(Model):
+    mode: Annotated[Literal["fixed", "fresh"], AnyCase] = "fixed"
+    """A replicate trains on the same trials throughout, or on `fresh` ones in each generation."""
+    trials: Trials = 16
+    """That score a controller. All the controllers of a generation get the same ones."""
+    validation_trials: Trials = 200
+    """Held-out trials, on which a champion is validated."""
+
+
+class CustomSettings(Model):
+    world: Code
+    """Your class, and its settings."""
+    tasks: Named[Named[StrictBool | StrictInt | StrictFloat | StrictStr]] = Field(default={})
+    """By name, the settings of the world that a task changes. `task` changes none."""
+    evaluation: TrialSettings = TrialSettings()
+
+    def code_for(self, task: str) -> Code:
+        return self.world.with_settings(self.tasks.get(task, {}))
+
+
+class CustomRules(WorldRules):
+    """With these trials and this seed, a champion gets its validation score."""
+
+    robot: Code  # the class's name and settings, and never the code itself
+    senses: Size
+    actions: Size
+    trials: Trials = 200
+    seed: Annotated[Whole, Field(ge=0)] = 0
+
+    @property
+    def ports(self) -> Ports:
+        return Ports.numbered(self.senses, self.actions)

@@ -1,0 +1,66 @@
+"""A user's world as a part of a study: `world = "file.py:name"`."""
+
+from typing import ClassVar
+
+from mtevo_jax.core.footprint import Footprint
+from mtevo_jax.inputs.code import Code
+from mtevo_jax.networks.ports import Ports
+from mtevo_jax.study.course import Course
+from mtevo_jax.study.parts import Workload, World
+from mtevo_jax.study.settings import CommonSettings, StageSettings, check_task
+from mtevo_jax.worlds.custom.settings import CustomSettings
+
+MAX_ROBOTS = 2_000_000  # population times trials
+# Only its code knows the true figures.
+GUESSED_PORTS = Ports.numbered(8, 2)
+GUESSED_STEPS = 200
+
+
+class CustomWorld(CustomSettings, World):
+    name: ClassVar[str] = "custom"
+    report: ClassVar[str] = "mtevo_jax.worlds.custom.report:REPORT"
+    viewer: ClassVar[str] = "mtevo_jax.worlds.custom.viewer:open_network"
+    headline: ClassVar[tuple[str, ...]] = ("train", "validation")
+    scores: ClassVar[tuple[str, ...]] = headline
+    is_opaque: ClassVar[bool] = True
+
+    @property
+    def ports(self) -> Ports:
+        return GUESSED_PORTS
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.evaluation.mode == "fresh"
+
+    def own_code(self, common: CommonSettings) -> list[Code]:
+        return [self.world]
+
+    def check(self, workload: Workload) -> None:
+        super().check(workload)
+        for stage in workload.common.stages:
+            check_task(stage.task, [self.usual_task, *self.tasks])
+        if any("code" in changes for changes in self.tasks.values()):
+            raise ValueError("a task changes the world's settings, and cannot name other code")
+        if (robots := workload.population * self.evaluation.trials) > MAX_ROBOTS:
+            raise ValueError(
+                f"a generation has {robots:,} trials, past the limit of {MAX_ROBOTS:,}; lower "
+                f"{workload.population_key} or evaluation.trials"
+            )
+
+    def course(self, workload: Workload, seed: int, replicate: int) -> Course:
+        from mtevo_jax.worlds.custom.course import CustomCourse
+
+        return CustomCourse(self, workload, seed, replicate)
+
+    def footprint(self, workload: Workload, stage: StageSettings) -> Footprint:
+        robots = workload.candidates * self.evaluation.trials
+        seconds = robots * GUESSED_STEPS * (1e-8 + workload.update.seconds)
+        return Footprint(
+            (self.code_for(stage.task).structure, self.evaluation.mode, self.evaluation.trials),
+            seconds,
+            card_seconds=1e-3,
+            card_seconds_per_run=seconds / 150,
+            bytes=2**22 + 100 * robots,
+            compiling_seconds=3,
+            concluding_seconds=0.01,
+        )

@@ -1,0 +1,1 @@
+"""Foraging's own sections of a report."""

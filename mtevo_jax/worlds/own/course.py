@@ -1,0 +1,58 @@
+"""One replicate of the user's own problems, and the champion's scores on them."""
+
+from typing import Any
+
+import jax
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.compilation import program
+from mtevo_jax.core.formatting import mean_score, shortest
+from mtevo_jax.core.population import Genomes, Population, Scores
+from mtevo_jax.core.pytree import take
+from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.results.run import Outcome
+from mtevo_jax.study.course import Conclusion, Course, Ending
+from mtevo_jax.study.parts import Workload
+from mtevo_jax.worlds.own.settings import OwnSettings
+
+
+class OwnCourse(Course):
+    is_scored_by_a_user = True
+
+    def __init__(self, own: OwnSettings, workload: Workload, seed: int, replicate: int) -> None:
+        def problem(task: str) -> Any:
+            return own.tasks[task].made(seed=named_seed(seed, "scenario", task, replicate))
+
+        self._network, self._retests = workload.network, own.retests
+        self._key = draws.named_key(seed, "retest", workload.common.name, replicate)
+        self.problems = [problem(stage.task) for stage in workload.common.stages]
+        self.ports = {0: own.ports}
+        self._tests = {"train": self.problems[-1]}
+        if own.validation:
+            self._tests["validation"] = problem(own.validation)
+        self.held_out = list(self._tests.values())
+
+    def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
+        return self._network.file_data(network)
+
+    def conclude(self, ending: Ending) -> Conclusion:
+        """Each run is scored alone, since nothing says that a user's problem is cheap to map."""
+        return Conclusion({}, lambda _: Outcome(self._scores(ending.champions[-1]), {}, {}))
+
+    def _scores(self, champion: Population) -> dict[str, Any]:
+        scores = {"best": shortest(champion.scores.fitness), "train": None, "validation": None}
+        for name, problem in self._tests.items():
+            keys = draws.split(self._key, 1 if problem.deterministic else self._retests)
+            found = jax.device_get(_retest(keys, problem, champion.genomes))
+            named = {name: found.fitness} | {f"{name}_{p}": one for p, one in found.parts.items()}
+            scores |= {column: mean_score(values) for column, values in named.items()}
+        return scores
+
+
+@program
+def _retest(keys: Any, problem: Any, genome: Genomes) -> Scores:
+    def once(key: Any) -> Scores:
+        init_key, evaluate_key = draws.split(key, 2)
+        return problem.evaluate(evaluate_key, take(genome, None), problem.init(init_key))[0]
+
+    return jax.lax.map(once, keys)
