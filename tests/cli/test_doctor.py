@@ -10,16 +10,26 @@ pytestmark = pytest.mark.newest
 
 SOURCE = """
 import jax
+import mtevo_jax as mt
 
-def roomiest(path):
-    return jax.lax.top_k(path["height"], 2)[0][1]
+@mt.pytree
+class RunnerUp:
+    deterministic = True
+
+    def init(self, key):
+        return None
+
+    def evaluate(self, key, genomes, state):
+        return mt.Scores(jax.vmap(mt.fuse(lambda one: jax.lax.top_k(one, 2)[0][1]))(genomes)), None
+
+ga = mt.vector_ga(3)
 """
 
 
 def test_it_reports_the_machine_and_names_what_falls_back(mtevo, tmp_path):
     (tmp_path / "task.py").write_text(SOURCE)
     (tmp_path / "s.toml").write_text(
-        "tasks.high = 'task.py:roomiest'\nstages = 'high'\nnetwork.hidden = 0"
+        "world = 'own'\nevolver = 'task.py:ga'\ntasks.task = 'task.py:RunnerUp'"
     )
     done = mtevo("doctor", "s.toml")
     assert done.returncode == 0

@@ -82,7 +82,7 @@ def test_a_card_gets_more_workers_only_where_the_host_would_keep_it_waiting(tmp_
 def with_a_card(monkeypatch):
     find, asked = Machine.find, []
 
-    def found(wanted, workers):
+    def found(wanted, workers=None):
         asked.append(wanted)
         return find(wanted, workers) if wanted == "cpu" else Machine(CARD, workers)
 
@@ -106,7 +106,7 @@ def with_a_card(monkeypatch):
             "less than a GPU takes to start",
             "cpu",
         ),
-        ("screening --device cpu", "^$", "cpu"),
+        ("curriculum --device cpu", "^$", "cpu"),
     ],
 )
 def test_auto_takes_the_faster_device_and_says_why(mtevo, with_a_card, options, said, device):
