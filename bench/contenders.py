@@ -12,12 +12,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from dense import dense_fitness
-from mtevo_jax.presets.grid_study import GridCondition
 from timing import MAX_GENERATIONS, ROUNDS, Loop, Timing
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.stage import advance, begin_stage
+from mtevo_jax.runner.plan import RunPlan
+from mtevo_jax.study.condition import Condition
 from mtevo_jax.worlds.grid.rules import SENSES
 
 YARDSTICK_SECONDS = 45
@@ -27,20 +29,16 @@ class Skipped(Exception):
     """A baseline cannot run here; the message says why."""
 
 
-def default_condition(task: str, **settings: Any) -> GridCondition:
-    return GridCondition.model_validate({"name": task, "stages": [task]} | settings)
-
-
-def evaluations(condition: GridCondition) -> int:
-    return condition.ga.population + condition.ga.newcomers
+def default_condition(task: str, **settings: Any) -> Condition:
+    return load_study({"name": task, "stages": [task]} | settings).conditions[0]
 
 
 def engine_loop(task: str, runs: int, seconds: float, fused: bool = True, **settings: Any) -> Loop:
-    plan = default_condition(task, **settings).plan(seed=0, replicate=0)
+    plan = RunPlan.of(default_condition(task, **settings), seed=0, replicate=0)
     problem = dataclasses.replace(plan.stages[0].problem, fused=fused)
 
     def start(key: jax.Array) -> Any:
-        evolver = plan.evolver
+        evolver = plan.evolvers[0]
         return key, evolver, problem, begin_stage(key, evolver, problem, evolver.init(key))[0]
 
     def loop(run: Any, generations: Any) -> Any:
@@ -66,9 +64,9 @@ def evosax_loop(task: str, runs: int, seconds: float) -> Loop:
         raise Skipped("evosax is not installed; pip install '.[bench]'") from None
 
     condition = default_condition(task)
-    plan = condition.plan(seed=0, replicate=0)
-    problem, neurons = plan.stages[0].problem, plan.evolver.sample.neurons
-    size, inputs = evaluations(condition), len(SENSES)
+    plan = RunPlan.of(condition, seed=0, replicate=0)
+    problem, neurons = plan.stages[0].problem, plan.evolvers[0].sample.neurons
+    size, inputs = condition.evaluations.later, len(SENSES)
     no_self_loops = 1 - jnp.eye(neurons, inputs + neurons, k=inputs)
     solution = {"weights": jnp.zeros(no_self_loops.shape), "thresholds": jnp.zeros(neurons)}
     strategy = SimpleGA(population_size=size, solution=solution)

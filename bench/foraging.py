@@ -7,31 +7,32 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from mtevo_jax.presets.forage_study import ForageCondition
 from timing import REPEATS, Timing
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Scores
 from mtevo_jax.engine.stage import StageState, step
+from mtevo_jax.runner.plan import RunPlan
 
-CONDITION = ForageCondition.model_validate({"name": "middle levels"})
-STEPS = CONDITION.neat.population * CONDITION.arena.steps
+CONDITION = load_study({"name": "middle levels", "world": "foraging", "robots": 1}).conditions[0]
+STEPS = CONDITION.algorithm.neat.population * CONDITION.world.arena.steps
 # Cost grows with the networks, so they are first grown to their size halfway through a run.
 GROWTH_GENERATIONS = 6
 
 
 def time_foraging(runs: int) -> tuple[Timing, float]:
     """Each run's share of a generation, and the mean number of hidden nodes that it had."""
-    plan = CONDITION.plan(seed=0, replicate=0)
-    evolver, problem = plan.evolver, plan.stages[0].problem
+    plan = RunPlan.of(CONDITION, seed=0, replicate=0)
+    evolver, problem = plan.evolvers[0], plan.stages[0].problem
     growing = dataclasses.replace(evolver.evolver.rates, add_node_rate=np.float32(1))
     grower = dataclasses.replace(
         evolver, evolver=dataclasses.replace(evolver.evolver, rates=growing)
     )
 
     def start(key: jax.Array) -> StageState:
-        unscored = Scores(jnp.zeros(CONDITION.neat.population, jnp.float32), {})
+        unscored = Scores(jnp.zeros(CONDITION.algorithm.neat.population, jnp.float32), {})
         state = evolver.rescore(evolver.init(key), unscored)
         return StageState(state, problem.init(key), state.population.best(), jnp.int32(0))
 

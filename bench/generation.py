@@ -68,7 +68,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
     results = []
     for task, runs in dict.fromkeys(key[:2] for key in grid):
         condition = contenders.default_condition(task)
-        steps = contenders.evaluations(condition) * condition.arena.episodes(task) * STEPS[task]
+        steps = condition.evaluations.later * condition.world.arena.episodes(task) * STEPS[task]
         results += _rows(
             task, {key[2:]: one for key, one in grid.items() if key[:2] == (task, runs)}, steps
         )

@@ -13,10 +13,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from mtevo_jax.api.loading import PRESETS, load_study
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import first_state
 from mtevo_jax.engine.stage import begin_stage, step
+from mtevo_jax.registry import PRESETS
+from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.runner.preflight import each_program
 
 RUNS = 30
@@ -40,12 +42,12 @@ def generations(preset: str) -> Iterator[tuple[str, str, str]]:
     """For each program, last first: a name, and the text of a rollout and of a generation."""
     seen = set()
     for condition in each_program(load_study(preset).every_condition()[::-1]):
-        plan = condition.plan(0, 0)
-        for settings, evolver, stage in zip(
-            condition.stages, plan.evolvers, plan.stages, strict=True
+        plan = RunPlan.of(condition, 0, 0)
+        for program, settings, evolver, stage in zip(
+            condition.programs, condition.stages, plan.evolvers, plan.stages, strict=True
         ):
-            if condition.structure(settings) not in seen:
-                seen.add(condition.structure(settings))
+            if program not in seen:
+                seen.add(program)
                 yield f"{condition.name}: {settings.task}", *_texts(evolver, stage.problem)
 
 

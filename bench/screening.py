@@ -13,7 +13,10 @@ __all__ = ["as_text", "measure"]
 
 def measure(arguments: Namespace) -> dict[str, Any]:
     study = load_study("screening")
-    each = sum(c.neat.population * c.arena.steps for c in study.conditions) * study.replicates
+    each = (
+        sum(c.algorithm.neat.population * c.world.arena.steps for c in study.conditions)
+        * study.replicates
+    )
     with tempfile.TemporaryDirectory() as cache:
         run("screening", "--workers", 1, "--generations", 1, cache=cache)  # compiles
         short = run("screening", "--workers", 1, "--generations", 1, cache=cache)

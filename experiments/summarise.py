@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mtevo_jax.api.loading import stored_study
 from mtevo_jax.papers.nicolay import values as paper
 from mtevo_jax.report.document import Cell, Table
 from mtevo_jax.report.exports import as_csv
@@ -15,7 +16,8 @@ from mtevo_jax.report.statistics import Estimate, mean_estimate
 from mtevo_jax.report.style import colour, legend_below, new_figure, panels
 from mtevo_jax.report.wording import interval_cells
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.worlds.grid.report.data import MEASURES, VALIDATION, Evidence
+from mtevo_jax.worlds.grid.report.data import GridData
+from mtevo_jax.worlds.grid.settings import VALIDATION
 
 STUDIES = {
     "replication": "Our defaults",
@@ -42,18 +44,19 @@ def main() -> None:
     arguments = parser.parse_args()
 
     for name in STUDIES if arguments.results else []:
-        evidence = Evidence.read(ResultsFolder(arguments.results / name))
-        (arguments.out / f"{name}.csv").write_text(as_csv(Table(name, "", rows(evidence))))
+        folder = ResultsFolder(arguments.results / name)
+        data = GridData.read(folder, stored_study(folder))
+        (arguments.out / f"{name}.csv").write_text(as_csv(Table(name, "", rows(data))))
     with new_figure(3.4) as figure:
         draw({name: read_table(arguments.out / f"{name}.csv") for name in STUDIES}, figure)
         figure.savefig(arguments.out / "readings.png")
 
 
-def rows(evidence: Evidence) -> list[dict[str, Cell]]:
+def rows(data: GridData) -> list[dict[str, Cell]]:
     """Each condition's mean, then each paired difference, with Student's intervals."""
     table: list[dict[str, Cell]] = []
-    for measure in MEASURES:
-        scores = evidence.measure(measure)
+    for measure in GridData.measures:
+        scores = data.measure(measure)
         differences = {
             f"{first} minus {second}": scores[first] - scores[second]
             for first, second in pairs_to_compare(list(scores))

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
-from mtevo_jax.presets.forage_report import paper as heinerman
-from mtevo_jax.presets.grid_report import paper as nicolay
 
+from mtevo_jax.papers.heinerman import values as heinerman
+from mtevo_jax.papers.nicolay import values as nicolay
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.paired import sign_test
 from mtevo_jax.report.statistics import Estimate, corrected, student_test
 from mtevo_jax.report.verdicts import Claim, jointly, judge
-from mtevo_jax.worlds.grid.report.data import VALIDATION
+from mtevo_jax.worlds.grid.settings import VALIDATION
 
 HERE = Path(__file__).parent
 # The widest gap in quality that Nicolay et al. call no difference: their Table 2's.
@@ -93,7 +93,7 @@ def order_of_learning() -> Iterator[str]:
 
 
 def single_tasks() -> Iterator[str]:
-    random = read("curriculum/validation", "Condition", "Set").loc[nicolay.RANDOM]
+    random = read("curriculum/validation", "Condition", "Set").loc["random networks"]
     parts = [(Claim.below(ALIKE), estimate(row, "Mean", "95%")) for _, row in random.iterrows()]
     yield line("Random networks score about 0 (Table 3)", "0.0047; 0.0120; 0.0053", parts, "C", "")
     for claim, count, share in (

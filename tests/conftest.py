@@ -12,7 +12,11 @@ from jaxtyping import install_import_hook
 ARRAY_CODE = [
     "core",
     "engine",
-    "networks.threshold",
+    "networks.sites",
+    *(
+        f"networks.threshold.{module}"
+        for module in ("circuit", "crossover", "genes", "genomes", "mutation", "sampling")
+    ),
     *(f"evolvers.ga.{module}" for module in ("algorithm", "nsga2", "selection")),
     *(
         f"worlds.grid.{module}"

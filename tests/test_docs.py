@@ -1,6 +1,5 @@
 """Run the manual's examples, and hold its tables and links to the product."""
 
-import json
 import re
 import shlex
 import shutil
@@ -9,8 +8,6 @@ import sys
 
 import pytest
 
-import mtevo_jax
-from mtevo_jax.api.loading import load_study
 from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support.samples import ROOT
 
@@ -53,28 +50,22 @@ def test_the_examples_run(tmp_path):
         assert (done.returncode, bool(done.stdout)) == (0, True), (command, done.stderr)
 
 
-def test_the_readmes_example_is_short_and_the_reference_has_every_name():
+def test_the_readmes_example_and_the_example_world_are_short():
     assert len(blocks("python")[0].splitlines()) <= 15
-    reference = (ROOT / "docs/api.md").read_text()
-    assert [name for name in mtevo_jax.__all__ if not re.search(rf"`@?{name}\b", reference)] == []
+    assert len((ROOT / "examples/light.py").read_text().splitlines()) <= 60
+
+
+def test_the_architecture_page_shows_the_tree_as_it_is():
+    tree = (ROOT / "docs/architecture.md").read_text().split("```")[1]
+    package = ROOT / "mtevo_jax"
+    folders = [path.parent for path in [*package.glob("*/*.py"), *package.glob("*/*/*.*")]]
+    names = {folder.name for folder in folders} - {"__pycache__"}
+    assert set(re.findall(r"(\w+)/", tree)) == names | {"mtevo_jax"}
 
 
 def test_the_example_scenario_is_valid():
     (text,) = blocks("json")
     assert Scenario.model_validate_json(text).episodes == 2
-
-
-@pytest.mark.parametrize(("name", "preset"), [("studies", "curriculum"), ("foraging", "screening")])
-def test_the_settings_table_gives_every_default(name, preset):
-    page = (ROOT / f"docs/{name}.md").read_text()
-    rows = re.findall(r"^\| `(\w+\.\w+)` \| `(.+?)` \|", page, re.MULTILINE)
-    tables = load_study(preset).model_dump().items()
-    assert {key: json.loads(value) for key, value in rows} == {
-        f"{name}.{key}": value
-        for name, table in tables
-        if isinstance(table, dict)
-        for key, value in table.items()
-    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,7 +3,6 @@ import sys
 
 import pandas as pd
 import pytest
-from mtevo_jax.presets.grid_study import GridStudy
 
 from experiments import verdicts
 from mtevo_jax.api.loading import load_study
@@ -17,7 +16,7 @@ STUDIES = sorted((ROOT / "experiments").glob("*.toml"))
 @pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
 def test_a_reading_changes_one_setting_and_its_table_is_of_its_runs(path):
     def settings(study):
-        return pd.json_normalize([condition.model_dump() for condition in study.conditions])
+        return pd.json_normalize(study.model_dump()["conditions"])
 
     study = load_study(path)
     changed = settings(study).compare(settings(load_study("curriculum"))).columns
@@ -33,7 +32,7 @@ def test_the_tables_and_the_plot_are_made_from_the_folders(tmp_path):
         (folder / "manifest.json").write_text(manifest.to_json())
         rows = [
             {"condition": condition.name, "replicate": n}
-            | dict.fromkeys(GridStudy.scores, n * number / 10)
+            | dict.fromkeys(study.world_type.scores, n * number / 10)
             for number, condition in enumerate(study.conditions)
             for n in range(3)
         ]

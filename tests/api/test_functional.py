@@ -1,5 +1,6 @@
 """The public functions, as a user composes them."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from mtevo_jax.worlds.foraging.network import Forager
 
 import mtevo_jax as mt
 from tests.support.checks import assert_same
@@ -83,7 +83,7 @@ def test_a_plain_call_lets_neat_grow_and_its_champion_is_saved(tmp_path):
     (stage,) = mt.evolve(mt.key(0), neat, [mt.Stage(Large(), 5)])
     assert not stage.history.evolver["dropped"].any()
     mt.save_network(stage.champion.genomes, tmp_path / "n.json")
-    assert len(Forager.load(tmp_path / "n.json").nodes) == 2 + 5
+    assert len(json.loads((tmp_path / "n.json").read_text())["nodes"]) == 2 + 5
     with pytest.raises(mt.InputError, match="one network"):
         mt.save_network(stage.population.genomes, tmp_path / "n.json")
 

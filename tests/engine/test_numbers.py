@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from mtevo_jax.presets.own_runs import _mean
-from mtevo_jax.presets.parts import front_of
 
 import mtevo_jax as mt
+from mtevo_jax.core.formatting import mean_score
 from mtevo_jax.core.sums import ordered_mean
+from mtevo_jax.runner.plan import front_of
 from tests.support.checks import assert_same
 
 LIMITS, KEY = np.finfo(np.float32), jax.random.key(0)
@@ -46,7 +46,7 @@ def test_the_mean_is_finite_under_the_lowest_penalty():
 def test_the_mean_of_equal_values_is_that_value(value, count):
     values = np.full(count, value)
     assert ordered_mean(jnp.asarray(values), count) == pytest.approx(value, rel=1e-6, abs=0)
-    assert _mean(values) == pytest.approx(value, rel=1e-3, abs=0)
+    assert mean_score(values) == pytest.approx(value, rel=1e-3, abs=0)
 
 
 @pytest.mark.parametrize(

@@ -246,7 +246,9 @@ def test_a_study_trains_on_what_draw_shows(mtevo, tmp_path):
     drawn = Scenario.load(tmp_path / "a.json")
     assert (drawn.heights, drawn.layouts[0].danger) == (HEIGHTS.tolist(), DANGER.tolist())
     assert not DANGER[*np.transpose(drawn.layouts[0].starts)].any()
-    assert draw_suite(load_study("s.toml").conditions[0].arena, 0, 0).training("both") == drawn
+    assert (
+        draw_suite(load_study("s.toml").conditions[0].world.arena, 0, 0).training("both") == drawn
+    )
     assert "exists" in mtevo("draw", "s.toml", "--out", "a.png").stderr
 
     with pytest.raises(InputError, match="the maps are 3 x 4 and 4 x 3"):

@@ -1,20 +1,19 @@
 """Results folders with made-up scores, and what their reports say."""
 
+from pkgutil import resolve_name
+
 import numpy as np
 import pandas as pd
-from mtevo_jax.presets.own_report.evidence import Evidence as OwnEvidence
 
-from mtevo_jax.api.loading import load_study
+from mtevo_jax.api.loading import load_study, paper_of, stored_study
+from mtevo_jax.report.assembly import build_report
 from mtevo_jax.report.document import Table
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.run import FinishedRun, Outcome
-from mtevo_jax.worlds.foraging.report.data import Evidence as ForageEvidence
-from mtevo_jax.worlds.grid.report.data import Evidence as GridEvidence
 from tests.support.samples import ROOT
 
 EXAMPLE = ROOT / "examples" / "own_problem.py"
-EVIDENCE = {"grid": GridEvidence, "foraging": ForageEvidence, "own": OwnEvidence}
 
 
 def own_study(conditions, **settings):
@@ -38,16 +37,25 @@ def plant(path, study, scores):
     manifest = Manifest(study=study.model_dump(), versions={}, device="cpu")
     (path / "manifest.json").write_text(manifest.to_json())
     rows = [
-        {"condition": name, "replicate": n} | dict.fromkeys(study.scores, float(score))
+        {"condition": name, "replicate": n} | dict.fromkeys(study.world_type.scores, float(score))
         for name, runs in scores.items()
         for n, score in enumerate(runs)
     ]
     runs = pd.DataFrame(rows)
     if study.world == "own":
-        validated = [condition.name for condition in study.conditions if condition.validation]
+        validated = [condition.name for condition in study.conditions if condition.world.validation]
         runs["validation"] = runs.validation.where(runs.condition.isin(validated))
     runs.to_csv(path / "runs.csv", index=False)
-    return EVIDENCE[study.world].read(ResultsFolder(path))
+    return read_data(ResultsFolder(path), study)
+
+
+def read_data(folder, study=None):
+    study = study or stored_study(folder)
+    return resolve_name(study.world_type.report).data.read(folder, study, paper_of(study))
+
+
+def report_of(data):
+    return build_report(resolve_name(data.study.world_type.report), data)
 
 
 def add_history(folder, name, replicate, best):

@@ -6,16 +6,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from mtevo_jax.presets.forage_report.ranking import ranking_section
-from mtevo_jax.presets.own_report.assembly import build_report
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.exports import as_images
 from mtevo_jax.report.page import write_page
-from mtevo_jax.report.sections.comparisons import differences_section
+from mtevo_jax.report.sections.comparisons import comparisons_section
 from mtevo_jax.report.sections.front import front_section
-from mtevo_jax.worlds.grid.report.validation import quality_section
-from tests.report.planted import EXAMPLE, add_history, own_study, plant, said, tables
+from mtevo_jax.report.sections.scores import scores_section
+from mtevo_jax.worlds.grid.report.validation import validation_section
+from tests.report.planted import EXAMPLE, add_history, own_study, plant, report_of, said, tables
 from tests.support.browser import text_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -25,7 +24,7 @@ NOISE = np.random.default_rng(1).normal(0, 0.1, (15, 30))
 
 
 def own_sections(path, scores, study=None):
-    return build_report(plant(path, study or own_study(list(scores)), scores), []).sections
+    return report_of(plant(path, study or own_study(list(scores)), scores)).sections
 
 
 def grid_sections(path, conditions, **settings):
@@ -34,8 +33,8 @@ def grid_sections(path, conditions, **settings):
         {"name": n, "stages": ["both"], **own} for n, own in zip("ab", conditions, strict=True)
     ]
     study = load_study({"conditions": named, **settings})
-    evidence = plant(path, study, {"a": LUCK[:8] / 20, "b": LUCK[:8] / 20 + 0.1})
-    return quality_section(evidence), differences_section(evidence)
+    data = plant(path, study, {"a": LUCK[:8] / 20, "b": LUCK[:8] / 20 + 0.1})
+    return scores_section(data), comparisons_section(data), validation_section(data)
 
 
 def test_survivors_make_no_winner(tmp_path):
@@ -62,10 +61,10 @@ def test_better_survivors_do_not_outweigh_failures(tmp_path):
 @pytest.mark.parametrize("invalid", [np.nan, -np.inf, np.inf])
 def test_failed_conditions_are_named_and_drawn(tmp_path, invalid):
     scores = {"robust": LUCK[:8], "fragile": [*LUCK[:2], *[np.nan] * 6], "dead": [np.nan] * 8}
-    evidence = plant(tmp_path, own_study(list(scores)), scores)
-    for run in evidence.runs.fillna({"best": invalid}).itertuples():
-        add_history(evidence.folder, run.condition, run.replicate, [[run.best] * 3])
-    write_page(build_report(evidence, []), tmp_path / "report.html")
+    data = plant(tmp_path, own_study(list(scores)), scores)
+    for run in data.runs.fillna({"best": invalid}).itertuples():
+        add_history(data.folder, run.condition, run.replicate, [[run.best] * 3])
+    write_page(report_of(data), tmp_path / "report.html")
     assert "dead (8 of 8 runs have no valid score) is behind robust" in text_of(tmp_path)
     assert pd.read_csv(tmp_path / "tables/fitness.csv").Condition.tolist() == list(scores)
     for figure in ("fitness", "learning"):
@@ -82,24 +81,24 @@ def test_a_study_with_no_valid_score_says_so(tmp_path):
 
 def test_the_ranking_of_many_conditions_puts_failures_last(tmp_path):
     scores = {f"c{n}": n + NOISE[n, :3] for n in range(14)} | {"lucky": [99, np.nan, np.nan]}
-    evidence = plant(tmp_path, own_study(list(scores)), scores)
-    assert {"c13", "lucky"} <= set(evidence.featured.by_condition)
-    findings, _ = said(*build_report(evidence, []).sections)
+    data = plant(tmp_path, own_study(list(scores)), scores)
+    assert {"c13", "lucky"} <= set(data.featured.by_condition)
+    findings, _ = said(*report_of(data).sections)
     assert re.search("ranges from .* for c0 to .* for c13", findings)
 
 
 def test_a_grid_run_that_lacks_one_validation_score_has_no_valid_mean(tmp_path):
-    evidence = plant(tmp_path, load_study("curriculum"), {"joint": LUCK[:8] / 20})
-    evidence.runs.loc[:2, "validation_2"] = np.nan
-    findings, _ = said(quality_section(evidence))
+    data = plant(tmp_path, load_study("curriculum"), {"joint": LUCK[:8] / 20})
+    data.runs.loc[:2, "validation_2"] = np.nan
+    findings, _ = said(scores_section(data))
     assert "In joint, 3 of 8 runs have no valid score for validation quality" in findings
     assert "for training quality" not in findings
 
 
 def test_a_failed_run_is_not_listed_under_a_part_that_its_task_lacks(tmp_path):
-    evidence = plant(tmp_path, load_study("curriculum"), {"joint": [0.1, 0.2, np.nan]})
-    evidence.runs[[column for column in evidence.runs if column.endswith("climb")]] = np.nan
-    found = tables(quality_section(evidence))
+    data = plant(tmp_path, load_study("curriculum"), {"joint": [0.1, 0.2, np.nan]})
+    data.runs[[column for column in data.runs if column.endswith("climb")]] = np.nan
+    found = tables(validation_section(data))
     assert "validation-climb" not in found
     assert found["validation-avoid"]["No valid score"].tolist() == [1] * 3
 
@@ -108,22 +107,22 @@ def test_a_set_that_flat_ground_cannot_have_is_no_failure(tmp_path):
     (tmp_path / "flat.csv").write_text("1,1,1\n" * 3)
     arena = {"heights": str(tmp_path / "flat.csv")}
     study = load_study({"arena": arena, "conditions": [{"name": "a", "stages": ["avoid"]}]})
-    evidence = plant(tmp_path, study, {"a": LUCK[:8] / 20})
-    evidence.runs["validation_1"] = np.nan
-    assert "no valid score" not in said(quality_section(evidence))[0]
+    data = plant(tmp_path, study, {"a": LUCK[:8] / 20})
+    data.runs["validation_1"] = np.nan
+    assert "no valid score" not in said(scores_section(data))[0]
 
 
 @pytest.mark.parametrize(
     ("conditions", "compared", "reason"),
     [
         ([{"stages": ["climb"]}, {"stages": ["avoid"]}], ["validation"], "on different tasks"),
-        ([{}, {"stages": ["climb", "both"]}], ["validation", "training"], None),
+        ([{}, {"stages": ["climb", "both"]}], ["training", "validation"], None),
         ([{}, {"arena": {"danger_share": 0.6}}], [], "differ in arena.danger_share"),
         ([{}, {"arena": {"scenario": "fixed"}}], [], "differ in arena.scenario"),
-        ([{}, {"arena": {"scenario": "fresh"}}], ["validation", "training"], None),
-        ([{}, {"arena": {"climb_starts": 3}}], ["validation", "training"], None),
+        ([{}, {"arena": {"scenario": "fresh"}}], ["training", "validation"], None),
+        ([{}, {"arena": {"climb_starts": 3}}], ["training", "validation"], None),
         ([{}, {"task_weights": {"climb": 3}}], [], "differ in task_weights"),
-        ([{}, {"task_weights": {"climb": 3, "avoid": 3}}], ["validation", "training"], None),
+        ([{}, {"task_weights": {"climb": 3, "avoid": 3}}], ["training", "validation"], None),
         (
             [{"stages": ["climb"]}, {"stages": ["climb"], "arena": {"danger_share": 0}}],
             ["training"],
@@ -167,14 +166,14 @@ def test_conditions_that_share_a_test_are_still_compared(tmp_path):
 )
 def test_foragers_are_compared_only_on_the_same_test(tmp_path, other, compared):
     study = load_study({"world": "foraging", "conditions": [{"name": "a"}, {"name": "b", **other}]})
-    findings, _ = said(ranking_section(plant(tmp_path, study, {"a": LUCK, "b": LUCK + 1})))
+    findings, _ = said(comparisons_section(plant(tmp_path, study, {"a": LUCK, "b": LUCK + 1})))
     assert re.findall(r"On (\w+), b is ahead of a", findings) == compared
 
 
 def test_a_study_in_which_no_run_scores_ranks_nothing(tmp_path):
     study = load_study({"world": "foraging", "sweep": {"mutation_rate": [0.1, 0.4]}})
-    evidence = plant(tmp_path, study, {condition.name: [0] * 8 for condition in study.conditions})
-    assert ranking_section(evidence).findings == [
+    data = plant(tmp_path, study, {condition.name: [0] * 8 for condition in study.conditions})
+    assert scores_section(data).findings == [
         f"No run scored anything but 0 on {measure}." for measure in ("best", "retest")
     ]
 
@@ -218,7 +217,7 @@ def test_validation_on_the_training_task_is_no_second_finding(tmp_path, task, is
 def test_the_example_has_a_held_out_task_and_replicates_enough(tmp_path):
     study = load_study(EXAMPLE.with_name("own-problem.toml"))
     scores = {c.name: n + NOISE[n, : study.replicates] for n, c in enumerate(study.conditions)}
-    findings, gaps = said(*own_sections(tmp_path, scores, study)[:2])
+    findings, gaps = said(*own_sections(tmp_path, scores, study)[:3])
     assert "In all, 15 comparisons on validation fitness show a difference" in findings
     assert not gaps
 
@@ -233,10 +232,10 @@ def test_a_page_says_the_same_at_any_scale(tmp_path, power):
             c.name: (LUCK[:10] + n + NOISE[n, :10]) * 10.0**power
             for n, c in enumerate(study.conditions)
         }
-        evidence = plant(tmp_path, study, scores)
-        for run in evidence.runs.itertuples():
-            add_history(evidence.folder, run.condition, run.replicate, [[run.best] * 3])
-        return build_report(evidence, [])
+        data = plant(tmp_path, study, scores)
+        for run in data.runs.itertuples():
+            add_history(data.folder, run.condition, run.replicate, [[run.best] * 3])
+        return report_of(data)
 
     usual, scaled = findings(0), findings(power)
     scores = r"(?<![=\d.])(?<!p = )[-+]?\d+\.\d+(?:e[-+]\d+)?(?![\d%])"
@@ -260,10 +259,10 @@ def test_a_penalty_of_the_largest_float_is_reported(tmp_path):
         condition.name: np.where(np.arange(10) < n, np.finfo(float).min, LUCK[:10])
         for n, condition in enumerate(study.conditions)
     }
-    evidence = plant(tmp_path, study, scores)
-    for run in evidence.runs.itertuples():
-        add_history(evidence.folder, run.condition, run.replicate, [[run.best] * 3])
-    write_page(build_report(evidence, []), tmp_path / "report.html")
+    data = plant(tmp_path, study, scores)
+    for run in data.runs.itertuples():
+        add_history(data.folder, run.condition, run.replicate, [[run.best] * 3])
+    write_page(report_of(data), tmp_path / "report.html")
     assert "-8.99e+307 for a length=3 step=0.3" in (tmp_path / "report.html").read_text()
 
 
@@ -271,17 +270,17 @@ def fronts_of(path, members, champions, other=None):
     """`members` has the points of each replicate's front, or None if its champion is invalid."""
     study = own_study({"front": {"front": {"x": 0, "y": 0}}, "weighted": other or {}})
     scores = {"front": [np.nan if one is None else 1 for one in members], "weighted": champions}
-    evidence = plant(path, study, scores)
-    evidence.runs[["train_x", "train_y"]] = 1.0
+    data = plant(path, study, scores)
+    data.runs[["train_x", "train_y"]] = 1.0
     files = [f"front-{n}.json" for n in range(len(members))]
-    evidence.runs["front"] = [*files, *[None] * len(champions)]
+    data.runs["front"] = [*files, *[None] * len(champions)]
     for file, points in zip(files, members, strict=True):
         stored = [
             {"scores": {"x": x, "y": y}, "genome": 0}
             for x, y in ([(9, 9)] if points is None else points)
         ]
         (path / file).write_text(json.dumps({"reference": {"x": 0, "y": 0}, "members": stored}))
-    return front_section(evidence)
+    return front_section(data)
 
 
 def test_invalid_members_and_champions_have_no_hypervolume(tmp_path):

@@ -128,7 +128,7 @@ def test_no_flipped_bit_gives_another_history(todays):
     content = path.read_bytes()
     for place in range(0, len(content), 7):
         path.write_bytes(flipped(content, place))
-        assert read_curves(folder, NAME, [0], [12, 12]) == ([], 1)
+        assert read_curves(folder, [(NAME, 0)], [12, 12]) == ([], 1)
 
 
 def test_a_history_shows_a_flipped_value_even_without_its_record(todays):

@@ -1,9 +1,11 @@
 import shutil
 
 import pytest
-from mtevo_jax.presets.grid_study import GridStudy
 
 from mtevo_jax.api.loading import load_study
+from mtevo_jax.registry import CATALOGUE
+from mtevo_jax.results.manifest import Manifest
+from mtevo_jax.study.reading import read_stored
 from tests.support.samples import CASES, read
 
 STUDY = """
@@ -41,14 +43,17 @@ def test_conditions_inherit_key_by_key(load):
     study = load(STUDY)
     assert study.name == "mine"
     assert lengths(study) == [[50, 7], [9]]
-    assert [(c.ga.population, c.ga.mutation_rate) for c in study.conditions] == [
+    assert [
+        (c.algorithm.ga.population, c.algorithm.ga.mutation_rate) for c in study.conditions
+    ] == [
         (30, 0.02),
         (30, 0.5),
     ]
 
 
 def test_a_study_with_its_defaults_filled_in_reads_back_the_same(load):
-    assert GridStudy.model_validate(load(STUDY).model_dump()) == load(STUDY)
+    stored = Manifest(study={}, versions={}, device="cpu").with_study(load(STUDY))
+    assert read_stored(CATALOGUE, stored, "manifest") == load(STUDY)
 
 
 def test_case_hyphens_line_ends_and_a_byte_order_mark_do_not_matter(load):
@@ -71,7 +76,7 @@ def test_a_scenario_file_is_found_beside_the_study_and_kept_in_it(load, tmp_path
     shutil.copy(CASES / "both" / "scenario.json", tmp_path / "Own.json")
     study = load(STUDY.replace("[ga]", '[arena]\nscenario = "Own.json"\n[ga]'))
     (tmp_path / "Own.json").unlink()
-    kept = study.adjusted(seed=1).conditions[1].arena.scenario
+    kept = study.adjusted(seed=1).conditions[1].world.arena.scenario
     assert kept.model_dump() == read(CASES / "both" / "scenario.json")
 
 
@@ -83,4 +88,5 @@ def test_the_curriculum_preset_is_the_papers_study():
         "avoid-first": ["avoid", "both"],
     }
     assert (study.replicates, lengths(study)) == (10, [[10_000], [10_000] * 2, [10_000] * 2])
-    assert (study.ga.population, study.ga.newcomers, study.network.hidden) == (100, 10, 22)
+    ga, network = study.defaults["ga"], study.defaults["network"]
+    assert (ga.population, ga.newcomers_of(100), network.hidden) == (100, 10, 22)

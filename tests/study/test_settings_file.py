@@ -52,7 +52,9 @@ def savetxt(frame):
 )
 def test_a_settings_file_is_read_however_it_was_saved(load, csv):
     conditions = load(csv).conditions
-    assert [(c.name, c.ga.mutation_rate, c.ga.population) for c in conditions] == [
+    assert [
+        (c.name, c.algorithm.ga.mutation_rate, c.algorithm.ga.population) for c in conditions
+    ] == [
         ("low", 0.005, 40),
         ("high", 0.25, 1000),
         ("usual", 0.01, 100),
@@ -127,7 +129,10 @@ def test_a_bad_settings_file_is_refused_by_its_line(load, csv, cause):
     ],
 )
 def test_row_numbers_and_comments_change_no_condition(load, csv):
-    assert [(c.name, c.ga.mutation_rate, c.ga.population) for c in load(csv).conditions] == [
+    assert [
+        (c.name, c.algorithm.ga.mutation_rate, c.algorithm.ga.population)
+        for c in load(csv).conditions
+    ] == [
         ("mutation_rate=0.01 population=50", 0.01, 50),
         ("mutation_rate=0.1 population=60", 0.1, 60),
     ]
@@ -147,12 +152,12 @@ def test_row_numbers_and_comments_change_no_condition(load, csv):
 )
 def test_code_gets_each_value_with_its_type(load, cells, values):
     conditions = load("\n".join(["tasks.t.wrap", *cells.split()])).conditions
-    assert repr([c.tasks["t"].settings["wrap"] for c in conditions]) == repr(values)
+    assert repr([c.world.tasks["t"].settings["wrap"] for c in conditions]) == repr(values)
 
 
 def test_min_and_max_may_name_conditions(load):
     conditions = load("name,population\nmin,10\nlow,20\nhigh,30\nmax,40").conditions
-    assert [c.ga.population for c in conditions] == [10, 20, 30, 40]
+    assert [c.algorithm.ga.population for c in conditions] == [10, 20, 30, 40]
 
 
 def test_a_file_of_settings_is_not_taken_for_a_study(mtevo, tmp_path):

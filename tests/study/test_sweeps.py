@@ -5,15 +5,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mtevo_jax.api.loading import PAPERS_PRESETS, PRESETS, is_preset, load_study
+from mtevo_jax.api.loading import load_study, paper_of
 from mtevo_jax.engine import stage
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.registry import PAPERS, PRESETS
 from mtevo_jax.runner.batches import Runs, make_batches
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.study.keys import setting_fields
 from mtevo_jax.study.variation import varied_settings
 from tests.support.samples import CASES, read
-from tests.support.studies import Here, stopping_after
+from tests.support.studies import EVERY_PRESET, Here, stopping_after
 
 NINE = "[sweep]\nga.mutation_rate = [0.005, 0.01, 1]\ncrossover_rate = [0, 0.5, 1.0]\n"
 OWN = "stages = ['m']\ntasks.east = 't.py:east'\nmixes.m = {climb = 1, east = 1}\n"
@@ -109,7 +110,9 @@ def test_a_range_that_starts_at_a_whole_number_is_spread(load, key, high):
 
 def test_a_range_with_two_whole_ends_is_whole(load):
     study = load(f"{OWN}[sweep]\ntasks.east.w = [1, 4]\ndesign = 'latin-hypercube'\npoints = 4")
-    assert sorted(repr(c.tasks["east"].settings["w"]) for c in study.conditions) == list("1234")
+    assert sorted(repr(c.world.tasks["east"].settings["w"]) for c in study.conditions) == list(
+        "1234"
+    )
 
 
 def test_a_narrow_range_keeps_its_points_apart(load):
@@ -120,13 +123,15 @@ def test_a_narrow_range_keeps_its_points_apart(load):
 
 def test_a_whole_number_among_floats_is_a_float_with_the_same_name(load):
     study = load(f"{OWN}[sweep]\ntasks.east.w = [1, 1.5]")
-    found = {c.name: repr(c.tasks["east"].settings["w"]) for c in study.conditions}
+    found = {c.name: repr(c.world.tasks["east"].settings["w"]) for c in study.conditions}
     assert found == {"w=1": "1.0", "w=1.5": "1.5"}
 
 
 def test_code_and_its_settings_can_be_swept_together(load):
     study = load(f"{OWN}[sweep]\ntasks.east = ['t.py:east', 't.py:west']\n'tasks.east.w' = [1, 2]")
-    found = [(c.tasks["east"].code, c.tasks["east"].settings["w"]) for c in study.conditions]
+    found = [
+        (c.world.tasks["east"].code, c.world.tasks["east"].settings["w"]) for c in study.conditions
+    ]
     assert found == [("t.py:east", 1), ("t.py:east", 2), ("t.py:west", 1), ("t.py:west", 2)]
 
 
@@ -188,7 +193,7 @@ def test_nine_settings_and_three_seeds_trace_the_generation_once(load, tmp_path,
 
 def test_a_scenario_is_read_and_stored_once_for_all_conditions(load, tmp_path):
     study = load(f"arena.scenario = {str(CASES / 'both/scenario.json')!r}\n{NINE}")
-    assert len({id(condition.arena.scenario) for condition in study.conditions}) == 1
+    assert len({id(condition.world.arena.scenario) for condition in study.conditions}) == 1
     with pytest.raises(KeyboardInterrupt):
         Here(stopping_after(0)).run(study, tmp_path / "out")
     assert (tmp_path / "out/manifest.json").read_text().count('"starts"') == 2  # its layouts
@@ -196,12 +201,12 @@ def test_a_scenario_is_read_and_stored_once_for_all_conditions(load, tmp_path):
     assert list(attachments.values()) == [read(CASES / "both/scenario.json")]
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", EVERY_PRESET)
 def test_init_writes_the_preset_and_every_default(mtevo, tmp_path, preset):
     assert mtevo("init", preset).returncode == 0
     path = tmp_path / f"{preset}.toml"
     assert load_study(path) == load_study(preset)
-    assert is_preset(load_study(path)) == (preset in PAPERS_PRESETS)
+    assert bool(paper_of(load_study(path))) == (PRESETS[preset].parent.name in PAPERS)
 
     text = path.read_text().partition("# A sweep runs")[0]
     path.write_text(re.sub(r"^# (?=\[|\w+ = )", "", text, flags=re.MULTILINE))

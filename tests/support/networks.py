@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mtevo_jax.networks.graph.encoding import Graph
 from mtevo_jax.worlds.grid.network import Network
 
 
@@ -11,3 +12,7 @@ def wired(hidden, links, thresholds):
     for place, weight in links.items():
         weights[place] = weight
     return Network(kind="threshold", weights=weights.tolist(), thresholds=list(thresholds))
+
+
+def to_file_data(graph):
+    return Graph(kind="graph").file_data(graph)

@@ -2,9 +2,13 @@
 
 from concurrent.futures import Executor, Future
 from contextlib import nullcontext
+from importlib.util import find_spec
 
 import pandas as pd
+import pytest
 
+from mtevo_jax.api.loading import load_study
+from mtevo_jax.registry import PRESETS
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.runner.phases import run_study
@@ -12,6 +16,11 @@ from mtevo_jax.runner.turns import Turn, take_turn
 from tests.support.samples import ROOT
 
 STORED = ROOT / "tests" / "stored"
+needs_evosax = pytest.mark.skipif(find_spec("evosax") is None, reason="evosax is not installed")
+EVERY_PRESET = [
+    pytest.param(name, marks=[needs_evosax] if "evosax" in path.read_text() else [])
+    for name, path in PRESETS.items()
+]
 
 
 class Here(Executor):
@@ -62,6 +71,11 @@ def stopping_after(count):
         return take_turn(turn)
 
     return do
+
+
+def condition_of(**keys):
+    """One condition, from a study file's keys."""
+    return load_study({"name": "test", "replicates": 1} | keys).conditions[0]
 
 
 def train(batch, seed):

@@ -1,5 +1,6 @@
 """The values that Nicolay, Roli and Carletti (2014) print. They are text, to keep every digit."""
 
+from collections.abc import Sequence
 from typing import Any
 
 CITATION = "Nicolay, Roli and Carletti (2014)"
@@ -76,3 +77,7 @@ NOTES = {
     "climb": "The paper's one run solves it in under 250.",
     "avoid": "The paper's one run does not solve it in 10,000.",
 }
+
+
+def mean_of(condition: str, columns: Sequence[str]) -> float:
+    return sum(float(QUALITY[column, condition][0]) for column in columns) / len(columns)

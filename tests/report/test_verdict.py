@@ -2,18 +2,16 @@
 
 import numpy as np
 import pytest
-from mtevo_jax.presets.grid_study import GridStudy
 
-from mtevo_jax.api.loading import is_preset, load_study
+from mtevo_jax.api.loading import load_study, paper_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.papers.nicolay.verdict import verdict
-from mtevo_jax.report.sections.comparisons import differences_section
-from mtevo_jax.report.sections.learning import learning_section
+from mtevo_jax.report.sections.comparisons import comparisons_section
 from mtevo_jax.results.analyses import StoredAnalysis
-from mtevo_jax.worlds.grid.report.data import Evidence
-from mtevo_jax.worlds.grid.report.functional_modularity import dynamics_section
-from mtevo_jax.worlds.grid.report.topology import MEASURES, wiring_section
-from tests.report.planted import add_history, plant, said
+from mtevo_jax.worlds.grid.report.functional_modularity import functional_modularity_section
+from mtevo_jax.worlds.grid.report.single_tasks import single_tasks_section
+from mtevo_jax.worlds.grid.report.topology import MEASURES, topology_section
+from tests.report.planted import add_history, plant, read_data, said
 
 NAMES = ["joint", "climb-first", "avoid-first"]
 
@@ -61,17 +59,17 @@ def test_the_verdict_on_juxtaposition(planted):
 
 @pytest.mark.parametrize(("best", "solved"), [(0.5, "0 of 2 runs. The"), (1, "2 of them in under")])
 def test_runs_are_not_said_to_do_as_in_the_paper(planted, best, solved):
-    evidence = planted({"climb": 0}, 2, "single-tasks", generations=1)
+    data = planted({"climb": 0}, 2, "single-tasks", generations=1)
     for replicate in (0, 1):
-        add_history(evidence.folder, "climb", replicate, [[0, best]])
-    (finding,) = learning_section(evidence).findings
+        add_history(data.folder, "climb", replicate, [[0, best]])
+    (finding,) = single_tasks_section(data).findings
     assert solved in finding
     assert "as in the paper" not in finding
 
 
-def store(evidence, kind, condition, results):
+def store(data, kind, condition, results):
     for replicate, result in enumerate(results):
-        StoredAnalysis("", result).save(evidence.folder.analysis_path(kind, condition, replicate))
+        StoredAnalysis("", result).save(data.folder.analysis_path(kind, condition, replicate))
 
 
 @pytest.mark.parametrize(
@@ -92,10 +90,10 @@ def test_functional_modules_are_set_against_unevolved_networks(planted, unevolve
             "modules": found,
         }
 
-    evidence = planted({"joint": 0})
-    store(evidence, "relevance", "joint", map(network, [4] * 10))
-    store(evidence, "unevolved", "joint", map(network, unevolved))
-    findings, _ = said(dynamics_section(evidence))
+    data = planted({"joint": 0})
+    store(data, "relevance", "joint", map(network, [4] * 10))
+    store(data, "unevolved", "joint", map(network, unevolved))
+    findings, _ = said(functional_modularity_section(data))
     assert "in 10 of 10 champions, and in 10 of 10 unevolved networks" in findings
     assert outcome in findings
 
@@ -106,30 +104,30 @@ def test_modular_wiring_allows_for_the_number_of_conditions(planted):
         measures = ({"observed": x, "null_mean": 0, "p": 0.5} for x in excesses.tolist())
         return [{"measures": dict.fromkeys(MEASURES, one)} for one in measures]
 
-    evidence = planted(dict.fromkeys(NAMES, 0))
+    data = planted(dict.fromkeys(NAMES, 0))
     # The second's own p is 0.04.
     for name, shift in zip(NAMES, (0.05, 0.008, 0), strict=True):
-        store(evidence, "topology", name, champions(shift))
-    findings, _ = said(wiring_section(evidence))
+        store(data, "topology", name, champions(shift))
+    findings, _ = said(topology_section(data))
     assert "The wiring of joint is more modular" in findings
     assert "Whether the wiring of climb-first and avoid-first is more modular" in findings
 
 
 def test_findings_name_the_direction_and_gaps_name_the_reason(planted):
     effects = {"joint": 0.1, "avoid-first": 0}
-    assert "avoid-first is behind joint" in differences_section(planted(effects)).findings[0]
-    few = differences_section(planted(effects, 3))
+    assert "avoid-first is behind joint" in comparisons_section(planted(effects)).findings[0]
+    few = comparisons_section(planted(effects, 3))
     assert few.findings == []
     assert "no paired test could be significant with only 3 replicates" in few.gaps[0]
 
 
 def test_only_a_presets_own_settings_count_as_the_preset():
     study = load_study("curriculum").adjusted(generations=7, replicates=2, seed=9, only=["joint"])
-    assert is_preset(study)
-    assert not is_preset(study.model_copy(update={"name": "mine"}))
-    changed = study.model_dump()
-    changed["conditions"][0]["ga"]["population"] = 50
-    assert not is_preset(GridStudy.model_validate(changed))
+    assert paper_of(study)
+    assert not paper_of(study.model_copy(update={"name": "mine"}))
+    changed = {"name": "curriculum", "conditions": [{"name": "joint", "stages": "both"}]}
+    assert paper_of(load_study(changed))
+    assert not paper_of(load_study(changed | {"ga": {"population": 50}}))
 
 
 @pytest.mark.parametrize("marks", [{}, {",": " ;", ".": ","}, {",": "\t"}])
@@ -140,7 +138,7 @@ def test_a_table_saved_by_a_spreadsheet_reads_the_same(planted, tmp_path, marks)
     (tmp_path / "runs.csv").write_text(
         "\r\n".join(lines).translate(str.maketrans(marks)), "utf-8-sig"
     )
-    assert Evidence.read(clean.folder).runs.equals(clean.runs)
+    assert read_data(clean.folder).runs.equals(clean.runs)
 
 
 @pytest.mark.parametrize(
@@ -157,4 +155,4 @@ def test_a_damaged_table_is_refused_with_the_cause(planted, tmp_path, old, new, 
     folder = planted({"joint": 0}).folder
     folder.table_path.write_text(folder.table_path.read_text().replace(old, new))
     with pytest.raises(InputError, match=cause):
-        Evidence.read(folder)
+        read_data(folder)

@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from mtevo_jax.networks.graph.conversion import to_file_data
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
@@ -17,6 +16,7 @@ from mtevo_jax.evolvers.neat.sharing import judge, share_out
 from mtevo_jax.evolvers.neat.species import Species, moved_threshold, no_achievements, speciate
 from tests.support.checks import assert_follows, assert_share
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
+from tests.support.networks import to_file_data
 
 KEY = named_key(0, "species")
 judge, share_out = jax.jit(judge), jax.jit(share_out)

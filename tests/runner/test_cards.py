@@ -29,7 +29,7 @@ def batches_of(study, device):
 def test_foragers_of_different_populations_share_a_batch_unless_they_fill_the_card():
     screening = load_study("screening")
     (batch,) = batches_of(screening, CARD)
-    assert [{c.neat.population for c in part.conditions} for part in batch.parts] == [
+    assert [{c.algorithm.neat.population for c in part.conditions} for part in batch.parts] == [
         {100},
         {60},
         {20},

@@ -1,22 +1,28 @@
 """The foraging report's statistics, on synthetic data with a planted effect and with none."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
-from mtevo_jax.presets.forage_report.assembly import parameters_section
 
-from mtevo_jax.api.loading import load_study
+from mtevo_jax.api.loading import load_study, paper_of
+from mtevo_jax.papers.heinerman.verdict import verdict
 from mtevo_jax.report.regression import main_effects
+from mtevo_jax.report.sections.sweep import sweep_section
 from mtevo_jax.report.verdicts import direction
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.worlds.foraging.report.data import Evidence
-from mtevo_jax.worlds.foraging.report.learning_speed import learning_section
+from mtevo_jax.worlds.foraging.report.data import ForagingData
+from mtevo_jax.worlds.foraging.report.learning_speed import learning_speed_section
 from mtevo_jax.worlds.foraging.report.ratios import all_ratios
-from mtevo_jax.worlds.foraging.report.social import social_section, verdict
+from mtevo_jax.worlds.foraging.report.social import social_section
 from tests.report.planted import add_history, plant, said, tables
 
 STUDY = load_study("social-learning")
-DESIGN = pd.DataFrame({c.name: c.neat.model_dump() for c in STUDY.conditions}).T.astype(float)
+PAPER = paper_of(STUDY)
+DESIGN = pd.DataFrame({c.name: c.algorithm.neat.model_dump() for c in STUDY.conditions}).T.astype(
+    float
+)
 
 
 def simulate(seed, true_mean, folder=None, replicates=20):
@@ -27,7 +33,7 @@ def simulate(seed, true_mean, folder=None, replicates=20):
         return [
             {"condition": c.name, "replicate": n, "mean": 0.0}
             | {
-                name: true_mean(c.setting, c.robots) + rng.normal(0, 1.5)
+                name: true_mean(c.world.setting, c.common.robots) + rng.normal(0, 1.5)
                 for name in ("best", "retest")
             }
             for c in conditions
@@ -37,22 +43,22 @@ def simulate(seed, true_mean, folder=None, replicates=20):
     first = rows(STUDY.conditions)
     later = STUDY.later_conditions(list(STUDY.choose(first)))
     study = STUDY.model_copy(update={"conditions": [*STUDY.conditions, *later]})
-    return Evidence(folder, study, pd.DataFrame(first + rows(later)))
+    return ForagingData(folder, study, pd.DataFrame(first + rows(later)), PAPER)
 
 
-def rises(evidence):
-    found = all_ratios(evidence, "best")
+def rises(data):
+    found = all_ratios(data, "best")
     return {(r.robots, r.baseline): direction(r.correlation.estimate()) > 0 for r in found}
 
 
 def test_the_second_phase_takes_the_top_ten_and_the_middle_ten():
-    evidence = simulate(0, lambda setting, robots: 1000 - 10 * setting)
+    data = simulate(0, lambda setting, robots: 1000 - 10 * setting)
     expected = [f"setting-{n:02d}" for n in [*range(1, 11), *range(21, 31)]]
-    assert {robots: list(later) for robots, later in evidence.followed.items()} == dict.fromkeys(
+    assert {robots: list(later) for robots, later in data.followed.items()} == dict.fromkeys(
         (1, 2, 4), expected
     )
-    assert evidence.followed[4]["setting-09"] == "setting-09-robots-4"
-    assert evidence.ranks("retest")["setting-21"] == 21
+    assert data.followed[4]["setting-09"] == "setting-09-robots-4"
+    assert data.ranks("retest")["setting-21"] == 21
 
 
 def test_with_no_effect_only_the_papers_baseline_shows_a_rise():
@@ -73,20 +79,20 @@ def test_a_planted_effect_shows_against_both_baselines():
         alone = 9 - setting / 8
         return alone if robots == 1 else alone + 0.7 * (9 - alone)
 
-    evidence = simulate(0, closes_the_gap)
-    assert all(found for (robots, _), found in rises(evidence).items() if robots > 1)
-    assert "That held here." in verdict(evidence)
-    assert len(all_ratios(evidence, "retest")) == 5
+    data = simulate(0, closes_the_gap)
+    assert all(found for (robots, _), found in rises(data).items() if robots > 1)
+    assert "That held here." in verdict(data)
+    assert len(all_ratios(data, "retest")) == 5
 
 
 def test_an_even_gain_is_measured_and_is_no_rise():
-    evidence = simulate(0, lambda setting, robots: (90 - setting) * (1.2 if robots == 4 else 1))
-    means = {(r.robots, r.baseline): r.values.mean() for r in all_ratios(evidence, "best")}
+    data = simulate(0, lambda setting, robots: (90 - setting) * (1.2 if robots == 4 else 1))
+    means = {(r.robots, r.baseline): r.values.mean() for r in all_ratios(data, "best")}
     assert (means[2, "fresh"], means[4, "fresh"]) == pytest.approx((1, 1.2), abs=0.01)
-    findings, _ = said(social_section(evidence))
+    findings, _ = said(social_section(data))
     assert "With 4 robots there are more pucks on best than with one" in findings
     assert "Whether 2 robots and one differ in pucks on best is inconclusive" in findings
-    assert "held" not in verdict(evidence)
+    assert "held" not in verdict(data)
 
 
 def test_a_rise_with_one_number_of_robots_does_not_hold_the_claim():
@@ -98,38 +104,38 @@ def test_a_rise_with_one_number_of_robots_does_not_hold_the_claim():
 
 
 def test_a_trend_that_allows_both_none_and_the_papers_is_inconclusive():
-    evidence = simulate(0, lambda setting, robots: 1000 - setting * (1 if robots == 1 else 0.99))
-    for _, row in tables(social_section(evidence))["ratio-correlations"].iloc[3:5].iterrows():
+    data = simulate(0, lambda setting, robots: 1000 - setting * (1 if robots == 1 else 0.99))
+    for _, row in tables(social_section(data))["ratio-correlations"].iloc[3:5].iterrows():
         assert row["Holm from"] < 0 < 0.63 < row["Holm to"]
-    assert "That is inconclusive here." in verdict(evidence)
+    assert "That is inconclusive here." in verdict(data)
 
 
 def test_ranks_among_different_arenas_give_no_trend():
-    evidence = simulate(0, lambda setting, robots: 9 - setting / 8 / robots)
-    assert "worse settings gain more:" in said(social_section(evidence))[0]
-    first, *others = evidence.study.conditions
-    longer = first.model_copy(update={"arena": first.arena.model_copy(update={"steps": 2000})})
-    study = evidence.study.model_copy(update={"conditions": [longer, *others]})
-    findings, gaps = said(social_section(Evidence(None, study, evidence.runs)))
+    data = simulate(0, lambda setting, robots: 9 - setting / 8 / robots)
+    assert "worse settings gain more:" in said(social_section(data))[0]
+    first, *others = data.study.conditions
+    longer = dataclasses.replace(first, world=type(first.world)(arena={"steps": 2000}))
+    study = data.study.model_copy(update={"conditions": [longer, *others]})
+    findings, gaps = said(social_section(ForagingData(None, study, data.runs)))
     assert "worse settings" not in findings
     assert "a rank among different tasks or arenas" in gaps
 
 
 def test_noisy_ratios_of_equal_means_average_one():
-    evidence = simulate(0, lambda setting, robots: 4)
-    later = evidence.runs.condition.str.contains("robots")
+    data = simulate(0, lambda setting, robots: 4)
+    later = data.runs.condition.str.contains("robots")
     # With each number of robots, half of the conditions score 2 and the others 8, in turn.
-    names = evidence.runs.condition[later]
+    names = data.runs.condition[later]
     is_high = (names.str[-1] == "1") == (pd.factorize(names.str[:10])[0] % 2 == 0)
-    evidence.runs.loc[later, "best"] = np.where(is_high, 8.0, 2.0)
-    means = tables(social_section(evidence))["ratio-means"].query("Over == 'fresh'")
+    data.runs.loc[later, "best"] = np.where(is_high, 8.0, 2.0)
+    means = tables(social_section(data))["ratio-means"].query("Over == 'fresh'")
     assert means.query("Measure == 'best'").Mean.prod() == pytest.approx(1)
 
 
 def test_the_regression_finds_planted_effects_in_their_own_units():
     planted = 0.025 * DESIGN.population - 3 * DESIGN.weight_reset_rate - 3 * DESIGN.mutation_rate
-    evidence = simulate(0, lambda setting, robots: planted[f"setting-{setting:02d}"])
-    effects = main_effects(DESIGN, evidence.measure("best"))
+    data = simulate(0, lambda setting, robots: planted[f"setting-{setting:02d}"])
+    effects = main_effects(DESIGN, data.measure("best"))
     assert len(effects) == 21
     assert {e.setting: e.test.value for e in effects if direction(e.estimate)} == pytest.approx(
         {"population": 2, "weight_reset_rate": -1.5, "mutation_rate": -0.9}, abs=0.3
@@ -137,12 +143,12 @@ def test_the_regression_finds_planted_effects_in_their_own_units():
     assert (
         "held here for weight_reset_rate and population; it is contradicted here for "
         "mutation_rate; it is inconclusive here for survival_fraction"
-    ) in parameters_section(evidence).findings[-1]
+    ) in sweep_section(data).findings[-1]
 
 
 def test_a_direction_that_fails_holms_correction_has_not_held():
     small = 0.025 * DESIGN.population - 0.5 * DESIGN.survival_fraction
-    section = parameters_section(simulate(0, lambda setting, _: small[f"setting-{setting:02d}"]))
+    section = sweep_section(simulate(0, lambda setting, _: small[f"setting-{setting:02d}"]))
     row = tables(section)["effects-best"].set_index("Parameter").loc["survival_fraction"]
     assert row["p"].value < 0.05 < row["p, Holm"].value
     assert "held here for population; it is inconclusive" in section.findings[-1]
@@ -164,28 +170,31 @@ def test_a_design_that_cannot_separate_its_parameters_says_so():
 
 
 def test_faster_learning_is_timed_only_where_most_runs_get_there(tmp_path):
-    evidence = simulate(0, lambda setting, robots: 8, ResultsFolder(tmp_path), replicates=1)
-    evidence.runs["best"] = 8.0
-    for condition in evidence.conditions[50:]:
-        reaches_six_at = {1: 100, 2: 70, 4: 300}[condition.robots] + condition.setting
-        add_history(evidence.folder, condition.name, 0, [6 * (np.arange(201) >= reaches_six_at)])
-    section = learning_section(evidence)
+    data = simulate(0, lambda setting, robots: 8, ResultsFolder(tmp_path), replicates=1)
+    data.runs["best"] = 8.0
+    for condition in data.conditions[50:]:
+        reaches_six_at = {1: 100, 2: 70, 4: 300}[condition.common.robots] + condition.world.setting
+        add_history(data.folder, condition.name, 0, [6 * (np.arange(201) >= reaches_six_at)])
+    section = learning_speed_section(data)
     findings, gaps = said(section)
     assert "20 of 20 runs with 2 robots and 0 of 20 runs with 4 robots" in findings
     assert "With 2 robots there are fewer generations spent below a score of 6" in findings
     assert tables(section)["learning-speed"][["Robots", "Change"]].to_numpy().tolist() == [[2, -30]]
-    assert tables(section)["learning"]["Median generation"].isna().tolist() == [False, False, True]
+    assert tables(section)["time-to-level"]["Median generation"].isna().tolist() == [
+        False,
+        False,
+        True,
+    ]
     assert "How soon a score of 6 is reached" in gaps
-    assert "How 50 runs learnt: the history is missing or damaged." in gaps
 
 
 def test_a_level_is_reached_on_the_last_task_in_the_generations_that_ran(tmp_path):
     stages = [{"task": "pick-up", "until": 9}, "deliver"]
     conditions = [{"name": "a", "stages": stages}]
     study = load_study({"world": "foraging", "generations": 5, "conditions": conditions})
-    evidence = plant(tmp_path, study, {"a": [0]})
-    evidence.runs["stage_0_generations"] = 1
-    add_history(evidence.folder, "a", 0, [[4, 9], [0, 0, 0, 1, 0, 0]])
-    table = learning_section(evidence).blocks[1]
+    data = plant(tmp_path, study, {"a": [0]})
+    data.runs["stage_0_generations"] = 1
+    add_history(data.folder, "a", 0, [[4, 9], [0, 0, 0, 1, 0, 0]])
+    table = learning_speed_section(data).blocks[0]
     assert table.rows[0]["Median generation"] == "5"
     assert "three quarters" not in table.caption  # of a median of 0

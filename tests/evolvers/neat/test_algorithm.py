@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mtevo_jax.networks.graph.conversion import to_file_data
 
 import mtevo_jax as mt
 from mtevo_jax.core.draws import named_key
@@ -19,6 +18,7 @@ from mtevo_jax.evolvers.neat.rates import rates_of
 from mtevo_jax.evolvers.neat.settings import NEATSettings
 from tests.support.checks import assert_same
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat
+from tests.support.networks import to_file_data
 
 pytestmark = pytest.mark.xdist_group("neat")
 

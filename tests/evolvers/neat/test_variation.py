@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from mtevo_jax.networks.graph.conversion import to_file_data
 from scipy import stats
 
 from mtevo_jax.core.draws import named_key
@@ -18,6 +17,7 @@ from mtevo_jax.evolvers.neat.parents import Parents
 from mtevo_jax.evolvers.neat.perturbation import perturb
 from tests.support.checks import UNLIKELY, assert_share, assert_uniform
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
+from tests.support.networks import to_file_data
 
 KEY, OTHER_KEY, COUNT = named_key(0, "variation"), named_key(1, "variation"), 3000
 FIRST = first_genomes(KEY, COUNT, 3, 2).with_slots(5, 14)

@@ -5,20 +5,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from mtevo_jax.networks.graph.conversion import to_genome
-from mtevo_jax.worlds.foraging.network import Forager
 from scipy import stats
 
 from mtevo_jax import fuse
 from mtevo_jax.core import draws
-from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.pytree import concatenate, take
 from mtevo_jax.networks.graph.circuit import build_circuit
+from mtevo_jax.networks.graph.file import GraphFile
 from mtevo_jax.worlds.foraging.evaluation import fresh_scores
 from mtevo_jax.worlds.foraging.motion import handle_pucks, wheel_speeds
 from mtevo_jax.worlds.foraging.problem import OnlineForaging
 from mtevo_jax.worlds.foraging.senses import build_sensors
-from mtevo_jax.worlds.foraging.settings import WorldSettings
+from mtevo_jax.worlds.foraging.settings import ForagingRules, WorldSettings
 from mtevo_jax.worlds.foraging.state import World, direction, fresh_world, rules_of, wrapped
 from mtevo_jax.worlds.foraging.trial import trial
 from tests.support import forage_oracle
@@ -37,7 +35,7 @@ ODD_WORLD = WorldSettings(
 
 
 def genomes_of(networks):
-    each = [to_genome(Forager(**network)) for network in networks]
+    each = [GraphFile(**network).genome() for network in networks]
     slots = max(g.node_slots for g in each), max(g.link_slots for g in each)
     return jax.tree.map(lambda *leaves: jnp.stack(leaves), *(g.with_slots(*slots) for g in each))
 
@@ -65,7 +63,7 @@ def trace_trials(*arguments):
 
 def robot_at(moments, network, time, lane):
     now = take(moments, np.s_[time, ..., lane])
-    values = zip((node["id"] for node in network["nodes"]), now.values.tolist(), strict=False)
+    values = zip((node["id"] for node in network["nodes"]), now.memory.tolist(), strict=False)
     return {name: getattr(now.world, name).item() for name in ("x", "y", "heading", "carried")} | {
         "pucks": list(zip(now.world.puck_x.tolist(), now.world.puck_y.tolist(), strict=True)),
         "wheels": now.wheels.tolist(),
@@ -90,7 +88,7 @@ def test_every_step_is_the_plain_rollouts(world, task):
     keys, worlds = fresh_starts(KEY, rules, len(networks))
     moments = jax.device_get(jax.jit(trace_trials)(keys, rules, worlds, genomes_of(networks)))
     assert not moments.wheels[0].any()
-    assert not moments.values[0].any()
+    assert not moments.memory[0].any()
 
     # Each step starts from the fast state, since rounding alone would soon part two whole trials.
     for lane, network in enumerate(networks):
@@ -135,7 +133,7 @@ def test_proximity_readings(pose, expected):
     ("network", "mean", "sd"), [(SEEKER, 5.83, 1.03), (constant_forager(1, 0.9), 0.57, 0.68)]
 )
 def test_scripted_controllers_score_as_published(network, mean, sd):
-    scores = fresh_scores(Forager(**network), 4000, seed=0)
+    scores = fresh_scores(GraphFile(**network), ForagingRules(), 4000, seed=0)
     assert scores.shape == (4000,)
     assert (scores.mean(), scores.std()) == pytest.approx((mean, sd), abs=0.07)
 
@@ -156,7 +154,7 @@ def test_wheel_noise_starts_and_pucks_follow_their_laws():
     count = 20_000
     random_words = draws.nth_word(draws.words(KEY, 2), jnp.arange(count))
     speeds = jax.vmap(wheel_speeds, (None, 0, None), 1)
-    noise = np.asarray(speeds(jnp.full(2, 0.75), random_words, RULES)) / 0.1 - 1
+    noise = np.asarray(speeds(jnp.full(2, 0.5), random_words, RULES)) / 0.1 - 1
     assert np.abs(speeds(jnp.ones(2), random_words, RULES)).max() == np.float32(0.2)
 
     _, start = fresh_starts(KEY, RULES, count)
@@ -180,7 +178,7 @@ def test_wheel_noise_starts_and_pucks_follow_their_laws():
 def test_on_line_the_world_carries_over_unless_the_robot_ends_at_a_wall():
     # Five controllers over three robots: the third has one, and sits out the second turn.
     rules = rules_of(WorldSettings(wheel_noise=0, steps=11), "deliver")
-    problem = OnlineForaging(rules, Islands(5, 3))
+    problem = OnlineForaging(rules, 3)
     far = jnp.full((3, 5), -1.0)
     start = World(
         jnp.array([0.2, 1.8, 0.6]), jnp.zeros(3), jnp.zeros(3), jnp.array([1, 2, 3]), far, far

@@ -198,7 +198,11 @@ def test_code_of_one_name_is_told_apart_and_equal_code_is_not():
     weights = {"a": 1, "b": 2, "c": 1}
     conditions = [{"name": name, **task(weight)} for name, weight in weights.items()]
     study = load_study({"stages": "t", "conditions": conditions})
-    assert [c.tasks["t"].code for c in study.conditions] == ["<lambda>", "<lambda> (2)", "<lambda>"]
+    assert [c.world.tasks["t"].code for c in study.conditions] == [
+        "<lambda>",
+        "<lambda> (2)",
+        "<lambda>",
+    ]
 
 
 def test_64_bit_mode_reaches_the_workers_keeps_its_digits_and_may_not_change(tmp_path):

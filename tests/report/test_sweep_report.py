@@ -9,26 +9,26 @@ from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.document import Plot, Report, Table
 from mtevo_jax.report.exports import as_images
 from mtevo_jax.report.page import write_page
-from mtevo_jax.report.sections.comparisons import differences_section
+from mtevo_jax.report.sections.comparisons import comparisons_section
 from mtevo_jax.report.sections.sweep import sweep_section
 from mtevo_jax.report.style import short
-from mtevo_jax.worlds.grid.report.data import Evidence
+from mtevo_jax.worlds.grid.report.data import GridData
 from tests.report.planted import own_study, plant, said, tables
 
 
-def evidence_of(study, truth):
+def data_of(study, truth):
     study, rng = load_study(study), np.random.default_rng(0)
     rows = [
         {"condition": c.name, "replicate": n}
-        | {score: truth(c) + rng.normal(0, 0.01) for score in study.scores}
+        | {score: truth(c) + rng.normal(0, 0.01) for score in study.world_type.scores}
         for c in study.conditions
         for n in range(study.replicates)
     ]
-    return Evidence(None, study, pd.DataFrame(rows))
+    return GridData(None, study, pd.DataFrame(rows))
 
 
-def blocks_of(evidence):
-    section = sweep_section(evidence, ["training"], "quality")
+def blocks_of(data):
+    section = sweep_section(data)
     return {block.name: block for block in section.blocks if isinstance(block, Table | Plot)}
 
 
@@ -39,9 +39,12 @@ def test_planted_effects_are_found_on_each_settings_own_scale():
         "mutation_per": ["gene", "child"],
     }
     blocks = blocks_of(
-        evidence_of(
+        data_of(
             {"sweep": sweep},
-            lambda c: 0.1 * np.log10(c.ga.mutation_rate) - 0.3 * (c.ga.mutation_per == "child"),
+            lambda c: (
+                0.1 * np.log10(c.algorithm.ga.mutation_rate)
+                - 0.3 * (c.algorithm.ga.mutation_per == "child")
+            ),
         )
     )
     rows = blocks["effects-training"].rows
@@ -60,11 +63,11 @@ def test_a_large_sweep_features_a_few_conditions_and_keeps_its_page_short(tmp_pa
         "hidden": [0, 50],
         "crossover_rate": [0, 1],
     }
-    evidence = evidence_of({"replicates": 1, "sweep": sweep}, lambda c: 10 * c.ga.crossover_rate)
-    featured = sorted(c.ga.crossover_rate for c in evidence.featured.conditions)
+    data = data_of({"replicates": 1, "sweep": sweep}, lambda c: 10 * c.algorithm.ga.crossover_rate)
+    featured = sorted(c.algorithm.ga.crossover_rate for c in data.featured.conditions)
     assert featured == pytest.approx(np.linspace(0, 1, 6), abs=0.01)
 
-    section = sweep_section(evidence, ["training"], "quality")
+    section = sweep_section(data)
     write_page(Report("", "", None, [section]), tmp_path / "report.html")
     assert len(pd.read_csv(tmp_path / "tables/sweep.csv")) == 400
     assert "100 more rows" in (tmp_path / "report.html").read_text()
@@ -72,7 +75,7 @@ def test_a_large_sweep_features_a_few_conditions_and_keeps_its_page_short(tmp_pa
 
 @pytest.mark.parametrize("preset", ["curriculum", "single-tasks", "juxtaposed"])
 def test_a_few_named_conditions_are_no_sweep(preset):
-    assert not blocks_of(evidence_of(preset, lambda c: 0))
+    assert not blocks_of(data_of(preset, lambda c: 0))
 
 
 def test_a_shortened_name_keeps_its_values():
@@ -81,18 +84,18 @@ def test_a_shortened_name_keeps_its_values():
 
 
 def test_qualities_under_different_weights_are_not_said_to_differ():
-    evidence = evidence_of("trade-off", lambda c: c.task_weights.climb / 100)
-    compared = tables(differences_section(evidence))["paired-tests"].Difference
+    data = data_of("trade-off", lambda c: c.world.task_weights.climb / 100)
+    compared = tables(comparisons_section(data))["paired-tests"].Difference
     assert set(compared) == {"climb-50 minus nsga-ii"}
-    assert differences_section(evidence_of("social-grid", lambda c: c.robots / 10)).findings
+    assert comparisons_section(data_of("social-grid", lambda c: c.common.robots / 10)).findings
 
 
 def swept(path, key, scores):
     """`scores` has a row for each of that setting's five levels, and a column a replicate."""
     study = own_study(["a"], sweep={key: [0.0, 0.25, 0.5, 0.75, 1.0]})
     names = [condition.name for condition in study.conditions]
-    evidence = plant(path, study, dict(zip(names, scores, strict=True)))
-    return sweep_section(evidence, ["training"], "fitness")
+    data = plant(path, study, dict(zip(names, scores, strict=True)))
+    return sweep_section(data)
 
 
 LEVELS = np.linspace(0, 1, 5)[:, None]
@@ -132,6 +135,6 @@ def test_an_effect_of_the_tasks_own_setting_is_not_the_controllers(tmp_path):
 
 def test_scores_of_different_tasks_get_no_regression():
     sweep = {"stages": ["climb", "avoid"], "hidden": [5, 10, 15, 20]}
-    evidence = evidence_of({"sweep": sweep}, lambda c: c.network.hidden)
-    section = sweep_section(evidence, ["training", "validation"], "quality")
+    data = data_of({"sweep": sweep}, lambda c: c.network.hidden)
+    section = sweep_section(data)
     assert set(tables(section)) == {"effects-validation", "sweep"}

@@ -1,37 +1,37 @@
 """NEAT and foraging together, in one process."""
 
-import dataclasses
 import json
+from functools import partialmethod
 
 import numpy as np
 import pytest
-from mtevo_jax.presets.forage_study import ForageCondition
 
 from mtevo_jax.api.loading import load_study
+from mtevo_jax.evolvers.neat.part import NEATAlgorithm
 from mtevo_jax.runner.batches import Batch, Runs, make_batches
 from mtevo_jax.runner.devices import Device
 from tests.support.checks import assert_same
-from tests.support.studies import train
+from tests.support.studies import condition_of, train
 
 
-class Cramped(ForageCondition):
-    def plan(self, seed, replicate):
-        plan = super().plan(seed, replicate)
-        neat = dataclasses.replace(plan.evolver.evolver, spare_nodes=4)
-        return dataclasses.replace(plan, evolver=dataclasses.replace(plan.evolver, evolver=neat))
+def forager(**keys):
+    return condition_of(world="foraging", **keys)
 
 
-def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch():
+def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch(monkeypatch):
     settings = {"robots": 3, "generations": 8, "arena": {"steps": 300, "reach": 0.4}}
     grows = settings | {
         "name": "grows",
         "neat": {"population": 14, "add_node_rate": 1, "copy_best": False},
     }
-    other = ForageCondition(
+    other = forager(
         **settings | {"name": "other", "neat": {"population": 14, "mutation_rate": 0.9}}
     )
-    (alone,) = train(Batch([(Cramped(**grows), 2)], 1), 5)
-    batch = train(Batch([(other, 0), (ForageCondition(**grows), 2), (other, 1)], 4), 5)
+    with monkeypatch.context() as patch:
+        cramped = partialmethod(NEATAlgorithm.evolver_for, spare_nodes=4)
+        patch.setattr(NEATAlgorithm, "evolver_for", cramped)
+        (alone,) = train(Batch([(forager(**grows), 2)], 1), 5)
+    batch = train(Batch([(other, 0), (forager(**grows), 2), (other, 1)], 4), 5)
 
     assert [(run.condition, run.replicate) for run in batch] == [
         ("other", 0),
@@ -47,7 +47,7 @@ def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch()
 
 
 def test_fresh_trials_of_the_easier_task_are_learnt():
-    condition = ForageCondition(
+    condition = forager(
         name="fresh", stages="pick-up", generations=25, arena={"steps": 400},
         evaluation={"mode": "fresh", "trials": 4},
     )  # fmt: skip
@@ -67,13 +67,13 @@ def test_the_fifty_settings_need_three_compilations():
         (c.name, n) for c, n in runs
     ]
     assert len({(batch.structure, batch.width) for batch in batches}) == 3
-    assert all(len({c.neat.population for c, _ in batch.runs}) == 1 for batch in batches)
+    assert all(len({c.algorithm.neat.population for c, _ in batch.runs}) == 1 for batch in batches)
     assert (len(runs), study.generations) == (1000, 200)
 
 
 def test_the_design_is_balanced_and_the_defaults_are_its_ninth_setting():
     study = load_study("screening")
-    assert study.conditions[8].neat == study.neat
-    for name in type(study.neat).model_fields:
-        levels = np.array([getattr(c.neat, name) for c in study.conditions], float)
+    assert study.conditions[8].algorithm.neat == study.defaults["neat"]
+    for name in type(study.defaults["neat"]).model_fields:
+        levels = np.array([getattr(c.algorithm.neat, name) for c in study.conditions], float)
         assert levels.mean() == pytest.approx((levels.min() + levels.max()) / 2), name

@@ -8,7 +8,8 @@ from itertools import islice
 import pytest
 
 from bench.lowering import assemble, generations, kernels_in
-from mtevo_jax.api.loading import PRESETS, load_study
+from mtevo_jax.api.loading import load_study
+from tests.support.studies import EVERY_PRESET
 
 pytestmark = [pytest.mark.newest, pytest.mark.xdist_group("lowering")]
 
@@ -16,7 +17,7 @@ assembled = cache(assemble)
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA has no ptxas for macOS")
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", EVERY_PRESET)
 def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
     # Foraging programs differ only in their sizes, and NEAT's kernel is slow to assemble.
     most = 1 if load_study(preset).world == "foraging" else None

@@ -8,46 +8,47 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from mtevo_jax.presets.grid_study import GridCondition
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import Stage, evolve
 from mtevo_jax.runner.batches import Batch
+from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.report.data import hidden_in_champions
 from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support import oracle
 from tests.support.checks import assert_same
 from tests.support.samples import read
-from tests.support.studies import Here, assert_same_results, train
+from tests.support.studies import Here, assert_same_results, condition_of, train
 
 KEY = named_key(0, "grid runs")
 
 
 def condition(**settings):
-    return GridCondition(**{"name": "test", "stages": ["both"], "generations": 30} | settings)
+    return condition_of(**{"stages": ["both"], "generations": 30} | settings)
 
 
-def evolved(plan):
-    return jax.device_get(jax.jit(evolve)(KEY, plan.evolver, plan.stages))
+def evolved(plan, stages=None):
+    return jax.device_get(jax.jit(evolve)(KEY, plan.evolvers[0], stages or plan.stages))
 
 
 @pytest.fixture(scope="module")
 def usual():
-    return evolved(condition().plan(0, 0))
+    return evolved(RunPlan.of(condition(), 0, 0))
 
 
 @pytest.mark.newest
 def test_evolution_is_the_same_under_plain_vmap(usual):
-    plan = condition().plan(0, 0)
+    plan = RunPlan.of(condition(), 0, 0)
     plain = dataclasses.replace(plan.stages[0].problem, fused=False)
-    assert_same(evolved(dataclasses.replace(plan, stages=[Stage(plain, 30)])), usual)
+    assert_same(evolved(plan, [Stage(plain, 30)]), usual)
     assert usual[0].history.best.fitness[-1] > 1.5 * usual[0].history.best.fitness[0]
 
 
 def test_evolution_is_the_same_in_64_bit_mode(usual):
     with jax.enable_x64(True):
-        assert_same(evolved(condition().plan(0, 0)), usual)
+        assert_same(evolved(RunPlan.of(condition(), 0, 0)), usual)
 
 
 def test_rates_and_scenarios_are_data_and_each_takes_effect():
@@ -63,8 +64,8 @@ def test_rates_and_scenarios_are_data_and_each_takes_effect():
     ]
     chex.clear_trace_counter()
     run = jax.jit(chex.assert_max_traces(evolve, n=1))
-    plans = [condition(**change).plan(0, 0) for change in changes]
-    means = {float(run(KEY, plan.evolver, plan.stages)[0].history.mean[-1]) for plan in plans}
+    plans = [RunPlan.of(condition(**change), 0, 0) for change in changes]
+    means = {float(run(KEY, plan.evolvers[0], plan.stages)[0].history.mean[-1]) for plan in plans}
     assert len(means) == len(changes)
 
 
@@ -83,8 +84,8 @@ def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
     assert_same(alone.history, batch[1].history)
     assert len(batch) == 3
 
-    plan = odd.plan(7, 3)
-    results = jax.jit(evolve)(named_key(7, "test", 3), plan.evolver, plan.stages)
+    plan = RunPlan.of(odd, 7, 3)
+    results = jax.jit(evolve)(named_key(7, "test", 3), plan.evolvers[0], plan.stages)
     np.testing.assert_array_equal(
         alone.history["mean"], np.concatenate([result.history.mean for result in results])
     )
@@ -130,4 +131,4 @@ def test_juxtaposed_networks_evolve_apart_each_with_its_own_senses():
 
     joined = oracle.evaluate(networks["champion"], scenarios["train_scenario"], "both")
     assert run.outcome.scores["train"] == pytest.approx(joined["quality"], abs=1e-6)
-    assert len(networks["champion"]["thresholds"]) == juxtaposed.champion_hidden + 4 == 22
+    assert len(networks["champion"]["thresholds"]) == hidden_in_champions(juxtaposed) + 4 == 22
