@@ -18,7 +18,7 @@ from mtevo_jax.worlds.grid.rules import STEPS
 
 TASKS = ("avoid", "both")
 YARDSTICKS = {"native_ga": "C, the whole GA", "native_tables": "C, tables, no breeding"}
-# On a card: the first paper's study, and a batch that fills it. The peers get what fits.
+# On a card: the curriculum preset, and a batch that fills it. The peers get what fits.
 CARD_RUNS, MAX_PEER_RUNS, CARD_FORAGERS = (30, 2000), 500, 4096
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 # Each is a module with `measure(arguments)` and `as_text(figures)`.
 PARTS = {
     "generation": "one generation, beside the peers",
+    "pairs": "each world with each evolver and kind of network",
     "episodes": "users' worlds, under fuse and under vmap",
     "host": "the host's time for a run, and a dry run's",
     "lowering": "the kernels that a card would get, and their registers",
@@ -24,7 +25,7 @@ def main() -> None:
     parts = "; ".join(f"{name}: {what}" for name, what in PARTS.items())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"{parts}; all (default: the first three)"
+        "parts", nargs="*", metavar="PART", help=f"{parts}; all (default: the first four)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument(
@@ -44,7 +45,7 @@ def main() -> None:
     report = {"device": device(), "jax": version("jax")}
     if not arguments.json:
         print("{device}; JAX {jax}".format(**report))
-    for name in PARTS if "all" in arguments.parts else arguments.parts or list(PARTS)[:3]:
+    for name in PARTS if "all" in arguments.parts else arguments.parts or list(PARTS)[:4]:
         part = import_module(name)
         report |= (figures := part.measure(arguments))
         if not arguments.json:

@@ -15,6 +15,7 @@ from mtevo_jax.inputs.validation import nearest
 from mtevo_jax.registry import CATALOGUE, PAPERS, PRESETS
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.reading import read_stored, read_study
+from mtevo_jax.study.starter import commented_settings
 from mtevo_jax.study.study import Study
 
 
@@ -72,9 +73,7 @@ def starter_files(preset: str, out: Path | None) -> dict[Path, str]:
     text = path.read_text("utf-8")
     table = tomllib.loads(text)
     text = re.sub("^(?=replicates)", "seed = 0\n", text, count=1, flags=re.MULTILINE)
-    world = CATALOGUE.world(table.get("world"))
-    template = Path(inspect.getfile(world)).with_name("template.toml").read_text("utf-8")
-    files = {out: f"{text}\n{template}"}
+    files = {out: f"{text}\n{commented_settings(load_study(preset))}"}
     if name := table.get("sweep", {}).get("file"):
         files[out.with_name(name)] = path.with_name(name).read_text("utf-8")
     return files

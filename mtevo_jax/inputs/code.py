@@ -107,9 +107,9 @@ class Code(Model):
 
     def check_settings(self, *functions: Callable[..., Any]) -> None:
         taken = {key for function in functions for key in self.settings_for(function)}
-        for key in self.settings.keys() - taken:
+        if unknown := sorted(self.settings.keys() - taken):
             known = [name for one in functions for name in _parameters(one)]
-            raise InputError(f"{self.code} takes no setting {key!r}. {nearest(key, known)}")
+            raise InputError(f"{self.code} takes no setting {unknown[0]!r}. {nearest(unknown[0], known)}")
 
     @model_validator(mode="wrap")
     @classmethod

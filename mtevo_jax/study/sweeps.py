@@ -54,8 +54,8 @@ def swept_conditions(
         for base in bases:
             if not isinstance(base, dict):
                 raise ValueError("conditions should be tables, each headed [[conditions]]")
-            for key in swept.intersection(flattened(base)):
-                raise ValueError(f"{key} is swept, but a condition sets it too; keep one")
+            if twice := swept.intersection(flattened(base)):
+                raise ValueError(f"{min(twice)} is swept, but a condition sets it too; keep one")
     except InputError:
         raise
     except ValueError as error:
@@ -95,8 +95,8 @@ def _named_points(
         rows = _file_points(options.file, model, context)
         if len(rows) * len(grid) > MAX_POINTS:
             raise ValueError(f"the file's rows at each point pass the limit of {MAX_POINTS:,}")
-        for key in {key for _, row in rows for key in row}.intersection(values):
-            raise ValueError(f"{key} is swept, but {options.file} sets it too; keep one")
+        if twice := {key for _, row in rows for key in row}.intersection(values):
+            raise ValueError(f"{min(twice)} is swept, but {options.file} sets it too; keep one")
         return [(f"{a} {b}".strip(), row | point) for a, row in rows for b, point in grid]
     return [(f"point-{number:03d}", point) for number, point in enumerate(points, 1)]
 
@@ -130,10 +130,10 @@ def _check_options(options: SweepOptions, values: designs.Values, log: list[str]
         "latin-hypercube": {"points", "design_seed", "log"},
         "definitive-screening": {"log"},
     }[options.design]
-    for key in sorted(options.model_fields_set - allowed - {"design"}):
-        raise ValueError(f"the design {options.design!r} takes no {key}; remove it, or set design")
-    for key in set(log).difference(values):
-        raise ValueError(f"log names {key}, which is not swept; give its range")
+    if unused := options.model_fields_set - allowed - {"design"}:
+        raise ValueError(f"the design {options.design!r} takes no {min(unused)}; remove it, or set design")
+    if unswept := set(log).difference(values):
+        raise ValueError(f"log names {min(unswept)}, which is not swept; give its range")
 
 
 def _file_points(

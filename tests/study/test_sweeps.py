@@ -212,8 +212,9 @@ def test_init_writes_the_preset_and_every_default(mtevo, tmp_path, preset):
     path.write_text(re.sub(r"^# (?=\[|\w+ = )", "", text, flags=re.MULTILINE))
     study = load_study(path)
     assert study == load_study(preset)
-    keys = [key.split(".")[1] for key in setting_fields(study.condition_model()) if "." in key]
-    assert all(re.search(rf"\n(# )*{key} = ", path.read_text()) for key in keys)
+    tables = [table for name, table in study.defaults.items() if name != "network"]
+    keys = [key for table in tables for key, value in table if value is not None]
+    assert all(re.search(rf"\n# .+\n{key} = ", path.read_text()) for key in keys)
     assert "exists" in mtevo("init", preset).stderr
 
 

@@ -97,8 +97,8 @@ class GraphFile(NetworkFile):
                 )
             if node.id in self.output_ids and node.slope is None:
                 raise ValueError(f"nodes[{place}] is the output {node.id}, so it needs a slope")
-        for output in set(self.output_ids).difference(places):
-            raise ValueError(f"nodes lacks the output {output}; add it")
+        if missing := set(self.output_ids).difference(places):
+            raise ValueError(f"nodes lacks the output {min(missing)}; add it")
         return self
 
     @model_validator(mode="after")

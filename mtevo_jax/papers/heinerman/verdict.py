@@ -53,7 +53,7 @@ def ranking_section(data: ForagingData) -> Section:
         section.blocks += [
             "Any sorted means correlate with their own ranks, so it is the Kruskal-Wallis test "
             "above that says whether the conditions differ.",
-            Table("ranking", "Pearson's correlation between rank and mean.", rows),
+            Table("rank-correlation", "Pearson's correlation between rank and mean.", rows),
         ]
     return section
 

@@ -14,7 +14,7 @@ from mtevo_jax.report.plots import MAX_POINTS, UNIT_AXIS, draw_boxes, drawable
 from mtevo_jax.report.scores import valid
 from mtevo_jax.report.sections.evaluations import add_evaluations
 from mtevo_jax.report.statistics import mean_bounds
-from mtevo_jax.report.style import colour, legend_below, panels
+from mtevo_jax.report.style import colour, legend_below, panels, short
 
 
 def scores_section(data: ReportData) -> Section:
@@ -36,7 +36,7 @@ def scores_section(data: ReportData) -> Section:
         Table(name, "Means over the runs with a valid score, with 95% intervals.", _rows(data)),
         Plot(name, caption + data.note(name), partial(_draw_runs, featured, data.reported), height),
     ]
-    if len(data.screened) > MAX_FOR_ALL_PAIRS:
+    if data.screened:
         caption = "Each condition's mean, with its 95% interval, by its rank on that measure."
         draw = partial(_draw_ranking, data)
         section.blocks.append(Plot("ranking", caption + data.note("ranking"), draw))
@@ -82,10 +82,14 @@ def _draw_ranking(data: ReportData, figure: Figure) -> None:
     measures = data.reported
     for axes, measure in zip(panels(figure, len(measures), sharey=True), measures, strict=True):
         scores = data.measure(measure)
-        samples = [drawable(valid(scores[name])) for name in data.ranks(measure).index]
-        samples = [sample for sample in samples if len(sample)]  # the others rank last
+        # A condition with no valid score ranks last, so leaving it out moves no other.
+        names = [name for name in data.ranks(measure).index if len(valid(scores[name]))]
+        samples = [drawable(valid(scores[name])) for name in names]
         axes.set(title=measure, xlabel="Rank", xlim=(0, len(samples) + 1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if len(names) <= MAX_FOR_ALL_PAIRS:
+            labels = [short(name, 18) for name in names]
+            axes.set_xticks(range(1, len(names) + 1), labels, rotation=30, ha="right")
         if samples:
             values, lows, highs = mean_bounds(samples)
             ranks, many = range(1, len(samples) + 1), len(samples) > MAX_POINTS
