@@ -41,25 +41,71 @@ from mtevo_jax.worlds.grid.rules import grid_ports
 
 
 def key(seed: int) -> Array:
-    """Any JAX key works. This kind draws fastest on a CPU."""
+    """Make a random key of the kind that draws fastest on a CPU.
+
+    Any other JAX key works wherever this one does.
+
+    Args:
+        seed: A whole number. The same seed always gives the same key.
+
+    Returns:
+        A JAX random key.
+    """
     return named_key(seed)
 
 
 def grid_problem(
     task: str = "both", *, seed: int = 0, replicate: int = 0, **settings: Any
 ) -> Problem:
-    """The problem that a study with this seed trains that replicate on.
+    """Make the grid problem that one replicate of a study trains on.
 
-    The settings are a study's, without their table: `rows=30`, `scenario="fresh"`, `heights=...`.
+    It scores any kind of network (threshold, graph, dense or CTRNN) that has 4 outputs, and 17
+    inputs plus any senses of your own tasks. docs/model.md describes the tasks.
+
+    Args:
+        task: `"climb"`, `"avoid"`, `"both"`, or a name from `tasks` or `mixes`.
+        seed: The study's seed.
+        replicate: The replicate's number, from 0. With `seed` it decides the scenario.
+        **settings: The keys of the grid's `arena` and `task_weights` tables, without the table's
+            name, such as `rows=30` or `scenario="fresh"`; also `tasks`, `mixes` and
+            `updates_per_step`. docs/settings.md lists them.
+
+    Returns:
+        A `Problem`, which is deterministic unless the scenario is fresh.
+
+    Raises:
+        InputError: The task or a setting is unknown, or a value is out of range.
+
+    Examples:
+        >>> import mtevo_jax as mt
+        >>> mt.grid_problem("climb", rows=10, columns=10).deterministic
+        True
+        >>> mt.grid_problem("climb", scenario="fresh").deterministic
+        False
     """
     condition = _condition("grid", "grid_problem", task, settings, FOR_A_GRID_PROBLEM)
     return condition.world.course(condition.workload, seed, replicate).problems[0]
 
 
 def grid_ga(*, inputs: int = 17, noisy: bool = False, **settings: Any) -> Evolver:
-    """The first paper's GA: `population=50`, `hidden=10`, `select="nsga-ii"`, `robots=4`.
+    """Make the genetic algorithm of Nicolay et al., which breeds threshold networks for the grid.
 
-    `inputs` is above 17 for a task with senses of its own. `noisy` suits fresh scenarios.
+    By default a roulette wheel picks the parents, a pair swaps all its genes after one cut, and the
+    children mutate. The best of parents and children survive, and random newcomers replace the
+    worst tenth.
+
+    Args:
+        inputs: The number of a network's inputs. It is above 17 for a task with senses of its own.
+        noisy: Whether the problem's scores are noisy. If so, only the elites outlive a generation
+            and are scored again, as in a study of fresh scenarios.
+        **settings: The keys of a study's `ga` table, such as `population=50` or `select="nsga-ii"`;
+            also `hidden`, `link_density`, `robots` and `migration`. docs/settings.md lists them.
+
+    Returns:
+        An `Evolver` whose genomes are threshold networks.
+
+    Raises:
+        InputError: A setting is unknown, or a value is out of range.
     """
     condition = _condition("grid", "grid_ga", "both", settings, FOR_A_GA)
     brief = Brief(condition.common, condition.network, grid_ports(inputs), noisy, seed=0)
@@ -67,7 +113,24 @@ def grid_ga(*, inputs: int = 17, noisy: bool = False, **settings: Any) -> Evolve
 
 
 def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
-    """Fresh trials: `trials=4`, `steps=500`. Or `mode="on-line"`, with `robots=4`."""
+    """Make the foraging problem of Heinerman et al., in which a robot brings pucks to a nest.
+
+    It scores any kind of network (threshold, graph, dense or CTRNN) that has 11 inputs and 2
+    outputs. Every trial has a fresh start, unless `mode="on-line"`. Then the population, of any
+    size, is shared out among the `robots`, and each robot tries its controllers in turn.
+    docs/foraging.md describes the world.
+
+    Args:
+        task: `"deliver"` or `"pick-up"`.
+        **settings: The keys of foraging's `arena` table, such as `steps=500`; also `mode`, `trials`
+            and `robots`. docs/settings.md lists them.
+
+    Returns:
+        A `Problem` that is not deterministic.
+
+    Raises:
+        InputError: The task or a setting is unknown, or a value is out of range.
+    """
     given = {"mode": "fresh"} | settings
     condition = _condition("foraging", "foraging_problem", task, given, FOR_FORAGING)
     return condition.world.course(condition.workload, 0, 0).problems[0]
@@ -76,9 +139,28 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
 def neat_evolver(
     inputs: int = SENSES, outputs: int = WHEELS, *, spare_nodes: int = 22, **settings: Any
 ) -> Evolver:
-    """The second paper's NEAT: `population=100`, `add_node_rate=0.05`, `robots=4`.
+    """Make NEAT as Heinerman et al. use it, which evolves networks' weights and shapes.
 
-    Inside a JAX transformation a genome can gain only `spare_nodes` nodes.
+    A first genome links every input to every output. In each generation the genomes are sorted into
+    species of similar ones, and each species gets children in proportion to its mean fitness. A
+    child may gain a link or a node. docs/foraging.md gives every step.
+
+    The genomes' arrays grow as needed in a study, and in a plain call of `evolve`. Inside a JAX
+    transformation or your own loop they cannot, and `history.evolver["dropped"]` counts the
+    mutations that found no room.
+
+    Args:
+        inputs: The number of a network's inputs. The default is a forager's.
+        outputs: The number of its outputs. The default is a forager's.
+        spare_nodes: The most nodes that a genome can gain while its arrays cannot grow.
+        **settings: The keys of a study's `neat` table, such as `population=100` or
+            `add_node_rate=0.05`; also `robots` and `migration`. docs/settings.md lists them.
+
+    Returns:
+        An `Evolver` whose genomes are graph networks.
+
+    Raises:
+        InputError: A setting is unknown, or a value is out of range.
     """
     condition = _condition("foraging", "neat_evolver", "deliver", settings, FOR_NEAT)
     room = {"spare_links": 3 * spare_nodes + 8, "spare_innovations": 2 * spare_nodes + 4}
@@ -88,7 +170,32 @@ def neat_evolver(
 
 
 def network_decoder(kind: str, inputs: int, outputs: int, **settings: Any) -> Any:
-    """Vectors of its `size` as networks of that kind: `layers=[16, 16]`, `hidden=4`."""
+    """Make a decoder, which turns vectors of real numbers into networks of one kind and shape.
+
+    With `Decoded`, it lets any evolver of vectors train networks on any of our problems.
+
+    Args:
+        kind: `"threshold"`, `"graph"`, `"dense"` or `"ctrnn"`.
+        inputs: The number of a network's inputs: 17 in the grid, and 11 in foraging.
+        outputs: The number of its outputs: 4 in the grid, and 2 in foraging.
+        **settings: The keys of that kind's `network` table, such as `layers=[16, 16]` or
+            `hidden=4`. docs/settings.md lists them.
+
+    Returns:
+        A callable pytree, which takes an array with a vector in each row and gives a network for
+        each. Its `size` is the length of a vector.
+
+    Raises:
+        InputError: The kind or a setting is unknown, or a value is out of range.
+
+    Examples:
+        >>> import mtevo_jax as mt
+        >>> decoder = mt.network_decoder("dense", 11, 2, layers=[4])
+        >>> decoder.size  # (11 + 1) * 4 + (4 + 1) * 2 weights and biases
+        58
+        >>> problem = mt.Decoded(mt.foraging_problem(), decoder)
+        >>> evolver = mt.vector_ga(decoder.size)
+    """
     try:
         model = CATALOGUE.encoding(kind)
     except ValueError as error:
@@ -106,7 +213,25 @@ def vector_ga(
     mutation_sd: float = 0.2,
     **operators: Any,
 ) -> GeneticAlgorithm:
-    """A GA over real vectors. `operators` replace fields of `GeneticAlgorithm`."""
+    """Make a genetic algorithm over vectors of real numbers.
+
+    The first genes are drawn from a standard normal distribution. Tournaments of four pick the
+    parents, which undergo uniform crossover and Gaussian mutation. The best of parents and children
+    survive, and there are no newcomers.
+
+    Args:
+        length: The number of genes in a vector.
+        population: The number of vectors.
+        crossover_rate: The probability that a pair of parents is crossed. If it is, the two swap
+            each gene with probability one half.
+        mutation_rate: The probability that each gene of a child takes a normal step.
+        mutation_sd: The standard deviation of that step.
+        **operators: Fields of `GeneticAlgorithm` to replace, such as `select=roulette` or
+            `elites=10`.
+
+    Returns:
+        A `GeneticAlgorithm` whose genomes are one array, of shape `(population, length)`.
+    """
     usual: dict[str, Any] = {
         "sample": RandomVectors(length),
         "crossover": Partial(uniform_crossover, rate=crossover_rate),
@@ -118,7 +243,20 @@ def vector_ga(
 
 
 def save_network(genome: Genomes, path: str | Path, **rules: Any) -> None:
-    """One network as a file. `rules` are its optional keys, where not the usual."""
+    """Write one threshold, graph, dense or CTRNN network as a JSON file.
+
+    The file is like a champion's in a results folder. docs/files.md gives its format.
+
+    Args:
+        genome: One network with no leading axis, such as `result.champion.genomes`.
+        path: The file to write. One that exists is replaced.
+        **rules: The file's optional keys, which say what the network was evolved under where that
+            is not the default: `task_weights`, `updates_per_step` and `own_senses` in the grid, or
+            `task` and `arena` in foraging.
+
+    Raises:
+        InputError: `genome` is a population or no network, or a rule is not valid.
+    """
     encoding, axes = _encoding_of(genome)
     if axes > 0:
         raise InputError("save_network takes one network, such as champion.genomes, not many.")

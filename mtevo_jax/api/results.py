@@ -18,11 +18,21 @@ if TYPE_CHECKING:  # slow to import, and a command that only trains does not nee
 
 @dataclass(frozen=True)
 class Results:
+    """A results folder, read as pandas tables. `run_study` and `load_results` make one.
+
+    Attributes:
+        path: The folder.
+    """
+
     path: Path
 
     @cached_property
     def runs(self) -> "pd.DataFrame":
-        """The rows of `runs.csv`, and a column for each setting that differs between conditions."""
+        """The rows of `runs.csv`, one for each finished run.
+
+        It also has a column for each setting that differs between conditions. docs/files.md
+        describes the other columns.
+        """
         from mtevo_jax.results.table import read_runs
 
         conditions = self._study.conditions
@@ -34,7 +44,17 @@ class Results:
         return runs.assign(**{key: runs.condition.map(values) for key, values in settings.items()})
 
     def history(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
-        """A row for each generation of each finished run, of all conditions or of those."""
+        """Read the learning curves of the finished runs.
+
+        Args:
+            conditions: The name of a condition, or several names. By default all are read.
+
+        Returns:
+            A table with a row for each generation of each run. docs/files.md describes its columns.
+
+        Raises:
+            InputError: The study has no condition of that name.
+        """
         import pandas as pd
 
         runs, folder = self.runs, ResultsFolder(self.path)
@@ -53,7 +73,17 @@ class Results:
 
 
 def load_results(folder: str | Path) -> Results:
-    """Open a results folder, finished or not. It runs no code from the folder."""
+    """Open a results folder, finished or not. It runs no code from the folder.
+
+    Args:
+        folder: The path of a folder that `run_study` or `mtevo run` wrote.
+
+    Returns:
+        The folder's `Results`.
+
+    Raises:
+        InputError: It is not a results folder, or cannot be read.
+    """
     results = Results(Path(folder))
     results.runs  # noqa: B018  (so that a wrong folder is refused here)
     return results

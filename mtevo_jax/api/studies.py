@@ -39,9 +39,33 @@ def run_study(
     client: Any = None,
     report: bool = True,
 ) -> Results:
-    """`mtevo run`. `study` is a preset's name, a study file, or that file's keys as a dict.
+    """Run a study, store its results folder and write its report, as `mtevo run` does.
 
-    With a Dask `client`, its cluster does the work.
+    A folder is only ever added to, so the same call carries on a study that was stopped.
+
+    Args:
+        study: A preset's name, the path of a study file, or a dict of such a file's keys. A dict
+            may hold your own functions and classes where a file would name them.
+        out: The results folder. By default it is `results/NAME`, or `results/NAME-2` and so on if
+            that holds other results.
+        replicates: The number of runs of each condition, instead of the study's.
+        generations: The length of every stage, even one that gives its own.
+        seed: The seed, instead of the study's.
+        only: The name of the condition to run, or several names. By default all are run, and then
+            any second phase.
+        workers: The number of processes, of one thread each. By default it follows the device.
+            Leave it out with a `client`.
+        device: `"cpu"`, `"gpu"`, or `"auto"` for the one that is forecast to be faster. `"gpu"`
+            never falls back to the CPU.
+        client: A Dask client, whose cluster then does the work.
+        report: Whether to do the analyses and write `report.html`.
+
+    Returns:
+        The folder's `Results`.
+
+    Raises:
+        InputError: The study or an argument is not valid, or `out` holds other results.
+        WorkError: The workers are lost for good, or one run does not fit in memory.
     """
     names = [only] if isinstance(only, str) else only
     loaded = load_study(study).adjusted(
@@ -63,7 +87,26 @@ def write_report(
     device: str = "auto",
     client: Any = None,
 ) -> Path:
-    """`mtevo report`. Gives the page's path."""
+    """Write a results folder's report, as `mtevo report` does.
+
+    It needs only the folder, and first does any analyses that the folder lacks.
+
+    Args:
+        folder: The path of a results folder, finished or not.
+        champions: How many champions of each grid condition are analysed, from the first replicate
+            on.
+        workers: The number of processes. By default it follows the device. Leave it out with a
+            `client`.
+        device: `"cpu"`, `"gpu"` or `"auto"`. Without a `client`, `"auto"` is the CPU.
+        client: A Dask client, whose cluster then does the analyses.
+
+    Returns:
+        The path of `report.html`.
+
+    Raises:
+        InputError: It is not a results folder, or cannot be written to.
+        WorkError: The workers are lost for good.
+    """
     return report_on(ResultsFolder(Path(folder)), find_backend(device, workers, client), champions)
 
 
@@ -76,7 +119,7 @@ def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
 
 
 def find_backend(device: str, workers: int | None, client: Any) -> Backend:
-    """On this machine `auto` is the CPU, which suits a report's many small jobs."""
+    """Where jobs run. Without a cluster `auto` is the CPU, which suits a report's small jobs."""
     if device not in ("auto", "cpu", "gpu"):
         raise InputError(f"device is {device!r}, but should be 'auto', 'cpu' or 'gpu'.")
     if workers is not None and (client is not None or workers < 1):
@@ -95,7 +138,7 @@ def training_backend(
     *,
     second_phase: bool,
 ) -> Backend:
-    """Here `auto` is the device that the forecast finds faster for this study."""
+    """Where a study trains. `auto` is the device that the forecast finds faster for it."""
     backend = find_backend(device, workers, client)
     if any(condition.has_foreign_code for condition in study.conditions):
         folder.check_writable(RUN_FOLDERS)

@@ -14,7 +14,24 @@ def non_dominated(points: Float[np.ndarray, "points objectives"]) -> Int[np.ndar
 
 
 def hypervolume(points: ArrayLike, reference: ArrayLike | float = 0.0) -> float:
-    """The volume above `reference` that the valid points dominate."""
+    """Measure the volume that a set of points dominates, above a reference point.
+
+    Higher is better in every objective. The volume is exact, by the algorithm of While et al.
+    (2012). It runs on the host with NumPy, so it cannot be traced by JAX.
+
+    Args:
+        points: A row for each point, and a column for each objective. A point adds nothing if it
+            has a NaN or an infinity, or is not above the reference in every objective.
+        reference: The lowest corner of the volume: one value for each objective, or one for all.
+
+    Returns:
+        The volume, which is 0 if no point counts.
+
+    Examples:
+        >>> import mtevo_jax as mt
+        >>> mt.hypervolume([[1, 3], [2, 2], [3, 1]])
+        6.0
+    """
     if np.size(points) == 0:
         return 0.0
     gains = np.atleast_2d(np.asarray(points, float)) - np.asarray(reference, float)
@@ -22,7 +39,7 @@ def hypervolume(points: ArrayLike, reference: ArrayLike | float = 0.0) -> float:
 
 
 def _volume(points: np.ndarray) -> float:
-    """Each point adds its box, less what later ones cover of it (While et al., 2012)."""
+    """Each point adds its box, minus what later ones cover of it (While et al., 2012)."""
     if len(points) == 0:
         return 0.0
     if points.shape[1] == 1:

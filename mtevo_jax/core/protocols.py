@@ -13,35 +13,114 @@ T = TypeVar("T")
 
 @runtime_checkable
 class Problem(Protocol):
+    """What scores genomes. Write one as a class under `@pytree`, with these pure methods.
+
+    It need not inherit from this class. `check_problem` says what is wrong with one.
+    """
+
     @property
     def deterministic(self) -> bool:
-        """Whether a genome always gets the same score. It decides what a champion is."""
+        """Whether a genome always gets the same score. A plain class attribute will do.
+
+        If it does, a stage's champion is the best genome ever seen. Otherwise the champion is the
+        last generation's best, and survivors are scored again in each generation.
+        """
 
     def init(self, key: Key[Array, ""]) -> Any:
-        """The state that one evaluation hands to the next; None if there is none."""
+        """Make the state that one evaluation hands to the next. Every stage begins with this.
+
+        Args:
+            key: A JAX random key.
+
+        Returns:
+            Any pytree, or None if the problem has no state.
+        """
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: Any) -> tuple[Scores, Any]:
-        """Score a whole population."""
+        """Score a whole population.
+
+        Args:
+            key: A JAX random key, from which every random draw must come.
+            genomes: A pytree whose leaves have a row for each individual.
+            state: What `init` or the last evaluation gave.
+
+        Returns:
+            The genomes' `Scores`, and the next state, with the shapes and types of the last.
+        """
 
 
 @runtime_checkable
 class Evolver(Protocol):
-    """To take in migrants, one also needs `adopt(state, population)`."""
+    """What breeds genomes. Write one as a class under `@pytree`, with these pure methods.
+
+    It need not inherit from this class. Its state is any pytree, whose shapes and types stay the
+    same from one generation to the next. `check_evolver` says what is wrong with one.
+
+    Four more methods are optional:
+
+    - `adopt(state, population)` gives the state with that `Population`, in which migrants have
+      replaced some of its own. Islands need it.
+    - `recall(state)` gives the state with its survivors as its population, for an evolver that
+      keeps them apart. It is called before they are scored again.
+    - `refresh(state, scores)` is used instead of `rescore` within a stage, under noise. It is for
+      an evolver whose `rescore` does more than take the scores.
+    - `describe(state)` gives a dict of named scalars for the history.
+    """
 
     def init(self, key: Key[Array, ""]) -> Any:
-        """A state that holds a first population, not yet scored."""
+        """Start a run.
+
+        Args:
+            key: A JAX random key.
+
+        Returns:
+            A state that holds a first population, not yet scored.
+        """
 
     def population(self, state: Any) -> Population:
-        """The individuals that the state holds."""
+        """Read the individuals that a state holds.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            Their genomes and scores, as a `Population`.
+        """
 
     def rescore(self, state: Any, scores: Scores) -> Any:
-        """Replace the population's scores. Every stage begins with this."""
+        """Replace the population's scores. Every stage begins with this.
+
+        Args:
+            state: The evolver's state.
+            scores: A new score for each member of its population.
+
+        Returns:
+            The state with those scores.
+        """
 
     def ask(self, key: Key[Array, ""], state: Any) -> tuple[Genomes, Any]:
-        """The candidates to evaluate next."""
+        """Propose the candidates to evaluate next.
+
+        Args:
+            key: A JAX random key.
+            state: The evolver's state.
+
+        Returns:
+            The candidates' genomes, and the state to hand to `tell`.
+        """
 
     def tell(self, key: Key[Array, ""], state: Any, candidates: Population) -> Any:
-        """Take in the candidates, with their scores."""
+        """Take in the candidates, with their scores.
+
+        Args:
+            key: A JAX random key.
+            state: The state that `ask` gave.
+            candidates: The genomes that `ask` gave, with their scores, some of which may be
+                invalid.
+
+        Returns:
+            The next generation's state.
+        """
 
 
 class IndexOperator(NamedTuple):

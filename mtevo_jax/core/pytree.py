@@ -11,13 +11,41 @@ T = TypeVar("T")
 
 
 def static(*, default: Any = dataclasses.MISSING) -> Any:
-    """Mark a field that sets a shape or picks code. A new value means a new compilation."""
+    """Mark a field of a `@pytree` class that sets a shape or picks code, and so is not traced.
+
+    Its value must be hashable, and each new value means a new compilation.
+
+    Args:
+        default: The field's default. Without one, the field is required.
+
+    Returns:
+        A dataclass field.
+    """
     return dataclasses.field(default=default, metadata={"static": True})
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
 def pytree(cls: type[T]) -> type[T]:
-    """Make `cls` a frozen dataclass whose fields are traced data, unless marked `static()`."""
+    """Make a class a frozen dataclass that can pass through `jit`, `vmap` and `scan`.
+
+    Its fields are traced data, unless they are marked with `static()`.
+
+    Args:
+        cls: A class with annotated fields, as for `dataclasses.dataclass`.
+
+    Returns:
+        The same class, registered with JAX.
+
+    Examples:
+        >>> import jax
+        >>> import mtevo_jax as mt
+        >>> @mt.pytree
+        ... class Noise:
+        ...     sd: float
+        ...     length: int = mt.static(default=3)
+        >>> jax.tree.leaves(Noise(0.5))
+        [0.5]
+    """
     dataclasses.dataclass(frozen=True, eq=False)(cls)
     cls.__new__ = staticmethod(_new)  # type: ignore[method-assign]
     _register(cls)
@@ -59,7 +87,15 @@ def path_name(path: Any) -> str:
 
 
 def take(tree: T, index: Any) -> T:
-    """Index the first axis of every leaf."""
+    """Index every leaf of a pytree, as when picking individuals from a population.
+
+    Args:
+        tree: A pytree of arrays that share their first axis.
+        index: Anything that indexes an array, such as a number, a slice or an array of indices.
+
+    Returns:
+        A pytree of the same structure, with `leaf[index]` for each leaf.
+    """
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
@@ -69,7 +105,16 @@ def concatenate(*trees: T) -> T:
 
 
 def choose(condition: Any, if_true: T, if_false: T) -> T:
-    """`where` over trees; `condition` has the leaves' leading axes, or none."""
+    """Pick from one of two pytrees, as `jax.numpy.where` does from two arrays.
+
+    Args:
+        condition: An array of booleans that has the leaves' leading axes, or no axes.
+        if_true: The pytree to pick from where the condition holds.
+        if_false: A pytree of the same structure, to pick from elsewhere.
+
+    Returns:
+        A pytree of that structure.
+    """
 
     def pick(one: Any, other: Any) -> Any:
         spare = (1,) * (one.ndim - condition.ndim)

@@ -84,7 +84,24 @@ def split_among(
 def on_islands(
     evolver: Evolver, count: int, topology: Callable[..., Array] = random_peer
 ) -> Migrating:
-    """That many copies of the evolver, each with a whole population, which exchange their best."""
+    """Run copies of an evolver on islands that exchange their best individuals.
+
+    Each island has a whole population. Just before they breed, all send their best at once, and
+    each migrant replaces the receiving island's worst if it is better.
+
+    Args:
+        evolver: An `Evolver` that has `adopt`, and whose genomes have a fixed size.
+        count: The number of islands.
+        topology: `random_peer`, `ring`, `all_to_all`, or your own function of a key and `count`. It
+            gives a row for each island, of the islands that send to it.
+
+    Returns:
+        An `Evolver` whose population is that of all the islands, one after another.
+
+    Raises:
+        InputError: The evolver has no `adopt`, or its genomes grow. For NEAT, give `robots` to
+            `neat_evolver` instead.
+    """
     first = jax.eval_shape(lambda key: evolver.population(evolver.init(key)), draws.named_key(0))
     if not hasattr(evolver, "adopt") or hasattr(evolver, "make_room"):
         raise InputError(

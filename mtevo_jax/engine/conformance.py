@@ -22,7 +22,19 @@ TRUNCATION = r"scatter inputs have incompatible types.* dtype=b?float\d+ to dtyp
 
 
 def check_problem(problem: Any, genomes: Genomes) -> None:
-    """Raise a `ConformanceError` for the first fault. `genomes` is a population that it takes."""
+    """Try a problem on some genomes, and name its first fault.
+
+    It finds a missing method, a field that JAX cannot trace, scores of the wrong shape, a state
+    that changes its shape or type, a fraction that is cut to a whole number, a draw that ignores
+    its key, scores that are all invalid, and a false claim to be deterministic.
+
+    Args:
+        problem: The `Problem` to check.
+        genomes: A population of the genomes that it takes.
+
+    Raises:
+        ConformanceError: There is a fault. The message says how to mend it.
+    """
     _check_problem_shapes(problem, genomes)
     name, (key, other_key) = type(problem).__name__, draws.split(draws.named_key(0, "check"), 2)
 
@@ -47,7 +59,19 @@ def check_problem(problem: Any, genomes: Genomes) -> None:
 
 
 def check_evolver(evolver: Any, problem: Any) -> None:
-    """Raise a `ConformanceError` for the first fault of either, as they would run together."""
+    """Try an evolver and a problem together for a generation, and name the first fault of either.
+
+    Besides what `check_problem` finds, it finds an evolver's state that changes its shape or type,
+    scores that are lost or cut to fewer digits, indices out of range, a draw that ignores its key,
+    and NaN scores that spoil the genomes.
+
+    Args:
+        evolver: The `Evolver` to check.
+        problem: A `Problem` that takes its genomes.
+
+    Raises:
+        ConformanceError: There is a fault. The message says how to mend it.
+    """
     check_shapes(evolver, problem)
     name, key = type(evolver).__name__, draws.named_key(0, "check")
     state = jax.jit(lambda key: evolver.init(key))(key)
@@ -63,7 +87,9 @@ def check_evolver(evolver: Any, problem: Any) -> None:
         told = evolver.tell(key, asked, Population(genomes, scored(genomes, spoil=True)))
         return scores, evolver.population(state).scores, evolver.ask(key, told)[0]
 
-    (given, held, later), again = (jax.jit(lambda state: generation(state))(state) for _ in "12")
+    # Traced twice, as in `check_problem`.
+    first, second = (jax.jit(lambda state: generation(state)) for _ in range(2))
+    (given, held, later), again = first(state), second(state)
     _demand(_same(given, held), f"{name}.population does not give the scores that rescore took.")
     _demand(
         all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(later)),

@@ -21,17 +21,39 @@ LONGEST_CHUNK = 1000  # generations
 
 @pytree
 class Stage:
+    """One stage of a curriculum: a problem, and how long to train on it.
+
+    Attributes:
+        problem: The `Problem` that scores the genomes.
+        generations: The number of generations to breed, after generation 0 is scored.
+        until: The stage ends early once the champion's fitness reaches this.
+    """
+
     problem: Problem
     generations: int = static()
-    until: ScalarLike | None = None  # a champion's fitness that ends it early
+    until: ScalarLike | None = None
 
 
 @pytree
 class StageResult:
+    """What `evolve` gives for one stage.
+
+    Attributes:
+        champion: One individual, as a `Population` with no leading axis. On a deterministic problem
+            it is the stage's best ever, and otherwise the last generation's best.
+        population: The `Population` at the end of the stage.
+        history: A row for each generation from 0, which is the population as the stage found it.
+            Its `best` is the `Scores` of the fittest individual, `mean` is the mean of the valid
+            fitness, `invalid` counts the evaluations that gave NaN or an infinity, and `evolver` is
+            a dict of what the evolver's `describe` gave.
+        generations: The number that it ran. If it ended early, the history's later rows repeat the
+            last one that ran.
+    """
+
     champion: Population
     population: Population
-    history: Record  # row 0 is the population as the stage found it
-    generations: Int32[Array, "*runs"]  # that it ran; the history's later rows repeat the last
+    history: Record
+    generations: Int32[Array, "*runs"]
 
 
 def stage_key(key: Key[Array, ""], stage: int | Array) -> Key[Array, ""]:
@@ -49,10 +71,39 @@ def advance_chunk(*arguments: Any) -> tuple[StageState, Record]:
 
 
 def evolve(key: Array, evolver: Evolver, stages: Sequence[Stage]) -> list[StageResult]:
-    """Run a curriculum. Pure: `jax.jit` compiles it whole, and `jax.vmap` maps it over runs.
+    """Evolve one population through a curriculum of stages.
 
-    Called plainly it compiles itself, and lets genomes grow without limit. Inside a
-    transformation their arrays keep their size.
+    Each stage scores the population that the last one left, and then repeats ask, evaluate and tell
+    for each generation.
+
+    The function is pure, so `jax.jit` compiles it whole and `jax.vmap` maps it over runs. Called
+    plainly, it compiles itself and lets NEAT's genomes grow. Inside a transformation their arrays
+    keep their size.
+
+    Args:
+        key: A JAX random key, which decides the whole run.
+        evolver: The `Evolver` that breeds the genomes.
+        stages: The stages, in order. Each one's problem must take the evolver's genomes.
+
+    Returns:
+        A `StageResult` for each stage.
+
+    Examples:
+        >>> import mtevo_jax as mt
+        >>> @mt.pytree
+        ... class Sphere:
+        ...     deterministic = True
+        ...
+        ...     def init(self, key):
+        ...         return None
+        ...
+        ...     def evaluate(self, key, genomes, state):
+        ...         return mt.Scores(-(genomes**2).sum(axis=1)), None
+        >>> ga = mt.vector_ga(2, population=8)
+        >>> (result,) = mt.evolve(mt.key(0), ga, [mt.Stage(Sphere(), 20)])
+        >>> best = result.history.best.fitness
+        >>> best.shape, bool(best[-1] > best[0])
+        ((21,), True)
     """
     key = draws.typed(key)
     leaves = jax.tree.leaves((jax.random.fold_in(key, 0), evolver, stages))

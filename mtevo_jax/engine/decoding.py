@@ -15,7 +15,15 @@ from mtevo_jax.inputs.blame import result_of
 
 @pytree
 class Decoded:
-    """`decode` turns a whole population of genomes into those that `problem` takes."""
+    """A `Problem` that decodes genomes, and has another problem score what they stand for.
+
+    The evolver, and so the champion, keeps the genomes as they were before decoding.
+
+    Attributes:
+        problem: The `Problem` that scores the decoded genomes.
+        decode: A function or a callable pytree, such as `network_decoder` gives. It turns a whole
+            population of genomes into those that `problem` takes.
+    """
 
     problem: Problem
     decode: Callable[..., Genomes]
@@ -26,10 +34,29 @@ class Decoded:
 
     @property
     def deterministic(self) -> bool:
+        """Whether the inner problem is deterministic."""
         return self.problem.deterministic
 
     def init(self, key: Key[Array, ""]) -> Any:
+        """Start the inner problem.
+
+        Args:
+            key: A JAX random key.
+
+        Returns:
+            The inner problem's first state.
+        """
         return self.problem.init(key)
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: Any) -> tuple[Scores, Any]:
+        """Decode a population, and score it on the inner problem.
+
+        Args:
+            key: A JAX random key.
+            genomes: A population that `decode` takes.
+            state: The inner problem's state.
+
+        Returns:
+            The inner problem's `Scores` and its next state.
+        """
         return self.problem.evaluate(key, result_of(self.decode, genomes), state)

@@ -31,15 +31,47 @@ T = TypeVar("T")
 
 
 def random_peer(key: Key[Array, ""], count: int) -> Int32[Array, "count 1"]:
+    """Have each island receive from one other, drawn anew in each generation.
+
+    Args:
+        key: A JAX random key.
+        count: The number of islands.
+
+    Returns:
+        A row for each island, which holds the number of its one sender.
+    """
     others = 1 + draws.below(draws.words(key, count), count - 1)
     return ((jnp.arange(count, dtype=jnp.int32) + others) % count)[:, None]
 
 
 def ring(key: Key[Array, ""], count: int) -> Int32[Array, "count 1"]:
+    """Have each island receive from the one before it, and the first from the last.
+
+    Args:
+        key: A JAX random key, which is not used.
+        count: The number of islands.
+
+    Returns:
+        A row for each island, which holds the number of its one sender.
+
+    Examples:
+        >>> import mtevo_jax as mt
+        >>> mt.ring(mt.key(0), 3).tolist()
+        [[2], [0], [1]]
+    """
     return (jnp.arange(count, dtype=jnp.int32)[:, None] - 1) % count
 
 
 def all_to_all(key: Key[Array, ""], count: int) -> Int32[Array, "count count-1"]:
+    """Have each island receive from every other.
+
+    Args:
+        key: A JAX random key, which is not used.
+        count: The number of islands.
+
+    Returns:
+        A row for each island, which holds the numbers of all the others.
+    """
     island = jnp.arange(count, dtype=jnp.int32)
     return (island[:, None] + island[1:]) % count
 

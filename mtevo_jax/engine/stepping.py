@@ -13,7 +13,17 @@ from mtevo_jax.engine.stage import begin_stage
 
 
 def init(key: Array, evolver: Evolver, problem: Problem | None = None) -> Any:
-    """A first population. With a `problem` it is scored, and the state then keeps part scores."""
+    """Start a loop of your own, which then calls `ask` and `tell` in each generation.
+
+    Args:
+        key: A JAX random key.
+        evolver: The `Evolver` that breeds the genomes.
+        problem: A `Problem` on which to score the first population. The state then keeps that
+            problem's part scores. Without one, the population starts unscored.
+
+    Returns:
+        The evolver's first state.
+    """
     init_key, score_key = draws.split(draws.typed(key), 2)
     state = evolver.init(init_key)
     if problem is not None:
@@ -26,14 +36,38 @@ def init(key: Array, evolver: Evolver, problem: Problem | None = None) -> Any:
 
 
 def ask(key: Array, evolver: Evolver, state: Any) -> tuple[Genomes, Any]:
-    """The genomes to score next, and the state to hand to `tell`."""
+    """Ask an evolver for the genomes to score next.
+
+    Args:
+        key: A JAX random key.
+        evolver: The `Evolver` that made the state.
+        state: What `init` or `tell` gave.
+
+    Returns:
+        The genomes, with a row for each candidate, and the state to hand to `tell`.
+    """
     return evolver.ask(draws.typed(key), state)
 
 
 def tell(
     key: Array, evolver: Evolver, state: Any, genomes: Genomes, scores: Scores | ArrayLike
 ) -> Any:
-    """`scores` may be just the fitness of each genome. Higher is better."""
+    """Tell an evolver the scores of the genomes that it asked for.
+
+    Survivors are not scored again, as they are in `evolve`. So if the scores are noisy, give a
+    `GeneticAlgorithm` some `elites`.
+
+    Args:
+        key: A JAX random key.
+        evolver: The `Evolver` that made the state.
+        state: The state that `ask` gave.
+        genomes: The genomes that `ask` gave.
+        scores: Their `Scores`, or just the fitness of each. Higher is better. Part scores are kept
+            only if `init` was given a problem that has them.
+
+    Returns:
+        The next state. It has the same structure as the last, so it can be the carry of a `scan`.
+    """
     if not isinstance(scores, Scores):
         scores = Scores(jnp.asarray(scores).astype(float), {})
     held, absent = evolver.population(state).scores, jnp.full(scores.fitness.shape, jnp.nan)

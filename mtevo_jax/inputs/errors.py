@@ -2,11 +2,15 @@
 
 
 class InputError(ValueError):
-    """Its message names the cause and the mend. The command line prints it and exits 2."""
+    """A `ValueError` for a setting, file or argument that is not valid.
+
+    Its message names the cause and how to mend it. The command line prints the message, and exits
+    with status 2.
+    """
 
 
 class ConformanceError(InputError):
-    """A user's own code fails, or breaks a rule of the part that it plays."""
+    """An `InputError` for your own code, when it fails or breaks a rule of its role."""
 
 
 class OtherResults(InputError):

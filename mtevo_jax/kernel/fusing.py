@@ -33,19 +33,32 @@ def fuse(
 ) -> Callable[P, R]:
     """Make one robot's function run as one kernel, under any number of `vmap`s.
 
-    On a card each robot is a thread, and on a CPU a vector lane. What cannot be compiled runs as
-    plain `vmap`, and a warning in the log `mtevo_jax.kernel` names the operation.
+    On a graphics card each robot is a thread, and on a CPU a vector lane. What cannot be compiled
+    runs as plain `vmap`, and a warning in the log `mtevo_jax.kernel` names the operation.
+    docs/kernels.md says what compiles, and what is fast.
 
     Args:
         episode: A function in plain JAX. Its arguments and results are any pytrees, and it may
             close over arrays, traced ones too.
-        lanes: The robots that a CPU runs side by side. By default that follows the function, the
-            batch and the processor. 1 suits a function that mostly goes over large arrays.
+        lanes: The number of robots that a CPU runs side by side, a power of two up to 64. By
+            default it follows the function, the batch and the processor. 1 suits a function that
+            mostly goes over large arrays.
         cost: A function of the same arguments that says roughly how long the robot will take. A
             vector takes as long as its slowest lane, so a CPU puts robots of like cost together.
 
     Returns:
         A function with the same meaning. Its floats are the same on every device and in any batch.
+
+    Raises:
+        ValueError: `lanes` is not a power of two from 1 to 64.
+
+    Examples:
+        >>> import jax
+        >>> import mtevo_jax as mt
+        >>> def episode(speed):
+        ...     return jax.lax.fori_loop(0, 10, lambda _, place: place + speed, 0.0)
+        >>> jax.jit(jax.vmap(mt.fuse(episode)))(jax.numpy.array([0.5, 2.0])).tolist()
+        [5.0, 20.0]
     """
     if lanes is not None and lanes not in (1, 2, 4, 8, 16, 32, 64):
         raise ValueError(f"lanes should be a power of two from 1 to 64, not {lanes!r}")

@@ -15,7 +15,11 @@ POLL_SECONDS = 0.5
 
 
 class WorkError(RuntimeError):
-    """The work stopped, for a cause outside the program that the message names."""
+    """A `RuntimeError` for work that stopped, for a cause outside the program.
+
+    It is raised when the workers are lost for good, or one run does not fit in memory. Its message
+    names the cause.
+    """
 
 
 class Backend(Protocol):
@@ -96,7 +100,7 @@ SIGNS = re.compile(
 
 
 class WorkerKilled(WorkError):
-    """Under a cgroup's or a Dask worker's limit no allocation fails: the process is killed."""
+    """A worker was killed, which is how a cgroup's or a Dask worker's memory limit shows."""
 
 
 def is_out_of_memory(error: BaseException) -> bool:

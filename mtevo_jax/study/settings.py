@@ -43,9 +43,14 @@ def check_task(task: str, known: Sequence[str]) -> None:
 
 
 class StageSettings(Model):
+    """A stage trains on one task, and hands its whole population to the next stage."""
+
     task: str
+    """The name of one of the world's tasks, or of your own."""
     generations: Generations
+    """The number of generations to breed. By default it is the condition's `generations`."""
     until: Annotated[Number, Field(ge=-1e38, le=1e38)] | None = None
+    """The stage ends early once the champion's fitness reaches this."""
 
 
 class NamedStage(StageSettings):

@@ -31,13 +31,32 @@ def _hyphenated(value: Any) -> Any:
 
 
 class SweepOptions(Model):
+    """A `[sweep]` table runs every condition at each of its points: see docs/sweeps.md.
+
+    Its keys are the settings to vary, each with a list of values, and these options.
+    """
+
     design: Annotated[
         Literal["grid", "latin-hypercube", "definitive-screening"], BeforeValidator(_hyphenated)
     ] = "grid"
+    """How the points are chosen.
+
+    `grid` takes every combination of the values. `latin-hypercube` puts one point in each of
+    `points` equal stretches of every range, and takes `[low, high]` for a number and otherwise a
+    list of choices. `definitive-screening` has about twice as many points as settings, and at least
+    13; it takes `[low, high]` or `[low, middle, high]` for a number and otherwise two choices.
+    """
     points: Annotated[Whole, Field(ge=2, le=MAX_POINTS)] | None = None
+    """The number of points in a Latin hypercube, which needs it. No other design takes it."""
     design_seed: Annotated[Whole, Field(ge=0)] = 0
+    """The seed of a Latin hypercube. A design does not depend on the study's `seed`."""
     log: list[str] = Field(default=[])
+    """The swept settings that are spread on a logarithmic scale. The design `grid` takes none."""
     file: str | None = None
+    """A CSV file with a header of settings and a row for each point, for the design `grid`.
+
+    Its rows are crossed with any lists in the table. The path starts from the study file's folder.
+    """
 
 
 def swept_conditions(

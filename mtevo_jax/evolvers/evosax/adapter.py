@@ -31,11 +31,21 @@ class EvosaxState:
 
 @pytree
 class Evosax:
-    """evosax minimises and we maximise, so the sign flips here, and nowhere else.
+    """Any strategy of the library evosax, as an `Evolver`. It needs the extra `evosax`.
 
-    A distribution starts at the strategy's `solution`, and a population one deviation round it.
-    In a new stage a distribution goes on as it was, and a population starts anew from its
-    survivors. Both forget the last task's scores.
+    evosax minimises and we maximise, so the adapter flips the sign of each score. An invalid score
+    ranks below every valid one of any generation. To train our networks on the strategy's vectors,
+    use `Decoded` and `network_decoder`.
+
+    A strategy that keeps a distribution starts at its `solution`, and in a new stage goes on as it
+    was. One that keeps a population starts one standard deviation round its `solution`, and in a
+    new stage starts anew from its survivors. Both forget the last task's scores.
+
+    Attributes:
+        strategy: An instance of a class in `evosax.algorithms`. Its `solution` must hold floats.
+        params: The strategy's parameters. By default they are its `default_params`.
+        defaults_of: Leave this out. It notes whose defaults `params` are, so that they follow the
+            strategy if `dataclasses.replace` changes it.
     """
 
     strategy: Any = static()
@@ -52,6 +62,14 @@ class Evosax:
         fill_in_params(self, self.strategy)
 
     def init(self, key: Key[Array, ""]) -> EvosaxState:
+        """Start the strategy.
+
+        Args:
+            key: A JAX random key.
+
+        Returns:
+            A state that holds the strategy's own, and a first population that is not yet scored.
+        """
         strategy, (init_key, ask_key) = self.strategy, draws.split(key, 2)
         if self._keeps_a_population:
             centre, unravel = ravel_pytree(strategy.solution)
@@ -72,10 +90,26 @@ class Evosax:
         return EvosaxState(state, Population(genomes, Scores(unscored, {})), init_key)
 
     def population(self, state: EvosaxState) -> Population:
+        """Read the individuals that the state holds.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            The last candidates, or the survivors after `recall`.
+        """
         return state.population
 
     def recall(self, state: EvosaxState) -> EvosaxState:
-        """The survivors replace the last candidates; a lone one replaces the first of them."""
+        """Make the strategy's survivors the population, so that they can be scored again.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            The state with the survivors in place of the last candidates. A lone survivor replaces
+            only the first of them, and a strategy that keeps none is left as it is.
+        """
         if (memory := self._memory(state)) is None:
             return state
         (flat, costs), last = memory.read(state.strategy), state.population
@@ -90,6 +124,15 @@ class Evosax:
         return dataclasses.replace(state, population=population)
 
     def rescore(self, state: EvosaxState, scores: Scores) -> EvosaxState:
+        """Begin a new stage, in which the strategy forgets the last task's scores.
+
+        Args:
+            state: The evolver's state.
+            scores: A new score for each member of its population.
+
+        Returns:
+            The state with those scores.
+        """
         own = without_records(state.strategy)
         if self._keeps_a_population:
             genomes, costs = state.population.genomes, _finite_costs(scores)
@@ -97,6 +140,15 @@ class Evosax:
         return self.refresh(dataclasses.replace(state, strategy=own), scores)
 
     def refresh(self, state: EvosaxState, scores: Scores) -> EvosaxState:
+        """Replace the survivors' scores within a stage, without starting the search anew.
+
+        Args:
+            state: The state that `recall` gave.
+            scores: A new score for each member of its population.
+
+        Returns:
+            The state with those scores.
+        """
         own, genomes = state.strategy, state.population.genomes
         if memory := self._memory(state):
             flat = self._flat(genomes)
@@ -109,7 +161,18 @@ class Evosax:
         return EvosaxState(own, Population(genomes, scores), state.key)
 
     def adopt(self, state: EvosaxState, population: Population) -> EvosaxState:
-        """Migrants replace worse survivors. A distribution moves to one that beats all its own."""
+        """Take in migrants, so that the strategy can run `on_islands`.
+
+        Migrants replace worse survivors. A distribution moves to the best migrant, if that beats
+        all its own candidates.
+
+        Args:
+            state: The evolver's state.
+            population: Its population, in which migrants have replaced some members.
+
+        Returns:
+            The state after the migrants have arrived.
+        """
         flat, own = (self._flat(one.genomes) for one in (population, state.population))
         merits = jnp.where((flat != own).any(axis=1), merit(population.scores.fitness), -jnp.inf)
         memory = self._memory(state)
@@ -126,6 +189,15 @@ class Evosax:
         return self.refresh(dataclasses.replace(state, population=mixed), mixed.scores)
 
     def ask(self, key: Key[Array, ""], state: EvosaxState) -> tuple[Genomes, EvosaxState]:
+        """Draw the strategy's next candidates.
+
+        Args:
+            key: A JAX random key.
+            state: The evolver's state.
+
+        Returns:
+            The genomes, each shaped like the strategy's `solution`, and the state for `tell`.
+        """
         before, memory = state.strategy, self._memory(state)
         placeholder = _placeholder(_remembered(memory, before))
         genomes, own = self.strategy.ask(key, _finite(before, memory, placeholder), self.params)
@@ -133,7 +205,16 @@ class Evosax:
         return genomes, dataclasses.replace(state, strategy=own)
 
     def tell(self, key: Key[Array, ""], state: EvosaxState, candidates: Population) -> EvosaxState:
-        """An invalid candidate costs more than any that is remembered, and sets no record."""
+        """Update the strategy. An invalid candidate ranks last, and never becomes its best so far.
+
+        Args:
+            key: A JAX random key.
+            state: The state that `ask` gave.
+            candidates: The genomes that `ask` gave, with their scores.
+
+        Returns:
+            The next state, whose population is those candidates.
+        """
         before, memory = state.strategy, self._memory(state)
         costs = _costs(candidates.scores)
         placeholder = _placeholder(jnp.concatenate([costs, _remembered(memory, before)]))
@@ -217,7 +298,7 @@ def _finite(state: Any, memory: Memory | None, placeholder: Array) -> Any:
 
 
 def _infinite(state: Any, memory: Memory | None, placeholder: Array) -> Any:
-    """And back, since a placeholder that stayed would beat worse valid costs that come later."""
+    """Undo `_finite`, since a placeholder that stayed would beat worse valid costs later on."""
     if memory is None or memory.is_lone(state):
         return state
     genomes, costs = memory.read(state)

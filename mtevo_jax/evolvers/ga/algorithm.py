@@ -20,19 +20,29 @@ from mtevo_jax.inputs.errors import ConformanceError
 
 @pytree
 class GeneticAlgorithm:
-    """Its state is the population. It knows genomes only through its operators.
+    """An `Evolver` for any kind of genome, put together from five operators.
 
-    An operator is a plain function, a `jax.tree_util.Partial` whose arguments are traced, or
-    any callable pytree:
+    In each generation it selects parents, crosses them in pairs, and mutates the `size` children.
+    Parents and children then compete for the places that random newcomers leave. Its state is its
+    `Population`.
 
-    - `sample(key, count)` gives random genomes;
-    - `crossover(key, mothers, fathers)` gives two children for each pair;
-    - `mutate(key, genomes)` gives as many genomes;
-    - `select(key, scores, count)` gives the parents' indices;
-    - `survive(key, scores, count)` gives indices into the parents followed by the children.
+    An operator is a plain function, a `jax.tree_util.Partial` whose arguments are traced, or any
+    callable pytree.
 
-    Under noise an old score means little, so the engine scores the parents again in each
-    generation. With `elites` only that many of the best are, and the other parents die.
+    Attributes:
+        sample: `sample(key, count)` gives `count` random genomes.
+        crossover: `crossover(key, mothers, fathers)` gives two sets of children, each with one
+            child for each pair.
+        mutate: `mutate(key, genomes)` gives as many genomes.
+        select: `select(key, scores, count)` gives the parents' indices. Ours are `roulette`,
+            `tournament` and `crowded_tournament`.
+        survive: `survive(key, scores, count)` gives indices into the parents followed by the
+            children. Ours are `keep_best` and `keep_fronts`.
+        size: The number of individuals in the population.
+        newcomers: The number of random genomes that enter in each generation. It is below `size`.
+        elites: How many of the best parents are scored again beside the children, while the other
+            parents die. This suits noisy scores. With None all the parents compete, and `evolve`
+            scores them all again if the problem is not deterministic.
     """
 
     sample: Callable[..., Genomes]
@@ -54,20 +64,62 @@ class GeneticAlgorithm:
                 object.__setattr__(self, name, Partial(operator))
 
     def init(self, key: Key[Array, ""]) -> Population:
+        """Sample a first population.
+
+        Args:
+            key: A JAX random key.
+
+        Returns:
+            `size` random genomes, whose fitness is NaN until they are scored.
+        """
         unscored = Scores(jnp.full(self.size, jnp.nan, jnp.float32), {})
         return Population(result_of(self.sample, key, self.size), unscored)
 
     def population(self, state: Population) -> Population:
+        """Read the population.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            The state itself.
+        """
         return state
 
     def rescore(self, state: Population, scores: Scores) -> Population:
+        """Replace the population's scores.
+
+        Args:
+            state: The evolver's state.
+            scores: A new score for each member of its population.
+
+        Returns:
+            The same genomes with those scores.
+        """
         return dataclasses.replace(state, scores=scores)
 
     def adopt(self, state: Population, population: Population) -> Population:
+        """Take in migrants.
+
+        Args:
+            state: The evolver's state.
+            population: Its population, in which migrants have replaced some members.
+
+        Returns:
+            That population, as the new state.
+        """
         return population
 
     def ask(self, key: Key[Array, ""], state: Population) -> tuple[Genomes, Population]:
-        """The children, then the newcomers: one batch, so that one rollout scores them all."""
+        """Breed a generation's candidates, as one batch that one evaluation scores.
+
+        Args:
+            key: A JAX random key.
+            state: The evolver's state.
+
+        Returns:
+            The genomes of the children, then the newcomers, then any elites; and the same state.
+        """
         select_key, crossover_key, mutate_key, sample_key = draws.split(key, 4)
         parents = self._parents(select_key, state.scores)
         daughters, sons = result_of(
@@ -88,7 +140,16 @@ class GeneticAlgorithm:
         return candidates, state
 
     def tell(self, key: Key[Array, ""], state: Population, candidates: Population) -> Population:
-        """Parents and children compete for the places that the newcomers leave."""
+        """Let parents and children compete for the places that the newcomers leave.
+
+        Args:
+            key: A JAX random key.
+            state: The evolver's state.
+            candidates: All the genomes that `ask` gave, in the same order, with their scores.
+
+        Returns:
+            The survivors, followed by the newcomers.
+        """
         others = self.size + self.newcomers
         if (shape := candidates.scores.fitness.shape) != (asked := (others + (self.elites or 0),)):
             raise ValueError(f"tell takes the scores of all that ask gave, {asked}, not {shape}")
@@ -101,6 +162,11 @@ class GeneticAlgorithm:
         return take(everyone, jnp.concatenate([survivors, newcomers]))
 
     def index_operators(self) -> list[IndexOperator]:
+        """List the operators that give indices, so that their range is checked before a run.
+
+        Returns:
+            `select` and `survive`, each with the number of individuals that it picks among.
+        """
         rivals = self.size + (self.size if self.elites is None else self.elites)
         return [
             IndexOperator(self.select, self.size, Partial(GeneticAlgorithm._parents, self)),

@@ -14,7 +14,20 @@ from mtevo_jax.core.sums import at_least_32_bits, divide, headroom
 
 
 def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
-    """Of two at random, the one on the better front, or else with more room round it."""
+    """Select parents as NSGA-II does, with the part scores as the objectives.
+
+    Of two individuals drawn at random, the one on the better front wins. On the same front, the one
+    with the larger crowding distance wins. A genome whose fitness or any part is invalid ranks
+    last. Use it as a `GeneticAlgorithm`'s `select`, with `survive=keep_fronts`.
+
+    Args:
+        key: A JAX random key.
+        scores: The scores of the individuals to choose from. They need two or more parts.
+        count: The number of parents to pick.
+
+    Returns:
+        The parents' indices, which may repeat.
+    """
     ranks, room = _standing(scores)
     one, other = draws.below(draws.words(key, 2, count), len(ranks))
     wins = jnp.where(
@@ -24,15 +37,40 @@ def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Int32
 
 
 def keep_fronts(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
-    """Whole fronts, best first, and of the last those with the most room."""
+    """Pick survivors as NSGA-II does, with the part scores as the objectives.
+
+    It keeps whole fronts, best first. Of the front that does not fit, it keeps those with the
+    largest crowding distance. A genome whose fitness or any part is invalid ranks last.
+
+    Args:
+        key: A JAX random key, which is not used.
+        scores: The scores of the individuals to choose from. They need two or more parts.
+        count: The number of survivors.
+
+    Returns:
+        The survivors' indices, best first.
+    """
     ranks, room = _standing(scores)
     return jnp.lexsort((-room, ranks))[:count].astype(jnp.int32)
 
 
 def non_dominated_ranks(points: Float[Array, "points objectives"]) -> Int32[Array, " points"]:
-    """0 for the points that none beats, 1 for the front behind them, and so on.
+    """Sort points into Pareto fronts.
 
-    Higher is better. A point with a NaN or an infinity is behind all the others.
+    One point dominates another if it is no lower in any objective, and higher in at least one.
+
+    Args:
+        points: A row for each point, and a column for each objective. Higher is better.
+
+    Returns:
+        Each point's front: 0 if none dominates it, 1 for the front behind those, and so on. A point
+        with a NaN or an infinity is behind all the others.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> import mtevo_jax as mt
+        >>> mt.non_dominated_ranks(jnp.array([[1.0, 3.0], [3.0, 1.0], [1.0, 1.0]])).tolist()
+        [0, 0, 1]
     """
     valid = jnp.isfinite(points).all(axis=1, keepdims=True)
     columns = jnp.where(valid, points, -jnp.inf).T

@@ -11,10 +11,18 @@ from mtevo_jax.kernel.fusing import fuse_on_cpu
 
 
 def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
-    """Draw `count` individuals, with replacement, in proportion to their fitness.
+    """Select parents at random, with replacement, in proportion to their fitness.
 
-    If any fitness is negative, all are raised until the lowest is 0. If all are then 0, the draw
-    is uniform. An invalid score is drawn only when no score is valid.
+    If any fitness is negative, all are raised until the lowest is 0. If all are then 0, the draw is
+    uniform. An invalid score is drawn only when no score is valid.
+
+    Args:
+        key: A JAX random key.
+        scores: The scores of the individuals to choose from.
+        count: The number of parents to pick.
+
+    Returns:
+        The parents' indices, which may repeat.
     """
     return _spin(key, scores.fitness, count)
 
@@ -33,13 +41,39 @@ def _spin(
 def tournament(
     key: Key[Array, ""], scores: Scores, count: int, size: int = 4
 ) -> Int32[Array, " count"]:
-    """Each is the fittest of `size`, drawn with replacement."""
+    """Select each parent as the fittest of a few individuals, drawn with replacement.
+
+    Args:
+        key: A JAX random key.
+        scores: The scores of the individuals to choose from.
+        count: The number of parents to pick.
+        size: The number of individuals in each tournament.
+
+    Returns:
+        The parents' indices, which may repeat.
+    """
     entrants = draws.below(draws.words(key, count, size), len(scores.fitness))
     return entrants[jnp.arange(count), jnp.argmax(merit(scores.fitness)[entrants], axis=1)]
 
 
 def keep_best(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
-    """The `count` fittest, best first. On a tie the lower index goes first."""
+    """Pick the fittest individuals as the survivors. An invalid score ranks last.
+
+    Args:
+        key: A JAX random key, which is not used.
+        scores: The scores of the individuals to choose from.
+        count: The number of survivors.
+
+    Returns:
+        The survivors' indices, best first. On a tie the lower index goes first.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> import mtevo_jax as mt
+        >>> scores = mt.Scores(jnp.array([0.2, jnp.nan, 0.9, 0.5]))
+        >>> mt.keep_best(mt.key(0), scores, 2).tolist()
+        [2, 3]
+    """
     return lax.top_k(merit(scores.fitness), count)[1]
 
 
@@ -50,8 +84,8 @@ def _tickets(fitness: Float[Array, " individuals"]) -> Int32[Array, " individual
     share *= headroom(share)
     share = jnp.where(valid, share - jnp.minimum(share.min(), 0), 0)
     largest = share.max()
-    most_tickets = 2.0 ** (30 - len(fitness).bit_length())
-    tickets = (share * _inverse_power_of_two(largest) * most_tickets).astype(jnp.int32)
+    max_tickets = 2.0 ** (30 - len(fitness).bit_length())
+    tickets = (share * _inverse_power_of_two(largest) * max_tickets).astype(jnp.int32)
     return jnp.where(largest > 0, tickets, valid | ~valid.any())
 
 

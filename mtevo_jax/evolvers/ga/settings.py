@@ -12,16 +12,53 @@ MAX_FOR_NSGA2 = 5000  # it compares every pair
 
 
 class GASettings(Model):
+    """A genetic algorithm, in which the best of parents and children survive.
+
+    Threshold networks are bred as Nicolay et al. breed them. Every other kind is bred as a vector
+    of real numbers, by uniform crossover and normal steps.
+    """
+
     population: Annotated[Whole, Field(ge=2, le=MAX_POPULATION)] = 100
+    """The number of individuals, over all the `robots`. With NSGA-II it is at most 5,000."""
     crossover_rate: Probability = 0.9
+    """The probability that a pair of parents is crossed.
+
+    Threshold networks swap all their genes after one cut. Real vectors swap each gene with
+    probability one half.
+    """
     mutation_rate: Probability = 0.01
+    """The probability that each gene mutates, or each child: see `mutation_per`."""
     mutation_sd: Annotated[Number, Field(ge=0, le=1e6)] = 0.5
+    """The standard deviation of a mutating gene's normal step.
+
+    It is for networks that are bred as real vectors, which is every kind but threshold.
+    """
     mutation_per: Annotated[Literal["gene", "child"], AnyCase] = "gene"
+    """What `mutation_rate` applies to. With `child`, one gene mutates in that share of children."""
     newcomer_share: Annotated[Number, Field(ge=0, lt=1)] = 0.1
+    """The share of the population that random genomes replace in each generation.
+
+    It is rounded to the nearest individual.
+    """
     select: Annotated[str | Code, or_code("roulette", "tournament", "nsga-ii")] = "roulette"
+    """How parents are picked.
+
+    `nsga-ii` also picks the survivors, with the part scores as its objectives. Your own function
+    takes `(key, scores, count)`, and gives `count` parents' indices.
+    """
     tournament_size: Annotated[Whole, Field(ge=1, le=100)] = 4
+    """The number of individuals in each tournament, if `select` is `tournament`."""
     mutate: Annotated[str | Code, or_code("usual")] = "usual"
+    """How children mutate. Your own function takes `(key, genomes)`, and gives as many.
+
+    Usually, a threshold network's weight becomes one of its two other values, a threshold is
+    redrawn, and a real gene takes a normal step.
+    """
     elite_share: Annotated[Number, Field(ge=0, le=1)] = 0.25
+    """The share of the parents, the best, that outlive a generation and are scored again.
+
+    It applies only where scores are noisy, as with fresh scenarios or in foraging.
+    """
 
     def newcomers_of(self, size: int) -> int:
         return min(round(self.newcomer_share * size), size - 1)

@@ -10,9 +10,15 @@ from mtevo_jax.networks.graph.genomes import Graphs, Links, Nodes
 
 @pytree
 class GraphDecoder:
-    """Each node has a bias, and a link from every input and every hidden node.
+    """A decoder of real vectors as graph networks, NEAT's kind, of one fixed shape.
 
-    The defaults are a forager's inputs and outputs.
+    Each hidden or output node has a bias, and a link from every input and every hidden node.
+    `network_decoder("graph", ...)` makes one too.
+
+    Attributes:
+        hidden: The number of hidden nodes.
+        inputs: The number of inputs. The default is a forager's.
+        outputs: The number of outputs. The default is a forager's.
     """
 
     hidden: int = static(default=0)
@@ -21,9 +27,19 @@ class GraphDecoder:
 
     @property
     def size(self) -> int:
+        """The number of genes in one vector."""
         return (self.hidden + self.outputs) * (self.inputs + self.hidden + 1)
 
     def __call__(self, vectors: Float[Array, "*networks size"]) -> Graphs:
+        """Decode one vector, or a population of them.
+
+        Args:
+            vectors: The genes, along the last axis. For each output node and then each hidden one,
+                they are the weights from the inputs, those from the hidden nodes, and the bias.
+
+        Returns:
+            A graph network for each vector.
+        """
         if vectors.ndim == 1:
             return take(self(vectors[None]), 0)
         nodes, count = self.outputs + self.hidden, len(vectors)

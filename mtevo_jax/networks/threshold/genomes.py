@@ -73,9 +73,25 @@ def pack(
 def from_weights(
     weights: Real[Array, "*networks neurons sources"], thresholds: Float[Array, "*networks neurons"]
 ) -> Networks:
-    """`pack` for traced arrays. Self-loops are left out.
+    """Pack weight matrices and thresholds as threshold networks, as for a mutation of your own.
 
-    Each weight is rounded to the nearest of -1, 0 and +1, and each threshold is clipped to ±1.
+    It undoes `networks.weights()`, and can be traced by JAX.
+
+    Args:
+        weights: For each network, a row for each neuron (the hidden ones, then the outputs) and a
+            column for each source (the inputs, then the neurons). Each is rounded to the nearest of
+            -1, 0 and 1, and a neuron's link to itself is left out.
+        thresholds: For each network, one for each neuron. Each is clipped to between -1 and 1.
+
+    Returns:
+        The networks, which have `weights()` and `thresholds`.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> import mtevo_jax as mt
+        >>> weights = jnp.array([[0.9, -3.0, 0.2, 1.0]])  # three inputs, and the one neuron
+        >>> mt.from_weights(weights, jnp.zeros(1)).weights().tolist()
+        [[1, -1, 0, 0]]
     """
     neurons, sources = weights.shape[-2:]
     allowed = ~np.eye(neurons, sources, sources - neurons, bool)
@@ -101,7 +117,16 @@ def count_bits(
 
 @pytree
 class ThresholdDecoder:
-    """A gene beyond 1 either way is a link of that sign. A threshold is its gene's tanh."""
+    """A decoder of real vectors as threshold networks.
+
+    A weight's gene makes a link of its own sign if its size is 1 or more, and no link otherwise. A
+    threshold is the tanh of its gene. `network_decoder("threshold", ...)` makes one too.
+
+    Attributes:
+        hidden: The number of hidden neurons.
+        inputs: The number of inputs. The default is a grid robot's.
+        outputs: The number of outputs. The default is a grid robot's.
+    """
 
     hidden: int = static(default=22)
     inputs: int = static(default=17)
@@ -109,9 +134,19 @@ class ThresholdDecoder:
 
     @property
     def size(self) -> int:
+        """The number of genes in one vector."""
         neurons = self.hidden + self.outputs
         return neurons * (self.inputs + neurons + 1)
 
     def __call__(self, vectors: Float[Array, "*networks size"]) -> Networks:
+        """Decode one vector, or a population of them.
+
+        Args:
+            vectors: The genes, along the last axis. For each hidden neuron and then each output,
+                they are the weights from the inputs, those from the neurons, and the threshold.
+
+        Returns:
+            A threshold network for each vector.
+        """
         genes = vectors.reshape(*vectors.shape[:-1], self.hidden + self.outputs, -1)
         return from_weights(jnp.trunc(genes[..., :-1]), jnp.tanh(genes[..., -1]))

@@ -32,25 +32,49 @@ HalfAngle = Annotated[Number, Field(ge=0, le=180)]
 
 
 class WorldSettings(Model):
+    """The `arena` is a square with a round nest at its centre, as docs/foraging.md describes.
+
+    Lengths are in metres, times in seconds, and angles in degrees.
+    """
+
     wall: Positive = 2.0
+    """The distance from the centre to each wall."""
     nest_radius: Positive = 0.5
+    """The radius of the nest."""
     pucks: Annotated[Whole, Field(ge=1, le=100)] = 5
+    """The number of pucks. One that is delivered is placed afresh."""
     puck_nearest: Length = 0.55
+    """The least distance from the centre at which a puck is placed."""
     puck_farthest: Positive = 1.95
+    """The greatest distance from the centre at which a puck is placed. It is at most `wall`."""
     reach: Positive = 0.1
+    """A puck that is nearer to the robot than this is picked up."""
     start_within: Length = 1.8
+    """A robot starts within this distance of the centre, in x and in y."""
     restart_beyond: Positive = 1.9
+    """On-line, a robot that ends a trial farther out than this in x or y gets a fresh start."""
     robot_radius: Positive = 0.05
+    """The radius of the robot, on whose rim the proximity sensors sit."""
     axis: Positive = 0.1
+    """The distance between the wheels."""
     top_speed: Positive = 0.2
+    """A wheel's top speed, in metres a second."""
     wheel_noise: Length = 0.05
+    """The standard deviation of the noise in a wheel's speed, as a share of that speed."""
     step_seconds: Positive = 0.1
+    """The time that one step takes."""
     steps: Annotated[Whole, Field(ge=1, le=100_000)] = 1000
+    """The number of steps in a trial."""
     rays: Annotated[Whole, Field(ge=1, le=31)] = 7
+    """The number of rays over which each proximity sensor averages."""
     ray_spread: HalfAngle = 15.0
+    """The angle that those rays cover, to each side of the sensor's axis."""
     proximity_range: Positive = 0.3
+    """The distance at which a ray's reading of a wall falls to 0."""
     sight_range: Positive = 2.5
+    """The distance at which the reading of a puck or the nest falls to 0."""
     sight_spread: HalfAngle = 22.5
+    """The angle within which the robot sees pucks and the nest, to each side of its heading."""
 
     @model_validator(mode="after")
     def _fits_between_the_walls(self) -> Self:
@@ -65,8 +89,15 @@ class WorldSettings(Model):
 
 class EvaluationSettings(Model):
     mode: Annotated[Literal["on-line", "fresh"], AnyCase] = "on-line"
+    """How controllers are tried.
+
+    `on-line`, as in Heinerman et al., has a robot try its controllers in turn, and its pose, its
+    load and the pucks carry over. With `fresh`, every trial has a fresh start and new pucks.
+    """
     trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] = 1
+    """The number of trials of each controller, whose mean is its fitness. On-line it must be 1."""
     retest_trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] = 100
+    """The number of fresh trials on which a run's champion is scored."""
 
     @model_validator(mode="after")
     def _one_trial_on_line(self) -> Self:

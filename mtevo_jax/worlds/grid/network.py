@@ -29,7 +29,7 @@ class GridRules(WorldRules):
         return grid_ports(self.inputs)
 
     def rules_data(self) -> dict[str, Any]:
-        """The keys of a file, less those that have their usual values."""
+        """The keys of a file, without those that have their usual values."""
         usual = GridRules()
         changed = {
             key for key in GridRules.model_fields if getattr(self, key) != getattr(usual, key)
@@ -44,13 +44,41 @@ class GridRules(WorldRules):
 
 
 class Network(GridRules, ThresholdFile):
-    """A threshold network for the grid, with the rules that it was evolved under."""
+    """A threshold network for the grid, with the rules that it was evolved under.
+
+    Its fields are the keys of its file. Neurons are numbered from 0, the hidden ones first.
+
+    Attributes:
+        kind: Always `"threshold"`.
+        weights: A row for each hidden neuron, then for the 4 outputs; and a column for each sense,
+            then for each neuron. Each is -1, 0 or 1, and a neuron's own column is 0.
+        thresholds: One for each neuron, from -1 to 1.
+        updates_per_step: The number of updates of all the neurons between two moves.
+        task_weights: The weights of `climb` and `avoid` in the task `both`.
+        own_senses: How many senses each of your own tasks adds, after the usual 17.
+    """
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
+        """Read a network's file, such as a champion's in a results folder.
+
+        Args:
+            path: A JSON file, in the format that docs/files.md gives.
+
+        Returns:
+            The network.
+
+        Raises:
+            InputError: The file cannot be read, or does not hold a threshold network for the grid.
+        """
         return validate(cls, read_json(Path(path)), str(path))
 
     def to_json(self) -> str:
+        """Write the network in its file's format.
+
+        Returns:
+            JSON text, without the keys that have their default values.
+        """
         usual = {
             name
             for name, field in type(self).model_fields.items()
@@ -60,6 +88,7 @@ class Network(GridRules, ThresholdFile):
 
     @property
     def hidden(self) -> int:
+        """The number of hidden neurons."""
         return len(self.thresholds) - MOTORS
 
     def _ports_for(self, info: ValidationInfo) -> Ports:

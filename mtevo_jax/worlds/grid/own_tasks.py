@@ -26,14 +26,21 @@ Settings = Callable[[Callable[..., Any]], Mapping[str, Any]]  # those that a fun
 
 @dataclass(frozen=True)
 class GridTask:
-    """A task of your own. Each function may also take settings as keywords.
+    """A grid task of your own, which may add maps to the arena and senses to the robot.
 
-    - `maps(maps, rng)` gives more maps by name, beside `height` (0 to 1) and `danger`;
-    - `senses(maps)` gives maps of booleans, each a new input of the robot on that cell;
-    - `score(path)` gives one episode's score. `path` holds each map's values at the cells
-      visited, from the start on, and `row`, `column` and `new` (a first visit).
+    List it under `tasks` in a study or in `grid_problem`. Each of its functions may also take
+    settings as keywords. `maps` and `senses` are given NumPy arrays, once for each layout, and
+    `score` is traced by JAX. docs/extending.md says more.
 
-    The first two get NumPy arrays, once for each layout. `score` is traced by JAX.
+    Attributes:
+        score: `score(path)` gives one number for an episode. Higher is better, and 0 to 1 mixes
+            well with our tasks. `path` is a dict of arrays over the cells visited, from the start
+            on: `row`, `column`, `new` (whether it is a first visit), and each map's values.
+        senses: `senses(maps)` is given all the maps, and gives a map of booleans for each new input
+            of the robot. An input is on where the robot's cell is true. See `around`.
+        maps: `maps(maps, rng)` gives more maps, by name. It is given `height` (0 to 1) and
+            `danger`, and a NumPy generator that the scenario seeds.
+        steps: The number of steps in an episode, from 5 to 300.
     """
 
     score: Callable[..., Any]
@@ -47,6 +54,7 @@ class GridTask:
 
     @property
     def functions(self) -> list[Callable[..., Any]]:
+        """Those of `score`, `senses` and `maps` that it has."""
         return [function for function in (self.score, self.senses, self.maps) if function]
 
 
@@ -111,12 +119,15 @@ class Mix:
 
 
 def _mean(scores: Float32[Array, "episodes networks"]) -> Float32[Array, " networks"]:
-    """It is finite if they are. Only constant factors leave XLA's rounding of a mix as it is."""
+    """The mean over the episodes, which is finite if their scores are.
+
+    It scales only by constants, since any other factor would change how XLA rounds a mix.
+    """
     count = len(scores)
     room = 2 ** count.bit_length()
     total = ordered_sum(scores * (1 / room))
-    most = float(np.finfo(np.float32).max) * (1 - 2**-22) * count / room
-    return jnp.where(jnp.isinf(total), total, total.clip(-most, most)) * (room / count)
+    limit = float(np.finfo(np.float32).max) * (1 - 2**-22) * count / room
+    return jnp.where(jnp.isinf(total), total, total.clip(-limit, limit)) * (room / count)
 
 
 def lay_out(

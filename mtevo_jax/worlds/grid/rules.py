@@ -14,7 +14,7 @@ SENSES = range(17)
 MOTORS = 4
 STEPS = {"climb": 20, "avoid": 100, "both": 20}
 
-# The paper's lowest and highest ground.
+# The lowest and highest ground in Nicolay et al.
 LOWEST, HIGHEST = 3.93, 9.98
 
 MAX_OWN_SENSES = 14  # a reading has 32 bits
@@ -29,7 +29,11 @@ TaskName = Annotated[Literal["climb", "avoid", "both"], AnyCase]
 
 @cache
 def grid_ports(inputs: int = len(SENSES)) -> Ports:
-    """Two motors' switches add up to a step west, none or a step east, and two likewise south."""
+    """A grid robot's senses and motors.
+
+    With neither `east` motor on it steps west, with both east, and with one it keeps its column.
+    The `south` motors do the same for its row.
+    """
     names = [*(f"height {n}" for n in HEIGHT_SENSES), *(f"danger {n}" for n in range(8))]
     names += [f"own {n}" for n in range(inputs - len(names))]
     motors = "east 0", "east 1", "south 0", "south 1"
@@ -40,10 +44,12 @@ def grid_ports(inputs: int = len(SENSES)) -> Ports:
 
 
 class TaskWeights(Model):
-    """How `both` weighs its parts. Only the ratio matters."""
+    """The task `both` is a weighted mean of two parts. Only the ratio of `task_weights` matters."""
 
     climb: Annotated[Number, Field(ge=0, le=1e9)] = 0.5
+    """The weight of climbing in `both`, in training and in validation."""
     avoid: Annotated[Number, Field(ge=0, le=1e9)] = 0.5
+    """The weight of avoiding danger in `both`, in training and in validation."""
 
     @model_validator(mode="after")
     def _one_counts(self) -> Self:

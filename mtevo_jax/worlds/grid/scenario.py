@@ -43,14 +43,48 @@ class Layout(Model):
 
 
 class Scenario(Attachment):
+    """A height map, and one or more danger layouts with their start cells.
+
+    One layout and one of its starts make an episode.
+
+    Attributes:
+        heights: The height of each cell, row by row from the north-west, in any unit.
+        layouts: Each has `danger`, a map of 0 and 1 of the same size, and `starts`, a list of
+            `[row, column]` counted from 0.
+
+    Examples:
+        >>> from mtevo_jax import analysis
+        >>> layout = {"danger": [[0, 1, 0], [0, 0, 0], [0, 0, 1]], "starts": [[0, 0], [2, 1]]}
+        >>> hill = [[1, 2, 1], [2, 5, 2], [1, 2, 1]]
+        >>> scenario = analysis.Scenario(heights=hill, layouts=[layout])
+        >>> scenario.shape, scenario.episodes
+        ((3, 3), 2)
+    """
+
     heights: Heights
     layouts: Annotated[list[Layout], Field(min_length=1, max_length=MAX_LAYOUTS)]
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
+        """Read a scenario's file.
+
+        Args:
+            path: A JSON file, in the format that docs/files.md gives.
+
+        Returns:
+            The scenario.
+
+        Raises:
+            InputError: The file cannot be read, or does not hold a valid scenario.
+        """
         return validate(cls, read_json(Path(path)), str(path))
 
     def to_json(self) -> str:
+        """Write the scenario in its file's format.
+
+        Returns:
+            JSON text.
+        """
         return self._text
 
     @cached_property
@@ -62,20 +96,39 @@ class Scenario(Attachment):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
         return len(self.heights), len(self.heights[0])
 
     @property
     def episodes(self) -> int:
+        """The number of starts, over all the layouts."""
         return sum(len(layout.starts) for layout in self.layouts)
 
     @cached_property
     def is_flat(self) -> bool:
+        """Whether every cell has the same height."""
         return all(min(row) == max(row) == self.heights[0][0] for row in self.heights)
 
     def suits(self, task: str) -> bool:
+        """Say whether a task can be scored here. Only `avoid` can on flat ground.
+
+        Args:
+            task: The task's name.
+
+        Returns:
+            True if it can.
+        """
         return task == "avoid" or not self.is_flat
 
     def check_suits(self, task: str) -> None:
+        """Refuse a task that cannot be scored here.
+
+        Args:
+            task: The task's name.
+
+        Raises:
+            InputError: The task needs a hill, and the ground is flat.
+        """
         if not self.suits(task):
             raise InputError(
                 f"the task {task!r} needs a hill, but heights is flat: every cell is "

@@ -37,19 +37,37 @@ def _kind_or_file(value: Any, info: ValidationInfo) -> Any:
 
 
 class ArenaSettings(Model):
+    """The `arena` is a torus with a hill and dangerous cells, as docs/model.md describes."""
+
     scenario: Annotated[
         Literal["per-replicate", "fixed", "fresh"] | Scenario, BeforeValidator(_kind_or_file)
     ] = "per-replicate"
+    """Where the training episodes come from.
+
+    `per-replicate` draws a scenario for each replicate, and `fixed` one for all of them. `fresh`
+    draws new episodes in each generation. The path of a `.json` file gives your own scenario, with
+    its starts.
+    """
     rows: Annotated[Whole, Field(ge=3, le=LONGEST_SIDE)] = 20
+    """The number of rows of cells, unless your own maps set it."""
     columns: Annotated[Whole, Field(ge=3, le=LONGEST_SIDE)] = 20
+    """The number of columns of cells, unless your own maps set it."""
     danger_share: Annotated[Number, Field(ge=0, lt=1)] = 0.375
+    """The share of the cells that are dangerous in a drawn layout."""
     hill_width: Annotated[Number, Field(ge=0.01, le=1e9)] = 200.0
+    """The w in the hill's shape, `exp(-d^2 / w)`, where d is the distance to the peak in cells."""
     layouts: Annotated[Whole, Field(ge=1, le=MAX_LAYOUTS)] = 3
+    """The number of danger layouts that are drawn, for `avoid` and `both`."""
     starts_per_layout: Annotated[Whole, Field(ge=1, le=MAX_EPISODES)] = 5
+    """The number of start cells in each layout. Each start is one episode."""
     climb_starts: Annotated[Whole, Field(ge=1, le=MAX_EPISODES)] = 10
+    """The number of episodes of `climb`, which has no danger."""
     fresh_episodes: Annotated[Whole, Field(ge=1, le=MAX_LAYOUTS)] = 32
+    """The number of episodes that are drawn in each generation, if the scenario is `fresh`."""
     heights: OwnHeights | None = None
+    """Your own height map instead of the hill, as a CSV, `.npy` or PNG file: see docs/arenas.md."""
     danger: OwnDanger | None = None
+    """Your own danger maps, one for each layout, in the same formats."""
 
     @property
     def is_fresh(self) -> bool:
@@ -114,12 +132,12 @@ class Suite:
     tables: dict[Hashable, Any] = field(default_factory=dict)  # that their arenas share
 
     def training(self, task: str) -> Scenario:
-        """A user's own task has the hill and the danger."""
+        """The scenario that a task trains on. A user's own task gets that of `both`."""
         return self._climb if task == "climb" else self._avoid if task == "avoid" else self._both
 
     @cached_property
     def validation(self) -> tuple[Scenario, Scenario, Scenario]:
-        """With new layouts, with a new hill, and with both."""
+        """The held-out scenarios: with new layouts, with a new hill, and with both."""
         shape, usual = self.settings.shape, self._both
         peak = draw_peak(self._stream("validation peak"), shape, other_than=self._peak)
         heights = hill(shape, peak, VALIDATION_WIDTH_RATIO * self.settings.hill_width).tolist()
@@ -182,7 +200,7 @@ class Suite:
 
 
 def _drawn(heights: list[list[float]], layouts: list[Layout]) -> Scenario:
-    """Checking each cell of what has just been drawn would double its cost."""
+    """A scenario that is not validated, since checking each cell would double a draw's cost."""
     return Scenario.model_construct(heights=heights, layouts=layouts)
 
 

@@ -23,17 +23,32 @@ from mtevo_jax.worlds.own.spaces import action_of, output_count
 
 @pytree
 class Gymnax:
-    """Fitness is the mean return of `episodes`, which are the same for all of a generation.
+    """An environment with the `reset` and `step` of the library gymnax, as a `Problem`.
 
-    A network is fed the flattened observation, and acts in a Discrete or a Box space. Other
-    genomes and spaces need `policy(genome, observation)`.
+    Fitness is the mean return of some episodes, which are the same for all of a generation. Each
+    runs in a kernel if `fuse` can compile it.
+
+    Any kind of network (threshold, graph, dense or CTRNN) drives it as it is, fed the flattened
+    observation. In a `Discrete` space the highest output picks the action. In a `Box` each output
+    is scaled to its bounds: with no bound the action is the output's logit, and with one it lies
+    the output's odds from that bound.
+
+    Attributes:
+        environment: The environment.
+        params: Its parameters. By default they are its `default_params`.
+        episodes: The number of episodes that score each genome.
+        policy: `policy(genome, observation)` gives an action. It is needed for genomes that are not
+            networks, and for any other kind of space.
+        steps: The most steps in an episode. With 0, it is `params.max_steps_in_episode`.
+        defaults_of: Leave this out. It notes whose defaults `params` are, so that they follow the
+            environment if `dataclasses.replace` changes it.
     """
 
     environment: Any = static()
     params: Any = None
     episodes: int = static(default=1)
     policy: Callable[..., Any] | None = static(default=None)
-    steps: int = static(default=0)  # at most; by default, what the params say
+    steps: int = static(default=0)
     defaults_of: Any = static(default=None)
 
     def __post_init__(self) -> None:
@@ -45,21 +60,39 @@ class Gymnax:
 
     @property
     def inputs(self) -> int:
+        """The number of inputs that a network needs: the size of the flattened observation."""
         observation, _ = jax.eval_shape(self.environment.reset, jax.random.key(0), self.params)
         return sum(leaf.size for leaf in jax.tree.leaves(observation))
 
     @property
     def outputs(self) -> int:
+        """The number of outputs that a network needs: one for each discrete action or box entry."""
         return output_count(self.environment.action_space(self.params))
 
     @property
     def deterministic(self) -> bool:
+        """Always False, since each generation has new episodes."""
         return False
 
     def init(self, key: Key[Array, ""]) -> None:
+        """Give no state, since every episode begins with a reset.
+
+        Args:
+            key: A JAX random key, which is not used.
+        """
         return None
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
+        """Run every genome on the same episodes.
+
+        Args:
+            key: A JAX random key, which decides the episodes.
+            genomes: A population of networks, or of the genomes that `policy` takes.
+            state: None.
+
+        Returns:
+            `Scores` whose fitness is each genome's mean return, and None.
+        """
         numbers = jnp.arange(self.episodes, dtype=jnp.int32)
         returns = jax.vmap(jax.vmap(fuse(partial(self._episode, key)), (None, 0)), (0, None))(
             genomes, numbers

@@ -34,7 +34,7 @@ class Groups:
         }
 
     def integration(self, states: Bool[np.ndarray, "samples series"]) -> dict[int, np.ndarray]:
-        """By size from 2: the sum of the members' entropies less their joint entropy, in nats."""
+        """By size from 2: the members' summed entropies minus their joint entropy, in nats."""
         samples = len(states)
         share = np.arange(samples + 1) / samples
         surprise = -xlogy(share, share)

@@ -26,7 +26,22 @@ def walk_from(
     steps: int = 10_000,
     seed: int = 0,
 ) -> Float[np.ndarray, "walks visits"]:
-    """Quality along several random walks from one network."""
+    """Sample the fitness landscape round a network, by random walks that start from it.
+
+    Each step mutates one gene, whatever that does to the score. `autocorrelation` then measures how
+    rugged the landscape is.
+
+    Args:
+        network: The network at which every walk starts.
+        scenario: The scenario on which each network is scored.
+        task: `"climb"`, `"avoid"` or `"both"`.
+        walks: The number of walks.
+        steps: The number of mutations in each walk.
+        seed: The seed of the mutations.
+
+    Returns:
+        A row for each walk, of the quality at the start and after each step.
+    """
     problem = problem_for(network, scenario, task)
     return random_walks([problem] * walks, to_genomes(*[network] * walks), steps, seed)
 
@@ -56,7 +71,23 @@ def random_walks(
 def autocorrelation(
     series: Float[np.ndarray, " time"], lags: int = 5
 ) -> Float[np.ndarray, " lags"] | None:
-    """At lags 1 to `lags`. A flat series has none."""
+    """Measure how alike a series is to itself a few steps later.
+
+    Along a random walk, values near 1 mean a smooth landscape, and values near 0 a rugged one.
+
+    Args:
+        series: A NumPy array of floats, such as one row of what `walk_from` gives.
+        lags: The largest lag.
+
+    Returns:
+        The autocorrelation at each lag from 1 to `lags`, or None if the series never changes.
+
+    Examples:
+        >>> import numpy as np
+        >>> from mtevo_jax import analysis
+        >>> analysis.autocorrelation(np.array([0.0, 1.0, 0.0, 1.0]), lags=2).tolist()
+        [-0.75, 0.5]
+    """
     if np.ptp(series) == 0:
         return None
     centred = series.astype(float) - series.mean(dtype=float)

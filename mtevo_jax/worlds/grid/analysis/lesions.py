@@ -17,7 +17,13 @@ from mtevo_jax.worlds.grid.scenario import Scenario
 
 @dataclass(frozen=True)
 class Lesions:
-    """A row for each removal. A loss is the part score of `both` before it, less that after."""
+    """What `lesion` gives: three arrays, with an entry for each removal.
+
+    Attributes:
+        neuron: The hidden neuron that was removed, numbered from 0.
+        climb_loss: The `climb` part of the task `both` before the removal, minus that after it.
+        avoid_loss: The same for the `avoid` part.
+    """
 
     neuron: Int[np.ndarray, " removals"]
     climb_loss: Float[np.ndarray, " removals"]
@@ -27,9 +33,24 @@ class Lesions:
 def lesion(
     network: Network, scenario: Scenario, removed_before: int = 0, draws: int = 10, seed: int = 0
 ) -> Lesions:
-    """Remove each hidden neuron in turn.
+    """Measure what each hidden neuron is worth to each task, by removing it.
 
-    With `removed_before`, that many are first removed at random, and this is done `draws` times.
+    Each is removed in turn, with all its links, and the network is scored on the task `both`.
+
+    Args:
+        network: The network to analyse.
+        scenario: The scenario on which it is scored.
+        removed_before: How many hidden neurons are first removed at random. Each of the others is
+            then removed in turn from what is left.
+        draws: How many times that random removal is drawn. It plays no part if `removed_before` is
+            0.
+        seed: The seed of those draws.
+
+    Returns:
+        The `Lesions`, one draw after another.
+
+    Raises:
+        ValueError: `removed_before` is negative, or leaves no hidden neuron.
     """
     if not 0 <= removed_before < network.hidden:
         raise ValueError(

@@ -18,7 +18,16 @@ FRESH_LAYOUTS = 60
 
 
 def fresh_episodes(like: Scenario, episodes: int = 300, seed: int = 0) -> Scenario:
-    """At least that many, on the same ground, in new layouts with the same share of danger."""
+    """Draw new episodes on a scenario's ground, as for a long recording of a network's states.
+
+    Args:
+        like: The scenario whose heights and share of danger are kept.
+        episodes: The least number of episodes. They are spread evenly over up to 60 new layouts.
+        seed: The seed of the layouts and starts.
+
+    Returns:
+        A `Scenario` with at least that many episodes.
+    """
     rng = named_generator(seed, "fresh episodes")
     share = float(np.mean([layout.danger for layout in like.layouts]))
     count = min(FRESH_LAYOUTS, episodes, MAX_CELLS // (like.shape[0] * like.shape[1]))
@@ -29,7 +38,17 @@ def fresh_episodes(like: Scenario, episodes: int = 300, seed: int = 0) -> Scenar
 def record_states(
     network: Network, scenario: Scenario, task: str = "both"
 ) -> Bool[np.ndarray, "episodes steps neurons"]:
-    """Which hidden and output neurons fired before each move."""
+    """Record which of a network's neurons fire as its robot walks.
+
+    Args:
+        network: The network to record.
+        scenario: The scenario whose episodes it walks.
+        task: `"climb"`, `"avoid"` or `"both"`, which sets the number of steps.
+
+    Returns:
+        Whether each neuron fired before each move, as episodes x steps x neurons. The hidden
+        neurons come first, and then the outputs.
+    """
     return np.asarray(_record(problem_for(network, scenario, task), to_genomes(network)))
 
 

@@ -15,23 +15,46 @@ MAX_CHANGING = 64  # they make 679,056 groups
 
 @dataclass(frozen=True)
 class Group:
+    """A group of neurons that `functional_modularity` tried.
+
+    Attributes:
+        neurons: The numbers of its members.
+        integration: I, the sum of the members' entropies minus their joint entropy, in nats.
+        mutual_information: M, between the group and all the other neurons, in nats.
+        relevance: I / M, or None where M is 0.
+        z: zI, the integration as a z-score against independent neurons and samples.
+        null_z: The mean of its zI in the shuffled recordings.
+        p: Its p-value, which allows for every group having been tried.
+    """
+
     neurons: list[int]
-    integration: float  # I, in nats
-    mutual_information: float  # M, with all the other neurons
-    relevance: float | None  # I / M; None where M is 0
-    z: float  # zI
-    null_z: float  # the mean of its zI in the shuffled recordings
-    p: float  # allows for every group having been tried
+    integration: float
+    mutual_information: float
+    relevance: float | None
+    z: float
+    null_z: float
+    p: float
 
 
 @dataclass(frozen=True)
 class Relevance:
+    """What `functional_modularity` gives.
+
+    Attributes:
+        samples: The number of episodes times the number of steps.
+        changing: The neurons that ever change. The others are left out.
+        groups_tried: The number of groups of 2 to 4 of those.
+        groups_significant: The number of groups whose p-value is at most 0.05.
+        top: The groups with the highest zI, significant or not, each as a `Group`.
+        modules: Significant groups in order of zI, each sharing no neuron with one before it.
+    """
+
     samples: int
-    changing: list[int]  # the neurons that ever change; the others are left out
+    changing: list[int]
     groups_tried: int
     groups_significant: int
-    top: list[Group]  # by zI, significant or not
-    modules: list[Group]  # by zI, each significant and sharing no neuron with one before it
+    top: list[Group]
+    modules: list[Group]
 
 
 def functional_modularity(
@@ -40,12 +63,25 @@ def functional_modularity(
     top: int = 5,
     seed: int = 0,
 ) -> Relevance:
-    """Try every group of 2 to 4 neurons.
+    """Find groups of neurons that act together, by trying every group of 2 to 4.
 
-    Steps of one episode are not independent, so zI is judged against recordings in which each
-    neuron's episodes are shuffled. That keeps its own time series, and whatever it owes only to the
-    time since the start. A group's excess over its mean zI is compared with each recording's
-    largest excess.
+    A group's integration is the sum of its members' entropies minus their joint entropy, and zI is
+    that as a z-score. Steps of one episode are not independent, so zI is judged against recordings
+    in which each neuron's episodes are shuffled. That keeps a neuron's own time series, and
+    whatever it owes only to the time since the start. A group's excess over its mean zI is compared
+    with each shuffled recording's largest excess.
+
+    Args:
+        states: Any boolean array of episodes x steps x neurons, such as `record_states` gives.
+        shuffles: The number of shuffled recordings. The lowest p-value is 1 / (shuffles + 1).
+        top: How many of the groups with the highest zI to describe.
+        seed: The seed of the shuffles.
+
+    Returns:
+        The `Relevance`, which has no groups if fewer than two neurons ever change.
+
+    Raises:
+        InputError: More than 64 neurons change, which would make too many groups.
     """
     episodes, steps, _ = states.shape
     samples = episodes * steps

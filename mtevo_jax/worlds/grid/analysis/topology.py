@@ -14,23 +14,40 @@ from mtevo_jax.worlds.grid.rules import DANGER_SENSES, HEIGHT_SENSES
 
 @dataclass(frozen=True)
 class AgainstNull:
+    """One measure of a network, beside its values in the rewired networks.
+
+    Attributes:
+        observed: The network's own value.
+        null_mean: The mean over the rewired networks.
+        null_sd: The standard deviation over them.
+        p: The p-value of a value at least this high in a rewired network.
+    """
+
     observed: float
     null_mean: float
     null_sd: float
-    p: float  # of a value at least this high in a rewired network
+    p: float
 
 
 @dataclass(frozen=True)
 class Topology:
-    """Nodes are numbered as sources are: the senses, then the neurons. Signs are ignored.
+    """What `topological_modularity` gives.
 
-    The measures are:
+    Nodes are numbered from 0: the senses, then the hidden neurons, then the outputs. The links'
+    signs are ignored. The measures are:
 
-    - modularity: Q of the Louvain communities of the directed graph;
-    - sense_separation: how much more often two senses of one kind share a community than a height
+    - `modularity`: Q of the Louvain communities of the directed graph;
+    - `sense_separation`: how much more often two senses of one kind share a community than a height
       sense and a danger sense do;
-    - centrality: the highest betweenness of any node, which a bridge between modules raises;
-    - similarity: a neuron's highest Jaccard overlap in sources with another, averaged over neurons.
+    - `centrality`: the highest betweenness of any node, which a bridge between modules raises;
+    - `similarity`: a neuron's highest Jaccard overlap in sources with another, averaged over the
+      neurons.
+
+    Attributes:
+        links: The number of links.
+        communities: The nodes of each Louvain community.
+        betweenness: Each node's betweenness centrality.
+        measures: Each measure by its name, as an `AgainstNull`.
     """
 
     links: int
@@ -40,7 +57,19 @@ class Topology:
 
 
 def topological_modularity(network: Network, nulls: int = 39, seed: int = 0) -> Topology | None:
-    """Compare the network with `nulls` rewirings of it. None if it has no links."""
+    """Test whether a network's wiring is more modular than its nodes' degrees explain.
+
+    The network is compared with random rewirings, in which every node keeps its numbers of incoming
+    and outgoing links.
+
+    Args:
+        network: The network to analyse.
+        nulls: The number of rewirings. The lowest p-value is 1 / (nulls + 1).
+        seed: The seed of the rewirings, and of the search for communities.
+
+    Returns:
+        The `Topology`, or None if the network has no links.
+    """
     links = np.pad(np.array(network.weights) != 0, [(network.inputs, 0), (0, 0)])
     if not links.any():
         return None
