@@ -54,7 +54,7 @@ def tell(
 ) -> Any:
     """Tell an evolver the scores of the genomes that it asked for.
 
-    Survivors are not scored again, as they are in `evolve`. So if the scores are noisy, give a
+    Unlike `evolve`, it does not score survivors again. So if the scores are noisy, give a
     `GeneticAlgorithm` some `elites`.
 
     Args:
