@@ -1,7 +1,6 @@
 """Find a study: a preset by its name, a file by its path, or the one in a results folder."""
 
 import dataclasses
-import inspect
 import re
 import tomllib
 from collections.abc import Mapping

@@ -131,7 +131,9 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
     Raises:
         InputError: The task or a setting is unknown, or a value is out of range.
     """
-    given = {"mode": "fresh"} | settings
+    # The problem takes any number of genomes, so NEAT's default must not limit its robots.
+    is_sized = any(str(key).endswith("population") for key in settings) or "robots" not in settings
+    given = {"mode": "fresh"} | ({} if is_sized else {"population": settings["robots"]}) | settings
     condition = _condition("foraging", "foraging_problem", task, given, FOR_FORAGING)
     return condition.world.course(condition.workload, 0, 0).problems[0]
 
@@ -200,6 +202,8 @@ def network_decoder(kind: str, inputs: int, outputs: int, **settings: Any) -> An
         model = CATALOGUE.encoding(kind)
     except ValueError as error:
         raise InputError(f"network_decoder: {error}") from None
+    if model.file is None:
+        raise InputError(f"network_decoder: the kind {kind!r} is no network.")
     encoding = validate(model, {"kind": kind} | settings, "network_decoder", {"may_import": True})
     return encoding.decoder(Ports.numbered(inputs, outputs))
 

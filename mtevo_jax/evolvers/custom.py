@@ -19,6 +19,7 @@ class CustomEvolver(Algorithm):
     is_opaque: ClassVar[bool] = True
 
     evolver: Code
+    """An Evolver, or a class or function that makes one from its settings."""
 
     @property
     def own_code(self) -> list[Code]:

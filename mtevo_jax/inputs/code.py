@@ -109,7 +109,9 @@ class Code(Model):
         taken = {key for function in functions for key in self.settings_for(function)}
         if unknown := sorted(self.settings.keys() - taken):
             known = [name for one in functions for name in _parameters(one)]
-            raise InputError(f"{self.code} takes no setting {unknown[0]!r}. {nearest(unknown[0], known)}")
+            raise InputError(
+                f"{self.code} takes no setting {unknown[0]!r}. {nearest(unknown[0], known)}"
+            )
 
     @model_validator(mode="wrap")
     @classmethod

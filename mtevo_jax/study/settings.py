@@ -82,15 +82,15 @@ class CommonSettings(Model):
     """A world narrows `stages` to its own tasks, and sets the default of `generations`."""
 
     name: Name
-    """It seeds the condition's runs."""
+    """Up to 200 printable characters. It seeds the condition's runs, so renaming changes them."""
     generations: Generations
-    """Of each stage that names none."""
+    """The length of each stage that gives none."""
     stages: Annotated[list[StageSettings], Field(min_length=1, max_length=MAX_STAGES)]
-    """Tasks, or tables of `task`, `generations` and `until`."""
+    """The world's tasks, in order, or tables of `task`, `generations` and `until`."""
     robots: Robots = 1
-    """Islands that share the population out among them."""
+    """Islands that share the population. Each needs a controller, or two unless it is NEAT's."""
     islands: Annotated[Whole, Field(ge=1, le=10_000)] = 1
-    """Islands that each have a whole population."""
+    """Islands that each have a whole population. Your own evolver needs `adopt` for them."""
     migration: Annotated[str | Code, or_code("random-peer", "ring", "all-to-all", "none")] = (
         "random-peer"
     )

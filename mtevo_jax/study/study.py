@@ -48,7 +48,7 @@ class SecondPhase(Model):
     """The conditions with some ranks are run again, with each number of robots."""
 
     ranks: Annotated[list[Annotated[Whole, Field(ge=1)]], Field(min_length=1)]
-    """From 1 for the highest mean, of `best` in foraging and of `train` elsewhere."""
+    """The ranks to follow up, from 1 for the highest mean: of `best` in foraging and of `train` elsewhere."""
     robots: Annotated[list[Robots], Field(min_length=1)] = Field(default=[1, 2, 4])
     """The numbers of robots."""
 
@@ -68,7 +68,7 @@ class Study(Model):
     """Every condition is spelt out. `study.reading` makes one from a file's keys."""
 
     name: Name
-    """By default the file's."""
+    """It names the default results folder, and is by default the file's name."""
     world: str
     """`grid`, `foraging`, `own`, or your code."""
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
@@ -76,7 +76,7 @@ class Study(Model):
     replicates: Annotated[Whole, Field(ge=1, le=MAX_RUNS)]
     """Runs of each condition."""
     generations: Generations
-    """Of each stage that names none."""
+    """The length of each stage that gives none."""
     conditions: Annotated[list[ConditionTable], Field(min_length=1)]
     """The treatments to compare."""
     second_phase: SecondPhase | None = None

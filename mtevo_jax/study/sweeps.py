@@ -150,7 +150,9 @@ def _check_options(options: SweepOptions, values: designs.Values, log: list[str]
         "definitive-screening": {"log"},
     }[options.design]
     if unused := options.model_fields_set - allowed - {"design"}:
-        raise ValueError(f"the design {options.design!r} takes no {min(unused)}; remove it, or set design")
+        raise ValueError(
+            f"the design {options.design!r} takes no {min(unused)}; remove it, or set design"
+        )
     if unswept := set(log).difference(values):
         raise ValueError(f"log names {min(unswept)}, which is not swept; give its range")
 

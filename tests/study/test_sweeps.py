@@ -11,7 +11,6 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.registry import PAPERS, PRESETS
 from mtevo_jax.runner.batches import Runs, make_batches
 from mtevo_jax.runner.devices import Device
-from mtevo_jax.study.keys import setting_fields
 from mtevo_jax.study.variation import varied_settings
 from tests.support.samples import CASES, read
 from tests.support.studies import EVERY_PRESET, Here, stopping_after

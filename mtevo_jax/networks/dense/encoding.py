@@ -79,7 +79,7 @@ class Dense(Encoding):
     ] = Field(default=[8])
     """The sizes of the hidden layers. `[]` links the inputs straight to the outputs."""
     activation: Activation = "tanh"
-    """Of the hidden layers."""
+    """The function of each hidden neuron."""
 
     def length(self, ports: Ports) -> int:
         return sum(math.prod(shape) for _, shape in self._shapes(ports))

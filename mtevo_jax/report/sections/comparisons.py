@@ -85,7 +85,9 @@ def _add_tests_of_all(
     if rows:
         scope = ", on the replicates that all have" if data.shares_replicates else ""
         caption = f"The {method} test of whether any conditions differ{scope}."
-        section.blocks.append(Table("friedman" if data.shares_replicates else "ranking", caption, rows))
+        section.blocks.append(
+            Table("friedman" if data.shares_replicates else "ranking", caption, rows)
+        )
 
 
 def _draw(data: ReportData, differences: dict[str, list[Difference]], figure: Figure) -> None:

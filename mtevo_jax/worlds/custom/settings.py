@@ -19,7 +19,7 @@ class TrialSettings(Model):
     mode: Annotated[Literal["fixed", "fresh"], AnyCase] = "fixed"
     """A replicate trains on the same trials throughout, or on `fresh` ones in each generation."""
     trials: Trials = 16
-    """That score a controller. All the controllers of a generation get the same ones."""
+    """The trials that score a controller. All the controllers of a generation get the same."""
     validation_trials: Trials = 200
     """Held-out trials, on which a champion is validated."""
 

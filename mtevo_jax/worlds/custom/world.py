@@ -17,6 +17,8 @@ GUESSED_STEPS = 200
 
 
 class CustomWorld(CustomSettings, World):
+    """The tasks are `task` and those under `tasks`."""
+
     name: ClassVar[str] = "custom"
     report: ClassVar[str] = "mtevo_jax.worlds.custom.report:REPORT"
     viewer: ClassVar[str] = "mtevo_jax.worlds.custom.viewer:open_network"

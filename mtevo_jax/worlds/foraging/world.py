@@ -22,6 +22,8 @@ class ForagingStage(StageSettings):
 
 
 class ForagingWorld(ForagingSettings, World):
+    """The tasks are `deliver` and `pick-up`."""
+
     name: ClassVar[str] = "foraging"
     report: ClassVar[str] = "mtevo_jax.worlds.foraging.report.contents:REPORT"
     viewer: ClassVar[str] = "mtevo_jax.worlds.foraging.viewer:open_network"

@@ -19,7 +19,8 @@ Weights = Annotated[Named[Annotated[Number, Field(ge=0, le=1e9)]], Field(min_len
 
 class GridSettings(Model):
     method: Annotated[Literal["curriculum", "juxtaposed"], AnyCase] = "curriculum"
-    """Or `juxtaposed`: each stage evolves a network of its own, and the two are joined."""
+    """With `juxtaposed`, the stages `climb` and `avoid` each evolve a network of `network.hidden`
+    neurons, and the two are joined."""
     arena: ArenaSettings = ArenaSettings()
     task_weights: TaskWeights = TaskWeights()
     tasks: Named[Code] = Field(default={})

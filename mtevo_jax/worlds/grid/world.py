@@ -20,6 +20,8 @@ PAPERS_UPDATE_SECONDS = 5.6e-9  # of the network that the card's figures were me
 
 
 class GridWorld(GridSettings, World):
+    """The tasks are `climb`, `avoid`, `both`, and those under `tasks` and `mixes`."""
+
     name: ClassVar[str] = "grid"
     report: ClassVar[str] = "mtevo_jax.worlds.grid.report.contents:REPORT"
     viewer: ClassVar[str] = "mtevo_jax.worlds.grid.viewer:open_network"

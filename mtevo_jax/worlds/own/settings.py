@@ -15,15 +15,16 @@ Size = Annotated[Whole, Field(ge=1, le=MAX_NEURONS)]
 
 class OwnSettings(Model):
     tasks: Named[Code]
-    """By name: a Problem, or a class or function that makes one. It may take a `seed`."""
+    """By name: a Problem, or a class or function that makes one. If that takes a `seed`, it gets
+    one for each replicate."""
     validation: TaskKey | None = None
     """A task on which each champion is also scored."""
     retests: Annotated[Whole, Field(ge=1, le=10_000)] = 10
     """Evaluations of the champion, alone, on a problem that is not deterministic."""
     inputs: Size | None = None
-    """Of a network, if the problems take networks."""
+    """A network's number of inputs, if the problems take networks."""
     outputs: Size | None = None
-    """Of such a network."""
+    """Such a network's number of outputs."""
 
     @property
     def ports(self) -> Ports:

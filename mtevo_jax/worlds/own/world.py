@@ -12,6 +12,8 @@ from mtevo_jax.worlds.own.settings import OwnSettings
 
 
 class OwnWorld(OwnSettings, World):
+    """The tasks are the Problems under `tasks`."""
+
     name: ClassVar[str] = "own"
     report: ClassVar[str] = "mtevo_jax.worlds.own.report:REPORT"
     viewer: ClassVar[None] = None
