@@ -130,7 +130,7 @@ def analyses() -> Iterator[str]:
     yield line(claim, "; ".join(f"{gap:+.4f}" for gap in gaps), parts, "C")
 
     lesions = read("curriculum/lesions", "Condition", "Removed before").loc["joint"]
-    r = nicolay.LESION_CORRELATION[0]
+    r = nicolay.LESION_CORRELATIONS["joint"][0]
     parts = [(Claim.effect(float(r)), estimate(lesions.loc[0], "r", "95%"))]
     yield line("A lesion's losses in the two tasks are correlated (Figure 6)", r, parts, "C")
     parts = [(Claim.below(), estimate(lesions.loc[before], "Change")) for before in (3, 5)]

@@ -10,7 +10,10 @@ from jaxtyping import install_import_hook
 
 # Check the annotated shapes of the array code. Pydantic checks the rest of the package.
 ARRAY_CODE = [
-    "core",
+    *(
+        f"core.{module}"
+        for module in ("draws", "islands", "pareto", "population", "protocols", "seeds", "sums")
+    ),
     "engine",
     "networks.sites",
     *(

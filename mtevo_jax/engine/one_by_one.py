@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Key
 
@@ -69,8 +70,13 @@ def unwrapped(evolver: Any) -> Any:
 
 def _alone(function: Callable[..., T], *arguments: Any) -> T:
     def isolated(*given: Any) -> Any:
-        # The barriers keep XLA from fusing its arithmetic with its neighbours', in any batch.
-        return jax.lax.optimization_barrier(function(*jax.lax.optimization_barrier(given)))
+        """XLA compiles a branch by itself, so no neighbour's arithmetic is fused into it."""
+        shapes = jax.eval_shape(function, *given)
+        return jax.lax.cond(
+            _always(given),
+            lambda: function(*given),
+            lambda: jax.tree.map(lambda one: jnp.zeros_like(one), shapes),
+        )
 
     call = custom_vmap(isolated)
 
@@ -87,3 +93,11 @@ def _alone(function: Callable[..., T], *arguments: Any) -> T:
         return results, jax.tree.map(lambda _: True, results)
 
     return call(*arguments)
+
+
+def _always(arguments: Any) -> Array:
+    """True, in a way that XLA cannot see until it runs."""
+    leaf = next(one for one in reversed(jax.tree.leaves(arguments)) if jnp.size(one))
+    is_key = jnp.issubdtype(jnp.result_type(leaf), jax.dtypes.prng_key)
+    word = jnp.ravel(jax.random.key_data(leaf) if is_key else leaf)[0].astype(jnp.uint32)
+    return word | 1 > 0

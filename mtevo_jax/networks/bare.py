@@ -16,7 +16,7 @@ from mtevo_jax.networks.ports import Ports
 class Bare(Encoding):
     """A problem is given the evolver's genomes as they are."""
 
-    name: ClassVar[str] = "none"
+    name: ClassVar[str] = "arrays"
     file_kind: ClassVar[str] = "arrays"
     file: ClassVar[None] = None
 

@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
-from statsmodels.stats.multitest import multipletests
 
 from mtevo_jax.report.moments import mean, standard_deviation, varies
 
@@ -82,13 +81,11 @@ def corrected(tests: Mapping[K, HypothesisTest]) -> dict[K, Estimate]:
     Holm's procedure takes the tests from the smallest p, and stops at the first that fails. So a
     corrected interval excludes "no effect" just when the corrected p is below 0.05.
     """
-    if not tests:
-        return {}
-    adjusted = multipletests([test.p for test in tests.values()], method="holm")[1]
-    holm_p = dict(zip(tests, adjusted.tolist(), strict=True))
-    estimates, remaining = {}, len(tests)
-    for key in sorted(tests, key=lambda key: tests[key].p):
-        estimates[key] = dataclasses.replace(tests[key].estimate(LEVEL / remaining), p=holm_p[key])
-        if holm_p[key] < LEVEL:
+    # statsmodels' `multipletests` would collect garbage in every call, which is most of its time.
+    estimates, remaining, holm_p = {}, len(tests), 0.0
+    for step, key in enumerate(sorted(tests, key=lambda key: tests[key].p)):
+        holm_p = min(max(holm_p, (len(tests) - step) * tests[key].p), 1.0)
+        estimates[key] = dataclasses.replace(tests[key].estimate(LEVEL / remaining), p=holm_p)
+        if holm_p < LEVEL:
             remaining -= 1
     return {key: estimates[key] for key in tests}

@@ -103,7 +103,7 @@ class World(Model):
     def check(self, workload: Workload) -> None:
         """Raise a `ValueError` for a condition that it cannot run."""
         if workload.network.file is None:
-            raise ValueError("a robot needs a network; leave out network.kind = 'none'")
+            raise ValueError("a robot needs a network; leave out network.kind = 'arrays'")
 
     def course(self, workload: Workload, seed: int, replicate: int) -> Course:
         raise NotImplementedError
@@ -146,7 +146,7 @@ class Algorithm(Model):
     name: ClassVar[str]
     population_key: ClassVar[str]
     # The kinds of network that it takes by default, and all that it can take, or None for any.
-    usual_networks: ClassVar[tuple[str, ...]] = ("dense", "none")
+    usual_networks: ClassVar[tuple[str, ...]] = ("dense", "arrays")
     only_networks: ClassVar[tuple[str, ...] | None] = None
     # The titles of the columns that it adds to a history.
     history_columns: ClassVar[Mapping[str, str]] = {}

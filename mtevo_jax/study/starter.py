@@ -42,7 +42,7 @@ def _commented(name: str, table: Model) -> str:
 
 
 def _meanings(model: type[Model]) -> dict[str, str]:
-    """The docstring under each field. Python keeps none of them, so they are read from the source."""
+    """The docstring under each field. Python keeps none, so they are read from the source."""
     (definition,) = ast.parse(inspect.getsource(model)).body
     assert isinstance(definition, ast.ClassDef)
     return {

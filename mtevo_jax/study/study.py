@@ -48,7 +48,7 @@ class SecondPhase(Model):
     """The conditions with some ranks are run again, with each number of robots."""
 
     ranks: Annotated[list[Annotated[Whole, Field(ge=1)]], Field(min_length=1)]
-    """The ranks to follow up, from 1 for the highest mean: of `best` in foraging and of `train` elsewhere."""
+    """The ranks to follow up, from 1 for the highest mean `train`, or in foraging `best`."""
     robots: Annotated[list[Robots], Field(min_length=1)] = Field(default=[1, 2, 4])
     """The numbers of robots."""
 

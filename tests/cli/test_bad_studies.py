@@ -43,7 +43,7 @@ FORAGER = 'world = "foraging"\n[[conditions]]\nname = "a"\n'
         (CONDITION.replace('"a"', '"a\\u001bb"'), "printable"),
         (CONDITION + "method = 'juxtaposed'", "needs stages = ['climb', 'avoid']"),
         (FORAGER + "robots = 4\nneat.population = 3", "a has 4 robots but only 3 controllers"),
-        ("neat.population = 3\nsecond_phase.ranks = [1]\n" + FORAGER, "a has only 3 controllers"),
+        ("neat.population = 3\nsecond_phase.ranks = [1]\n" + FORAGER, "second_phase cannot be run"),
         (FORAGER + "neat.add_node_rate = 2", "neat.add_node_rate is 2"),
         (FORAGER + "evaluation.trials = 3", "set mode = 'fresh'"),
         (FORAGER + "arena.wall = 1", "puck_farthest is beyond the wall"),

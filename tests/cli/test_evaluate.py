@@ -40,7 +40,7 @@ BAD_NETWORKS = [
     (changed(NETWORK, ["thresholds", 4], 1.5), "thresholds[4] is 1.5"),
     (changed(NETWORK, ["thresholds", 4], float("nan")), "thresholds[4] is nan"),
     (changed(NETWORK, ["thresholds"], [0] * 25), "26 rows but thresholds has 25"),
-    (changed(NETWORK, ["thresholds"], [0] * 600), "should have at most 504"),
+    (changed(NETWORK, ["thresholds"], [0] * 600), "but thresholds has 600 entries"),
     (changed(NETWORK, ["kind"], "neural"), "kind is 'neural'"),
     (changed(NETWORK, ["update_per_step"], 2), "Did you mean 'updates_per_step'?"),
     (SCENARIO.read_text(), "kind is missing"),

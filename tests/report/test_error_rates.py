@@ -17,11 +17,6 @@ SKEWED = {
 }
 
 
-@pytest.fixture(autouse=True)
-def no_garbage_collection(monkeypatch):
-    monkeypatch.setattr("gc.collect", int)  # statsmodels calls it in every correction
-
-
 @pytest.mark.parametrize("case", [c for c in SIMULATIONS if c not in SKEWED], ids=": ".join)
 def test_a_method_is_wrong_no_more_often_than_it_says(case):
     false_positives, coverage = rates(case, 10, STUDIES)

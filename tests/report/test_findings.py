@@ -217,7 +217,7 @@ def test_validation_on_the_training_task_is_no_second_finding(tmp_path, task, is
 def test_the_example_has_a_held_out_task_and_replicates_enough(tmp_path):
     study = load_study(EXAMPLE.with_name("own-problem.toml"))
     scores = {c.name: n + NOISE[n, : study.replicates] for n, c in enumerate(study.conditions)}
-    findings, gaps = said(*own_sections(tmp_path, scores, study)[:3])
+    findings, gaps = said(*own_sections(tmp_path, scores, study)[1:3])
     assert "In all, 15 comparisons on validation fitness show a difference" in findings
     assert not gaps
 

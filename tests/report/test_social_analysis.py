@@ -154,8 +154,7 @@ def test_a_direction_that_fails_holms_correction_has_not_held():
     assert "held here for population; it is inconclusive" in section.findings[-1]
 
 
-def test_the_regression_is_not_fooled_by_what_a_line_misses(monkeypatch):
-    monkeypatch.setattr("gc.collect", int)  # statsmodels calls it in every correction
+def test_the_regression_is_not_fooled_by_what_a_line_misses():
     rng, alarms = np.random.default_rng(0), []
     for _ in range(30):
         scores = pd.DataFrame(rng.normal(size=(20, 50)) + rng.normal(size=50), columns=DESIGN.index)

@@ -4,22 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from mtevo_jax.report.correlations import clustered_correlation, correlation_test
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.paired import paired_differences, pairs_to_compare, sign_flip_test
 from mtevo_jax.report.rank_tests import friedman_test, unpaired_test
 from mtevo_jax.report.scores import INVALID, ranking
-from mtevo_jax.report.statistics import Estimate, mean_estimate
+from mtevo_jax.report.statistics import Estimate, corrected, mean_estimate, mean_test
 from mtevo_jax.report.verdicts import Claim, Verdict, jointly, judge
 from mtevo_jax.report.wording import shown, with_interval
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-@pytest.fixture(autouse=True)
-def no_garbage_collection(monkeypatch):
-    monkeypatch.setattr("gc.collect", int)  # statsmodels calls it in every correction
 
 
 @pytest.mark.parametrize(
@@ -217,3 +213,10 @@ def test_a_tables_cell_keeps_its_digits_at_any_scale():
     cells = [0.12346, 1.2346e-30, -1.2346e30, 1234.56, 0.0]
     assert list(map(shown, cells)) == ["0.1235", "1.235e-30", "-1.235e+30", "1235", "0.0000"]
     assert formatted([0.1 + 0.2, 0.3], 0.1 + 0.2 - 0.3) == ["0.300", "0.300"]
+
+
+def test_holms_p_is_statsmodels():
+    samples = np.random.default_rng(0).normal(np.linspace(0, 1.5, 9), 1, (12, 9)).T
+    tests = dict(enumerate(map(mean_test, samples)))
+    expected = multipletests([test.p for test in tests.values()], method="holm")[1]
+    assert [estimate.p for estimate in corrected(tests).values()] == pytest.approx(expected)

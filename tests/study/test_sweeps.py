@@ -184,7 +184,8 @@ def test_nine_settings_and_three_seeds_trace_the_generation_once(load, tmp_path,
     runs = [Runs(condition, range(3)) for condition in study.conditions]
     assert [batch.width for batch in make_batches(runs, Device("gpu", "", 2**36))] == [27]
     assert [batch.width for batch in make_batches(runs, Device("gpu", "", 2**36), 2)] == [14, 14]
-    assert {batch.width for batch in make_batches(runs, Device("gpu", "", 3 * 2**23))} == {14}
+    small = Device("gpu", "", 5 * 20 * study.conditions[0].bytes_per_run())  # a fifth holds 20
+    assert {batch.width for batch in make_batches(runs, small)} == {14}
 
     wider = load(text.replace("[0, ", "[0, 0.25, "))
     assert Here().run(wider, tmp_path / "out").counts["runs"] == 9

@@ -14,6 +14,7 @@ from mtevo_jax.core.defaults import fill_in_params
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.pytree import choose, pytree, static, take
 from mtevo_jax.evolvers.evosax.memory import (
+    POPULATION,
     Memory,
     survivors_of,
     with_records_of,
@@ -149,8 +150,14 @@ class Evosax:
         Returns:
             The state with those scores.
         """
+        return self._remembering(self._memory(state), state, scores)
+
+    def _remembering(
+        self, memory: Memory | None, state: EvosaxState, scores: Scores
+    ) -> EvosaxState:
+        """The state with its population, under those scores, written into that memory."""
         own, genomes = state.strategy, state.population.genomes
-        if memory := self._memory(state):
+        if memory:
             flat = self._flat(genomes)
             shaped = self.strategy.fitness_shaping_fn(flat, _finite_costs(scores), own, self.params)
             costs = jnp.where(jnp.isfinite(scores.fitness), shaped, jnp.inf)
@@ -175,7 +182,7 @@ class Evosax:
         """
         flat, own = (self._flat(one.genomes) for one in (population, state.population))
         merits = jnp.where((flat != own).any(axis=1), merit(population.scores.fitness), -jnp.inf)
-        memory = self._memory(state)
+        memory = self._memory(state) or (POPULATION if self._keeps_a_population else None)
         if memory is None or memory.is_lone(state.strategy):
             wins = merits.max() > merit(self.recall(state).population.scores.fitness).max()
             moved = self._moved_to(flat[merits.argmax()], memory, state.strategy)
@@ -186,7 +193,7 @@ class Evosax:
         # The best migrant meets the worst survivor, the next best the next worst, and so on.
         rivals = jnp.argsort(-merits)[jnp.argsort(jnp.argsort(held))]
         mixed = choose(merits[rivals] > held, take(population, rivals), survivors)
-        return self.refresh(dataclasses.replace(state, population=mixed), mixed.scores)
+        return self._remembering(memory, dataclasses.replace(state, population=mixed), mixed.scores)
 
     def ask(self, key: Key[Array, ""], state: EvosaxState) -> tuple[Genomes, EvosaxState]:
         """Draw the strategy's next candidates.

@@ -32,9 +32,10 @@ class Memory:
         return state.replace(**{self.genomes: genomes, self.costs: costs})
 
 
+POPULATION = Memory("population", "fitness")
 MEMORIES = (
     Memory("population_best", "fitness_best"),  # each particle's best
-    Memory("population", "fitness"),
+    POPULATION,
     Memory("mean", "fitness"),  # where an annealer stands
     Memory("best_solution_shaped", "best_fitness_shaped"),  # where a hill climber stands
 )

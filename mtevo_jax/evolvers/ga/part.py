@@ -14,7 +14,7 @@ from mtevo_jax.study.settings import CommonSettings
 class GA(Algorithm):
     name: ClassVar[str] = "ga"
     population_key: ClassVar[str] = "ga.population"
-    usual_networks: ClassVar[tuple[str, ...]] = ("threshold", "dense", "none")
+    usual_networks: ClassVar[tuple[str, ...]] = ("threshold", "dense", "arrays")
 
     evolver: Annotated[Literal["ga"], AnyCase] = "ga"
     ga: GASettings = GASettings()

@@ -22,7 +22,7 @@ class OwnWorld(OwnSettings, World):
 
     needs_stages: ClassVar[bool] = True
     usual_evolver: ClassVar[None] = None
-    usual_networks: ClassVar[tuple[str, ...]] = ("none", "graph")
+    usual_networks: ClassVar[tuple[str, ...]] = ("arrays", "graph")
     home_of: ClassVar[str] = "arrays"
     is_opaque: ClassVar[bool] = True
 
