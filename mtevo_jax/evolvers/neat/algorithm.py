@@ -13,6 +13,7 @@ from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.pytree import choose, pytree, static
 from mtevo_jax.evolvers.neat.crossover import cross
+from mtevo_jax.evolvers.neat.few import MAX_BRED_BY_ONE_THREAD
 from mtevo_jax.evolvers.neat.growth import add_links, add_nodes, first_genomes
 from mtevo_jax.evolvers.neat.innovations import MAX_FOR_A_CHILD, Register, new_register
 from mtevo_jax.evolvers.neat.parents import Parents, choose_parents
@@ -25,9 +26,6 @@ from mtevo_jax.networks.graph.file import MAX_NODES
 from mtevo_jax.networks.graph.genomes import Graphs
 
 T = TypeVar("T")
-
-# On a card, one thread breeds a whole run of up to this size, and never waits for the host.
-MAX_BRED_BY_ONE_THREAD = 128
 
 
 @pytree

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Key
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import merit
 from mtevo_jax.core.pytree import take
+from mtevo_jax.evolvers.neat.few import change_wanted
 from mtevo_jax.evolvers.neat.parents import Parents
 from mtevo_jax.networks.graph.genomes import Graphs
 
@@ -23,26 +24,36 @@ def cross(
     tie = fitness[father] == fitness[mother]
     father_leads = jnp.where(tie, size[father] < size[mother], fitness[father] > fitness[mother])
     lead = take(genomes, jnp.where(father_leads, father, mother))
-    other = take(genomes, jnp.where(father_leads, mother, father))
     node_key, link_key = draws.split(key, 2)
+    tosses = (
+        draws.words_by_slot(node_key, *lead.nodes.rank.shape),
+        draws.words_by_slot(link_key, *lead.links.weight.shape),
+    )
+    other = jnp.where(father_leads, mother, father)
+    return change_wanted(mother != father, partial(_mix, genomes), lead, other, *tosses)
+
+
+def _mix(
+    genomes: Graphs, lead: Graphs, others: Array, node_tosses: Array, link_tosses: Array
+) -> Graphs:
+    """Each of `lead`, with about half of its matching genes from that other of the `genomes`."""
+    other = take(genomes, others)
 
     def inherit(
-        key: Array, own: Array, theirs: Array, match: Array
+        tosses: Array, own: Array, theirs: Array, match: Array
     ) -> Callable[[Array, Array], Array]:
-        found = _at(theirs, match) == own
-        swaps = found & (draws.words_by_slot(key, *own.shape) & 1 == 1)
+        swaps = (_at(theirs, match) == own) & (tosses & 1 == 1)
         return lambda own, theirs: jnp.where(swaps, _at(theirs, match), own)
 
     own, theirs = lead.nodes.innovation, other.nodes.innovation
-    match = _find_among_few(theirs, own)
-    either = inherit(node_key, own, theirs, match)
+    either = inherit(node_tosses, own, theirs, _find_among_few(theirs, own))
     nodes = dataclasses.replace(
         lead.nodes,
         bias=either(lead.nodes.bias, other.nodes.bias),
         slope=either(lead.nodes.slope, other.nodes.slope),
     )
     own, theirs = lead.links.innovation, other.links.innovation
-    either = inherit(link_key, own, theirs, _find(theirs, own))
+    either = inherit(link_tosses, own, theirs, _find(theirs, own))
     links = dataclasses.replace(
         lead.links,
         weight=either(lead.links.weight, other.links.weight),

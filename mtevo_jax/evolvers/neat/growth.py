@@ -1,6 +1,7 @@
 """How genomes get their structure: the first ones, and new links and nodes."""
 
 import dataclasses
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ from jaxtyping import Array, Bool, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import choose
+from mtevo_jax.evolvers.neat.few import change_wanted
 from mtevo_jax.evolvers.neat.innovations import SPLIT, Register, number_changes
 from mtevo_jax.networks.graph.genomes import FREE, Graphs, Links, Nodes
 
@@ -57,7 +59,8 @@ def add_links(
     source_id = jnp.where(source < inputs, source, _at(genomes.nodes.innovation, source - inputs))
     target_id = _at(genomes.nodes.innovation, target)
     register, number = number_changes(register, adds, source_id, target_id, span=1)
-    links = _insert(links, adds, number, source, target, draws.signed_unit(weight))
+    new = adds, number, source, target, draws.signed_unit(weight)
+    links = change_wanted(adds, _insert, links, *new)
     grown = dataclasses.replace(genomes, links=links, link_count=genomes.link_count + adds)
     return grown, register, (wanted & ~fits).sum(dtype=jnp.int32)
 
@@ -71,17 +74,16 @@ def add_nodes(
     so_far = jnp.cumsum(links.enabled & ~links.split, axis=1, dtype=jnp.int32)
     nth = draws.below(which, jnp.maximum(so_far[:, -1], 1))
     chosen = (so_far <= nth[:, None]).sum(axis=1, dtype=jnp.int32)
-    old = jax.tree.map(lambda column: _at(column, chosen), links)
 
     wanted &= so_far[:, -1] > 0
     fits = (slot < genomes.node_slots) & (genomes.link_count + 2 <= genomes.link_slots)
     fits &= _has_room(register, 3 * len(wanted))
     adds = wanted & fits
     register, number = number_changes(
-        register, adds, jnp.full_like(slot, SPLIT), old.innovation, span=3
+        register, adds, jnp.full_like(slot, SPLIT), _at(links.innovation, chosen), span=3
     )
 
-    rank = _at(nodes.rank, old.target)
+    rank = _at(nodes.rank, _at(links.target, chosen))
     moves_up = adds[:, None] & (nodes.rank >= rank[:, None]) & (nodes.innovation != FREE)
     new = Nodes(number, rank, draws.signed_unit(bias), jnp.zeros(len(slot), jnp.float32))
     nodes = choose(
@@ -89,10 +91,7 @@ def add_nodes(
         jax.tree.map(lambda value: value[:, None], new),
         dataclasses.replace(nodes, rank=nodes.rank + moves_up),
     )
-    is_old = adds[:, None] & (jnp.arange(genomes.link_slots) == chosen[:, None])
-    links = dataclasses.replace(links, enabled=links.enabled & ~is_old, split=links.split | is_old)
-    links = _insert(links, adds, number + 1, old.source, slot, jnp.ones_like(old.weight))
-    links = _insert(links, adds, number + 2, genomes.inputs + slot, old.target, old.weight)
+    links = change_wanted(adds, partial(_split, genomes.inputs), links, adds, chosen, number, slot)
     grown = dataclasses.replace(
         genomes,
         nodes=nodes,
@@ -101,6 +100,17 @@ def add_nodes(
         link_count=genomes.link_count + 2 * adds,
     )
     return grown, register, (wanted & ~fits).sum(dtype=jnp.int32)
+
+
+def _split(
+    inputs: int, links: Links, adds: Array, chosen: Array, number: Array, slot: Array
+) -> Links:
+    """Replace each chosen link by two, through the new node in that slot."""
+    old = jax.tree.map(lambda column: _at(column, chosen), links)
+    is_old = adds[:, None] & (jnp.arange(links.weight.shape[1]) == chosen[:, None])
+    links = dataclasses.replace(links, enabled=links.enabled & ~is_old, split=links.split | is_old)
+    links = _insert(links, adds, number + 1, old.source, slot, jnp.ones_like(old.weight))
+    return _insert(links, adds, number + 2, inputs + slot, old.target, old.weight)
 
 
 def _has_room(register: Register, numbers: int) -> Bool[Array, ""]:

@@ -187,7 +187,7 @@ def test_arrays_stop_growing_at_the_most_nodes_that_a_file_may_have(monkeypatch)
     assert (state.population.genomes.node_slots, room > 0) == (3, True)
 
 
-def test_breeding_under_xla_gives_the_bits_of_the_kernel():
+def test_breeding_under_xla_gives_the_bits_of_the_kernel(monkeypatch):
     """A card breeds a large population that way. XLA fuses products into sums on a CPU too."""
     neat = mt.neat_evolver(
         3, 2, population=30, add_node_rate=0.5, max_perturbation=0.3, spare_nodes=6
@@ -202,6 +202,8 @@ def test_breeding_under_xla_gives_the_bits_of_the_kernel():
         keys = jax.random.split(mt.key(0), 6)
         return jax.lax.scan(generation, neat.init(keys[0]), keys)[0]
 
-    plain = jax.jit(lambda: evolved(type(neat)._breed))
-    assert_same(plain(), jax.jit(lambda: evolved(type(neat).ask))())
+    in_a_kernel = jax.jit(lambda: evolved(type(neat).ask))()
+    monkeypatch.setattr("mtevo_jax.evolvers.neat.few.MAX_BRED_BY_ONE_THREAD", 0)
+    plain = jax.jit(lambda: evolved(lambda *given: type(neat)._breed(*given)))
+    assert_same(plain(), in_a_kernel)
     assert not re.search(r"stablehlo.divide .*f32", plain.lower().as_text())
