@@ -7,13 +7,18 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 # Compiling modules as they are first imported is much quicker than compiling them all on install.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench
+.PHONY: run test test-slow lint bench
 
 run: $(VENV)/has-package
 	$(BIN)/mtevo run curriculum $(ARGS)
 
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
 test: $(VENV)/has-test
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/has-test
+	$(PYTEST) -m slow $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

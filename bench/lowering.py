@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.draws import named_key
@@ -22,6 +21,7 @@ from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.runner.preflight import each_program
 
 RUNS = 30
+_lowered: dict[Any, tuple[str, str]] = {}  # by program, since the presets share many
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,9 @@ def generations(preset: str) -> Iterator[tuple[str, str, str]]:
         ):
             if program not in seen:
                 seen.add(program)
-                yield f"{condition.name}: {settings.task}", *_texts(evolver, stage.problem)
+                if program not in _lowered:
+                    _lowered[program] = _texts(evolver, stage.problem)
+                yield f"{condition.name}: {settings.task}", *_lowered[program]
 
 
 def _texts(evolver: Any, problem: Any) -> tuple[str, str]:
@@ -61,7 +63,7 @@ def _texts(evolver: Any, problem: Any) -> tuple[str, str]:
 
     key = named_key(0)
     shapes = jax.eval_shape(start, key, evolver, problem)
-    state, genomes = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+    state, genomes = jax.tree.map(lambda leaf: jax.numpy.zeros(leaf.shape, leaf.dtype), shapes)
     return (
         lowered_for_cuda(evaluate, key, problem, genomes, state.problem),
         lowered_for_cuda(step, key, evolver, problem, state),

@@ -25,6 +25,7 @@ def saved_files():
     return [found for page in PAGES for found in re.findall(pattern, page.read_text(), re.DOTALL)]
 
 
+@pytest.mark.slow
 def test_the_examples_run(tmp_path):
     """In one folder and in order, since later examples read what earlier ones wrote."""
     for folder in ("tests/cases", "tests/support", "examples"):

@@ -3,9 +3,12 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from tests.support.samples import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_preset_runs_from_the_wheel_in_an_empty_folder(tmp_path):

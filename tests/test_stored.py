@@ -10,7 +10,7 @@ from mtevo_jax.api.loading import load_study
 from tests.support.samples import read
 from tests.support.studies import STORED, Here, assert_same_results
 
-pytestmark = pytest.mark.xdist_group("tiny studies")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tiny studies")]
 
 FOLDERS = sorted(STORED.glob("format-*/*"))
 

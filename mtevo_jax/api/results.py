@@ -40,8 +40,13 @@ class Results:
         runs = read_runs(
             ResultsFolder(self.path), names, study.world_type.scores, study.more_scores
         )
-        settings = varied_settings(conditions)
-        return runs.assign(**{key: runs.condition.map(values) for key, values in settings.items()})
+        # The own world's setting `validation` has the name of a score, which it must not replace.
+        scores = study.world_type.scores
+        columns = {
+            f"settings.{key}" if key in scores else key: runs.condition.map(values)
+            for key, values in varied_settings(conditions).items()
+        }
+        return runs.assign(**columns)
 
     def history(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
         """Read the learning curves of the finished runs.

@@ -108,7 +108,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented study file to start from."""
-    from mtevo_jax.cli.init import init_command
+    from mtevo_jax.cli.outputs import init_command
 
     init_command(preset, out)
 

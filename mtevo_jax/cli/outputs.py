@@ -1,12 +1,14 @@
-"""The files that commands write outside a results folder."""
+"""The files that commands write outside a results folder, and `mtevo init`."""
 
 import io
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from mtevo_jax.api.loading import starter_files
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.access import check_writable, reading
+from mtevo_jax.results.access import check_writable, read_if_present, reading
 from mtevo_jax.results.writing import write_whole
 
 STILLS = (".png", ".svg", ".pdf")
@@ -44,3 +46,14 @@ def write_out(out: Path, content: str | bytes) -> None:
     except OSError as error:
         raise InputError(f"{out}: cannot write there: {error.strerror}.") from None
     print(f"Wrote {out}")
+
+
+def init_command(preset: str, out: Path | None) -> None:
+    files = starter_files(preset, out)
+    for path, text in files.items():
+        check_out(path)
+        if read_if_present(path) not in (None, text.encode()):
+            raise InputError(f"{path} exists. Move it, or choose another place with --out.")
+    for path, text in files.items():
+        write_out(path, text)
+    print(f"Edit it, then: {shlex.join(['mtevo', 'run', str(next(iter(files)))])}")

@@ -6,8 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtevo_jax.report.moments import standard_deviation, unit_of, varies
-from mtevo_jax.report.statistics import Bounds, Estimate, HypothesisTest, student_test
+from mtevo_jax.report.statistics import (
+    Bounds,
+    Estimate,
+    HypothesisTest,
+    standard_deviation,
+    student_test,
+    unit_of,
+    varies,
+)
 
 MIN_POINTS = 4
 MIN_CLUSTERS = 5

@@ -7,7 +7,6 @@ import pandas as pd
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, Section
-from mtevo_jax.report.moments import standard_deviation
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.scores import (
     INVALID,
@@ -17,7 +16,7 @@ from mtevo_jax.report.scores import (
     valid,
     valid_means,
 )
-from mtevo_jax.report.statistics import mean_estimate
+from mtevo_jax.report.statistics import mean_estimate, standard_deviation
 from mtevo_jax.report.wording import MAX_LISTED, interval_cells, listed, with_interval
 from mtevo_jax.study.parts import TASK
 

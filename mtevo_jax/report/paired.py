@@ -10,9 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mtevo_jax.report.moments import ROUNDING, mean, unit_of
 from mtevo_jax.report.scores import INVALID
-from mtevo_jax.report.statistics import LEVEL, Bounds, Estimate, HypothesisTest, corrected
+from mtevo_jax.report.statistics import (
+    LEVEL,
+    ROUNDING,
+    Bounds,
+    Estimate,
+    HypothesisTest,
+    corrected,
+    mean,
+    unit_of,
+)
 from mtevo_jax.report.verdicts import direction
 
 MAX_FOR_ALL_PAIRS = 6

@@ -7,8 +7,16 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLS
 
-from mtevo_jax.report.moments import ROUNDING, standard_deviation, unit_of
-from mtevo_jax.report.statistics import Bounds, Estimate, HypothesisTest, corrected, student_test
+from mtevo_jax.report.statistics import (
+    ROUNDING,
+    Bounds,
+    Estimate,
+    HypothesisTest,
+    corrected,
+    standard_deviation,
+    student_test,
+    unit_of,
+)
 
 # A fit adds up the rounding errors of many scores.
 FIT_ROUNDING = 100 * ROUNDING

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.report.moments import unit_of
+from mtevo_jax.report.statistics import unit_of
 
 INVALID = -np.inf
 

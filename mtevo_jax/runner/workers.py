@@ -1,15 +1,16 @@
 """Where jobs run, and how they are handed out. Workers compute, and leave all writing to us."""
 
 import errno
+import os
 import re
+import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Generic, Protocol, TypeVar
 
-from mtevo_jax.runner.devices import Device
-from mtevo_jax.runner.jax_settings import current_settings, run_under
+from mtevo_jax.runner.devices import Device, own_device
 
 POLL_SECONDS = 0.5
 
@@ -110,3 +111,36 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, OSError) and error.errno == errno.ENOMEM:
         return True
     return error.__cause__ is not None and is_out_of_memory(error.__cause__)
+
+
+R = TypeVar("R")
+
+# A worker takes on the caller's values of these, since they change results.
+# Each is `jax_NAME` in JAX's configuration, and has the context manager `jax.NAME`.
+JAX_SETTINGS = (
+    "enable_x64",
+    "default_matmul_precision",
+    "default_prng_impl",
+    "threefry_partitionable",
+)
+
+
+def current_settings() -> dict[str, Any]:
+    """Empty if none can have been changed, which spares importing JAX."""
+    if "jax" not in sys.modules and not any(
+        f"JAX_{name.upper()}" in os.environ for name in JAX_SETTINGS
+    ):
+        return {}
+    import jax
+
+    return {name: jax.config.values[f"jax_{name}"] for name in JAX_SETTINGS}
+
+
+def run_under(settings: Mapping[str, Any], platform: str, task: Callable[[], R]) -> R:
+    own_device(platform)  # before JAX is imported
+    import jax
+
+    with ExitStack() as stack:
+        for name, value in settings.items():
+            stack.enter_context(getattr(jax, name)(value))
+        return task()

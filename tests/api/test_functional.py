@@ -52,6 +52,7 @@ assert (dict(jax.config.values), dict(os.environ)) == before
     subprocess.run([sys.executable, "-c", script], check=True, env=os.environ)
 
 
+@pytest.mark.slow
 def test_a_stage_ends_at_its_quality_plainly_and_for_each_mapped_run():
     def run(key, until):
         return mt.evolve(key, real_ga(), [mt.Stage(Near(4.0), 60, until), mt.Stage(Near(0.0), 3)])
@@ -68,6 +69,7 @@ def test_a_stage_ends_at_its_quality_plainly_and_for_each_mapped_run():
     assert_same(run(mt.key(1), -1.0), mt.take(mapped, 2))
 
 
+@pytest.mark.slow
 def test_a_plain_call_lets_neat_grow_and_its_champion_is_saved(tmp_path):
     @mt.pytree
     class Large:

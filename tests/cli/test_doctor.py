@@ -26,6 +26,7 @@ ga = mt.vector_ga(3)
 """
 
 
+@pytest.mark.slow
 def test_it_reports_the_machine_and_names_what_falls_back(mtevo, tmp_path):
     (tmp_path / "task.py").write_text(SOURCE)
     (tmp_path / "s.toml").write_text(

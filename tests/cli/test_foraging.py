@@ -9,7 +9,7 @@ import pytest
 from tests.support.browser import opened, text_of
 from tests.support.samples import read, run_mtevo, snapshot
 
-pytestmark = pytest.mark.xdist_group("foraging")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("foraging")]
 
 RATES = [0, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9]
 STUDY = """

@@ -15,7 +15,7 @@ from mtevo_jax.results.analyses import StoredAnalysis
 from tests.support.browser import opened, text_of
 from tests.support.samples import read, run_mtevo, snapshot
 
-pytestmark = pytest.mark.xdist_group("report")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 
 ODD_NAMES = ["<b>x</b><script>alert(1)</script>", "=$\\frac{a$ & _b"]
 OWN_STUDY = f"""

@@ -12,7 +12,7 @@ from tests.support.samples import read, run_mtevo, snapshot
 SHORT = ["run", "curriculum", "--replicates", 2, "--generations", 40, "--no-report"]
 SETS = ["train", "validation_1", "validation_2", "validation_3"]
 
-pytestmark = pytest.mark.xdist_group("short curriculum")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("short curriculum")]
 
 
 @pytest.fixture(scope="module")

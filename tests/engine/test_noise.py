@@ -31,6 +31,7 @@ class Lottery:
     ],
     ids=["ga", "a user's own", "islands"],
 )
+@pytest.mark.slow
 def test_on_pure_noise_the_scores_do_not_climb(evolver):
     mt.check_evolver(evolver, Lottery())
     (stage,) = mt.evolve(mt.key(0), evolver, [mt.Stage(Lottery(), 200)])

@@ -57,6 +57,7 @@ def test_the_mean_of_equal_values_is_that_value(value, count):
     ],
     ids=["roulette", "neat"],
 )
+@pytest.mark.slow
 def test_evolution_is_the_same_at_either_end_of_the_floats(evolver):
     @jax.jit
     def genomes(scale):

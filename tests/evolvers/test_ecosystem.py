@@ -12,6 +12,8 @@ from examples.own_problem import Rastrigin
 from mtevo_jax.engine.conformance import check_shapes
 from tests.support.samples import ROOT
 
+pytestmark = pytest.mark.slow
+
 algorithms = pytest.importorskip("evosax.algorithms")
 gymnax = pytest.importorskip("gymnax")
 

@@ -75,6 +75,7 @@ def their_loop(evolver, state, problem, keys):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_a_new_stage_keeps_the_survivors_and_forgets_the_old_scores(name):
     evolver, keys = mt.Evosax(strategy(name)), jax.random.split(KEY, (2, 4))
     own, problem = evolver.strategy, Bowl()
@@ -106,6 +107,7 @@ def test_a_new_stage_keeps_the_survivors_and_forgets_the_old_scores(name):
 
 
 @pytest.mark.parametrize("name", sorted(LONE | ELITIST))
+@pytest.mark.slow
 def test_a_later_stage_starts_from_the_best_and_improves_though_its_scores_are_lower(name):
     stages = [mt.Stage(Bowl(offset=100.0), 30), mt.Stage(Bowl(), 1), mt.Stage(Bowl(-1.0), 150)]
     first, second, third = mt.evolve(mt.key(0), mt.Evosax(strategy(name)), stages)
@@ -115,6 +117,7 @@ def test_a_later_stage_starts_from_the_best_and_improves_though_its_scores_are_l
 
 
 @pytest.mark.parametrize("name", sorted(LONE | ELITIST))
+@pytest.mark.slow
 def test_an_invalid_score_never_beats_a_valid_one_of_another_generation(name):
     evolver, problem = mt.Evosax(strategy(name, 4)), Bowl(3.0, -50.0, fence=0.5)
 

@@ -11,7 +11,7 @@ from bench.lowering import assemble, generations, kernels_in
 from mtevo_jax.api.loading import load_study
 from tests.support.studies import EVERY_PRESET
 
-pytestmark = [pytest.mark.newest, pytest.mark.xdist_group("lowering")]
+pytestmark = [pytest.mark.slow, pytest.mark.newest, pytest.mark.xdist_group("lowering")]
 
 assembled = cache(assemble)
 

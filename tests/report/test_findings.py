@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mtevo_jax import load_results
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.exports import as_images
 from mtevo_jax.report.page import write_page
@@ -296,3 +297,10 @@ def test_fronts_are_set_only_against_champions_of_their_own_task(tmp_path):
     apart = fronts_of(tmp_path, members, [1] * 8, {"stages": ["easy"]})
     assert "champions" not in apart.findings[0]
     assert "their tasks, arenas or reference points differ" in apart.gaps[0]
+
+
+def test_a_validation_task_that_varies_does_not_replace_the_validation_scores(tmp_path):
+    study = own_study({"a": {"validation": "easy"}, "b": {"validation": "hard"}})
+    plant(tmp_path, study, {"a": [1], "b": [2]})
+    runs = load_results(tmp_path).runs
+    assert (list(runs.validation), list(runs["settings.validation"])) == ([1, 2], ["easy", "hard"])

@@ -38,6 +38,7 @@ def test_foragers_of_different_populations_share_a_batch_unless_they_fill_the_ca
     assert {len(one.parts) for one in batches_of(screening.adjusted(replicates=200), CARD)} == {1}
 
 
+@pytest.mark.slow
 def test_a_joint_batch_gives_the_rows_of_separate_ones_and_resumes_anywhere(tmp_path, monkeypatch):
     sizes = {"three": (7, 3, 0.9), "one": (4, 1, 0.1)}
     study = load_study(

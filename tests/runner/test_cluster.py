@@ -20,7 +20,7 @@ from mtevo_jax.runner.phases import run_study
 from mtevo_jax.runner.workers import WorkError
 from tests.support.studies import STORED, Here, assert_same_results
 
-pytestmark = pytest.mark.xdist_group("tiny studies")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tiny studies")]
 
 HOME = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 

@@ -16,6 +16,8 @@ from mtevo_jax.runner import continuation
 from tests.support.samples import read, snapshot
 from tests.support.studies import STORED, Here, stopping_after
 
+pytestmark = pytest.mark.slow
+
 HEAD = """import dataclasses, functools, pathlib
 import jax, jax.numpy as jnp, numpy as np, mtevo_jax as mt
 """

@@ -28,13 +28,14 @@ RASTRIGIN = f"{ROOT}/examples/own_problem.py:Rastrigin"
 
 @pytest.mark.parametrize("evolver", EVOLVERS)
 @pytest.mark.parametrize(("world", "task"), [("grid", "both"), ("foraging", "deliver")])
+@pytest.mark.slow
 def test_a_pair_learns_and_its_champion_scores_again(mtevo, tmp_path, caplog, world, task, evolver):
     keys = {"world": world, "stages": [task], "evolver": evolver}
     Here().run(load_study(keys | {"replicates": 1, "generations": 80}), tmp_path / "out")
     results = mt.load_results(tmp_path / "out")
     (run,), history = results.runs.itertuples(), results.history()
     assert history["mean"].iloc[-5:].mean() > 4 * max(history["mean"][0], 0.02)
-    assert history.best.iloc[-5:].mean() > 1.5 * history.best[0]
+    assert (run.train if world == "grid" else run.retest) > 8 * history["mean"][0]
     assert "plain vmap" not in caplog.text
 
     given = [f"out/{run.train_scenario}", "--task", task] if world == "grid" else []
@@ -65,6 +66,7 @@ def test_a_conditions_evaluations_and_memory_are_those_of_its_evolver(keys):
 
 
 @needs_evosax
+@pytest.mark.slow
 def test_a_strategy_has_stages_islands_and_a_front_whatever_its_batch_and_its_stops(
     tmp_path, brief_turns
 ):

@@ -24,7 +24,7 @@ from mtevo_jax.runner.workers import WorkerKilled, WorkError
 from tests.support.samples import run_mtevo
 from tests.support.studies import STORED, Here, assert_same_results, stopping_after
 
-pytestmark = pytest.mark.xdist_group("tiny studies")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tiny studies")]
 
 GRID = load_study(STORED / "grid.toml")
 FORAGING = load_study(STORED / "foraging.toml")

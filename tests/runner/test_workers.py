@@ -71,6 +71,7 @@ class TwoCards(Device):
 
 
 @pytest.mark.xdist_group("tiny studies")
+@pytest.mark.slow
 def test_five_runs_on_two_devices_are_those_of_one(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")

@@ -18,6 +18,7 @@ def forager(**keys):
     return condition_of(world="foraging", **keys)
 
 
+@pytest.mark.slow
 def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch(monkeypatch):
     settings = {"robots": 3, "generations": 8, "arena": {"steps": 300, "reach": 0.4}}
     grows = settings | {
@@ -46,6 +47,7 @@ def test_a_run_is_the_same_alone_in_arrays_that_must_grow_and_in_a_mixed_batch(m
     assert json.loads(alone.outcome.networks["champion"])["arena"] == settings["arena"]
 
 
+@pytest.mark.slow
 def test_fresh_trials_of_the_easier_task_are_learnt():
     condition = forager(
         name="fresh", stages="pick-up", generations=25, arena={"steps": 400},

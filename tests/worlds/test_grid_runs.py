@@ -69,6 +69,7 @@ def test_rates_and_scenarios_are_data_and_each_takes_effect():
     assert len(means) == len(changes)
 
 
+@pytest.mark.slow
 def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
     odd = condition(
         stages=[{"task": "climb", "generations": 4}, "both"],
@@ -94,6 +95,7 @@ def test_a_replicate_is_the_same_alone_in_a_batch_and_through_evolve():
     assert (champion.hidden, champion.updates_per_step, champion.task_weights.climb) == (3, 2, 0.7)
 
 
+@pytest.mark.slow
 def test_many_short_runs_go_in_batches_and_give_the_files_of_runs_alone(tmp_path):
     sweep = {"arena.danger_share": [0.2, 0.4], "crossover_rate": [0.1, 0.9]}
     small = {"network": {"hidden": 2}, "ga": {"population": 9}, "generations": 2}
@@ -114,6 +116,7 @@ def test_many_short_runs_go_in_batches_and_give_the_files_of_runs_alone(tmp_path
         assert Scenario.model_validate(scenario).episodes == 15
 
 
+@pytest.mark.slow
 def test_juxtaposed_networks_evolve_apart_each_with_its_own_senses():
     juxtaposed = load_study("juxtaposed").adjusted(generations=20).conditions[0]
     (run,) = train(Batch([(juxtaposed, 0)], 1), 0)

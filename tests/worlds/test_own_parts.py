@@ -16,6 +16,8 @@ from tests.support.browser import text_of
 from tests.support.samples import ROOT, read
 from tests.support.studies import Here, stopping_after
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def examples(tmp_path):

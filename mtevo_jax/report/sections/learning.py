@@ -51,7 +51,7 @@ def learning_section(data: ReportData) -> Section:
         return section
     tasks = len({stage.task for stage in stages})
     height = 0.6 + 2 * -(-tasks // 4) + 0.05 * len(data.curve_groups)
-    caption = f"The best {data.unit} in the population, in each stage: {BAND}."
+    caption = f"The best {data.score_name} in the population, in each stage: {BAND}."
     section.blocks.append(
         Plot("learning", caption + data.note("learning"), partial(_draw, data, stages), height)
     )
@@ -63,7 +63,7 @@ def learning_section(data: ReportData) -> Section:
     titles = {"mean": f"Mean {data.unit}"}
     for stage in stages:
         titles |= stage.condition.algorithm.history_columns
-    caption = f"The best {data.unit} at the end of each stage."
+    caption = f"The best {data.score_name} at the end of each stage."
     section.blocks += [
         Table("learning", caption, [_row(data, stage) for stage in stages]),
         Plot(
@@ -154,7 +154,7 @@ def _draw(
         axes.set_title(task)
         if task not in unbounded:
             axes.set_ylim(*UNIT_AXIS)
-    by_task[tasks[0]].set_ylabel(f"Best {data.unit}")
+    by_task[tasks[0]].set_ylabel(f"Best {data.score_name}")
     legend_below(figure, list(legend.values()))
 
 

@@ -65,7 +65,7 @@ class CustomReplay:
         return as_gif(frames, ANIMATION_SECONDS)
 
 
-def pictures(network: NetworkFile, rules: CustomRules) -> dict[str, str]:
+def pictures(network: NetworkFile, rules: CustomRules, edition: object) -> dict[str, str]:
     """A report's job. The folder keeps the pictures, since it never holds the code that draws."""
     with blaming(f"the replay in {rules.robot.code}"):
         replay = CustomReplay.of(network, rules)

@@ -42,7 +42,9 @@ def add_replay_jobs(data: CustomData, jobs: AnalysisJobs) -> None:
             with jobs.noting(champion_of(run)):
                 network, rules = data.champion(run, CustomRules)
                 rules.robot.link_to(condition.world.world)
-                jobs.add("replay", run, PICTURES, network, rules)
+                # It is new each time that a study is read, so an edited drawing is drawn again.
+                edition = condition.world.world.structure
+                jobs.add("replay", run, PICTURES, network, rules, edition)
 
 
 def replay_section(data: CustomData) -> Section:

@@ -33,6 +33,7 @@ def files(state):
 
 @settings(max_examples=10)
 @given(link=RATE, node=RATE, crossover=RATE, threshold=st.floats(0, 2), seed=st.integers(0, 999))
+@pytest.mark.slow
 def test_genomes_stay_valid_and_one_change_has_one_number_on_all_islands(
     link, node, crossover, threshold, seed
 ):
@@ -67,6 +68,7 @@ def test_the_same_split_on_two_islands_gives_the_same_genes():
     assert max(map(len, islands_by_split.values())) > 1
 
 
+@pytest.mark.slow
 def test_arrays_grow_and_their_size_changes_nothing():
     changes = {"add_link_rate": 1, "add_node_rate": 1, "crossover_rate": 0.5, "copy_best": False}
     *_, tight = lineage(make_neat(25, 3, (1, 5, 4), **changes), 3, by_luck)
@@ -138,6 +140,7 @@ def test_an_island_breeds_from_its_own_members_and_its_migrant_only(population, 
         assert outsiders <= {fitness[others].max() for others in islands}
 
 
+@pytest.mark.slow
 def test_each_parameter_changes_a_run():
     base = {
         "max_stagnation": 4,
@@ -187,6 +190,7 @@ def test_arrays_stop_growing_at_the_most_nodes_that_a_file_may_have(monkeypatch)
     assert (state.population.genomes.node_slots, room > 0) == (3, True)
 
 
+@pytest.mark.slow
 def test_breeding_under_xla_gives_the_bits_of_the_kernel(monkeypatch):
     """A card breeds a large population that way. XLA fuses products into sums on a CPU too."""
     neat = mt.neat_evolver(

@@ -1,6 +1,10 @@
 import importlib
 
+import pytest
+
 from tests.support.samples import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_xor_is_solved_in_at_least_95_of_100_runs(monkeypatch):

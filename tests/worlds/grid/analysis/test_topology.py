@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mtevo_jax.analysis import Network, topological_modularity
-from mtevo_jax.worlds.grid.analysis.rewiring import rewire
+from mtevo_jax.worlds.grid.analysis.topology import rewire
 from tests.support.checks import assert_uniform
 from tests.support.networks import wired
 from tests.support.samples import random_network
