@@ -1,7 +1,7 @@
 """The flat keys of a study file, and how they are dealt out to a condition's parts."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar
 
@@ -29,6 +29,7 @@ class Schema:
 
     catalogue: Catalogue
     world: type[World]
+    _parts: dict[Any, tuple[Any, Any]] = field(default_factory=dict, compare=False)
 
     @cached_property
     def common(self) -> type[CommonSettings]:
@@ -93,17 +94,31 @@ class Schema:
             return {key: table.pop(key) for key in keys if key in table}
 
         of_the_evolver = {"evolver": self.world.usual_evolver} | dealt(algorithm.model_fields)
-        of_the_world, given = dealt(self.world.model_fields), dealt(["network"]).get("network", {})
-        of_the_network = {"network": network if isinstance(given, dict) else given}
+        of_the_world, given = dealt(self.world.model_fields), table.pop("network", {})
+        if not isinstance(given, dict):
+            raise ValueError(f"network should be a table, such as network.kind = {given!r}")
         usual = {} if self.world.needs_stages else {"stages": [self.world.usual_task]}
-        holder: Any = table_model("network", encoding)
         common = self.common.model_validate(usual | table, context=context)
         return Condition(
             CommonSettings.model_construct(**vars(common)),  # a class that a worker can import
-            self.world.model_validate(of_the_world, context=context),
-            holder.model_validate(of_the_network, context=context).network,
-            algorithm.model_validate(of_the_evolver, context=context),
+            self._part(self.world, of_the_world, context),
+            self._part(encoding, network, context, under="network"),
+            self._part(algorithm, of_the_evolver, context),
         ).checked()
+
+    def _part(
+        self, model: type[Model], table: dict[str, Any], context: Any, under: str = ""
+    ) -> Any:
+        """The conditions of a sweep inherit the very same values, and so can share most parts."""
+        key = model, *table, *map(id, table.values())
+        if key not in self._parts:
+            if under:
+                holder = table_model(under, model).model_validate({under: table}, context=context)
+                part = getattr(holder, under)
+            else:
+                part = model.model_validate(table, context=context)
+            self._parts[key] = part, table  # the table is kept, so that its ids stay its own
+        return self._parts[key][0]
 
     def refuse_other_kinds_keys(self, keys: Iterable[str], kinds: list[type[Encoding]]) -> None:
         """Refuse a key of `network` that none of those kinds has, but another does."""
@@ -183,8 +198,8 @@ def _flat_model(
     def fields_of(parts: Iterable[type[Model]]) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for part in parts:
-            for key, field in part.model_fields.items():
-                fields.setdefault(key, (field.annotation, field))
+            for key, info in part.model_fields.items():
+                fields.setdefault(key, (info.annotation, info))
         return fields
 
     of_networks: dict[str, Any] = fields_of(catalogue.networks) | {"kind": (Choice, None)}

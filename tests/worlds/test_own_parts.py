@@ -16,14 +16,13 @@ from tests.support.browser import text_of
 from tests.support.samples import ROOT, read
 from tests.support.studies import Here, stopping_after
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def examples(tmp_path):
     return shutil.copytree(ROOT / "examples", tmp_path / "examples")
 
 
+@pytest.mark.slow
 def test_the_third_task_script_runs_outside_the_checkout(examples, mtevo):
     text = (examples / "third_task.py").read_text()
     assert len(text.splitlines()) <= 40
@@ -52,6 +51,7 @@ def test_the_third_task_script_runs_outside_the_checkout(examples, mtevo):
     assert float(done.stdout.split()[1]) == pytest.approx(history.best.iloc[-1], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_an_own_problem_is_swept_resumed_and_reported_without_its_code(examples, mtevo, request):
     study = load_study(examples / "own-problem.toml").adjusted(replicates=2, generations=40)
     Here().run(study, examples / "whole")
@@ -87,6 +87,7 @@ def test_a_fault_in_own_code_is_found_before_a_folder_is_made(examples, mtevo):
     assert not (examples.parent / "out").exists()
 
 
+@pytest.mark.slow
 def test_own_operators_are_swept_on_uneven_islands(examples):
     study = examples / "own-operators.toml"
     text = study.read_text().replace("[ga]", "network.hidden = 1\n[ga]\npopulation = 10")
@@ -98,6 +99,7 @@ def test_own_operators_are_swept_on_uneven_islands(examples):
     assert best.last().nunique() == 3
 
 
+@pytest.mark.slow
 def test_the_front_is_stored_with_its_networks_and_reported(tmp_path, mtevo):
     study = {
         "replicates": 2,
