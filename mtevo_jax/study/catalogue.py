@@ -1,7 +1,7 @@
 """The parts that a study may name, and which of them its keys choose."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from mtevo_jax.inputs.model import plain_key, plain_keys
@@ -37,9 +37,11 @@ def names_code(value: Any) -> bool:
     return not isinstance(value, str) or ":" in value
 
 
-def _chosen(given: Any, parts: Sequence[type[P]], role: str) -> type[P]:
+def _chosen(given: Any, parts: tuple[type[P], ...], role: str) -> type[P]:
     """By its name, or by a table with its name for a key. Anything else is the user's code."""
-    by_name = {part.name: part for part in parts}
+    by_name = _by_name(parts)
+    if isinstance(given, str) and given in by_name:
+        return by_name[given]
     if isinstance(given, dict) and "code" not in (table := plain_keys(given)):
         return by_name[next((key for key in table if key in by_name), CUSTOM)]
     if isinstance(given, bool | int | float | list):
@@ -50,3 +52,8 @@ def _chosen(given: Any, parts: Sequence[type[P]], role: str) -> type[P]:
         hint = nearest(given, [name for name in by_name if name != CUSTOM])
         raise ValueError(f"there is no {role} {given[:60]!r}, nor is it 'file.py:name'. {hint}")
     return by_name[plain_key(given)]
+
+
+@cache
+def _by_name(parts: tuple[Any, ...]) -> dict[str, Any]:
+    return {part.name: part for part in parts}

@@ -23,6 +23,10 @@ class Condition:
     network: Encoding
     algorithm: Algorithm
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker is sent its parts, and none of what has been worked out from them."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
     @property
     def name(self) -> str:
         return self.common.name
@@ -90,6 +94,8 @@ class Condition:
     def checked(self) -> Self:
         """Itself, unless its parts do not go together; then it raises a `ValueError`."""
         self.algorithm.check(self.common, self.network)
+        if self._demand in self._world_footprints:  # a condition like it has passed the rest
+            return self
         self.world.check(self.workload)
         if self.network.file is not None and not self.network.own_code:
             genes = self.evaluations.first * self.network.length(self.world.ports)
@@ -106,6 +112,7 @@ class Condition:
                 )
         if parts is not None:
             self.check_front(parts)
+        self._stages_in_the_world()
         return self
 
     def check_front(self, parts: list[str]) -> None:
@@ -132,15 +139,36 @@ class Condition:
     @cached_property
     def footprints(self) -> list[Footprint]:
         """Of one generation of each stage."""
-        common, workload = self.common, self.workload
-        breeding = self.algorithm.footprint(workload)
-        islands = common.robots, common.islands, structure_of(common.migration)
-        return [
-            Footprint((stage.task, stage.until is None, islands, workload.update.structure))
-            + self.world.footprint(workload, stage)
-            + breeding
-            for stage in self.stages
-        ]
+        breeding = self.algorithm.footprint(self.workload)
+        return [footprint + breeding for footprint in self._stages_in_the_world()]
+
+    def sharing(self, world_footprints: dict[Hashable, list[Footprint]]) -> Self:
+        """Work those out once for all that differ only in their names and evolvers' settings."""
+        vars(self)["_world_footprints"] = world_footprints
+        return self
+
+    @cached_property
+    def _world_footprints(self) -> dict[Hashable, list[Footprint]]:
+        """Of each stage, by `_demand`."""
+        return {}
+
+    @cached_property
+    def _demand(self) -> Hashable:
+        """All that the evolver's settings can change for the world."""
+        algorithm = self.algorithm
+        grown = algorithm.grown_nodes(self.common.longest_stage)
+        return self.evaluations, grown, algorithm.is_multi_objective, bool(self.own_code)
+
+    def _stages_in_the_world(self) -> list[Footprint]:
+        if (demand := self._demand) not in self._world_footprints:
+            common, workload = self.common, self.workload
+            islands = common.robots, common.islands, structure_of(common.migration)
+            self._world_footprints[demand] = [
+                Footprint((stage.task, stage.until is None, islands, workload.update.structure))
+                + self.world.footprint(workload, stage)
+                for stage in self.stages
+            ]
+        return self._world_footprints[demand]
 
     @cached_property
     def programs(self) -> tuple[Hashable, ...]:

@@ -98,7 +98,12 @@ def _default_tables(
 
     One that no condition has a use for is refused, since it would change nothing.
     """
-    tables = [entry for entry in entries if isinstance(entry, dict)]
+    choices = {
+        (id(entry.get("evolver")), id(entry.get("network"))): entry
+        for entry in entries
+        if isinstance(entry, dict)
+    }
+    tables = list(choices.values())
     algorithms = list(dict.fromkeys(map(schema.algorithm_of, tables)))
     # A folder that `--only` made keeps the tables of the conditions that were left out.
     is_checked = bool(tables) and context.get("may_import")

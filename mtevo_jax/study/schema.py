@@ -13,7 +13,7 @@ from mtevo_jax.networks.encoding import Encoding
 from mtevo_jax.study.catalogue import Catalogue
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.parts import Algorithm, World
-from mtevo_jax.study.settings import MAX_STAGES, CommonSettings, Generations, inherit
+from mtevo_jax.study.settings import MAX_STAGES, CommonSettings, Generations, Name, inherit
 
 # A key that chooses a part. Which values it may have is for the catalogue to say.
 Choice = SkipValidation[str | Code]
@@ -29,7 +29,7 @@ class Schema:
 
     catalogue: Catalogue
     world: type[World]
-    _parts: dict[Any, tuple[Any, Any]] = field(default_factory=dict, compare=False)
+    _shared: dict[Any, tuple[Any, Any]] = field(default_factory=dict, compare=False)
 
     @cached_property
     def common(self) -> type[CommonSettings]:
@@ -55,7 +55,7 @@ class Schema:
         return self.catalogue.algorithm(given)
 
     def encoding_of(self, table: dict[str, Any]) -> type[Encoding]:
-        return self.catalogue.encoding(self._network_table(table)["kind"])
+        return self.catalogue.encoding(self._network_table(table, self.algorithm_of(table))["kind"])
 
     def with_defaults(self, shared: dict[str, Any], entry: Any) -> Any:
         """A condition's table, with each of the study's own keys that it has a use for."""
@@ -79,46 +79,53 @@ class Schema:
         if not isinstance(table, dict):
             raise ValueError(f"it should be a table of keys and values, not {str(table)[:40]!r}")
         table = plain_keys(table)
-        algorithm, network = self.algorithm_of(table), self._network_table(table)
-        encoding = self.encoding_of(table)
-        self._check_pair(algorithm, encoding)
+        algorithm = self.algorithm_of(table)
+        of_the_evolver = {key: table.pop(key) for key in algorithm.model_fields if key in table}
+        named = {"name": table.pop("name")} if "name" in table else {}
+        name = table_model("name", Name).model_validate(named).name  # type: ignore[attr-defined]
+
+        # The conditions of a sweep inherit the very same values, and so can share what they make.
+        network = table.get("network")
+        given: dict[Any, Any] = table
+        if isinstance(network, dict):  # this table is made anew for each, from the same values
+            given = table | {"network": None} | {("network", k): v for k, v in network.items()}
+        key = algorithm, *given, *map(id, given.values())
+        if key not in self._shared:  # the values are kept, so that their ids stay their own
+            self._shared[key] = (*self._other_parts(table, algorithm, context), {}), given
+        common, world, encoding, footprints = self._shared[key][0]
+
+        usual = {"evolver": self.world.usual_evolver}
+        evolver = algorithm.model_validate(usual | of_the_evolver, context=context)
+        common = common.model_copy(update={"name": name})
+        return Condition(common, world, encoding, evolver).sharing(footprints).checked()
+
+    def _other_parts(
+        self, table: dict[str, Any], algorithm: type[Algorithm], context: Any
+    ) -> tuple[CommonSettings, World, Encoding]:
+        """From the keys that are neither the name nor the evolver's."""
         for key, owner in self.evolver_tables.items():
-            if key in table and owner is not algorithm:
+            if key in table:
                 raise ValueError(
                     f"{key} is set, but the evolver is {algorithm.name!r}; remove it, or set "
                     f"evolver = {owner.name!r}"
                 )
+        if not isinstance(given := table.get("network", {}), dict):
+            raise ValueError(f"network should be a table, such as network.kind = {given!r}")
+        network = self._network_table(table, algorithm)
+        encoding = self.catalogue.encoding(network["kind"])
+        self._check_pair(algorithm, encoding)
         self.refuse_other_kinds_keys(network, [encoding])
 
-        def dealt(keys: Iterable[str]) -> dict[str, Any]:
-            return {key: table.pop(key) for key in keys if key in table}
-
-        of_the_evolver = {"evolver": self.world.usual_evolver} | dealt(algorithm.model_fields)
-        of_the_world, given = dealt(self.world.model_fields), table.pop("network", {})
-        if not isinstance(given, dict):
-            raise ValueError(f"network should be a table, such as network.kind = {given!r}")
+        of_the_world = {key: table[key] for key in self.world.model_fields if key in table}
+        rest = {key: table[key] for key in table if key not in (*of_the_world, "network")}
         usual = {} if self.world.needs_stages else {"stages": [self.world.usual_task]}
-        common = self.common.model_validate(usual | table, context=context)
-        return Condition(
+        common = self.common.model_validate(usual | rest | {"name": "any"}, context=context)
+        holder: Any = table_model("network", encoding)
+        return (
             CommonSettings.model_construct(**vars(common)),  # a class that a worker can import
-            self._part(self.world, of_the_world, context),
-            self._part(encoding, network, context, under="network"),
-            self._part(algorithm, of_the_evolver, context),
-        ).checked()
-
-    def _part(
-        self, model: type[Model], table: dict[str, Any], context: Any, under: str = ""
-    ) -> Any:
-        """The conditions of a sweep inherit the very same values, and so can share most parts."""
-        key = model, *table, *map(id, table.values())
-        if key not in self._parts:
-            if under:
-                holder = table_model(under, model).model_validate({under: table}, context=context)
-                part = getattr(holder, under)
-            else:
-                part = model.model_validate(table, context=context)
-            self._parts[key] = part, table  # the table is kept, so that its ids stay its own
-        return self._parts[key][0]
+            self.world.model_validate(of_the_world, context=context),
+            holder.model_validate({"network": network}, context=context).network,
+        )
 
     def refuse_other_kinds_keys(self, keys: Iterable[str], kinds: list[type[Encoding]]) -> None:
         """Refuse a key of `network` that none of those kinds has, but another does."""
@@ -131,13 +138,13 @@ class Schema:
                         f"set network.kind = {' or '.join(map(repr, owners))}"
                     )
 
-    def _network_table(self, table: dict[str, Any]) -> dict[str, Any]:
+    def _network_table(self, table: dict[str, Any], algorithm: type[Algorithm]) -> dict[str, Any]:
         """With the kind that suits the world and the evolver, unless it names one."""
         given = table.get("network")
         network = plain_keys(given) if isinstance(given, dict) else {}
         if isinstance(kind := network.get("kind"), str) and ":" not in kind:
             return network | {"kind": self.catalogue.encoding(kind).name}
-        suited = self.algorithm_of(table).usual_networks
+        suited = algorithm.usual_networks
         usual = [kind for kind in self.world.usual_networks if kind in suited]
         return {"kind": (usual or suited)[0]} | network
 
@@ -174,7 +181,7 @@ def takes_key(table: type[Model], key: str) -> bool:
 
 
 @cache
-def table_model(key: str, table: type[Model]) -> type[Model]:
+def table_model(key: str, table: Any) -> type[Model]:
     """A model of that one key, so that an error in the table says where the table lies."""
     fields: dict[str, Any] = {key: (table, ...)}
     return create_model("Table", __base__=Model, **fields)
