@@ -82,7 +82,9 @@ class Dispatch(Generic[J]):
         while self._jobs or self._running:
             self.fill()
             ended = wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done
-            yield from ((self._running.pop(future), future) for future in ended)
+            # Failures go last, so that what ended well beside them is kept.
+            for future in sorted(ended, key=lambda one: one.cancelled() or bool(one.exception())):
+                yield self._running.pop(future), future
             yield None
 
 

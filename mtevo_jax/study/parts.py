@@ -12,6 +12,7 @@ from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.networks.encoding import Encoding
+from mtevo_jax.networks.files import WorldRules
 from mtevo_jax.networks.ports import Ports
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.settings import CommonSettings, NamedStage, StageSettings
@@ -51,6 +52,7 @@ class World(Model):
     # Its `WorldReport` and its `open_network`, as `module:name`, since both are slow to import.
     report: ClassVar[str]
     viewer: ClassVar[str | None]
+    rules: ClassVar[type[WorldRules] | None]  # what its networks' files say of it
     # The columns of runs.csv that hold scores, and those of them that the closing table shows.
     scores: ClassVar[tuple[str, ...]]
     headline: ClassVar[tuple[str, ...]]

@@ -12,7 +12,7 @@ from mtevo_jax.study.parts import Workload
 from mtevo_jax.worlds.custom.evaluation import score_alone
 from mtevo_jax.worlds.custom.problem import RobotProblem, trial_words
 from mtevo_jax.worlds.custom.robot import make_robot, ports_of
-from mtevo_jax.worlds.custom.settings import CustomSettings
+from mtevo_jax.worlds.custom.settings import CustomSettings, ports_data
 
 
 class CustomCourse(Course):
@@ -50,8 +50,7 @@ class CustomCourse(Course):
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         return self._network.file_data(network) | {
             "robot": self._codes[stage].model_dump(),
-            "senses": self.ports[0].inputs,
-            "actions": self.ports[0].outputs,
+            **ports_data(self.ports[0]),
             "trials": self._evaluation.validation_trials,
             "seed": self._seeds["validation"],
         }

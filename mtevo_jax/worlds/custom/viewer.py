@@ -4,7 +4,7 @@ from typing import Any
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.study.viewing import Replay, Request, View
-from mtevo_jax.worlds.custom.settings import MAX_TRIALS, CustomRules
+from mtevo_jax.worlds.custom.settings import MAX_TRIALS, CustomRules, ports_data
 
 
 def open_network(request: Request) -> View:
@@ -42,4 +42,4 @@ def _usual_rules(request: Request) -> dict[str, Any]:
 
     assert request.world is not None
     ports = ports_of(make_robot(request.world))
-    return {"robot": {"code": request.world.code}, "senses": ports.inputs, "actions": ports.outputs}
+    return {"robot": {"code": request.world.code}, **ports_data(ports)}

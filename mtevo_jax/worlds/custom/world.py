@@ -8,7 +8,7 @@ from mtevo_jax.networks.ports import Ports
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
 from mtevo_jax.study.settings import CommonSettings, StageSettings, check_task
-from mtevo_jax.worlds.custom.settings import CustomSettings
+from mtevo_jax.worlds.custom.settings import CustomRules, CustomSettings
 
 MAX_ROBOTS = 2_000_000  # population times trials
 # Only its code knows the true figures.
@@ -22,6 +22,7 @@ class CustomWorld(CustomSettings, World):
     name: ClassVar[str] = "custom"
     report: ClassVar[str] = "mtevo_jax.worlds.custom.report:REPORT"
     viewer: ClassVar[str] = "mtevo_jax.worlds.custom.viewer:open_network"
+    rules: ClassVar[type[CustomRules]] = CustomRules
     headline: ClassVar[tuple[str, ...]] = ("train", "validation")
     scores: ClassVar[tuple[str, ...]] = headline
     is_opaque: ClassVar[bool] = True

@@ -8,7 +8,14 @@ from mtevo_jax.networks.ports import Ports
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
 from mtevo_jax.study.settings import StageSettings
-from mtevo_jax.worlds.foraging.settings import MAX_TRIALS, PARTS, PORTS, ForagingSettings, TaskName
+from mtevo_jax.worlds.foraging.settings import (
+    MAX_TRIALS,
+    PARTS,
+    PORTS,
+    ForagingRules,
+    ForagingSettings,
+    TaskName,
+)
 
 LANES_ON_A_CORE = 256  # enough that the larger networks share a vector
 LANES_IN_A_VECTOR = 16
@@ -27,6 +34,7 @@ class ForagingWorld(ForagingSettings, World):
     name: ClassVar[str] = "foraging"
     report: ClassVar[str] = "mtevo_jax.worlds.foraging.report.contents:REPORT"
     viewer: ClassVar[str] = "mtevo_jax.worlds.foraging.viewer:open_network"
+    rules: ClassVar[type[ForagingRules]] = ForagingRules
     headline: ClassVar[tuple[str, ...]] = ("best", "mean", "retest")
     scores: ClassVar[tuple[str, ...]] = headline
     ranked_by: ClassVar[str] = "best"

@@ -10,6 +10,7 @@ from mtevo_jax.networks.threshold.encoding import MAX_HIDDEN, Threshold
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
 from mtevo_jax.study.settings import CommonSettings, StageSettings, check_task
+from mtevo_jax.worlds.grid.network import GridRules
 from mtevo_jax.worlds.grid.rules import MOTORS, STEPS, grid_ports
 from mtevo_jax.worlds.grid.settings import VALIDATION, GridSettings
 
@@ -25,6 +26,7 @@ class GridWorld(GridSettings, World):
     name: ClassVar[str] = "grid"
     report: ClassVar[str] = "mtevo_jax.worlds.grid.report.contents:REPORT"
     viewer: ClassVar[str] = "mtevo_jax.worlds.grid.viewer:open_network"
+    rules: ClassVar[type[GridRules]] = GridRules
     headline: ClassVar[tuple[str, ...]] = ("train", *VALIDATION)
     scores: ClassVar[tuple[str, ...]] = tuple(
         name + part for part in ("", "_climb", "_avoid") for name in ("train", *VALIDATION)

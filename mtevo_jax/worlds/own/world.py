@@ -17,6 +17,7 @@ class OwnWorld(OwnSettings, World):
     name: ClassVar[str] = "own"
     report: ClassVar[str] = "mtevo_jax.worlds.own.report:REPORT"
     viewer: ClassVar[None] = None
+    rules: ClassVar[None] = None
     headline: ClassVar[tuple[str, ...]] = ("best", "train", "validation")
     scores: ClassVar[tuple[str, ...]] = headline
 

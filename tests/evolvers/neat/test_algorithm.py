@@ -170,6 +170,7 @@ def test_each_parameter_changes_a_run():
         assert outcome(**{name: other}) != unchanged, name
 
 
+@pytest.mark.slow
 def test_twice_the_link_slots_take_about_twice_the_memory():
     def bytes_needed(links):
         neat = make_neat(50, 1, (6, links, 48))

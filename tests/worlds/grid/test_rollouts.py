@@ -79,6 +79,7 @@ def test_worked_cases(case):
     assert_matches([expected], *roll_out([network], scenario, task, (*ROLLOUTS, on_a_card)))
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(
     hidden=st.integers(0, 100),
