@@ -3,6 +3,7 @@
 import json
 from typing import Any, Self
 
+import pydantic_core
 from pydantic import BaseModel, Field, FiniteFloat
 
 from mtevo_jax.results.integrity import SCENARIO_NAME, json_checksum
@@ -35,7 +36,9 @@ class RunRecord(BaseModel):
         return record if is_at_home else None
 
     def to_json(self) -> str:
-        return json.dumps(vars(self) | {"checksum": self._own_checksum()}, indent=1) + "\n"
+        # The standard library indents in pure Python, which a sweep of short runs would feel.
+        data = vars(self) | {"checksum": self._own_checksum()}
+        return pydantic_core.to_json(data, indent=1).decode() + "\n"
 
     def _own_checksum(self) -> str:
         return json_checksum([self.scores, self.files, self.sizes, self.checksums])

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Hashable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,10 +68,9 @@ class GridCourse(Course):
             name: (scenario, grid.validation_task(self._common))
             for name, scenario in zip(VALIDATION, suite.validation, strict=True)
         }
-        problem = partial(make_problem, grid, self._network.updates, known=suite.tables)
         # Only a user's own flat map can lack the hill that `both` needs.
         calls = {
-            name: Call(GridProblem.score, (problem(scenario, task), genomes))
+            name: Call(GridProblem.score, (self._problem_on(scenario, task), genomes))
             for name, (scenario, task) in tests.items()
             if not (scenario.is_flat and grid.needs_a_hill(task))
         }
@@ -87,19 +85,22 @@ class GridCourse(Course):
 
         return Conclusion(calls, outcome)
 
+    def _problem_on(self, scenario: Scenario, task: str, senses: range = SENSES) -> GridProblem:
+        """A sweep's conditions share it. The suite holds the scenario, so its id stays its own."""
+        grid, updates, known = self._grid, self._network.updates, self._suite.tables
+        if grid.has_own_tasks:
+            return make_problem(grid, updates, scenario, task, senses, known)
+        key = "problem", id(scenario), task, senses, updates, grid.task_weights
+        if key not in known:
+            known[key] = make_problem(grid, updates, scenario, task, senses, known)
+        return known[key]
+
     def _senses(self, task: str) -> range:
         return SENSES_OF[task] if self._grid.is_juxtaposed else SENSES
 
     def _training_problem(self, task: str) -> Problem:
         arena, scenario = self._grid.arena, self._suite.training(task)
-        problem = make_problem(
-            self._grid,
-            self._network.updates,
-            scenario,
-            task,
-            self._senses(task),
-            self._suite.tables,
-        )
+        problem = self._problem_on(scenario, task, self._senses(task))
         if not arena.is_fresh:
             return problem
         # Only the ground is kept, so that no drawn layout or start plays any part in training.

@@ -30,11 +30,9 @@ class GridRules(WorldRules):
 
     def rules_data(self) -> dict[str, Any]:
         """The keys of a file, without those that have their usual values."""
-        usual = GridRules()
-        changed = {
-            key for key in GridRules.model_fields if getattr(self, key) != getattr(usual, key)
-        }
-        return self.model_dump(include=changed)
+        fields = GridRules.model_fields.items()
+        changed = {key for key, field in fields if getattr(self, key) != field.default}
+        return self.model_dump(include=changed) if changed else {}
 
     @model_validator(mode="after")
     def _senses_fit_a_reading(self) -> Self:
