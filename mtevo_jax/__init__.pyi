@@ -10,6 +10,7 @@ from .api.results import Results as Results
 from .api.results import load_results as load_results
 from .api.studies import run_study as run_study
 from .api.studies import write_report as write_report
+from .core.dominance import non_dominated_ranks as non_dominated_ranks
 from .core.pareto import hypervolume as hypervolume
 from .core.population import Population as Population
 from .core.population import Scores as Scores
@@ -27,6 +28,7 @@ from .engine.curriculum import Stage as Stage
 from .engine.curriculum import StageResult as StageResult
 from .engine.curriculum import evolve as evolve
 from .engine.decoding import Decoded as Decoded
+from .engine.link_cost import LinkCost as LinkCost
 from .engine.migration import all_to_all as all_to_all
 from .engine.migration import random_peer as random_peer
 from .engine.migration import ring as ring
@@ -37,7 +39,6 @@ from .evolvers.evosax.adapter import Evosax as Evosax
 from .evolvers.ga.algorithm import GeneticAlgorithm as GeneticAlgorithm
 from .evolvers.ga.nsga2 import crowded_tournament as crowded_tournament
 from .evolvers.ga.nsga2 import keep_fronts as keep_fronts
-from .evolvers.ga.nsga2 import non_dominated_ranks as non_dominated_ranks
 from .evolvers.ga.selection import keep_best as keep_best
 from .evolvers.ga.selection import roulette as roulette
 from .evolvers.ga.selection import tournament as tournament

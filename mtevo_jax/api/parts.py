@@ -84,7 +84,7 @@ def grid_problem(
         False
     """
     condition = _condition("grid", "grid_problem", task, settings, FOR_A_GRID_PROBLEM)
-    return condition.world.course(condition.workload, seed, replicate).problems[0]
+    return condition.world.course(condition.workload, seed, replicate).problems[0][0]
 
 
 def grid_ga(*, inputs: int = 17, noisy: bool = False, **settings: Any) -> Evolver:
@@ -135,7 +135,7 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
     is_sized = any(str(key).endswith("population") for key in settings) or "robots" not in settings
     given = {"mode": "fresh"} | ({} if is_sized else {"population": settings["robots"]}) | settings
     condition = _condition("foraging", "foraging_problem", task, given, FOR_FORAGING)
-    return condition.world.course(condition.workload, 0, 0).problems[0]
+    return condition.world.course(condition.workload, 0, 0).problems[0][0]
 
 
 def neat_evolver(

@@ -38,10 +38,12 @@ def run_study(
     device: str = "auto",
     client: Any = None,
     report: bool = True,
+    keep_states: bool = True,
 ) -> Results:
     """Run a study, store its results folder and write its report, as `mtevo run` does.
 
-    A folder is only ever added to, so the same call carries on a study that was stopped.
+    The same call carries on a study that was stopped. With more `generations` and the same `out`,
+    it lengthens the finished runs, which then are what the longer study would have given.
 
     Args:
         study: A preset's name, the path of a study file, or a dict of such a file's keys. A dict
@@ -59,6 +61,8 @@ def run_study(
             never falls back to the CPU.
         client: A Dask client, whose cluster then does the work.
         report: Whether to do the analyses and write `report.html`.
+        keep_states: Whether to keep the state in which each run ends. Without it, a run that is
+            lengthened starts again. False also deletes those that the folder has.
 
     Returns:
         The folder's `Results`.
@@ -73,7 +77,7 @@ def run_study(
     )
     folder, second_phase = folder_for(loaded, out), only is None
     backend = training_backend(loaded, folder, device, workers, client, second_phase=second_phase)
-    train(loaded, folder, backend, second_phase=second_phase)
+    train(loaded, folder, backend, second_phase=second_phase, keep_states=keep_states)
     if report:
         report_on(folder, find_backend(device, workers, client), given=loaded)
     return Results(folder.path)
@@ -153,10 +157,12 @@ def training_backend(
 
 
 def train(
-    study: Study, folder: ResultsFolder, backend: Backend, *, second_phase: bool
+    study: Study, folder: ResultsFolder, backend: Backend, *, second_phase: bool, keep_states: bool
 ) -> list[Row]:
     with ProgressDisplay(study.name, backend.device.description) as display:
-        return run_in_what_fits(study, folder, backend, display, second_phase=second_phase)
+        return run_in_what_fits(
+            study, folder, backend, display, second_phase=second_phase, keep_states=keep_states
+        )
 
 
 def report_on(

@@ -16,7 +16,8 @@ from mtevo_jax.inputs.notices import notices_on_stderr
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.writing import WriteError
 from mtevo_jax.runner.cluster import connected
-from mtevo_jax.runner.forecast import forecast
+from mtevo_jax.runner.forecast import forecast, measure_states
+from mtevo_jax.runner.seeds import check_seeds
 from mtevo_jax.runner.workers import WorkError
 
 
@@ -40,6 +41,7 @@ def run_command(
     *,
     report: bool,
     dry_run: bool,
+    keep_states: bool = True,
 ) -> None:
     with notices_on_stderr():
         study = load_study(name_or_path)
@@ -54,10 +56,13 @@ def run_command(
             study, folder, where.device, where.workers, client, second_phase=not only
         )
         if dry_run:
+            check_seeds(study, backend)
+            measure_states(study, backend)
             found = forecast(study, folder, backend, second_phase=not only)
-            print(forecast_lines(found, folder, backend.device))
+            print(forecast_lines(found, folder, backend.device, keep_states))
             return
-        print(summary_table(train(study, folder, backend, second_phase=not only), study, folder))
+        rows = train(study, folder, backend, second_phase=not only, keep_states=keep_states)
+        print(summary_table(rows, study, folder))
         print(f"\nResults: {folder.path}", flush=True)
         if report:
             backend = find_backend(where.device, where.workers, client)

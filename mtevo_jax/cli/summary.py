@@ -25,7 +25,7 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
         by_condition[row["condition"]].append(row)
     conditions = {condition.name: condition for condition in study.conditions}
 
-    headline = study.world_type.headline
+    headline = study.headline
     lines, failures = [["condition", "runs", *headline]], []
     for name, runs in by_condition.items():
         # A second phase's conditions are not among the study's, and have every score.
@@ -51,7 +51,9 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
     return "\n".join([title, *table, *([""] if notes else []), *notes])
 
 
-def forecast_lines(found: Forecast, folder: ResultsFolder, device: Device) -> str:
+def forecast_lines(
+    found: Forecast, folder: ResultsFolder, device: Device, keep_states: bool
+) -> str:
     runs = f"{found.runs:,}, of {counted(found.conditions, 'condition')}"
     if found.later_runs:
         runs += f"; {found.later_runs:,} of them in a second phase"
@@ -62,9 +64,18 @@ def forecast_lines(found: Forecast, folder: ResultsFolder, device: Device) -> st
         "Compilations": f"{found.compilations:,}",
         "Workers": f"{found.workers:,} ({device.description})",
         "Memory": f"about {found.bytes / 2**30:.1f} GB",
+        "Last states": _states_line(found.state_bytes) if keep_states else "not kept",
         "Time": f"about {clock(found.seconds)}, without the report",
     }
-    return "\n".join(f"{name + ':':14}{value}" for name, value in lines.items())
+    table = [f"{name + ':':14}{value}" for name, value in lines.items()]
+    return "\n".join([*table, *found.notes])
+
+
+def _states_line(size: int) -> str:
+    if size == 0:
+        return "none to keep"
+    amount = f"{size / 2**30:.1f} GB" if size >= 2**30 else f"{max(size / 2**20, 0.1):.1f} MB"
+    return f"about {amount} before compression; --drop-states keeps none"
 
 
 def _cell(scores: list[float | None]) -> str:

@@ -1,6 +1,6 @@
 """What a part of a condition takes to compile and to run."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 
@@ -20,6 +20,20 @@ class Footprint:
     bytes: int = 0
     compiling_seconds: float = 0
     concluding_seconds: float = 0  # to set a run up, and to score and store its champion
+
+    @classmethod
+    def in_turns(cls, parts: Sequence["Footprint"], factor: float) -> "Footprint":
+        """Of parts that take equal turns, and then take that many times as long."""
+        total, share = sum(parts[1:], parts[0]), factor / len(parts)
+        return cls(
+            total.structure,
+            share * total.seconds,
+            share * total.card_seconds,
+            share * total.card_seconds_per_run,
+            max(part.bytes for part in parts),
+            total.compiling_seconds,
+            max(part.concluding_seconds for part in parts),
+        )
 
     def __add__(self, other: "Footprint") -> "Footprint":
         return Footprint(

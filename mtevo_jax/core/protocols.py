@@ -56,7 +56,7 @@ class Evolver(Protocol):
     It need not inherit from this class. Its state is any pytree, whose shapes and types stay the
     same from one generation to the next. `check_evolver` says what is wrong with one.
 
-    Four more methods are optional:
+    Five more methods are optional:
 
     - `adopt(state, population)` gives the state with that `Population`, in which migrants have
       replaced some of its own. Islands need it.
@@ -64,6 +64,8 @@ class Evolver(Protocol):
       keeps them apart. It is called before they are scored again.
     - `refresh(state, scores)` is used instead of `rescore` within a stage, under noise. It is for
       an evolver whose `rescore` does more than take the scores.
+    - `start_from(state, genomes)` gives a first state whose search starts from those genomes, and
+      whose population holds them. An evolver that breeds from its population needs none.
     - `describe(state)` gives a dict of named scalars for the history.
     """
 

@@ -14,6 +14,7 @@ from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.protocols import Evolver, IndexOperator, index_operators, recall, refresh
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
 from mtevo_jax.engine.migration import Migrating, random_peer
+from mtevo_jax.engine.seeding import seeded
 from mtevo_jax.inputs.errors import InputError
 
 
@@ -29,6 +30,9 @@ class Archipelago:
 
     def init(self, key: Key[Array, ""]) -> list[Any]:
         return self._each("init", self._keys(key))
+
+    def start_from(self, state: list[Any], genomes: Genomes) -> list[Any]:
+        return self._each(partial(seeded, seeds=genomes), state)
 
     def population(self, state: list[Any]) -> Population:
         return _joined(self._each("population", state))

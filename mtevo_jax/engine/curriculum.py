@@ -10,11 +10,14 @@ from jaxtyping import Array, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import program
-from mtevo_jax.core.population import Population
+from mtevo_jax.core.population import Genomes, Population
 from mtevo_jax.core.protocols import Evolver, Problem, make_room
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
+from mtevo_jax.engine.cycles import Cycle
 from mtevo_jax.engine.indices import check_indices
+from mtevo_jax.engine.seeding import as_seeds, seeded
 from mtevo_jax.engine.stage import Record, StageState, advance, begin_stage
+from mtevo_jax.inputs.errors import InputError
 
 LONGEST_CHUNK = 1000  # generations
 
@@ -24,14 +27,32 @@ class Stage:
     """One stage of a curriculum: a problem, and how long to train on it.
 
     Attributes:
-        problem: The `Problem` that scores the genomes.
+        problem: The `Problem` that scores the genomes, or a list of problems that take turns.
         generations: The number of generations to breed, after generation 0 is scored.
         until: The stage ends early once the champion's fitness reaches this.
+        every: The generations in each turn of such a list. A turn begins as a stage does, by
+            scoring the population afresh, and the champion is that of the last turn. Only the part
+            scores that all the problems have are kept. It cannot go with `until`.
     """
 
-    problem: Problem
+    problem: Any
     generations: int = static()
     until: ScalarLike | None = None
+    every: int | None = static(default=None)
+
+    def __post_init__(self) -> None:
+        takes_turns = type(self.problem) in (list, tuple)
+        if takes_turns != (self.every is not None):
+            raise InputError("a stage takes `every` with a list of problems, and only then.")
+        if self.every is not None and (self.every < 1 or len(self.problem) < 2):
+            raise InputError("a cycle needs two problems or more, and `every` of 1 or more.")
+        if takes_turns and self.until is not None:
+            raise InputError("a stage whose problems take turns cannot end early; leave out until.")
+
+
+def problem_of(stage: Stage) -> Problem:
+    """The one problem that scores all its generations."""
+    return stage.problem if stage.every is None else Cycle(list(stage.problem), stage.every)
 
 
 @pytree
@@ -60,8 +81,9 @@ def stage_key(key: Key[Array, ""], stage: int | Array) -> Key[Array, ""]:
     return jax.random.fold_in(key, stage + 1)
 
 
-def first_state(key: Key[Array, ""], evolver: Evolver) -> Any:
-    return evolver.init(jax.random.fold_in(key, 0))
+def first_state(key: Key[Array, ""], evolver: Evolver, seeds: Genomes = None) -> Any:
+    state = evolver.init(jax.random.fold_in(key, 0))
+    return state if seeds is None else seeded(evolver, state, seeds)
 
 
 def advance_chunk(*arguments: Any) -> tuple[StageState, Record]:
@@ -70,7 +92,9 @@ def advance_chunk(*arguments: Any) -> tuple[StageState, Record]:
     return advance(key, evolver, problem, state, generations, LONGEST_CHUNK, until)
 
 
-def evolve(key: Array, evolver: Evolver, stages: Sequence[Stage]) -> list[StageResult]:
+def evolve(
+    key: Array, evolver: Evolver, stages: Sequence[Stage], start_from: Any = None
+) -> list[StageResult]:
     """Evolve one population through a curriculum of stages.
 
     Each stage scores the population that the last one left, and then repeats ask, evaluate and tell
@@ -84,9 +108,16 @@ def evolve(key: Array, evolver: Evolver, stages: Sequence[Stage]) -> list[StageR
         key: A JAX random key, which decides the whole run.
         evolver: The `Evolver` that breeds the genomes.
         stages: The stages, in order. Each one's problem must take the evolver's genomes.
+        start_from: Known solutions, which take the first places of the first population: one
+            genome, what `load_network` gives, a list of those, or a population's genomes. An
+            evolution strategy takes the first as its mean. If the first problem is `Decoded` by
+            one of our decoders, networks are turned into its vectors.
 
     Returns:
         A `StageResult` for each stage.
+
+    Raises:
+        InputError: A solution in `start_from` does not fit the evolver.
 
     Examples:
         >>> import mtevo_jax as mt
@@ -106,13 +137,15 @@ def evolve(key: Array, evolver: Evolver, stages: Sequence[Stage]) -> list[StageR
         ((21,), True)
     """
     key = draws.typed(key)
-    leaves = jax.tree.leaves((jax.random.fold_in(key, 0), evolver, stages))
+    problems = [problem_of(stage) for stage in stages]
+    seeds = as_seeds(start_from, evolver, next(iter(problems), None))
+    leaves = jax.tree.leaves((jax.random.fold_in(key, 0), evolver, stages, seeds))
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
     start, begin = (first_state, begin_stage) if traced else (_first_state, _begin_stage)
-    evolver_state, results = start(key, evolver), []
-    for number, stage in enumerate(stages):
-        parts, length = (stage_key(key, number), evolver, stage.problem), stage.generations
-        check_indices(evolver, stage.problem)
+    evolver_state, results = start(key, evolver, seeds), []
+    for number, (stage, problem) in enumerate(zip(stages, problems, strict=True)):
+        parts, length = (stage_key(key, number), evolver, problem), stage.generations
+        check_indices(evolver, problem)
         state, first = begin(*parts, evolver_state)
         if traced:
             state, later = advance(*parts, state, length, length, stage.until)

@@ -25,6 +25,7 @@ from mtevo_jax.core.protocols import (
     refresh,
 )
 from mtevo_jax.core.pytree import pytree, static, take
+from mtevo_jax.engine.seeding import seeded
 from mtevo_jax.inputs.blame import result_of
 
 T = TypeVar("T")
@@ -129,6 +130,9 @@ class Migrating:
 
     def init(self, key: Key[Array, ""]) -> Any:
         return self.evolver.init(key)
+
+    def start_from(self, state: Any, genomes: Genomes) -> Any:
+        return seeded(self.evolver, state, genomes)
 
     def population(self, state: Any) -> Population:
         return self.evolver.population(state)

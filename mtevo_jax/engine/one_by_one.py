@@ -18,6 +18,7 @@ from mtevo_jax.core.protocols import (
     refresh,
 )
 from mtevo_jax.core.pytree import pytree
+from mtevo_jax.engine.seeding import seeded
 
 T = TypeVar("T")
 
@@ -34,6 +35,9 @@ class OneByOne:
 
     def init(self, key: Key[Array, ""]) -> Any:
         return _alone(lambda one, key: one.init(key), self.plain, key)
+
+    def start_from(self, state: Any, genomes: Genomes) -> Any:
+        return _alone(seeded, self.plain, state, genomes)
 
     def population(self, state: Any) -> Population:
         return self.plain.population(state)

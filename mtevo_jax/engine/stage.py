@@ -1,5 +1,6 @@
 """One stage of evolution on one problem: its beginning, a generation, and many generations."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int32, Key, ScalarLike
 
+from mtevo_jax.core.compilation import in_types_of
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.protocols import Evolver, Problem, describe, recall
 from mtevo_jax.core.pytree import choose, pytree, take
 from mtevo_jax.core.sums import at_least_32_bits, ordered_mean
+from mtevo_jax.engine.cycles import Cycle
 from mtevo_jax.engine.noise import with_fresh_scores
 from mtevo_jax.kernel.fusing import fuse_on_cpu
 
@@ -79,9 +82,29 @@ def step(
     key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState
 ) -> tuple[StageState, Record]:
     """One generation. `key` is the stage's; the generation's own is derived from its number."""
+    if isinstance(problem, Cycle):
+        problem, state = _in_its_turn(key, evolver, problem, state)
     proposal = propose(key, evolver, problem, state)
     evaluated = problem.evaluate(proposal.evaluate_key, proposal.genomes, state.problem)
     return settle(evolver, problem, state, proposal, *evaluated)
+
+
+def _in_its_turn(
+    key: Key[Array, ""], evolver: Evolver, cycle: Cycle, state: StageState
+) -> tuple[Cycle, StageState]:
+    """The next generation's problem and state. A new turn begins just as a new stage does."""
+    problem, switches = cycle.after(state.generation)
+
+    def begin(state: StageState) -> StageState:
+        begun, _ = begin_stage(turn_key(key, state.generation), evolver, problem, state.evolver)
+        return in_types_of(state, dataclasses.replace(begun, generation=state.generation))
+
+    return problem, lax.cond(switches, begin, lambda state: state, state)
+
+
+def turn_key(key: Key[Array, ""], generation: int | Int32[Array, ""]) -> Key[Array, ""]:
+    """For the turn that begins after that generation. No generation has so high a number."""
+    return jax.random.fold_in(key, generation + 2**30)
 
 
 def propose(key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState) -> Proposal:

@@ -9,10 +9,13 @@ from jaxtyping import Array, ArrayLike
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.protocols import Evolver, Problem
+from mtevo_jax.engine.seeding import as_seeds, seeded
 from mtevo_jax.engine.stage import begin_stage
 
 
-def init(key: Array, evolver: Evolver, problem: Problem | None = None) -> Any:
+def init(
+    key: Array, evolver: Evolver, problem: Problem | None = None, start_from: Any = None
+) -> Any:
     """Start a loop of your own, which then calls `ask` and `tell` in each generation.
 
     Args:
@@ -20,12 +23,15 @@ def init(key: Array, evolver: Evolver, problem: Problem | None = None) -> Any:
         evolver: The `Evolver` that breeds the genomes.
         problem: A `Problem` on which to score the first population. The state then keeps that
             problem's part scores. Without one, the population starts unscored.
+        start_from: Known solutions for the first population, as `evolve` takes them.
 
     Returns:
         The evolver's first state.
     """
     init_key, score_key = draws.split(draws.typed(key), 2)
     state = evolver.init(init_key)
+    if (seeds := as_seeds(start_from, evolver, problem)) is not None:
+        state = seeded(evolver, state, seeds)
     if problem is not None:
         state = begin_stage(score_key, evolver, problem, state)[0].evolver
     # The state keeps its types from here on, so it must hold the widest scores that it can be told.

@@ -29,6 +29,10 @@ class CustomEvolver(Algorithm):
     def population(self) -> int:
         return 32
 
+    @property
+    def takes_objectives(self) -> bool:
+        return True
+
     def check(self, common: CommonSettings, network: Encoding) -> None:
         if common.robots > 1:
             raise ValueError("robots cannot split your own evolver's population; use islands")

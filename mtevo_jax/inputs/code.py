@@ -77,6 +77,11 @@ class Code(Model):
         """The same code, with those settings added or replaced."""
         return self.model_copy(update=settings) if settings else self
 
+    def without_settings(self) -> "Code":
+        bare = Code(code=self.code)
+        bare.link_to(self)
+        return bare
+
     def takes(self, name: str) -> bool:
         """Whether it is a class or a function with a parameter of that name."""
         return callable(made := self.load()) and name in _parameters(made)

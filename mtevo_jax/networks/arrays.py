@@ -13,7 +13,7 @@ from mtevo_jax.core.compilation import in_types_of, widened
 from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.pytree import pytree, static, take
 from mtevo_jax.inputs.blame import named_with_line, result_of
-from mtevo_jax.inputs.errors import ConformanceError
+from mtevo_jax.inputs.errors import ConformanceError, InputError
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]  # each array's name and shape
 
@@ -89,6 +89,33 @@ class ArrayDecoder:
         if hasattr(self.rule, "express"):
             arrays = jax.vmap(lambda own: result_of(self.rule.express, own))(arrays)
         return ArrayNetworks(arrays, self.rule, self.inputs, self.outputs)
+
+    def encode(self, network: Any) -> Float32[np.ndarray, " size"]:
+        """On the host: the vector that stands for one network."""
+        if not isinstance(network, ArrayNetworks) or type(network.rule) is not type(self.rule):
+            raise InputError("it is another kind of network than the one that is evolved.")
+        shapes = {name: array.shape for name, array in network.arrays.items()}
+        if shapes != dict(self.shapes):
+            found = ", ".join(f"{name} {shape}" for name, shape in sorted(shapes.items()))
+            wanted = ", ".join(f"{name} {shape}" for name, shape in sorted(self.shapes))
+            raise InputError(f"its arrays are {found}, but those of the evolved are {wanted}.")
+        if vars(network.rule) != vars(self.rule):
+            raise InputError(
+                f"it has {_listed(network.rule)}, but the evolved have {_listed(self.rule)}."
+            )
+        genes = network.arrays
+        if hasattr(self.rule, "express"):
+            if not hasattr(self.rule, "genes"):
+                raise InputError(
+                    f"{type(self.rule).__name__} has `express`, so it needs a method "
+                    "genes(arrays) that undoes it."
+                )
+            genes = result_of(self.rule.genes, genes)
+        return np.concatenate([np.ravel(genes[name]) for name, _ in self.shapes], dtype=np.float32)
+
+
+def _listed(rule: Any) -> str:
+    return ", ".join(f"{key} = {value}" for key, value in vars(rule).items())
 
 
 def logistic(values: Float32[Array, "*shape"]) -> Float32[Array, "*shape"]:

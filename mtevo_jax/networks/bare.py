@@ -58,3 +58,9 @@ class Bare(Encoding):
         return jax.tree.map_with_path(
             lambda path, leaf: np.array(data["arrays"][path_name(path)], leaf.dtype), like
         )
+
+    def read_seed(self, data: dict[str, Any], like: Any) -> Any:
+        try:
+            return self.read(data, like)
+        except (KeyError, TypeError, ValueError):
+            raise InputError("its arrays are not those of the evolver's genomes.") from None

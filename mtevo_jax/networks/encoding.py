@@ -10,7 +10,9 @@ import pydantic_core
 
 from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import Model
+from mtevo_jax.inputs.validation import validate
 from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.networks.ports import Ports
 
@@ -60,6 +62,10 @@ class Encoding(Model):
         """Whether those genomes are networks of this kind already."""
         return False
 
+    def loses_links(self, is_grown: bool) -> bool:
+        """Whether its number of links can change, under an evolver that grows it or not."""
+        return False
+
     def footprint(self, ports: Ports, grown_nodes: float) -> Footprint:
         """Of one network, to which the evolver is expected to add that many nodes."""
         genes = self.length(ports)
@@ -74,7 +80,17 @@ class Encoding(Model):
 
     def read(self, data: dict[str, Any], like: Any) -> Any:
         """A network from its file's keys. `like` is another network of the same run."""
+        return self._file_of(data).genome()
+
+    def read_seed(self, data: dict[str, Any], like: Any) -> Any:
+        """A network from elsewhere. `like` has the shapes of a population of the evolver's."""
+        if (network := self._file_of(data)).updates != self.updates:
+            raise InputError(
+                f"it has updates_per_step = {network.updates}, but the condition {self.updates}."
+            )
+        return network.genome()
+
+    def _file_of(self, data: dict[str, Any]) -> NetworkFile:
         assert self.file is not None
         own = {key: value for key, value in data.items() if key in self.file.model_fields}
-        code = next(iter(self.own_code), None)
-        return self.file.model_validate(own).with_code(code).genome()
+        return validate(self.file, own, "its file").with_code(next(iter(self.own_code), None))

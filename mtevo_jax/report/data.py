@@ -16,9 +16,10 @@ from mtevo_jax.networks.files import NetworkFile, SavedNetwork, WorldRules
 from mtevo_jax.report.document import Section
 from mtevo_jax.report.scores import INVALID, ranking
 from mtevo_jax.results.analyses import load_analysis
-from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder
+from mtevo_jax.results.lengths import stopped_runs
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.results.table import read_runs
+from mtevo_jax.results.table import read_runs, with_lengths
 from mtevo_jax.study.parts import TASK, Scoring
 from mtevo_jax.study.study import Study
 
@@ -66,6 +67,9 @@ class ReportData:
     def read(cls, folder: ResultsFolder, study: Study, paper: Paper | None = None) -> Self:
         names = [condition.name for condition in study.conditions]
         runs = read_runs(folder, names, study.world_type.scores, study.more_scores)
+        # A run that is still to be carried on is not yet one of this study's.
+        if stopped := stopped_runs(folder, Manifest.load(folder.manifest_path)):
+            runs = runs[with_lengths(runs, stopped)[STOPPED_AT].isna()].reset_index(drop=True)
         return cls(folder, study, runs, paper)
 
     def scoring(self, condition: Any, measure: str) -> Scoring:

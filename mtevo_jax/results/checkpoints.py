@@ -67,6 +67,11 @@ class Checkpoint:
         except Exception:  # zipfile answers damage with errors of many kinds
             return None
 
+    @property
+    def file_name(self) -> str:
+        batch = hashlib.sha256(json.dumps(self.runs).encode()).hexdigest()[:12]
+        return f"{batch}.{self.position.stage}.{self.position.generation:08d}.zip"
+
     def arrays(self, runs: Sequence[RunName]) -> dict[str, np.ndarray]:
         """With the rows of these runs, which are of one shape."""
         with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
@@ -94,11 +99,18 @@ class Saved:
     path: Path
     position: Position
 
+    def load(self, parts: Sequence[Sequence[RunName]]) -> Checkpoint | None:
+        """A checkpoint that has those runs, which are grouped by their shape."""
+        return Checkpoint.load(self.path)
+
 
 class Checkpoints:
     """A folder's checkpoints. One is deleted when no unfinished run could need it."""
 
-    def __init__(self, folder: Path, finished: Container[RunName]) -> None:
+    def __init__(
+        self, folder: Path, finished: Container[RunName], ends: Mapping[str, Position] | None = None
+    ) -> None:
+        """One that lies past its condition's end is of a longer study, and is left for that."""
         self._folder = folder
         self._kept: dict[RunName, list[Saved]] = {}
         self._users: Counter[Path] = Counter()
@@ -110,15 +122,17 @@ class Checkpoints:
             else:
                 self.damaged.append(path)
         for saved, runs in sorted(found, key=lambda pair: pair[0].position):
-            self._keep(saved, [run for run in runs if run not in finished])
+            within = [
+                run for run in runs if saved.position <= (ends or {}).get(run[0], saved.position)
+            ]
+            self._users[saved.path] += len(runs) - len(within)
+            self._keep(saved, [run for run in within if run not in finished])
 
     def furthest(self) -> dict[RunName, Saved]:
         return {run: kept[-1] for run, kept in self._kept.items() if kept}
 
     def save(self, checkpoint: Checkpoint) -> None:
-        batch = hashlib.sha256(json.dumps(checkpoint.runs).encode()).hexdigest()[:12]
-        stage, generation = checkpoint.position
-        path = self._folder / f"{batch}.{stage}.{generation:08d}.zip"
+        path = self._folder / checkpoint.file_name
         write_whole(path, checkpoint.content)
         self._delete(self._keep(Saved(path, checkpoint.position), checkpoint.runs))
 

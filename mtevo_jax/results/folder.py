@@ -4,13 +4,14 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import pyarrow
+import pyarrow.parquet
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.access import check_writable, names_in, read_if_present, reading
@@ -19,13 +20,14 @@ from mtevo_jax.results.integrity import StoredFile, checksum, scenario_name
 from mtevo_jax.results.locking import locked
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.names import cell_text, file_name
-from mtevo_jax.results.records import HISTORY, RunRecord
+from mtevo_jax.results.records import HISTORY, VALIDATION, RunRecord
 from mtevo_jax.results.run import FinishedRun, RunName
 from mtevo_jax.results.writing import write_all, write_whole
 
 Row = dict[str, Any]
 
-RUN_FOLDERS = ("runs", "history", "scenarios", "checkpoints")
+RUN_FOLDERS = ("runs", "history", "validation", "scenarios", "checkpoints", "states")
+STOPPED_AT = "stopped_at"  # in the row of a run that is still to be carried on, its length
 REPORT_FOLDERS = ("analyses", "figures", "tables")
 
 
@@ -51,6 +53,10 @@ class ResultsFolder:
     def checkpoints_path(self) -> Path:
         return self.path / "checkpoints"
 
+    @property
+    def states_path(self) -> Path:
+        return self.path / "states"
+
     def analysis_path(self, kind: str, subject: str, replicate: int | None = None) -> Path:
         number = "" if replicate is None else f".{replicate:03d}"
         return self.path / "analyses" / kind / f"{file_name(subject)}{number}.json"
@@ -75,6 +81,15 @@ class ResultsFolder:
         if (table := parse_history(content, columns)) is None:
             raise self._note_lost(self.path / name)
         return table
+
+    def validation(self, condition: str, replicate: int) -> pyarrow.Table:
+        """A run's scores along its way, if they are as the run wrote them."""
+        name = _history_name(condition, replicate, VALIDATION)
+        content = self._read(self._stored(name, VALIDATION, self.record(condition, replicate)))
+        try:
+            return pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
+        except (pyarrow.ArrowException, OSError):
+            raise self._note_lost(self.path / name) from None
 
     def run_path(self, condition: str, replicate: int) -> Path:
         return self.path / _run_home(condition, replicate)
@@ -117,8 +132,8 @@ class ResultsFolder:
         return locked(self.path)
 
     def add(self, runs: Sequence[FinishedRun], made_with: dict[str, str]) -> dict[RunName, Row]:
-        """Store some runs. Their `run.json` files go last, and mark them as finished."""
-        contents: dict[Path, bytes] = {}
+        """Store some runs. A run's `run.json` goes last, and marks it as finished."""
+        contents: dict[Path, bytes | str] = {}
         scenarios: dict[str, tuple[str, int]] = {}  # the name and size of each text's file
         for text in dict.fromkeys(text for run in runs for text in run.outcome.scenarios.values()):
             name = scenario_name(content := text.encode())
@@ -126,7 +141,7 @@ class ResultsFolder:
             if read_if_present(path := self.path / name) != content:
                 contents[path] = content
 
-        marks, rows = {}, {}
+        rows = {}
         for run in runs:
             home, files, sizes, checksums = _run_home(run.condition, run.replicate), {}, {}, {}
             for column, text in run.outcome.networks.items():
@@ -135,20 +150,26 @@ class ResultsFolder:
                 sizes[column], checksums[column] = len(content), checksum(content)
             for column, text in run.outcome.scenarios.items():
                 files[column], sizes[column] = scenarios[text]
-            contents[self.history_path(run.condition, run.replicate)] = content = history_file(run)
-            sizes[HISTORY], checksums[HISTORY] = len(content), checksum(content)
-
+            for key, columns in {HISTORY: run.history, VALIDATION: run.validation}.items():
+                if columns is not None:
+                    name = _history_name(run.condition, run.replicate, key)
+                    contents[self.path / name] = content = history_file(run, columns)
+                    sizes[key], checksums[key] = len(content), checksum(content)
             scores = {
                 column: score if score is not None and math.isfinite(score) else None
                 for column, score in run.outcome.scores.items()
             }
             record = RunRecord(
-                scores=scores, files=files, made_with=made_with, sizes=sizes, checksums=checksums
+                scores=scores,
+                files=files,
+                made_with=made_with,
+                sizes=sizes,
+                checksums=checksums,
+                generations=run.generations,
             )
-            marks[self.path / f"{home}/run.json"] = record.to_json()
+            contents[self.path / f"{home}/run.json"] = record.to_json()
             rows[run.condition, run.replicate] = _row(run.condition, run.replicate, record)
         write_all(contents)
-        write_all(marks)
         return rows
 
     def runs_begun(self, conditions: Iterable[str]) -> Iterator[RunName]:
@@ -173,9 +194,17 @@ class ResultsFolder:
         """None for a run that never finished, or has a file that is missing or cut short."""
         if (record := self.record(condition, replicate)) is None:
             return None
-        names = record.files | {HISTORY: _history_name(condition, replicate)}
+        tables = [HISTORY, *([VALIDATION] if VALIDATION in record.sizes else [])]
+        names = record.files | {key: _history_name(condition, replicate, key) for key in tables}
         is_whole = all(self._stored(name, key, record).looks_whole() for key, name in names.items())
         return _row(condition, replicate, record) if is_whole else None
+
+    def drop_analyses(self, runs: Iterable[RunName]) -> None:
+        """Those of champions that are about to be replaced."""
+        kinds = names_in(self.path / "analyses")
+        for run, kind in product(runs, kinds):
+            with suppress(NotADirectoryError):
+                self.analysis_path(kind, *run).unlink(missing_ok=True)
 
     def write_table(self, rows: list[Row]) -> None:
         rows = sorted(rows, key=lambda row: (row["condition"], row["replicate"]))
@@ -219,8 +248,8 @@ def _row(condition: str, replicate: int, record: RunRecord) -> Row:
     return {"condition": condition, "replicate": replicate, **record.scores, **record.files}
 
 
-def _history_name(condition: str, replicate: int) -> str:
-    return f"history/{file_name(condition)}.{replicate:03d}.parquet"
+def _history_name(condition: str, replicate: int, kind: str = HISTORY) -> str:
+    return f"{kind}/{file_name(condition)}.{replicate:03d}.parquet"
 
 
 def _run_home(condition: str, replicate: int) -> str:

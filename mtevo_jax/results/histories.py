@@ -12,10 +12,11 @@ from mtevo_jax.results.run import FinishedRun
 FEW_ROWS = 100
 
 
-def history_file(run: FinishedRun) -> bytes:
-    rows, name = len(run.history["generation"]), run.condition.encode()
+def history_file(run: FinishedRun, columns: dict[str, np.ndarray]) -> bytes:
+    """Those columns, which are its history or its validation along the way."""
+    rows, name = len(columns["generation"]), run.condition.encode()
     ends = np.arange(rows + 1, dtype=np.int32) * len(name)
-    numbers = {"replicate": np.full(rows, run.replicate, np.int32), **run.history}
+    numbers = {"replicate": np.full(rows, run.replicate, np.int32), **columns}
     names = pyarrow.StringArray.from_buffers(rows, *map(pyarrow.py_buffer, (ends, name * rows)))
     table = pyarrow.Table.from_arrays(
         [names, *map(_column, numbers.values())], ["condition", *numbers]

@@ -28,6 +28,7 @@ class Program(BaseModel):
     calls_python: bool = False  # and so does more than the digests cover
     # Of each stage: the genomes that are scored in generation 0, and in each later one.
     evaluations: list[tuple[int, int]] = []
+    state_bytes: int | None = None  # of a run
 
 
 class Manifest(BaseModel):
@@ -38,6 +39,18 @@ class Manifest(BaseModel):
     chosen: dict[str, int] = {}  # the conditions that the second phase follows up, and their ranks
     programs: dict[str, Program] = {}  # by condition
     attachments: dict[str, Any] = {}  # what the study refers to by digest
+    # Of each condition that has been carried on, the length of any run that records none.
+    first_lengths: dict[str, int] = {}
+
+    @property
+    def lengths(self) -> dict[str, int]:
+        """By condition, the generations of its last stage."""
+        try:
+            return {
+                one["name"]: one["stages"][-1]["generations"] for one in self.study["conditions"]
+            }
+        except (LookupError, TypeError):
+            raise InputError("the folder's manifest.json is damaged. Put back a copy.") from None
 
     @classmethod
     def load(cls, path: Path) -> "Manifest":

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from mtevo_jax.results.integrity import SCENARIO_NAME, json_checksum
 
 HISTORY = "history"  # the key of a run's history; any other file's key is its column
+VALIDATION = "validation"  # and of its scores along the way
 
 
 class RunRecord(BaseModel):
@@ -18,6 +19,7 @@ class RunRecord(BaseModel):
     sizes: dict[str, int] = Field(default_factory=dict)
     # A scenario needs none, since it is named by its content.
     checksums: dict[str, str] = Field(default_factory=dict)
+    generations: int | None = None  # that its last stage was asked for, if it recorded them
 
     @classmethod
     def parse(cls, content: bytes, home: str) -> Self | None:
@@ -41,4 +43,5 @@ class RunRecord(BaseModel):
         return pydantic_core.to_json(data, indent=1).decode() + "\n"
 
     def _own_checksum(self) -> str:
-        return json_checksum([self.scores, self.files, self.sizes, self.checksums])
+        length = [] if self.generations is None else [self.generations]
+        return json_checksum([self.scores, self.files, self.sizes, self.checksums, *length])

@@ -5,6 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+# A batch's history is a row of each column for each run. There, a run that had ended its stage
+# while others went on has this for a stage, and a score from along the run has this prefix.
+SKIPPED = -1
+ALONG = "along/"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -21,6 +26,8 @@ class FinishedRun:
     replicate: int
     outcome: Outcome
     history: dict[str, np.ndarray]  # columns, with a row for each generation
+    generations: int | None = None  # that its last stage was asked for
+    validation: dict[str, np.ndarray] | None = None  # with a row for each time along the run
 
 
 RunName = tuple[str, int]  # a condition's name, and a replicate

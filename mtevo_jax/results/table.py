@@ -5,7 +5,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,8 +14,9 @@ import pandas as pd
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.access import read_if_present
-from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder
 from mtevo_jax.results.names import cell_text
+from mtevo_jax.results.run import RunName
 
 KEY = ["condition", "replicate"]
 PART_SCORE = re.compile(r"(train|validation)_(?!.*scenario$)")
@@ -44,11 +45,19 @@ def read_runs(
     if content is not None:
         table = _Table(folder.table_path, content, [*runs.columns, *numeric])
         listed = table.rows(conditions, scores, numeric)
+        if STOPPED_AT in listed:  # such a row's run may have been replaced since it was written
+            listed = listed[listed[STOPPED_AT].isna()].drop(columns=STOPPED_AT)
         runs = _joined(folder, listed, runs) if rows else listed
     runs = runs.assign(**{name: np.nan for name in numeric if name not in runs})
 
     place = runs.condition.map({name: place for place, name in enumerate(conditions)})
     return runs.iloc[np.lexsort((runs.replicate, place))].reset_index(drop=True)
+
+
+def with_lengths(runs: pd.DataFrame, stopped: Mapping[RunName, int]) -> pd.DataFrame:
+    """With a column for the length of each run that is still to be carried on, if any is."""
+    lengths = [stopped.get(run, np.nan) for run in zip(runs.condition, runs.replicate, strict=True)]
+    return runs.assign(**{STOPPED_AT: lengths}) if stopped else runs
 
 
 def _holds_text(column: pd.Series) -> bool:

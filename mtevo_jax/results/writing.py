@@ -18,24 +18,28 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 
 def write_all(contents: Mapping[Path, str | bytes]) -> None:
-    """Several are written before any is synced, so that they share the wait for the disk."""
+    """All are on the disk before the first takes its name, and they take them in their order.
+
+    Several are written before any is synced, so that they share the wait for the disk.
+    """
     for folder in {path.parent for path in contents}:
         with _writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
+    # Hidden, so that a reader of the whole history folder skips one that a crash left behind.
+    drafts = {path: path.with_name(f".{path.name}.draft") for path in contents}
     waiting = iter(contents)
-    while paths := list(islice(waiting, MAX_OPEN_FILES)):
-        # Hidden, so that a reader of the whole history folder skips one that a crash left behind.
-        drafts = [path.with_name(f".{path.name}.draft") for path in paths]
-        try:
+    try:
+        while paths := list(islice(waiting, MAX_OPEN_FILES)):
             with _writing(paths[0]):
-                _write_synced(drafts, [contents[path] for path in paths])
-                for draft, path in zip(drafts, paths, strict=True):
-                    draft.replace(path)
-        except BaseException:
-            for draft in drafts:
-                with suppress(OSError):
-                    draft.unlink()
-            raise
+                _write_synced([drafts[path] for path in paths], [contents[path] for path in paths])
+        with _writing(next(iter(contents), Path())):
+            for path, draft in drafts.items():
+                draft.replace(path)
+    except BaseException:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+        raise
 
 
 def _write_synced(paths: list[Path], contents: list[str | bytes]) -> None:

@@ -95,7 +95,10 @@ def make_groups(wanted: Sequence[Runs], device: Device, workers: int = 1) -> lis
     for cost, runs in sorted(costed, key=lambda member: -member[0]):
         lengths = tuple(stage.generations for stage in runs.condition.stages)
         alone = runs.condition.name if runs.condition.is_opaque else None
-        alike.setdefault((runs.condition.programs, (lengths, alone)), []).append((cost, runs))
+        pauses = runs.condition.common.validate_every
+        alike.setdefault((runs.condition.programs, (lengths, pauses, alone)), []).append(
+            (cost, runs)
+        )
 
     # With few runs, narrower batches give every worker some.
     share, groups = -(-sum(len(runs.replicates) for runs in wanted) // workers), []

@@ -11,12 +11,14 @@ from pydantic import BaseModel
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, OtherResults
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.names import file_name
 from mtevo_jax.runner.identity import check_code
 from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.workers import Backend
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.reading import read_stored
+from mtevo_jax.study.seeds import Seeds
 from mtevo_jax.study.study import Study
 
 ABSENT = object()
@@ -24,10 +26,12 @@ ABSENT = object()
 CATALOGUES = {"tasks", "mixes"}
 
 
-def combine(study: Study, folder: ResultsFolder) -> Study:
+def combine(study: Study, folder: ResultsFolder, *, lengthened: bool = True) -> Study:
     """The study with the folder's own conditions and replicates added; for a new folder, itself.
 
-    It may add runs to a folder, but never stand in for runs that were made another way.
+    It may add runs to a folder, but never stand in for runs that were made another way. It may
+    lengthen their last stages, which gives what a longer study would have given from the start.
+    Unless it is `lengthened`, the result keeps the folder's lengths.
     """
     try:
         manifest = folder.manifest()
@@ -40,9 +44,14 @@ def combine(study: Study, folder: ResultsFolder) -> Study:
     _refuse_differences(folder, {key: manifest.study.get(key) for key in names}, names)
     stored = read_stored(study.catalogue, manifest, str(folder.manifest_path))
     old, new = ({c.name: c for c in one.conditions} for one in (stored, study))
-    free = {"replicates": None}
+    longer = [name for name in new if name in old and new[name].last_length > old[name].last_length]
+    if longer:
+        _check_can_carry_on(folder, manifest, study, {name: old[name] for name in longer})
+    # A condition's stages say how long it is, whatever the default that they were given.
+    free = dict.fromkeys(["replicates", *(["generations"] if old.keys() & new.keys() else [])])
     there, here = (dict(one) | free for one in (stored, study))
-    there["conditions"], here["conditions"] = _in_both(old, new)
+    as_long = new | {name: new[name].with_last_length(old[name].last_length) for name in longer}
+    there["conditions"], here["conditions"] = _in_both(old, as_long)
     # A table that only one of them has, or has for another kind of network, is no difference.
     alike = [
         key
@@ -56,8 +65,46 @@ def combine(study: Study, folder: ResultsFolder) -> Study:
     return stored.replaced(
         f"this study, added to {folder.path}",
         replicates=max(stored.replicates, study.replicates),
-        conditions=list((old | new).values()),
+        generations=(study if longer and lengthened else stored).generations,
+        conditions=list((old | new | ({} if lengthened else {n: old[n] for n in longer})).values()),
     ).read_with(study.catalogue, study.defaults | stored.defaults)
+
+
+def lengthened_by(study: Study, manifest: Manifest | None) -> dict[str, int]:
+    """The folder's conditions that the study lengthens, each with its new length."""
+    stored = manifest.lengths if manifest else {}
+    asked = {condition.name: condition.last_length for condition in study.conditions}
+    return {name: length for name, length in asked.items() if length > stored.get(name, length)}
+
+
+def _check_can_carry_on(
+    folder: ResultsFolder, manifest: Manifest, study: Study, shorter: dict[str, Condition]
+) -> None:
+    """`shorter` are the folder's conditions that the study would lengthen."""
+    asked = {condition.name: condition for condition in study.conditions}
+    for name, stored in shorter.items():
+        pairs = zip(stored.stages[:-1], asked[name].stages[:-1], strict=False)
+        for number, (there, here) in enumerate(pairs):
+            if there.generations != here.generations:
+                raise InputError(
+                    f"{folder.path} cannot be carried on: stage {number} of {name} had "
+                    f"{there.generations:,} generations, and would have {here.generations:,}, so "
+                    "every later generation would differ. Only a last stage can be lengthened. "
+                    "Give the others their own generations in a study file, or choose another "
+                    "folder with --out."
+                )
+    if manifest.chosen:
+        raise InputError(
+            f"{folder.path} cannot be carried on: its second phase was chosen from the shorter "
+            "runs, and longer ones might choose otherwise. Choose another folder with --out."
+        )
+    if (
+        needed := 1 + max((n for _, n in folder.runs_begun(shorter)), default=0)
+    ) > study.replicates:
+        raise InputError(
+            f"{folder.path} has {needed} replicates, and they are carried on together so that they "
+            f"stay comparable. Give --replicates {needed}, or choose another folder with --out."
+        )
 
 
 def default_folder(study: Study, parent: Path, backend: Backend | None = None) -> ResultsFolder:
@@ -73,8 +120,11 @@ def default_folder(study: Study, parent: Path, backend: Backend | None = None) -
 
 def _may_use(study: Study, folder: ResultsFolder, backend: Backend) -> bool:
     try:
-        combine(study, folder)
+        whole = combine(study, folder)
     except InputError:
+        return False
+    # Longer runs replace the shorter, which only a folder that is named may have done to it.
+    if whole is not study and lengthened_by(study, Manifest.load(folder.manifest_path)):
         return False
     try:
         if folder.manifest_path.exists():
@@ -95,8 +145,12 @@ def _differences(stored: Any, asked: Any, place: str) -> Iterator[str]:
     if isinstance(stored, Code) and isinstance(asked, Code):
         # Its name may change. What it computes is compared apart.
         yield from _differences(stored.settings, asked.settings, place)
+    elif isinstance(stored, Seeds) and isinstance(asked, Seeds):
+        if not asked.gives_the_same_as(stored):
+            yield f"{place} had other networks there"
     elif isinstance(stored, Condition) and isinstance(asked, Condition):
         there, here = stored.settings(), asked.settings()
+        there["generations"] = here["generations"]
         for key in there.keys() & CATALOGUES:
             there[key], here[key] = _in_both(there[key], here[key])
         # First, since the other settings of another evolver or network differ too.
@@ -123,4 +177,6 @@ def _in_both(one: dict[str, Any], other: dict[str, Any]) -> tuple[dict[str, Any]
 def _shown(value: Any) -> str:
     if value is ABSENT:
         return "not set"
+    if isinstance(value, Seeds):
+        return value.label
     return value.code if isinstance(value, Code) else reprlib.repr(value)

@@ -6,12 +6,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.run import START, Position
 from mtevo_jax.runner.batches import Group, make_groups
 from mtevo_jax.runner.devices import WORKER_BYTES, Device
-from mtevo_jax.runner.schedule import check_can_run, finished_rows, missing_runs
+from mtevo_jax.runner.preflight import each_program, preflight
+from mtevo_jax.runner.schedule import Holdings, check_can_run
 from mtevo_jax.runner.workers import Backend
 from mtevo_jax.study.study import Study
 
@@ -34,6 +34,8 @@ class Forecast:
     widest_batch: int
     bytes: int
     seconds: float
+    state_bytes: int  # of the last states of the runs that are left, before they are compressed
+    notes: list[str]
 
 
 class _Load(NamedTuple):
@@ -54,10 +56,12 @@ def forecast(
     chosen = list(manifest.chosen) if manifest else []
     later = study.later_conditions(chosen or study.placeholders()) if second_phase else []
 
-    checkpoints, phases = Checkpoints(folder.checkpoints_path, ()), []
+    phases, notes = [], []
     for conditions in (study.conditions, later):
         phase = study.model_copy(update={"conditions": conditions})
-        missing = missing_runs(phase, finished_rows(phase, folder), checkpoints)
+        held = Holdings(phase, phase, folder)
+        missing = held.missing()
+        notes += held.carrying_on(missing)
         loads = [
             _load(group, saved.position if saved else START, device)
             for saved, runs in missing.items()
@@ -85,12 +89,28 @@ def forecast(
         widest_batch=max((group.width for group in groups), default=0),
         bytes=workers * (largest + WORKER_BYTES * (device.platform == "cpu")),
         seconds=sum(_seconds(phase, workers, device) for phase in phases if phase),
+        state_bytes=sum(_state_bytes(study, group) for group in groups),
+        notes=notes,
     )
+
+
+def measure_states(study: Study, backend: Backend) -> None:
+    """Trace a few conditions with foreign code, so that a forecast knows their states' sizes."""
+    some = list(each_program([one for one in study.conditions if one.has_foreign_code]))
+    for condition, program in zip(some, preflight(some, study, backend).values(), strict=True):
+        study.code_memo.state_bytes[condition.programs] = program.state_bytes
+
+
+def _state_bytes(study: Study, group: Group) -> int:
+    if not group.first.is_worth_a_last_state():
+        return 0
+    measured = study.code_memo.state_bytes.get(group.first.programs)
+    return group.size * (measured or group.first.state_bytes())
 
 
 def _load(group: Group, since: Position, device: Device) -> _Load:
     first, batches = group.first, math.ceil(group.size / group.width)
-    hosting = group.size * first.concluding_cost()
+    hosting = group.size * first.concluding_cost() * (1 + first.validations())
     left = first.cost(since) / group.members[0][0]
     if device.platform == "gpu":
         longest = left * max(runs.condition.card_cost(group.width) for _, runs in group.members)

@@ -12,8 +12,9 @@ from mtevo_jax.results.manifest import Manifest, Program
 from mtevo_jax.results.run import RunName
 from mtevo_jax.runner.devices import own_device
 from mtevo_jax.runner.preflight import preflight
+from mtevo_jax.runner.seeds import check_seeds
 from mtevo_jax.runner.workers import Backend, do_all
-from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.condition import Condition, ends_of
 from mtevo_jax.study.reading import read_stored
 from mtevo_jax.study.study import Study
 
@@ -35,6 +36,7 @@ class Replay:
 
 def programs_of_study(study: Study, backend: Backend) -> dict[str, Program]:
     """What its conditions with foreign code compute. A fault raises a `ConformanceError`."""
+    check_seeds(study, backend)
     known = study.code_memo.programs
     own = [condition for condition in study.conditions if condition.has_foreign_code]
     known |= preflight([one for one in own if one.name not in known], study, backend)
@@ -100,7 +102,7 @@ def _runs_begun(
     """By condition and replicate: None for a run that has a folder, or else its checkpoint."""
     finished: dict[RunName, None] = dict.fromkeys(folder.runs_begun(c.name for c in conditions))
     begun: dict[str, dict[int, Saved | None]] = {}
-    saved = Checkpoints(folder.checkpoints_path, ()).furthest()
+    saved = Checkpoints(folder.checkpoints_path, (), ends_of(conditions)).furthest()
     for (name, replicate), checkpoint in (finished | saved).items():
         begun.setdefault(name, {})[replicate] = checkpoint
     return begun

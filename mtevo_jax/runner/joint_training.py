@@ -46,9 +46,8 @@ class JointTraining:
             number, first = number + 1, first - size
         return self._trainings[number].conclude(first)
 
-    def checkpoint(self) -> Checkpoint:
-        parts = [training.arrays() for training in self._trainings]
-        return Checkpoint.pack(self._batch.names, self.position, *parts)
+    def arrays(self) -> list[dict[str, np.ndarray]]:
+        return [part for training in self._trainings for part in training.arrays()]
 
     def restore(self, checkpoint: Checkpoint) -> None:
         for training in self._trainings:

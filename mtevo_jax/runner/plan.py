@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import jax
@@ -17,13 +18,21 @@ from mtevo_jax.core.population import Genomes, Population
 from mtevo_jax.core.protocols import Evolver, Problem
 from mtevo_jax.core.pytree import take
 from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.engine.conformance import first_genomes
 from mtevo_jax.engine.curriculum import Stage
+from mtevo_jax.engine.cycles import Cycle
 from mtevo_jax.engine.decoding import Decoded
+from mtevo_jax.engine.link_cost import LinkCost
+from mtevo_jax.engine.one_by_one import unwrapped
+from mtevo_jax.engine.seeding import as_genome, stacked
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.validation import validate
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.course import Conclusion, Course, Ending
 from mtevo_jax.study.parts import Breeder, Brief
+
+CHAMPIONS_SCORES = ("train", "validation", "retest", "test")  # as their columns begin
 
 
 @dataclass(frozen=True)
@@ -31,12 +40,14 @@ class RunPlan:
     condition: Condition
     course: Course
     breeders: dict[int, Breeder]  # by each stage that starts with a new population
+    replicate: int
 
     @classmethod
     def of(cls, condition: Condition, seed: int, replicate: int) -> "RunPlan":
         course = condition.world.course(condition.workload, seed, replicate)
         # A user's problem may lack the attribute, which the preflight then tells them.
-        is_noisy = any(getattr(one, "deterministic", True) is False for one in course.problems)
+        every = chain.from_iterable(course.problems)
+        is_noisy = any(getattr(one, "deterministic", True) is False for one in every)
         own_seed = named_seed(seed, "evolver", replicate)
         breeders = {
             stage: condition.algorithm.build(
@@ -44,7 +55,7 @@ class RunPlan:
             )
             for stage, ports in course.ports.items()
         }
-        return cls(condition, course, breeders)
+        return cls(condition, course, breeders, replicate)
 
     @property
     def evolvers(self) -> list[Evolver]:
@@ -54,11 +65,35 @@ class RunPlan:
     @cached_property
     def stages(self) -> list[Stage]:
         """Their problems take the evolver's own genomes."""
-        pairs = zip(self.course.problems, self.condition.stages, strict=True)
-        return [
-            Stage(self._for_genomes(problem, number), stage.generations, stage.until)
-            for number, (problem, stage) in enumerate(pairs)
-        ]
+        stages = []
+        for number, stage in enumerate(self.condition.stages):
+            problems = [self._for_genomes(one, number) for one in self.network_problems(number)]
+            problem = Cycle(problems, stage.every) if stage.every else problems[0]
+            stages.append(Stage(problem, stage.generations, stage.until))
+        return stages
+
+    def network_problems(self, stage: int) -> list[Problem]:
+        """One for each of that stage's tasks, which takes networks and charges for their links."""
+        links, problems = self.condition.common.links, self.course.problems[stage]
+        return [LinkCost(one, links.penalty) for one in problems] if links.parts else problems
+
+    @cached_property
+    def seeds(self) -> Genomes:
+        """The genomes that its first population begins with, or None."""
+        if (given := self.condition.common.start_from) is None:
+            return None
+        evolver, decode = self.breeders[0]
+        like, genomes = first_genomes(unwrapped(evolver)), []
+        for name, data in given.of_replicate(self.replicate):
+            try:
+                genomes.append(
+                    as_genome(self.condition.network.read_seed(data, like), like, decode)
+                )
+            except InputError as error:
+                raise InputError(
+                    f"{self.condition.name} cannot start from {name}: {error}"
+                ) from None
+        return stacked(genomes)
 
     @property
     def held_out(self) -> list[Problem]:
@@ -93,6 +128,11 @@ class RunPlan:
 
         return Conclusion(judged.calls, outcome)
 
+    def validate(self, champion: Population, stage: int) -> Conclusion:
+        """How a champion of that stage would be scored, if the run ended with it."""
+        network = Population(self.network(champion.genomes, stage), champion.scores)
+        return judged_alone(self.course, network)
+
     def _breeder(self, stage: int) -> Breeder:
         return self.breeders[max(start for start in self.breeders if start <= stage)]
 
@@ -123,9 +163,26 @@ class RunPlan:
         names = [
             name for name in dict.fromkeys([*self.condition.world.parts, *parts]) if name in parts
         ]
-        reference = self.condition.common.front or dict.fromkeys(names, 0.0)
+        common, reference = self.condition.common, dict.fromkeys(names, 0.0)
+        if common.links.objective:
+            genes = self.condition.network.length(self.course.ports[0])
+            reference = {"performance": 0.0, "minus_links": -float(genes)}
+        reference = common.front or reference
         networks = Population(self._networks(population.genomes, stage), population.scores)
         return front_of(networks, reference, partial(self._file_data, stage=stage))
+
+
+def judged_alone(course: Course, champion: Population) -> Conclusion:
+    """Its outcome has just the scores that depend on that network, and not on the run's history."""
+    judged = course.conclude(
+        Ending([champion], dict.fromkeys(("best", "mean"), np.full(1, np.nan)))
+    )
+
+    def outcome(results: dict[str, Any]) -> Outcome:
+        scores = judged.outcome(results).scores
+        return Outcome({k: v for k, v in scores.items() if k.startswith(CHAMPIONS_SCORES)}, {}, {})
+
+    return Conclusion(judged.calls, outcome)
 
 
 def front_of(

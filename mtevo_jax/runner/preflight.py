@@ -64,6 +64,7 @@ def each_program(conditions: Sequence[Condition]) -> Iterator[Condition]:
 def _trace(job: Preflight, platform: str) -> dict[str, Program]:
     own_device(platform)
     from mtevo_jax.engine.conformance import check_shapes
+    from mtevo_jax.engine.cycles import Cycle, each_problem
     from mtevo_jax.engine.one_by_one import unwrapped
     from mtevo_jax.kernel.digests import Digester
     from mtevo_jax.runner.plan import RunPlan
@@ -78,7 +79,10 @@ def _trace(job: Preflight, platform: str) -> dict[str, Program]:
             if number == 0 and job.checks_the_first:
                 evolvers = map(unwrapped, plans[0].evolvers)
                 for evolver, stage in zip(evolvers, plans[0].stages, strict=True):
-                    parts = check_shapes(evolver, stage.problem)
+                    for problem in each_problem(stage.problem):
+                        parts = check_shapes(evolver, problem)
+                    if isinstance(stage.problem, Cycle):
+                        parts = check_shapes(evolver, stage.problem)
                 for problem in plans[0].held_out:
                     check_shapes(evolver, problem, breeding=False)
                 _check_front(condition, parts)

@@ -11,6 +11,7 @@ import jax
 from mtevo_jax.core import draws
 from mtevo_jax.engine.noise import count_evaluations
 from mtevo_jax.engine.one_by_one import unwrapped
+from mtevo_jax.engine.seeding import seeded
 from mtevo_jax.engine.stage import begin_stage, step
 from mtevo_jax.kernel.compiler import source_digest
 from mtevo_jax.kernel.digests import Digester, calls_python
@@ -35,7 +36,13 @@ def program_of(plans: Sequence[RunPlan], digester: Digester) -> Program:
         traced_by=_tracer(),
         x64=jax.config.values["jax_enable_x64"],
         calls_python=calls_python(first.jaxpr),
-        evaluations=list(map(count_evaluations, plans[0].evolvers, plans[0].course.problems)),
+        evaluations=[
+            count_evaluations(evolver, stage.problem)
+            for evolver, stage in zip(plans[0].evolvers, plans[0].stages, strict=True)
+        ],
+        state_bytes=sum(
+            leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(first.out_info[1][-1])
+        ),
     )
 
 
@@ -44,6 +51,7 @@ def _parts(plan: RunPlan) -> dict[str, Any]:
         "evolvers": {stage: unwrapped(one.evolver) for stage, one in plan.breeders.items()},
         "problems": [stage.problem for stage in plan.stages],
         "held_out": list(plan.held_out),
+        "seeds": plan.seeds,
     }
 
 
@@ -60,6 +68,8 @@ def _outline(key: Any, parts: dict[str, Any]) -> tuple[list[Any], list[Any]]:
         if number in parts["evolvers"]:
             evolver = parts["evolvers"][number]
             evolver_state = evolver.init(key)
+            if parts["seeds"] is not None:
+                evolver_state = seeded(evolver, evolver_state, parts["seeds"])
         state, first = _begin_stage(key, evolver, problem, evolver_state)
         state, later = _step(key, evolver, problem, state)
         records += [first, later]

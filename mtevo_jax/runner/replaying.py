@@ -22,11 +22,11 @@ from mtevo_jax.engine.one_by_one import unwrapped
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.checkpoints import StoredRun
 from mtevo_jax.runner.batches import Batch
-from mtevo_jax.runner.plan import RunPlan
+from mtevo_jax.runner.plan import RunPlan, judged_alone
 from mtevo_jax.runner.runs_axis import make_calls
 from mtevo_jax.runner.training import Columns, Training
 from mtevo_jax.study.condition import Condition
-from mtevo_jax.study.course import Course, Ending
+from mtevo_jax.study.course import Conclusion, Ending
 
 REPLAYED_ROWS = 20
 TOLERANCE = 1e-4
@@ -51,6 +51,8 @@ def first_difference(condition: Condition, seed: int, stored: StoredRun) -> str 
     if difference := _in_the_start(history, training.history(0), rows):
         return difference
 
+    if stored.checkpoint is None:  # a run that is shorter may have ended on another task
+        condition = condition.with_last_length(int(history["generation"][-1]))
     plan = RunPlan.of(condition, seed, stored.replicate)
     if not plan.course.is_scored_by_a_user:
         return None
@@ -59,7 +61,7 @@ def first_difference(condition: Condition, seed: int, stored: StoredRun) -> str 
         condition.network.read(json.loads(text), like) for text in stored.champions
     ]
     size = len(plan.evolvers[0].population(training.state.evolver).scores.fitness)
-    return next(_in_the_champions(plan.course, networks, size, history, stored.scores), None)
+    return next(_in_the_champions(plan, networks, size, history, stored.scores), None)
 
 
 def score_champion(
@@ -72,10 +74,8 @@ def score_champion(
     shapes = first_genomes(unwrapped(plan.evolvers[0]))
     like = plan.network(jax.tree.map(lambda one: np.zeros(one.shape[1:], one.dtype), shapes), 0)
     champion = Population(condition.network.read(data, like), Scores(jax.numpy.array(np.nan)))
-    history = dict.fromkeys(("best", "mean"), np.full(1, np.nan))
-    scores = judge(plan.course, Ending([champion], history))
-    own = ("train", "validation", "retest")
-    return {k: v for k, v in scores.items() if k.startswith(own) and v is not None}
+    scores = scores_of(judged_alone(plan.course, champion))
+    return {name: score for name, score in scores.items() if score is not None}
 
 
 def _in_the_start(stored: Columns, replayed: Columns, rows: int) -> str | None:
@@ -99,29 +99,30 @@ def _in_the_start(stored: Columns, replayed: Columns, rows: int) -> str | None:
 
 
 def _in_the_champions(
-    course: Course, genomes: list[Genomes], size: int, history: Columns, row: Mapping[str, Any]
+    plan: RunPlan, genomes: list[Genomes], size: int, history: Columns, row: Mapping[str, Any]
 ) -> Iterator[str]:
-    champions = []
-    for number, (problem, genome) in enumerate(zip(course.problems, genomes, strict=False)):
+    champions, stages = [], plan.condition.stages
+    for number, (stage, genome) in enumerate(zip(stages, genomes, strict=False)):
+        problem = plan.network_problems(number)[0]
         scores = jax.device_get(_score(problem, take(genome, None), np.zeros(size, np.int32)))
         champions.append(Population(genome, scores))
         best = history["best"][history["stage"] == number]
         old = best.max(where=np.isfinite(best), initial=-np.inf)
         # A finished run's last champion is compared with its row, which holds its very score.
-        is_in_the_row = bool(row) and number == len(course.problems) - 1
-        if problem.deterministic and not is_in_the_row and not _close(old, scores.fitness, best):
+        is_in_the_row = bool(row) and number == len(stages) - 1
+        is_the_best_ever = problem.deterministic and stage.cycle is None
+        if is_the_best_ever and not is_in_the_row and not _close(old, scores.fitness, best):
             yield f"the champion of stage {number} scored {old:.6g}, and now {scores.fitness:.6g}"
     if not row:
         return
-    for name, new in judge(course, Ending(champions, history)).items():
-        is_score = name.startswith(("train", "validation"))
+    for name, new in scores_of(plan.course.conclude(Ending(champions, history))).items():
+        is_score = name.startswith(("train", "validation", "test"))
         if is_score and not _close(row.get(name), new, best):
             yield f"its champion's {name} was {row.get(name)}, and is now {new}"
 
 
-def judge(course: Course, ending: Ending) -> dict[str, Any]:
-    """The scores that the world gives one run's champions."""
-    conclusion = course.conclude(ending)
+def scores_of(conclusion: Conclusion) -> dict[str, Any]:
+    """Those that the world gives one run's champions."""
     results = make_calls(list(conclusion.calls.values()), 1, 1)
     return conclusion.outcome(dict(zip(conclusion.calls, results, strict=True))).scores
 

@@ -38,12 +38,15 @@ def run_in_what_fits(
     watcher: runner.Watcher,
     *,
     second_phase: bool,
+    keep_states: bool = True,
 ) -> list[Row]:
     """Run the study. After each kill it goes on from its checkpoints, with half the load."""
     limited = backend
     while True:
         try:
-            return runner.run_study(study, folder, limited, watcher, second_phase=second_phase)
+            return runner.run_study(
+                study, folder, limited, watcher, second_phase=second_phase, keep_states=keep_states
+            )
         except WorkerKilled:
             load = forecast(study, folder, limited, second_phase=second_phase)
             # A cluster's workers each have memory of their own, so fewer would not help.

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from typing import Any
@@ -18,15 +18,17 @@ from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.curriculum import LONGEST_CHUNK, advance_chunk, first_state, stage_key
 from mtevo_jax.engine.stage import Record, StageState, begin_stage
 from mtevo_jax.inputs.blame import blaming
+from mtevo_jax.networks.graph.genomes import with_equal_slots
 from mtevo_jax.results.checkpoints import Checkpoint
-from mtevo_jax.results.run import START, FinishedRun, Outcome, Position
+from mtevo_jax.results.run import ALONG, SKIPPED, START, FinishedRun, Outcome, Position
 from mtevo_jax.runner.batches import Batch
 from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.runner.runs_axis import RunsAxis, make_calls
 from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.course import Conclusion
+from mtevo_jax.study.settings import StageSettings
 
 CHUNK_SECONDS = 0.5
-SKIPPED = -1  # as a row's stage: its run had ended the stage, while others in the batch went on
 
 Columns = dict[str, np.ndarray]  # each by run and generation
 
@@ -35,6 +37,7 @@ class Training:
     def __init__(self, batch: Batch, seed: int) -> None:
         self._batch, self._seed, self._axis = batch, seed, RunsAxis(batch.width)
         self._plans = [_plan(condition, seed, replicate) for condition, replicate in batch.runs]
+        self._condition = batch.runs[0][0]  # the others have stages of the same shapes and lengths
         self._stages = self._plans[0].stages
         self.position = START
         self.state: Any = None
@@ -70,11 +73,10 @@ class Training:
     def plan_chunk(self) -> int:
         """The most generations that the next chunk may have. The state grows to hold them."""
         self.state, room = make_room(self.parts[1], self.state)
-        return min(
-            self._stages[self.position.stage].generations - self.position.generation,
-            self._pace,
-            room,
-        )
+        stage, done = self.position
+        every = self._condition.common.validate_every
+        left = self._stages[stage].generations - done
+        return min(left, every - done % every if every else left, self._pace, room)
 
     def end_chunk(self, state: StageState, rows: Record, count: int, started: float) -> None:
         self.state, rows = state, take(self._axis.fetch(rows), np.s_[:, :count])
@@ -84,22 +86,39 @@ class Training:
 
     def conclude(self, first: int) -> list[FinishedRun]:
         """The runs from that one on, as many as take a moment."""
-        slowest = max(condition.concluding_cost() for condition in self._batch.conditions)
-        width = int(np.clip(CHUNK_SECONDS / slowest, 1, self._batch.width))
-        runs = range(first, min(first + width, len(self._plans)))
+        runs = range(first, min(first + self._concluding_width, len(self._plans)))
         with _blaming(*self._batch.runs[first]):
-            return self._conclude(runs, width)
+            histories = [self.history(run) for run in runs]
+            conclusions = [
+                self._plans[run].conclude(self.champions(run), history, partial(self._last_of, run))
+                for run, history in zip(runs, histories, strict=True)
+            ]
+            return list(map(self._finished, runs, self._outcomes(conclusions), histories))
 
-    def _conclude(self, runs: range, width: int) -> list[FinishedRun]:
-        histories = [self.history(run) for run in runs]
-        conclusions = [
-            self._plans[run].conclude(self.champions(run), history, partial(self._last_of, run))
-            for run, history in zip(runs, histories, strict=True)
-        ]
-        calls = [call for conclusion in conclusions for call in conclusion.calls.values()]
-        results = iter(make_calls(calls, len(runs), width))
-        outcomes = [one.outcome({name: next(results) for name in one.calls}) for one in conclusions]
-        return list(map(self._finished, runs, outcomes, histories))
+    @cached_property
+    def _concluding_width(self) -> int:
+        slowest = max(condition.concluding_cost() for condition in self._batch.conditions)
+        return int(np.clip(CHUNK_SECONDS / slowest, 1, self._batch.width))
+
+    def _outcomes(self, conclusions: list[Conclusion]) -> Iterator[Outcome]:
+        width = self._concluding_width
+        for first in range(0, len(conclusions), width):
+            some = conclusions[first : first + width]
+            calls = [call for conclusion in some for call in conclusion.calls.values()]
+            results = iter(make_calls(calls, len(some), width))
+            yield from (one.outcome({name: next(results) for name in one.calls}) for one in some)
+
+    def _validation(self, stage: int, rows: int) -> Columns:
+        """Columns of that many rows, with the champions' scores in the last."""
+        champions = self._axis.fetch(self.state.champion)
+        asked = [plan.validate(take(champions, run), stage) for run, plan in enumerate(self._plans)]
+        columns: Columns = {}
+        for run, outcome in enumerate(self._outcomes(asked)):
+            for name, score in outcome.scores.items():
+                if ALONG + name not in columns:
+                    columns[ALONG + name] = np.full((self._axis.width, rows), np.nan)
+                columns[ALONG + name][run, -1] = score
+        return columns
 
     def history(self, run: int) -> Columns:
         """A row for each generation so far."""
@@ -123,20 +142,27 @@ class Training:
             if stage.until is not None
         }
         outcome = dataclasses.replace(outcome, scores=outcome.scores | lengths)
-        return FinishedRun(condition.name, replicate, outcome, history)
+        along = {name: history.pop(name) for name in list(history) if name.startswith(ALONG)}
+        validation = None
+        if every := condition.common.validate_every:
+            due = history["generation"] % every == 0
+            scores = {name.removeprefix(ALONG): column for name, column in along.items()}
+            places = {name: history[name] for name in ("stage", "generation")}
+            validation = {name: column[due] for name, column in (places | scores).items()}
+        return FinishedRun(
+            condition.name, replicate, outcome, history, condition.last_length, validation
+        )
 
     @cached_property
     def _last_population(self) -> Population:
         return self._axis.fetch(self._axis.compiled(_population)(self.parts[1], self.state.evolver))
 
-    def checkpoint(self) -> Checkpoint:
-        return Checkpoint.pack(self._batch.names, self.position, self.arrays())
-
-    def arrays(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> list[dict[str, np.ndarray]]:
+        """What a checkpoint holds, as its one part."""
         tree = _stored(self._axis.fetch(self.state), self._champions)
         arrays = {path_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
         arrays |= {f"history/{name}": column for name, column in self._columns().items()}
-        return {name: array[: len(self._plans)] for name, array in arrays.items()}
+        return [{name: array[: len(self._plans)] for name, array in arrays.items()}]
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """The file holds only arrays. Tracing the stages so far shows how they fit together."""
@@ -166,7 +192,8 @@ class Training:
             ]
             self._keys = from_words(axis.stack([named_words(self._seed, *n)[:2] for n in names]))
             evolver = axis.stack([plan.breeders[number].evolver for plan in plans])
-            evolver_state = apply(axis.compiled(first_state), self._keys, evolver)
+            seeds = axis.stack(with_equal_slots([plan.seeds for plan in plans]))
+            evolver_state = apply(axis.compiled(first_state), self._keys, evolver, seeds)
         else:
             evolver, evolver_state = self.parts[1], self.state.evolver
         problem = axis.stack([plan.stages[number].problem for plan in plans])
@@ -180,7 +207,11 @@ class Training:
 
     def _note(self, position: Position, record: Record) -> None:
         self.position = position
-        columns = _history_columns(position, record, self._batch.runs[0][0].world.parts)
+        condition = self._condition
+        columns = _history_columns(position, record, condition.parts)
+        columns |= _turns(condition.stages[position.stage], columns["generation"])
+        if (every := condition.common.validate_every) and position.generation % every == 0:
+            columns |= self._validation(position.stage, record.mean.shape[1])
         self._history.append(columns)
         if self._until is not None:
             reached = self._axis.fetch(self.state.generation)
@@ -235,3 +266,11 @@ def _history_columns(last: Position, record: Record, parts: Sequence[str]) -> Co
     }
     # Copies, or each would keep its chunk's whole buffer alive.
     return {name: np.broadcast_to(column, shape).copy() for name, column in columns.items()}
+
+
+def _turns(stage: StageSettings, generations: np.ndarray) -> Columns:
+    """Which of a cycle's tasks each generation had. A float, since other stages have none."""
+    if stage.every is None:
+        return {}
+    turns = np.maximum(generations - 1, 0) // stage.every % len(stage.tasks)
+    return {"task_in_cycle": turns.astype(np.float32)}

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mtevo_jax.results.checkpoints import Checkpoint
+from mtevo_jax.results.last_states import without_history
 from mtevo_jax.results.manifest import current_versions
 from mtevo_jax.results.run import FinishedRun
 from mtevo_jax.runner.batches import Batch
@@ -43,6 +44,7 @@ class Turn:
     seconds: float
     checkpoint: Checkpoint | None = None
     concluded: int = 0  # of the batch's runs, in earlier turns
+    keeps_state: bool = True  # the last one, from which the runs could be carried on
     token: str = ""  # by which the last turn's worker knows that it has the batch to hand
 
 
@@ -53,6 +55,7 @@ class TurnResult:
     saving_seconds: float
     token: str
     versions: dict[str, str]
+    last_state: Checkpoint | None  # it comes with the batch's first finished runs
 
 
 _at_hand: dict[str, "Training | JointTraining"] = {}
@@ -87,12 +90,20 @@ def _work(turn: Turn, deadline: float) -> TurnResult:
             training.proceed()
         if time.monotonic() > deadline:
             break
-    if turn.concluded + len(finished) == len(turn.batch.runs):
-        return TurnResult(finished, None, 0.0, "", current_versions())
-    saving = time.monotonic()
-    checkpoint = training.checkpoint() if training.position != before else None
+    batch, last_state = turn.batch, None
+    is_due = turn.keeps_state and finished and not turn.concluded
+    if is_due and any(condition.is_worth_a_last_state() for condition in batch.conditions):
+        last_state = Checkpoint.pack(
+            batch.names, training.position, *map(without_history, training.arrays())
+        )
+    if turn.concluded + len(finished) == len(batch.runs):
+        return TurnResult(finished, None, 0.0, "", current_versions(), last_state)
+    saving, checkpoint = time.monotonic(), None
+    if training.position != before:
+        checkpoint = Checkpoint.pack(batch.names, training.position, *training.arrays())
     _at_hand[token := uuid.uuid4().hex] = training
-    return TurnResult(finished, checkpoint, time.monotonic() - saving, token, current_versions())
+    seconds = time.monotonic() - saving
+    return TurnResult(finished, checkpoint, seconds, token, current_versions(), last_state)
 
 
 def _take_up(turn: Turn) -> "Training | JointTraining":

@@ -1,7 +1,7 @@
 """One treatment of a study: a world, a network and an evolver, each chosen apart."""
 
 import dataclasses
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,10 +9,14 @@ from typing import Any, Self
 from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.inputs.code import Code, structure_of
 from mtevo_jax.networks.encoding import Encoding
+from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.run import START, Position
 from mtevo_jax.study.parts import Algorithm, Evaluations, Workload, World
 from mtevo_jax.study.settings import CommonSettings, StageSettings
 
+STORING_SECONDS = 1e-4
+STORING_SECONDS_PER_BYTE = 7e-9
+WORK_TO_STORING = 15
 MAX_GENES = 500_000_000  # in a population; they are counted in 32 bits
 
 
@@ -62,14 +66,38 @@ class Condition:
         return bool(self.common.front) or self.algorithm.is_multi_objective
 
     @property
+    def last_length(self) -> int:
+        """The generations of its last stage, which are all that a finished run can gain."""
+        return self.stages[-1].generations
+
+    @property
+    def parts(self) -> list[str]:
+        """The part scores that are known to be in its histories."""
+        return [*self.world.parts, *self.common.links.parts]
+
+    def parts_of(self, stage: StageSettings) -> list[str] | None:
+        """The part scores that all that stage's tasks have, or None if only a user's code knows."""
+        every = [self.world.parts_of(task) for task in stage.tasks]
+        if every[0] is None:
+            return None
+        shared = [name for name in every[0] if all(name in (own or ()) for own in every)]
+        return shared + self.common.links.parts
+
+    @property
     def more_scores(self) -> list[str]:
         """Its numbers in runs.csv, besides those of every study in its world."""
+        world = self.world
         early = [f"stage_{n}_generations" for n, s in enumerate(self.stages) if s.until is not None]
-        return [*early, *self.world.more_scores, *(["hypervolume"] if self.has_front else [])]
+        return [
+            *early,
+            *world.more_scores,
+            *world.test_columns,
+            *(["hypervolume"] if self.has_front else []),
+        ]
 
     @property
     def scored_columns(self) -> list[str]:
-        return list(self.world.scored_columns(self.common))
+        return [*self.world.scored_columns(self.common), *self.world.test_columns]
 
     @cached_property
     def evaluations(self) -> Evaluations:
@@ -86,10 +114,17 @@ class Condition:
             population=self.evaluations.first,
             candidates=self.evaluations.later,
             population_key=self.algorithm.population_key,
-            has_front=self.has_front,
+            has_front=self._needs_the_worlds_parts,
             has_own_code=bool(self.own_code),
             grows_networks=grown is not None,
         )
+
+    @property
+    def _needs_the_worlds_parts(self) -> bool:
+        """Links give NSGA-II two objectives of their own."""
+        links = self.common.links
+        selects_on_them = self.algorithm.is_multi_objective and not links.objective
+        return selects_on_them or bool(self.common.front.keys() - set(links.parts))
 
     def checked(self) -> Self:
         """Itself, unless its parts do not go together; then it raises a `ValueError`."""
@@ -104,16 +139,50 @@ class Condition:
                     f"the population has {genes:,} genes, past the limit of {MAX_GENES:,}; lower "
                     f"{self.algorithm.population_key} or the network's size"
                 )
-        for task in (stage.task for stage in self.stages):
-            parts = self.world.parts_of(task)
+        self._check_links()
+        self._check_seeds()
+        for stage in self.stages:
+            parts = self.parts_of(stage)
             if self.algorithm.is_multi_objective and parts is not None and len(parts) < 2:
+                has = "shares fewer" if stage.cycle else "has one"
                 raise ValueError(
-                    f"nsga-ii needs several part scores, but {task!r} has one; use both, or a mix"
+                    f"nsga-ii needs several part scores, but {stage.label!r} {has}; use both, or a "
+                    "mix"
                 )
         if parts is not None:
             self.check_front(parts)
         self._stages_in_the_world()
         return self
+
+    def _check_links(self) -> None:
+        links, algorithm = self.common.links, self.algorithm
+        if links.parts and not self.network.loses_links(self.workload.grows_networks):
+            raise ValueError(
+                f"links cannot cost, since a {self.network.name} network of this evolver always "
+                "has all of them; use network.kind = 'threshold', or evolver = 'neat'"
+            )
+        if links.objective and not algorithm.takes_objectives:
+            raise ValueError(
+                "links.objective needs an evolver that selects on several objectives; use "
+                "ga.select = 'nsga-ii' or evolver = 'neat', or else set links.penalty"
+            )
+        if links.penalty and algorithm.is_multi_objective:
+            raise ValueError(
+                "nsga-ii selects on the part scores, which links.penalty does not change; set "
+                "links.objective = true instead"
+            )
+
+    def _check_seeds(self) -> None:
+        """Their sizes are checked when they are made genomes, since code may decide those."""
+        if (seeds := self.common.start_from) is None:
+            return
+        for name, data in zip(seeds.names, seeds.networks, strict=True):
+            kind = SavedNetwork(name, data).word("kind") or "threshold"
+            if kind != self.network.file_kind:
+                raise ValueError(
+                    f"start_from: {name} is of the kind {kind[:40]!r}, but this condition's "
+                    f"networks are {self.network.file_kind!r}; change network.kind or the evolver"
+                )
 
     def check_front(self, parts: list[str]) -> None:
         """`parts` are those of the last stage."""
@@ -124,8 +193,14 @@ class Condition:
         return dataclasses.replace(self, common=self.common.model_copy(update=common))
 
     def lengthened(self, generations: int) -> Self:
-        stages = [stage.model_copy(update={"generations": generations}) for stage in self.stages]
-        return self.changed(generations=generations, stages=stages)
+        stages = [stage.with_generations(generations) for stage in self.stages]
+        longer = self.changed(generations=generations, stages=stages)
+        longer.common.check_validations()
+        return longer
+
+    def with_last_length(self, generations: int) -> Self:
+        *earlier, last = self.stages
+        return self.changed(stages=[*earlier, last.with_generations(generations)])
 
     def name_with(self, robots: int) -> str:
         return f"{self.name}-robots-{robots}"
@@ -161,14 +236,20 @@ class Condition:
 
     def _stages_in_the_world(self) -> list[Footprint]:
         if (demand := self._demand) not in self._world_footprints:
-            common, workload = self.common, self.workload
-            islands = common.robots, common.islands, structure_of(common.migration)
-            self._world_footprints[demand] = [
-                Footprint((stage.task, stage.until is None, islands, workload.update.structure))
-                + self.world.footprint(workload, stage)
-                for stage in self.stages
-            ]
+            self._world_footprints[demand] = list(map(self._in_the_world, self.stages))
         return self._world_footprints[demand]
+
+    def _in_the_world(self, stage: StageSettings) -> Footprint:
+        common, workload, seeds = self.common, self.workload, self.common.start_from
+        structure = (
+            (tuple(stage.tasks), stage.every, stage.until is None),
+            (common.robots, common.islands, structure_of(common.migration)),
+            (bool(common.links.parts), common.links.objective, seeds and seeds.count),
+            workload.update.structure,
+        )
+        turns = [self.world.footprint(workload, task) for task in stage.tasks]
+        rescored = workload.population / workload.candidates / stage.every if stage.every else 0
+        return Footprint(structure) + Footprint.in_turns(turns, 1 + rescored)
 
     @cached_property
     def programs(self) -> tuple[Hashable, ...]:
@@ -188,6 +269,11 @@ class Condition:
             for stage, each in zip(self.stages, self.footprints, strict=True)
         )
 
+    def validations(self) -> int:
+        """The times that a run is validated along its way."""
+        every = self.common.validate_every
+        return sum(stage.generations // every + 1 for stage in self.stages) if every else 0
+
     def concluding_cost(self) -> float:
         return self.footprints[-1].concluding_seconds
 
@@ -204,10 +290,29 @@ class Condition:
         return width * self.concluding_cost() > 0.2 * self.card_cost(width)
 
     def shared_kernel(self) -> Hashable:
+        """Only the world's own problems can share one, in runs that never stop to be validated."""
+        common = self.common
+        if common.links.parts or common.validate_every or any(one.cycle for one in self.stages):
+            return None
         return self.world.shared_kernel(self.workload)
+
+    def state_bytes(self) -> int:
+        """Roughly the size of a run's last state, before it is compressed."""
+        copies = 2 if self.workload.grows_networks else 1  # with the species' representatives
+        return copies * (self.workload.population + 2) * self.workload.update.bytes
+
+    def is_worth_a_last_state(self) -> bool:
+        """A run so brief that storing its state would slow it is simply done again."""
+        storing = STORING_SECONDS + self.state_bytes() * STORING_SECONDS_PER_BYTE
+        return self.is_opaque or self.cost() > WORK_TO_STORING * storing
 
     def runs_on_a_core(self, runs: int) -> int:
         return self.world.runs_on_a_core(self.workload, runs, self.cost())
 
     def runs_in_a_vector(self) -> int:
         return self.world.runs_in_a_vector(self.workload)
+
+
+def ends_of(conditions: Iterable[Condition]) -> dict[str, Position]:
+    """By name, where each one's runs end."""
+    return {one.name: Position(len(one.stages) - 1, one.last_length) for one in conditions}

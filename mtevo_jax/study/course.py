@@ -37,7 +37,7 @@ class Conclusion:
 class Course:
     """One replicate of one condition, as its world sees it. Its problems take networks."""
 
-    problems: list[Any]  # of each stage
+    problems: list[list[Any]]  # of each stage, one for each of its tasks
     # By each stage that starts with a new population, which the first always does.
     ports: dict[int, Ports]
     held_out: Sequence[Any] = ()  # a user's problems that `conclude` scores on

@@ -40,7 +40,7 @@ class Workload:
     population: int  # over all its islands
     candidates: int  # roughly, that are scored in a generation
     population_key: str  # of the setting that changes that number
-    has_front: bool
+    has_front: bool  # over the world's own part scores
     has_own_code: bool
     grows_networks: bool
 
@@ -91,6 +91,16 @@ class World(Model):
         """Its numbers in runs.csv, besides `scores`."""
         return []
 
+    @property
+    def test_columns(self) -> list[str]:
+        """The column of the score in the study's test arena, if it has one."""
+        return [] if getattr(self, "test_arena", None) is None else ["test"]
+
+    @classmethod
+    def basis_of_the_test_arena(cls, shared: dict[str, Any]) -> Any:
+        """The settings, from the top of the study, to which `test_arena` adds its own."""
+        return shared.get("arena")
+
     def parts_of(self, task: str) -> list[str] | None:
         """That task's part scores, or None if only a user's code knows."""
         return None
@@ -110,7 +120,7 @@ class World(Model):
     def course(self, workload: Workload, seed: int, replicate: int) -> Course:
         raise NotImplementedError
 
-    def footprint(self, workload: Workload, stage: StageSettings) -> Footprint:
+    def footprint(self, workload: Workload, task: str) -> Footprint:
         raise NotImplementedError
 
     def shared_kernel(self, workload: Workload) -> Hashable:
@@ -167,6 +177,11 @@ class Algorithm(Model):
     def is_multi_objective(self) -> bool:
         """Whether it selects on part scores, so that a run leaves a front."""
         return False
+
+    @property
+    def takes_objectives(self) -> bool:
+        """Whether it can select on the number of links as an objective of its own."""
+        return self.is_multi_objective
 
     @property
     def population(self) -> int:

@@ -53,6 +53,9 @@ def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any
         shared = {k: table.pop(k) for k in keys if k in table and k not in Study.model_fields}
         if given is not None and names_code(given):
             shared["world"] = given
+        if "test_arena" in shared:
+            basis = world.basis_of_the_test_arena(shared)
+            shared["test_arena"] = inherit(basis, shared["test_arena"])
         sweep = table.pop("sweep", None)
         if "conditions" not in table and (shared or sweep is not None):
             table["conditions"] = [{"name": table["name"]} if sweep is None else {}]

@@ -8,13 +8,17 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mtevo_jax.inputs.code import Code, or_code
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import Model, Number, Whole, plain_key, plain_keys
 from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.study.seeds import StartFrom
 
 LONGEST_NAME = 200
 MAX_ROBOTS = 2000
 MAX_GENERATIONS = 10_000_000
 MAX_STAGES = 100
+MAX_VALIDATIONS = 10_000  # along one run
+CYCLE_LENGTH = Field(min_length=2, max_length=MAX_STAGES)
 
 Generations = Annotated[Whole, Field(ge=0, le=MAX_GENERATIONS)]
 
@@ -43,18 +47,84 @@ def check_task(task: str, known: Sequence[str]) -> None:
 
 
 class StageSettings(Model):
-    """A stage trains on one task, and hands its whole population to the next stage."""
+    """A stage trains on one task or a cycle of them, and hands its population to the next stage."""
 
     task: str
-    """The name of one of the world's tasks, or of your own."""
+    """The name of one of the world's tasks, or of your own. A cycle needs none."""
     generations: Generations
     """The number of generations to breed. By default it is the condition's `generations`."""
     until: Annotated[Number, Field(ge=-1e38, le=1e38)] | None = None
     """The stage ends early once the champion's fitness reaches this."""
 
+    cycle: Annotated[list[str], CYCLE_LENGTH] | None = None
+    """Tasks that take turns. The champion is that of the last turn, and is scored on its task."""
+
+    every: Annotated[Whole, Field(ge=1, le=MAX_GENERATIONS)] | None = None
+    """The generations in each turn of a cycle."""
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(table.get("task"), list):
+            raise ValueError("for tasks that take turns, write cycle = [...] and every = 20")
+        if isinstance(cycle := table.get("cycle"), list) and cycle:
+            return {"task": cycle[0]} | table
+        return table
+
+    @model_validator(mode="after")
+    def _ends_on_its_task(self) -> Self:
+        if (self.cycle is None) != (self.every is None):
+            raise ValueError("cycle and every go together, as in cycle = ['a', 'b'], every = 20")
+        if self.cycle is None:
+            return self
+        if self.task not in self.cycle:
+            raise ValueError("a stage has a task or a cycle; keep one")
+        if self.until is not None:
+            raise ValueError("a cycle cannot end early, since its tasks differ; leave out until")
+        return self.with_generations(self.generations)
+
+    def with_generations(self, generations: int) -> Self:
+        """A cycle's `task` is the one that it then ends on."""
+        stage = self.model_copy(update={"generations": generations})
+        if self.cycle is None:
+            return stage
+        return stage.model_copy(update={"task": self.cycle[stage.switches % len(self.cycle)]})
+
+    @property
+    def tasks(self) -> list[str]:
+        return self.cycle or [self.task]
+
+    @property
+    def switches(self) -> int:
+        """How often its task changes. Each time, the population is scored afresh."""
+        return max(self.generations - 1, 0) // self.every if self.every else 0
+
+    @property
+    def label(self) -> str:
+        return f"{'/'.join(self.cycle)} every {self.every:,}" if self.cycle else self.task
+
 
 class NamedStage(StageSettings):
     task: TaskKey
+    cycle: Annotated[list[TaskKey], CYCLE_LENGTH] | None = None
+
+
+class LinkSettings(Model):
+    """`links` makes them cost, in threshold networks and in NEAT's graphs.
+
+    The scores in training then have the parts `performance`, which is the task's own fitness, and
+    `minus_links`. A champion's scores in `runs.csv` are those of the task alone.
+    """
+
+    penalty: Annotated[Number, Field(ge=0, le=1e9)] = 0.0
+    """What each link takes from a network's fitness."""
+
+    objective: bool = False
+    """Whether few links are an objective of their own, for NEAT or `ga.select = "nsga-ii"`."""
+
+    @property
+    def parts(self) -> list[str]:
+        """The part scores that it adds. There are none unless links cost."""
+        return ["performance", "minus_links"] if self.penalty or self.objective else []
 
 
 def tidy_name(name: str) -> str:
@@ -86,7 +156,7 @@ class CommonSettings(Model):
     generations: Generations
     """The length of each stage that gives none."""
     stages: Annotated[list[StageSettings], Field(min_length=1, max_length=MAX_STAGES)]
-    """The world's tasks, in order, or tables of `task`, `generations` and `until`."""
+    """The world's tasks, in order, or a table of a stage's keys for each."""
     robots: Robots = 1
     """Islands that share the population. Each needs a controller, or two unless it is NEAT's."""
     islands: Annotated[Whole, Field(ge=1, le=10_000)] = 1
@@ -97,6 +167,18 @@ class CommonSettings(Model):
     """Who sends their best to whom: `random-peer`, `ring`, `all-to-all`, `none`, or your code."""
     front: dict[str, Number] = Field(default={})
     """Part scores and their reference values. Each run then stores its last front over them."""
+
+    links: LinkSettings = LinkSettings()
+
+    start_from: StartFrom = None
+    """Networks for the first population: a file, a list of files, or a results folder.
+
+    A folder gives each replicate the champion of its own. If it has several conditions, name one,
+    as in `{ folder = "results/curriculum", condition = "joint" }`. `[]` is none.
+    """
+
+    validate_every: Annotated[Whole, Field(ge=1, le=MAX_GENERATIONS)] | None = None
+    """The champion so far is also validated in every generation that is a multiple of this."""
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
@@ -114,6 +196,23 @@ class CommonSettings(Model):
         if self.robots > 1 and self.islands > 1:
             raise ValueError("robots splits a population, and islands copies it; set only one")
         return self
+
+    @model_validator(mode="after")
+    def _validates_within_the_limit(self) -> Self:
+        self.check_validations()
+        return self
+
+    def check_validations(self) -> None:
+        every = self.validate_every
+        if every and sum(stage.generations for stage in self.stages) > every * MAX_VALIDATIONS:
+            raise InputError(
+                f"a run may be validated {MAX_VALIDATIONS:,} times at most. Raise validate_every."
+            )
+
+    @property
+    def tasks(self) -> list[str]:
+        """All that its stages train on, each once."""
+        return list(dict.fromkeys(task for stage in self.stages for task in stage.tasks))
 
     @property
     def island_count(self) -> int:

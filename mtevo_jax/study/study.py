@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -38,6 +38,8 @@ class CodeMemo:
 
     left_out: dict[str, Code] = field(default_factory=dict)  # with the conditions that had it
     programs: dict[str, Program] = field(default_factory=dict)  # by condition
+    state_bytes: dict[Hashable, int | None] = field(default_factory=dict)  # by a run's programs
+    fitted: set[Hashable] = field(default_factory=set)  # seeds, and the shapes that they fit
     replayed: set[tuple[Path, str]] = field(default_factory=set)  # folders and their conditions
 
     def __eq__(self, other: object) -> bool:
@@ -127,6 +129,13 @@ class Study(Model):
         return self
 
     @model_validator(mode="after")
+    def _has_one_test_arena(self) -> Self:
+        first, *others = (getattr(c.world, "test_arena", None) for c in self.conditions)
+        if any(arena is not first and arena != first for arena in others):
+            raise ValueError("test_arena is the same for all conditions; set it at the top alone")
+        return self
+
+    @model_validator(mode="after")
     def _second_phase_can_run(self) -> Self:
         if self.second_phase:
             for condition in self.first_phase:
@@ -141,6 +150,11 @@ class Study(Model):
         numbers = self.second_phase.robots if self.second_phase else []
         later = tuple(f"-robots-{robots}" for robots in numbers)
         return [condition for condition in self.conditions if not condition.name.endswith(later)]
+
+    @property
+    def headline(self) -> list[str]:
+        """The scores that the closing table shows."""
+        return [*self.world_type.headline, *self.conditions[0].world.test_columns]
 
     @property
     def more_scores(self) -> list[str]:

@@ -7,6 +7,7 @@ from mtevo_jax.inputs.attachments import Attachment
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.seeds import Seeds
 
 Value = bool | int | float | str | None
 
@@ -16,7 +17,7 @@ def settings_of(condition: Condition) -> dict[str, Value]:
     lengths = {stage.generations for stage in condition.stages}
     even = len(lengths) == 1
     stages = ", then ".join(
-        stage.task
+        stage.label
         + ("" if even else f" for {stage.generations:,}")
         + ("" if stage.until is None else f" until {stage.until:g}")
         for stage in condition.stages
@@ -49,7 +50,9 @@ def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Valu
 
 
 def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
-    if isinstance(value, Attachment):
+    if isinstance(value, Seeds):
+        value = value.label
+    elif isinstance(value, Attachment):
         value = [value]
     elif isinstance(value, Code):
         yield key, value.code

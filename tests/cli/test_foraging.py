@@ -103,6 +103,7 @@ def test_a_choice_once_made_stands_and_nothing_is_run_again(folder, mtevo):
 def test_the_report_has_every_part_and_none_of_the_papers_values(finished):
     names = {path.stem for path in (finished / "figures").glob("*.pdf")}
     assert names == {
+        "performance",
         "ranking",
         "curves",
         "effects",

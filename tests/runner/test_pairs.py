@@ -31,7 +31,8 @@ RASTRIGIN = f"{ROOT}/examples/own_problem.py:Rastrigin"
 @pytest.mark.slow
 def test_a_pair_learns_and_its_champion_scores_again(mtevo, tmp_path, caplog, world, task, evolver):
     keys = {"world": world, "stages": [task], "evolver": evolver}
-    Here().run(load_study(keys | {"replicates": 1, "generations": 80}), tmp_path / "out")
+    keys |= {"generations": 80} if world == "grid" else {}  # of its 10,000
+    Here().run(load_study(keys | {"replicates": 1}), tmp_path / "out")
     results = mt.load_results(tmp_path / "out")
     (run,), history = results.runs.itertuples(), results.history()
     assert history["mean"].iloc[-5:].mean() > 4 * max(history["mean"][0], 0.02)
@@ -59,7 +60,7 @@ def test_a_pair_learns_and_its_champion_scores_again(mtevo, tmp_path, caplog, wo
 def test_a_conditions_evaluations_and_memory_are_those_of_its_evolver(keys):
     condition = condition_of(generations=0, **keys)
     plan = RunPlan.of(condition, 0, 0)
-    assert count_evaluations(plan.evolvers[0], plan.course.problems[0]) == condition.evaluations
+    assert count_evaluations(plan.evolvers[0], plan.stages[0].problem) == condition.evaluations
     state = jax.eval_shape(plan.evolvers[0].init, mt.key(0))
     real = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
     assert real < condition.algorithm.footprint(condition.workload).bytes < 20 * real

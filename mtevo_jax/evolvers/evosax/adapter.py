@@ -13,6 +13,7 @@ from mtevo_jax.core.compilation import in_types_of, widened
 from mtevo_jax.core.defaults import fill_in_params
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.pytree import choose, pytree, static, take
+from mtevo_jax.engine.seeding import leading_with
 from mtevo_jax.evolvers.evosax.memory import (
     POPULATION,
     Memory,
@@ -71,9 +72,35 @@ class Evosax:
         Returns:
             A state that holds the strategy's own, and a first population that is not yet scored.
         """
-        strategy, (init_key, ask_key) = self.strategy, draws.split(key, 2)
+        init_key, ask_key = draws.split(key, 2)
+        return self._started(init_key, ask_key, self.strategy.solution)
+
+    def start_from(self, state: EvosaxState, genomes: Genomes) -> EvosaxState:
+        """Start from known solutions instead. The first of them stands in for `solution`.
+
+        Args:
+            state: The state that `init` gave.
+            genomes: The solutions, with a row for each.
+
+        Returns:
+            A first state, whose population begins with them.
+        """
+        state = self._started(state.key, jax.random.fold_in(state.key, 1), take(genomes, 0))
+        first = Population(leading_with(genomes, state.population.genomes), state.population.scores)
+        own = state.strategy
         if self._keeps_a_population:
-            centre, unravel = ravel_pytree(strategy.solution)
+            unscored = jnp.full(len(first.scores.fitness), jnp.inf)
+            own = in_types_of(
+                own, self.strategy.init(state.key, first.genomes, unscored, self.params)
+            )
+        return EvosaxState(own, first, state.key)
+
+    def _started(
+        self, init_key: Key[Array, ""], ask_key: Key[Array, ""], solution: Genomes
+    ) -> EvosaxState:
+        strategy = self.strategy
+        if self._keeps_a_population:
+            centre, unravel = ravel_pytree(solution)
             noise = jax.random.normal(
                 ask_key, (strategy.population_size, len(centre)), centre.dtype
             )
@@ -82,7 +109,7 @@ class Evosax:
             state = self._widened(state)
             genomes = self._unravelled(state.population)
         else:
-            means = strategy.solution
+            means = solution
             if count := getattr(strategy, "num_populations", 0):
                 means = jax.tree.map(lambda leaf: jnp.stack([leaf] * count), means)
             state = self._widened(strategy.init(init_key, means, self.params))

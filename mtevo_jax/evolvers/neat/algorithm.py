@@ -12,18 +12,20 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.pytree import choose, pytree, static
+from mtevo_jax.engine.seeding import check_room
 from mtevo_jax.evolvers.neat.crossover import cross
 from mtevo_jax.evolvers.neat.few import MAX_BRED_BY_ONE_THREAD
-from mtevo_jax.evolvers.neat.growth import add_links, add_nodes, first_genomes
+from mtevo_jax.evolvers.neat.growth import add_links, add_nodes, first_genomes, remove_links
 from mtevo_jax.evolvers.neat.innovations import MAX_FOR_A_CHILD, Register, new_register
-from mtevo_jax.evolvers.neat.parents import Parents, choose_parents
+from mtevo_jax.evolvers.neat.parents import Parents, choose_parents, pareto_standing
 from mtevo_jax.evolvers.neat.perturbation import perturb
 from mtevo_jax.evolvers.neat.rates import Rates
+from mtevo_jax.evolvers.neat.seeding import renumbered
 from mtevo_jax.evolvers.neat.sharing import judge, share_out
 from mtevo_jax.evolvers.neat.species import Species, moved_threshold, no_achievements, speciate
 from mtevo_jax.kernel.fusing import fuse, fuse_on_cpu
 from mtevo_jax.networks.graph.file import MAX_NODES
-from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.networks.graph.genomes import Graphs, with_equal_slots
 
 T = TypeVar("T")
 
@@ -48,6 +50,9 @@ class NEAT:
     spare_nodes: int = static(default=22)
     spare_links: int = static(default=74)
     spare_innovations: int = static(default=48)  # for each individual
+    removes_links: bool = static(default=False)
+    # Whether a species' parents are picked by their Pareto front over the part scores.
+    by_fronts: bool = static(default=False)
 
     def init(self, key: Key[Array, ""]) -> NEATState:
         size, shape = self.islands.population, self.islands.present.shape
@@ -67,6 +72,18 @@ class NEAT:
         unscored = Population(genomes, Scores(jnp.full(size, jnp.nan, jnp.float32), {}))
         register = new_register(taken, taken + self.spare_innovations * size)
         return NEATState(unscored, species, register, jnp.int32(0))
+
+    def start_from(self, state: NEATState, genomes: Graphs) -> NEATState:
+        """Each island's first places get them. The arrays grow to hold them."""
+        count = check_room(genomes, int(self.islands.sizes.min()))
+        seeds, register = renumbered(genomes, state.register)
+        first, seeds = with_equal_slots([state.population.genomes, seeds])
+        places = self.islands.members[:, :count]
+        first = jax.tree.map(lambda every, own: every.at[places].set(own), first, seeds)
+        species = dataclasses.replace(state.species, representatives=self.islands.spread(first))
+        return NEATState(
+            Population(first, state.population.scores), species, register, state.dropped
+        )
 
     def population(self, state: NEATState) -> Population:
         return state.population
@@ -104,6 +121,11 @@ class NEAT:
         )
         children, register, no_link = add_links(link_key, children, wants_link, state.register)
         children, register, no_node = add_nodes(node_key, children, wants_node, register)
+        if self.removes_links:
+            remove_key = jax.random.fold_in(whether_key, 1)
+            children = remove_links(
+                remove_key, children, ~parents.elite, self.rates.remove_link_rate
+            )
         dropped = state.dropped + no_link + no_node
         return children, NEATState(state.population, species, register, dropped)
 
@@ -167,7 +189,8 @@ class NEAT:
             )
             species, score, lives = judge(species, genomes, fitness, membership, rates)
             children = share_out(present.sum(dtype=jnp.int32), score, lives)
-            parents = choose_parents(key, fitness, membership, children, rates)
+            standing = pareto_standing(members.scores) if self.by_fronts else fitness
+            parents = choose_parents(key, standing, membership, children, rates)
             species = dataclasses.replace(species, threshold=moved_threshold(species, rates))
             return species.keep(lives), Parents(
                 places[parents.mother], places[parents.father], parents.elite

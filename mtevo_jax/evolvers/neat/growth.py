@@ -1,4 +1,4 @@
-"""How genomes get their structure: the first ones, and new links and nodes."""
+"""How genomes get their structure: the first ones, new links and nodes, and lost links."""
 
 import dataclasses
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Int32, Key
+from jaxtyping import Array, ArrayLike, Bool, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import choose
@@ -100,6 +100,20 @@ def add_nodes(
         link_count=genomes.link_count + 2 * adds,
     )
     return grown, register, (wanted & ~fits).sum(dtype=jnp.int32)
+
+
+def remove_links(
+    key: Key[Array, ""], genomes: Graphs, allowed: Bool[Array, " genomes"], rate: ArrayLike
+) -> Graphs:
+    """With probability `rate`, disable one of a genome's enabled links."""
+    links = genomes.links
+    whether, which = draws.words(key, 2, len(allowed))
+    so_far = jnp.cumsum(links.enabled, axis=1, dtype=jnp.int32)
+    nth = draws.below(which, jnp.maximum(so_far[:, -1], 1))
+    goes = (allowed & (draws.unit(whether) < rate))[:, None] & (so_far == nth[:, None] + 1)
+    return dataclasses.replace(
+        genomes, links=dataclasses.replace(links, enabled=links.enabled & ~goes)
+    )
 
 
 def _split(

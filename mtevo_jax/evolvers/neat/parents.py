@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, Key
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.population import merit
+from mtevo_jax.core.dominance import non_dominated_ranks, objectives
+from mtevo_jax.core.population import Scores, merit
 from mtevo_jax.core.pytree import pytree
 from mtevo_jax.core.sums import multiply_add
 from mtevo_jax.evolvers.neat.rates import Rates
@@ -47,3 +48,12 @@ def choose_parents(
     mates = ~elite & (draws.unit(random_words[4]) < rates.crossover_rate)
     mother = jnp.where(elite, ranked[best], mother)
     return Parents(mother, jnp.where(mates, father, mother), elite)
+
+
+def pareto_standing(scores: Scores) -> Float[Array, " places"]:
+    """Higher for an earlier front over the part scores, and within a front for more fitness."""
+    ranks, fitness = non_dominated_ranks(objectives(scores)), merit(scores.fitness)
+    is_behind = jnp.where(
+        ranks[:, None] == ranks, fitness[:, None] < fitness, ranks[:, None] > ranks
+    )
+    return -is_behind.sum(axis=1, dtype=jnp.int32).astype(jnp.float32)

@@ -30,6 +30,10 @@ class NEATAlgorithm(Algorithm):
     def population(self) -> int:
         return self.neat.population
 
+    @property
+    def takes_objectives(self) -> bool:
+        return True
+
     def grown_nodes(self, generations: int) -> float:
         return self.neat.add_node_rate * generations
 
@@ -61,14 +65,22 @@ class NEATAlgorithm(Algorithm):
         from mtevo_jax.evolvers.neat.rates import rates_of
 
         islands = Islands(self.population * common.islands, common.island_count)
-        neat = NEAT(rates_of(self.neat), islands, ports.inputs, ports.outputs, **spare)
+        neat = NEAT(
+            rates_of(self.neat),
+            islands,
+            ports.inputs,
+            ports.outputs,
+            removes_links=self.neat.remove_link_rate > 0,
+            by_fronts=common.links.objective,
+            **spare,
+        )
         return Migrating(neat, islands, topology(common.migration))
 
     def footprint(self, workload: Workload) -> Footprint:
         """The card's figure is an estimate."""
         count = workload.candidates
         return Footprint(
-            (self.name, self.population),
+            (self.name, self.population, self.neat.remove_link_rate > 0),
             seconds=2e-9 * count * workload.update.bytes,
             card_seconds=min(3e-4 * count, 0.04),
             bytes=count * (8 * workload.update.bytes + 16 * count),

@@ -18,6 +18,7 @@ class Rates:
     max_perturbation: ArrayLike
     add_link_rate: ArrayLike
     add_node_rate: ArrayLike
+    remove_link_rate: ArrayLike
     target_species: ArrayLike
     max_stagnation: ArrayLike
     excess_coefficient: ArrayLike

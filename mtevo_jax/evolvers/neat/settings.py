@@ -1,4 +1,4 @@
-"""NEAT's 21 parameters, as a study gives them."""
+"""NEAT's parameters, as a study gives them."""
 
 from typing import Annotated
 
@@ -38,6 +38,9 @@ class NEATSettings(Model):
     """The probability that each child gains a link."""
     add_node_rate: Probability = 0.03
     """The probability that each child gains a node, which splits a link."""
+    remove_link_rate: Probability = 0.0
+    """The probability that each child has a link disabled. Heinerman et al. have no such step."""
+
     target_species: Annotated[Whole, Field(ge=1, le=MAX_POPULATION)] = 6
     """The number of species to aim for on each robot."""
     max_stagnation: Annotated[Whole, Field(ge=1, le=10**7)] = 18

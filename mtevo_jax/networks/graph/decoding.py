@@ -1,10 +1,14 @@
 """Real vectors as graph networks of one fixed topology."""
 
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Float32
 
 from mtevo_jax.core.pytree import pytree, static, take
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.graph.genomes import Graphs, Links, Nodes
 
 
@@ -71,3 +75,44 @@ class GraphDecoder:
             inputs=self.inputs,
             outputs=self.outputs,
         )
+
+    def encode(self, network: Any) -> Float32[np.ndarray, " size"]:
+        """Turn one network into a vector that stands for it. It cannot be traced.
+
+        Args:
+            network: A graph network with no leading axis, and at most `hidden` hidden nodes. They
+                are updated before the outputs, and no link starts at an output.
+
+        Returns:
+            The genes. An output's slope is multiplied into its weights and bias, which rounds.
+
+        Raises:
+            InputError: The network is of another kind or shape.
+        """
+        if not isinstance(network, Graphs):
+            raise InputError("it is no graph network, as the evolved ones are.")
+        graph, inputs, outputs = jax.device_get(network), self.inputs, self.outputs
+        nodes, links = (
+            take(graph.nodes, slice(graph.node_count)),
+            take(graph.links, graph.links.enabled),
+        )
+        hidden = len(nodes.rank) - graph.outputs
+        if (graph.inputs, graph.outputs) != (inputs, outputs) or hidden > self.hidden:
+            raise InputError(
+                f"it has {graph.inputs} inputs, {graph.outputs} outputs and {hidden} hidden nodes, "
+                f"but the evolved have {inputs}, {outputs} and {self.hidden}."
+            )
+        # Here hidden nodes lie in the order of their updates, and all come before the outputs.
+        rows = np.r_[:outputs, outputs + nodes.rank[outputs:].argsort().argsort()]
+        source = links.source - inputs
+        reads_ahead = nodes.rank[np.maximum(source, 0)] > nodes.rank[links.target]
+        if ((source >= 0) & ((source < outputs) | reads_ahead & (links.target < outputs))).any():
+            raise InputError(
+                "a link starts at an output, or reaches one a step late, and a graph of fixed "
+                "shape has no such link. NEAT can start from it."
+            )
+        columns = np.where(source < 0, links.source, inputs + rows[np.maximum(source, 0)] - outputs)
+        genes = np.zeros((outputs + self.hidden, inputs + self.hidden + 1), np.float32)
+        genes[rows[links.target], columns], genes[rows, -1] = links.weight, nodes.bias
+        genes[:outputs] *= -nodes.slope[:outputs, None]
+        return genes.ravel()

@@ -41,6 +41,9 @@ class Graph(Encoding):
 
         return isinstance(genomes, Graphs)
 
+    def loses_links(self, is_grown: bool) -> bool:
+        return is_grown
+
     def footprint(self, ports: Ports, grown_nodes: float) -> Footprint:
         # Networks that grow alike cost alike, so this also batches runs of like size.
         nodes, links = ports.outputs + self.hidden, self.length(ports)

@@ -1,6 +1,8 @@
 """Graph genomes in arrays with spare slots. Used slots come first."""
 
 import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -70,3 +72,11 @@ class Graphs:
 
         nodes, links = widened(self.nodes, node_slots), widened(self.links, link_slots)
         return dataclasses.replace(self, nodes=nodes, links=links)  # type: ignore[arg-type]
+
+
+def with_equal_slots(genomes: Sequence[Any]) -> list[Any]:
+    """Graphs in arrays of one size, so that they can be stacked. Other genomes are left alone."""
+    if not isinstance(genomes[0], Graphs):
+        return list(genomes)
+    slots = max(one.node_slots for one in genomes), max(one.link_slots for one in genomes)
+    return [one.with_slots(*slots) for one in genomes]

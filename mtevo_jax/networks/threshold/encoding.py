@@ -118,6 +118,9 @@ class Threshold(Encoding):
 
         return isinstance(genomes, Networks)
 
+    def loses_links(self, is_grown: bool) -> bool:
+        return True
+
     def footprint(self, ports: Ports, grown_nodes: float) -> Footprint:
         neurons = self.hidden + ports.outputs
         sources = ports.inputs + neurons

@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float, Float32, Int, Int8, Int32, Real, UInt32
 
 from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.inputs.errors import InputError
 
 WORD_BITS = 32
 
@@ -150,3 +151,30 @@ class ThresholdDecoder:
         """
         genes = vectors.reshape(*vectors.shape[:-1], self.hidden + self.outputs, -1)
         return from_weights(jnp.trunc(genes[..., :-1]), jnp.tanh(genes[..., -1]))
+
+    def encode(self, network: Any) -> Float32[np.ndarray, " size"]:
+        """Turn one network into a vector that stands for it. It cannot be traced.
+
+        Args:
+            network: A threshold network of this decoder's size, with no leading axis.
+
+        Returns:
+            The genes of a network that has the same links, and always fires alike.
+
+        Raises:
+            InputError: The network is of another kind or size.
+        """
+        neurons = self.hidden + self.outputs
+        if not isinstance(network, Networks):
+            raise InputError("it is no threshold network, as the evolved ones are.")
+        if (network.inputs, network.neurons) != (self.inputs, neurons):
+            raise InputError(
+                f"it has {network.inputs} inputs and {network.neurons} neurons, but the evolved "
+                f"have {self.inputs} and {neurons}."
+            )
+        weights, thresholds = np.asarray(network.weights()), np.asarray(network.thresholds)
+        links = np.count_nonzero(weights, axis=1).astype(np.float32)
+        # Halfway between two sums, where no rounding of tanh can change which of them fires.
+        centred = (np.ceil(thresholds * links) - 0.5) / np.maximum(links, 1)
+        levels = np.clip(np.where(links > 0, centred, thresholds), -0.9999, 0.9999)
+        return np.column_stack([1.5 * weights, np.arctanh(levels)]).astype(np.float32).ravel()

@@ -5,6 +5,7 @@ from typing import Any
 from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import ConformanceError
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.course import Call, Conclusion, Course, Ending
@@ -24,28 +25,37 @@ class CustomCourse(Course):
         self, settings: CustomSettings, workload: Workload, seed: int, replicate: int
     ) -> None:
         self._network, self._evaluation = workload.network, settings.evaluation
-        self._codes = [settings.code_for(stage.task) for stage in workload.common.stages]
+        stages, trials = workload.common.stages, settings.evaluation.trials
+        self._codes = [settings.code_for(stage.task) for stage in stages]
         self._seeds = {
-            name: named_seed(seed, "scenario", name, replicate) for name in ("train", "validation")
+            name: named_seed(seed, "scenario", name, replicate)
+            for name in ("train", "validation", "test")
         }
-        robots = [make_robot(code) for code in self._codes]
-        self.ports = {0: ports_of(robots[0])}
-        if len({(one.inputs, one.outputs) for one in map(ports_of, robots)}) > 1:
-            raise ConformanceError(
-                f"{settings.world.code} has other senses or actions in a later stage, but the "
-                "networks stay the same. Give every task the same ones."
-            )
+        self.ports = {0: ports_of(make_robot(settings.code_for(stages[0].tasks[0])))}
 
-        def problem(robot: Any, name: str, trials: int, is_fixed: bool = True) -> RobotProblem:
-            words = trial_words(self._seeds[name])
+        def problem(code: Code, name: str, trials: int, is_fixed: bool = True) -> RobotProblem:
+            robot, words = make_robot(code), trial_words(self._seeds[name])
+            ports = ports_of(robot)
+            if (ports.inputs, ports.outputs) != (self.ports[0].inputs, self.ports[0].outputs):
+                raise ConformanceError(
+                    f"{settings.world.code} has other senses or actions in a later stage or the "
+                    "test, but the networks stay the same. Give every task the same ones."
+                )
             return RobotProblem(robot, words, trials, self._network.updates, is_fixed)
 
-        trials, is_fixed = self._evaluation.trials, self._evaluation.mode == "fixed"
-        self.problems = [problem(robot, "train", trials, is_fixed) for robot in robots]
+        is_fixed, held_out = self._evaluation.mode == "fixed", self._evaluation.validation_trials
+        self.problems = [
+            [problem(settings.code_for(task), "train", trials, is_fixed) for task in stage.tasks]
+            for stage in stages
+        ]
         self._tests = {
-            "train": problem(robots[-1], "train", trials),
-            "validation": problem(robots[-1], "validation", self._evaluation.validation_trials),
+            "train": problem(self._codes[-1], "train", trials),
+            "validation": problem(self._codes[-1], "validation", held_out),
         }
+        if settings.test_arena is not None:
+            code = settings.world.without_settings().with_settings(settings.test_arena)
+            self._tests["test"] = problem(code, "test", held_out)
+            self.held_out = [self._tests["test"]]
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         return self._network.file_data(network) | {

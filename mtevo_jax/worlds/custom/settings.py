@@ -13,6 +13,7 @@ from mtevo_jax.study.settings import Named
 
 MAX_TRIALS = 100_000
 Trials = Annotated[Whole, Field(ge=1, le=MAX_TRIALS)]
+Changes = Named[StrictBool | StrictInt | StrictFloat | StrictStr]
 
 
 class TrialSettings(Model):
@@ -27,9 +28,12 @@ class TrialSettings(Model):
 class CustomSettings(Model):
     world: Code
     """Your class, and its settings."""
-    tasks: Named[Named[StrictBool | StrictInt | StrictFloat | StrictStr]] = Field(default={})
+    tasks: Named[Changes] = Field(default={})
     """By name, the settings of the world that a task changes. `task` changes none."""
     evaluation: TrialSettings = TrialSettings()
+
+    test_arena: Changes | None = None
+    """Settings of the world, under which every condition's champions are also scored."""
 
     def code_for(self, task: str) -> Code:
         return self.world.with_settings(self.tasks.get(task, {}))

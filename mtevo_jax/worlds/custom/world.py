@@ -1,13 +1,14 @@
 """A user's world as a part of a study: `world = "file.py:name"`."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.model import plain_keys
 from mtevo_jax.networks.ports import Ports
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
-from mtevo_jax.study.settings import CommonSettings, StageSettings, check_task
+from mtevo_jax.study.settings import CommonSettings, check_task
 from mtevo_jax.worlds.custom.settings import CustomRules, CustomSettings
 
 MAX_ROBOTS = 2_000_000  # population times trials
@@ -35,15 +36,22 @@ class CustomWorld(CustomSettings, World):
     def is_noisy(self) -> bool:
         return self.evaluation.mode == "fresh"
 
+    @classmethod
+    def basis_of_the_test_arena(cls, shared: dict[str, Any]) -> Any:
+        world = plain_keys(given) if isinstance(given := shared["world"], dict) else {}
+        return {key: value for key, value in world.items() if key != "code"}
+
     def own_code(self, common: CommonSettings) -> list[Code]:
         return [self.world]
 
     def check(self, workload: Workload) -> None:
         super().check(workload)
-        for stage in workload.common.stages:
-            check_task(stage.task, [self.usual_task, *self.tasks])
-        if any("code" in changes for changes in self.tasks.values()):
-            raise ValueError("a task changes the world's settings, and cannot name other code")
+        for task in workload.common.tasks:
+            check_task(task, [self.usual_task, *self.tasks])
+        if any("code" in changes for changes in (*self.tasks.values(), self.test_arena or {})):
+            raise ValueError(
+                "a task or test changes the world's settings, and cannot name other code"
+            )
         if (robots := workload.population * self.evaluation.trials) > MAX_ROBOTS:
             raise ValueError(
                 f"a generation has {robots:,} trials, past the limit of {MAX_ROBOTS:,}; lower "
@@ -55,11 +63,11 @@ class CustomWorld(CustomSettings, World):
 
         return CustomCourse(self, workload, seed, replicate)
 
-    def footprint(self, workload: Workload, stage: StageSettings) -> Footprint:
+    def footprint(self, workload: Workload, task: str) -> Footprint:
         robots = workload.candidates * self.evaluation.trials
         seconds = robots * GUESSED_STEPS * (1e-8 + workload.update.seconds)
         return Footprint(
-            (self.code_for(stage.task).structure, self.evaluation.mode, self.evaluation.trials),
+            (self.code_for(task).structure, self.evaluation.mode, self.evaluation.trials),
             seconds,
             card_seconds=1e-3,
             card_seconds_per_run=seconds / 150,

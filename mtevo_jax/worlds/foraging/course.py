@@ -14,7 +14,7 @@ from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.course import Call, Conclusion, Course, Ending
 from mtevo_jax.study.parts import Workload
 from mtevo_jax.worlds.foraging.problem import FreshForaging, OnlineForaging
-from mtevo_jax.worlds.foraging.settings import PORTS, ForagingRules, ForagingSettings
+from mtevo_jax.worlds.foraging.settings import PORTS, ForagingRules, ForagingSettings, WorldSettings
 from mtevo_jax.worlds.foraging.state import Rules, rules_of
 
 
@@ -24,7 +24,8 @@ class ForagingCourse(Course):
     ) -> None:
         self._settings, self._workload, self._common = settings, workload, workload.common
         self._retest_words = named_words(seed, "retest", workload.common.name, replicate)[:2]
-        self.problems = [self._problem(stage) for stage in range(len(self._common.stages))]
+        self._test_words = named_words(seed, "test arena", replicate)[:2]
+        self.problems = [list(map(self._problem, stage.tasks)) for stage in self._common.stages]
         self.ports = {0: PORTS}
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
@@ -33,8 +34,15 @@ class ForagingCourse(Course):
         return self._workload.network.file_data(network) | rules.model_dump(exclude_defaults=True)
 
     def conclude(self, ending: Ending) -> Conclusion:
-        problem = FreshForaging(self._rules(-1), self._settings.evaluation.retest_trials)
-        retest = Call(_retest, (self._retest_words, problem, ending.champions[-1].genomes))
+        settings, task = self._settings, self._common.stages[-1].task
+
+        def fresh_trials(key_words: Any, arena: WorldSettings) -> Call:
+            problem = FreshForaging(self._rules(arena, task), settings.evaluation.retest_trials)
+            return Call(_retest, (key_words, problem, ending.champions[-1].genomes))
+
+        calls = {"retest": fresh_trials(self._retest_words, settings.arena)}
+        if settings.test_arena:
+            calls["test"] = fresh_trials(self._test_words, settings.test_arena)
 
         def outcome(results: dict[str, Any]) -> Outcome:
             scores = {
@@ -42,18 +50,17 @@ class ForagingCourse(Course):
                 "robots": self._common.island_count,
                 "best": shortest(ending.history["best"][-1]),
                 "mean": shortest(ending.history["mean"][-1]),
-                "retest": float(results["retest"].mean()),
+                **{name: float(pucks.mean()) for name, pucks in results.items()},
             }
             return Outcome(scores, {}, {})
 
-        return Conclusion({"retest": retest}, outcome)
+        return Conclusion(calls, outcome)
 
-    def _rules(self, stage: int) -> Rules:
-        task = self._common.stages[stage].task
-        return rules_of(self._settings.arena, task, self._workload.network.updates)
+    def _rules(self, arena: WorldSettings, task: str) -> Rules:
+        return rules_of(arena, task, self._workload.network.updates)
 
-    def _problem(self, stage: int) -> Problem:
-        rules, has_parts = self._rules(stage), self._workload.has_front
+    def _problem(self, task: str) -> Problem:
+        rules, has_parts = self._rules(self._settings.arena, task), self._workload.has_front
         if self._settings.is_on_line:
             return OnlineForaging(rules, self._common.island_count, has_parts)
         return FreshForaging(rules, self._settings.evaluation.trials, has_parts)

@@ -114,6 +114,9 @@ class ForagingSettings(Model):
     arena: WorldSettings = WorldSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
+    test_arena: WorldSettings | None = None
+    """The keys of `arena`, for one arena in which every condition's champions are also scored."""
+
     @property
     def is_on_line(self) -> bool:
         return self.evaluation.mode == "on-line"

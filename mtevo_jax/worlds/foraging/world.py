@@ -1,13 +1,13 @@
 """Foraging as a part of a study: `world = "foraging"`."""
 
 from collections.abc import Hashable
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.networks.ports import Ports
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
-from mtevo_jax.study.settings import StageSettings
+from mtevo_jax.study.settings import CYCLE_LENGTH, StageSettings
 from mtevo_jax.worlds.foraging.settings import (
     MAX_TRIALS,
     PARTS,
@@ -26,6 +26,7 @@ SMALLEST_STEP_SECONDS = 3e-8  # with the network that the card's figures were me
 
 class ForagingStage(StageSettings):
     task: TaskName
+    cycle: Annotated[list[TaskName], CYCLE_LENGTH] | None = None  # type: ignore[assignment]
 
 
 class ForagingWorld(ForagingSettings, World):
@@ -74,7 +75,7 @@ class ForagingWorld(ForagingSettings, World):
 
         return ForagingCourse(self, workload, seed, replicate)
 
-    def footprint(self, workload: Workload, stage: StageSettings) -> Footprint:
+    def footprint(self, workload: Workload, task: str) -> Footprint:
         """The card's figures are fitted to those of an H100 on the performance page."""
         arena, network, robots = self.arena, workload.update, workload.common.island_count
         trials = workload.candidates * self.evaluation.trials

@@ -10,6 +10,7 @@ from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import take
+from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.course import Call, Conclusion, Course, Ending
@@ -33,7 +34,13 @@ class GridCourse(Course):
         self._grid, self._network, self._common = grid, workload.network, workload.common
         self._suite = draw_suite(grid.arena, seed, replicate)
         self._tasks = [stage.task for stage in workload.common.stages]
-        self.problems = [self._training_problem(task) for task in self._tasks]
+        self.problems = [
+            [self._training_problem(task) for task in stage.tasks] for stage in self._common.stages
+        ]
+        # Under a seed of its own, so that it shares no draw with a scenario that is trained on.
+        self._test_suite = grid.test_arena and draw_suite(
+            grid.test_arena, named_seed(seed, "test arena"), replicate
+        )
 
         own = _own_tasks(grid, self._suite.training("both"))[1]
         self._own_senses = {name: senses.shape[1] for name, senses in own.items() if senses.size}
@@ -68,6 +75,9 @@ class GridCourse(Course):
             name: (scenario, grid.validation_task(self._common))
             for name, scenario in zip(VALIDATION, suite.validation, strict=True)
         }
+        if self._test_suite:
+            task = grid.validation_task(self._common)
+            tests["test"] = self._test_suite.training(task), task
         # Only a user's own flat map can lack the hill that `both` needs.
         calls = {
             name: Call(GridProblem.score, (self._problem_on(scenario, task), genomes))

@@ -12,7 +12,7 @@ from mtevo_jax.worlds.grid.rules import STEPS, TaskWeights
 from mtevo_jax.worlds.grid.suite import ArenaSettings
 
 RESERVED = ("scenario",)  # it would clash with a column of runs.csv
-VALIDATION = ("validation_1", "validation_2", "validation_3")
+VALIDATION: tuple[str, ...] = ("validation_1", "validation_2", "validation_3")
 
 Weights = Annotated[Named[Annotated[Number, Field(ge=0, le=1e9)]], Field(min_length=1)]
 
@@ -22,6 +22,9 @@ class GridSettings(Model):
     """With `juxtaposed`, the stages `climb` and `avoid` each evolve a network of `network.hidden`
     neurons, and the two are joined."""
     arena: ArenaSettings = ArenaSettings()
+    test_arena: ArenaSettings | None = None
+    """The keys of `arena`, for one arena in which every condition's champions are also scored."""
+
     task_weights: TaskWeights = TaskWeights()
     tasks: Named[Code] = Field(default={})
     """Your own tasks, by name."""

@@ -1,15 +1,16 @@
 """The grid as a part of a study: `world = "grid"`."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.model import plain_keys
 from mtevo_jax.networks.ports import Ports
 from mtevo_jax.networks.threshold.encoding import MAX_HIDDEN, Threshold
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
-from mtevo_jax.study.settings import CommonSettings, StageSettings, check_task
+from mtevo_jax.study.settings import CommonSettings, check_task
 from mtevo_jax.worlds.grid.network import GridRules
 from mtevo_jax.worlds.grid.rules import MOTORS, STEPS, grid_ports
 from mtevo_jax.worlds.grid.settings import VALIDATION, GridSettings
@@ -54,6 +55,12 @@ class GridWorld(GridSettings, World):
     def more_scores(self) -> list[str]:
         return [f"{name}_{part}" for name in self.headline for part in sorted(self.tasks)]
 
+    @classmethod
+    def basis_of_the_test_arena(cls, shared: dict[str, Any]) -> Any:
+        """Not the very episodes that are trained on."""
+        arena = plain_keys(given) if isinstance(given := shared.get("arena"), dict) else {}
+        return {key: arena[key] for key in arena if key not in ("scenario", "danger")}
+
     def parts_of(self, task: str) -> list[str]:
         members = self.shares(task)
         usual = ["climb", "avoid"] if "both" in members else []
@@ -70,8 +77,8 @@ class GridWorld(GridSettings, World):
 
     def check(self, workload: Workload) -> None:
         super().check(workload)
-        tasks = [stage.task for stage in workload.common.stages]
-        for task in tasks:
+        common = workload.common
+        for task in common.tasks:
             check_task(task, self.task_names)
             if self.arena.is_flat and self.needs_a_hill(task):
                 raise ValueError(
@@ -83,8 +90,19 @@ class GridWorld(GridSettings, World):
                 f"a generation has {robots:,} episodes, past the limit of {MAX_ROBOTS:,}; "
                 f"lower {workload.population_key} or the number of starts"
             )
+        if (
+            self.test_arena
+            and self.test_arena.is_flat
+            and self.needs_a_hill(self.validation_task(common))
+        ):
+            raise ValueError("the test needs a hill, but test_arena is flat; vary its heights")
         if self.is_juxtaposed:
-            if sorted(tasks) != ["avoid", "climb"]:
+            if common.start_from or common.validate_every:
+                raise ValueError(
+                    "the method 'juxtaposed' evolves two half networks, so it takes no start_from "
+                    "or validate_every"
+                )
+            if sorted(stage.label for stage in common.stages) != ["avoid", "climb"]:
                 raise ValueError("the method 'juxtaposed' needs stages = ['climb', 'avoid']")
             if not isinstance(workload.network, Threshold):
                 raise ValueError("the method 'juxtaposed' needs network.kind = 'threshold'")
@@ -96,9 +114,9 @@ class GridWorld(GridSettings, World):
 
         return GridCourse(self, workload, seed, replicate)
 
-    def footprint(self, workload: Workload, stage: StageSettings) -> Footprint:
+    def footprint(self, workload: Workload, task: str) -> Footprint:
         """The card's figures are fitted to those of an H100 on the performance page."""
-        arena, task, network = self.arena, stage.task, workload.update
+        arena, network = self.arena, workload.update
         maps = arena.shape, arena.layouts_of(task), arena.episodes(task), arena.is_fresh
         own = tuple((name, code.structure) for name, code in sorted(self.tasks.items()))
         members = tuple(self.shares(task)), self.weightless(task)

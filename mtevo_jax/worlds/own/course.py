@@ -25,12 +25,14 @@ class OwnCourse(Course):
 
         self._network, self._retests = workload.network, own.retests
         self._key = draws.named_key(seed, "retest", workload.common.name, replicate)
-        self.problems = [problem(stage.task) for stage in workload.common.stages]
+        stages = workload.common.stages
+        self.problems = [list(map(problem, stage.tasks)) for stage in stages]
         self.ports = {0: own.ports}
-        self._tests = {"train": self.problems[-1]}
+        self._tests = {"train": problem(stages[-1].task)}
+        self.held_out = list(self.problems[-1])  # a longer cycle may end on any of them
         if own.validation:
             self._tests["validation"] = problem(own.validation)
-        self.held_out = list(self._tests.values())
+            self.held_out.append(self._tests["validation"])
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         return self._network.file_data(network)

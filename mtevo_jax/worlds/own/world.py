@@ -7,7 +7,7 @@ from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
-from mtevo_jax.study.settings import CommonSettings, StageSettings, check_task
+from mtevo_jax.study.settings import CommonSettings, check_task
 from mtevo_jax.worlds.own.settings import OwnSettings
 
 
@@ -31,11 +31,11 @@ class OwnWorld(OwnSettings, World):
         return self.headline if self.validation else ("best", "train")
 
     def own_code(self, common: CommonSettings) -> list[Code]:
-        used = {self.validation, *(stage.task for stage in common.stages)}
+        used = {self.validation, *common.tasks}
         return [code for name, code in self.tasks.items() if name in used]
 
     def check(self, workload: Workload) -> None:
-        for task in filter(None, [*(s.task for s in workload.common.stages), self.validation]):
+        for task in filter(None, [*workload.common.tasks, self.validation]):
             check_task(task, list(self.tasks))
         network, sizes = workload.network, (self.inputs, self.outputs)
         if network.file is not None and None in sizes:
@@ -48,9 +48,9 @@ class OwnWorld(OwnSettings, World):
 
         return OwnCourse(self, workload, seed, replicate)
 
-    def footprint(self, workload: Workload, stage: StageSettings) -> Footprint:
+    def footprint(self, workload: Workload, task: str) -> Footprint:
         """Its costs are guesses."""
-        structure = self.tasks[stage.task].structure, self.inputs, self.outputs
+        structure = self.tasks[task].structure, self.inputs, self.outputs
         return Footprint(
             structure, 9e-4, 9e-4, bytes=3 * 2**22, compiling_seconds=3, concluding_seconds=0.02
         )

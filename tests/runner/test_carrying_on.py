@@ -1,0 +1,204 @@
+"""A finished run that is given more generations is the longer run."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+import mtevo_jax as mt
+from examples.own_problem import HillClimbers, Rastrigin
+from mtevo_jax.api.loading import load_study
+from mtevo_jax.inputs.errors import OtherResults
+from mtevo_jax.report.data import ReportData
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.runner.continuation import default_folder
+from mtevo_jax.runner.turns import take_turn
+from tests.support.samples import read
+from tests.support.studies import STORED, Here, assert_same_results, needs_evosax, stopping_after
+
+OWN = {"world": "own", "tasks": {"t": Rastrigin}, "evolver": HillClimbers, "stages": "t"}
+GRID = {"stages": "both", "ga": {"population": 8}, "network": {"hidden": 2}}
+FORAGING = {"world": "foraging", "arena": {"steps": 20}, "evaluation": {"retest_trials": 3}}
+
+
+@pytest.fixture(autouse=True)
+def every_state_is_kept(monkeypatch):
+    monkeypatch.setattr("mtevo_jax.study.condition.WORK_TO_STORING", 0)
+
+
+def study(keys, generations, replicates=2):
+    return load_study(keys | {"name": "s", "generations": generations, "replicates": replicates})
+
+
+def files_of(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def slow(keys, name, *marks):
+    return pytest.param(keys, id=name, marks=[pytest.mark.slow, *marks])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pytest.param(OWN, id="own"),
+        slow(OWN | {"stages": [{"task": "t", "until": -55.0}], "validate_every": 3}, "until"),
+        slow(GRID | {"stages": [{"task": "climb", "generations": 2}, "both"]}, "two-stages"),
+        slow(
+            GRID | {"stages": [{"cycle": ["climb", "avoid"], "every": 5}], "validate_every": 4},
+            "cycle",
+        ),
+        slow(FORAGING | {"neat": {"population": 8, "add_node_rate": 0.9}, "robots": 2}, "neat"),
+        slow(
+            GRID | {"evolver": {"evosax": "CMA_ES", "population": 8}, "ga": None},
+            "es",
+            needs_evosax,
+        ),
+    ],
+)
+def test_the_folder_is_that_of_the_longer_study(keys, tmp_path):
+    keys = {key: value for key, value in keys.items() if value is not None}
+    keys |= {"network": {"layers": []}} if "evosax" in str(keys.get("evolver")) else {}
+    Here(batch_size=2).run(study(keys, 7), tmp_path / "carried")
+    backend = Here(batch_size=2).run(study(keys, 13), tmp_path / "carried")
+    assert backend.counts["resumed"] == 2
+    assert backend.said == ["Carrying on 2 shorter runs."]
+    Here(batch_size=2).run(study(keys, 13), tmp_path / "afresh")
+    carried, afresh = (files_of(tmp_path / name) for name in ("carried", "afresh"))
+    assert carried.keys() == afresh.keys()
+    differing = {path.parts[0] for path in afresh if afresh[path] != carried[path]}
+    assert differing <= {"manifest.json", "states"}
+    manifests = [read(tmp_path / name / "manifest.json") for name in ("carried", "afresh")]
+    assert manifests[0]["study"] == manifests[1]["study"]
+
+
+@pytest.mark.parametrize("turns", [2, 4])
+def test_a_stop_in_the_middle_loses_nothing(turns, tmp_path, brief_turns):
+    Here().run(study(OWN, 2), tmp_path / "carried")
+    before = mt.load_results(tmp_path / "carried").runs
+    with pytest.raises(KeyboardInterrupt):
+        Here(stopping_after(turns)).run(study(OWN, 4), tmp_path / "carried")
+    runs = mt.load_results(tmp_path / "carried").runs
+    if turns == 2:  # no longer run is finished, so it is still the shorter study's folder
+        pd.testing.assert_frame_equal(runs, before)
+        assert Here().run(study(OWN, 2), tmp_path / "carried").turns == []
+    else:
+        assert runs.stopped_at.fillna(0).tolist() == [0, 2]
+        assert runs.best[1] == before.best[1]
+        data = ReportData.read(ResultsFolder(tmp_path / "carried"), study(OWN, 4))
+        assert data.runs.replicate.tolist() == [0]
+    backend = Here().run(study(OWN, 4), tmp_path / "carried")
+    assert len(backend.turns) < 6
+    Here().run(study(OWN, 4), tmp_path / "afresh")
+    assert_same_results(tmp_path / "carried", tmp_path / "afresh")
+
+
+def test_a_table_that_a_kill_left_out_of_date_still_opens(tmp_path, monkeypatch):
+    Here().run(study(OWN, 2), tmp_path)
+    tables, add = [], ResultsFolder.add
+
+    def adding(folder, *given):
+        tables.append((tmp_path / "runs.csv").read_bytes())
+        return add(folder, *given)
+
+    monkeypatch.setattr(ResultsFolder, "add", adding)
+    Here().run(study(OWN, 9), tmp_path)
+    finished = mt.load_results(tmp_path).runs
+    (tmp_path / "runs.csv").write_bytes(tables[0])
+    pd.testing.assert_frame_equal(mt.load_results(tmp_path).runs, finished)
+
+
+@pytest.mark.parametrize("harm", ["deleted", "cut", "history"])
+def test_a_run_with_no_sound_state_starts_again(harm, tmp_path):
+    Here().run(study(OWN, 2, 1), tmp_path / "carried")
+    (path,) = (tmp_path / "carried" / ("history" if harm == "history" else "states")).iterdir()
+    if harm == "deleted":
+        path.unlink()
+    else:
+        content = path.read_bytes()
+        path.write_bytes(content[:50] if harm == "cut" else content[:50] + bytes(9) + content[59:])
+    backend = Here().run(study(OWN, 4, 1), tmp_path / "carried")
+    assert backend.turns[0].checkpoint is None
+    Here().run(study(OWN, 4, 1), tmp_path / "afresh")
+    assert_same_results(tmp_path / "carried", tmp_path / "afresh")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_releases_runs_start_again_and_stay_until_they_are_replaced(version, tmp_path):
+    folder = shutil.copytree(STORED / f"format-{version}/grid-jax-0.10.2", tmp_path / "old")
+    longer = load_study(STORED / "grid.toml")
+    (condition,) = longer.conditions
+    longer = longer.replaced("", conditions=[condition.with_last_length(condition.last_length + 5)])
+    before, seen = (folder / "runs.csv").read_bytes(), []
+
+    def watching(turn):
+        seen.append(([*backend.said], (folder / "runs.csv").read_bytes()))
+        return take_turn(turn)
+
+    (backend := Here(watching)).run(longer, folder)
+    assert seen[0][0][0].startswith("No last state was kept of 2 shorter runs")
+    assert seen[0][1] == before
+    Here().run(longer, tmp_path / "afresh")
+    assert_same_results(folder, tmp_path / "afresh")
+
+
+@pytest.mark.parametrize(
+    ("keys", "generations", "replicates", "error", "cause"),
+    [
+        ({"stages": ["t", "t"]}, 3, 2, mt.InputError, "stage 0 of s had 2 generations, and would"),
+        ({}, 3, 1, mt.InputError, "Give --replicates 2"),
+        ({}, 1, 2, OtherResults, "generations is 2 there, and 1 here"),
+    ],
+)
+def test_what_cannot_be_exact_is_refused(keys, generations, replicates, error, cause, tmp_path):
+    Here().run(study(OWN | keys, 2), tmp_path)
+    before = files_of(tmp_path)
+    with pytest.raises(error, match=cause):
+        Here().run(study(OWN | keys, generations, replicates), tmp_path)
+    assert files_of(tmp_path) == before
+
+
+def test_a_second_phase_that_has_been_chosen_is_not_carried_on(tmp_path):
+    keys = OWN | {"second_phase": {"ranks": [1], "robots": [1]}}
+    Here().run(study(keys, 1), tmp_path)
+    with pytest.raises(mt.InputError, match="longer ones might choose otherwise"):
+        Here().run(study(keys, 2), tmp_path)
+
+
+def test_only_a_folder_that_is_named_is_lengthened(tmp_path):
+    Here().run(study(OWN, 1), tmp_path / "s")
+    assert default_folder(study(OWN, 1), tmp_path, Here()).path.name == "s"
+    assert default_folder(study(OWN, 2), tmp_path, Here()).path.name == "s-2"
+
+
+def test_the_analyses_of_a_replaced_champion_go(tmp_path):
+    Here().run(study(OWN, 1), tmp_path)
+    stale = ResultsFolder(tmp_path).analysis_path("topology", "s", 1)
+    stale.parent.mkdir(parents=True)
+    stale.write_text("{}")
+    Here().run(study(OWN, 2), tmp_path)
+    assert not stale.exists()
+
+
+def test_a_very_brief_run_keeps_no_state(tmp_path, monkeypatch):
+    monkeypatch.undo()
+    brief, long = (study({"stages": "both"}, n).conditions[0] for n in (1, 47))
+    assert (brief.is_worth_a_last_state(), long.is_worth_a_last_state()) == (False, True)
+
+
+@pytest.mark.slow
+def test_the_command_gives_the_states_size_and_drops_them(mtevo, tmp_path):
+    command = "run", "curriculum", "--only", "joint", "--replicates", 2, "--out", "r", "--no-report"
+    assert "Last states:  about 0.1 MB" in mtevo(*command, "--generations", 47, "--dry-run").stdout
+    assert mtevo(*command, "--generations", 47).returncode == 0
+    assert "Carrying on 2 shorter" in mtevo(*command, "--generations", 130, "--dry-run").stdout
+    done = mtevo(*command, "--generations", 130, "--drop-states")
+    assert "2 of them from a checkpoint" in done.stderr
+    assert not (tmp_path / "r/states").exists()
+    Here().run(
+        load_study("curriculum").adjusted(only=["joint"], replicates=2, generations=130),
+        tmp_path / "afresh",
+    )
+    assert_same_results(tmp_path / "r", tmp_path / "afresh")
