@@ -44,7 +44,10 @@ GROUPS = {
     "Selection": "roulette tournament keep_best",
     "Several objectives": "crowded_tournament keep_fronts non_dominated_ranks hypervolume",
     "Islands": "on_islands random_peer ring all_to_all",
-    "Networks": "network_decoder GraphDecoder ThresholdDecoder from_weights save_network",
+    "Networks": """
+        load_network LoadedNetwork save_network
+        network_decoder GraphDecoder ThresholdDecoder from_weights
+    """,
     "Protocols": "Problem Evolver Scores Population merit check_problem check_evolver",
     "Pytrees": "pytree static take choose",
     "Errors": "InputError ConformanceError WorkError",

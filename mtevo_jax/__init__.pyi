@@ -1,3 +1,5 @@
+from .api.networks import LoadedNetwork as LoadedNetwork
+from .api.networks import load_network as load_network
 from .api.parts import foraging_problem as foraging_problem
 from .api.parts import grid_ga as grid_ga
 from .api.parts import grid_problem as grid_problem

@@ -1,11 +1,15 @@
 """Our problems and evolvers, from the same settings that a study takes."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from jax.tree_util import Partial
 from jaxtyping import Array
+from pydantic_core import to_jsonable_python
 
+from mtevo_jax.api.network_files import encoding_of, read_network
+from mtevo_jax.api.networks import LoadedNetwork, file_data
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.protocols import Evolver, Problem
@@ -33,10 +37,7 @@ from mtevo_jax.study.keys import full_key, nested
 from mtevo_jax.study.parts import Brief
 from mtevo_jax.study.reading import read_condition
 from mtevo_jax.study.schema import Schema
-from mtevo_jax.worlds.foraging.settings import ROBOT as FORAGER
-from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS, ForagingRules
-from mtevo_jax.worlds.grid.network import ROBOT as GRID_ROBOT
-from mtevo_jax.worlds.grid.network import GridRules
+from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS
 from mtevo_jax.worlds.grid.rules import grid_ports
 
 
@@ -247,31 +248,39 @@ def vector_ga(
 
 
 def save_network(genome: Genomes, path: str | Path, **rules: Any) -> None:
-    """Write one threshold, graph, dense or CTRNN network as a JSON file.
+    """Write one network as a JSON file, which `load_network` opens.
 
     The file is like a champion's in a results folder. docs/files.md gives its format.
 
     Args:
-        genome: One network with no leading axis, such as `result.champion.genomes`.
+        genome: One threshold, graph, dense or CTRNN network with no leading axis, such as
+            `result.champion.genomes`; or a `LoadedNetwork` of any kind, which keeps its `rules`.
         path: The file to write. One that exists is replaced.
         **rules: The file's optional keys, which say what the network was evolved under where that
             is not the default: `task_weights`, `updates_per_step` and `own_senses` in the grid, or
-            `task` and `arena` in foraging.
+            `task` and `arena` in foraging. `world` names the world where its sizes do not.
 
     Raises:
         InputError: `genome` is a population or no network, or a rule is not valid.
     """
-    encoding, axes = _encoding_of(genome)
-    if axes > 0:
-        raise InputError("save_network takes one network, such as champion.genomes, not many.")
-    assert encoding.file is not None
-    data = encoding.file_data(genome) | rules
-    if (genome.inputs, getattr(genome, "outputs", WHEELS)) == (SENSES, WHEELS):
-        SavedNetwork("save_network", data).read(encoding.file, ForagingRules, FORAGER)
-        data |= {"world": "foraging"} if isinstance(genome, Networks) else {}
-    elif isinstance(genome, Networks) or rules:
-        SavedNetwork("save_network", data).read(encoding.file, GridRules, GRID_ROBOT)
-    write_whole(Path(path), encoding.file_text(data))
+    if isinstance(genome, LoadedNetwork):
+        data = file_data(genome) | rules
+    else:
+        encoding, axes = _encoding_of(genome)
+        if axes > 0:
+            raise InputError("save_network takes one network, such as champion.genomes, not many.")
+        data = encoding.file_data(genome) | rules
+    saved = SavedNetwork("save_network", data)
+    if (model := encoding_of(saved).file) is not None:
+        # Its senses of its own keep it from fitting the grid by its sizes.
+        if "own_senses" in data and data["kind"] != "threshold":
+            data.setdefault("world", "grid")
+        read_network(saved, model)
+        if isinstance(genome, Networks) and genome.inputs == SENSES:
+            data.setdefault("world", "foraging")
+    write_whole(
+        Path(path), json.dumps(data, separators=(",", ":"), default=to_jsonable_python) + "\n"
+    )
 
 
 def _encoding_of(genome: Genomes) -> tuple[Encoding, int]:

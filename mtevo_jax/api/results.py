@@ -1,14 +1,20 @@
-"""A results folder as pandas tables."""
+"""A results folder as pandas tables, and its runs' networks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mtevo_jax.api.loading import stored_study
+from mtevo_jax.api.network_files import user_code
+from mtevo_jax.api.networks import LoadedNetwork
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.files import read_json
+from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.access import reading
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.study import Study
 from mtevo_jax.study.variation import varied_settings
 
@@ -71,10 +77,81 @@ class Results:
         tables = [history.to_pandas() for history in histories]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
+    def champion(
+        self, condition: str, replicate: int = 0, *, stage: int | None = None, kind: Any = None
+    ) -> LoadedNetwork:
+        """Open a finished run's champion, as `load_network` would.
+
+        Args:
+            condition: The name of a condition.
+            replicate: The replicate's number, from 0.
+            stage: The number of the stage whose champion it is, from 0. By default it is the run's.
+            kind: For a network of your own kind, its class, or its name as in `"file.py:name"`.
+
+        Returns:
+            The champion.
+
+        Raises:
+            InputError: There is no such finished run or stage, or the file is not as it was written.
+        """
+        chosen, run = self._run(condition, replicate)
+        stages, column = len(chosen.common.stages), "champion"
+        if stage is not None:
+            if stage not in range(stages):
+                raise InputError(f"{chosen.name} has no stage {stage!r}. Give 0 to {stages - 1}.")
+            if stage < stages - 1 or isinstance(run.get(f"stage_{stage}_champion"), str):
+                column = f"stage_{stage}_champion"
+        saved = SavedNetwork.load(ResultsFolder(self.path).file(run.get(column)))
+        return LoadedNetwork(saved, kind, _unstated_outputs(chosen, saved))
+
+    def front(self, condition: str, replicate: int = 0, *, kind: Any = None) -> list[LoadedNetwork]:
+        """Open the members of a finished run's front, as `load_network` would.
+
+        Args:
+            condition: The name of a condition.
+            replicate: The replicate's number, from 0.
+            kind: For networks of your own kind, their class, or its name as in `"file.py:name"`.
+
+        Returns:
+            The members, each with its part scores as `scores`.
+
+        Raises:
+            InputError: There is no such finished run, it has no front, or the file is not as it
+                was written.
+        """
+        chosen, run = self._run(condition, replicate)
+        if not isinstance(run.get("front"), str):
+            raise InputError(f"{chosen.name} stored no front. Run it with the setting front.")
+        path, members = ResultsFolder(self.path).file(run["front"]), []
+        code = None if kind is None else user_code(kind, "kind")  # so that its file is run once
+        for number, member in enumerate(read_json(path)["members"]):
+            saved = SavedNetwork(f"member {number} of {path}", member["genome"])
+            outputs = _unstated_outputs(chosen, saved)
+            members.append(LoadedNetwork(saved, code, outputs, member["scores"]))
+        return members
+
+    def _run(self, condition: str, replicate: int) -> tuple[Condition, "pd.Series"]:
+        chosen, *others = self._study.adjusted(only=[condition]).conditions
+        if others:
+            raise InputError(f"{condition!r} names several conditions. Give one: {chosen.name!r}.")
+        runs = self.runs[self.runs.condition == chosen.name]
+        if replicate not in runs.replicate.tolist():
+            raise InputError(
+                f"{self.path} has no finished replicate {replicate!r} of {chosen.name}. It has "
+                f"{len(runs)}, which `runs` lists."
+            )
+        return chosen, runs[runs.replicate == replicate].iloc[0]
+
     @cached_property
     def _study(self) -> Study:
         with reading(self.path):
             return stored_study(ResultsFolder(self.path))
+
+
+def _unstated_outputs(condition: Condition, saved: SavedNetwork) -> int | None:
+    """A threshold network's file does not say how many outputs a bare Problem takes of it."""
+    is_unstated = condition.world.rules is None and saved.word("kind") == "threshold"
+    return condition.world.ports.outputs if is_unstated else None
 
 
 def load_results(folder: str | Path) -> Results:

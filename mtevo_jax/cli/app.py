@@ -181,6 +181,25 @@ def replay(
 
 
 @app.command()
+def export(
+    network: NetworkFile,
+    out: Annotated[
+        list[Path],
+        Option(
+            metavar="FILE",
+            help="A .c or .py is a controller; .png, .svg and .pdf are drawings. May be repeated.",
+        ),
+    ],
+    kind: KindCode = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a saved network as C or Python that needs nothing else, or draw it."""
+    from mtevo_jax.cli.networks import export_command
+
+    export_command(network, kind, out, overwrite)
+
+
+@app.command()
 def draw(
     source: Annotated[
         str | None,

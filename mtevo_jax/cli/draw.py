@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.cli.outputs import STILLS, check_outs, still, write_out
+from mtevo_jax.cli.outputs import check_outs, write_out
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.export.stills import STILLS, still
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_toml
 from mtevo_jax.inputs.notices import notices_on_stderr

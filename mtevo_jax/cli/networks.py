@@ -1,4 +1,4 @@
-"""`mtevo evaluate` and `mtevo replay`: find a saved network's kind and world, and show it there."""
+"""The commands that take a saved network: `mtevo evaluate`, `replay` and `export`."""
 
 import json
 import math
@@ -9,18 +9,17 @@ from pkgutil import resolve_name
 from typing import Any
 
 from mtevo_jax.api.loading import link_code, load_study, stored_study
-from mtevo_jax.cli.outputs import STILLS, check_outs, still, write_out
+from mtevo_jax.api.network_files import encoding_of, home_of, sizes_of, user_code, world_of
+from mtevo_jax.api.networks import SUFFIXES, exported, load_network
+from mtevo_jax.cli.outputs import check_outs, write_out
+from mtevo_jax.export.stills import STILLS, still
 from mtevo_jax.inputs.blame import blaming
-from mtevo_jax.inputs.code import Code
-from mtevo_jax.inputs.errors import InputError, sentence
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
-from mtevo_jax.inputs.validation import validate
-from mtevo_jax.networks.files import NetworkFile, SavedNetwork
-from mtevo_jax.registry import CATALOGUE
+from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.names import file_name
-from mtevo_jax.study.catalogue import CUSTOM, names_code
-from mtevo_jax.study.parts import World
+from mtevo_jax.study.catalogue import names_code
 from mtevo_jax.study.viewing import Request, View
 
 BY_ITS_STUDY = "Score it with mtevo evaluate --study, and the study's file."
@@ -71,10 +70,25 @@ def replay_command(arguments: Arguments, outs: list[Path], overwrite: bool) -> N
         write_out(out, replay.gif() if suffix == ".gif" else still(draw, replay.size, suffix))
 
 
+def export_command(path: Path, kind: str | None, outs: list[Path], overwrite: bool) -> None:
+    network = load_network(path, kind=user_code(kind, "--kind") if kind else None)
+    check_outs(outs, SUFFIXES, overwrite)
+    contents = {out: exported(network, out) for out in outs}  # so that a refusal writes nothing
+    for out, content in contents.items():
+        write_out(out, content)
+
+
 def _open(arguments: Arguments) -> View:
     saved, given = SavedNetwork.load(arguments.network), arguments.world
-    model = _file_model(saved)
-    world = _world_of(saved, model, arguments)
+    if (model := encoding_of(saved).file) is None:
+        raise InputError(f"{saved.source} holds a genome that is no network. {BY_ITS_STUDY}")
+    # A network that fits no world is given to its kind's own, which says what does not fit.
+    if (world := world_of(saved, model, given) or home_of(saved)) is None:
+        inputs, outputs = sizes_of(saved, model)
+        raise InputError(
+            f"{saved.source} has {inputs} inputs and {outputs} outputs, which fit none of our "
+            "worlds. Name its own with --world file.py:name."
+        )
     if world.viewer is None:
         raise InputError(f"{saved.source} was evolved on a bare Problem. {BY_ITS_STUDY}")
     request = Request(
@@ -84,60 +98,10 @@ def _open(arguments: Arguments) -> View:
         arguments.task and arguments.task.strip().lower(),
         arguments.trials,
         arguments.seed,
-        world=_code(given, "--world") if given and names_code(given) else None,
-        kind=_code(arguments.kind, "--kind") if arguments.kind else None,
+        world=user_code(given, "--world") if given and names_code(given) else None,
+        kind=user_code(arguments.kind, "--kind") if arguments.kind else None,
     )
     return resolve_name(world.viewer)(request)
-
-
-def _file_model(saved: SavedNetwork) -> type[NetworkFile]:
-    models = {encoding.file_kind: encoding.file for encoding in CATALOGUE.networks}
-    if (kind := saved.word("kind") or "threshold") not in models:
-        kinds = [name for name, model in models.items() if model and name != CUSTOM]
-        choices = f"{', '.join(map(repr, kinds[:-1]))} or {kinds[-1]!r}"
-        raise InputError(f"{saved.source}: kind is {kind[:40]!r}, but should be {choices}.")
-    if (model := models[kind]) is None:
-        raise InputError(f"{saved.source} holds a genome that is no network. {BY_ITS_STUDY}")
-    return model
-
-
-def _world_of(saved: SavedNetwork, model: type[NetworkFile], arguments: Arguments) -> type[World]:
-    """The one that the file or the command names; else the one that the network fits."""
-    named = saved.word("world")
-    if named is not None and names_code(named):  # a file never runs code
-        named = CUSTOM
-    try:
-        there, here = (one and CATALOGUE.world(one) for one in (named, arguments.world))
-    except ValueError as error:
-        raise InputError(f"{saved.source}: {sentence(error)}") from None
-    if there and here and there is not here:
-        raise InputError(f"{saved.source} was evolved in the {there.name} world. Mend --world.")
-    if world := here or there:
-        return world
-
-    own = {key: value for key, value in saved.table.items() if key in model.model_fields}
-    kind = saved.word("kind") or "threshold"
-    homes = [world for world in CATALOGUE.worlds if world.home_of == kind]
-    try:
-        inputs, outputs = validate(model, own, saved.source).sizes
-    except InputError:
-        if not homes:
-            raise
-        return homes[0]  # which can say better what is wrong
-    for world in CATALOGUE.worlds:
-        ports = None if world.is_opaque else world().ports
-        if ports and inputs == ports.inputs and outputs in (None, ports.outputs):
-            return world
-    if homes:
-        return homes[0]
-    raise InputError(
-        f"{saved.source} has {inputs} inputs and {outputs} outputs, which fit none of our worlds. "
-        "Name its own with --world file.py:name."
-    )
-
-
-def _code(reference: str, option: str) -> Code:
-    return validate(Code, reference, option, {"may_import": True})
 
 
 def _blaming_any_code(arguments: Arguments) -> AbstractContextManager[None]:

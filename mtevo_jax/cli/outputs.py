@@ -1,17 +1,13 @@
 """The files that commands write outside a results folder, and `mtevo init`."""
 
-import io
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from mtevo_jax.api.loading import starter_files
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.access import check_writable, read_if_present, reading
 from mtevo_jax.results.writing import write_whole
-
-STILLS = (".png", ".svg", ".pdf")
 
 
 def check_outs(outs: list[Path], suffixes: Sequence[str], overwrite: bool) -> None:
@@ -29,15 +25,6 @@ def check_out(out: Path) -> None:
     with reading(out):
         if out.is_dir():
             raise InputError(f"{out} is a folder. Give a file's name with --out.")
-
-
-def still(draw: Callable[[Any], object], size: tuple[float, float], suffix: str) -> bytes:
-    from mtevo_jax.report.style import new_figure  # bad input need not wait for this
-
-    with new_figure(*size) as figure:
-        draw(figure)
-        figure.savefig(file := io.BytesIO(), format=suffix[1:])
-    return file.getvalue()
 
 
 def write_out(out: Path, content: str | bytes) -> None:

@@ -1,0 +1,1 @@
+"""A network as C, as Python, or as a drawing."""

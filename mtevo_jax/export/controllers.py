@@ -1,0 +1,208 @@
+"""Each kind of network as a program.
+
+The scaling of senses and actions, and the step of a network of arrays, are traced from the code
+that the engine runs. Threshold and graph networks are written as lists of links, since the
+engine's packed bits and padded blocks would tell a reader nothing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float32, Shaped
+
+from mtevo_jax import __version__
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.export.program import Element, Expression, Program, Role, Variable, call, plus
+from mtevo_jax.export.tracing import Translator
+from mtevo_jax.export.values import Known, View, fill
+from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.networks.arrays import ArrayNetworks
+from mtevo_jax.networks.control import Driver
+from mtevo_jax.networks.graph.circuit import build_circuit
+from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.threshold.circuit import WordCircuit
+from mtevo_jax.networks.threshold.genomes import Networks
+
+
+def program_of(network: Any, kind: str, ports: Ports, updates: int) -> Program:
+    """`kind` is as in a network's file. Only a threshold network has several `updates`."""
+    sizes = f"{counted(ports.inputs, 'sense')} and {counted(ports.outputs, 'action')}"
+    program = Program(ports, f"A {kind} network with {sizes}, written by mtevo-jax {__version__}.")
+    if isinstance(network, Networks):
+        outputs = _threshold(program, network, updates)
+    elif isinstance(network, Graphs):
+        outputs = _graph(program, network)
+    else:
+        outputs = _traced(program, network)
+
+    program.remark("Scale each output to its action's range. A switch is on above a half.")
+    (actions,) = Translator(program, "action").run(
+        lambda outputs: _actions(ports, outputs), [_zeros(ports.outputs)], [outputs]
+    )
+    fill(program, View.whole(program.actions, (ports.outputs,)), actions)
+    return program
+
+
+def _threshold(program: Program, network: Networks, updates: int) -> View:
+    ports, weights = program.ports, jax.device_get(network).weights()
+    cut_offs = np.asarray(WordCircuit.of(network, ports.outputs).cut_offs)
+    needed = program.constant("least_sums", cut_offs - (weights < 0).sum(axis=1))
+    boundaries = program.constant("on_from", _boundaries(ports))
+    on = program.memory("on", np.zeros(network.sources, bool))
+    sums = program.scratch("sums", network.neurons, is_real=False)
+
+    program.remark(
+        "`on` holds the senses, the hidden neurons and then the outputs. A sense is on above the "
+        "middle of its range."
+    )
+    with program.loop("i", ports.inputs) as sense:
+        program.assign(on[sense], call(">=", program.senses[sense], boundaries[sense]))
+    program.remark("Update all the neurons at once. Each fires if its links' sum is high enough.")
+    with program.loop("update", updates):
+        with program.loop("neuron", network.neurons) as neuron:
+            program.assign(sums[neuron], 0)
+            _add_links(program, sums[neuron], weights, neuron, on)
+        with program.loop("neuron", network.neurons) as neuron:
+            fires = call(">=", sums[neuron], needed[neuron])
+            program.assign(on[plus(ports.inputs, neuron)], fires)
+    with _outputs(program) as (output, number):
+        program.assign(output, call("real", on[plus(network.sources - ports.outputs, number)]))
+    return View.whole(output.variable, (ports.outputs,))
+
+
+def _graph(program: Program, network: Graphs) -> View:
+    ports, circuit = program.ports, jax.device_get(jax.jit(build_circuit)(network))
+    nodes = int(circuit.node_count)
+    from_nodes = circuit.weights.reshape(len(circuit.weights), -1)
+    weights = np.hstack([circuit.input_weights, from_nodes])[:nodes]
+    biases = program.constant("biases", circuit.bias[:nodes])
+    gains = program.constant("gains", circuit.gain[:nodes])
+    offsets = program.constant("offsets", circuit.offset[:nodes])
+    places = program.constant("output_places", ports.inputs + circuit.output_ranks)
+    values = program.memory("values", _zeros(ports.inputs + nodes))
+    total = program.scratch("total", 1)[0]
+
+    _scale_senses(program, values)
+    program.remark(
+        "`values` holds the inputs, and then the nodes. Update each node in turn: a link reads its "
+        "source's newest value. A hidden node lies from -1 to 1, and an output from 0 to 1."
+    )
+    with program.loop("node", nodes) as node:
+        program.assign(total, call("-", 0.0, biases[node]))
+        _add_links(program, total, weights, node, values)
+        squashed = call("tanh", call("*", gains[node], total))
+        value = call("+", offsets[node], call("*", call("-", 1.0, offsets[node]), squashed))
+        program.assign(values[plus(ports.inputs, node)], value)
+    with _outputs(program) as (output, number):
+        program.assign(output, values[places[number]])
+    return View.whole(output.variable, (ports.outputs,))
+
+
+def _traced(program: Program, network: ArrayNetworks) -> View:
+    inputs, start = program.scratch("inputs", network.inputs), network.at_rest()
+    memory: list[Known | View] = [
+        View.whole(program.memory("memory", leaf), leaf.shape) if leaf.size else Known(leaf)
+        for leaf in map(np.asarray, jax.tree.leaves(start))
+    ]
+    arrays = [Known(np.asarray(network.arrays[name]), name) for name in sorted(network.arrays)]
+    _scale_senses(program, inputs)
+
+    program.remark("Update the network. Its outputs lie from 0 to 1.")
+    translator = Translator(program, "network")
+    outputs, *later = translator.run(
+        ArrayNetworks.respond,
+        [network, _zeros(network.inputs), start],
+        [*arrays, View.whole(inputs, (network.inputs,)), *memory],
+    )
+    kept = translator.stored(outputs, True, "outputs")
+    # Each new memory is worked out before any old one is replaced.
+    copies = []
+    for old, new in zip(memory, later, strict=True):
+        if isinstance(old, View):
+            is_ready = isinstance(new, View) and new.variable.role is not Role.MEMORY
+            copies.append((old, new if is_ready else translator.stored(new, old.variable.is_real)))
+    if copies:
+        program.remark("Keep the memory for the next step.")
+    for old, new in copies:
+        fill(program, old, new)
+    return kept
+
+
+def _add_links(
+    program: Program,
+    total: Element,
+    weights: Shaped[np.ndarray, "targets sources"],
+    target: Expression,
+    values: Variable,
+) -> None:
+    """Add each of the target's links to `total`, from tables that leave out the zeros."""
+    targets, sources = np.nonzero(weights)
+    if len(targets) == 0:
+        return
+    firsts = program.constant("first_links", np.searchsorted(targets, np.arange(len(weights) + 1)))
+    froms = program.constant("link_sources", sources)
+    strengths = program.constant("link_weights", weights[targets, sources])
+    with program.loop("link", firsts[plus(target, 1)], start=firsts[target]) as link:
+        program.assign(total, call("*", strengths[link], values[froms[link]]), "+=")
+
+
+@contextmanager
+def _outputs(program: Program) -> Iterator[tuple[Element, Expression]]:
+    """A loop that gives each output and its number."""
+    outputs = program.scratch("outputs", program.ports.outputs)
+    with program.loop("i", outputs.size) as number:
+        yield outputs[number], number
+
+
+def _scale_senses(program: Program, inputs: Variable) -> None:
+    ports, shape = program.ports, (program.ports.inputs,)
+    program.remark("Scale each sense from its range to an input from -1 to 1.")
+    (scaled,) = Translator(program, "sense").run(
+        lambda senses: _inputs(ports, senses), [_zeros(*shape)], [View.whole(program.senses, shape)]
+    )
+    fill(program, View.whole(inputs, shape), scaled)
+
+
+class _Swap:
+    """In a network's place, it lays bare a `Driver`'s scaling: its memory is its outputs."""
+
+    def at_rest(self) -> None:
+        return None
+
+    def respond(self, inputs: Array, memory: Any) -> tuple[Array, Any]:
+        return memory, inputs
+
+
+def _inputs(ports: Ports, senses: Float32[Array, " senses"]) -> Float32[Array, " senses"]:
+    return Driver(_Swap(), ports, 1).act(senses, _zeros(ports.outputs))[1]
+
+
+def _actions(ports: Ports, outputs: Float32[Array, " actions"]) -> Float32[Array, " actions"]:
+    return Driver(_Swap(), ports, 1).act(jax.numpy.zeros(ports.inputs, "float32"), outputs)[0]
+
+
+def _boundaries(ports: Ports) -> Float32[np.ndarray, " senses"]:
+    """The least float32 at which each sense is on, found by halving.
+
+    A comparison with it is exact under any compiler, where the scaling might be rounded otherwise.
+    """
+
+    def floats(ranks: np.ndarray) -> np.ndarray:
+        return np.copysign(np.abs(ranks).astype(np.int32).view(np.float32), ranks).astype("f4")
+
+    scale = jax.jit(fuse(lambda senses: _inputs(ports, senses)))
+    on = np.full(ports.inputs, np.float32(np.inf).view(np.int32), np.int64)
+    off = -on
+    while (on - off > 1).any():
+        middle = (on + off) // 2
+        is_on = np.asarray(scale(floats(middle))) > 0
+        on, off = np.where(is_on, middle, on), np.where(is_on, off, middle)
+    return floats(on)
+
+
+def _zeros(size: int) -> Float32[np.ndarray, " size"]:
+    return np.zeros(size, np.float32)

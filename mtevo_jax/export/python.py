@@ -1,0 +1,154 @@
+"""A program as one Python module that needs no package."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from mtevo_jax.export.language import INDENT, Language, decimal, range_of
+from mtevo_jax.export.program import Program, Role, Variable
+
+NEVER_RAISE = ("tanh", "atan", "erf", "erfc")
+MAY_RAISE = ("exp", "expm1", "sqrt", "sin", "cos", "tan")
+# Python raises where floating point gives an infinity or NaN. Each is written only if it is used.
+HELPERS = {
+    "quietly": '''
+def quietly(function, *values):
+    """An infinity or NaN, where the function would raise."""
+    try:
+        return function(*values)
+    except OverflowError:
+        return math.inf
+    except ValueError:
+        return math.nan
+''',
+    "divide": """
+def divide(a, b):
+    return a / b if b else a * math.copysign(math.inf, b)
+""",
+    "log": """
+def log(x):
+    return math.log(x) if x > 0 else -math.inf if x == 0 else math.nan
+""",
+    "log1p": """
+def log1p(x):
+    return math.log1p(x) if x > -1 else -math.inf if x == -1 else math.nan
+""",
+}
+
+
+class Python(Language):
+    operators: ClassVar[dict[str, str]] = {
+        "/": "{} / {}",
+        "and": "{} and {}",
+        "or": "{} or {}",
+        "if": "{1} if {0} else {2}",
+    }
+    functions: ClassVar[dict[str, str]] = {
+        **{name: f"math.{name}({{}})" for name in NEVER_RAISE},
+        **{name: f"quietly(math.{name}, {{}})" for name in MAY_RAISE},
+        **{name: f"quietly(math.{name}, {{}}, {{}})" for name in ("pow", "fmod")},
+        "atan2": "math.atan2({}, {})",
+        "divide": "divide({}, {})",
+        "log": "log({})",
+        "log1p": "log1p({})",
+        "fabs": "abs({})",
+        "fmin": "min({}, {})",
+        "fmax": "max({}, {})",
+        "floor": "(({}) // 1)",
+        "ceil": "(-(-({}) // 1))",
+        "rint": "round({}, 0)",
+        "round": "math.copysign((abs({0}) + 0.5) // 1, {0})",
+        "quotient": "int(({}) / ({}))",
+        "remainder": "int(math.fmod({}, {}))",
+        "real": "float({})",
+        "whole": "int({})",
+    }
+    comment = "#"
+    line_end = ""
+    loop_start = "for {0} in range({1}, {2}):"
+    loop_end = ()
+    infinity = "math.inf"
+    nan = "math.nan"
+
+    def name(self, variable: Variable) -> str:
+        if variable.role is Role.CONSTANT:
+            return variable.name.upper()
+        return f"self.{variable.name}" if variable.role is Role.MEMORY else variable.name
+
+    def real(self, number: float) -> str:
+        """In full where it has to be, since Python would not round it to a float32."""
+        return repr(float(np.float32(number)))
+
+    def entry(self, number: int | float) -> str:
+        """An array rounds its entries, so they need no more digits than in C."""
+        is_finite_real = isinstance(number, float) and np.isfinite(number)
+        return decimal(number) if is_finite_real else self.text(number)
+
+
+def python_source(program: Program) -> str:
+    python, inner = Python(), 2 * INDENT
+    reset, step = list(python.lines(program.reset, 2)), list(python.lines(program.step, 2))
+    used = " ".join(python.functions[name] for name in python.called)
+
+    def zeros(variable: Variable) -> str:
+        return f"{inner}{python.name(variable)} = array({_code(variable)}, [0] * {variable.size})"
+
+    def of_role(role: Role) -> list[Variable]:
+        return [one for one in program.variables if one.role is role]
+
+    constants = [one for one in of_role(Role.CONSTANT) if one in python.read]
+    lines = [
+        *python.remark(program.summary),
+        "#",
+        *python.remark(
+            "Make a Robot, call its step once in each of the robot's steps, and call its reset "
+            "before another episode. Arrays of the type 'f' round as the network's 32-bit floats do."
+        ),
+        "",
+        "import math",
+        "from array import array",
+        *_ports(program),
+        *(line for constant in constants for line in _constant(python, constant)),
+        *(f"\n{text.rstrip()}" for name, text in HELPERS.items() if f"{name}(" in used),
+        "",
+        "",
+        "class Robot:",
+        f"{INDENT}def __init__(self):",
+        f"{inner}self.reset()",
+        "",
+        f"{INDENT}def reset(self):",
+        f'{inner}"""Forget all earlier steps."""',
+        *map(zeros, of_role(Role.MEMORY)),
+        *reset,
+        "",
+        f"{INDENT}def step(self, senses):",
+        f'{inner}"""Take a number for each of SENSES, and give a list with one for each of ACTIONS."""',
+        f'{inner}senses = array("f", list(senses))',
+        f"{inner}if len(senses) != len(SENSES):",
+        f'{inner}{INDENT}raise ValueError(f"step takes {{len(SENSES)}} senses, not {{len(senses)}}")',
+        *map(zeros, [program.actions, *of_role(Role.SCRATCH)]),
+        "",
+        *step,
+        f"{inner}return list(actions)",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _ports(program: Program) -> Iterator[str]:
+    for role, ports in (("SENSES", program.ports.senses), ("ACTIONS", program.ports.actions)):
+        yield ""
+        yield f"{role} = ("
+        yield from (f"{INDENT}{port.name!r},  # {range_of(port)}" for port in ports)
+        yield ")"
+
+
+def _constant(python: Python, constant: Variable) -> Iterator[str]:
+    yield ""
+    yield f"{python.name(constant)} = array({_code(constant)}, ["
+    yield from python.table(constant)
+    yield "])"
+
+
+def _code(variable: Variable) -> str:
+    return '"f"' if variable.is_real else '"l"'

@@ -1,0 +1,268 @@
+"""Translate a JAX function into a program's statements, by way of its jaxpr."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import Literal
+from jax.interpreters.partial_eval import dce_jaxpr
+
+from mtevo_jax.export.elementwise import RULES, Rule, converted, rule_for, select
+from mtevo_jax.export.program import Call, Expression, Program, call
+from mtevo_jax.export.values import Formula, Index, Known, Shape, Value, View, fill, loops
+from mtevo_jax.inputs.errors import InputError
+
+TYPES = ("float32", "float64", "int32", "int64", "bool")  # all are written with 32 bits
+MAX_OPERATIONS = 6  # in a formula; a longer one is stored, so that lines stay short
+IDENTITIES = {"copy", "stop_gradient", "optimization_barrier", "name"}
+# By the parameter that holds the function.
+CALLS = {
+    **dict.fromkeys(["jit", "checkpoint", "remat2"], "jaxpr"),
+    **dict.fromkeys(["closed_call", "custom_jvp_call", "custom_vjp_call"], "call_jaxpr"),
+}
+# These only move elements: those of the operands at these places, or else of all.
+MOVES: dict[str, tuple[int, ...] | None] = {
+    **dict.fromkeys(["broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "slice"]),
+    **dict.fromkeys(["concatenate", "pad", "split", "stack", "unstack", "tile"]),
+    "gather": (0,),
+    "dynamic_slice": (0,),
+    "dynamic_update_slice": (0, 1),
+    "scatter": (0, 2),
+}
+REDUCTIONS = {"sum": "add", "prod": "mul", "max": "max", "min": "min", "and": "and", "or": "or"}
+# What a table of constants is called, by the operation that reads it.
+TABLES = {"mul": "factors", "add": "offsets", "sub": "offsets", "select_n": "choices"}
+
+
+class Translator:
+    """Adds statements to a program. Tables that have no name of their own are named by `topic`."""
+
+    def __init__(self, program: Program, topic: str) -> None:
+        self.program, self.topic = program, topic
+        self._tables: dict[Known, View] = {}
+
+    def run(
+        self, function: Callable[..., Any], examples: Sequence[Any], values: Sequence[Value]
+    ) -> list[View | Formula]:
+        """The leaves of `function(*examples)`, where `values` stand for the examples' leaves."""
+        with jax.disable_jit():  # which unrolls each loop of a fixed length
+            closed = jax.make_jaxpr(function)(*examples)
+        return [self._readable(one) for one in self._function(closed, values)]
+
+    def stored(self, value: Value, is_real: bool, name: str = "values") -> View:
+        """A copy in an array of its own."""
+        variable = self.program.scratch(name, math.prod(value.shape), is_real)
+        fill(self.program, copy := View.whole(variable, value.shape), self._readable(value))
+        return copy
+
+    def _function(self, function: Any, arguments: Sequence[Value]) -> list[Value]:
+        whole = getattr(function, "jaxpr", function)
+        constants = [Known(one) for one in getattr(function, "consts", ())]
+        values: dict[Any, Value] = dict(zip(whole.constvars, constants, strict=True))
+        values.update(zip(whole.invars, arguments, strict=True))
+        jaxpr, _ = dce_jaxpr(whole, [True] * len(whole.outvars), instantiate=True)
+        reads = [*jaxpr.outvars, *(atom for equation in jaxpr.eqns for atom in equation.invars)]
+        uses = Counter(map(id, reads))
+
+        def value_of(atom: Any) -> Value:
+            return Known(np.asarray(atom.val)) if isinstance(atom, Literal) else values[atom]
+
+        for atom in jaxpr.invars:
+            if isinstance(values[atom], Formula) and uses[id(atom)] > 1:
+                values[atom] = self.stored(values[atom], _kind(atom) == "f")
+        for equation in jaxpr.eqns:
+            results = self._equation(equation, [value_of(atom) for atom in equation.invars])
+            for atom, result in zip(equation.outvars, results, strict=True):
+                is_shared = isinstance(result, Formula) and uses[id(atom)] > 1
+                values[atom] = self.stored(result, _kind(atom) == "f") if is_shared else result
+        return [value_of(atom) for atom in jaxpr.outvars]
+
+    def _equation(self, equation: Any, operands: list[Value]) -> Sequence[Value]:
+        name, params = equation.primitive.name, equation.params
+        if name in IDENTITIES:
+            return operands
+        if name in CALLS:
+            return self._function(params[CALLS[name]], operands)
+        if name == "debug_print":
+            return []
+        known = [one for one in operands if isinstance(one, Known)]
+        if len(known) == len(operands) and not equation.effects:
+            label = next((one.name for one in known if one.name), None)
+            results = _evaluate(equation, [one.array for one in known])
+            return [Known(result, label and f"from_{label}"[:40]) for result in results]
+
+        for atom in (*equation.invars, *equation.outvars):
+            if str(atom.aval.dtype) not in TYPES:
+                raise _refusal(f"{name} on the type {atom.aval.dtype}")
+        if name in MOVES:
+            return self._move(equation, operands)
+        if name == "cond":
+            return self._cond(equation, operands)
+        if name == "dot_general":
+            return [self._dot(equation, operands)]
+        if name.startswith("reduce_") and name.removeprefix("reduce_") in REDUCTIONS:
+            return [self._reduce(equation, operands[0])]
+        if name in ("argmax", "argmin"):
+            return [self._extreme_place(equation, operands[0])]
+        if not operands or (rule := rule_for(name, _kind(equation.invars[-1]), params)) is None:
+            raise _refusal(name)
+        readable = [self._readable(one, TABLES.get(name, "constants")) for one in operands]
+        return [self._elementwise(rule, readable, equation.outvars[0])]
+
+    def _elementwise(self, rule: Rule, operands: Sequence[View | Formula], atom: Any) -> Value:
+        def at(index: Index) -> Expression:
+            return rule(*(one.at(_broadcast(index, one.shape)) for one in operands))
+
+        formula = Formula(atom.aval.shape, at)
+        is_long = _operations(at(["i"] * len(formula.shape))) > MAX_OPERATIONS
+        return self.stored(formula, _kind(atom) == "f") if is_long else formula
+
+    def _cond(self, equation: Any, operands: list[Value]) -> list[Value]:
+        """Every branch is worked out, and one's results are chosen."""
+        which, *given = map(self._in_memory, operands, equation.invars)
+        results = [self._function(branch, given) for branch in equation.params["branches"]]
+        return [
+            self._elementwise(select, [self._readable(one) for one in (which, *cases)], atom)
+            for atom, *cases in zip(equation.outvars, *results, strict=True)
+        ]
+
+    def _dot(self, equation: Any, operands: list[Value]) -> View:
+        summed, shared = equation.params["dimension_numbers"]
+        sides = list(map(self._in_memory, operands, equation.invars))
+        shape, kind = equation.outvars[0].aval.shape, _kind(equation.outvars[0])
+        if kind == "b":
+            raise _refusal("dot_general on the type bool")
+        variable = self.program.scratch("sums", math.prod(shape), kind == "f")
+        sums, lengths = View.whole(variable, shape), [sides[0].shape[a] for a in summed[0]]
+        with loops(self.program, shape) as index:
+            self.program.assign(sums.at(index), 0)
+            with loops(self.program, tuple(lengths), len(shape)) as along:
+                free, factors = iter(index[len(shared[0]) :]), []
+                for n, (side, atom) in enumerate(zip(sides, equation.invars, strict=True)):
+                    given = dict(zip(shared[n], index, strict=False))
+                    given.update(zip(summed[n], along, strict=True))
+                    own = [given[a] if a in given else next(free) for a in range(len(side.shape))]
+                    factors.append(converted(self._readable(side).at(own), _kind(atom), kind))
+                self.program.assign(sums.at(index), call("*", *factors), "+=")
+        return sums
+
+    def _reduce(self, equation: Any, operand: Value) -> View:
+        name, result = equation.primitive.name, equation.outvars[0]
+        axes, source = equation.params["axes"], self._readable(operand)
+        combine = RULES[_kind(result)][REDUCTIONS[name.removeprefix("reduce_")]]
+        # The reduction of nothing is the value to start from.
+        nothing = np.zeros(0, result.aval.dtype)
+        start = equation.primitive.bind(nothing, **equation.params | {"axes": (0,)})
+        totals = self.stored(Known(np.full(result.aval.shape, start)), _kind(result) == "f")
+        with loops(self.program, source.shape) as index:
+            total = totals.at([one for axis, one in enumerate(index) if axis not in axes])
+            self.program.assign(total, combine(total, source.at(index)))
+        return totals
+
+    def _extreme_place(self, equation: Any, operand: Value) -> View:
+        """The place of the first of the largest, or of the smallest."""
+        source = self._readable(self._in_memory(operand, equation.invars[0]))
+        (axis,), beats = equation.params["axes"], {"argmax": ">", "argmin": "<"}
+        places = self.stored(Known(np.zeros(equation.outvars[0].aval.shape, int)), False, "places")
+        with loops(self.program, source.shape) as index:
+            before, after = index[:axis], index[axis + 1 :]
+            place = places.at([*before, *after])
+            best = source.at([*before, place, *after])
+            is_better = call(beats[equation.primitive.name], source.at(index), best)
+            self.program.assign(place, select(is_better, place, index[axis]))
+        return places
+
+    def _move(self, equation: Any, operands: list[Value]) -> list[Value]:
+        """Run the operation on the elements' own numbers, to see where each of them goes."""
+        name, params = equation.primitive.name, equation.params
+        moved = MOVES[name] or range(len(operands))
+        arguments, sources, first = [], [], 0
+        for place, (operand, atom) in enumerate(zip(operands, equation.invars, strict=True)):
+            if place in moved:
+                size = math.prod(operand.shape)
+                arguments.append(np.arange(first, first + size, dtype="i4").reshape(operand.shape))
+                sources.append((first, self._readable(self._in_memory(operand, atom))))
+                first += size
+            elif isinstance(operand, Known):
+                arguments.append(operand.array)
+            else:
+                raise _refusal(f"{name} at an index that changes from step to step")
+        if name == "gather":
+            equation = equation.replace(params=params | {"fill_value": -1})
+        results: list[Value] = []
+        for numbers, atom in zip(_evaluate(equation, arguments), equation.outvars, strict=True):
+            if (numbers < 0).any():
+                raise _refusal(f"{name} at an index outside its array")
+            results.append(self._collect(np.asarray(numbers), sources, _kind(atom) == "f"))
+        return results
+
+    def _collect(
+        self, numbers: np.ndarray, sources: list[tuple[int, View | Formula]], is_real: bool
+    ) -> View:
+        """The elements of those numbers. Each source comes with that of its first element."""
+        if len(sources) == 1 and isinstance(only := sources[0][1], View):
+            view = View.of(only.variable, np.asarray(only.places().ravel()[numbers]))
+            if view is not None:
+                return view
+        variable, flat = self.program.scratch("joined", numbers.size, is_real), numbers.ravel()
+        for first, source in sources:
+            targets = np.flatnonzero((first <= flat) & (flat < first + math.prod(source.shape)))
+            if isinstance(source, View):
+                source = self._picked(source, source.places().ravel()[flat[targets] - first])
+            target = self._picked(View.whole(variable, flat.shape), targets)
+            if len(targets):
+                with loops(self.program, targets.shape) as index:
+                    self.program.assign(target.at(index), source.at(index))  # type: ignore[arg-type]
+        return View.whole(variable, numbers.shape)
+
+    def _picked(self, array: View, places: np.ndarray) -> View | Formula:
+        """Those elements of its variable, by way of a table if they are not evenly spaced."""
+        if (view := View.of(array.variable, places)) is not None:
+            return view
+        table = self.program.constant("places", places)
+        return Formula(places.shape, lambda index: array.variable[table[index[0]]])
+
+    def _in_memory(self, value: Value, atom: Any) -> Value:
+        """For a value whose elements are each read several times."""
+        return self.stored(value, _kind(atom) == "f") if isinstance(value, Formula) else value
+
+    def _readable(self, value: Value, use: str = "constants") -> View | Formula:
+        """A known array becomes a table, or one number if it has no name and no other."""
+        if not isinstance(value, Known):
+            return value
+        array = np.asarray(value.array)
+        if value.name is None and array.size and (array == array.flat[0]).all():
+            number = float(array.flat[0]) if array.dtype.kind == "f" else int(array.flat[0])
+            return Formula(array.shape, lambda index: number)
+        if value not in self._tables:
+            table = self.program.constant(value.name or f"{self.topic}_{use}", array)
+            self._tables[value] = View.whole(table, array.shape)
+        return self._tables[value]
+
+
+def _evaluate(equation: Any, arguments: Sequence[Any]) -> list[Any]:
+    results = equation.primitive.bind(*arguments, **equation.params)
+    return results if equation.primitive.multiple_results else [results]
+
+
+def _operations(expression: Expression) -> int:
+    return 1 + sum(map(_operations, expression.operands)) if isinstance(expression, Call) else 0
+
+
+def _kind(atom: Any) -> str:
+    return atom.aval.dtype.kind
+
+
+def _broadcast(index: Index, shape: Shape) -> Index:
+    """An operand may be a scalar, or have axes of length 1."""
+    return [0 if length == 1 else one for one, length in zip(index, shape, strict=False)]
+
+
+def _refusal(operation: str) -> InputError:
+    return InputError(
+        f"the network's step uses the operation {operation}, which cannot be written as C or "
+        "Python. Write the step without it; docs/export.md lists what it may use."
+    )

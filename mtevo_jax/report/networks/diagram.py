@@ -1,0 +1,155 @@
+"""Nodes in columns, and the links between them as arrows.
+
+A link keeps to the gaps between columns, and crosses a column only by a lane that holds no node.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import FancyArrowPatch, Rectangle
+from matplotlib.path import Path
+
+from mtevo_jax.report.networks.canvas import MARGIN, NEGATIVE, POSITIVE, canvas, width_of, write
+from mtevo_jax.report.style import GREY
+
+BOX_HEIGHT, NODE_ROOM, LANE_ROOM = 0.26, 0.36, 0.12
+GAP, LOOP_REACH, HEADING, KEY_HEIGHT, KEY_WIDTH = 1.7, 0.7, 0.3, 0.4, 4.4
+LEFT, RIGHT = -1, 1
+
+Node = tuple[int, int]  # its layer, and its place in it
+Point = tuple[float, float]
+
+
+class Layer(NamedTuple):
+    title: str
+    names: Sequence[str]
+
+
+class Link(NamedTuple):
+    source: Node
+    target: Node
+    weight: float
+
+    @property
+    def crossed(self) -> range:
+        """The layers between its ends, from its source on."""
+        step = 1 if self.target[0] >= self.source[0] else -1
+        return range(self.source[0] + step, self.target[0], step)
+
+    @property
+    def sides(self) -> tuple[int, int]:
+        """Where it leaves its source's box, and where it meets its target's."""
+        if self.source[0] == self.target[0]:
+            return RIGHT, RIGHT
+        return (RIGHT, LEFT) if self.source[0] < self.target[0] else (LEFT, RIGHT)
+
+
+class Diagram:
+    def __init__(self, layers: Sequence[Layer], links: Sequence[Link]) -> None:
+        self.layers, self.links = layers, links
+        self._widths = [max(map(width_of, [one.title, *one.names])) + 0.2 for one in layers]
+        lefts = MARGIN + np.cumsum([0, *(width + GAP for width in self._widths[:-1])])
+        self._middles = (lefts + np.divide(self._widths, 2)).tolist()
+
+        columns = [self._column(layer) for layer in range(len(layers))]
+        height = max(sum(room for _, room in column) for column in columns)
+        self._heights: dict[tuple[int, Node | Link], float] = {}
+        for layer, column in enumerate(columns):
+            rooms = np.array([room for _, room in column])
+            middles = (rooms.cumsum() - rooms / 2) * height / rooms.sum()
+            for (entry, _), middle in zip(column, middles, strict=True):
+                self._heights[layer, entry] = MARGIN + HEADING + middle
+
+        has_loops = any(link.source[0] == link.target[0] == len(layers) - 1 for link in links)
+        right = lefts[-1] + self._widths[-1] + (LOOP_REACH if has_loops else 0)
+        self.size = 2 * MARGIN + HEADING + height + KEY_HEIGHT, max(right, KEY_WIDTH) + MARGIN
+
+    def draw(self, figure: Figure | SubFigure) -> None:
+        axes = canvas(figure, self.size)
+        for number, layer in enumerate(self.layers):
+            x, width = self._middles[number], self._widths[number]
+            write(axes, x, MARGIN + HEADING / 3, layer.title, color=GREY)
+            for place, name in enumerate(layer.names):
+                y = self._heights[number, (number, place)]
+                corner = x - width / 2, y - BOX_HEIGHT / 2
+                axes.add_patch(Rectangle(corner, width, BOX_HEIGHT, fc="#F2F2F2", ec=GREY, lw=0.6))
+                write(axes, x, y, name)
+
+        largest, ends = max((abs(link.weight) for link in self.links), default=0), self._ends()
+        for link in self.links:
+            _arrow(axes, self._path(link, ends[link, 0], ends[link, 1]), link.weight / largest)
+        self._draw_key(axes, largest)
+
+    def _column(self, layer: int) -> list[tuple[Node | Link, float]]:
+        """Its nodes and lanes from the top, each with the room that it needs."""
+
+        def share(node: Node) -> float:
+            return (node[1] + 0.5) / len(self.layers[node[0]].names)
+
+        nodes = [(layer, place) for place in range(len(self.layers[layer].names))]
+        entries: list[tuple[float, Node | Link, float]] = [(share(n), n, NODE_ROOM) for n in nodes]
+        for link in self.links:
+            if layer in link.crossed:
+                entries.append(((share(link.source) + share(link.target)) / 2, link, LANE_ROOM))
+        return [(entry, room) for _, entry, room in sorted(entries, key=lambda one: one[0])]
+
+    def _ends(self) -> dict[tuple[Link, int], Point]:
+        """Each link's start and end, spread along the boxes' sides so that no head hides another."""
+        meeting = defaultdict(list)
+        for link in self.links:
+            lanes = [self._heights[layer, link] for layer in link.crossed]
+            first, last = (self._heights[node[0], node] for node in (link.source, link.target))
+            meeting[link.source, link.sides[0]].append(([*lanes, last][0], link, 0))
+            meeting[link.target, link.sides[1]].append(([first, *lanes][-1], link, 1))
+        ends = {}
+        for (node, side), met in meeting.items():
+            for rank, (_, link, end) in enumerate(sorted(met)):
+                y = self._heights[node[0], node] + BOX_HEIGHT * ((rank + 0.5) / len(met) - 0.5)
+                ends[link, end] = self._edge(node[0], side), y
+        return ends
+
+    def _path(self, link: Link, start: Point, end: Point) -> Path:
+        if link.source[0] == link.target[0]:
+            reach = min(0.35 + 0.25 * abs(end[1] - start[1]), 1.25 * LOOP_REACH)
+            flare = 0.12 if link.source == link.target else 0
+            bends = (start[0] + reach, start[1] - flare), (end[0] + reach, end[1] + flare)
+            return Path([start, *bends, end], [Path.MOVETO, *[Path.CURVE4] * 3])
+        points = [start]
+        for layer in link.crossed:
+            y = self._heights[layer, link]
+            points += [(self._edge(layer, side), y) for side in reversed(link.sides)]
+        return _line([*points, end])
+
+    def _edge(self, layer: int, side: int) -> float:
+        return self._middles[layer] + side * (self._widths[layer] / 2 + 0.02)
+
+    def _draw_key(self, axes: Axes, largest: float) -> None:
+        y = self.size[0] - MARGIN - KEY_HEIGHT / 4
+        if not self.links:
+            write(axes, MARGIN, y, "It has no links.", ha="left")
+            return
+        for x, sign, text in ((MARGIN, 1, "+"), (MARGIN + 1.3, -1, "\N{MINUS SIGN}")):
+            _arrow(axes, _line([(x, y), (x + 0.45, y)]), sign)
+            write(axes, x + 0.5, y, f"{text}{largest:.3g}", ha="left")
+        if any(abs(link.weight) < largest for link in self.links):
+            write(axes, MARGIN + 2.6, y, "Thinner links are weaker.", ha="left")
+
+
+def _line(points: Sequence[Point]) -> Path:
+    """Straight pieces, written as the curves by which matplotlib aims an arrow's head."""
+    vertices = [points[0]]
+    for start, end in pairwise(points):
+        vertices += [((start[0] + end[0]) / 2, (start[1] + end[1]) / 2), end]
+    return Path(vertices, [Path.MOVETO, *[Path.CURVE3] * (len(vertices) - 1)])
+
+
+def _arrow(axes: Axes, path: Path, share: float) -> None:
+    """`share` is the link's weight over the size of the largest."""
+    colour, width = POSITIVE if share > 0 else NEGATIVE, 0.5 + 1.1 * abs(share)
+    arrow = FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=9, color=colour, lw=width)
+    axes.add_patch(arrow)

@@ -1,0 +1,52 @@
+"""A network's drawing can be read."""
+
+from itertools import combinations
+from xml.etree import ElementTree
+
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.patches import FancyArrowPatch, Rectangle
+
+from tests.support.exports import WORLD, loaded, own_file, random_file
+from tests.support.samples import ROOT
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Glyph")]
+FILES = {
+    "few links": random_file("neat") | WORLD,
+    "no links": random_file("threshold", density=0) | WORLD,
+    "layers": random_file("dense", 11, 2, hidden=8),
+    "many neurons": random_file("ctrnn", hidden=60) | WORLD,
+    "own kind": own_file({"into": (9, 4), "out": (4, 2)}) | WORLD,
+    "no network": {"kind": "arrays", "arrays": {"": [1, -2, 0.5]}},
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_no_text_overlaps_or_is_cut_off(name, tmp_path):
+    kind = f"{ROOT}/examples/elman.py:Elman" if name == "own kind" else None
+    figure = loaded(tmp_path, FILES[name], kind=kind).figure()
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    boxes = [text.get_window_extent(renderer) for text in figure.axes[0].texts]
+    assert len(boxes) > 5
+    assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_each_link_is_an_arrow_that_passes_no_node(tmp_path):
+    (axes,) = loaded(tmp_path, FILES["few links"]).figure().axes
+    arrows = [one for one in axes.patches if isinstance(one, FancyArrowPatch)][:-2]  # not the key's
+    nodes = [one.get_bbox() for one in axes.patches if isinstance(one, Rectangle)]
+    positive = sum(link["weight"] > 0 for link in FILES["few links"]["links"])
+    assert (len(arrows), len(nodes)) == (len(FILES["few links"]["links"]), 11)
+    assert (
+        sum(red < blue for red, _, blue, _ in map(FancyArrowPatch.get_edgecolor, arrows))
+        == positive
+    )
+    assert not any(a.get_path().intersects_bbox(n, filled=False) for a in arrows for n in nodes)
+
+
+def test_names_stay_text_in_a_picture(tmp_path):
+    network = loaded(tmp_path, FILES["no links"])
+    network.export(tmp_path / "n.svg")
+    texts = set(ElementTree.parse(tmp_path / "n.svg").getroot().itertext())
+    assert {"\\u202eé光 $x^$", "two\\nlines\\r\\x00", "*/ #error /*"} <= texts
