@@ -46,19 +46,21 @@ def world_of(
     if world := here or there:
         return world
 
-    home = home_of(saved)
     try:
         inputs, outputs = sizes_of(saved, model)
     except InputError:
-        if home is None:
+        if (home := home_of(saved)) is None:
             raise
         return home  # which can say better what is wrong
     for world in CATALOGUE.worlds:
         ports = None if world.is_opaque else world().ports
         if ports and inputs == ports.inputs and outputs in (None, ports.outputs):
             return world
-    has_rules = home and home.rules and saved.table.keys() & home.rules.model_fields.keys()
-    return home if has_rules else None
+    # Its rules may say why its sizes are not the usual ones, as `own_senses` does.
+    for world in CATALOGUE.worlds:
+        if world.rules and saved.table.keys() & world.rules.model_fields.keys():
+            return world
+    return None
 
 
 def sizes_of(saved: SavedNetwork, model: type[NetworkFile]) -> tuple[int, int | None]:

@@ -272,12 +272,9 @@ def save_network(genome: Genomes, path: str | Path, **rules: Any) -> None:
         data = encoding.file_data(genome) | rules
     saved = SavedNetwork("save_network", data)
     if (model := encoding_of(saved).file) is not None:
-        # Its senses of its own keep it from fitting the grid by its sizes.
-        if "own_senses" in data and data["kind"] != "threshold":
-            data.setdefault("world", "grid")
         read_network(saved, model)
-        if isinstance(genome, Networks) and genome.inputs == SENSES:
-            data.setdefault("world", "foraging")
+    if isinstance(genome, Networks) and genome.inputs == SENSES:
+        data.setdefault("world", "foraging")  # since that kind's own world is the grid
     write_whole(
         Path(path), json.dumps(data, separators=(",", ":"), default=to_jsonable_python) + "\n"
     )

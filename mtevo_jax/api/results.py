@@ -92,7 +92,7 @@ class Results:
             The champion.
 
         Raises:
-            InputError: There is no such finished run or stage, or the file is not as it was written.
+            InputError: There is no such finished run or stage, or its file is damaged.
         """
         chosen, run = self._run(condition, replicate)
         stages, column = len(chosen.common.stages), "champion"
@@ -116,8 +116,7 @@ class Results:
             The members, each with its part scores as `scores`.
 
         Raises:
-            InputError: There is no such finished run, it has no front, or the file is not as it
-                was written.
+            InputError: There is no such finished run, it has no front, or its file is damaged.
         """
         chosen, run = self._run(condition, replicate)
         if not isinstance(run.get("front"), str):

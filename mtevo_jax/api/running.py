@@ -27,7 +27,7 @@ class Stepper:
         # As a kernel, like a world's episode, since XLA would round the senses' scaling otherwise.
         @fuse
         def act(arrays: list[Array], senses: Array, state: tuple[Any]) -> tuple[Array, tuple[Any]]:
-            actions, memory = structure.unflatten(arrays).act(senses, *state)
+            actions, memory = jax.tree.unflatten(structure, arrays).act(senses, *state)
             return actions, (memory,)
 
         self._act = jax.jit(act)

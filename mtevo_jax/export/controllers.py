@@ -21,6 +21,7 @@ from mtevo_jax.export.values import Known, View, fill
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.arrays import ArrayNetworks
 from mtevo_jax.networks.control import Driver
+from mtevo_jax.networks.ctrnn.rule import LeakyIntegrators
 from mtevo_jax.networks.graph.circuit import build_circuit
 from mtevo_jax.networks.graph.genomes import Graphs
 from mtevo_jax.networks.ports import Ports
@@ -105,8 +106,8 @@ def _graph(program: Program, network: Graphs) -> View:
 def _traced(program: Program, network: ArrayNetworks) -> View:
     inputs, start = program.scratch("inputs", network.inputs), network.at_rest()
     memory: list[Known | View] = [
-        View.whole(program.memory("memory", leaf), leaf.shape) if leaf.size else Known(leaf)
-        for leaf in map(np.asarray, jax.tree.leaves(start))
+        View.whole(program.memory(name, leaf), leaf.shape) if leaf.size else Known(leaf)
+        for name, leaf in _named_memory(network, start)
     ]
     arrays = [Known(np.asarray(network.arrays[name]), name) for name in sorted(network.arrays)]
     _scale_senses(program, inputs)
@@ -130,6 +131,14 @@ def _traced(program: Program, network: ArrayNetworks) -> View:
     for old, new in copies:
         fill(program, old, new)
     return kept
+
+
+def _named_memory(network: ArrayNetworks, memory: Any) -> list[tuple[str, np.ndarray]]:
+    leaves = jax.tree.leaves_with_path(memory)
+    names = [f"memory {jax.tree_util.keystr(path)}" for path, _ in leaves]
+    if isinstance(network.rule, LeakyIntegrators):
+        names = ["potentials", "rates"]
+    return [(name, np.asarray(leaf)) for name, (_, leaf) in zip(names, leaves, strict=True)]
 
 
 def _add_links(
@@ -182,7 +191,7 @@ def _inputs(ports: Ports, senses: Float32[Array, " senses"]) -> Float32[Array, "
 
 
 def _actions(ports: Ports, outputs: Float32[Array, " actions"]) -> Float32[Array, " actions"]:
-    return Driver(_Swap(), ports, 1).act(jax.numpy.zeros(ports.inputs, "float32"), outputs)[0]
+    return Driver(_Swap(), ports, 1).act(_zeros(ports.inputs), outputs)[0]
 
 
 def _boundaries(ports: Ports) -> Float32[np.ndarray, " senses"]:
@@ -194,12 +203,12 @@ def _boundaries(ports: Ports) -> Float32[np.ndarray, " senses"]:
     def floats(ranks: np.ndarray) -> np.ndarray:
         return np.copysign(np.abs(ranks).astype(np.int32).view(np.float32), ranks).astype("f4")
 
-    scale = jax.jit(fuse(lambda senses: _inputs(ports, senses)))
+    are_on = jax.jit(fuse(lambda senses: _inputs(ports, senses) > 0))
     on = np.full(ports.inputs, np.float32(np.inf).view(np.int32), np.int64)
     off = -on
     while (on - off > 1).any():
         middle = (on + off) // 2
-        is_on = np.asarray(scale(floats(middle))) > 0
+        is_on = np.asarray(are_on(floats(middle)))
         on, off = np.where(is_on, middle, on), np.where(is_on, off, middle)
     return floats(on)
 

@@ -43,7 +43,7 @@ def network_drawing(file: NetworkFile, genome: Any, ports: Ports) -> Drawing:
         return _recurrent(weights, senses, actions, ids)
 
     # Only its code knows which of its arrays are links, so it also shows what they add up to.
-    title = "slope of actions on senses, at rest"
+    title = "slope of outputs on inputs, at rest"
     slopes = Matrix(title, _slopes(genome, ports), senses.names, actions.names)
     return Matrices([slopes, *arrays_drawing(genome.arrays).matrices])
 

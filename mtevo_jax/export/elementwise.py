@@ -12,7 +12,6 @@ from mtevo_jax.export.program import Expression, call
 
 Rule = Callable[..., Expression]
 
-OPERATORS = {"add": "+", "add_any": "+", "sub": "-", "mul": "*"}
 COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 FUNCTIONS = "tanh exp expm1 log log1p sqrt sin cos tan atan atan2 erf erfc floor ceil pow"
 
@@ -21,7 +20,20 @@ def _calls(names: dict[str, str]) -> dict[str, Rule]:
     return {primitive: partial(call, name) for primitive, name in names.items()}
 
 
+def _add(a: Expression, b: Expression) -> Expression:
+    return _subtract(a, -b) if isinstance(b, int | float) and b <= 0 else call("+", a, b)
+
+
+def _subtract(a: Expression, b: Expression) -> Expression:
+    return a if b == 0 else call("-", a, b)
+
+
+def _multiply(a: Expression, b: Expression) -> Expression:
+    return a if b == 1 else call("*", a, b)
+
+
 def _divide(a: Expression, b: Expression) -> Expression:
+    """Python needs a helper for a divisor that may be 0."""
     return call("/" if isinstance(b, float) and b != 0 else "divide", a, b)
 
 
@@ -49,10 +61,12 @@ def _smaller(a: Expression, b: Expression) -> Expression:
     return call("if", call("<", a, b), a, b)
 
 
+ARITHMETIC: dict[str, Rule] = {"add": _add, "add_any": _add, "sub": _subtract, "mul": _multiply}
 # By the kind of the last operand's type: floats, signed integers or truth values.
 RULES: dict[str, dict[str, Rule]] = {
     "f": {
-        **_calls(OPERATORS | COMPARISONS | {name: name for name in FUNCTIONS.split()}),
+        **ARITHMETIC,
+        **_calls(COMPARISONS | {name: name for name in FUNCTIONS.split()}),
         **_calls({"abs": "fabs", "max": "fmax", "min": "fmin", "rem": "fmod"}),
         "div": _divide,
         "neg": lambda x: call("*", -1.0, x),
@@ -65,7 +79,8 @@ RULES: dict[str, dict[str, Rule]] = {
         "is_finite": lambda x: call("<", call("fabs", x), math.inf),
     },
     "i": {
-        **_calls(OPERATORS | COMPARISONS),
+        **ARITHMETIC,
+        **_calls(COMPARISONS),
         "max": _larger,
         "min": _smaller,
         "div": lambda a, b: _unless_by_zero("quotient", a, b, -1),

@@ -23,7 +23,7 @@ from mtevo_jax.networks.ports import Port
 INDENT = "    "
 WIDTH = 96
 # How tightly an operator binds. Any other operator is bracketed wherever it is an operand.
-RANKS = {"+": 2, "-": 2, "*": 3, "/": 3}
+RANKS = {"+": 2, "-": 2, "*": 3, "/": 3, "divide": 3, "quotient": 3, "remainder": 3}
 LOOSEST, TIGHTEST = 1, 4
 SHARED_OPERATORS = ("+", "-", "*", "<", "<=", ">", ">=", "==", "!=")
 

@@ -103,7 +103,7 @@ def python_source(program: Program) -> str:
         "#",
         *python.remark(
             "Make a Robot, call its step once in each of the robot's steps, and call its reset "
-            "before another episode. Arrays of the type 'f' round as the network's 32-bit floats do."
+            "before another episode. Arrays of the type 'f' round as 32-bit floats do."
         ),
         "",
         "import math",
@@ -123,10 +123,10 @@ def python_source(program: Program) -> str:
         *reset,
         "",
         f"{INDENT}def step(self, senses):",
-        f'{inner}"""Take a number for each of SENSES, and give a list with one for each of ACTIONS."""',
+        f'{inner}"""Take a number for each of SENSES, and give one for each of ACTIONS."""',
         f'{inner}senses = array("f", list(senses))',
         f"{inner}if len(senses) != len(SENSES):",
-        f'{inner}{INDENT}raise ValueError(f"step takes {{len(SENSES)}} senses, not {{len(senses)}}")',
+        f'{inner}{INDENT}raise ValueError("step takes a number for each of SENSES")',
         *map(zeros, [program.actions, *of_role(Role.SCRATCH)]),
         "",
         *step,

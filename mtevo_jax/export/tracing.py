@@ -11,8 +11,8 @@ from jax.extend.core import Literal
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from mtevo_jax.export.elementwise import RULES, Rule, converted, rule_for, select
-from mtevo_jax.export.program import Call, Expression, Program, call
-from mtevo_jax.export.values import Formula, Index, Known, Shape, Value, View, fill, loops
+from mtevo_jax.export.program import Call, Expression, Program, Variable, call
+from mtevo_jax.export.values import Formula, Index, Known, Lookup, Shape, Value, View, fill, loops
 from mtevo_jax.inputs.errors import InputError
 
 TYPES = ("float32", "float64", "int32", "int64", "bool")  # all are written with 32 bits
@@ -90,9 +90,9 @@ class Translator:
             return []
         known = [one for one in operands if isinstance(one, Known)]
         if len(known) == len(operands) and not equation.effects:
-            label = next((one.name for one in known if one.name), None)
+            names = [f"from_{one.name.removeprefix('from_')}" for one in known if one.name]
             results = _evaluate(equation, [one.array for one in known])
-            return [Known(result, label and f"from_{label}"[:40]) for result in results]
+            return [Known(result, names[0] if names else None) for result in results]
 
         for atom in (*equation.invars, *equation.outvars):
             if str(atom.aval.dtype) not in TYPES:
@@ -210,20 +210,19 @@ class Translator:
         variable, flat = self.program.scratch("joined", numbers.size, is_real), numbers.ravel()
         for first, source in sources:
             targets = np.flatnonzero((first <= flat) & (flat < first + math.prod(source.shape)))
+            target = self._picked(variable, targets)
             if isinstance(source, View):
-                source = self._picked(source, source.places().ravel()[flat[targets] - first])
-            target = self._picked(View.whole(variable, flat.shape), targets)
-            if len(targets):
-                with loops(self.program, targets.shape) as index:
-                    self.program.assign(target.at(index), source.at(index))  # type: ignore[arg-type]
+                places = source.places().ravel()[flat[targets] - first]
+                fill(self.program, target, self._picked(source.variable, places))
+            else:  # it is one number throughout
+                fill(self.program, target, source)
         return View.whole(variable, numbers.shape)
 
-    def _picked(self, array: View, places: np.ndarray) -> View | Formula:
-        """Those elements of its variable, by way of a table if they are not evenly spaced."""
-        if (view := View.of(array.variable, places)) is not None:
+    def _picked(self, variable: Variable, places: np.ndarray) -> View | Lookup:
+        """Those elements, by way of a table if they are not evenly spaced."""
+        if (view := View.of(variable, places)) is not None:
             return view
-        table = self.program.constant("places", places)
-        return Formula(places.shape, lambda index: array.variable[table[index[0]]])
+        return Lookup(variable, self.program.constant("places", places))
 
     def _in_memory(self, value: Value, atom: Any) -> Value:
         """For a value whose elements are each read several times."""

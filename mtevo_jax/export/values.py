@@ -67,6 +67,21 @@ class View:
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """The elements of a variable whose places a table lists."""
+
+    variable: Variable
+    table: Variable
+
+    @property
+    def shape(self) -> Shape:
+        return (self.table.size,)
+
+    def at(self, index: Index) -> Element:
+        return self.variable[self.table[index[0]]]
+
+
+@dataclass(frozen=True)
 class Formula:
     """An array whose elements are worked out where they are used."""
 
@@ -85,7 +100,7 @@ def loops(program: Program, shape: Shape, depth: int = 0) -> Iterator[list[Expre
         yield [stack.enter_context(loop) for loop in map(program.loop, counters, shape)]
 
 
-def fill(program: Program, target: View, source: View | Formula, operator: str = "=") -> None:
+def fill(program: Program, target: View | Lookup, source: View | Lookup | Formula) -> None:
     if math.prod(target.shape):
         with loops(program, target.shape) as index:
-            program.assign(target.at(index), source.at(index), operator)
+            program.assign(target.at(index), source.at(index))

@@ -106,8 +106,8 @@ class Busy:
         x = jax.lax.cond(memory["time"] % 3 == 1, lambda: x[::-1], lambda: jax.nn.relu(x) ** 2)
         x += jnp.pad(x[jnp.array([4, 0, 1])], (1, 2)) / jnp.sqrt(1 + x.var()) - x.max() / 9
         y = jnp.einsum("bi,bio->ob", x.reshape(2, 3), arrays["step"]).mean(axis=1)
-        y += jnp.where(memory["was"], 0.1 * jnp.argmax(inputs), jnp.floor(inputs[0] + 0.3) / 7)
-        y += 1 / (1 + jnp.exp(1e4 * (inputs[1] - 0.3))) + (memory["time"] // 4 % 2) / 5
+        y += jnp.where(memory["was"], 0.1 * jnp.argmax(inputs + 1), jnp.floor(inputs[0] + 0.3) / 7)
+        y += 1 / (1 + jnp.exp(1e4 * (inputs[1] - 0.3))) + ((memory["time"] + 3) // 4 % 2) / 5
         later = {"a": jnp.tanh(x), "b": memory["a"], "time": memory["time"] + 1}
         was = (inputs > 0.5).any() & ~memory["was"]
         return jax.nn.softmax(y * jnp.array([1, -1])), memory | later | {"was": was}

@@ -44,5 +44,5 @@ def width_of(name: str) -> float:
 
 
 def write(axes: Axes, x: float, y: float, name: str, **options: Any) -> None:
-    usual = {"ha": "center", "va": "center", "parse_math": False, "usetex": False}
+    usual: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False, "usetex": False}
     axes.text(x, y, label(name), family="DejaVu Sans", size=FONT_SIZE, **usual | options)

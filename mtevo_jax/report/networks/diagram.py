@@ -3,7 +3,7 @@
 A link keeps to the gaps between columns, and crosses a column only by a lane that holds no node.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from matplotlib.path import Path
 from mtevo_jax.report.networks.canvas import MARGIN, NEGATIVE, POSITIVE, canvas, width_of, write
 from mtevo_jax.report.style import GREY
 
-BOX_HEIGHT, NODE_ROOM, LANE_ROOM = 0.26, 0.36, 0.12
+BOX_HEIGHT, BETWEEN_BOXES, END_ROOM, LANE_ROOM = 0.26, 0.1, 0.09, 0.12
 GAP, LOOP_REACH, HEADING, KEY_HEIGHT, KEY_WIDTH = 1.7, 0.7, 0.3, 0.4, 4.4
 LEFT, RIGHT = -1, 1
 
@@ -52,6 +52,9 @@ class Link(NamedTuple):
 class Diagram:
     def __init__(self, layers: Sequence[Layer], links: Sequence[Link]) -> None:
         self.layers, self.links = layers, links
+        self._ends_at = Counter(
+            end for link in links for end in zip(link[:2], link.sides, strict=True)
+        )
         self._widths = [max(map(width_of, [one.title, *one.names])) + 0.2 for one in layers]
         lefts = MARGIN + np.cumsum([0, *(width + GAP for width in self._widths[:-1])])
         self._middles = (lefts + np.divide(self._widths, 2)).tolist()
@@ -75,15 +78,19 @@ class Diagram:
             x, width = self._middles[number], self._widths[number]
             write(axes, x, MARGIN + HEADING / 3, layer.title, color=GREY)
             for place, name in enumerate(layer.names):
-                y = self._heights[number, (number, place)]
-                corner = x - width / 2, y - BOX_HEIGHT / 2
-                axes.add_patch(Rectangle(corner, width, BOX_HEIGHT, fc="#F2F2F2", ec=GREY, lw=0.6))
+                y, height = self._heights[number, (number, place)], self._box((number, place))
+                corner = x - width / 2, y - height / 2
+                axes.add_patch(Rectangle(corner, width, height, fc="#F2F2F2", ec=GREY, lw=0.6))
                 write(axes, x, y, name)
 
         largest, ends = max((abs(link.weight) for link in self.links), default=0), self._ends()
         for link in self.links:
             _arrow(axes, self._path(link, ends[link, 0], ends[link, 1]), link.weight / largest)
         self._draw_key(axes, largest)
+
+    def _box(self, node: Node) -> float:
+        """Its height, with room for each link that meets it."""
+        return max(BOX_HEIGHT, *(END_ROOM * self._ends_at[node, side] for side in (LEFT, RIGHT)))
 
     def _column(self, layer: int) -> list[tuple[Node | Link, float]]:
         """Its nodes and lanes from the top, each with the room that it needs."""
@@ -92,14 +99,16 @@ class Diagram:
             return (node[1] + 0.5) / len(self.layers[node[0]].names)
 
         nodes = [(layer, place) for place in range(len(self.layers[layer].names))]
-        entries: list[tuple[float, Node | Link, float]] = [(share(n), n, NODE_ROOM) for n in nodes]
+        entries: list[tuple[float, Node | Link, float]] = [
+            (share(node), node, self._box(node) + BETWEEN_BOXES) for node in nodes
+        ]
         for link in self.links:
             if layer in link.crossed:
                 entries.append(((share(link.source) + share(link.target)) / 2, link, LANE_ROOM))
         return [(entry, room) for _, entry, room in sorted(entries, key=lambda one: one[0])]
 
     def _ends(self) -> dict[tuple[Link, int], Point]:
-        """Each link's start and end, spread along the boxes' sides so that no head hides another."""
+        """Each link's start and end, spread along the boxes so that no head hides another."""
         meeting = defaultdict(list)
         for link in self.links:
             lanes = [self._heights[layer, link] for layer in link.crossed]
@@ -109,7 +118,7 @@ class Diagram:
         ends = {}
         for (node, side), met in meeting.items():
             for rank, (_, link, end) in enumerate(sorted(met)):
-                y = self._heights[node[0], node] + BOX_HEIGHT * ((rank + 0.5) / len(met) - 0.5)
+                y = self._heights[node[0], node] + self._box(node) * ((rank + 0.5) / len(met) - 0.5)
                 ends[link, end] = self._edge(node[0], side), y
         return ends
 

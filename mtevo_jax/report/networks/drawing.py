@@ -11,6 +11,7 @@ from mtevo_jax.report.networks.diagram import Diagram, Layer, Link
 from mtevo_jax.report.networks.matrices import Matrices, Matrix
 
 MAX_LINKS = 50  # of a diagram
+MAX_RECURRENT = 12  # links within a layer or back to an earlier one, which soon tangle
 MAX_ROWS = 40
 MAX_COLUMNS = 6
 
@@ -26,7 +27,7 @@ class Wiring(NamedTuple):
 class Drawing(Protocol):
     @property
     def size(self) -> tuple[float, float]:
-        """The height and width in inches that it needs. On a smaller figure its text may overlap."""
+        """The height and width in inches that it needs. In less room its text may overlap."""
 
     def draw(self, figure: Figure | SubFigure) -> None: ...
 
@@ -35,8 +36,9 @@ def drawing_of(wiring: Wiring) -> Drawing:
     layers = wiring.layers
     blocks = {pair: block for pair, block in wiring.weights.items() if block.any()}
     count = sum(np.count_nonzero(block) for block in blocks.values())
-    rows = max(len(layer.names) for layer in layers)
-    if count <= MAX_LINKS and rows <= MAX_ROWS and len(layers) <= MAX_COLUMNS:
+    recurrent = sum(np.count_nonzero(block) for (a, b), block in blocks.items() if a >= b)
+    fits = max(len(layer.names) for layer in layers) <= MAX_ROWS and len(layers) <= MAX_COLUMNS
+    if fits and count <= MAX_LINKS and recurrent <= MAX_RECURRENT:
         links = [
             Link((source, row), (target, column), float(block[row, column]))
             for (source, target), block in blocks.items()

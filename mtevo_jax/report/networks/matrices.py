@@ -19,8 +19,8 @@ CELL = 0.16  # which is room for a label
 LONGEST_SIDE = 40 * CELL  # beyond which cells shrink, and only some are labelled
 LINE_WIDTH = 9.5
 TITLE, GAP, BAR_WIDTH, BAR_HEIGHT = 0.28, 0.06, 0.1, 0.6
-SHADES = LinearSegmentedColormap.from_list("sign", [NEGATIVE, "white", POSITIVE], 255)
-SHADES = SHADES.with_extremes(bad=GREY)
+RAMP = LinearSegmentedColormap.from_list("sign", [NEGATIVE, "white", POSITIVE], 255)
+SHADES = RAMP.with_extremes(bad=GREY)
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class Matrices:
 
     @property
     def size(self) -> tuple[float, float]:
-        ends = [np.add(corner, one.size) for corner, one in self._placed]
-        height, width = np.max([(1, 1), *ends], axis=0) + MARGIN
+        ends = np.reshape([np.add(corner, one.size) for corner, one in self._placed], (-1, 2))
+        height, width = np.max(ends, axis=0, initial=1) + MARGIN
         return float(height), float(width)
 
     def draw(self, figure: Figure | SubFigure) -> None:
