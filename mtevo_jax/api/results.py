@@ -130,9 +130,7 @@ class Results:
         return members
 
     def _run(self, condition: str, replicate: int) -> tuple[Condition, "pd.Series"]:
-        chosen, *others = self._study.adjusted(only=[condition]).conditions
-        if others:
-            raise InputError(f"{condition!r} names several conditions. Give one: {chosen.name!r}.")
+        (chosen,) = self._study.adjusted(only=[condition]).conditions
         runs = self.runs[self.runs.condition == chosen.name]
         if replicate not in runs.replicate.tolist():
             raise InputError(

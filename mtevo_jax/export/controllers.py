@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float32, Shaped
 
@@ -191,7 +192,7 @@ def _inputs(ports: Ports, senses: Float32[Array, " senses"]) -> Float32[Array, "
 
 
 def _actions(ports: Ports, outputs: Float32[Array, " actions"]) -> Float32[Array, " actions"]:
-    return Driver(_Swap(), ports, 1).act(_zeros(ports.inputs), outputs)[0]
+    return Driver(_Swap(), ports, 1).act(jnp.zeros(ports.inputs, jnp.float32), outputs)[0]
 
 
 def _boundaries(ports: Ports) -> Float32[np.ndarray, " senses"]:

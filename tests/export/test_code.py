@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax import lax
 
 import mtevo_jax as mt
 from mtevo_jax.networks.threshold.circuit import build_circuits
@@ -69,7 +70,7 @@ def test_a_grid_network_gives_the_packed_circuits_motors(tmp_path):
         state = circuit.update(reading, state)
         return state, circuit.fired(state)[-4:]
 
-    motors = jax.lax.scan(step, circuit.at_rest(), readings)[1]
+    motors = lax.scan(step, circuit.at_rest(), readings)[1]
     senses = (readings[:, None] >> np.arange(17) & 1).astype(np.float32)
     assert 0.1 < motors.mean() < 0.9
     for actions in exported_actions(network, senses, tmp_path):
@@ -101,9 +102,9 @@ class Busy:
 
     def step(self, arrays, inputs, memory):
         x = jax.nn.gelu(inputs @ arrays["int"]) + jax.nn.softplus(memory["b"]) / 4
-        x = jax.lax.fori_loop(0, 2, lambda _, x: jnp.sin(x) + jnp.roll(x, 1) / 3, x)
+        x = lax.fori_loop(0, 2, lambda _, x: jnp.sin(x) + jnp.roll(x, 1) / 3, x)
         x = x.at[1].set(jax.nn.sigmoid(x[0])) * jnp.exp(-jnp.abs(arrays["*/ 1"]))
-        x = jax.lax.cond(memory["time"] % 3 == 1, lambda: x[::-1], lambda: jax.nn.relu(x) ** 2)
+        x = lax.cond(memory["time"] % 3 == 1, lambda: x[::-1], lambda: jax.nn.relu(x) ** 2)
         x += jnp.pad(x[jnp.array([4, 0, 1])], (1, 2)) / jnp.sqrt(1 + x.var()) - x.max() / 9
         y = jnp.einsum("bi,bio->ob", x.reshape(2, 3), arrays["step"]).mean(axis=1)
         y += jnp.where(memory["was"], 0.1 * jnp.argmax(inputs + 1), jnp.floor(inputs[0] + 0.3) / 7)
@@ -150,3 +151,43 @@ def test_two_robots_link_into_one_program(mtevo, tmp_path):
     assert "--overwrite" in mtevo("export", SEEKER, "--out", "int.c").stderr
     assert mtevo("export", SEEKER, "--out", "int.c", "--overwrite").returncode == 0
     assert "ends in .c, .py" in mtevo("export", SEEKER, "--out", "robot.rs").stderr
+
+
+class Formulas:
+    """Each output is one operation on two inputs, brought into the range of an output."""
+
+    shapes = None
+
+    def step(self, arrays, inputs, memory):
+        a, b = inputs * 3
+        m, n = (inputs * 9).astype(jnp.int32)
+        of_one = [
+            "expm1",
+            "tan",
+            "arctan",
+            "ceil",
+            "round",
+            "sign",
+            "exp2",
+            "square",
+            "isfinite",
+            "cos",
+            "negative",
+        ]
+        results = [getattr(jnp, name)(a) for name in of_one]
+        results += [jnp.log(a * a), jnp.log1p(b * b), jnp.arctan2(a, b), jnp.abs(a) ** b, a / b]
+        results += [lax.erf(a), lax.erfc(a), lax.rsqrt(a * a), lax.round(a), lax.rem(a, b + 9)]
+        results += [lax.clamp(-a * a, b, a * a), a - (b - a), a / (b * 2 + 7), jnp.prod(inputs)]
+        results += [lax.div(m + 1, n), lax.rem(m - 2, n), m * (n + 1), abs(m), -m, m**2]
+        results += [jnp.clip(m, -2, n), (a > 0) ^ (b > 0), inputs.argmin(), (inputs > 0).all()]
+        results += [lax.switch(m, [lambda: a, lambda: b, lambda: a * b]), 1 / (a * 0)]
+        return 0.5 + jnp.arctan(jnp.array(results, jnp.float32)) / 4, None
+
+
+def test_each_operation(tmp_path):
+    outputs = len(Formulas().step({}, jnp.ones(2), None)[0])
+    network = loaded(tmp_path, own_file({}, 2, outputs), kind=Formulas)
+    senses = np.random.default_rng(0).uniform(-1, 1, (200, 2)).astype(np.float32)
+    expected = jax.jit(jax.vmap(lambda inputs: Formulas().step({}, inputs, None)[0]))(senses)
+    for actions in exported_actions(network, senses, tmp_path):
+        np.testing.assert_allclose(actions, expected, rtol=0, atol=1e-5)
