@@ -39,7 +39,7 @@ NOTICE = (
 GROUPS = {
     "Running studies": "run_study write_report load_results Results",
     "Evolving": "evolve Stage StageResult init ask tell key",
-    "Problems": "grid_problem foraging_problem Gymnax Decoded GridTask around fuse",
+    "Problems": "grid_problem foraging_problem Gymnax Decoded LinkCost GridTask around fuse",
     "Evolvers": "grid_ga neat_evolver vector_ga GeneticAlgorithm Evosax",
     "Selection": "roulette tournament keep_best",
     "Several objectives": "crowded_tournament keep_fronts non_dominated_ranks hypervolume",
@@ -235,6 +235,7 @@ def reference_page() -> str:
 # The settings of a study file
 
 CHOOSING_KEYS = ("evolver", "kind")  # they choose a part, and its introduction describes them
+COPIED_TABLES = ("test_arena",)  # they have the keys of another
 LIMITS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 TYPE_NAMES = {
     bool: "`true` or `false`",
@@ -273,7 +274,7 @@ def _meaning(model: type[BaseModel], key: str) -> str:
 
 def settings_of(model: type[BaseModel], prefix: str = "") -> Iterator[Setting]:
     for key, field in model.model_fields.items():
-        if table := _table_in(field):
+        if (table := _table_in(field)) and key not in COPIED_TABLES:
             yield from settings_of(table, f"{prefix}{key}.")
         elif key not in CHOOSING_KEYS:
             yield Setting(prefix + key, field, _meaning(model, key))
@@ -353,7 +354,7 @@ def _settings_table(model: type[BaseModel], prefix: str = "", **defaults: str) -
 
 def _introduction(model: type[BaseModel]) -> list[str]:
     """The docstrings of a model and of its tables."""
-    models = [model, *filter(None, map(_table_in, model.model_fields.values()))]
+    models = dict.fromkeys([model, *filter(None, map(_table_in, model.model_fields.values()))])
     return [_linked(inspect.cleandoc(one.__doc__)) for one in models if one.__doc__]
 
 

@@ -157,7 +157,8 @@ def neat_evolver(
         outputs: The number of its outputs. The default is a forager's.
         spare_nodes: The most nodes that a genome can gain while its arrays cannot grow.
         **settings: The keys of a study's `neat` table, such as `population=100` or
-            `add_node_rate=0.05`; also `robots` and `migration`. docs/settings.md lists them.
+            `add_node_rate=0.05`; also `robots` and `migration`. docs/settings.md lists them. With
+            `objective=True`, parents are picked by their Pareto front over the part scores.
 
     Returns:
         An `Evolver` whose genomes are graph networks.
@@ -299,7 +300,7 @@ def _encoding_of(genome: Genomes) -> tuple[Encoding, int]:
 FOR_A_GRID_PROBLEM = ("arena", "task_weights", "tasks", "mixes", "network.updates_per_step")
 FOR_A_GA = ("ga", "network.hidden", "network.link_density", "robots", "migration")
 FOR_FORAGING = ("arena", "evaluation.mode", "evaluation.trials", "neat.population", "robots")
-FOR_NEAT = ("neat", "robots", "migration")
+FOR_NEAT = ("neat", "robots", "migration", "links.objective")
 
 
 def _condition(

@@ -1,6 +1,6 @@
 """A results folder as pandas tables, and its runs' networks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,8 @@ from mtevo_jax.inputs.files import read_json
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.access import reading
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.lengths import stopped_runs
+from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.study import Study
 from mtevo_jax.study.variation import varied_settings
@@ -39,20 +41,20 @@ class Results:
         It also has a column for each setting that differs between conditions. docs/files.md
         describes the other columns.
         """
-        from mtevo_jax.results.table import read_runs
+        from mtevo_jax.results.table import read_runs, with_lengths
 
         conditions = self._study.conditions
         names, study = [c.name for c in conditions], self._study
-        runs = read_runs(
-            ResultsFolder(self.path), names, study.world_type.scores, study.more_scores
-        )
+        folder = ResultsFolder(self.path)
+        runs = read_runs(folder, names, study.world_type.scores, study.more_scores)
         # The own world's setting `validation` has the name of a score, which it must not replace.
         scores = study.world_type.scores
         columns = {
             f"settings.{key}" if key in scores else key: runs.condition.map(values)
             for key, values in varied_settings(conditions).items()
         }
-        return runs.assign(**columns)
+        stopped = stopped_runs(folder, Manifest.load(folder.manifest_path))
+        return with_lengths(runs.assign(**columns), stopped)
 
     def history(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
         """Read the learning curves of the finished runs.
@@ -66,15 +68,36 @@ class Results:
         Raises:
             InputError: The study has no condition of that name.
         """
+        return self._joined(ResultsFolder(self.path).history, self._named(conditions))
+
+    def validation(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
+        """Read the champions' scores along the finished runs, which `validate_every` asks for.
+
+        Args:
+            conditions: The name of a condition, or several names. By default all are read.
+
+        Returns:
+            A table with a row for each time that a run was validated. It has `condition`,
+            `replicate`, `stage` and `generation`, and the champion's scores as `runs` has them.
+
+        Raises:
+            InputError: The study has no condition of that name.
+        """
+        validated = [one for one in self._named(conditions) if one.common.validate_every]
+        return self._joined(ResultsFolder(self.path).validation, validated)
+
+    def _named(self, conditions: str | Sequence[str] | None) -> list[Condition]:
+        names = [conditions] if isinstance(conditions, str) else conditions
+        return (self._study if names is None else self._study.adjusted(only=names)).conditions
+
+    def _joined(
+        self, read: Callable[[str, int], Any], conditions: list[Condition]
+    ) -> "pd.DataFrame":
+        """The tables of those conditions' runs, as one."""
         import pandas as pd
 
-        runs, folder = self.runs, ResultsFolder(self.path)
-        if conditions is not None:
-            names = [conditions] if isinstance(conditions, str) else conditions
-            named = self._study.adjusted(only=names).conditions
-            runs = runs[runs.condition.isin([condition.name for condition in named])]
-        histories = map(folder.history, runs.condition, runs.replicate)
-        tables = [history.to_pandas() for history in histories]
+        runs = self.runs[self.runs.condition.isin([condition.name for condition in conditions])]
+        tables = [table.to_pandas() for table in map(read, runs.condition, runs.replicate)]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def champion(

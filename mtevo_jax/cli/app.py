@@ -88,6 +88,9 @@ def run(
     no_report: Annotated[
         bool, Option("--no-report", help="Skip the analyses and the report.")
     ] = False,
+    drop_states: Annotated[
+        bool, Option("--drop-states", help="Keep no last states, and delete the folder's.")
+    ] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only say what it would take: runs, memory and time.")
     ] = False,
@@ -97,7 +100,16 @@ def run(
 
     changes = {"replicates": replicates, "generations": generations, "seed": seed}
     where = Where(device.value, workers, scheduler)
-    run_command(study, out, changes, only, where, report=not no_report, dry_run=dry_run)
+    run_command(
+        study,
+        out,
+        changes,
+        only,
+        where,
+        report=not no_report,
+        dry_run=dry_run,
+        keep_states=not drop_states,
+    )
 
 
 @app.command()

@@ -41,7 +41,7 @@ def run_command(
     *,
     report: bool,
     dry_run: bool,
-    keep_states: bool = True,
+    keep_states: bool,
 ) -> None:
     with notices_on_stderr():
         study = load_study(name_or_path)

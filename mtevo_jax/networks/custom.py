@@ -31,7 +31,7 @@ class CustomFile(NetworkFile):
         if code is None:
             raise InputError(
                 f"this network is of your own kind, {self.code.code!r}, and a file never runs "
-                "code. Name it with --kind file.py:name."
+                "code. Name it with --kind file.py:name, or in Python with kind=."
             )
         self.code.link_to(code)
         return self

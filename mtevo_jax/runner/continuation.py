@@ -48,7 +48,9 @@ def combine(study: Study, folder: ResultsFolder, *, lengthened: bool = True) -> 
     if longer:
         _check_can_carry_on(folder, manifest, study, {name: old[name] for name in longer})
     # A condition's stages say how long it is, whatever the default that they were given.
-    free = dict.fromkeys(["replicates", *(["generations"] if old.keys() & new.keys() else [])])
+    free = dict.fromkeys(
+        ["replicates", "report", *(["generations"] if old.keys() & new.keys() else [])]
+    )
     there, here = (dict(one) | free for one in (stored, study))
     as_long = new | {name: new[name].with_last_length(old[name].last_length) for name in longer}
     there["conditions"], here["conditions"] = _in_both(old, as_long)
@@ -65,6 +67,7 @@ def combine(study: Study, folder: ResultsFolder, *, lengthened: bool = True) -> 
     return stored.replaced(
         f"this study, added to {folder.path}",
         replicates=max(stored.replicates, study.replicates),
+        report=study.report,
         generations=(study if longer and lengthened else stored).generations,
         conditions=list((old | new | ({} if lengthened else {n: old[n] for n in longer})).values()),
     ).read_with(study.catalogue, study.defaults | stored.defaults)

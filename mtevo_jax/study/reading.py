@@ -16,6 +16,7 @@ from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.study.catalogue import Catalogue, names_code
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.parts import Algorithm
+from mtevo_jax.study.report_settings import ReportSettings
 from mtevo_jax.study.schema import Schema, table_model, takes_key
 from mtevo_jax.study.settings import inherit
 from mtevo_jax.study.study import ConditionTable, SecondPhase, Study
@@ -24,7 +25,11 @@ from mtevo_jax.study.sweeps import swept_conditions
 
 def read_study(catalogue: Catalogue, table: dict[str, Any], source: str, folder: Path) -> Study:
     """Its paths start from `folder`. With a sweep, or stages at its top, it needs no conditions."""
-    return _read(catalogue, table, source, {"folder": folder, "may_import": True})
+    study = _read(catalogue, table, source, {"folder": folder, "may_import": True})
+    # Not for a stored study, since `--only` may have left a condition that it names out of that.
+    with _explained(source):
+        study.report.check(study.conditions)
+    return study
 
 
 def read_stored(catalogue: Catalogue, manifest: Manifest, source: str) -> Study:
@@ -143,6 +148,7 @@ def _suggestions(condition: type[Model]) -> type[Model]:
     """A model with each key in every place where it may stand, for the message on a wrong one."""
     fields: dict[str, Any] = dict.fromkeys([*Study.model_fields, "sweep"], (Any, None))
     fields |= {"conditions": (list[condition], None), "second_phase": (SecondPhase, None)}  # type: ignore[valid-type]
+    fields["report"] = ReportSettings, None
     return create_model("Study", __base__=condition, **fields)
 
 

@@ -210,8 +210,8 @@ class CommonSettings(Model):
             )
 
     @property
-    def tasks(self) -> list[str]:
-        """All that its stages train on, each once."""
+    def trained_on(self) -> list[str]:
+        """All the tasks that its stages train on, each once."""
         return list(dict.fromkeys(task for stage in self.stages for task in stage.tasks))
 
     @property

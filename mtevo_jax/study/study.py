@@ -27,6 +27,7 @@ from mtevo_jax.results.manifest import Program
 from mtevo_jax.study.catalogue import Catalogue
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.parts import World
+from mtevo_jax.study.report_settings import ReportSettings
 from mtevo_jax.study.settings import Generations, Name, Robots, tidy_name
 
 MAX_RUNS = 1_000_000
@@ -82,6 +83,7 @@ class Study(Model):
     conditions: Annotated[list[ConditionTable], Field(min_length=1)]
     """The treatments to compare."""
     second_phase: SecondPhase | None = None
+    report: ReportSettings = ReportSettings()
 
     _catalogue: Catalogue = PrivateAttr()
     _defaults: dict[str, Model] = PrivateAttr(default_factory=dict)

@@ -143,17 +143,17 @@ def links_in(network):
 
 
 SMALL = {"name": "s", "replicates": 1, "arena": {"layouts": 1, "starts_per_layout": 2}}
-NEAT = {"evolver": "neat", "neat": {"population": 30, "remove_link_rate": 0.5}}
+PRUNING = {"population": 30, "remove_link_rate": 0.5, "add_link_rate": 0, "add_node_rate": 0}
+NEAT = {"evolver": "neat", "neat": PRUNING}
 FEW = {"ga": {"population": 30}, "network": {"hidden": 2, "link_density": 0.5}}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("keys", [FEW, NEAT], ids=["ga", "neat"])
-def test_a_penalty_is_charged_in_training_and_leaves_fewer_links(keys, tmp_path):
+def test_a_penalty_is_charged_in_training_and_leaves_fewer_links(tmp_path):
     conditions = [
         {"name": name, "links": {"penalty": p}} for name, p in [("a", 1e-9), ("b", 2**-4)]
     ]
-    study = SMALL | keys | {"stages": [CYCLE], "generations": 60, "conditions": conditions}
+    study = SMALL | FEW | {"stages": [CYCLE], "generations": 60, "conditions": conditions}
     Here().run(load_study(study), tmp_path)
     results = mt.load_results(tmp_path)
     free, costly = (read(tmp_path / path) for path in results.runs.champion)

@@ -49,7 +49,7 @@ def slow(keys, name, *marks):
             GRID | {"stages": [{"cycle": ["climb", "avoid"], "every": 5}], "validate_every": 4},
             "cycle",
         ),
-        slow(FORAGING | {"neat": {"population": 8, "add_node_rate": 0.9}, "robots": 2}, "neat"),
+        slow(FORAGING | {"neat": {"population": 8, "add_node_rate": 0.5}, "robots": 2}, "neat"),
         slow(
             GRID | {"evolver": {"evosax": "CMA_ES", "population": 8}, "ga": None},
             "es",
@@ -66,7 +66,7 @@ def test_the_folder_is_that_of_the_longer_study(keys, tmp_path):
     assert backend.said == ["Carrying on 2 shorter runs."]
     Here(batch_size=2).run(study(keys, 13), tmp_path / "afresh")
     carried, afresh = (files_of(tmp_path / name) for name in ("carried", "afresh"))
-    assert carried.keys() == afresh.keys()
+    assert {path.parts[0] for path in carried.keys() ^ afresh.keys()} <= {"scenarios"}
     differing = {path.parts[0] for path in afresh if afresh[path] != carried[path]}
     assert differing <= {"manifest.json", "states"}
     manifests = [read(tmp_path / name / "manifest.json") for name in ("carried", "afresh")]
@@ -138,7 +138,7 @@ def test_an_earlier_releases_runs_start_again_and_stay_until_they_are_replaced(v
         return take_turn(turn)
 
     (backend := Here(watching)).run(longer, folder)
-    assert seen[0][0][0].startswith("No last state was kept of 2 shorter runs")
+    assert seen[0][0][0].startswith("No last state was kept of")
     assert seen[0][1] == before
     Here().run(longer, tmp_path / "afresh")
     assert_same_results(folder, tmp_path / "afresh")

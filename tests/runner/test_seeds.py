@@ -24,7 +24,7 @@ LIGHT = {
 GRID = {"stages": "both", "arena": {"layouts": 1, "starts_per_layout": 4}}
 OWN = {"world": "own", "tasks": {"t": Rastrigin}, "evolver": HillClimbers, "stages": "t"}
 GA = {"ga": {"population": 12}}
-NEAT = {"evolver": "neat", "neat": {"population": 12, "add_node_rate": 0.5, "add_link_rate": 0.5}}
+NEAT = {"evolver": "neat", "neat": {"population": 12, "add_node_rate": 0.2, "add_link_rate": 0.2}}
 ES = {"evolver": {"evosax": "Sep_CMA_ES", "population": 8}}
 THRESHOLD = {"network": {"kind": "threshold", "hidden": 3}}
 CTRNN = {"network": {"kind": "ctrnn"}}
@@ -69,7 +69,9 @@ def test_each_replicate_starts_at_its_own_champions_score(earlier, later, tmp_pa
 def test_a_source_may_gain_replicates_but_not_change(tmp_path):
     keys = OWN | {"generations": 1, "start_from": {"folder": tmp_path / "source", "condition": "s"}}
     run(OWN, tmp_path / "source", generations=3, replicates=1)
-    with pytest.raises(mt.InputError, match=r"which has 1\. Run more there, or give --replicates 1"):
+    with pytest.raises(
+        mt.InputError, match=r"which has 1\. Run more there, or give --replicates 1"
+    ):
         run(keys, tmp_path / "seeded")
     assert not (tmp_path / "seeded").exists()
     run(keys, tmp_path / "seeded", replicates=1)

@@ -46,7 +46,7 @@ class CustomWorld(CustomSettings, World):
 
     def check(self, workload: Workload) -> None:
         super().check(workload)
-        for task in workload.common.tasks:
+        for task in workload.common.trained_on:
             check_task(task, [self.usual_task, *self.tasks])
         if any("code" in changes for changes in (*self.tasks.values(), self.test_arena or {})):
             raise ValueError(

@@ -78,7 +78,7 @@ class GridWorld(GridSettings, World):
     def check(self, workload: Workload) -> None:
         super().check(workload)
         common = workload.common
-        for task in common.tasks:
+        for task in common.trained_on:
             check_task(task, self.task_names)
             if self.arena.is_flat and self.needs_a_hill(task):
                 raise ValueError(

@@ -31,11 +31,11 @@ class OwnWorld(OwnSettings, World):
         return self.headline if self.validation else ("best", "train")
 
     def own_code(self, common: CommonSettings) -> list[Code]:
-        used = {self.validation, *common.tasks}
+        used = {self.validation, *common.trained_on}
         return [code for name, code in self.tasks.items() if name in used]
 
     def check(self, workload: Workload) -> None:
-        for task in filter(None, [*workload.common.tasks, self.validation]):
+        for task in filter(None, [*workload.common.trained_on, self.validation]):
             check_task(task, list(self.tasks))
         network, sizes = workload.network, (self.inputs, self.outputs)
         if network.file is not None and None in sizes:
