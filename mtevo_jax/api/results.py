@@ -1,4 +1,4 @@
-"""A results folder as pandas tables, and its runs' networks."""
+"""A results folder as pandas tables, its runs' networks and its report's figures."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from mtevo_jax.api.loading import stored_study
 from mtevo_jax.api.network_files import user_code
 from mtevo_jax.api.networks import LoadedNetwork
+from mtevo_jax.api.reports import report_in_memory
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
+from mtevo_jax.inputs.validation import nearest
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.access import reading
 from mtevo_jax.results.folder import ResultsFolder
@@ -22,6 +24,9 @@ from mtevo_jax.study.variation import varied_settings
 
 if TYPE_CHECKING:  # slow to import, and a command that only trains does not need it
     import pandas as pd
+    from matplotlib.figure import Figure
+
+    from mtevo_jax.report.document import Report
 
 
 @dataclass(frozen=True)
@@ -151,6 +156,74 @@ class Results:
             outputs = _unstated_outputs(chosen, saved)
             members.append(LoadedNetwork(saved, code, outputs, member["scores"]))
         return members
+
+    def figure_names(self, *, show: str | Sequence[str] | None = None) -> list[str]:
+        """List the report's figures, in their order on its page.
+
+        Those of an analysis, such as `topology`, are there only once a report has done it.
+
+        Args:
+            show: The names of up to 12 conditions to show, instead of the study's choice.
+
+        Returns:
+            The names that `figure` takes. They are those of the files in `figures/`.
+
+        Raises:
+            InputError: The study has no condition of that name.
+        """
+        return list(self._report(show=show).plots)
+
+    def figure(
+        self,
+        name: str,
+        *,
+        width: float | None = None,
+        font_size: float | None = None,
+        show: str | Sequence[str] | None = None,
+        champions: int | None = None,
+    ) -> "Figure":
+        """Draw one of the report's figures. It writes nothing, and runs no analysis.
+
+        The figure is as tall as its panels need, and its layout is fixed. Its `savefig` uses the
+        report's style, whatever matplotlib's settings are. By default each option is that of the
+        study's `report` table.
+
+        Args:
+            name: One of `figure_names()`, such as `"learning"`.
+            width: Its width in inches. One column of a paper is about 3.4.
+            font_size: The size of its text, in points.
+            show: The names of up to 12 conditions to show.
+            champions: How many of each condition's analysed champions to use.
+
+        Returns:
+            A new matplotlib figure, which pyplot does not hold.
+
+        Raises:
+            InputError: The report has no such figure, or an argument is not valid.
+        """
+        report = self._report(width=width, font_size=font_size, show=show, champions=champions)
+        if name not in report.plots:
+            hint = nearest(name, list(report.plots)) if report.plots else "It has no finished run."
+            raise InputError(
+                f"{self.path} has no figure {name!r}. {hint} The figure of an analysis needs "
+                "write_report first."
+            )
+        return report.plots[name].figure(report.width, report.font_size)
+
+    def _report(self, **options: Any) -> "Report":
+        """The latest is kept, since all its figures are usually wanted with the same options."""
+        folder = ResultsFolder(self.path)
+        # A report that has been written since may have done more analyses.
+        written = folder.report_path.stat().st_mtime_ns if folder.report_path.exists() else None
+        key = repr([written, {name: one for name, one in options.items() if one is not None}])
+        if key not in self._latest_report:
+            self._latest_report.clear()
+            self._latest_report[key] = report_in_memory(folder, options)
+        return self._latest_report[key]
+
+    @cached_property
+    def _latest_report(self) -> dict[str, "Report"]:
+        return {}
 
     def _run(self, condition: str, replicate: int) -> tuple[Condition, "pd.Series"]:
         (chosen,) = self._study.adjusted(only=[condition]).conditions

@@ -3,16 +3,15 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
-from mtevo_jax.api.loading import link_code, load_study, paper_of, stored_study
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.api.progress import ProgressDisplay, say
+from mtevo_jax.api.reports import report_on
 from mtevo_jax.api.results import Results
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.access import check_writable, reading
-from mtevo_jax.results.folder import REPORT_FOLDERS, RUN_FOLDERS, ResultsFolder, Row
-from mtevo_jax.runner.analyses import run_analyses
+from mtevo_jax.results.access import check_writable
+from mtevo_jax.results.folder import RUN_FOLDERS, ResultsFolder, Row
 from mtevo_jax.runner.choice import faster_machine
 from mtevo_jax.runner.cluster import Cluster
 from mtevo_jax.runner.continuation import combine, default_folder
@@ -21,9 +20,6 @@ from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.shrinking import run_in_what_fits
 from mtevo_jax.runner.workers import Backend
 from mtevo_jax.study.study import Study
-
-CHAMPIONS_ANALYSED = 10
-MAX_FILES_NAMED = 20
 
 
 def run_study(
@@ -86,19 +82,27 @@ def run_study(
 def write_report(
     folder: str | Path,
     *,
-    champions: int = CHAMPIONS_ANALYSED,
+    champions: int | None = None,
+    width: float | None = None,
+    font_size: float | None = None,
+    show: str | Sequence[str] | None = None,
     workers: int | None = None,
     device: str = "auto",
     client: Any = None,
 ) -> Path:
     """Write a results folder's report, as `mtevo report` does.
 
-    It needs only the folder, and first does any analyses that the folder lacks.
+    It needs only the folder, and first does any analyses that the folder lacks. `champions`,
+    `width`, `font_size` and `show` stand in for those keys of the study's `report` table, and are
+    not stored.
 
     Args:
         folder: The path of a results folder, finished or not.
         champions: How many champions of each grid condition are analysed, from the first replicate
             on.
+        width: The width of every figure, in inches.
+        font_size: The size of the figures' text, in points.
+        show: The names of up to 12 conditions, which the figures show and the analyses examine.
         workers: The number of processes. By default it follows the device. Leave it out with a
             `client`.
         device: `"cpu"`, `"gpu"` or `"auto"`. Without a `client`, `"auto"` is the CPU.
@@ -108,10 +112,11 @@ def write_report(
         The path of `report.html`.
 
     Raises:
-        InputError: It is not a results folder, or cannot be written to.
+        InputError: It is not a results folder or cannot be written to, or an option is wrong.
         WorkError: The workers are lost for good.
     """
-    return report_on(ResultsFolder(Path(folder)), find_backend(device, workers, client), champions)
+    options = {"champions": champions, "width": width, "font_size": font_size, "show": show}
+    return report_on(ResultsFolder(Path(folder)), find_backend(device, workers, client), options)
 
 
 def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
@@ -163,51 +168,3 @@ def train(
         return run_in_what_fits(
             study, folder, backend, display, second_phase=second_phase, keep_states=keep_states
         )
-
-
-def report_on(
-    folder: ResultsFolder,
-    backend: Backend,
-    champions: int = CHAMPIONS_ANALYSED,
-    given: Study | None = None,
-) -> Path:
-    """`given` is the study that has just run, whose code may then draw its champions."""
-    with reading(folder.path):
-        study = stored_study(folder)
-    if given is not None:
-        link_code(study, given)
-    folder.check_writable(REPORT_FOLDERS)
-    folder.lost.clear()  # what was lost before the study ran has been made anew
-    world = resolve_name(study.world_type.report)
-    with folder.locked():
-        data = world.data.read(folder, study, paper_of(study))
-        if data.runs.empty and folder.report_path.exists():
-            raise InputError(
-                f"{folder.path} holds no finished run, so its report.html is left as it is. Run "
-                "the study's command again."
-            )
-        if not data.runs.empty and not folder.table_path.exists():
-            folder.write_table(folder.recorded_rows(c.name for c in study.conditions))
-        if data.unfinished:
-            say(data.unfinished)
-        jobs = world.jobs(data, champions)
-        if missing := [analysis for analysis in jobs.analyses if not analysis.is_stored()]:
-            say(f"Analysing: {len(missing)} to do.")
-            run_analyses(missing, backend)
-
-        say("Writing the report.")
-        # Plotting and statistics are slow to import, and a refusal should not wait for them.
-        from mtevo_jax.report.assembly import build_report
-        from mtevo_jax.report.page import write_page
-
-        write_page(build_report(world, data, jobs.gaps), folder.report_path)
-    _name_lost_files(folder)
-    return folder.report_path
-
-
-def _name_lost_files(folder: ResultsFolder) -> None:
-    faults = list(folder.lost.values())
-    for fault in faults[:MAX_FILES_NAMED]:
-        say(fault)
-    if len(faults) > MAX_FILES_NAMED:
-        say(f"And {len(faults) - MAX_FILES_NAMED:,} more files are missing or damaged.")

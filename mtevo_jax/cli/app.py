@@ -129,16 +129,27 @@ def init(
 def report(
     folder: Annotated[Path, Argument(help="A results folder.")],
     champions: Annotated[
-        int, Option(metavar="N", min=1, help="Analyse the first N champions of each condition.")
-    ] = 10,
+        int | None,
+        Option(metavar="N", min=1, help="Analyse the first N champions of each condition."),
+    ] = None,
+    width: Annotated[
+        float | None, Option(metavar="INCHES", help="The figures' width. A column is about 3.4.")
+    ] = None,
+    font_size: Annotated[
+        float | None, Option(metavar="POINTS", help="The size of the figures' text.")
+    ] = None,
+    show: Annotated[
+        list[str] | None, Option(metavar="CONDITION,...", help="Draw just these conditions.")
+    ] = None,
     workers: Workers = None,
     device: Device = DeviceChoice.auto,
     scheduler: Scheduler = None,
 ) -> None:
-    """Rebuild a folder's report, with any analyses that it lacks."""
+    """Rebuild a folder's report, with any analyses that it lacks. The study gives the defaults."""
     from mtevo_jax.cli.run import Where, report_command
 
-    report_command(folder, champions, Where(device.value, workers, scheduler))
+    options = {"champions": champions, "width": width, "font_size": font_size}
+    report_command(folder, options, show, Where(device.value, workers, scheduler))
 
 
 @app.command()

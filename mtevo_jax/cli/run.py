@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mtevo_jax.api.loading import load_study
-from mtevo_jax.api.studies import find_backend, folder_for, report_on, train, training_backend
+from mtevo_jax.api.loading import load_study, stored_study
+from mtevo_jax.api.reports import report_on
+from mtevo_jax.api.studies import find_backend, folder_for, train, training_backend
 from mtevo_jax.cli.summary import forecast_lines, summary_table
 from mtevo_jax.inputs.errors import sentence
 from mtevo_jax.inputs.notices import notices_on_stderr
@@ -19,6 +20,7 @@ from mtevo_jax.runner.cluster import connected
 from mtevo_jax.runner.forecast import forecast, measure_states
 from mtevo_jax.runner.seeds import check_seeds
 from mtevo_jax.runner.workers import WorkError
+from mtevo_jax.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,7 @@ def run_command(
 ) -> None:
     with notices_on_stderr():
         study = load_study(name_or_path)
-        if only:
-            names = {condition.name for condition in study.conditions}  # a name may hold a comma
-            only = [one for text in only for one in ([text] if text in names else text.split(","))]
-        study = study.adjusted(**changes, only=only or None)
+        study = study.adjusted(**changes, only=_names(only, study))
     folder = folder_for(study, out)
 
     with plain_failures(folder), where.connection() as client:
@@ -69,10 +68,21 @@ def run_command(
             print(f"Report: {report_on(folder, backend, given=study)}")
 
 
-def report_command(path: Path, champions: int, where: Where) -> None:
+def report_command(
+    path: Path, options: dict[str, float | None], show: list[str] | None, where: Where
+) -> None:
     with plain_failures(folder := ResultsFolder(path)), where.connection() as client:
+        names = _names(show, stored_study(folder)) if show else None
         backend = find_backend(where.device, where.workers, client)
-        print(f"Report: {report_on(folder, backend, champions)}")
+        print(f"Report: {report_on(folder, backend, {**options, 'show': names})}")
+
+
+def _names(given: list[str] | None, study: Study) -> list[str] | None:
+    """Conditions' names, from options that may each list several."""
+    known = {condition.name for condition in study.conditions}  # a name may hold a comma
+    if not given:
+        return None
+    return [one for text in given for one in ([text] if text in known else text.split(","))]
 
 
 @contextmanager

@@ -6,24 +6,32 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.contents import WorldReport
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, Report, Section, Table
+from mtevo_jax.report.methods import methods_section, world_of
 from mtevo_jax.report.sections.comparisons import comparisons_section
 from mtevo_jax.report.sections.front import front_section
 from mtevo_jax.report.sections.learning import learning_section
+from mtevo_jax.report.sections.overfitting import overfitting_section
 from mtevo_jax.report.sections.scores import scores_section
 from mtevo_jax.report.sections.sweep import sweep_section
 from mtevo_jax.study.variation import Value, settings_of, varied_settings
 
-GENERAL = (scores_section, sweep_section, comparisons_section, front_section, learning_section)
+GENERAL = (
+    scores_section,
+    sweep_section,
+    comparisons_section,
+    front_section,
+    learning_section,
+    overfitting_section,
+)
 MAX_GAPS = 8
 
 
 def build_report(world: WorldReport, data: ReportData, unread: Sequence[str] = ()) -> Report:
     """`unread` says which analyses could not be made."""
-    study, code = data.study, data.study.conditions[0].settings().get("world")
+    study, look = data.study, (data.settings.width, data.settings.font_size)
     summary = (
-        f"{counted(len(data.runs), 'run')} of {counted(len(data.conditions), 'condition')} in the "
-        + (f"world {code.code}" if code else f"{study.world} world")
-        + f", with seed {study.seed}."
+        f"{counted(len(data.runs), 'run')} of {counted(len(data.conditions), 'condition')} in "
+        f"{world_of(data)}, with seed {study.seed}."
     )
     if data.unfinished:
         summary += f" {data.unfinished}"
@@ -32,17 +40,17 @@ def build_report(world: WorldReport, data: ReportData, unread: Sequence[str] = (
     if len(unread) > MAX_GAPS:
         about.gaps.append(f"And {len(unread) - MAX_GAPS} more could not be examined.")
     if data.runs.empty:
-        return Report(study.name, summary, None, [about])
+        return Report(study.name, summary, None, [about], *look)
 
     sections = [build(data) for build in GENERAL]
     sections += [section.build(section.given(data)) for section in world.sections]
     sections += [build(data) for build in (data.paper.sections if data.paper else ())]
     verdict = data.paper.verdict(data) if data.paper else None
-    return Report(study.name, summary, verdict, [*sections, about])
+    sections += [methods_section(data, sections), about]
+    return Report(study.name, summary, verdict, sections, *look)
 
 
 def _study_section(data: ReportData) -> Section:
-    manifest = data.manifest
     conditions = data.study.first_phase or data.study.conditions
     varied = varied_settings(conditions)
     rows: list[dict[str, Cell]] = [
@@ -57,14 +65,12 @@ def _study_section(data: ReportData) -> Section:
         for key, value in shared.items()
         if key not in varied and value is not None
     ]
-    versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     return Section(
         "The study",
         [
             Table("conditions", "The conditions, and what sets them apart.", rows),
             Table("settings", "What they share.", common),
             *_early_endings(data.featured),
-            f"Run with {versions} ({manifest.device}).",
         ],
     )
 
@@ -82,7 +88,9 @@ def _early_endings(data: ReportData) -> list[Table]:
         if stage.until is not None
         for ran in [data.by_condition[condition.name][f"stage_{number}_generations"]]
     ]
-    caption = "Stages that end at a quality. Learning curves hold them at their last value."
+    caption = (
+        "Stages that end at a quality. A run that has ended stays at its last value in the curves."
+    )
     return [Table("early-endings", caption, rows)] if rows else []
 
 

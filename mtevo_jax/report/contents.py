@@ -19,7 +19,6 @@ class AnalysisJobs:
     """The analyses that a report needs. `gaps` says which cannot be made, and why."""
 
     data: ReportData
-    champions: int  # of each condition, that are analysed
     analyses: list[Analysis] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
 
@@ -28,8 +27,11 @@ class AnalysisJobs:
         path = self.data.folder.analysis_path(kind, run.condition, run.replicate)
         self.analyses.append(Analysis(path, function, arguments))
 
+    def missing(self) -> list[Analysis]:
+        return [analysis for analysis in self.analyses if not analysis.is_stored()]
+
     def first_runs(self, condition: str) -> list[pd.Series]:
-        return [run for _, run in self.data.by_condition[condition].head(self.champions).iterrows()]
+        return [run for _, run in self.data.analysed_runs(condition).iterrows()]
 
     def seed(self, *names: Any) -> int:
         return named_seed(self.data.study.seed, "analysis", *map(str, names))
@@ -60,8 +62,8 @@ class WorldReport:
     data: type[ReportData]
     sections: Sequence[WorldSection] = ()
 
-    def jobs(self, data: ReportData, champions: int) -> AnalysisJobs:
-        jobs = AnalysisJobs(data, champions)
+    def jobs(self, data: ReportData) -> AnalysisJobs:
+        jobs = AnalysisJobs(data)
         for section in self.sections:
             if section.add_jobs and not data.runs.empty:
                 section.add_jobs(section.given(data), jobs)

@@ -15,19 +15,22 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.files import NetworkFile, SavedNetwork, WorldRules
 from mtevo_jax.report.document import Section
 from mtevo_jax.report.scores import INVALID, ranking
+from mtevo_jax.report.style import colour
 from mtevo_jax.results.analyses import load_analysis
 from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder
 from mtevo_jax.results.lengths import stopped_runs
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.table import read_runs, with_lengths
 from mtevo_jax.study.parts import TASK, Scoring
+from mtevo_jax.study.report_settings import MAX_SHOWN, ReportSettings
 from mtevo_jax.study.study import Study
 
 R = TypeVar("R", bound=WorldRules)
 
-MAX_FEATURED = 12
 FEATURED_OF_MANY = 6
 MAX_COMPARED = 50  # conditions that each get rows in the tables and tests
+TEST = "test"  # the measure in the study's test arena, and its column
+PENALTY = "links.penalty"
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,20 @@ class ReportData:
     score_name: ClassVar[str] = "fitness"  # it also names the files of the scores' table and figure
     unit: ClassVar[str] = "fitness"
     introduction: ClassVar[str]
-    # The columns of runs.csv whose mean is each measure. Conditions are ranked on `criterion`.
+    scoring_method: ClassVar[str]  # how champions are scored, for the paragraph of methods
+    # The columns of runs.csv whose mean is each measure, besides `TEST`. Champions are chosen
+    # on `criterion`.
     measures: ClassVar[dict[str, list[str]]] = {"training": ["train"], "validation": ["validation"]}
     criterion: ClassVar[str] = "training"
     champion_column: ClassVar[str] = "train"  # empty if no member of the last population is valid
     shares_replicates: ClassVar[bool] = True  # whether conditions meet the same scenarios
+    arena_table: ClassVar[str | None] = None  # of the settings that `test_arena` holds still
 
     folder: ResultsFolder
     study: Study
     runs: pd.DataFrame
     paper: Paper | None = None
+    outdated: set[Path] = field(default_factory=set)  # analyses of champions that are no more
     _files: dict[tuple[Path, Any], Any] = field(default_factory=dict)
 
     @classmethod
@@ -80,10 +87,47 @@ class ReportData:
         """How a sentence names it."""
         return f"{measure} {self.score_name}"
 
+    def standing(self, measure: str) -> str:
+        """Its label, marked as primary or secondary if the study names a primary measure."""
+        role = self.role(measure)
+        return f"{self.label(measure)} ({role})" if role else self.label(measure)
+
+    def role(self, measure: str) -> str | None:
+        if self.settings.primary is None:
+            return None
+        return "primary" if measure == self.settings.primary else "secondary"
+
+    @property
+    def settings(self) -> ReportSettings:
+        return self.study.report
+
+    @cached_property
+    def columns(self) -> dict[str, list[str]]:
+        """`measures`, with that of the test arena if the study has one."""
+        test = self.study.conditions[0].world.test_columns
+        return self.measures | ({TEST: test} if test else {})
+
+    @property
+    def informative(self) -> list[str]:
+        """The measures that say something of their own."""
+        return list(self.columns)
+
     @property
     def reported(self) -> list[str]:
-        """The measures that say something of their own."""
-        return list(self.measures)
+        """Those, with any primary measure first."""
+        return sorted(self.informative, key=lambda measure: measure != self.settings.primary)
+
+    @cached_property
+    def ranked_on(self) -> str:
+        """The criterion, unless different penalties on links have been taken from it."""
+        names = list(self.by_condition)
+        measures = [self.criterion, *self.informative]
+        return next(m for m in measures if PENALTY not in self.scoring_differences(m, names))
+
+    def colour_of(self, condition: str) -> str:
+        """A condition of a small study keeps its colour, whichever others are shown."""
+        few = self.study.conditions if len(self.study.conditions) <= MAX_SHOWN else self.conditions
+        return colour([one.name for one in few].index(condition))
 
     def tops_at_one(self, condition: Any, task: str) -> bool:
         """Whether that task's scores are known to run from 0 to 1."""
@@ -94,7 +138,7 @@ class ReportData:
         return self.paper.values.get(table, {}).get(key) if self.paper else None
 
     def published_mean(self, condition: str, measure: str) -> float | None:
-        found = [self.published("scores", (one, condition)) for one in self.measures[measure]]
+        found = [self.published("scores", (one, condition)) for one in self.columns[measure]]
         return None if None in found else sum(float(mean) for mean, _ in found) / len(found)
 
     def note(self, name: str) -> str:
@@ -141,11 +185,22 @@ class ReportData:
 
     @cached_property
     def featured(self) -> Self:
-        """All of a few conditions; of many, some that span the ranking from best to worst."""
-        if len(self.conditions) <= MAX_FEATURED:
+        """Those to `show`; else all of a few conditions, or of many some that span the ranking."""
+        if self.chosen:
+            return self.of(self.chosen)
+        if len(self.conditions) <= MAX_SHOWN:
             return self
-        ranked = np.array(ranking(self.measure(self.criterion)))
-        names = ranked[np.linspace(0, len(ranked) - 1, FEATURED_OF_MANY).round().astype(int)]
+        ranked = np.array(ranking(self.measure(self.ranked_on)))
+        places = np.linspace(0, len(ranked) - 1, FEATURED_OF_MANY).round().astype(int)
+        return self.of(ranked[places].tolist())
+
+    @cached_property
+    def chosen(self) -> list[str]:
+        """The conditions that the user asks to see, and that have runs."""
+        return [c.name for c in self.conditions if c.name in self.settings.show]
+
+    def of(self, names: Sequence[str]) -> Self:
+        """The runs of just those conditions."""
         return dataclasses.replace(self, runs=self.runs[self.runs.condition.isin(names)])
 
     @cached_property
@@ -189,7 +244,7 @@ class ReportData:
 
     @cached_property
     def _measures(self) -> dict[str, pd.DataFrame]:
-        return {name: self.scores_of(columns) for name, columns in self.measures.items()}
+        return {name: self.scores_of(columns) for name, columns in self.columns.items()}
 
     def scores_of(self, columns: list[str], part: str | None = None) -> pd.DataFrame:
         """The mean of those headline columns, or of one part of them, by replicate and condition.
@@ -219,12 +274,16 @@ class ReportData:
         return {c.name: self.scoring(c, measure) for c in self.conditions if c.name in scored}
 
     def analysis(self, kind: str, subject: str, replicate: int | None = None) -> Any:
-        stored = load_analysis(self.folder.analysis_path(kind, subject, replicate))
+        path = self.folder.analysis_path(kind, subject, replicate)
+        stored = None if path in self.outdated else load_analysis(path)
         return None if stored is None else stored.result
 
+    def analysed_runs(self, condition: str) -> pd.DataFrame:
+        return self.by_condition[condition].head(self.settings.champions)
+
     def analyses(self, kind: str, condition: str) -> dict[int, Any]:
-        """By replicate, for the runs that have one."""
-        replicates = self.by_condition[condition].replicate.tolist()
+        """By replicate, for those of the analysed runs that have one."""
+        replicates = self.analysed_runs(condition).replicate.tolist()
         return {n: found for n in replicates if (found := self.analysis(kind, condition, n))}
 
     def load(self, model: Any, run: pd.Series, column: str) -> Any:

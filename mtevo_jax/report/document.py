@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from matplotlib.figure import Figure
+from mtevo_jax.report.figure import ReportFigure
+from mtevo_jax.study.report_settings import FONT_SIZE, WIDTH
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,17 @@ class Table:
 class Plot:
     name: str
     caption: str
-    draw: Callable[[Figure], None]
-    height: float = 2.8  # inches
+    draw: Callable[[ReportFigure], object]
+
+    def figure(self, width: float = WIDTH, font_size: float = FONT_SIZE) -> ReportFigure:
+        return ReportFigure.of(self.draw, width, font_size)
 
 
 @dataclass(frozen=True)
 class Animation:
     name: str
     caption: str
-    gif: bytes
+    gif: Callable[[], bytes]  # it is slow to record, and only the page needs it
 
 
 @dataclass
@@ -48,6 +51,7 @@ class Section:
     blocks: list[str | Table | Plot | Animation] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)  # shown at the top of the report
     gaps: list[str] = field(default_factory=list)  # what could not be concluded, and why
+    method: str = ""  # what it did, for the paragraph of methods
 
 
 @dataclass(frozen=True)
@@ -56,3 +60,10 @@ class Report:
     summary: str
     verdict: str | None
     sections: Sequence[Section]
+    width: float = WIDTH  # of its figures, in inches
+    font_size: float = FONT_SIZE
+
+    @property
+    def plots(self) -> dict[str, Plot]:
+        blocks = (block for section in self.sections for block in section.blocks)
+        return {block.name: block for block in blocks if isinstance(block, Plot)}

@@ -6,8 +6,9 @@ import math
 import re
 from collections.abc import Sequence
 
-from mtevo_jax.report.document import Cell, Plot, PValue, Table
-from mtevo_jax.report.style import new_figure
+from matplotlib.figure import Figure
+
+from mtevo_jax.report.document import Cell, PValue, Table
 from mtevo_jax.report.wording import ABSENT, shown_rows
 from mtevo_jax.results.names import cell_text
 
@@ -74,14 +75,10 @@ def is_numeric(table: Table, heading: str) -> bool:
     return all(not isinstance(c, str) or c.strip("0123456789.<> e-") == "" for c in cells)
 
 
-def as_images(plot: Plot) -> dict[str, bytes]:
+def as_images(figure: Figure) -> dict[str, bytes]:
     """By suffix."""
     images = {}
-    with new_figure(plot.height) as figure:
-        plot.draw(figure)
-        for suffix, undated in {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.items():
-            file = io.BytesIO()
-            figure.savefig(file, format=suffix, metadata=undated)
-            images[suffix] = file.getvalue()
-            figure.set_layout_engine("none")  # laying it out again would take as long
+    for suffix, undated in {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.items():
+        figure.savefig(file := io.BytesIO(), format=suffix, metadata=undated)
+        images[suffix] = file.getvalue()
     return images

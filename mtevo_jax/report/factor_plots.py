@@ -6,28 +6,31 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter
 
 from mtevo_jax.report.factors import MAX_LEVELS, Factor
+from mtevo_jax.report.figure import ReportFigure
+from mtevo_jax.report.labels import short, short_names
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.plots import MAX_POINTS
 from mtevo_jax.report.statistics import mean_bounds
-from mtevo_jax.report.style import colour, legend_below, panels, short
+from mtevo_jax.report.style import colour
+from mtevo_jax.report.wording import capitalised
 
-CURVES_ACROSS = 4
-MAPS_ACROSS = 3
 BANDS = 8
 MAP_BANDS = 5
 MAX_CELLS_LABELLED = 36
+TICK_LETTERS = 24
+COLOUR_BAR = 0.8  # inches
 
 
 def draw_curves(
-    factors: Sequence[Factor], scores: Mapping[str, pd.DataFrame], unit: str, figure: Figure
+    factors: Sequence[Factor], scores: Mapping[str, pd.DataFrame], unit: str, figure: ReportFigure
 ) -> None:
     """`scores` has, for each measure, a row for each replicate and a column for each condition."""
     legend = {}
-    every = panels(figure, len(factors), CURVES_ACROSS, sharey=True)
+    every = figure.panels(len(factors), height=1.4, min_width=1.35, sharey=True)
     for axes, factor in zip(every, factors, strict=True):
         levels = factor.levels(BANDS)
         known = levels.cat.categories
@@ -51,13 +54,12 @@ def draw_curves(
             style = "o-" if factor.is_number else "o"
             (legend[measure],) = axes.plot(at, mean, style, color=shade, markersize=3, linewidth=1)
         _scale(axes, factor, known, len(factors))
-    for axes in every[::CURVES_ACROSS]:
-        axes.set_ylabel(unit.capitalize())
-    legend_below(figure, [(line, measure) for measure, line in legend.items()])
+    figure.label_left(capitalised(unit))
+    figure.legend_below([(line, measure) for measure, line in legend.items()])
 
 
 def draw_heat_maps(
-    factors: Sequence[Factor], table: pd.DataFrame, label: str, figure: Figure
+    factors: Sequence[Factor], table: pd.DataFrame, label: str, figure: ReportFigure
 ) -> None:
     """One for each pair of factors, all on one scale of colour."""
     runs = table.T.stack().dropna().droplevel(1)
@@ -71,45 +73,46 @@ def draw_heat_maps(
         min(m.min(axis=None) for m in maps.values()),
         max(m.max(axis=None) for m in maps.values()),
     )
-    every = panels(figure, len(maps), MAPS_ACROSS)
+    every = figure.panels(len(maps), height=2.2, aspect=1, min_width=1.9, beside=COLOUR_BAR)
     for axes, ((across, up), means) in zip(every, maps.items(), strict=True):
         image = axes.pcolormesh(means.to_numpy(), cmap="viridis", vmin=low, vmax=high)
         for axis, name, shown in (
             (axes.xaxis, across, means.columns),
             (axes.yaxis, up, means.index),
         ):
-            ticks = [_tick(level) for level in levels[name].cat.categories[shown]]
+            ticks = _ticks(levels[name].cat.categories[shown], 12)
             axis.set_ticks(np.arange(len(ticks)) + 0.5, ticks)
             axis.set_label_text(short(name))
-        axes.tick_params(axis="x", labelrotation=90 * (len(maps) > 1 and means.shape[1] > 3))
-        axes.set_box_aspect(1 if len(maps) > 1 else None)
-        if means.size <= (MAX_CELLS_LABELLED if len(maps) == 1 else 16):
-            for (row, column), mean in np.ndenumerate(means.to_numpy()):
-                ink = "white" if mean - low <= 0.6 * (high - low) else "black"
-                text = "" if np.isnan(mean) else formatted([mean, low, high], (high - low) / 10)[0]
-                axes.text(
-                    column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=7
-                )
-    figure.colorbar(image, ax=every, label=label, shrink=0.8)
+        if means.size <= MAX_CELLS_LABELLED:
+            figure.keep_if_room(_label_cells(axes, means.to_numpy(), low, high))
+    figure.colorbar(image, ax=every, label=label, aspect=15 * len(every) ** 0.5, pad=0.02)
+
+
+def _label_cells(axes: Axes, means: np.ndarray, low: float, high: float) -> list[Text]:
+    texts = []
+    for row, column in np.argwhere(~np.isnan(means)):
+        mean = means[row, column]
+        ink = "white" if mean - low <= 0.6 * (high - low) else "black"
+        text = formatted([mean, low, high], (high - low) / 10)[0]
+        middle = column + 0.5, row + 0.5
+        texts.append(axes.text(*middle, text, ha="center", va="center", color=ink, size="small"))
+    return texts
 
 
 def _scale(axes: Axes, factor: Factor, levels: pd.Index, panel_count: int) -> None:
     axes.set_xlabel(short(factor.name))
     if not factor.is_number:
         axes.set_xlim(-0.5, len(levels) - 0.5)
-        axes.set_xticks(range(len(levels)), [_tick(level) for level in levels])
-        crowded = sum(len(_tick(level)) + 2 for level in levels) > 90 / min(
-            panel_count, CURVES_ACROSS
-        )
-        axes.tick_params(axis="x", labelrotation=90 * crowded)
+        axes.set_xticks(range(len(levels)), _ticks(levels, TICK_LETTERS))
         return
     if factor.is_log:
         axes.set_xscale("log")
-        axes.xaxis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     if len(levels) <= (3 if panel_count > 2 else MAX_LEVELS // 2):
         axes.set_xticks(levels.to_numpy(float))
 
 
-def _tick(level: object) -> str:
-    return f"{level:.3g}" if isinstance(level, float) and level < 100 else short(str(level), 18)
+def _ticks(levels: pd.Index, letters: int) -> list[str]:
+    texts = [f"{one:.3g}" if isinstance(one, float) and one < 100 else str(one) for one in levels]
+    labels = short_names(texts, letters)
+    return [labels[text] for text in texts]

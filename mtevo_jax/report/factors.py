@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from mtevo_jax.report.wording import setting_text
+
 MAX_LEVELS = 12
 
 
@@ -31,7 +33,7 @@ class Factor:
     def levels(self, most: int = MAX_LEVELS) -> pd.Series:
         """By condition, in order. Of too many numbers, each band of them stands at its median."""
         if not self.is_number:
-            labels = self.values.map(_label)
+            labels = self.values.map(setting_text)
             return labels.astype(pd.CategoricalDtype(labels.unique(), ordered=True))
         values = self.values
         if values.nunique() > MAX_LEVELS:
@@ -51,12 +53,6 @@ class Factor:
     @property
     def width(self) -> int:
         return 1 if self.is_number else self.values.nunique(dropna=False) - 1
-
-
-def _label(value: object) -> str:
-    return (
-        "none" if pd.isna(value) else str(value).lower() if isinstance(value, bool) else str(value)
-    )
 
 
 def _unevenness(levels: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.report.data import ReportData
+from mtevo_jax.report.data import PENALTY, TEST, ReportData, is_within
 from mtevo_jax.report.document import Cell, Section
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.scores import (
@@ -24,10 +24,9 @@ INVALID_HEADING = "No valid score"
 MAX_WITH_INTERVALS = 3
 
 
-def add_means(
-    section: Section, data: ReportData, measure: str, label: str, names: Sequence[str]
-) -> None:
-    """Describe those conditions' scores, and call none the best. `label` names the measure."""
+def add_means(section: Section, data: ReportData, measure: str, names: Sequence[str]) -> None:
+    """Describe those conditions' scores, and call none the best."""
+    label = data.standing(measure)
     table = data.measure(measure)[names].dropna(axis="columns", how="all")
     failing = list(table.columns[(table == INVALID).any()])
     section.findings += [_describe_failures(table[name], label) for name in failing[:MAX_LISTED]]
@@ -39,7 +38,7 @@ def add_means(
 
     differing = data.scoring_differences(measure, list(table.columns))
     if differing:
-        section.gaps.append(_why_not_compared(label, differing))
+        section.gaps.append(_why_not_compared(data, label, differing))
     sound = table.drop(columns=failing)
     if sound.empty:
         return
@@ -96,15 +95,19 @@ def _describe_range(table: pd.DataFrame) -> str:
     return f"ranges from {lowest} for {worst} to {highest} for {best}"
 
 
-def _why_not_compared(label: str, differing: list[str]) -> str:
+def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str:
     if differing == [TASK]:
         reason = "they are scored on different tasks"
+    elif differing == [PENALTY]:
+        reason = f"their scores are net of different values of {PENALTY}"
     else:
         reason = (
             f"they differ in {listed(differing)}, so each has a test of its own, and a better "
             "controller cannot be told from an easier test"
         )
-    return (
-        f"Which condition is best on {label}: {reason}. Only conditions with the same task and "
-        "arena are compared."
-    )
+    text = f"Which condition is best on {label}: {reason}. Only those scored alike are compared."
+    if data.arena_table and any(is_within(key, data.arena_table) for key in differing):
+        if TEST in data.columns:
+            return f"{text} See {data.label(TEST)}, which is taken in the test_arena for all."
+        return f"{text} Set test_arena to score them all in one arena."
+    return text

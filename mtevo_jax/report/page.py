@@ -13,6 +13,7 @@ from mtevo_jax.results.writing import write_whole
 
 TEMPLATE = Path(__file__).with_name("page.html.jinja")
 MAX_ROWS = 300  # of a table on the page; its files have them all
+REM_PER_EM = 0.88  # the size of a figure's text on the page, beside that of the page's own
 
 
 def write_page(report: Report, page: Path) -> None:
@@ -30,11 +31,11 @@ def write_page(report: Report, page: Path) -> None:
                 "more": len(block.rows) - len(on_page),
             }
         elif isinstance(block, Plot):
-            made = as_images(block)
+            made = as_images(block.figure(report.width, report.font_size))
             view = {"image": _embedded("image/svg+xml", made["svg"])}
         else:
-            made = {"gif": block.gif}
-            view = {"animation": _embedded("image/gif", block.gif)}
+            made = {"gif": block.gif()}
+            view = {"animation": _embedded("image/gif", made["gif"])}
         stem = f"{'tables' if isinstance(block, Table) else 'figures'}/{block.name}"
         files.update({f"{stem}.{suffix}": content for suffix, content in made.items()})
         return view | {"caption": block.caption, "files": f"{stem}.{' and .'.join(made)}"}
@@ -45,6 +46,7 @@ def write_page(report: Report, page: Path) -> None:
     )
     html = template.render(
         report=report,
+        image_width=round(REM_PER_EM * report.width * 72 / report.font_size, 1),
         sections=[(title, blocks) for title, blocks in sections if blocks],
         findings=[finding for section in report.sections for finding in section.findings],
         gaps=list(dict.fromkeys(gap for section in report.sections for gap in section.gaps)),

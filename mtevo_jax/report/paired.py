@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from mtevo_jax.report.scores import INVALID
+from mtevo_jax.report.settling import replicates_to_settle
 from mtevo_jax.report.statistics import (
     LEVEL,
     ROUNDING,
@@ -19,9 +20,10 @@ from mtevo_jax.report.statistics import (
     HypothesisTest,
     corrected,
     mean,
+    standard_deviation,
     unit_of,
 )
-from mtevo_jax.report.verdicts import direction
+from mtevo_jax.report.verdicts import Claim, direction
 
 MAX_FOR_ALL_PAIRS = 6
 MAX_EXACT = 16  # pairs whose every pattern of signs is tried; of more, as many are drawn
@@ -43,6 +45,7 @@ class Difference:
     wins: int
     losses: int
     mean: float | None
+    deviation: float | None  # of the differences, where they have a mean
     test: HypothesisTest | None  # None if there is nothing to test
     estimate: Estimate | None = None  # the test's, after Holm's correction
 
@@ -61,6 +64,21 @@ class Difference:
     def could_be_significant(self) -> bool:
         """Tied pairs carry no data either way, so they do not count."""
         return self.wins + self.losses >= self.pairs_needed
+
+    def pairs_to_settle(self, claim: Claim | None = None) -> int | None:
+        """About how many would decide that claim on its mean, or else which of the two is ahead.
+
+        None stands for very many. It must have been tested.
+        """
+        assert self.estimate is not None
+        untied = self.wins + self.losses
+        at_least = max(self.pairs + 1, math.ceil(self.pairs_needed * self.pairs / untied))
+        if self.mean is None or self.deviation is None:
+            signs = np.repeat([1, -1, 0], [self.wins, self.losses, self.pairs - untied])
+            claim, sample = None, (mean(signs), standard_deviation(signs))
+        else:
+            sample = self.mean, self.deviation
+        return replicates_to_settle(claim or Claim.above(), *sample, self.estimate.level, at_least)
 
 
 def pairs_to_compare(conditions: Sequence[str]) -> list[tuple[str, str]]:
@@ -130,12 +148,14 @@ def _difference(both: pd.DataFrame) -> Difference:
     differs[is_valid] = ~_ties(first[is_valid], second[is_valid])
     wins, losses = int((differs & (first > second)).sum()), int((differs & (first < second)).sum())
 
-    test, value = None, None
+    test, value, deviation = None, None, None
     if is_valid.all():
         value = mean(first / 2 - second / 2) * 2 if wins + losses else 0.0
+        deviation = standard_deviation(first / 2 - second / 2) * 2
     if len(both) > 1 and wins + losses:
         test = sign_flip_test(first, second) if is_valid.all() else sign_test(wins, losses)
-    return Difference(both.columns[0], both.columns[1], len(both), wins, losses, value, test)
+    names = both.columns
+    return Difference(names[0], names[1], len(both), wins, losses, value, deviation, test)
 
 
 def _subset_sums(terms: np.ndarray) -> np.ndarray:

@@ -1,20 +1,29 @@
 """Plots that suit any world."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
 
 from mtevo_jax.report.scores import valid
-from mtevo_jax.report.statistics import Estimate
-from mtevo_jax.report.style import GREY, colour, short
+from mtevo_jax.report.statistics import Estimate, mean
+from mtevo_jax.report.style import GREY
 
 MAX_POINTS = 300
+MIN_FOR_A_BOX = 10
 UNIT_AXIS = (-0.02, 1.02)  # for scores that lie between 0 and 1
 MAX_DRAWN = 1e300  # matplotlib's own arithmetic overflows near the largest float64
+RUNS_ROW = 0.42  # inches
+LANE = -0.34  # above the middle of a row, where a mark or a note hides nothing
+RUNS_KEY = (
+    f"A dot is a run, and a black bar the mean. With {MIN_FOR_A_BOX} runs or more, a pale box "
+    "holds the middle half."
+)
 
 
 def drawable(scores: Any) -> Any:
@@ -22,33 +31,28 @@ def drawable(scores: Any) -> Any:
     return np.clip(scores, -MAX_DRAWN, MAX_DRAWN)
 
 
-def draw_boxes(axes: Axes, samples: Mapping[str, pd.Series]) -> None:
-    """A box for each condition, from the top down, with its valid scores as dots."""
-    for row, scores in enumerate(samples.values()):
-        values = drawable(valid(scores).to_numpy())
-        if not len(values):
-            continue
-        line = {"color": colour(row), "linewidth": 1.2}
-        parts: dict[str, Any] = dict.fromkeys(
-            ("boxprops", "whiskerprops", "capprops", "medianprops"), line
-        )
-        few = len(values) <= MAX_POINTS
-        axes.boxplot(
-            values,
-            positions=[row],
-            orientation="horizontal",
-            widths=0.6,
-            showfliers=not few,
-            **parts,
-        )
-        if few:
-            spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
-            axes.scatter(values, row + spread, s=8, color=colour(row), alpha=0.5, linewidths=0)
-    _label_rows(axes, [short(name) for name in samples])
-    for row, scores in enumerate(samples.values()):
-        if note := valid_share(scores.dropna().to_numpy()):
-            place = axes.get_yaxis_transform()
-            axes.text(1, row - 0.33, note, transform=place, ha="right", size=7, color=GREY)
+def draw_runs(axes: Axes, row: int, scores: pd.Series, shade: str) -> None:
+    """One condition's valid scores, as `RUNS_KEY` says."""
+    if note := valid_share(scores.dropna().to_numpy()):
+        place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "ha": "right"}
+        axes.text(1, row + LANE, note, va="center", size="small", color=GREY, **place)
+    values = drawable(valid(scores).to_numpy(float))
+    if not len(values):
+        return
+    if len(values) >= MIN_FOR_A_BOX:
+        low, high = np.quantile(values, [0.25, 0.75])
+        axes.fill_between([low, high], row - 0.22, row + 0.22, color=shade, alpha=0.2, linewidth=0)
+    many = len(values) > MAX_POINTS
+    spread = np.random.default_rng(0).permutation(np.linspace(-0.18, 0.18, len(values) + 2)[1:-1])
+    dots: dict[str, Any] = {"s": 3 if many else 11, "alpha": 0.3 if many else 0.8, "zorder": 3}
+    axes.scatter(values, row + spread, color=shade, linewidths=0, rasterized=many, **dots)
+    axes.vlines(mean(values), row - 0.22, row + 0.22, color="black", linewidth=1, zorder=2)
+
+
+def draw_published(axes: Axes, row: int, value: float) -> Line2D:
+    """A paper's value, above the row so that it covers none of ours."""
+    (mark,) = axes.plot(value, row + LANE, "D", color="black", markersize=3.5)
+    return mark
 
 
 def valid_share(scores: np.ndarray) -> str:
@@ -57,14 +61,28 @@ def valid_share(scores: np.ndarray) -> str:
     return f"{count} of {len(scores)} valid" if count < len(scores) else ""
 
 
-def draw_forest(axes: Axes, estimates: Sequence[tuple[str, Estimate]], shade: str) -> None:
-    """Each estimate with its interval, against a line at zero."""
+def draw_estimate(axes: Axes, row: float, estimate: Estimate, shade: Any) -> Line2D:
+    """A dot on its interval, or a ring if it has none."""
+    face = "white"
+    if estimate.low is not None and estimate.high is not None:
+        axes.hlines(row, drawable(estimate.low), drawable(estimate.high), color=shade)
+        face = shade
+    (dot,) = axes.plot(drawable(estimate.value), row, "o", color=shade, mfc=face, markersize=4)
+    return dot
+
+
+def draw_estimates(axes: Axes, estimates: Sequence[Estimate], shade: str) -> None:
+    """Each in its row, against a line at zero."""
     axes.axvline(0, color=GREY, linewidth=0.8)
-    for row, (_, estimate) in enumerate(estimates):
-        if estimate.low is not None and estimate.high is not None:
-            axes.hlines(row, drawable(estimate.low), drawable(estimate.high), color=shade)
-        axes.plot(drawable(estimate.value), row, "o", color=shade, markersize=4)
-    _label_rows(axes, [label for label, _ in estimates])
+    for row, estimate in enumerate(estimates):
+        draw_estimate(axes, row, estimate, shade)
+
+
+def draw_forest(axes: Axes, estimates: Sequence[tuple[str, Estimate]], shade: str) -> None:
+    """`draw_estimates`, on axes whose rows have no labels yet."""
+    draw_estimates(axes, [estimate for _, estimate in estimates], shade)
+    axes.set_yticks(range(len(estimates)), [label for label, _ in estimates])
+    axes.set_ylim(len(estimates) - 0.4, -0.6)
 
 
 def draw_band(
@@ -79,12 +97,8 @@ def draw_band(
     return line
 
 
-def curve_label(name: str, curves: np.ndarray) -> str:
-    """For a legend, with the number of runs that end on a valid score if some do not."""
-    note = valid_share(curves[:, -1])
-    return f"{short(name)} ({note})" if note else short(name)
-
-
-def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
+def count_generations(axes: Axes, first: int = 1) -> None:
+    """Make the x axis logarithmic from that generation, with a place for generation 0."""
+    axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(first)), linscale=0.5)
+    axes.set(xlabel="Generation of the stage", xlim=(0, max(axes.dataLim.x1, 1)))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -27,6 +27,11 @@ class Claim:
         return cls((low, high), (low, high))
 
     @classmethod
+    def within(cls, margin: float) -> Self:
+        """There is no difference that matters."""
+        return cls.between(-margin, margin)
+
+    @classmethod
     def above(cls, value: float = 0.0) -> Self:
         return cls.between(value, math.inf)
 

@@ -85,3 +85,15 @@ def listed(items: Sequence[str]) -> str:
     if len(items) > MAX_LISTED + 1:
         items = [*items[:MAX_LISTED], f"{len(items) - MAX_LISTED:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def setting_text(value: object) -> str:
+    """A setting's value, as a study file spells it."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "none"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters alone."""
+    return text[:1].upper() + text[1:]

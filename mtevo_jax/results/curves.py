@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -12,6 +13,27 @@ from mtevo_jax.results.run import RunName
 
 POINTS = 120
 PERFECT = 1 - 1e-6
+
+
+class Span(NamedTuple):
+    """The generations of a stage that make one curve: all that ran, or a cycle's on one task."""
+
+    stage: int
+    generations: Int[np.ndarray, " generations"]
+
+    @property
+    def points(self) -> Int[np.ndarray, " points"]:
+        """Those that are kept, evenly spread on a logarithmic axis.
+
+        Where tasks take turns, only the end of a turn is kept. Points at other places in their
+        turns would show the rise within a turn as a slow wave.
+        """
+        is_last = np.diff(self.generations, append=-1) != 1
+        has_turns = len(self.generations) <= self.generations[-1]
+        kept = (
+            self.generations[is_last | (self.generations == 0)] if has_turns else self.generations
+        )
+        return kept[np.unique(np.geomspace(1, len(kept), POINTS).round().astype(int) - 1)]
 
 
 @dataclass(frozen=True)
@@ -30,32 +52,34 @@ def read_curves(
     runs: Sequence[RunName],
     lengths: Sequence[int],
     more_columns: Sequence[str] = (),
+    spans: Sequence[Span] | None = None,
+    best: str = "best",
 ) -> tuple[list[StageCurves], int]:
-    """A curve for each stage of these lengths, and how many histories could not be read."""
-    columns, kept = ["best", *more_columns], [_spread(length) for length in lengths]
-    ends = np.cumsum(np.add(lengths, 1))
-    thinned: list[list[tuple[dict[str, np.ndarray], float]]] = [[] for _ in lengths]
+    """A curve for each span, and how many histories could not be read.
+
+    By default each stage of these lengths is a span. The history's column `best` gives the curves'.
+    """
+    spans = spans or [Span(stage, np.arange(length + 1)) for stage, length in enumerate(lengths)]
+    sources = {"best": best} | {name: name for name in more_columns}
+    starts, kept = np.cumsum([0, *np.add(lengths, 1)]), [span.points for span in spans]
+    thinned: list[list[tuple[dict[str, np.ndarray], float]]] = [[] for _ in spans]
     for condition, replicate in runs:
-        for history in read_histories(folder, condition, [replicate], columns, lengths):
-            for stage, end, length, points in zip(thinned, ends, lengths, kept, strict=True):
-                own = {name: column[end - length - 1 : end] for name, column in history.items()}
+        for history in read_histories(folder, condition, [replicate], [*sources.values()], lengths):
+            for rows, (stage, generations), points in zip(thinned, spans, kept, strict=True):
+                own = {name: history[source][starts[stage] :] for name, source in sources.items()}
+                perfect = generations[own["best"][generations] >= PERFECT]
                 at_points = {name: column[points] for name, column in own.items()}
-                stage.append((at_points, first_reaching(own["best"], PERFECT)))
+                rows.append((at_points, perfect[0] if len(perfect) else np.inf))
     curves = [
         StageCurves(
             points,
-            {name: np.array([run[name] for run, _ in stage]) for name in columns},
-            np.array([perfect_at for _, perfect_at in stage]),
+            {name: np.array([run[name] for run, _ in rows]) for name in sources},
+            np.array([perfect_at for _, perfect_at in rows], float),
         )
-        for points, stage in zip(kept, thinned, strict=True)
-        if stage
+        for points, rows in zip(kept, thinned, strict=True)
+        if rows
     ]
     return curves, len(runs) - len(thinned[0])
-
-
-def _spread(length: int) -> np.ndarray:
-    """Generations from 0 to `length`, evenly spread on a logarithmic axis."""
-    return np.unique(np.geomspace(1, length + 1, POINTS).round().astype(int) - 1)
 
 
 def read_histories(

@@ -22,7 +22,7 @@ def test_unequal_evaluations_are_said_and_drawn(tmp_path, population, total):
     assert tables(scores)["evaluations"]["In a run"].tolist() == [540, total]
     assert ("from 300 a run for neat to 540 for ga" in said(scores)[0]) == (total == 300)
     assert ("learning-evaluations" in plots) == (total == 300)
-    assert b"Hidden nodes" in as_images(plots["growth"])["svg"]
+    assert b"Hidden nodes" in as_images(plots["growth"].figure())["svg"]
     assert "How 1 run of ga learnt: the history is missing or damaged." in learning.gaps
 
 

@@ -288,7 +288,7 @@ def test_invalid_members_and_champions_have_no_hypervolume(tmp_path):
     section = fronts_of(tmp_path, [[(2, 2)], [], None, [(1, 4)]], [1, 1, 1, np.nan])
     assert tables(section)["hypervolume"].Hypervolume.tolist() == [2, 0.75]
     assert "counts as 0 the 2 runs with no valid member" in section.findings[0]
-    assert b"<svg" in as_images(section.blocks[1])["svg"]
+    assert b"<svg" in as_images(section.blocks[1].figure())["svg"]
 
 
 def test_fronts_are_set_only_against_champions_of_their_own_task(tmp_path):

@@ -8,10 +8,10 @@ from scipy import stats
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.document import Plot, Report, Table
 from mtevo_jax.report.exports import as_images
+from mtevo_jax.report.labels import short
 from mtevo_jax.report.page import write_page
 from mtevo_jax.report.sections.comparisons import comparisons_section
 from mtevo_jax.report.sections.sweep import sweep_section
-from mtevo_jax.report.style import short
 from mtevo_jax.worlds.grid.report.data import GridData
 from tests.report.planted import own_study, plant, said, tables
 
@@ -52,8 +52,8 @@ def test_planted_effects_are_found_on_each_settings_own_scale():
         {"mutation_per: child minus gene": -0.3, "mutation_rate": 0.2, "hidden": 0}, abs=0.01
     )
     assert all(row["95% to"] - row["95% from"] < 0.015 for row in rows)
-    assert b">-0.59" in as_images(blocks["heat-map-training"])["svg"]
-    assert b">child<" in as_images(blocks["curves"])["svg"]
+    assert b">-0.59" in as_images(blocks["heat-map-training"].figure())["svg"]
+    assert b">child<" in as_images(blocks["curves"].figure())["svg"]
 
 
 def test_a_large_sweep_features_a_few_conditions_and_keeps_its_page_short(tmp_path):

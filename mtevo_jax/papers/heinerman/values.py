@@ -13,6 +13,6 @@ DIRECTIONS = {"weight_reset_rate": -1, "population": 1, "mutation_rate": 1, "sur
 
 VALUES: dict[str, Any] = {"ratio correlations": RATIO_CORRELATION, "directions": DIRECTIONS}
 NOTES = {
-    "ranking": "The paper's Figure 1 shows the first.",
-    "ratios": "The paper's Figure 2 is the first panel.",
+    "ranking": "The paper's Figure 1 shows the ranking on best.",
+    "ratios": "The paper's Figure 2 is like the first panel.",
 }

@@ -71,11 +71,11 @@ NOTES = {
     "arenas": "The paper's Figure 1 shows its own arenas.",
     "network": "The paper's Figure 2 is a sketch of such a network.",
     "learning": "The paper's Figure 3 shows one run of each single task.",
-    "quality": "The paper's Figure 4 shows the second.",
-    "landscape": "The paper's Figure 5.",
-    "lesions": "The paper's Figure 6 is the first panel.",
-    "climb": "The paper's one run solves it in under 250.",
-    "avoid": "The paper's one run does not solve it in 10,000.",
+    "quality": "The paper's Figure 4 shows its scores in validation.",
+    "landscape": "The paper's values are from its Figure 5.",
+    "lesions": "The paper's Figure 6 is like the first panel.",
+    "climb": "The paper's one run solves it in under 250 generations.",
+    "avoid": "The paper's one run does not solve it in 10,000 generations.",
 }
 
 

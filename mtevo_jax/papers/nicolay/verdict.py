@@ -1,7 +1,7 @@
 """What a preset's results say about the claim of the paper that it tests."""
 
 from mtevo_jax.papers.nicolay.values import CITATION, NOTES, VALUES
-from mtevo_jax.report.comparisons import describe_size
+from mtevo_jax.report.comparisons import describe_size, to_settle
 from mtevo_jax.report.data import Paper, ReportData
 from mtevo_jax.report.paired import Difference, paired_differences
 from mtevo_jax.report.sections.comparisons import published_gap
@@ -39,8 +39,7 @@ def verdict(data: ReportData) -> str | None:
 
     published = [published_gap(data, "validation", lead) for lead in leads]
     verdicts = [
-        judge(Claim.above() if gap is None else Claim.effect(gap), lead.estimate)
-        for lead, gap in zip(leads, published, strict=True)
+        judge(_claim(gap), lead.estimate) for lead, gap in zip(leads, published, strict=True)
     ]
     if reason := data.unlike_the_paper:
         outcome = f"{OUTCOMES[Verdict.INCONCLUSIVE]}: {reason}"
@@ -57,17 +56,22 @@ def verdict(data: ReportData) -> str | None:
     )
 
 
+def _claim(published: float | None) -> Claim:
+    return Claim.above() if published is None else Claim.effect(published)
+
+
 def _describe_lead(lead: Difference, published: float | None, verdict: Verdict) -> str:
     text = f"For {lead.first} minus {lead.second} in validation, {describe_size(lead)}"
+    more = to_settle(lead, _claim(published))
     if published is None:
-        return f"{text}."
+        return f"{text}.{more}"
     if verdict is Verdict.CONTRADICTED:
         reading = "shows a lead, but falls short of" if lead.direction > 0 else "falls short of"
     elif verdict is Verdict.HELD:
         reading = "shows a lead, and reaches"
     else:
         reading = "allows both no lead and"
-    return f"{text}; that interval {reading} the paper's {published:+.3f}."
+    return f"{text}; that interval {reading} the paper's {published:+.3f}.{more}"
 
 
 PAPER = Paper(CITATION, VALUES, NOTES, verdict)

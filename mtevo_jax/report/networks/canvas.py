@@ -1,18 +1,17 @@
 """What the drawings of a network share. They lay themselves out in inches, from the top left."""
 
-import warnings
-from functools import lru_cache
 from typing import Any
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
 
+from mtevo_jax.report.labels import text_width
 from mtevo_jax.report.style import COLOURS
+from mtevo_jax.study.report_settings import FONT_SIZE
 
 POSITIVE, NEGATIVE = COLOURS[0], COLOURS[3]
-FONT_SIZE = 8
+TEXT_SHARE = 0.94  # of the figure's font size
 MARGIN = 0.15
 MAX_LETTERS = 40
 
@@ -34,15 +33,12 @@ def label(name: str) -> str:
     return text if len(text) <= MAX_LETTERS else f"{text[:half]}…{text[1 - half :]}"
 
 
-@lru_cache(maxsize=4096)
 def width_of(name: str) -> float:
-    """Of its label, in inches, with some to spare for another renderer's fonts."""
-    font = FontProperties(family="DejaVu Sans", size=FONT_SIZE)
-    with warnings.catch_warnings(action="ignore"):  # of a letter that the font lacks
-        points, *_ = text_to_path.get_text_width_height_descent(label(name), font, False)
-    return 1.08 * points / 72
+    """Of its label at the usual font size, in inches."""
+    return text_width(label(name), TEXT_SHARE * FONT_SIZE)
 
 
 def write(axes: Axes, x: float, y: float, name: str, **options: Any) -> None:
     usual: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False, "usetex": False}
-    axes.text(x, y, label(name), family="DejaVu Sans", size=FONT_SIZE, **usual | options)
+    size = TEXT_SHARE * matplotlib.rcParams["font.size"]
+    axes.text(x, y, label(name), family="DejaVu Sans", size=size, **usual | options)

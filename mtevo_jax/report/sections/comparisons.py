@@ -4,16 +4,18 @@ import dataclasses
 from collections.abc import Sequence
 from functools import partial
 
-from matplotlib.figure import Figure
+from matplotlib.artist import Artist
 
-from mtevo_jax.report.comparisons import compare, paired_table
+from mtevo_jax.report.comparisons import SETTLING, chosen_pairs, compare, paired_table
 from mtevo_jax.report.data import MAX_COMPARED, ReportData
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.figure import ReportFigure
+from mtevo_jax.report.labels import short_names
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS, Difference
-from mtevo_jax.report.plots import draw_forest
+from mtevo_jax.report.plots import draw_estimates, draw_published, drawable
 from mtevo_jax.report.rank_tests import friedman_test, unpaired_test
 from mtevo_jax.report.statistics import LEVEL, Estimate
-from mtevo_jax.report.style import colour, legend_below, panels, short
+from mtevo_jax.report.style import colour
 from mtevo_jax.report.wording import listed, p_cell, shown
 
 
@@ -24,8 +26,15 @@ def comparisons_section(data: ReportData) -> Section:
     groups = {measure: data.comparable(measure, names) for measure in data.reported}
     # Many conditions are each set against the first, which is a control only if they are paired.
     limit = MAX_COMPARED if data.shares_replicates else MAX_FOR_ALL_PAIRS
-    if len(names) <= limit and any(len(one) > 1 for some in groups.values() for one in some):
+    is_due = len(names) <= limit or data.settings.names_its_pairs
+    if is_due and any(chosen_pairs(data.settings, alike) for alike in groups.values()):
         _add_pairs(section, data, groups)
+    elif not is_due:
+        section.gaps.append(
+            f"How any two conditions compare: of more than {limit}, no pair is tested unless "
+            "report.control or report.contrasts names it."
+        )
+    section.gaps += _unanswered(data, groups)
     _add_tests_of_all(section, data, groups)
     return section
 
@@ -39,25 +48,68 @@ def group_label(data: ReportData, names: Sequence[str]) -> str:
     return "all" if 2 < len(names) == len(data.screened) else listed(names)
 
 
+def _unanswered(data: ReportData, groups: dict[str, list[list[str]]]) -> list[str]:
+    """Why any of the study's own questions has no test."""
+    settings, gaps = data.settings, []
+    if settings.primary and settings.primary not in data.reported:
+        gaps.append(
+            f"Anything on the primary measure: these runs have no {settings.primary} score."
+        )
+    planned = settings.planned_pairs([condition.name for condition in data.screened])
+    named = dict.fromkeys(name for pair in planned for name in pair)
+    if absent := [name for name in named if name not in data.by_condition]:
+        gaps.append(f"The planned comparisons with {listed(absent)}: the folder has no such runs.")
+    for measure, alike in groups.items():
+        tested = set(chosen_pairs(settings, alike))
+        if apart := [
+            f"{first} minus {second}"
+            for first, second in planned
+            if (first, second) not in tested and first not in absent and second not in absent
+        ]:
+            gaps.append(
+                f"The planned comparison of {listed(apart)} on {data.standing(measure)}: those "
+                "conditions are not scored alike."
+            )
+    return gaps
+
+
 def _add_pairs(section: Section, data: ReportData, groups: dict[str, list[list[str]]]) -> None:
+    settings = data.settings
     sharing = ", which share their scenarios" if data.shares_replicates else ""
     section.blocks.append(
         "The findings rest on the paired tests. They take one value a run, and compare runs of the "
-        f"same replicate{sharing}."
+        f"same replicate{sharing}. {SETTLING}"
     )
     differences = {
-        measure: compare(section, data.label(measure), data.measure(measure), alike)
+        measure: compare(section, data.standing(measure), data.measure(measure), alike, settings)
         for measure, alike in groups.items()
     }
-    for table in paired_table(differences):
-        gaps = [published_gap(data, m, d) for m, found in differences.items() for d in found]
-        rows = [row | {"Paper's mean": gap} for row, gap in zip(table.rows, gaps, strict=True)]
+    for table in paired_table("paired-tests", differences, settings.margin):
+        extras: list[dict[str, Cell]] = [
+            {"Role": data.role(measure), "Paper's mean": published_gap(data, measure, difference)}
+            for measure, found in differences.items()
+            for difference in found
+        ]
+        rows = [row | extra for row, extra in zip(table.rows, extras, strict=True)]
         section.blocks.append(dataclasses.replace(table, rows=rows))
-    with_means = {m: [d for d in found if d.mean is not None] for m, found in differences.items()}
-    if most := max(map(len, with_means.values())):
-        caption = "Mean paired differences, with 95% intervals before Holm's correction."
-        draw = partial(_draw, data, with_means)
-        section.blocks.append(Plot("differences", caption, draw, 1.1 + 0.3 * most))
+    if drawn := {m: some for m, found in differences.items() if (some := _shown(data, found))}:
+        caption = (
+            "Mean paired differences, with the intervals of the findings: 95%, widened by Holm's "
+            "correction."
+        )
+        if not all(d.could_be_significant for found in drawn.values() for d in found):
+            caption += " A ring has none, since too few replicates differ for a test."
+        section.blocks.append(Plot("differences", caption, partial(_draw, data, drawn)))
+
+
+def _shown(data: ReportData, differences: list[Difference]) -> list[Difference]:
+    found = [difference for difference in differences if difference.mean is not None]
+    if not data.chosen and len(found) <= MAX_COMPARED:
+        return found
+    names = data.featured.by_condition
+    # Where all are set against one condition, that need not be among those shown.
+    has_one_rival = len({difference.second for difference in found}) == 1
+    return [d for d in found if d.first in names and (has_one_rival or d.second in names)]
 
 
 def _add_tests_of_all(
@@ -78,7 +130,7 @@ def _add_tests_of_all(
         if test.p is not None and len(groups[measure]) == 1 and len(names) > MAX_FOR_ALL_PAIRS:
             outcome = "the conditions differ"
             section.findings.append(
-                f"On {data.label(measure)}, "
+                f"On {data.standing(measure)}, "
                 f"{outcome if test.p < LEVEL else f'whether {outcome} is inconclusive'}: "
                 f"{method} p = {shown(p_cell(test.p))}."
             )
@@ -90,17 +142,30 @@ def _add_tests_of_all(
         )
 
 
-def _draw(data: ReportData, differences: dict[str, list[Difference]], figure: Figure) -> None:
-    marks, drawn = [], {measure: found for measure, found in differences.items() if found}
-    same_rows = len({tuple((d.first, d.second) for d in found) for found in drawn.values()}) == 1
-    every = panels(figure, len(drawn), sharex=True, sharey=same_rows)
-    for axes, (measure, found) in zip(every, drawn.items(), strict=True):
-        labels = [f"{short(d.first, 18)} minus {short(d.second, 18)}" for d in found]
-        means = [d.test.estimate() if d.test else Estimate(d.mean or 0.0) for d in found]
-        draw_forest(axes, list(zip(labels, means, strict=True)), colour(0))
-        axes.set_xlabel(f"Difference in {data.label(measure)}")
+def _draw(data: ReportData, drawn: dict[str, list[Difference]], figure: ReportFigure) -> None:
+    every = [difference for found in drawn.values() for difference in found]
+    names = short_names([name for d in every for name in (d.first, d.second)], 36)
+    rival = names[every[0].second] if len({d.second for d in every}) == 1 else None
+    rows = [
+        [names[d.first] if rival else f"{names[d.first]} minus {names[d.second]}" for d in found]
+        for found in drawn.values()
+    ]
+    legend: dict[str, Artist] = {}
+    margin = data.settings.margin
+    panels = figure.row_panels(rows, 0.3 if data.paper else 0.2, sharex=True)
+    for axes, (measure, found) in zip(panels, drawn.items(), strict=True):
+        draw_estimates(axes, list(map(_estimate, found)), colour(0))
+        axes.set_xlabel(f"Difference {f'from {rival} ' if rival else ''}in {data.label(measure)}")
+        if margin is not None:
+            band = axes.axvspan(-drawable(margin), drawable(margin), color="#e6e6e6", zorder=0)
+            legend["Margin of equivalence"] = band
         for row, difference in enumerate(found):
             if (gap := published_gap(data, measure, difference)) is not None:
-                marks += axes.plot(gap, row, "D", color="black", markersize=4)
-    if marks:
-        legend_below(figure, [(marks[0], "The paper's difference")])
+                legend["The paper's difference"] = draw_published(axes, row, gap)
+    figure.legend_below([(mark, label) for label, mark in legend.items()])
+
+
+def _estimate(difference: Difference) -> Estimate:
+    if difference.estimate and difference.could_be_significant:
+        return difference.estimate
+    return Estimate(difference.mean or 0.0)

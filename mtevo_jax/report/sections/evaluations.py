@@ -2,10 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, Section, Table
+from mtevo_jax.report.learning_curves import switches_by
 from mtevo_jax.report.wording import listed
 from mtevo_jax.study.parts import Evaluations
+from mtevo_jax.study.settings import StageSettings
 
 
 def add_evaluations(section: Section, data: ReportData) -> None:
@@ -29,6 +34,8 @@ def add_evaluations(section: Section, data: ReportData) -> None:
             "Evaluations: the times that a genome was scored in training, however many trials that "
             "took. Where a stage may end early, a run's number is the mean."
         )
+        if any(stage.switches for name in data.tabled for stage in data.condition(name).stages):
+            caption += " At each switch of a cycle's task, the population is scored again."
         section.blocks.append(Table("evaluations", caption, rows))
     if totals := unequal_totals(data):
         fewest, most = min(totals, key=totals.__getitem__), max(totals, key=totals.__getitem__)
@@ -55,8 +62,16 @@ def spent_by_stage(data: ReportData, condition: Any) -> list[float]:
             return condition.stages[number].generations
         return data.by_condition[condition.name][f"stage_{number}_generations"].mean()
 
-    stages = enumerate(evaluations_of(data, condition))
-    return [first + later * generations(number) for number, (first, later) in stages]
+    return [
+        float(spent_by(generations(number), condition.stages[number], counts))
+        for number, counts in enumerate(evaluations_of(data, condition))
+    ]
+
+
+def spent_by(generation: ArrayLike, stage: StageSettings, counts: Evaluations) -> np.ndarray:
+    """The stage's evaluations up to the end of that generation, or of each of several."""
+    bred = np.asarray(generation, float)
+    return counts.first * (1 + switches_by(bred, stage)) + counts.later * bred
 
 
 def unequal_totals(data: ReportData) -> dict[str, float]:

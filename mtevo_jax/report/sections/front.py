@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mtevo_jax.core.formatting import counted
@@ -17,13 +16,14 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.inputs.validation import validate
-from mtevo_jax.report.comparisons import describe_size, why_undecidable
+from mtevo_jax.report.comparisons import describe_size, to_settle, why_undecidable
 from mtevo_jax.report.data import ReportData, differing_keys
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.figure import ReportFigure
+from mtevo_jax.report.labels import short_names
 from mtevo_jax.report.paired import paired_differences
 from mtevo_jax.report.plots import drawable
 from mtevo_jax.report.statistics import mean_estimate
-from mtevo_jax.report.style import colour, legend_below, panels, short
 from mtevo_jax.report.wording import interval_cells, listed, with_interval
 
 REPLICATES_DRAWN = 6
@@ -91,10 +91,9 @@ def front_section(data: ReportData) -> Section:
         f"score. Its hypervolume is the volume that it dominates above {origin}.",
         Plot(
             "front",
-            "The first replicates' fronts, with the other conditions' champions as diamonds. All "
+            "The first replicates' fronts, with any other conditions' champions as diamonds. All "
             "are scores in training.",
-            partial(_draw, found),
-            0.8 + 2.1 * -(-len(_views(found)) // 3),
+            partial(_draw, data, found),
         ),
         Table("hypervolume", "Means over runs, with 95% intervals.", _rows(found, section)),
     ]
@@ -159,7 +158,7 @@ def _rows(found: TradeOff, section: Section) -> list[dict[str, Cell]]:
                 -1: "They are behind",
                 0: "The test is inconclusive against",
             }
-            text += f" {outcome[lead.direction]} {rivals}: {describe_size(lead)}."
+            text += f" {outcome[lead.direction]} {rivals}: {describe_size(lead)}.{to_settle(lead)}"
         elif lead:
             section.gaps.append(
                 f"Whether the fronts of {name} differ from {rivals}: {why_undecidable(lead)}."
@@ -175,12 +174,15 @@ def _views(found: TradeOff) -> list[tuple[int, tuple[int, int]]]:
     return list(itertools.islice(itertools.product(replicates, pairs), REPLICATES_DRAWN))
 
 
-def _draw(found: TradeOff, figure: Figure) -> None:
+def _draw(data: ReportData, found: TradeOff, figure: ReportFigure) -> None:
     parts, views = list(found.reference), _views(found)
     others = found.champions.index.get_level_values("condition").unique()
-    shades = {name: colour(n) for n, name in enumerate([*found.fronts, *others])}
+    shades = {name: data.colour_of(name) for name in [*found.fronts, *others]}
+    labels = short_names(list(shades))
     flat = len(parts) == 2
-    every = panels(figure, len(views), 3, sharex=flat, sharey=flat)
+    every = figure.panels(
+        len(views), height=1.9, aspect=1, min_width=1.35 if flat else 1.9, sharex=flat, sharey=flat
+    )
     for axes, (replicate, (across, up)) in zip(every, views, strict=True):
         for name, some in found.fronts.items():
             if replicate in some:
@@ -192,12 +194,16 @@ def _draw(found: TradeOff, figure: Figure) -> None:
                 axes.plot(
                     *drawable(scores.iloc[[across, up]]), "D", color=shades[name], markersize=4
                 )
-        axes.set(title=f"Replicate {replicate}", xlabel=parts[across], ylabel=parts[up])
+        axes.set(title=f"Replicate {replicate}", xlabel=parts[across])
+        if not flat:
+            axes.set_ylabel(parts[up])
+    if flat:
+        figure.label_left(parts[1])
     marks = [
         (
             Line2D([], [], color=shade, marker="." if name in found.fronts else "D", ls=""),
-            short(name),
+            labels[name],
         )
         for name, shade in shades.items()
     ]
-    legend_below(figure, marks)
+    figure.legend_below(marks)

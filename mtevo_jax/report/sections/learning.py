@@ -1,47 +1,33 @@
 """Learning curves, against generations and against evaluations."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.figure import ReportFigure
+from mtevo_jax.report.labels import short, short_names
+from mtevo_jax.report.learning_curves import MINUS_LINKS, Learning, longest_run, read_learning
 from mtevo_jax.report.means import INVALID_HEADING
-from mtevo_jax.report.plots import UNIT_AXIS, curve_label, draw_band
+from mtevo_jax.report.plots import UNIT_AXIS, count_generations, draw_band, valid_share
 from mtevo_jax.report.scores import valid
-from mtevo_jax.report.sections.evaluations import evaluations_of, spent_by_stage, unequal_totals
+from mtevo_jax.report.sections.evaluations import (
+    evaluations_of,
+    spent_by,
+    spent_by_stage,
+    unequal_totals,
+)
 from mtevo_jax.report.statistics import mean_estimate
-from mtevo_jax.report.style import colour, legend_below, panels, short
+from mtevo_jax.report.style import dashes
 from mtevo_jax.report.wording import interval_cells
-from mtevo_jax.results.curves import StageCurves, read_curves
 
-DASHES = ["-", "--", ":", "-."]
-BAND = "the median over the runs with a valid score, in a band that holds the middle half of them"
-
-
-@dataclass(frozen=True)
-class Learning:
-    """One stage of the runs that make one curve."""
-
-    label: str
-    colour: str
-    conditions: list[Any]  # they have the same stages and the same kind of evolver
-    stage: int
-    curves: StageCurves
-
-    @property
-    def condition(self) -> Any:
-        return self.conditions[0]
-
-    @property
-    def task(self) -> str:
-        return self.condition.stages[self.stage].task
+BAND = "A line is the median of the runs with a valid score, and its band holds their middle half."
+HEIGHT = 1.6
 
 
 def learning_section(data: ReportData) -> Section:
@@ -49,54 +35,41 @@ def learning_section(data: ReportData) -> Section:
     stages, section.gaps = read_learning(data)
     if not stages:
         return section
-    tasks = len({stage.task for stage in stages})
-    height = 0.6 + 2 * -(-tasks // 4) + 0.05 * len(data.curve_groups)
-    caption = f"The best {data.score_name} in the population, in each stage: {BAND}."
-    section.blocks.append(
-        Plot("learning", caption + data.note("learning"), partial(_draw, data, stages), height)
+    caption = (
+        f"The best {data.score_name} in the population, with a panel for each task. {BAND} "
+        f"Generations count from the start of each stage, on a logarithmic axis.{_notes(stages)}"
     )
+    plot = Plot("learning", caption + data.note("learning"), partial(_draw, data, stages))
+    section.blocks.append(plot)
     if unequal_totals(data) and (known := [s for s in stages if _evaluations(data, s).any()]):
-        caption = "The same curves, against the evaluations since the start of the run."
+        caption = (
+            "The same curves, against the evaluations since the start of the run, on a logarithmic "
+            "axis."
+        )
         draw = partial(_draw, data, known, against_evaluations=True)
-        section.blocks.append(Plot("learning-evaluations", caption, draw, height))
+        section.blocks.append(Plot("learning-evaluations", caption, draw))
 
-    titles = {"mean": f"Mean {data.unit}"}
-    for stage in stages:
-        titles |= stage.condition.algorithm.history_columns
     caption = f"The best {data.score_name} at the end of each stage."
+    if any(stage.settings.cycle for stage in stages):
+        caption += " In a cycle, it is that at the end of each task's last turn."
     section.blocks += [
         Table("learning", caption, [_row(data, stage) for stage in stages]),
         Plot(
             "growth",
-            f"The whole population, with the stages laid end to end: {BAND}.",
-            partial(_draw_population, stages, titles),
-            2.5 + 0.05 * len(data.curve_groups),
+            f"The whole population, with the stages laid end to end. {BAND}",
+            partial(_draw_population, data, stages),
         ),
     ]
     return section
 
 
-def read_learning(data: ReportData) -> tuple[list[Learning], list[str]]:
-    """Each stage of each curve, and a sentence on any histories that could not be read."""
-    stages, gaps = [], []
-    for number, (label, names) in enumerate(data.curve_groups.items()):
-        alike: dict[Any, list[Any]] = {}
-        for condition in map(data.condition, names):
-            course = tuple((stage.task, stage.generations) for stage in condition.stages)
-            alike.setdefault((course, type(condition.algorithm)), []).append(condition)
-        unread = 0
-        for (course, algorithm), some in alike.items():
-            runs = [(c.name, n) for c in some for n in data.by_condition[c.name].replicate.tolist()]
-            lengths, columns = [n for _, n in course], ["mean", *algorithm.history_columns]
-            curves, lost = read_curves(data.folder, runs, lengths, columns)
-            stages += [Learning(label, colour(number), some, *one) for one in enumerate(curves)]
-            unread += lost
-        if unread:
-            gaps.append(
-                f"How {counted(unread, 'run')} of {label} learnt: the history is missing or "
-                "damaged."
-            )
-    return stages, gaps
+def _notes(stages: list[Learning]) -> str:
+    notes = ""
+    if any(stage.settings.cycle for stage in stages):
+        notes += " Where tasks take turns, each is drawn at the ends of its own turns."
+    if any(stage.condition.common.links.penalty for stage in stages):
+        notes += " Where links cost, it is the fittest network's score before that cost is taken."
+    return notes
 
 
 def _row(data: ReportData, stage: Learning) -> dict[str, Cell]:
@@ -106,6 +79,7 @@ def _row(data: ReportData, stage: Learning) -> dict[str, Cell]:
     return {
         "Condition": stage.label,
         "Task": stage.task,
+        "In the cycle": stage.settings.label if stage.settings.cycle else None,
         "Runs": len(perfect_at),
         INVALID_HEADING: len(perfect_at) - len(ends) or None,
         "Mean": final.value if len(ends) else None,
@@ -121,54 +95,98 @@ def _evaluations(data: ReportData, stage: Learning) -> np.ndarray:
     for condition in stage.conditions:
         if not (counts := evaluations_of(data, condition)):
             return np.zeros(len(stage.curves.generations))
-        first, later = counts[stage.stage]
         before = sum(spent_by_stage(data, condition)[: stage.stage])
-        each.append(before + first + later * stage.curves.generations)
+        within = spent_by(stage.curves.generations, stage.settings, counts[stage.stage])
+        each.append(before + within)
     return np.mean(each, axis=0)
 
 
+def _legend_note(stage: Learning, is_a_return: bool) -> str:
+    """What its curve cannot show: the stages that came before it, and any runs that failed."""
+    notes, earlier = [], stage.condition.stages[: stage.stage]
+    if is_a_return:
+        notes.append(f"stage {stage.stage}")
+    elif earlier:
+        bound = "up to " if any(one.until is not None for one in earlier) else ""
+        length = counted(sum(one.generations for one in earlier), "generation")
+        before = short(earlier[0].label, 24) if len(earlier) == 1 else "other tasks"
+        notes.append(f"first {bound}{length} of {before}")
+    if share := valid_share(stage.curves.best[:, -1]):
+        notes.append(share)
+    return f" ({'; '.join(notes)})" if notes else ""
+
+
 def _draw(
-    data: ReportData, stages: list[Learning], figure: Figure, *, against_evaluations: bool = False
+    data: ReportData,
+    stages: list[Learning],
+    figure: ReportFigure,
+    *,
+    against_evaluations: bool = False,
 ) -> None:
-    in_order = sorted(stages, key=lambda one: one.stage - len(one.condition.stages))
+    in_order = sorted(
+        stages, key=lambda one: (one.stage - len(one.condition.stages), not one.settings.cycle)
+    )
     tasks = list(dict.fromkeys(stage.task for stage in in_order))
     unbounded = {one.task for one in stages if not data.tops_at_one(one.condition, one.task)}
-    by_task = dict(zip(tasks, panels(figure, len(tasks), sharey=not unbounded), strict=True))
-    legend = {}
+    every = figure.panels(len(tasks), height=HEIGHT, min_width=1.7, sharey=not unbounded)
+    by_task, legend = dict(zip(tasks, every, strict=True)), {}
+    labels = short_names([stage.label for stage in stages])
     for stage in stages:
         # A condition that comes back to a task needs a second kind of line there.
-        repeat = sum(one.task == stage.task for one in stage.condition.stages[: stage.stage])
+        repeat = sum(stage.task in one.tasks for one in stage.condition.stages[: stage.stage])
         axes, curves = by_task[stage.task], stage.curves
         across = _evaluations(data, stage) if against_evaluations else curves.generations
-        line = draw_band(axes, across, curves.best, stage.colour, DASHES[repeat % len(DASHES)])
-        label = curve_label(stage.label, curves.best) + (f", stage {stage.stage}" if repeat else "")
-        legend[stage.label, repeat] = line, label
+        line = draw_band(axes, across, curves.best, stage.colour, dashes(repeat))
+        legend[stage.label, repeat] = line, labels[stage.label] + _legend_note(stage, repeat > 0)
     for task, axes in by_task.items():
         if against_evaluations:
-            axes.set(xscale="log", xlabel="Evaluations")
-            axes.tick_params(axis="x", which="minor", labelbottom=False)
+            low, high = np.log10(axes.dataLim.intervalx)  # whole decades, so that it has ticks
+            limits = 10 ** np.floor(low), 10 ** max(np.floor(low) + 1, high + 0.05)
+            axes.set(xscale="log", xlabel="Evaluations", xlim=limits)
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         else:
-            axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-            axes.set(xlabel="Generation of the stage", xlim=(0, None))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            count_generations(axes)
         axes.set_title(task)
         if task not in unbounded:
             axes.set_ylim(*UNIT_AXIS)
-    by_task[tasks[0]].set_ylabel(f"Best {data.score_name}")
-    legend_below(figure, list(legend.values()))
+    figure.label_left(f"Best {data.score_name}")
+    figure.legend_below(list(legend.values()))
 
 
-def _draw_population(stages: list[Learning], titles: dict[str, str], figure: Figure) -> None:
-    legend = {}
-    for axes, (column, title) in zip(panels(figure, len(titles)), titles.items(), strict=True):
-        for stage in (one for one in stages if column in one.curves.columns):
-            before = sum(one.generations + 1 for one in stage.condition.stages[: stage.stage])
-            across = before + stage.curves.generations
+def _population_series(data: ReportData, stage: Learning) -> dict[str, tuple[str, np.ndarray]]:
+    """By the title of its panel: the history's column, and its values."""
+    columns, penalty = stage.curves.columns, stage.condition.common.links.penalty
+    net = f", minus {penalty:g} a link" if penalty else ""  # so it shares no axis with another
+    titles = {"mean": f"Mean {data.unit}{net}", **stage.condition.algorithm.history_columns}
+    series = {title: (column, columns[column]) for column, title in titles.items()}
+    if MINUS_LINKS in columns:
+        series["Links of the fittest network"] = MINUS_LINKS, -columns[MINUS_LINKS]
+    return series
+
+
+def _draw_population(data: ReportData, stages: list[Learning], figure: ReportFigure) -> None:
+    series = [_population_series(data, stage) for stage in stages]
+    titles = list(dict.fromkeys(title for some in series for title in some))
+    every = figure.panels(len(titles), height=HEIGHT, min_width=1.9, beside=0)
+    by_title, labels = dict(zip(titles, every, strict=True)), short_names([s.label for s in stages])
+    legend: dict[str, Line2D] = {}
+    for stage, some in zip(stages, series, strict=True):
+        before = sum(
+            max(longest_run(data, condition, number) for condition in stage.conditions) + 1
+            for number in range(stage.stage)
+        )
+        across, style = before + stage.curves.generations, dashes(0)
+        label = labels[stage.label]
+        if stage.settings.cycle:
+            style = dashes(1 + stage.settings.tasks.index(stage.task))
+            label += f", on {short(stage.task, 24)}"
+        for title, (column, values) in some.items():
             # An evolver has nothing to say of itself until generation 0 has bred.
-            shown = across >= min(int(column != "mean"), across[-1])
-            values = stage.curves.columns[column][:, shown]
-            line = draw_band(axes, across[shown], values, stage.colour, "-")
-            legend[stage.label] = line, short(stage.label)
+            shown = across >= min(int(column not in ("mean", MINUS_LINKS)), across[-1])
+            axes = by_title[title]
+            legend[label] = draw_band(axes, across[shown], values[:, shown], stage.colour, style)
+    for title, axes in by_title.items():
         axes.set(title=title, xlabel="Generation")
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    legend_below(figure, list(legend.values()))
+    figure.legend_below([(line, label) for label, line in legend.items()])

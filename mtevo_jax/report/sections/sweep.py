@@ -1,26 +1,27 @@
 """Which settings matter, in a study of any world that varies some."""
 
-import math
 from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.report.data import ReportData, is_within
+from mtevo_jax.report.data import PENALTY, ReportData, is_within
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.factor_plots import CURVES_ACROSS, MAPS_ACROSS, draw_curves, draw_heat_maps
+from mtevo_jax.report.factor_plots import draw_curves, draw_heat_maps
+from mtevo_jax.report.factorial import CROSSED_METHOD, crossing_of
 from mtevo_jax.report.factors import MAX_LEVELS, Factor
+from mtevo_jax.report.figure import ReportFigure
+from mtevo_jax.report.labels import short_names
 from mtevo_jax.report.means import INVALID_HEADING
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
-from mtevo_jax.report.plots import draw_forest, drawable
+from mtevo_jax.report.plots import draw_estimates, drawable
 from mtevo_jax.report.regression import Effect, main_effects
 from mtevo_jax.report.scores import INVALID, percentile_ranks, valid_deviations, valid_means
-from mtevo_jax.report.style import colour, panels, short
+from mtevo_jax.report.style import colour
 from mtevo_jax.report.verdicts import Claim, Verdict, direction, judge
-from mtevo_jax.report.wording import OUTCOMES, inference_cells, listed, with_test
+from mtevo_jax.report.wording import OUTCOMES, capitalised, inference_cells, listed, with_test
 from mtevo_jax.study.keys import short_keys
 from mtevo_jax.study.parts import TASK
 from mtevo_jax.study.variation import varied_settings
@@ -28,6 +29,13 @@ from mtevo_jax.study.variation import varied_settings
 MAX_MAPPED = 4  # settings, so six pairs
 MAX_CHOICES = 4 * MAX_LEVELS
 RANK_UNIT = "percentile rank"
+REGRESSION_METHOD = (
+    "Effects come from a linear regression on the settings that the conditions vary, each on the "
+    "scale of its curve. "
+    "An effect is the change from a setting's lowest level to its highest, so a peak between them "
+    "shows in the curve alone. Its interval allows for curvature and interactions, and for the "
+    "luck that runs of one replicate share. Holm's correction covers the effects on one measure."
+)
 
 
 def sweep_section(data: ReportData) -> Section:
@@ -44,8 +52,8 @@ def sweep_section(data: ReportData) -> Section:
     tables = {m: data.measure(m)[names].dropna(axis="columns", how="all") for m in measures}
     tables = {measure: table for measure, table in tables.items() if not table.empty}
     differing = {measure: data.scoring_differences(measure, names) for measure in tables}
-    # Scores of different tasks cannot be averaged, and `add_means` says so.
-    scores = {measure: table for measure, table in tables.items() if differing[measure] != [TASK]}
+    # Scores of different tasks or net of different penalties cannot be averaged: see `add_means`.
+    scores = {m: table for m, table in tables.items() if not {TASK, PENALTY} & {*differing[m]}}
     if any((table == INVALID).any(axis=None) for table in scores.values()):
         scores, unit = {m: percentile_ranks(table) for m, table in scores.items()}, RANK_UNIT
         section.blocks.append(
@@ -54,28 +62,36 @@ def sweep_section(data: ReportData) -> Section:
         )
 
     if design is not None and scores:
-        found = {}
+        found, crossing = {}, crossing_of(data.screened) if data.runs.replicate.any() else None
         for measure, table in scores.items():
-            effects = main_effects(
-                design.loc[table.columns], table, shared_replicates=data.shares_replicates
-            )
+            scope = data.standing(measure) + (", as percentile ranks" if unit == RANK_UNIT else "")
+            if crossing:
+                differences = crossing.effects(drawable(table))
+                crossing.describe(section, scope, differences)
+                effects: list[Effect] | str = [
+                    Effect(name, one.test, one.estimate)
+                    for name, one in differences.items()
+                    if one.test and one.estimate
+                ]
+            else:
+                effects = main_effects(
+                    design.loc[table.columns], table, shared_replicates=data.shares_replicates
+                )
             if isinstance(effects, str):
                 section.gaps.append(f"Which settings matter: {effects}.")
-                continue
-            found[measure] = effects
-            of_the_test = [
-                name
-                for key, name in keys.items()
-                if any(is_within(key, other) for other in differing[measure])
-            ]
-            is_one_scenario = data.shares_replicates and len(table.dropna()) == 1
-            section.findings.append(_finding(measure, effects, unit, of_the_test, is_one_scenario))
+            elif effects:
+                found[measure] = effects
+                if not crossing:
+                    is_one_scenario = data.shares_replicates and len(table.dropna()) == 1
+                    section.findings.append(_finding(scope, effects, is_one_scenario))
+                section.findings += _changed_tests(data.label(measure), keys, differing[measure])
         if data.paper and "directions" in data.paper.values and data.criterion in found:
             directions = data.paper.values["directions"]
             section.findings.append(_verdicts(found[data.criterion], directions, data))
         section.blocks += _figures(drawn, scores, unit, next(iter(found.values()), []))
         if found:
-            section.blocks += _effect_blocks(found, unit, data)
+            section.method = CROSSED_METHOD if crossing else REGRESSION_METHOD
+            section.blocks += [section.method, *_effect_blocks(found, unit, data)]
     caption = "Each condition's settings, and the mean of its valid scores."
     section.blocks.append(Table("sweep", caption, _rows(data, factors, tables)))
     return section
@@ -96,21 +112,20 @@ def _figures(
         "The mean at each level of a setting, with its 95% interval over replicates. More than "
         f"{MAX_LEVELS} levels are grouped into bands, and each condition is then a dot."
     )
-    height = 0.9 + 1.7 * math.ceil(len(factors) / CURVES_ACROSS)
-    plots = [Plot("curves", caption, partial(draw_curves, factors, scores, unit), height)]
+    plots = [Plot("curves", caption, partial(draw_curves, factors, scores, unit))]
 
     order = [effect.setting.partition(":")[0] for effect in effects] + [f.name for f in factors]
     mapped = sorted(factors, key=lambda factor: order.index(factor.name))[:MAX_MAPPED]
-    if pairs := math.comb(len(mapped), 2):
+    if len(mapped) > 1:
         which = (
             "the settings with the largest effects" if len(mapped) < len(factors) else "settings"
         )
         plots += [
             Plot(
                 f"heat-map-{measure}",
-                f"Mean {measure} for each pair of {which}, over the values of any others.",
+                f"The mean {measure} score for each pair of {which}, over the values of any "
+                "others.",
                 partial(draw_heat_maps, mapped, table, f"Mean {measure} ({unit})"),
-                2.8 if pairs == 1 else 0.2 + 2 * math.ceil(pairs / MAPS_ACROSS),
             )
             for measure, table in scores.items()
         ]
@@ -119,20 +134,10 @@ def _figures(
 
 def _effect_blocks(
     found: dict[str, list[Effect]], unit: str, data: ReportData
-) -> list[str | Table | Plot]:
-    height = 0.9 + 0.17 * max(map(len, found.values()))
+) -> list[Table | Plot]:
+    caption = "Effects, with the intervals of the findings: 95%, widened by Holm's correction."
     return [
-        "A linear regression on the settings that the conditions vary, each on the scale of its "
-        f"curve. An effect is the change in {unit} from a setting's lowest level to its highest, "
-        "so a peak between them shows in the curve alone. Its interval allows for curvature and "
-        "interactions, and for the luck that runs of one replicate share. Holm's correction "
-        "covers the effects on one measure.",
-        Plot(
-            "effects",
-            "Effects, with 95% intervals before Holm's correction.",
-            partial(_draw, found, unit),
-            height,
-        ),
+        Plot("effects", caption, partial(_draw, found, unit)),
         *(
             Table(
                 f"effects-{measure}",
@@ -169,12 +174,8 @@ def _effect_row(effect: Effect, data: ReportData) -> dict[str, Cell]:
     }
 
 
-def _finding(
-    measure: str, effects: list[Effect], unit: str, of_the_test: list[str], is_one_scenario: bool
-) -> str:
-    """`of_the_test` names the settings that also change the task or arena of the score."""
-    clear = [effect for effect in effects if direction(effect.estimate)]
-    scope = f"On {measure}" + (", as percentile ranks" if unit == RANK_UNIT else "")
+def _finding(measure: str, effects: list[Effect], is_one_scenario: bool) -> str:
+    clear, scope = [effect for effect in effects if direction(effect.estimate)], f"On {measure}"
     if is_one_scenario:
         scope += ", within the scenario of a single replicate"
     first = (clear or effects)[0]
@@ -193,12 +194,17 @@ def _finding(
             f"{scope}, every straight-line effect is inconclusive. The largest, "
             f"that of {first.setting}, is {size}."
         )
-    if of_the_test:
-        text += (
-            f" The test itself changes with {listed(of_the_test)}, so an effect there need not "
-            "mean a better or a worse controller."
-        )
     return text
+
+
+def _changed_tests(measure: str, names: Mapping[str, str], differing: list[str]) -> list[str]:
+    """A warning of any settings, named by key, that also change the measure's task or arena."""
+    found = [name for key, name in names.items() if any(is_within(key, one) for one in differing)]
+    warning = (
+        f"The test itself changes with {listed(found)}, so an effect of that on {measure} need not "
+        "mean a better or a worse controller."
+    )
+    return [warning] if found else []
 
 
 def _verdicts(effects: list[Effect], directions: Mapping[str, int], data: ReportData) -> str:
@@ -217,11 +223,11 @@ def _verdicts(effects: list[Effect], directions: Mapping[str, int], data: Report
     return f"On {data.criterion}, the direction that the paper names {'; it '.join(outcomes)}."
 
 
-def _draw(found: dict[str, list[Effect]], unit: str, figure: Figure) -> None:
-    order = [effect.setting for effect in next(iter(found.values()))]
-    for axes, (measure, effects) in zip(
-        panels(figure, len(found), sharex=True, sharey=True), found.items(), strict=True
-    ):
-        changes = {effect.setting: effect.test.estimate() for effect in effects}
-        draw_forest(axes, [(short(n, 40), changes[n]) for n in order if n in changes], colour(0))
-        axes.set(title=measure, xlabel=f"{unit.capitalize()}, from lowest level to highest")
+def _draw(found: dict[str, list[Effect]], unit: str, figure: ReportFigure) -> None:
+    labels = short_names([effect.setting for effects in found.values() for effect in effects])
+    changes = {m: {one.setting: one.estimate for one in effects} for m, effects in found.items()}
+    rows = [[labels[name] for name in labels if name in some] for some in changes.values()]
+    every = figure.row_panels(rows, 0.2, sharex=True)
+    for axes, (measure, some) in zip(every, changes.items(), strict=True):
+        draw_estimates(axes, [some[name] for name in labels if name in some], colour(0))
+        axes.set(title=capitalised(measure), xlabel=f"Effect, in {unit}")

@@ -13,7 +13,8 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.inputs.blame import blaming
 from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.report.animation import as_gif
-from mtevo_jax.report.style import colour, new_figure, short
+from mtevo_jax.report.labels import short
+from mtevo_jax.report.style import colour, new_figure
 from mtevo_jax.worlds.custom.evaluation import record
 from mtevo_jax.worlds.custom.robot import ports_of
 from mtevo_jax.worlds.custom.settings import CustomRules
@@ -47,7 +48,7 @@ class CustomReplay:
         for axes, title in zip(figure.subplots(2, sharex=True), panels, strict=True):
             named, values = panels[title]
             for number, port in enumerate(named):
-                axes.plot(values[:step, number], color=colour(number), label=short(port.name))
+                axes.plot(values[:step, number], color=colour(number), label=short(port.name, 28))
             axes.set(ylabel=title, xlim=(0, len(values)))
             if len(named) <= MAX_IN_A_LEGEND:
                 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

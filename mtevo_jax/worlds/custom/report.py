@@ -5,12 +5,12 @@ import io
 from functools import partial
 from typing import Any
 
-from matplotlib.figure import Figure
 from PIL import Image
 
 from mtevo_jax.report.contents import AnalysisJobs, WorldReport, WorldSection
-from mtevo_jax.report.data import ReportData, champion_of
+from mtevo_jax.report.data import TEST, ReportData, champion_of
 from mtevo_jax.report.document import Animation, Plot, Section
+from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.wording import shown
 from mtevo_jax.results.names import file_name
 from mtevo_jax.study.parts import TASK, Scoring, scoring_of_code
@@ -26,9 +26,16 @@ class CustomData(ReportData):
         "replicate's training trials, and its validation fitness that on trials which no "
         "controller met in training."
     )
+    scoring_method = (
+        "A run's champion was the best of its last population. It was scored on its replicate's "
+        "training trials (training), and on trials that no controller met in training (validation)."
+    )
+    arena_table = "world"
 
     def scoring(self, condition: Any, measure: str) -> Scoring:
         world = condition.world
+        if measure == TEST:
+            return {TASK: None, "world.code": world.world.code}
         scoring = {TASK: None} | scoring_of_code("world", world.code_for(condition.stages[-1].task))
         # More held-out trials measure the same thing better, but fewer in training are easier.
         return scoring | ({"evaluation": world.evaluation.trials} if measure == "training" else {})
@@ -57,25 +64,22 @@ def replay_section(data: CustomData) -> Section:
                 "study's command again."
             )
         else:
-            name, (still, gif) = f"trial-{file_name(condition.name)}", _decoded(pictures)
+            name, still = f"trial-{file_name(condition.name)}", base64.b64decode(pictures["png"])
             caption = (
                 f"The first validation trial of the best champion of {condition.name}: replicate "
                 f"{run.replicate}, with a training fitness of {shown(float(run.train))}."
             )
             section.blocks += [
-                Plot(name, caption, partial(_draw, still), 3.6),
-                Animation(name, "Play that trial.", gif),
+                Plot(name, caption, partial(_draw, still)),
+                Animation(name, "Play that trial.", partial(base64.b64decode, pictures["gif"])),
             ]
     return section
 
 
-def _decoded(pictures: dict[str, str]) -> tuple[bytes, bytes]:
-    return base64.b64decode(pictures["png"]), base64.b64decode(pictures["gif"])
-
-
-def _draw(png: bytes, figure: Figure) -> None:
-    axes = figure.subplots()
-    axes.imshow(Image.open(io.BytesIO(png), formats=["PNG"]), interpolation="none")
+def _draw(png: bytes, figure: ReportFigure) -> None:
+    picture = Image.open(io.BytesIO(png), formats=["PNG"])
+    (axes,) = figure.panels(1, height=3.6, aspect=picture.height / picture.width)
+    axes.imshow(picture, interpolation="none")
     axes.set_axis_off()
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
@@ -24,8 +25,13 @@ class ForagingReplay:
     size: tuple[float, float] = (4.4, 4.2)
 
     def draw(self, figure: Figure) -> Show:
+        show = self.draw_on(axes := figure.subplots())
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3)
+        return show
+
+    def draw_on(self, axes: Axes) -> Show:
         trial = {name: np.array(values) for name, values in self.trial.items()}
-        axes, wall, radius = figure.subplots(), self.arena.wall, self.arena.robot_radius
+        wall, radius = self.arena.wall, self.arena.robot_radius
         axes.set(xlim=(-wall, wall), ylim=(-wall, wall), aspect="equal", xticks=[], yticks=[])
         axes.spines[:].set_visible(True)
         axes.add_patch(Circle((0, 0), self.arena.nest_radius, color="#eeeeee"))
@@ -37,8 +43,7 @@ class ForagingReplay:
         (nose,) = axes.plot([], [], color="black", linewidth=1.2)
         body = Circle((0, 0), radius, facecolor="white", edgecolor="black", zorder=3)
         axes.add_patch(body)
-        count = axes.text(0.02, 0.98, "", transform=axes.transAxes, va="top")
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3)
+        count = axes.set_title("")  # outside the arena, where it covers no puck
 
         def show(step: int) -> list[Artist]:
             x, y = trial["x"][: step + 1], trial["y"][: step + 1]

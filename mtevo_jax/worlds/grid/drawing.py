@@ -1,6 +1,7 @@
 """Draw one layout of a scenario."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,11 +13,12 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from mtevo_jax.report.style import panels
-from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.scenario import Layout, Scenario
 
-# Pale throughout, so that danger and paths stand out on it.
-GROUND = LinearSegmentedColormap.from_list("ground", ["#dbe9f6", "#fdfbe4", "#f6b26b"])
-DANGER = "#5a5a5a"
+# Pale throughout, and of a hue that no path has, so that danger and paths stand out on it.
+GROUND = LinearSegmentedColormap.from_list("ground", ["#ffffff", "#f3efd2", "#cdbf7e"])
+DANGER = "#808080"
+ARENA_KEY = "Grey squares are dangerous, rings are starts, and a triangle is the peak."
 SQUARE = 0.33 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
 
@@ -33,8 +35,35 @@ def draw_arena(axes: Axes, scenario: Scenario, layout: int) -> None:
     axes.scatter(
         columns, rows, s=26, facecolors="white", edgecolors="black", linewidths=0.8, zorder=3
     )
+    if not scenario.is_flat:
+        row, column = peak_of(scenario)
+        axes.plot(column, row, "^", color="black", markersize=6, mfc="none", mew=1.1, zorder=6)
     axes.set(xticks=[], yticks=[])
-    axes.spines[:].set_visible(False)
+    axes.spines[:].set(visible=True, color=DANGER, linewidth=0.5)
+
+
+def peak_of(scenario: Scenario) -> tuple[int, int]:
+    """The row and column of the first of its highest cells."""
+    return divmod(int(np.argmax(scenario.heights)), scenario.shape[1])
+
+
+def centring_shift(scenario: Scenario) -> np.ndarray:
+    """The rows and columns by which to roll the torus so that its peak is in the middle."""
+    middle = np.floor_divide(scenario.shape, 2)
+    return middle - (middle if scenario.is_flat else peak_of(scenario))
+
+
+def rolled(scenario: Scenario, shift: np.ndarray) -> Scenario:
+    """The same arena, seen from another cell."""
+
+    def roll(cells: Any) -> Any:
+        return np.roll(cells, shift, (0, 1)).tolist()
+
+    layouts = [
+        Layout(danger=roll(one.danger), starts=((one.starts + shift) % scenario.shape).tolist())
+        for one in scenario.layouts
+    ]
+    return Scenario(heights=roll(scenario.heights), layouts=layouts)
 
 
 def draw_scenario(figure: Figure, scenario: Scenario, layouts: int) -> None:
@@ -48,11 +77,12 @@ def draw_scenario(figure: Figure, scenario: Scenario, layouts: int) -> None:
             axis.set_major_formatter("{x:.0f}")
     ends = np.min(scenario.heights), np.max(scenario.heights)
     draw_height_scale(figure, every, [f"{height:.4g}" for height in ends])
-    figure.supxlabel("Dark squares are dangerous, and rings are starts.", fontsize="medium")
+    figure.supxlabel(ARENA_KEY, fontsize="medium")
 
 
 def draw_height_scale(
-    figure: Figure, beside: list[Axes], ends: Sequence[str] = ("lowest", "highest")
+    figure: Figure, beside: list[Axes], ends: Sequence[str] = ("low", "high")
 ) -> None:
-    scale = figure.colorbar(ScalarMappable(cmap=GROUND), ax=beside, shrink=0.5, aspect=18)
+    scale = figure.colorbar(ScalarMappable(cmap=GROUND), ax=beside, shrink=0.6, aspect=18, pad=0.03)
     scale.set_ticks([0, 1], labels=ends)
+    scale.ax.set_title("Height", loc="left")

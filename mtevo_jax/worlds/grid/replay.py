@@ -1,5 +1,6 @@
 """A network's paths on a scenario, drawn and animated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
 
 from mtevo_jax.report.animation import Show, record_gif
-from mtevo_jax.report.style import WIDTH, panels
+from mtevo_jax.report.style import panels
+from mtevo_jax.study.report_settings import WIDTH
 from mtevo_jax.worlds.grid.drawing import draw_arena
 from mtevo_jax.worlds.grid.scenario import Scenario
 
@@ -36,11 +38,13 @@ class GridReplay:
         across = min(self.layouts, PER_ROW)
         width = min(WIDTH, 4.0 * across)
         panel = width / across * float(np.clip(rows / columns, 0.3, 2))
-        return 0.3 + panel * -(-self.layouts // PER_ROW), width
+        return 0.3 + (panel + 0.2) * -(-self.layouts // PER_ROW), width
 
     def draw(self, figure: Figure | SubFigure) -> Show:
         """A panel for each layout, with the whole paths."""
-        every = panels(figure, self.layouts, PER_ROW)
+        return self.draw_on(panels(figure, self.layouts, PER_ROW))
+
+    def draw_on(self, every: Sequence[Axes]) -> Show:
         ends = np.cumsum([len(layout.starts) for layout in self.scenario.layouts])
         by_layout = np.split(self.paths, ends[:-1])
         shows = [
@@ -70,6 +74,7 @@ def strokes(paths: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def _draw_layout(axes: Axes, scenario: Scenario, layout: int, paths: np.ndarray) -> Show:
     draw_arena(axes, scenario, layout)
+    axes.set_title(f"Layout {layout}")
     shades = np.resize(PATH_COLOURS, len(paths))
     # Robots often share a route; a small shift each keeps them all in sight.
     shift = (np.arange(len(paths)) + 0.5) / len(paths) * 0.4 - 0.2
@@ -84,13 +89,14 @@ def _draw_layout(axes: Axes, scenario: Scenario, layout: int, paths: np.ndarray)
     robots = axes.scatter(
         places[:, -1, 0],
         places[:, -1, 1],
-        s=20,
-        c=shades,
-        edgecolors="white",
-        linewidths=0.5,
+        s=42,
+        marker="s",
+        facecolors="none",  # so that a cross in the same cell still shows
+        edgecolors=shades.tolist(),
+        linewidths=1.2,
         zorder=5,
     )
-    crosses = axes.scatter([], [], s=22, marker="x", color="#ff1f1f", linewidths=1.3, zorder=4)
+    crosses = axes.scatter([], [], s=13, marker="x", color="#e00000", linewidths=1.1, zorder=4)
 
     def show(step: int) -> list[Artist]:
         # One line for each robot, with a gap after every half-step.

@@ -13,6 +13,10 @@ class OwnData(ReportData):
         "A champion is chosen on the last stage's task alone. It is then scored afresh there, for "
         "its training fitness, and on the validation task if there is one."
     )
+    scoring_method = (
+        "A run's champion was the best of its last population. It was scored afresh on the last "
+        "stage's task (training), and on any validation task."
+    )
     champion_column = "best"
 
     def scoring(self, condition: Any, measure: str) -> Scoring:
@@ -28,7 +32,7 @@ class OwnData(ReportData):
         return bool(validated) and all(c.world.validation == c.stages[-1].task for c in validated)
 
     @property
-    def reported(self) -> list[str]:
+    def informative(self) -> list[str]:
         has_validation = any(condition.world.validation for condition in self.conditions)
         is_held_out = has_validation and not self.validation_repeats_training
         return list(self.measures) if is_held_out else ["training"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.report.data import ReportData
+from mtevo_jax.report.data import PENALTY, TEST, ReportData
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
 from mtevo_jax.study.parts import TASK, Scoring
 
@@ -20,10 +20,17 @@ class ForagingData(ReportData):
     score_name = "performance"
     unit = "pucks"
     introduction = (
-        "Performance is counted in pucks. best is the last generation's highest score, over all "
-        "the robots, and that controller is the champion. The best of many noisy trials flatters "
-        "a large population, so retest is the champion's mean over fresh trials."
+        "Performance is counted in pucks. A run's champion is the controller with the highest "
+        "score in its last generation, over all the robots, and the measure best is that score. "
+        "The best of many noisy trials flatters a large population, so the measure retest is the "
+        "champion's mean over fresh trials."
     )
+    scoring_method = (
+        "A run's champion was the controller with the highest score in its last generation. We "
+        "took that score, net of any penalty on links (best), and its mean over fresh trials "
+        "(retest), both in pucks."
+    )
+    arena_table = "arena"
     measures: ClassVar[dict[str, list[str]]] = {name: [name] for name in MEASURES}
     criterion = champion_column = "best"
     shares_replicates = False
@@ -32,10 +39,13 @@ class ForagingData(ReportData):
         return measure
 
     def scoring(self, condition: Any, measure: str) -> Scoring:
+        if measure == TEST:
+            return {TASK: condition.stages[-1].task}
         settings = {f"arena.{key}": value for key, value in condition.world.arena}
         if measure == "best":  # the best of single trials is luckier than the best of means
             evaluation = condition.world.evaluation
             settings |= {"evaluation.mode": evaluation.mode, "evaluation.trials": evaluation.trials}
+            settings[PENALTY] = condition.common.links.penalty
         return {TASK: condition.stages[-1].task, **settings}
 
     @cached_property
@@ -63,15 +73,18 @@ class ForagingData(ReportData):
 
     @cached_property
     def curve_groups(self) -> dict[str, list[str]]:
-        """By number of robots; else each condition alone; or, of many, thirds of the ranking."""
+        """Those to show; else by number of robots; else each alone, or thirds of a long ranking."""
+        if self.chosen:
+            return {name: [name] for name in self.chosen}
         if self.followed:
             return {counted(n, "robot"): list(later.values()) for n, later in self.followed.items()}
         if len(self.conditions) <= MAX_FOR_ALL_PAIRS:
             return {name: [name] for name in self.by_condition}
-        ranks = self.ranks("best")
+        ranks = self.ranks(self.ranked_on)
         thirds = filter(len, np.array_split(ranks.index, 3))
         return {f"ranks {ranks[part[0]]} to {ranks[part[-1]]}": list(part) for part in thirds}
 
     def star(self) -> pd.Series:
-        """The run whose champion did best in its retest."""
-        return self.runs.loc[self.runs.retest.fillna(0).idxmax()]
+        """The run whose champion did best in its retest, of any conditions that are to be shown."""
+        runs = self.featured.runs if self.chosen else self.runs
+        return runs.loc[runs.retest.fillna(0).idxmax()]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mtevo_jax.report.comparisons import describe_size
+from mtevo_jax.report.comparisons import describe_size, to_settle
 from mtevo_jax.report.document import Cell, Section
 from mtevo_jax.report.paired import Difference, paired_differences
 from mtevo_jax.report.wording import inference_cells
@@ -36,4 +36,5 @@ def add_change(section: Section, quantity: str, robots: int, change: Difference)
             f"{quantity} than with one: {describe_size(change)}."
         )
     else:
-        section.findings.append(f"{question} is inconclusive: {describe_size(change)}.")
+        more = to_settle(change, unit="conditions")
+        section.findings.append(f"{question} is inconclusive: {describe_size(change)}.{more}")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.document import Cell, Section, Table
+from mtevo_jax.report.learning_curves import is_on
 from mtevo_jax.report.wording import listed
 from mtevo_jax.results.curves import first_reaching, read_histories
 from mtevo_jax.results.folder import Row
@@ -35,7 +36,7 @@ def learning_speed_section(data: ForagingData) -> Section:
     section, median = Section("Speed of learning"), data.runs.best.fillna(0).median()
     if data.scoring_differences("best", list(data.by_condition)):
         section.gaps.append(
-            "Which conditions learn sooner: no one level suits their different tests."
+            "Which conditions learn sooner: they are not scored alike, so no one level suits all."
         )
         return section
     level = max(math.ceil(SHARE_OF_MEDIAN * median), 1)
@@ -47,9 +48,9 @@ def learning_speed_section(data: ForagingData) -> Section:
         if (some := [read[name] for name in group if name in read])
     ]
     if rows:
-        why = ", which is three quarters of the median run's final best, rounded up"
+        why = ". That level is three quarters of the median run's final best, rounded up"
         caption = (
-            f"Generations until a controller first scores {level} on the last stage's task"
+            f"Generations until a controller first scores {level} on the task that its run ends on"
             f"{why if median else ''}. There is no median unless most runs get there."
         )
         section.blocks.append(Table("time-to-level", caption, rows))
@@ -74,8 +75,9 @@ def _time_to(level: int, best: np.ndarray, condition: Condition, run: Row) -> fl
     start = elapsed = 0
     for number, stage in enumerate(condition.stages):
         end = start + stage.generations + 1
-        reached = first_reaching(best[start:end], level)
-        if stage.task == condition.stages[-1].task and math.isfinite(reached):
+        is_on_it = is_on(condition.stages[-1].task, np.arange(end - start), stage)
+        reached = first_reaching(np.where(is_on_it, best[start:end], -np.inf), level)
+        if math.isfinite(reached):
             return elapsed + reached
         ran = stage.generations if stage.until is None else run[f"stage_{number}_generations"]
         start, elapsed = end, elapsed + ran + 1

@@ -1,17 +1,18 @@
 """Does social learning help tuned settings less? Ratios to one robot, over two baselines."""
 
+import itertools
 import math
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.scores import valid_means
 from mtevo_jax.report.statistics import Estimate, mean_estimate
-from mtevo_jax.report.style import GREY, colour, legend_below
+from mtevo_jax.report.style import GREY, colour
 from mtevo_jax.report.verdicts import direction
 from mtevo_jax.report.wording import inference_cells, interval_cells, with_test
 from mtevo_jax.worlds.foraging.report.data import MEASURES, ForagingData
@@ -39,15 +40,17 @@ def social_section(data: ForagingData) -> Section:
 
     section.blocks += [
         "Chosen conditions were run again with several robots, which share the same number of "
-        "trials. A ratio is their mean over that with one robot. Ranks come from noisy means, and "
-        "dividing by those same means makes the ratio rise with rank even if social learning does "
-        "nothing. So each ratio is also taken over fresh one-robot runs. Those fresh runs over the "
-        "screening show the artefact alone.",
+        "trials. A ratio is their mean over that with one robot. A condition that ranked high was "
+        "partly lucky, so dividing by the screening's means makes the ratio rise with rank even if "
+        "social learning does nothing. So each ratio is also taken over fresh one-robot runs, and "
+        "the findings rest on that. The ratio of those fresh runs to the screening shows the size "
+        "of the artefact.",
         Plot(
             "ratios",
-            "Ratios by rank on the same measure, with least-squares lines." + data.note("ratios"),
+            "Each condition's mean with some robots over its mean with one, against its rank in "
+            "the screening, where 1 is the best. The lines are least-squares fits."
+            + data.note("ratios"),
             partial(_draw, data, found),
-            4.8,
         ),
         Table(
             "ratio-correlations",
@@ -158,11 +161,14 @@ def _means(data: ForagingData) -> list[dict[str, Cell]]:
     return rows
 
 
-def _draw(data: ForagingData, found: list[Ratios], figure: Figure) -> None:
-    grid = figure.subplots(len(MEASURES), len(BASELINES), sharex=True, sharey="row")
+def _draw(data: ForagingData, found: list[Ratios], figure: ReportFigure) -> None:
+    views = list(itertools.product(MEASURES, BASELINES))
+    # Two side by side, so that each measure has a row.
+    min_width = max(1.3, figure.room / 3)
+    every = figure.panels(len(views), height=1.7, min_width=min_width, sharex=True, sharey=True)
     legend = {}
     for ratios in found:
-        axes = grid[MEASURES.index(ratios.measure), BASELINES.index(ratios.baseline)]
+        axes = every[views.index((ratios.measure, ratios.baseline))]
         shade = colour(list(data.followed).index(ratios.robots))
         (dots,) = axes.plot(ratios.ranks, ratios.values, "o", color=shade, markersize=3.5)
         legend[ratios.robots] = (
@@ -177,11 +183,9 @@ def _draw(data: ForagingData, found: list[Ratios], figure: Figure) -> None:
                 color=shade,
                 linewidth=1,
             )
-    for (row, column), axes in np.ndenumerate(grid):
+    for (measure, baseline), axes in zip(views, every, strict=True):
         axes.axhline(1, color=GREY, linewidth=0.6, zorder=0)
-        axes.set(
-            title=f"{MEASURES[row]}, over {_over(BASELINES[column])}", xlabel="Rank", ylabel="Ratio"
-        )
+        axes.set(title=f"{measure.capitalize()}, over {_over(baseline)}", xlabel="Rank")
         axes.locator_params(axis="x", integer=True)
-        axes.label_outer()
-    legend_below(figure, list(legend.values()))
+    figure.label_left("Ratio")
+    figure.legend_below(list(legend.values()))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from mtevo_jax.networks.threshold.encoding import Threshold
-from mtevo_jax.report.data import ReportData
+from mtevo_jax.report.data import TEST, ReportData
 from mtevo_jax.study.parts import TASK, Scoring, scoring_of_code
 from mtevo_jax.worlds.grid.network import Network
 from mtevo_jax.worlds.grid.rules import MOTORS, STEPS
@@ -27,10 +27,17 @@ class GridData(ReportData):
     score_name = unit = "quality"
     introduction = (
         "A run's champion is chosen on training quality alone. Its validation quality is the mean "
-        "of three sets. Set 1 has new danger layouts and starts, set 2 a new hill, and set 3 both. "
-        "All are scored on the two tasks together, or on the last stage's task if that is the "
-        "study's own."
+        "over three held-out sets: set 1 has new danger layouts and starts, set 2 a new hill, and "
+        "set 3 all of those new. Validation is on the task both, which is climbing and avoiding "
+        "together, unless the run ends on a task of the study's own."
     )
+    scoring_method = (
+        "A run's champion was the best of its last population. We took its quality on the training "
+        "scenario (training), and its mean quality on three held-out sets with new danger layouts "
+        "and starts, a new hill, or both (validation). Runs of one replicate shared their "
+        "scenarios."
+    )
+    arena_table = "arena"
     measures: ClassVar[dict[str, list[str]]] = {"training": ["train"], "validation": [*VALIDATION]}
 
     @property
@@ -55,15 +62,15 @@ class GridData(ReportData):
         settings: Scoring = {
             TASK: tuple(shares),
             "mixes": tuple(round(share, 9) for share in shares.values()),
-            "arena.rows": grid.arena.shape[0],
-            "arena.columns": grid.arena.shape[1],
         }
         if "both" in shares:
             settings["task_weights"] = round(weights.climb / (weights.climb + weights.avoid), 9)
-        unused = ALWAYS_UNUSED | UNUSED.get(task, {"climb_starts"})
-        for key, value in grid.arena:
-            if key not in unused:
-                settings[f"arena.{key}"] = _identity(value)
+        if measure != TEST:
+            settings["arena.rows"], settings["arena.columns"] = grid.arena.shape
+            unused = ALWAYS_UNUSED | UNUSED.get(task, {"climb_starts"})
+            settings |= {
+                f"arena.{k}": _identity(value) for k, value in grid.arena if k not in unused
+            }
         for name, code in grid.tasks.items():
             if name in shares:
                 settings |= scoring_of_code(f"tasks.{name}", code)

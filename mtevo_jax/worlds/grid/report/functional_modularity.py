@@ -1,5 +1,6 @@
 """Functional modularity of the champions."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from mtevo_jax.report.comparisons import (
     PAIRED_CAPTION,
     describe_size,
     difference_row,
+    to_settle,
     why_undecidable,
 )
 from mtevo_jax.report.contents import AnalysisJobs
@@ -64,17 +66,23 @@ def functional_modularity_section(data: GridData) -> Section:
         return section
 
     section.blocks += [
-        "The hidden and output neurons are recorded over some hundreds of fresh episodes, and "
-        "every group of 2 to 4 of those that ever change is tried. I is a group's integration "
-        "and M its mutual information with the rest, in nats. Groups are ranked by zI, which "
-        "allows for their size. Steps of an episode are not independent, so p comes from "
-        "recordings in which each neuron's episodes are shuffled, and allows for all the groups "
-        "tried. A module is a significant group that shares no neuron with a better one. Its "
-        "relevance index I / M is above 1 if it is bound more within than to the rest. "
-        "Neurons that share a sense act together in any network, so each champion is set against "
-        "an unevolved network, drawn as the GA's first generation is, in the same episodes.",
+        "Do some neurons act together? The hidden and output neurons are recorded over some "
+        "hundreds of fresh episodes of the task that the run ended on. Every group of 2 to 4 "
+        "neurons that ever change is then tested against recordings in which each neuron's "
+        "episodes are shuffled, with a p that allows for all the groups tried. A module is a "
+        "significant group that shares no neuron with a better one. Neurons that share a sense act "
+        "together in any network, so each champion is set against an unevolved one: a random "
+        "network of the same size, in the same episodes.",
+        "In the tables, I is how much a group's neurons tell about each other (its integration), "
+        "and M how much the group tells about the other neurons (their mutual information), both "
+        "in nats. Groups are ranked by zI, which is I adjusted for their size. A module with I "
+        "above M also stands apart from the rest of its network.",
         Table("relevance", "Means over networks.", [_summary(*key, found[key]) for key in found]),
     ]
+    section.method = (
+        "Functional modules were groups of 2 to 4 neurons whose integration exceeded that in "
+        "shuffled recordings, and their number was compared with that in random networks."
+    )
     if groups:
         caption = "The groups with the highest zI in each condition's best analysed champion."
         section.blocks.append(Table("relevance-groups", caption, groups))
@@ -103,7 +111,7 @@ def _add_findings(section: Section, found: Results) -> None:
         return f"{(counts > 0).sum(axis=None)} of {counted(int(counts.count().sum()), noun)}"
 
     section.findings.append(
-        "Some neurons act together more than in shuffled recordings in "
+        "Functional modules, which are groups of neurons that act together, are found in "
         f"{with_modules('evolved', 'champion')}, and in "
         f"{with_modules('unevolved', 'unevolved network')}."
     )
@@ -122,7 +130,11 @@ def _add_findings(section: Section, found: Results) -> None:
         if reason:
             section.gaps.append(f"{question}: {reason}.")
         else:
-            section.findings.append(f"{question} is inconclusive.")
+            nearest = min(some, key=lambda name: differences[name].pairs_to_settle() or math.inf)
+            section.findings.append(
+                f"{question} is inconclusive. For {nearest}, champions minus unevolved networks, "
+                f"{describe_size(differences[nearest])}.{to_settle(differences[nearest])}"
+            )
 
 
 def _stands_apart(module: dict[str, Any]) -> bool:

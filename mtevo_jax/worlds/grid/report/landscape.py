@@ -5,27 +5,31 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib import colormaps
 
 from mtevo_jax.report.comparisons import (
     PAIRED_CAPTION,
     describe_size,
     difference_row,
+    to_settle,
     why_undecidable,
 )
 from mtevo_jax.report.contents import AnalysisJobs
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.figure import ReportFigure
+from mtevo_jax.report.labels import short_names
 from mtevo_jax.report.means import list_means
-from mtevo_jax.report.paired import paired_differences, pairs_to_compare
-from mtevo_jax.report.statistics import mean_bounds, mean_estimate
-from mtevo_jax.report.style import colour, legend_below, short
-from mtevo_jax.report.wording import MAX_LISTED, interval_cells
+from mtevo_jax.report.paired import Difference, paired_differences, pairs_to_compare
+from mtevo_jax.report.plots import draw_estimate, draw_published
+from mtevo_jax.report.statistics import mean_estimate
+from mtevo_jax.report.wording import MAX_LISTED, interval_cells, listed
 from mtevo_jax.results.analyses import Analysis
 from mtevo_jax.worlds.grid.report.data import JOBS, GridData
-from mtevo_jax.worlds.grid.report.schemes import WALKS, schemes_of, walk_starts
+from mtevo_jax.worlds.grid.report.schemes import WALKS, has_own_landscape, schemes_of, walk_starts
 
 # By scheme: the mean autocorrelation of each replicate's walks, with a column for each lag.
 Walks = dict[str, pd.DataFrame]
+STARTS = {"random": "random networks", "champion": "an earlier stage's champions"}
 
 
 def add_landscape_jobs(data: GridData, jobs: AnalysisJobs) -> None:
@@ -48,6 +52,11 @@ def landscape_section(data: GridData) -> Section:
         section.gaps.append(
             "The landscapes, lesions and modules of other networks than threshold ones: those "
             "analyses are made for that kind."
+        )
+    if others := [c.name for c in data.analysable if not has_own_landscape(c)]:
+        section.gaps.append(
+            f"The landscape of {listed(others)}: a walk needs a single task, and starts from a "
+            "random network or an earlier stage's champion, so it suits no cycle or seeded run."
         )
     for scheme in schemes_of(data):
         replicates, _ = walk_starts(data, scheme)
@@ -82,12 +91,17 @@ def landscape_section(data: GridData) -> Section:
         return section
 
     section.blocks.append(
-        f"A walk mutates one gene in each of {steps:,} steps, and records quality on the training "
-        "scenario of one replicate. It starts from a random network or, for a later stage, from "
-        "the champion of the stage before. A high autocorrelation means a smooth landscape. A walk "
-        "soon loses what its champion had learnt, so that one fall weighs heavily in its value. "
-        "A flat walk has no autocorrelation, and is left out. The walks of one replicate are "
-        "averaged first, and SD and intervals are over replicates."
+        f"A walk mutates one gene in each of {steps:,} steps, with no selection, and records "
+        "quality on one replicate's training scenario. The higher the autocorrelation of that "
+        "record, the smoother the landscape. A walk starts from a random network or, for a later "
+        "stage, from the champion of the stage before. From a champion, the value is not a measure "
+        "of ruggedness: it mostly reflects one long fall, as the walk undoes what was learnt. So "
+        "only walks with the same kind of start are compared. A walk whose quality never changes "
+        "is left out. SD and intervals are over replicates, whose walks are averaged first."
+    )
+    section.method = (
+        f"Landscapes were measured by the autocorrelation of quality along {WALKS} random walks of "
+        f"{steps:,} single mutations."
     )
     in_paper = data.note("landscape")
     section.blocks.append(Table("landscape", f"Autocorrelation at lag 1.{in_paper}", rows))
@@ -98,19 +112,23 @@ def landscape_section(data: GridData) -> Section:
         ]
         caption = f"Mean autocorrelation at each lag, with 95% intervals.{in_paper}"
         section.blocks += [
-            Plot("landscape", caption, partial(_draw, data, varied), 2.8 + 0.05 * len(varied)),
+            Plot("landscape", caption, partial(_draw, data, varied, by_start)),
             Table("landscape-lags", "The means in that figure.", by_lag),
         ]
-        _add_findings(section, varied, list(by_start.values()))
+        _add_findings(section, varied, by_start)
     return section
 
 
-def _add_findings(section: Section, varied: Walks, groups: list[list[str]]) -> None:
+def _add_findings(section: Section, varied: Walks, by_start: dict[str, list[str]]) -> None:
     """Walks from champions begin with a fall, so they are compared only with each other."""
     first = pd.DataFrame({name: walks[0] for name, walks in varied.items()})
-    section.findings.append(f"The landscapes' lag-1 autocorrelation is {list_means(first)}.")
+    for start, names in by_start.items():
+        section.findings.append(
+            f"Along walks from {STARTS[start]}, the autocorrelation of quality at lag 1 is "
+            f"{list_means(first[names])}."
+        )
 
-    pairs = [pair for group in groups for pair in pairs_to_compare(group)]
+    pairs = [pair for group in by_start.values() for pair in pairs_to_compare(group)]
     differences = paired_differences(first, pairs)
     if not differences:
         return
@@ -119,33 +137,50 @@ def _add_findings(section: Section, varied: Walks, groups: list[list[str]]) -> N
     section.blocks.append(Table("landscape-tests", caption, rows))
     clear = [difference for difference in differences if difference.direction]
     section.findings += [
-        f"The landscape of {d.first} is {'smoother' if d.direction > 0 else 'rougher'} than that "
-        f"of {d.second}: in autocorrelation, {describe_size(d)}."
-        for d in clear[:MAX_LISTED]
+        _describe(d, d.first in by_start.get("random", ())) for d in clear[:MAX_LISTED]
     ]
     if not any(difference.could_be_significant for difference in differences):
         section.gaps.append(f"Which landscape is smoother: {why_undecidable(differences[0])}.")
     elif not clear:
-        section.findings.append("Which landscape is smoother is inconclusive in every comparison.")
+        tested = [d for d in differences if d.test and d.could_be_significant]
+        nearest = min(tested, key=lambda d: d.test.p if d.test else 1.0)
+        section.findings.append(
+            "Which landscape is smoother is inconclusive in every comparison. The nearest to a "
+            f"result is {nearest.first} minus {nearest.second}: {describe_size(nearest)}."
+            + to_settle(nearest)
+        )
 
 
-def _draw(data: GridData, varied: Walks, figure: Figure) -> None:
-    axes, legend, marks = figure.subplots(), [], []
-    # A condition keeps the colour that it has in the other figures.
-    order = list(dict.fromkeys([*data.by_condition, *varied]))
-    for number, (name, walks) in enumerate(varied.items()):
-        shade = colour(order.index(name))
-        lags = np.arange(1, walks.shape[1] + 1) + 0.3 * ((number + 0.5) / len(varied) - 0.5)
-        means, lows, highs = mean_bounds(walks.to_numpy().T)
-        (line,) = axes.plot(lags, means, "o-", color=shade, markersize=3)
-        axes.vlines(lags, lows, highs, color=shade, linewidth=0.8)
-        if published := data.published("autocorrelation", name):
-            marks += axes.plot(
-                0.7, float(published[0]), "D", color=shade, markeredgecolor="black", markersize=4
-            )
-        legend.append((line, short(name)))
-    ticks = {float(lag): str(lag) for lag in range(1, len(lags) + 1)}
-    ticks |= {0.7: "Paper,\nlag 1"} if marks else {}
-    axes.set_xticks(list(ticks), list(ticks.values()))
-    axes.set(xlabel="Lag", ylabel="Autocorrelation")
-    legend_below(figure, legend)
+def _describe(difference: Difference, is_from_random: bool) -> str:
+    first, second, is_higher = difference.first, difference.second, difference.direction > 0
+    if is_from_random:
+        return (
+            f"The landscape of {first} is {'smoother' if is_higher else 'rougher'} than that of "
+            f"{second}: in autocorrelation, {describe_size(difference)}."
+        )
+    return (
+        f"Walks from the earlier champions of {first} have a {'higher' if is_higher else 'lower'} "
+        f"autocorrelation than those of {second}: {describe_size(difference)}."
+    )
+
+
+def _draw(
+    data: GridData, varied: Walks, by_start: dict[str, list[str]], figure: ReportFigure
+) -> None:
+    """Each scheme has a row, in which its lags lie one below another."""
+    labels, legend = short_names(list(varied)), {}
+    rows = [[labels[name] for name in names] for names in by_start.values()]
+    every = figure.row_panels(rows, 0.6)
+    for axes, (start, names) in zip(every, by_start.items(), strict=True):
+        for row, name in enumerate(names):
+            if published := data.published("autocorrelation", name):
+                legend["The paper's, at lag 1"] = draw_published(axes, row, float(published[0]))
+            for lag, share in enumerate(np.linspace(0, 1, varied[name].shape[1])):
+                estimate, shade = (
+                    mean_estimate(varied[name][lag]),
+                    colormaps["viridis"](0.8 * share),
+                )
+                mark = draw_estimate(axes, row - 0.17 + 0.5 * share, estimate, shade)
+                legend[f"Lag {lag + 1}"] = mark
+        axes.set(title=f"From {STARTS[start]}", xlabel="Autocorrelation")
+    figure.legend_below([(legend[label], label) for label in sorted(legend)])

@@ -1,19 +1,20 @@
 """Lesions: what each hidden neuron is worth to the two tasks."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.contents import AnalysisJobs
 from mtevo_jax.report.correlations import clustered_change, clustered_correlation
 from mtevo_jax.report.data import champion_of
 from mtevo_jax.report.document import Cell, Plot, Section, Table
+from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.statistics import Estimate, corrected
-from mtevo_jax.report.style import GREY, colour, panels
+from mtevo_jax.report.style import GREY
 from mtevo_jax.report.verdicts import direction
-from mtevo_jax.report.wording import holm_cells, interval_cells, with_interval, with_test
+from mtevo_jax.report.wording import holm_cells, interval_cells, listed, with_interval, with_test
 from mtevo_jax.worlds.grid.report.data import JOBS, GridData, final_task, hidden_in_champions
 
 # By the number removed beforehand: for each champion, a (climb, avoid) row for each removal.
@@ -43,6 +44,15 @@ def lesions_section(data: GridData) -> Section:
         )
         return section
 
+    if cycling := [c.name for c in data.analysable if c.stages[-1].cycle and c.name not in found]:
+        section.gaps.append(
+            f"What lesions cost the champions of {listed(cycling)}: they end on one task of a "
+            "cycle, and not on the task both."
+        )
+    section.method = (
+        "Each hidden neuron of a champion was removed in turn, and the losses on the two tasks "
+        "were correlated, with a jackknife interval over champions."
+    )
     shown = "joint" if "joint" in found else next(iter(found))
     published = data.published("lesion correlations", shown) or {}
     changes = {name: _changes(losses) for name, losses in found.items()}
@@ -58,17 +68,18 @@ def lesions_section(data: GridData) -> Section:
         for before, champions in losses.items()
     ]
     section.blocks += [
-        "Each hidden neuron is removed in turn, with its links. A loss is the fall in a part score "
-        "of both, on the training scenario. This is repeated after removing 3 and 5 neurons at "
-        "random, ten times for each champion. The intervals are over whole champions, and need "
-        "five. A robot that runs out of energy loses its climb score too, so the rules alone "
-        "couple the two losses.",
+        "Each hidden neuron is removed in turn, with its links, and the champion is scored again "
+        "on its training scenario. The losses are the falls in the climb and avoid parts of its "
+        "quality. This is repeated, ten times over, in champions that have first lost 3 or 5 other "
+        "neurons at random. An interval needs five champions. A robot that runs out of energy "
+        "also loses its climb score, so some correlation comes from the rules alone.",
         Plot(
             "lesions",
-            f"The two losses for each removal from the champions of {shown}."
+            f"What each removal from the champions of {shown} costs the two tasks. Removals that "
+            "change neither score are counted above each panel, and not drawn. A larger dot stands "
+            "for several with the same losses. The panels have their own scales."
             + (data.note("lesions") if published else ""),
-            partial(_draw, found[shown], colour(list(data.by_condition).index(shown))),
-            2.6,
+            partial(_draw, found[shown], data.colour_of(shown)),
         ),
         Table(
             "lesions",
@@ -84,17 +95,17 @@ def lesions_section(data: GridData) -> Section:
         )
         return section
     text = (
-        f"When a hidden neuron is removed from a champion of {shown}, the two tasks' losses have a "
-        f"correlation of {with_interval(intact)}"
+        f"When a hidden neuron is removed from a champion of {shown}, the losses in climb and in "
+        f"avoid have a correlation of {with_interval(intact)}"
     ) + (f"; the paper's is {published[0]}." if published else ".")
     for before, change in changes[shown].items():
-        outcome = {1: "it rises:", -1: "it falls:", 0: "its change is inconclusive:"}
+        outcome = {1: "is higher", -1: "is lower", 0: "is not shown to differ"}[direction(change)]
         text += (
-            f" With {counted(before, 'neuron')} removed beforehand, {outcome[direction(change)]} "
-            f"{with_test(change)}."
+            f" In champions that have already lost {counted(before, 'hidden neuron')}, that "
+            f"correlation {outcome}: the change is {with_test(change)}."
         )
     if published and changes[shown]:
-        text += " The paper finds that it falls."
+        text += " The paper finds it lower in such champions than in whole ones."
     section.findings.append(text)
     return section
 
@@ -133,24 +144,19 @@ def _row(
     return row | {"Change": change.value if change else None} | holm_cells(change)
 
 
-def _draw(losses: Losses, shade: str, figure: Figure) -> None:
-    every = panels(figure, len(losses), sharex=True, sharey=True)
+def _draw(losses: Losses, shade: str, figure: ReportFigure) -> None:
+    every = figure.panels(len(losses), height=1.7, min_width=2, beside=0.2)
     for axes, (before, champions) in zip(every, losses.items(), strict=True):
         points, r = np.concatenate(champions), clustered_correlation(champions)
+        harmful = points[points.any(axis=1)]
+        places, counts = np.unique(harmful, axis=0, return_counts=True)
         axes.axhline(0, color=GREY, linewidth=0.5)
         axes.axvline(0, color=GREY, linewidth=0.5)
-        many = len(points) > 500
-        axes.scatter(
-            points[:, 0],
-            points[:, 1],
-            s=7,
-            color=shade,
-            alpha=0.25 if many else 0.6,
-            linewidths=0,
-            rasterized=many,
-        )
-        title = (
-            f"{counted(before, 'neuron')} removed before" if before else "From the whole network"
-        )
-        axes.set(title=title + (f"\nr = {r.value:.2f}" if r else "\n"), xlabel="Loss in climb")
-    every[0].set_ylabel("Loss in avoid")
+        many = len(places) > 500
+        dots: dict[str, Any] = {"alpha": 0.3 if many else 0.6, "linewidths": 0, "rasterized": many}
+        axes.scatter(places[:, 0], places[:, 1], s=9 * np.sqrt(counts), color=shade, **dots)
+        title = f"After losing {counted(before, 'neuron')}" if before else "Whole networks"
+        title += f"\nr = {r.value:.2f}" if r else ""
+        title += f"\nNo change in {len(points) - len(harmful):,} of {len(points):,}"
+        axes.set(title=title, xlabel="Loss in climb")
+    figure.label_left("Loss in avoid")

@@ -29,18 +29,25 @@ class Scheme:
 
 
 def schemes_of(data: GridData) -> list[Scheme]:
-    """Each task that only opens curricula, then the last stage of each condition."""
+    """Each task that opens a run and has no scheme else, then the last stage of each condition."""
     conditions = [c for c in data.analysable if not c.world.is_juxtaposed]
-    alone = {c.stages[0].task for c in conditions if len(c.stages) == 1}
+    last = [Scheme(c.name, c, len(c.stages) - 1) for c in conditions if has_own_landscape(c)]
+    alone = {scheme.task for scheme in last if scheme.stage == 0}
     names = {condition.name for condition in conditions}
     openers = {}
-    for condition in conditions:
+    for condition in (c for c in conditions if not c.stages[0].cycle):
         if (task := condition.stages[0].task) not in alone and task not in openers:
             name: str = task
             while name in names:
                 name += " alone"
             openers[task] = Scheme(name, condition, 0)
-    return [*openers.values(), *(Scheme(c.name, c, len(c.stages) - 1) for c in conditions)]
+    return [*openers.values(), *last]
+
+
+def has_own_landscape(condition: Any) -> bool:
+    """A cycle has several, and a seeded run does not start where a random walk does."""
+    is_seeded = len(condition.stages) == 1 and condition.common.start_from
+    return not (condition.stages[-1].cycle or is_seeded)
 
 
 def walk_starts(

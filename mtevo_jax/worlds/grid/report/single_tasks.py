@@ -1,12 +1,12 @@
 """How hard each of the two tasks is alone."""
 
-import dataclasses
+from typing import Any
 
 import numpy as np
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.document import Section
-from mtevo_jax.report.sections.learning import Learning, read_learning
+from mtevo_jax.report.learning_curves import Learning, read_learning
 from mtevo_jax.worlds.grid.report.data import GridData
 
 MAX_SENTENCES = 4
@@ -14,17 +14,18 @@ MAX_SENTENCES = 4
 
 def single_tasks_section(data: GridData) -> Section:
     """It has only findings. The learning section has drawn the curves."""
-    # One of the two tasks alone, from random networks with all the senses.
-    names = [
-        condition.name
-        for condition in data.conditions
-        if condition.stages[0].task in ("climb", "avoid") and not condition.world.is_juxtaposed
-    ]
+    names = [condition.name for condition in data.conditions if _opens_with_one_task(condition)]
     section = Section("The tasks alone")
     if 0 < len(names) <= MAX_SENTENCES:
-        theirs = dataclasses.replace(data, runs=data.runs[data.runs.condition.isin(names)])
+        theirs = data.of(names)
         section.findings = [_finding(data, s) for s in read_learning(theirs)[0] if s.stage == 0]
     return section
+
+
+def _opens_with_one_task(condition: Any) -> bool:
+    """Whether it learns one of the two tasks alone, from random networks with all the senses."""
+    is_from_scratch = not (condition.common.start_from or condition.world.is_juxtaposed)
+    return is_from_scratch and condition.stages[0].tasks in (["climb"], ["avoid"])
 
 
 def _finding(data: GridData, stage: Learning) -> str:

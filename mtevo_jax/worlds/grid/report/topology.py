@@ -4,18 +4,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.networks.threshold.encoding import Threshold
 from mtevo_jax.report.contents import AnalysisJobs
 from mtevo_jax.report.data import champion_of
 from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.plots import draw_forest
+from mtevo_jax.report.figure import ReportFigure
+from mtevo_jax.report.labels import short_names
+from mtevo_jax.report.plots import draw_estimates
 from mtevo_jax.report.statistics import LEVEL, corrected, mean_estimate, mean_test
-from mtevo_jax.report.style import colour, panels, short
+from mtevo_jax.report.style import colour
 from mtevo_jax.report.verdicts import direction
 from mtevo_jax.report.wording import interval_cells, listed, with_test
 from mtevo_jax.worlds.grid.report.data import JOBS, GridData, hidden_in_champions
+from mtevo_jax.worlds.grid.report.wiring_comparison import add_comparison, excess_of
 
 MAX_HIDDEN_FOR_TOPOLOGY = 100
 MEASURES = {
@@ -41,10 +44,11 @@ def _with_threshold_networks(data: GridData) -> list[Any]:
 
 def topology_section(data: GridData) -> Section:
     section, found = Section("Topological modularity"), {}
+    analysed = {}
     for condition in _with_threshold_networks(data):
-        results = data.analyses("topology", condition.name).values()
-        if champions := [result for result in results if "measures" in result]:
-            found[condition.name] = champions
+        results = data.analyses("topology", condition.name)
+        if champions := [result for result in results.values() if "measures" in result]:
+            found[condition.name], analysed[condition.name] = champions, results
         elif results or hidden_in_champions(condition) > MAX_HIDDEN_FOR_TOPOLOGY:
             limit = f"the report stops at {MAX_HIDDEN_FOR_TOPOLOGY} hidden neurons"
             why = "they have no links" if results else limit
@@ -58,27 +62,38 @@ def topology_section(data: GridData) -> Section:
         _row(name, measure, champions) for measure in MEASURES for name, champions in found.items()
     ]
     section.blocks += [
-        "Each champion is compared with rewirings of itself in which every node keeps its numbers "
-        "of incoming and outgoing links; signs are ignored. Q is the modularity of the Louvain "
-        "communities. Sense separation is how much more often two senses of one kind share a "
-        "community than a height sense and a danger sense do. Centrality is the highest "
-        "betweenness of any node. Similarity is a neuron's highest Jaccard overlap in sources "
-        "with another, averaged. Modules raise each above the rewired networks', but centrality "
-        "only if a few nodes bridge them.",
+        "Is a champion wired in modules? Each is compared with random rewirings of itself, in "
+        "which every node keeps its numbers of incoming and outgoing links. The links' signs are "
+        "ignored. A measure's excess is the champion's value minus the mean of its rewirings'.",
+        "Louvain Q is high if the nodes fall into communities with few links between them; its "
+        "excess is called excess modularity. Sense separation is high if those communities keep "
+        "the height senses apart from the danger senses. Similarity is high if each neuron shares "
+        "its sources with another. Modular wiring gives all three a positive excess. Centrality is "
+        "the largest share of shortest paths that pass through one node. It has a positive excess "
+        "only if the modules are joined through a few nodes.",
         Table(
             "topology",
-            "Means over champions. The interval is that of the excess over the rewired networks; "
-            "the last column counts champions that exceed their own at p <= 0.05.",
+            "Means over champions, with the interval of the excess. The last column counts the "
+            "champions that exceed their own rewirings at p <= 0.05.",
             rows,
         ),
         Plot(
             "topology",
-            "The champions' excess over their rewired networks, with 95% intervals.",
+            "The champions' mean excess over their rewirings, with 95% intervals.",
             partial(_draw, found),
-            1.1 + 0.3 * len(found),
         ),
     ]
+    section.method = (
+        f"For the first {counted(max(map(len, analysed.values())), 'champion')} of each condition, "
+        "we took the modularity Q of the Louvain communities, minus its mean over random rewirings "
+        "that kept every node's in- and out-degree."
+    )
+    _add_findings(section, found)
+    add_comparison(section, data, analysed)
+    return section
 
+
+def _add_findings(section: Section, found: dict[str, list[Any]]) -> None:
     tests = {name: mean_test(_excesses("modularity", one)) for name, one in found.items()}
     if untested := [name for name, test in tests.items() if test is None]:
         section.gaps.append(
@@ -88,24 +103,22 @@ def topology_section(data: GridData) -> Section:
     excess = corrected({name: test for name, test in tests.items() if test})
     for sign, word in ((1, "more"), (-1, "less")):
         section.findings += [
-            f"The wiring of {name} is {word} modular than its degrees explain: Louvain Q differs "
-            f"from the rewired networks' by {with_test(estimate)}."
+            f"The wiring of {name} is {word} modular than that of random rewirings: its excess "
+            f"modularity is {with_test(estimate)}."
             for name, estimate in excess.items()
             if direction(estimate) == sign
         ]
     if unclear := [name for name, estimate in excess.items() if not direction(estimate)]:
         largest = max(unclear, key=lambda name: excess[name].value)
         section.findings.append(
-            f"Whether the wiring of {listed(unclear)} is more modular than its degrees explain is "
-            f"inconclusive. For {largest}, Louvain Q differs from the rewired networks' by "
+            f"Whether the wiring of {listed(unclear)} is more modular than that of random "
+            f"rewirings is inconclusive. The excess modularity of {largest} is "
             f"{with_test(excess[largest])}."
         )
-    return section
 
 
 def _excesses(measure: str, champions: list[Any]) -> list[float]:
-    each = [champion["measures"][measure] for champion in champions]
-    return [round(one["observed"] - one["null_mean"], 12) for one in each]
+    return [excess_of(measure, champion) for champion in champions]
 
 
 def _row(name: str, measure: str, champions: list[Any]) -> dict[str, Cell]:
@@ -114,7 +127,7 @@ def _row(name: str, measure: str, champions: list[Any]) -> dict[str, Cell]:
     return {
         "Measure": MEASURES[measure],
         "Condition": name,
-        "Champions": float(np.mean([one["observed"] for one in each])),
+        "Observed": float(np.mean([one["observed"] for one in each])),
         "Rewired": float(np.mean([one["null_mean"] for one in each])),
         "Excess": excess.value,
         **interval_cells(excess),
@@ -122,9 +135,10 @@ def _row(name: str, measure: str, champions: list[Any]) -> dict[str, Cell]:
     }
 
 
-def _draw(found: dict[str, list[Any]], figure: Figure) -> None:
-    for axes, measure in zip(panels(figure, len(MEASURES), sharey=True), MEASURES, strict=True):
-        excess = [(short(n), mean_estimate(_excesses(measure, c))) for n, c in found.items()]
-        draw_forest(axes, excess, colour(0))
-        axes.set_xlabel(MEASURES[measure])
-        axes.locator_params(axis="x", nbins=3)
+def _draw(found: dict[str, list[Any]], figure: ReportFigure) -> None:
+    every = figure.row_panels([list(short_names(list(found)).values())] * len(MEASURES))
+    for axes, (measure, title) in zip(every, MEASURES.items(), strict=True):
+        draw_estimates(
+            axes, [mean_estimate(_excesses(measure, c)) for c in found.values()], colour(0)
+        )
+        axes.set(title=title, xlabel="Excess")

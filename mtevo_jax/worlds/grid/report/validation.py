@@ -50,8 +50,9 @@ def validation_section(data: GridData) -> Section:
     )
     if reference and baseline:
         section.blocks.append(
-            f"The random networks are drawn as in {reference.name}, and scored on the scenarios of "
-            f"{len(baseline)} of its replicates. Their SD is over single networks."
+            f"The random networks have the size and density that {reference.name} sets, and are "
+            f"scored on the scenarios of {len(baseline)} of its replicates. Their SD is over "
+            "single networks."
         )
     if any(condition.world.is_juxtaposed for condition in data.conditions):
         section.blocks.append(
