@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from mtevo_jax.report.correlations import clustered_change, clustered_correlation, correlation_test
-from mtevo_jax.report.paired import paired_differences
+from mtevo_jax.report.factorial import Crossing, Switch
+from mtevo_jax.report.paired import Difference, paired_differences
 from mtevo_jax.report.rank_tests import friedman_test, unpaired_test
 from mtevo_jax.report.regression import main_effects
 from mtevo_jax.report.scores import INVALID, percentile_ranks
+from mtevo_jax.report.settling import replicates_to_settle
 from mtevo_jax.report.statistics import LEVEL, Estimate, mean_estimate
-from mtevo_jax.report.verdicts import direction
+from mtevo_jax.report.verdicts import Claim, Verdict, direction, judge
 
 Generator = np.random.Generator
 # From the shape and each condition's true mean, a table of scores.
@@ -24,6 +26,8 @@ Outcome = tuple[bool | None, bool | None]
 
 BASE, GAIN = 0.4, 0.3
 FAILING = 0.3
+CROSSED = {"x": "bd", "y": "cd"}  # the conditions in which each setting is on
+PILOT, LARGEST_FOLLOW_UP = 10, 500
 
 SCORES: dict[str, Scores] = {
     "normal, sharing each replicate's luck": lambda rng, shape, means: (
@@ -77,6 +81,21 @@ def paired_with_rare_disasters(replicates: int, rng: Generator) -> Outcome:
     return finds_a_difference(table), covers(first_interval(table), 0)
 
 
+def equivalence(replicates: int, rng: Generator) -> Outcome:
+    """The true difference is the margin itself, so neither verdict on it is true."""
+    scores = pd.DataFrame(rng.normal([0, GAIN], 0.1, (replicates, 2)))
+    return judge(Claim.within(GAIN), first_interval(scores)) is not Verdict.INCONCLUSIVE, None
+
+
+def crossed(replicates: int, rng: Generator) -> Outcome:
+    """The first setting has an effect, which is to be covered. The other two effects are nil."""
+    switches = (Switch(name, name, ("off", "on"), frozenset(on)) for name, on in CROSSED.items())
+    scores = rng.normal([0, GAIN, 0, GAIN], 0.2, (replicates, 4)) + rng.normal(size=(replicates, 1))
+    table = pd.DataFrame(scores, columns=list("abcd"))
+    real, *others = Crossing(list(table), tuple(switches)).effects(table).values()
+    return any(effect.direction for effect in others), covers(real.estimate, GAIN)
+
+
 def one_mean(draw: Scores, replicates: int, rng: Generator) -> Outcome:
     return None, covers(mean_estimate(draw(rng, (replicates, 1), np.array([BASE]))[:, 0]), BASE)
 
@@ -125,6 +144,8 @@ SIMULATIONS: dict[tuple[str, str], Callable[[int, Generator], Outcome]] = {
     **{("Paired tests", name): partial(paired, draw) for name, draw in SCORES.items()},
     ("Paired tests", "30% of runs invalid"): paired_with_failures,
     ("Paired tests", "equal means, but one has rare disasters"): paired_with_rare_disasters,
+    ("Equivalence", "normal, a margin apart"): equivalence,
+    ("Two crossed settings", "normal, one with an effect"): crossed,
     **{("One mean", name): partial(one_mean, SCORES[name]) for name in list(SCORES)[1:]},
     ("Friedman", "small counts, 30% invalid"): partial(by_ranks, 3, True),
     ("Kruskal-Wallis", "small counts, 30% invalid"): partial(by_ranks, 7, False),
@@ -136,6 +157,39 @@ SIMULATIONS: dict[tuple[str, str], Callable[[int, Generator], Outcome]] = {
     ("Correlation", "ratios of counts; normal points"): ratio_and_rank,
     ("Lesions", "points clustered by champion"): lesions,
 }
+
+
+# By name: the true difference, in standard deviations of the differences, and the claim to decide.
+QUESTIONS = {
+    "Which is ahead, by 0.8 SD": (0.8, Claim.above()),
+    "Which is ahead, by 0.4 SD": (0.4, Claim.above()),
+    "Equal, with a margin of 0.5 SD": (0.0, Claim.within(0.5)),
+    "1 SD apart, with a margin of 0.5 SD": (1.0, Claim.within(0.5)),
+}
+
+
+def settling_rates(question: str, studies: int, from_a_pilot: bool) -> float:
+    """The share of studies that decide the claim, with the replicates that the report advises.
+
+    The advice comes from the true difference and spread, or from an inconclusive pilot's estimates.
+    """
+    (truth, claim), rng = QUESTIONS[question], np.random.default_rng(0)
+
+    def study(replicates: int) -> Difference:
+        scores = pd.DataFrame({"a": 0.0, "b": rng.normal(truth, 1, replicates)})
+        return paired_differences(scores)[0]
+
+    def is_settled(found: Difference) -> bool:
+        return judge(claim, found.estimate) is not Verdict.INCONCLUSIVE
+
+    def advice() -> int:
+        if not from_a_pilot:
+            return replicates_to_settle(claim, truth, 1, LEVEL)
+        while is_settled(pilot := study(PILOT)):
+            continue
+        return min(pilot.pairs_to_settle(claim) or LARGEST_FOLLOW_UP, LARGEST_FOLLOW_UP)
+
+    return float(np.mean([is_settled(study(advice())) for _ in range(studies)]))
 
 
 def rates(case: tuple[str, str], size: int, studies: int) -> tuple[float, float]:
@@ -158,6 +212,10 @@ def main() -> None:
             for shares in by_size.T
         ]
         print(f"| {' | '.join([*case, *cells])} |", flush=True)
+    print("\n| Question | Advised from the true values | From a pilot of 10 |\n|---|--:|--:|")
+    for question in QUESTIONS:
+        shares = [f"{settling_rates(question, studies, pilot):.0%}" for pilot in (False, True)]
+        print(f"| {' | '.join([question, *shares])} |", flush=True)
 
 
 if __name__ == "__main__":

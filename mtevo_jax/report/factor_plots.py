@@ -1,6 +1,7 @@
 """Scores against one setting, and against two."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,17 +12,19 @@ from matplotlib.ticker import FuncFormatter
 
 from mtevo_jax.report.factors import MAX_LEVELS, Factor
 from mtevo_jax.report.figure import ReportFigure
-from mtevo_jax.report.labels import short, short_names
+from mtevo_jax.report.labels import short, short_names, wrapped
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.plots import MAX_POINTS
 from mtevo_jax.report.statistics import mean_bounds
 from mtevo_jax.report.style import colour
 from mtevo_jax.report.wording import capitalised
+from mtevo_jax.study.report_settings import FONT_SIZE
 
 BANDS = 8
 MAP_BANDS = 5
 MAX_CELLS_LABELLED = 36
-TICK_LETTERS = 24
+TICK_LETTERS = 30
+TICK_WIDTH = 1.0  # inches
 COLOUR_BAR = 0.8  # inches
 
 
@@ -30,7 +33,7 @@ def draw_curves(
 ) -> None:
     """`scores` has, for each measure, a row for each replicate and a column for each condition."""
     legend = {}
-    every = figure.panels(len(factors), height=1.4, min_width=1.35, sharey=True)
+    every = figure.panels(len(factors), height=1.4, aspect=0.75, min_width=1.35, sharey=True)
     for axes, factor in zip(every, factors, strict=True):
         levels = factor.levels(BANDS)
         known = levels.cat.categories
@@ -73,14 +76,14 @@ def draw_heat_maps(
         min(m.min(axis=None) for m in maps.values()),
         max(m.max(axis=None) for m in maps.values()),
     )
-    every = figure.panels(len(maps), height=2.2, aspect=1, min_width=1.9, beside=COLOUR_BAR)
+    every = figure.panels(len(maps), height=2.2, aspect=0.8, min_width=1.9, beside=COLOUR_BAR)
     for axes, ((across, up), means) in zip(every, maps.items(), strict=True):
         image = axes.pcolormesh(means.to_numpy(), cmap="viridis", vmin=low, vmax=high)
         for axis, name, shown in (
             (axes.xaxis, across, means.columns),
             (axes.yaxis, up, means.index),
         ):
-            ticks = _ticks(levels[name].cat.categories[shown], 12)
+            ticks = _ticks(levels[name].cat.categories[shown])
             axis.set_ticks(np.arange(len(ticks)) + 0.5, ticks)
             axis.set_label_text(short(name))
         if means.size <= MAX_CELLS_LABELLED:
@@ -103,7 +106,7 @@ def _scale(axes: Axes, factor: Factor, levels: pd.Index, panel_count: int) -> No
     axes.set_xlabel(short(factor.name))
     if not factor.is_number:
         axes.set_xlim(-0.5, len(levels) - 0.5)
-        axes.set_xticks(range(len(levels)), _ticks(levels, TICK_LETTERS))
+        axes.set_xticks(range(len(levels)), _ticks(levels))
         return
     if factor.is_log:
         axes.set_xscale("log")
@@ -112,7 +115,8 @@ def _scale(axes: Axes, factor: Factor, levels: pd.Index, panel_count: int) -> No
         axes.set_xticks(levels.to_numpy(float))
 
 
-def _ticks(levels: pd.Index, letters: int) -> list[str]:
+def _ticks(levels: pd.Index) -> list[str]:
     texts = [f"{one:.3g}" if isinstance(one, float) and one < 100 else str(one) for one in levels]
-    labels = short_names(texts, letters)
-    return [labels[text] for text in texts]
+    room = TICK_WIDTH if len(levels) <= MAP_BANDS else math.inf  # many have one line each
+    labels = short_names(texts, TICK_LETTERS)
+    return [wrapped(labels[text], room, FONT_SIZE) for text in texts]

@@ -22,7 +22,7 @@ AXIS_ROOM = 0.5  # for an axis's ticks and title
 SPARE_HEIGHT = 1.5  # for each row's text, until that has been measured
 MIN_RULED = 0.3  # rows as tall as this hold several marks, so lines part them
 TOLERANCE = 0.04
-LABELS_SHARE = 0.42  # of the width, that the names of rows may take
+LABELS_SHARE = 0.46  # of the width, that the names of rows may take
 
 
 class ReportFigure(Figure):
@@ -64,16 +64,16 @@ class ReportFigure(Figure):
         self,
         count: int,
         *,
-        height: float = 0.0,
-        aspect: float = 0.0,
+        height: float,
+        aspect: float = math.inf,
         min_width: float = 1.5,
         beside: float = AXIS_ROOM,
         **options: Any,
     ) -> list[Axes]:
         """Panels in even rows, with as many in each as there is room for.
 
-        Each is `height` tall or, if that is less or not given, `aspect` times as tall as it is
-        wide. `beside` is the width that labels or a colour bar take from each row.
+        Each is `height` tall, but no more than `aspect` times as tall as it is wide.
+        `beside` is the width that labels or a colour bar take from each row.
         """
         most = max(int((self.room - beside) / min_width), 1)
         self._rows = math.ceil(count / most)
@@ -143,8 +143,7 @@ class ReportFigure(Figure):
                 text.remove()
 
     def _wanted_height(self, width: float) -> float:
-        heights = [self._height * self.font_scale, self._aspect * width]
-        return min(filter(None, heights))
+        return min(self._height * self.font_scale, self._aspect * width)
 
     def _resize(self) -> bool:
         """Give the panels their height, and say whether that changed the figure's."""

@@ -51,7 +51,8 @@ def _design(data: ReportData) -> list[str]:
         f"{counted(len(conditions), 'condition')} in {world_of(data)}, with the seed "
         f"{data.study.seed}."
     ]
-    varied = varied_settings(conditions)
+    # A screening's `setting` only numbers its conditions.
+    varied = {key: one for key, one in varied_settings(conditions).items() if key != "setting"}
     courses = {c.name: ", then ".join(map(_stage, c.stages)) for c in conditions}
     if len(set(courses.values())) == 1:
         sentences.append(f"Each run trained on {courses[conditions[0].name]}.")

@@ -6,6 +6,8 @@ import shutil
 import pandas as pd
 import pytest
 
+import mtevo_jax as mt
+from tests.report.boxes import faults
 from tests.support.browser import opened, text_of
 from tests.support.samples import read, run_mtevo, snapshot
 
@@ -118,6 +120,12 @@ def test_the_report_has_every_part_and_none_of_the_papers_values(finished):
     with opened(finished / "report.html", 360) as (page, trouble):
         assert all(page.evaluate("[...document.images].map(image => image.naturalWidth)"))
         assert trouble == []
+
+
+def test_its_figures_hold_in_one_column(finished):
+    results = mt.load_results(finished)
+    for name in results.figure_names():
+        assert (name, faults(results.figure(name, width=3.4))) == (name, [])
 
 
 def test_one_replicate_of_zeros_with_no_files_supports_no_conclusion(folder, mtevo):

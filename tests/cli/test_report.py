@@ -1,17 +1,21 @@
 """The report, from end to end."""
 
+import io
 import json
 import re
 import shutil
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 from scipy import stats
 
+import mtevo_jax as mt
 from mtevo_jax.results.analyses import StoredAnalysis
+from tests.report.boxes import faults
 from tests.support.browser import opened, text_of
 from tests.support.samples import read, run_mtevo, snapshot
 
@@ -138,6 +142,58 @@ def test_a_browser_shows_it_with_no_error_and_no_request(finished, own, tmp_path
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.locator("b, i, script").count() == 0
             assert trouble == []
+
+
+@pytest.mark.parametrize("width", [7, 3.4])
+def test_every_figure_comes_from_python_with_all_its_text_in_the_clear(finished, width):
+    results = mt.load_results(finished[1])
+    names = results.figure_names(show="joint")
+    assert {path.stem for path in finished[1].glob("figures/*.svg")} == set(results.figure_names())
+    assert "paths-avoid-first" not in names
+    for name in set(results.figure_names()) - {"paths-climb-first", "paths-avoid-first"}:
+        figure = results.figure(name, width=width)
+        assert (name, figure.get_figwidth(), faults(figure)) == (name, width, [])
+
+
+def test_a_figure_is_saved_as_the_reports_whatever_the_users_settings(finished):
+    odd = {"font.size": 30, "font.family": "serif", "svg.fonttype": "path", "savefig.bbox": "tight"}
+    with matplotlib.rc_context(odd):
+        figure = mt.load_results(finished[1]).figure("learning")
+        figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
+        assert matplotlib.rcParams["font.size"] == 30
+    assert file.getvalue() == (finished[1] / "figures/learning.svg").read_bytes()
+
+
+def test_python_draws_no_analysis_of_a_champion_that_has_since_changed(folder):
+    assert "topology" in mt.load_results(folder).figure_names()
+    for path in folder.glob("analyses/topology/*"):
+        StoredAnalysis("of another champion", read(path)["result"]).save(path)
+    with pytest.raises(mt.InputError, match=r"no figure 'topology'.*needs write_report"):
+        mt.load_results(folder).figure("topology")
+
+
+def test_options_set_the_figures_and_leave_the_tests_and_the_study_alone(folder, mtevo):
+    kept = [folder / "tables/paired-tests.csv", folder / "manifest.json"]
+    before = [path.read_text() for path in kept]
+    options = "--width", 3.4, "--font-size", 7, "--show", "joint", "--champions", 1
+    assert mtevo("report", folder, *options).returncode == 0
+    drawn = (folder / "figures/quality.svg").read_text()
+    assert ('width="244.8pt"' in drawn, "7px" in drawn, "avoid-first" in drawn) == (
+        True,
+        True,
+        False,
+    )
+    assert set(pd.read_csv(folder / "tables/modularity.csv").n) == {1}
+    assert [path.read_text() for path in kept] == before
+
+
+@pytest.mark.parametrize(
+    ("options", "mend"),
+    [(["--show", "joint,avoid-frist"], "'avoid-first'?"), (["--width", 2.5], "width to 2.8")],
+)
+def test_a_wrong_option_is_refused_with_the_mend(finished, mtevo, options, mend):
+    done = mtevo("report", finished[1], *options)
+    assert (done.returncode, mend in done.stderr) == (2, True)
 
 
 def test_it_is_rebuilt_the_same_from_a_moved_folder(folder, mtevo):

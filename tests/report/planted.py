@@ -8,6 +8,7 @@ import pandas as pd
 from mtevo_jax.api.loading import load_study, paper_of, stored_study
 from mtevo_jax.report.assembly import build_report
 from mtevo_jax.report.document import Table
+from mtevo_jax.results.analyses import StoredAnalysis
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.run import FinishedRun, Outcome
@@ -36,8 +37,9 @@ def plant(path, study, scores):
     study = study.adjusted(replicates=max(map(len, scores.values())), only=list(scores))
     manifest = Manifest(study=study.model_dump(), versions={}, device="cpu")
     (path / "manifest.json").write_text(manifest.to_json())
+    columns = [*study.world_type.scores, *study.conditions[0].world.test_columns]
     rows = [
-        {"condition": name, "replicate": n} | dict.fromkeys(study.world_type.scores, float(score))
+        {"condition": name, "replicate": n} | dict.fromkeys(columns, float(score))
         for name, runs in scores.items()
         for n, score in enumerate(runs)
     ]
@@ -58,15 +60,24 @@ def report_of(data):
     return build_report(resolve_name(data.study.world_type.report), data)
 
 
-def add_history(folder, name, replicate, best):
-    """`best` has a row for each stage. Every other column of a history gets the same values."""
+def add_history(folder, name, replicate, best, along=None, **others):
+    """`best` has a row for each stage. Every other column of a history gets the same values.
+
+    `others` are further columns, and `along` has those of its validation along the way.
+    """
     columns = ["best", "mean", "species", "hidden_nodes", "links"]
     history = {
         "stage": np.repeat(np.arange(len(best)), list(map(len, best))),
         "generation": np.concatenate([np.arange(len(stage)) for stage in best]),
         **dict.fromkeys(columns, np.concatenate(best).astype(float)),
+        **others,
     }
-    folder.add([FinishedRun(name, replicate, Outcome({}, {}, {}), history)], {})
+    folder.add([FinishedRun(name, replicate, Outcome({}, {}, {}), history, validation=along)], {})
+
+
+def store(data, kind, condition, results):
+    for replicate, result in enumerate(results):
+        StoredAnalysis("", result).save(data.folder.analysis_path(kind, condition, replicate))
 
 
 def said(*sections):

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from experiments.error_rates import SIMULATIONS, rates
+from experiments.error_rates import QUESTIONS, SIMULATIONS, rates, settling_rates
 
 STUDIES = 200
 # A rate of 5% passes this in fewer than 1 in 300 seeds.
@@ -31,3 +31,9 @@ def test_skewed_scores_of_conditions_that_are_alike_raise_no_more_false_alarms()
 def test_drawn_patterns_of_signs_are_as_sound_as_all_of_them():
     false_positives, coverage = rates(("Paired tests", "small counts"), 20, STUDIES)
     assert max(false_positives, 1 - coverage) < TOLERATED
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_the_replicates_that_are_advised_settle_four_studies_in_five(question):
+    assert settling_rates(question, STUDIES, from_a_pilot=False) == pytest.approx(0.8, abs=0.09)

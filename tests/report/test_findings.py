@@ -168,14 +168,14 @@ def test_conditions_that_share_a_test_are_still_compared(tmp_path):
 def test_foragers_are_compared_only_on_the_same_test(tmp_path, other, compared):
     study = load_study({"world": "foraging", "conditions": [{"name": "a"}, {"name": "b", **other}]})
     findings, _ = said(comparisons_section(plant(tmp_path, study, {"a": LUCK, "b": LUCK + 1})))
-    assert re.findall(r"On (\w+), b is ahead of a", findings) == compared
+    assert re.findall(r"On (\w+) score, b is ahead of a", findings) == compared
 
 
 def test_a_study_in_which_no_run_scores_ranks_nothing(tmp_path):
     study = load_study({"world": "foraging", "sweep": {"mutation_rate": [0.1, 0.4]}})
     data = plant(tmp_path, study, {condition.name: [0] * 8 for condition in study.conditions})
     assert scores_section(data).findings == [
-        f"No run scored anything but 0 on {measure}." for measure in ("best", "retest")
+        f"No run scored anything but 0 on {measure} score." for measure in ("best", "retest")
     ]
 
 

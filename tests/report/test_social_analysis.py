@@ -90,8 +90,8 @@ def test_an_even_gain_is_measured_and_is_no_rise():
     means = {(r.robots, r.baseline): r.values.mean() for r in all_ratios(data, "best")}
     assert (means[2, "fresh"], means[4, "fresh"]) == pytest.approx((1, 1.2), abs=0.01)
     findings, _ = said(social_section(data))
-    assert "With 4 robots there are more pucks on best than with one" in findings
-    assert "Whether 2 robots and one differ in pucks on best is inconclusive" in findings
+    assert "With 4 robots, the best score is higher than with one" in findings
+    assert "Whether the best score differs between 2 robots and one is inconclusive" in findings
     assert "held" not in verdict(data)
 
 
@@ -177,7 +177,7 @@ def test_faster_learning_is_timed_only_where_most_runs_get_there(tmp_path):
     section = learning_speed_section(data)
     findings, gaps = said(section)
     assert "20 of 20 runs with 2 robots and 0 of 20 runs with 4 robots" in findings
-    assert "With 2 robots there are fewer generations spent below a score of 6" in findings
+    assert "With 2 robots, the number of generations below a score of 6 is lower" in findings
     assert tables(section)["learning-speed"][["Robots", "Change"]].to_numpy().tolist() == [[2, -30]]
     assert tables(section)["time-to-level"]["Median generation"].isna().tolist() == [
         False,

@@ -79,7 +79,7 @@ def test_a_few_named_conditions_are_no_sweep(preset):
 
 
 def test_a_shortened_name_keeps_its_values():
-    assert short("crossover_rate=0.5 mutation_rate=0.001") == "crossov.=0.5 mutatio.=0.001"
+    assert short("crossover_rate=0.5 mutation_rate=0.001", 28) == "crossov.=0.5 mutatio.=0.001"
     assert short("aaa=1 bbb=2 ccc=3 ddd=4", 10) == "1 2 3 4"
 
 

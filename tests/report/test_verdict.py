@@ -7,11 +7,10 @@ from mtevo_jax.api.loading import load_study, paper_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.papers.nicolay.verdict import verdict
 from mtevo_jax.report.sections.comparisons import comparisons_section
-from mtevo_jax.results.analyses import StoredAnalysis
 from mtevo_jax.worlds.grid.report.functional_modularity import functional_modularity_section
 from mtevo_jax.worlds.grid.report.single_tasks import single_tasks_section
 from mtevo_jax.worlds.grid.report.topology import MEASURES, topology_section
-from tests.report.planted import add_history, plant, read_data, said
+from tests.report.planted import add_history, plant, read_data, said, store
 
 NAMES = ["joint", "climb-first", "avoid-first"]
 
@@ -65,11 +64,6 @@ def test_runs_are_not_said_to_do_as_in_the_paper(planted, best, solved):
     (finding,) = single_tasks_section(data).findings
     assert solved in finding
     assert "as in the paper" not in finding
-
-
-def store(data, kind, condition, results):
-    for replicate, result in enumerate(results):
-        StoredAnalysis("", result).save(data.folder.analysis_path(kind, condition, replicate))
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ from mtevo_jax.report.statistics import LEVEL, Estimate
 from mtevo_jax.report.style import colour
 from mtevo_jax.report.wording import listed, p_cell, shown
 
+MAX_IN_A_LINE = 26  # letters of two names
+
 
 def comparisons_section(data: ReportData) -> Section:
     section, names = Section("Differences between conditions"), [c.name for c in data.screened]
@@ -146,8 +148,10 @@ def _draw(data: ReportData, drawn: dict[str, list[Difference]], figure: ReportFi
     every = [difference for found in drawn.values() for difference in found]
     names = short_names([name for d in every for name in (d.first, d.second)], 36)
     rival = names[every[0].second] if len({d.second for d in every}) == 1 else None
+    is_long = any(len(names[d.first] + names[d.second]) > MAX_IN_A_LINE for d in every)
+    minus = "\nminus " if is_long else " minus "
     rows = [
-        [names[d.first] if rival else f"{names[d.first]} minus {names[d.second]}" for d in found]
+        [names[d.first] if rival else names[d.first] + minus + names[d.second] for d in found]
         for found in drawn.values()
     ]
     legend: dict[str, Artist] = {}

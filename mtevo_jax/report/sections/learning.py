@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.data import ReportData
@@ -110,7 +110,7 @@ def _legend_note(stage: Learning, is_a_return: bool) -> str:
         bound = "up to " if any(one.until is not None for one in earlier) else ""
         length = counted(sum(one.generations for one in earlier), "generation")
         before = short(earlier[0].label, 24) if len(earlier) == 1 else "other tasks"
-        notes.append(f"first {bound}{length} of {before}")
+        notes.append(f"begins with {bound}{length} of {before}")
     if share := valid_share(stage.curves.best[:, -1]):
         notes.append(share)
     return f" ({'; '.join(notes)})" if notes else ""
@@ -140,9 +140,9 @@ def _draw(
         legend[stage.label, repeat] = line, labels[stage.label] + _legend_note(stage, repeat > 0)
     for task, axes in by_task.items():
         if against_evaluations:
-            low, high = np.log10(axes.dataLim.intervalx)  # whole decades, so that it has ticks
-            limits = 10 ** np.floor(low), 10 ** max(np.floor(low) + 1, high + 0.05)
-            axes.set(xscale="log", xlabel="Evaluations", xlim=limits)
+            axes.set(xscale="log", xlabel="Evaluations")
+            if axes.dataLim.x1 < 100 * axes.dataLim.x0:  # powers of ten would be too few
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         else:
             count_generations(axes)
@@ -167,7 +167,7 @@ def _population_series(data: ReportData, stage: Learning) -> dict[str, tuple[str
 def _draw_population(data: ReportData, stages: list[Learning], figure: ReportFigure) -> None:
     series = [_population_series(data, stage) for stage in stages]
     titles = list(dict.fromkeys(title for some in series for title in some))
-    every = figure.panels(len(titles), height=HEIGHT, min_width=1.9, beside=0)
+    every = figure.panels(len(titles), height=HEIGHT, aspect=0.9, min_width=1.65, beside=0)
     by_title, labels = dict(zip(titles, every, strict=True)), short_names([s.label for s in stages])
     legend: dict[str, Line2D] = {}
     for stage, some in zip(stages, series, strict=True):

@@ -84,11 +84,10 @@ def _add_tests(section: Section, data: ReportData, last: dict[str, Along]) -> No
         )
     changes = {measure: _changes(last, measure) for measure in data.reported}
     rows: list[dict[str, Cell]] = [
-        {"Measure": measure, "Condition": name, "End minus generation": generation}
-        | paired_cells(change)
+        {"Measure": measure, "Condition": name, "End minus generation": n, **paired_cells(change)}
         for measure, found in changes.items()
         for name, some in found.items()
-        for generation, change in some.items()
+        for n, change in some.items()
     ]
     if not rows:
         return

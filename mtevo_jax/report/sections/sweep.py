@@ -187,8 +187,8 @@ def _finding(measure: str, effects: list[Effect], is_one_scenario: bool) -> str:
         text = f"{scope}, a straight-line effect is shown for {listed([e.setting for e in clear])}"
         if rest := len(effects) - len(clear):
             text += f", and is inconclusive for {counted(rest, 'other')}"
-        which = f"The largest, that of {first.setting}," if len(clear) > 1 else "It"
-        text += f". {which} is {size}."
+        which = "The largest, that" if len(clear) > 1 else "The effect"
+        text += f". {which} of {first.setting}, from its lowest level to its highest, is {size}."
     else:
         text = (
             f"{scope}, every straight-line effect is inconclusive. The largest, "
@@ -220,7 +220,8 @@ def _verdicts(effects: list[Effect], directions: Mapping[str, int], data: Report
         for verdict in Verdict
         if (names := [name for name in verdicts if verdicts[name] is verdict])
     ]
-    return f"On {data.criterion}, the direction that the paper names {'; it '.join(outcomes)}."
+    label = data.label(data.criterion)
+    return f"On {label}, the direction that the paper names {'; it '.join(outcomes)}."
 
 
 def _draw(found: dict[str, list[Effect]], unit: str, figure: ReportFigure) -> None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from mtevo_jax.report.animation import Show, record_gif
-from mtevo_jax.report.style import GREY, colour
+from mtevo_jax.report.style import colour
 from mtevo_jax.worlds.foraging.settings import WorldSettings
 
 FRAMES = 100
@@ -26,7 +26,7 @@ class ForagingReplay:
 
     def draw(self, figure: Figure) -> Show:
         show = self.draw_on(axes := figure.subplots())
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4)
         return show
 
     def draw_on(self, axes: Axes) -> Show:
@@ -34,8 +34,7 @@ class ForagingReplay:
         wall, radius = self.arena.wall, self.arena.robot_radius
         axes.set(xlim=(-wall, wall), ylim=(-wall, wall), aspect="equal", xticks=[], yticks=[])
         axes.spines[:].set_visible(True)
-        axes.add_patch(Circle((0, 0), self.arena.nest_radius, color="#eeeeee"))
-        axes.text(0, 0, "nest", color=GREY, ha="center", va="center")
+        axes.add_patch(Circle((0, 0), self.arena.nest_radius, color="#e4e4e4", label="nest"))
         laden = trial["carried"] >= 0
         (searching,) = axes.plot([], [], color=SEARCHING, linewidth=1, label="searching")
         (carrying,) = axes.plot([], [], color=CARRYING, linewidth=1.6, label="carrying")

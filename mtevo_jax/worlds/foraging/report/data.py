@@ -36,7 +36,7 @@ class ForagingData(ReportData):
     shares_replicates = False
 
     def label(self, measure: str) -> str:
-        return measure
+        return f"{measure} score"
 
     def scoring(self, condition: Any, measure: str) -> Scoring:
         if measure == TEST:

@@ -24,16 +24,16 @@ def change_row(robots: int, change: Difference) -> dict[str, Cell]:
 
 
 def add_change(section: Section, quantity: str, robots: int, change: Difference) -> None:
-    """Say what that number of robots does to `quantity`, a plural such as "pucks on best"."""
-    question = f"Whether {robots} robots and one differ in {quantity}"
+    """Say what that number of robots does to `quantity`, such as "the retest score"."""
+    question = f"Whether {quantity} differs between {robots} robots and one"
     if not change.could_be_significant:
         section.gaps.append(
             f"{question}: a paired test needs {change.pairs_needed} conditions that do not tie."
         )
     elif change.direction:
         section.findings.append(
-            f"With {robots} robots there are {'more' if change.direction > 0 else 'fewer'} "
-            f"{quantity} than with one: {describe_size(change)}."
+            f"With {robots} robots, {quantity} is {'higher' if change.direction > 0 else 'lower'} "
+            f"than with one: {describe_size(change)}."
         )
     else:
         more = to_settle(change, unit="conditions")

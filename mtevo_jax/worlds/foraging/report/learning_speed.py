@@ -120,7 +120,7 @@ def _add_savings(
     times = data.by_robots(pd.Series({name: one.time_taken for name, one in read.items()}))
     changes = against_one_robot(times[timed])
     for robots, change in changes.items():
-        add_change(section, f"generations spent below a score of {level}", robots, change)
+        add_change(section, f"the number of generations below a score of {level}", robots, change)
     if changes:
         caption = (
             "The change in the mean generations spent below that level, from the same condition's "

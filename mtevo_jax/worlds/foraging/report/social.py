@@ -81,7 +81,7 @@ def _add_gains(section: Section, data: ForagingData) -> None:
         means = data.by_robots(valid_means(data.measure(measure)))
         for robots, gain in against_one_robot(means).items():
             rows.append({"Measure": measure} | change_row(robots, gain))
-            add_change(section, f"pucks on {measure}", robots, gain)
+            add_change(section, f"the {data.label(measure)}", robots, gain)
     if rows:
         caption = "The change in pucks from the same condition's fresh one-robot runs."
         section.blocks.append(Table("gains", caption, rows))
@@ -95,8 +95,8 @@ def _add_trends(section: Section, data: ForagingData, found: list[Ratios], measu
         )
         return
     section.findings += [
-        f"On {measure}, with {robots} robots, {TRENDS[direction(r)]}: over fresh one-robot runs, "
-        f"the ratio's correlation with rank is {with_test(r)}."
+        f"On {data.label(measure)}, with {robots} robots, {TRENDS[direction(r)]}: the correlation "
+        f"between rank and the ratio to fresh one-robot runs is {with_test(r)}."
         for robots, r in trends(found, measure, "fresh").items()
     ]
 
@@ -165,7 +165,7 @@ def _draw(data: ForagingData, found: list[Ratios], figure: ReportFigure) -> None
     views = list(itertools.product(MEASURES, BASELINES))
     # Two side by side, so that each measure has a row.
     min_width = max(1.3, figure.room / 3)
-    every = figure.panels(len(views), height=1.7, min_width=min_width, sharex=True, sharey=True)
+    every = figure.panels(len(views), height=1.7, min_width=min_width, sharex=True, sharey="row")
     legend = {}
     for ratios in found:
         axes = every[views.index((ratios.measure, ratios.baseline))]
