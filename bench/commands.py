@@ -77,4 +77,4 @@ def measure(arguments: Namespace) -> dict[str, Any]:
 
 def as_text(figures: dict[str, Any]) -> str:
     (named,) = figures.values()
-    return "\n".join(f"{name.replace('_', ' '):32}{value:10,.2f}" for name, value in named.items())
+    return "\n".join(f"{name.replace('_', ' '):40}{value:10,.2f}" for name, value in named.items())

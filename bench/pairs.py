@@ -41,7 +41,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
             (condition,) = load_study(keys | parts).conditions
             width = arguments.runs or runs
             batch = Batch([(condition, replicate) for replicate in range(width)], width)
-            first, *later = (_seconds(batch) for _ in range(3))
+            first, *later = (training_seconds(batch) for _ in range(3))
             each = min(later) / (width * generations)
             rows.append(
                 {
@@ -57,7 +57,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
     return {"pairs": rows}
 
 
-def _seconds(batch: Batch) -> float:
+def training_seconds(batch: Batch) -> float:
     """Of the generations after the first population."""
     training = Training(batch, seed=0)
     training.proceed()

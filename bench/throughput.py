@@ -14,6 +14,8 @@ PARTS = {
     "pairs": "each world with each evolver and kind of network",
     "episodes": "users' worlds, under fuse and under vmap",
     "host": "the host's time for a run, and a dry run's",
+    "cycles": "tasks that take turns, beside the same tasks alone",
+    "states": "what keeping last states adds to a sweep",
     "lowering": "the kernels that a card would get, and their registers",
     "commands": "whole commands: waiting, cores and memory",
     "scaling": "cost against size, with a plot",
