@@ -60,6 +60,10 @@ class LoadedNetwork:
                 raise InputError(f"{saved.source}: {error}") from None
         self._memory: Any = None  # until the first step after a reset
 
+    def __saved_network__(self) -> SavedNetwork:
+        """By this a study, which cannot import this class, takes it for `start_from`."""
+        return self._saved
+
     def __repr__(self) -> str:
         sizes = f"{len(self.senses)} senses, {len(self.actions)} actions"
         return f"<LoadedNetwork: {self.kind}, {sizes}, from {self._saved.source}>"

@@ -1,10 +1,12 @@
 """Put known solutions, the seeds, into an evolver's first population."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from mtevo_jax.core.compilation import depends_on_first
 from mtevo_jax.core.draws import named_key
@@ -74,6 +76,10 @@ def as_seeds(given: Any, evolver: Evolver, problem: Problem | None) -> Genomes:
     like = jax.eval_shape(lambda key: evolver.population(evolver.init(key)), named_key(0)).genomes
     first = each_problem(problem)[0]
     decode = first.decode if isinstance(first, Decoded) else None
+    if isinstance(given, str | Path):
+        raise InputError("start_from takes genomes or networks. Open a file with load_network.")
+    if isinstance(given, list | tuple) and given and all(map(np.isscalar, jax.tree.leaves(given))):
+        given = jnp.asarray(given)
     if isinstance(given, Population):
         given = given.genomes
     is_a_list = type(given) in (list, tuple) and type(given) is not type(like)
@@ -105,7 +111,14 @@ def as_genome(solution: Genomes, like: Genomes, decode: Any) -> Genomes:
         raise InputError(
             f"it is {_described(solution)}, but the evolver breeds {_described(wanted)}."
         )
-    return jax.tree.map(lambda leaf, model: jnp.asarray(leaf, model.dtype), solution, wanted)
+    return jax.tree.map(_in_the_type_of, wanted, solution)
+
+
+def _in_the_type_of(model: jax.ShapeDtypeStruct, leaf: Any) -> jax.Array:
+    has_fractions = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+    if has_fractions and not jnp.issubdtype(model.dtype, jnp.floating):
+        raise InputError(f"it holds floats, which would be cut to the evolver's {model.dtype}.")
+    return jnp.asarray(leaf, model.dtype)
 
 
 def stacked(genomes: Sequence[Genomes]) -> Genomes:

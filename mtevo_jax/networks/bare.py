@@ -53,14 +53,21 @@ class Bare(Encoding):
     def read(self, data: dict[str, Any], like: Any) -> Any:
         import jax
 
-        from mtevo_jax.core.pytree import path_name
-
-        return jax.tree.map_with_path(
-            lambda path, leaf: np.array(data["arrays"][path_name(path)], leaf.dtype), like
+        return jax.tree.map(
+            lambda one, leaf: one.astype(leaf.dtype), self.read_seed(data, like), like
         )
 
     def read_seed(self, data: dict[str, Any], like: Any) -> Any:
+        import jax
+
+        from mtevo_jax.core.pytree import path_name
+
+        def array(path: Any, _: Any) -> np.ndarray:
+            if (values := np.array(data["arrays"][path_name(path)])).dtype.kind not in "biuf":
+                raise ValueError
+            return values
+
         try:
-            return self.read(data, like)
+            return jax.tree.map_with_path(array, like)
         except (KeyError, TypeError, ValueError):
             raise InputError("its arrays are not those of the evolver's genomes.") from None

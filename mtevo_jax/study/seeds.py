@@ -57,12 +57,10 @@ def _read(value: Any, info: ValidationInfo) -> Any:
             raise ValueError("its table has the keys folder and condition")
         name = None if table.get("condition") is None else str(table["condition"])
         return read_named(str(table["folder"]), info, _reader_of(name))
-    paths = [value] if isinstance(value, str | Path) else value
-    if not isinstance(paths, list) or not all(isinstance(one, str | Path) for one in paths):
-        raise ValueError("should be a network's file, a list of them, or a results folder")
-    if len(paths) > MAX_FILES:
-        raise ValueError(f"it names {len(paths):,} files, past the limit of {MAX_FILES:,}")
-    every = [read_named(str(path), info, _file_or_folder) for path in paths]
+    given = value if isinstance(value, list | tuple) else [value]
+    if len(given) > MAX_FILES:
+        raise ValueError(f"it names {len(given):,} files, past the limit of {MAX_FILES:,}")
+    every = [_one(source, number, info) for number, source in enumerate(given)]
     if len(every) < 2:
         return next(iter(every), None)
     if any(one.origin for one in every):
@@ -71,6 +69,14 @@ def _read(value: Any, info: ValidationInfo) -> Any:
 
 
 StartFrom = Annotated[Seeds | None, BeforeValidator(_read)]
+
+
+def _one(source: Any, number: int, info: ValidationInfo) -> Seeds:
+    if hasattr(source, "__saved_network__"):  # what `load_network` gives
+        return Seeds(names=[f"network {number}"], networks=[source.__saved_network__().table])
+    if not isinstance(source, str | Path):
+        raise ValueError("should be a network's file, a list of them, or a results folder")
+    return read_named(str(source), info, _file_or_folder)
 
 
 def _file_or_folder(path: Path) -> Seeds:

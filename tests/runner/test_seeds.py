@@ -192,3 +192,28 @@ def test_evolve_takes_a_population_and_maps_over_seeds():
     np.testing.assert_array_equal(jax.jit(jax.vmap(first_best))(seeds), seeds[[0, 1], [1, 0]])
     with pytest.raises(mt.InputError, match=r"start_from: it is a genome of shape \(4,\)"):
         first_best(jnp.zeros(4))
+
+
+def test_a_loaded_network_seeds_a_study_and_an_evolver_of_vectors(tmp_path):
+    loaded = mt.load_network(SEEKER)
+    (condition,) = load_study(FORAGING | {"start_from": [loaded, SEEKER]}).conditions
+    assert condition.common.start_from.networks == [read(SEEKER)] * 2
+
+    @mt.pytree
+    class FirstBias(Rastrigin):
+        def evaluate(self, key, networks, state):
+            return mt.Scores(networks.arrays["biases_0"][:, 0]), state
+
+    decoder = mt.network_decoder("dense", 11, 2, layers=[])
+    mt.save_network(decoder(jnp.arange(24.0)), tmp_path / "dense.json")
+    ga, problem = mt.vector_ga(decoder.size, population=2), mt.Decoded(FirstBias(), decoder)
+    state = mt.init(mt.key(0), ga, problem, mt.load_network(tmp_path / "dense.json"))
+    assert (state.genomes[0].tolist(), state.scores.fitness[0]) == (list(range(24)), 22)
+
+
+def test_a_list_of_numbers_is_one_genome_and_fractions_are_never_cut():
+    ga = mt.vector_ga(2, population=2)
+    assert mt.init(mt.key(0), ga, start_from=[1, 2.5]).genomes[0].tolist() == [1, 2.5]
+    whole = mt.vector_ga(2, population=2, sample=lambda key, n: jnp.zeros((n, 2), int))
+    with pytest.raises(mt.InputError, match="would be cut to the evolver's int32"):
+        mt.init(mt.key(0), whole, start_from=[1, 2.5])
