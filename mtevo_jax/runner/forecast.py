@@ -10,8 +10,9 @@ from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.run import START, Position
 from mtevo_jax.runner.batches import Group, make_groups
 from mtevo_jax.runner.devices import WORKER_BYTES, Device
+from mtevo_jax.runner.holdings import Holdings
 from mtevo_jax.runner.preflight import each_program, preflight
-from mtevo_jax.runner.schedule import Holdings, check_can_run
+from mtevo_jax.runner.schedule import check_can_run
 from mtevo_jax.runner.workers import Backend
 from mtevo_jax.study.study import Study
 

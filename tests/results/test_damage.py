@@ -20,7 +20,7 @@ from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.histories import parse_history
 from mtevo_jax.results.run import FinishedRun, Outcome
 from mtevo_jax.results.table import read_runs
-from mtevo_jax.runner.schedule import finished_rows
+from mtevo_jax.runner.holdings import finished_rows
 from tests.support.damage import change_a_digit, flipped
 from tests.support.samples import read, snapshot
 from tests.support.studies import STORED, Here, assert_same_results

@@ -18,7 +18,6 @@ from tests.support.studies import STORED, Here, assert_same_results, needs_evosa
 
 OWN = {"world": "own", "tasks": {"t": Rastrigin}, "evolver": HillClimbers, "stages": "t"}
 GRID = {"stages": "both", "ga": {"population": 8}, "network": {"hidden": 2}}
-FORAGING = {"world": "foraging", "arena": {"steps": 20}, "evaluation": {"retest_trials": 3}}
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +48,6 @@ def slow(keys, name, *marks):
             GRID | {"stages": [{"cycle": ["climb", "avoid"], "every": 5}], "validate_every": 4},
             "cycle",
         ),
-        slow(FORAGING | {"neat": {"population": 8, "add_node_rate": 0.5}, "robots": 2}, "neat"),
         slow(
             GRID | {"evolver": {"evosax": "CMA_ES", "population": 8}, "ga": None},
             "es",
@@ -73,6 +71,7 @@ def test_the_folder_is_that_of_the_longer_study(keys, tmp_path):
     assert manifests[0]["study"] == manifests[1]["study"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turns", [2, 4])
 def test_a_stop_in_the_middle_loses_nothing(turns, tmp_path, brief_turns):
     Here().run(study(OWN, 2), tmp_path / "carried")
@@ -94,6 +93,7 @@ def test_a_stop_in_the_middle_loses_nothing(turns, tmp_path, brief_turns):
     assert_same_results(tmp_path / "carried", tmp_path / "afresh")
 
 
+@pytest.mark.slow
 def test_a_table_that_a_kill_left_out_of_date_still_opens(tmp_path, monkeypatch):
     Here().run(study(OWN, 2), tmp_path)
     tables, add = [], ResultsFolder.add
@@ -109,6 +109,7 @@ def test_a_table_that_a_kill_left_out_of_date_still_opens(tmp_path, monkeypatch)
     pd.testing.assert_frame_equal(mt.load_results(tmp_path).runs, finished)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", ["deleted", "cut", "history"])
 def test_a_run_with_no_sound_state_starts_again(harm, tmp_path):
     Here().run(study(OWN, 2, 1), tmp_path / "carried")
@@ -160,6 +161,7 @@ def test_what_cannot_be_exact_is_refused(keys, generations, replicates, error, c
     assert files_of(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_second_phase_that_has_been_chosen_is_not_carried_on(tmp_path):
     keys = OWN | {"second_phase": {"ranks": [1], "robots": [1]}}
     Here().run(study(keys, 1), tmp_path)
@@ -173,6 +175,7 @@ def test_only_a_folder_that_is_named_is_lengthened(tmp_path):
     assert default_folder(study(OWN, 2), tmp_path, Here()).path.name == "s-2"
 
 
+@pytest.mark.slow
 def test_the_analyses_of_a_replaced_champion_go(tmp_path):
     Here().run(study(OWN, 1), tmp_path)
     stale = ResultsFolder(tmp_path).analysis_path("topology", "s", 1)
@@ -202,3 +205,17 @@ def test_the_command_gives_the_states_size_and_drops_them(mtevo, tmp_path):
         tmp_path / "afresh",
     )
     assert_same_results(tmp_path / "r", tmp_path / "afresh")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["grid", "neat"])
+def test_a_stored_last_state_carries_its_run_on(name, tmp_path):
+    """With the stored seeds, and the validation so far."""
+    folder = shutil.copytree(STORED / f"last-states/format-3/{name}", tmp_path / "stored")
+    longer = load_study(STORED / f"last-states/{name}.toml").adjusted(generations=9)
+    backend = Here().run(longer, folder)
+    assert backend.said == ["Carrying on 1 shorter run."]
+    Here().run(longer, tmp_path / "afresh")
+    assert_same_results(folder, tmp_path / "afresh")
+    carried, afresh = (mt.load_results(one).validation() for one in (folder, tmp_path / "afresh"))
+    pd.testing.assert_frame_equal(carried, afresh)

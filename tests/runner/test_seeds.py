@@ -66,6 +66,7 @@ def test_each_replicate_starts_at_its_own_champions_score(earlier, later, tmp_pa
     assert len(mt.load_results(seeded.path).runs) == 2
 
 
+@pytest.mark.slow
 def test_a_source_may_gain_replicates_but_not_change(tmp_path):
     keys = OWN | {"generations": 1, "start_from": {"folder": tmp_path / "source", "condition": "s"}}
     run(OWN, tmp_path / "source", generations=3, replicates=1)
@@ -133,6 +134,7 @@ def test_a_decoder_says_why_a_network_has_no_vector():
         mt.GraphDecoder(hidden=9).encode(GraphFile(**looped).genome())
 
 
+@pytest.mark.slow
 def test_neat_numbers_a_seeds_genes_as_its_own():
     network = read(SEEKER)
     network["nodes"].insert(0, {"id": 500, "bias": 0.5})
@@ -159,6 +161,7 @@ def test_neat_numbers_a_seeds_genes_as_its_own():
     assert genomes.link_count.tolist() == [len(network["links"])] * 2 + [22] * 2
 
 
+@pytest.mark.slow
 @needs_evosax
 @pytest.mark.parametrize("name", ["Sep_CMA_ES", "SimpleGA", "SimulatedAnnealing"])
 def test_a_strategy_searches_round_its_seed(name):
@@ -194,6 +197,7 @@ def test_evolve_takes_a_population_and_maps_over_seeds():
         first_best(jnp.zeros(4))
 
 
+@pytest.mark.slow
 def test_a_loaded_network_seeds_a_study_and_an_evolver_of_vectors(tmp_path):
     loaded = mt.load_network(SEEKER)
     (condition,) = load_study(FORAGING | {"start_from": [loaded, SEEKER]}).conditions

@@ -53,6 +53,7 @@ def test_it_changes_no_row_and_gives_what_a_shorter_run_ends_with(keys, tmp_path
     assert plain.validation().empty
 
 
+@pytest.mark.slow
 def test_it_outlasts_a_stop_and_a_lost_file(tmp_path, brief_turns):
     keys = OWN | {"validate_every": 2}
     expected = run(keys, tmp_path / "whole", Here()).validation()

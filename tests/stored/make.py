@@ -7,6 +7,7 @@ import jax
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.results.manifest import FORMAT_VERSION
 from mtevo_jax.runner import schedule, training, turns
+from mtevo_jax.study import condition
 from tests.support.studies import STORED, Here, stopping_after
 
 if __name__ == "__main__":
@@ -23,4 +24,8 @@ if __name__ == "__main__":
         folder.mkdir(parents=True)
         with contextlib.suppress(KeyboardInterrupt):
             Here(stopping_after(count), batch_size=1).run(load_study(study), folder)
+        (folder / ".lock").unlink(missing_ok=True)
+    condition.WORK_TO_STORING = 0
+    for study in (STORED / "last-states").glob("*.toml"):
+        Here().run(load_study(study), folder := study.parent / home / study.stem)
         (folder / ".lock").unlink(missing_ok=True)
