@@ -64,12 +64,13 @@ def combine(study: Study, folder: ResultsFolder, *, lengthened: bool = True) -> 
         {k: one.defaults[k] for k in alike} | rest for one, rest in ((stored, there), (study, here))
     )
     _refuse_differences(folder, there, here)
+    conditions = old | new | ({} if lengthened else {name: old[name] for name in longer})
     return stored.replaced(
         f"this study, added to {folder.path}",
         replicates=max(stored.replicates, study.replicates),
         report=study.report,
         generations=(study if longer and lengthened else stored).generations,
-        conditions=list((old | new | ({} if lengthened else {n: old[n] for n in longer})).values()),
+        conditions=list(conditions.values()),
     ).read_with(study.catalogue, study.defaults | stored.defaults)
 
 
@@ -101,9 +102,8 @@ def _check_can_carry_on(
             f"{folder.path} cannot be carried on: its second phase was chosen from the shorter "
             "runs, and longer ones might choose otherwise. Choose another folder with --out."
         )
-    if (
-        needed := 1 + max((n for _, n in folder.runs_begun(shorter)), default=0)
-    ) > study.replicates:
+    needed = 1 + max((replicate for _, replicate in folder.runs_begun(shorter)), default=0)
+    if needed > study.replicates:
         raise InputError(
             f"{folder.path} has {needed} replicates, and they are carried on together so that they "
             f"stay comparable. Give --replicates {needed}, or choose another folder with --out."

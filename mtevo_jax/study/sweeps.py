@@ -212,7 +212,7 @@ def _label(value: Any) -> str:
         case float():
             return repr(value + 0.0).removesuffix(".0")
         case list():
-            return "+".join(_label(entry).strip().lower() for entry in value)
+            return "+".join(_label(entry).strip().lower() for entry in value) or "none"
         case dict() if "evosax" in value:
             settings = [f"{k}={_label(v)}" for k, v in sorted(value.items()) if k != "evosax"]
             return ":".join([_label(value["evosax"]), *settings])
