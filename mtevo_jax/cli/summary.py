@@ -64,8 +64,8 @@ def forecast_lines(
         "Compilations": f"{found.compilations:,}",
         "Workers": f"{found.workers:,} ({device.description})",
         "Memory": f"about {found.bytes / 2**30:.1f} GB",
-        "Last states": _states_line(found.state_bytes) if keep_states else "not kept",
         "Time": f"about {clock(found.seconds)}, without the report",
+        "Last states": _states_line(found.state_bytes) if keep_states else "not kept",
     }
     table = [f"{name + ':':14}{value}" for name, value in lines.items()]
     return "\n".join([*table, *found.notes])
