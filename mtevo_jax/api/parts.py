@@ -1,6 +1,7 @@
 """Our problems and evolvers, from the same settings that a study takes."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -123,8 +124,8 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
 
     Args:
         task: `"deliver"` or `"pick-up"`.
-        **settings: The keys of foraging's `arena` table, such as `steps=500`; also `mode`, `trials`
-            and `robots`. docs/settings.md lists them.
+        **settings: The keys of foraging's `arena` table, such as `steps=500`; also `mode`,
+            `trials`, `robots` and `updates_per_step`. docs/settings.md lists them.
 
     Returns:
         A `Problem` that is not deterministic.
@@ -135,8 +136,10 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
     # The problem takes any number of genomes, so NEAT's default must not limit its robots.
     is_sized = any(str(key).endswith("population") for key in settings) or "robots" not in settings
     given = {"mode": "fresh"} | ({} if is_sized else {"population": settings["robots"]}) | settings
+    updates = {"kind": "threshold", "updates_per_step": given.pop("updates_per_step", 1)}
     condition = _condition("foraging", "foraging_problem", task, given, FOR_FORAGING)
-    return condition.world.course(condition.workload, 0, 0).problems[0][0]
+    workload = replace(condition.workload, network=validate(Threshold, updates, "foraging_problem"))
+    return condition.world.course(workload, 0, 0).problems[0][0]
 
 
 def neat_evolver(

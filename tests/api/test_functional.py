@@ -113,3 +113,8 @@ def test_weights_survive_unpacking_and_packing_without_self_loops():
     assert_same(mt.from_weights(networks.weights(), networks.thresholds), networks)
     assert not weights[:, np.arange(17), 17 + np.arange(17)].any()
     assert 0.25 < np.abs(weights).mean() < 0.37
+
+
+def test_a_forager_may_be_updated_several_times_a_step():
+    assert mt.foraging_problem(updates_per_step=3).rules.updates == 3
+    assert mt.foraging_problem().rules.updates == 1

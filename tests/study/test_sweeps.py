@@ -173,6 +173,7 @@ def test_a_bad_sweep_is_refused(load, text, cause):
         load(text)
 
 
+@pytest.mark.slow
 def test_nine_settings_and_three_seeds_trace_the_generation_once(load, tmp_path, monkeypatch):
     text = f"replicates = 3\ngenerations = 4\nnetwork.hidden = 1\nga.population = 7\n{NINE}"
     study = load(text)

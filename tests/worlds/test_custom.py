@@ -48,6 +48,7 @@ def run(made, tmp_path):
     return mt.load_results(tmp_path / "out").runs.iloc[1]
 
 
+@pytest.mark.slow
 def test_they_learn_and_the_report_shows_a_champion(run, tmp_path):
     history = mt.load_results(tmp_path / "out").history().query("stage == 0")
     means = history.groupby("generation")["mean"].mean()
@@ -72,6 +73,7 @@ def test_the_commands_open_a_champion_when_its_code_is_named(mtevo, run):
     assert "Name it with --kind" in mtevo("evaluate", champion, *CODE[:2]).stderr
 
 
+@pytest.mark.slow
 def test_the_folder_needs_no_code_and_refuses_another_world(run, tmp_path):
     folder = ResultsFolder(tmp_path / "out")
     assert not any(code.is_loadable for code in stored_study(folder).conditions[0].own_code)

@@ -56,6 +56,7 @@ def test_genomes_stay_valid_and_one_change_has_one_number_on_all_islands(
     assert len(set(seen.values())) == len(seen)
 
 
+@pytest.mark.slow
 def test_the_same_split_on_two_islands_gives_the_same_genes():
     neat = make_neat(25, 3, ROOMY, add_link_rate=0, add_node_rate=1, copy_best=False)
     *_, state = lineage(neat, 1, by_luck)
@@ -84,6 +85,7 @@ def test_genomes_reach_the_originals_largest():
     assert state.population.genomes.links.enabled.sum(axis=1).max() > 45
 
 
+@pytest.mark.slow
 def test_without_room_a_mutation_is_counted_and_the_genome_stays_valid():
     neat = make_neat(25, 3, (1, 5, 4), add_link_rate=0, add_node_rate=1, copy_best=False)
     state = neat.init(named_key(0))

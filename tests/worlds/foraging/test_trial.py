@@ -195,6 +195,7 @@ def test_on_line_the_world_carries_over_unless_the_robot_ends_at_a_wall():
 
 
 @pytest.mark.newest
+@pytest.mark.slow
 def test_a_robots_trial_does_not_depend_on_its_batch_its_device_or_spare_slots():
     rng = np.random.default_rng(1)
     genomes = genomes_of([random_forager(rng, n, 0.2) for n in (2, 20, 5)])
