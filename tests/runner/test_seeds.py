@@ -66,6 +66,7 @@ def test_each_replicate_starts_at_its_own_champions_score(earlier, later, tmp_pa
     assert len(mt.load_results(seeded.path).runs) == 2
 
 
+@pytest.mark.slow
 def test_a_source_may_gain_replicates_but_not_change(tmp_path):
     keys = OWN | {"generations": 1, "start_from": {"folder": tmp_path / "source", "condition": "s"}}
     run(OWN, tmp_path / "source", generations=3, replicates=1)
@@ -133,6 +134,7 @@ def test_a_decoder_says_why_a_network_has_no_vector():
         mt.GraphDecoder(hidden=9).encode(GraphFile(**looped).genome())
 
 
+@pytest.mark.slow
 def test_neat_numbers_a_seeds_genes_as_its_own():
     network = read(SEEKER)
     network["nodes"].insert(0, {"id": 500, "bias": 0.5})
@@ -159,6 +161,7 @@ def test_neat_numbers_a_seeds_genes_as_its_own():
     assert genomes.link_count.tolist() == [len(network["links"])] * 2 + [22] * 2
 
 
+@pytest.mark.slow
 @needs_evosax
 @pytest.mark.parametrize("name", ["Sep_CMA_ES", "SimpleGA", "SimulatedAnnealing"])
 def test_a_strategy_searches_round_its_seed(name):
@@ -192,3 +195,29 @@ def test_evolve_takes_a_population_and_maps_over_seeds():
     np.testing.assert_array_equal(jax.jit(jax.vmap(first_best))(seeds), seeds[[0, 1], [1, 0]])
     with pytest.raises(mt.InputError, match=r"start_from: it is a genome of shape \(4,\)"):
         first_best(jnp.zeros(4))
+
+
+@pytest.mark.slow
+def test_a_loaded_network_seeds_a_study_and_an_evolver_of_vectors(tmp_path):
+    loaded = mt.load_network(SEEKER)
+    (condition,) = load_study(FORAGING | {"start_from": [loaded, SEEKER]}).conditions
+    assert condition.common.start_from.networks == [read(SEEKER)] * 2
+
+    @mt.pytree
+    class FirstBias(Rastrigin):
+        def evaluate(self, key, networks, state):
+            return mt.Scores(networks.arrays["biases_0"][:, 0]), state
+
+    decoder = mt.network_decoder("dense", 11, 2, layers=[])
+    mt.save_network(decoder(jnp.arange(24.0)), tmp_path / "dense.json")
+    ga, problem = mt.vector_ga(decoder.size, population=2), mt.Decoded(FirstBias(), decoder)
+    state = mt.init(mt.key(0), ga, problem, mt.load_network(tmp_path / "dense.json"))
+    assert (state.genomes[0].tolist(), state.scores.fitness[0]) == (list(range(24)), 22)
+
+
+def test_a_list_of_numbers_is_one_genome_and_fractions_are_never_cut():
+    ga = mt.vector_ga(2, population=2)
+    assert mt.init(mt.key(0), ga, start_from=[1, 2.5]).genomes[0].tolist() == [1, 2.5]
+    whole = mt.vector_ga(2, population=2, sample=lambda key, n: jnp.zeros((n, 2), int))
+    with pytest.raises(mt.InputError, match="would be cut to the evolver's int32"):
+        mt.init(mt.key(0), whole, start_from=[1, 2.5])
