@@ -14,6 +14,7 @@ from mtevo_jax.api.studies import find_backend, folder_for, train, training_back
 from mtevo_jax.cli.summary import forecast_lines, summary_table
 from mtevo_jax.inputs.errors import sentence
 from mtevo_jax.inputs.notices import notices_on_stderr
+from mtevo_jax.results.access import reading
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.writing import WriteError
 from mtevo_jax.runner.cluster import connected
@@ -72,7 +73,8 @@ def report_command(
     path: Path, options: dict[str, float | None], show: list[str] | None, where: Where
 ) -> None:
     with plain_failures(folder := ResultsFolder(path)), where.connection() as client:
-        names = _names(show, stored_study(folder)) if show else None
+        with reading(path):
+            names = _names(show, stored_study(folder)) if show else None
         backend = find_backend(where.device, where.workers, client)
         print(f"Report: {report_on(folder, backend, {**options, 'show': names})}")
 

@@ -59,10 +59,11 @@ def compare(
     scores: pd.DataFrame,
     groups: Sequence[Sequence[str]],
     questions: ReportSettings,
+    sides: tuple[str, str] = ("ahead of", "behind"),
 ) -> list[Difference]:
     """Test the conditions within each group, and add what is found to the section.
 
-    `measure` completes "On ...,".
+    `measure` completes "On ...,", and `sides` say that a condition's value is higher or lower.
     """
     pairs = chosen_pairs(questions, groups)
     differences = paired_differences(scores, pairs)
@@ -79,7 +80,7 @@ def compare(
             "report.contrasts choose other pairs."
             for first in firsts
         ]
-    section.findings += _findings(differences, measure, scores, others, questions.margin)
+    section.findings += _findings(differences, measure, scores, others, questions.margin, sides)
     if questions.margin is not None:
         section.findings += _margin_findings(differences, measure, questions.margin)
     section.gaps += _gaps(differences, measure)
@@ -122,7 +123,7 @@ def paired_cells(difference: Difference) -> dict[str, Cell]:
         "Mean": difference.mean,
         "Share won": test.value if test and difference.mean is None else None,
         **inference_cells(test, difference.estimate),
-        "Replicates to settle": _count_cell(difference.pairs_to_settle()) if is_open else None,
+        "Replicates to settle": count_cell(difference.pairs_to_settle()) if is_open else None,
         "Not tested": None if test else why_undecidable(difference),
     }
 
@@ -136,12 +137,15 @@ def to_settle(difference: Difference, claim: Claim | None = None, unit: str = "r
         return ""
     if claim is not None and judge(claim, difference.estimate) is not Verdict.INCONCLUSIVE:
         return ""
-    count = difference.pairs_to_settle(claim)
+    return settling_sentence(difference.pairs_to_settle(claim), unit)
+
+
+def settling_sentence(count: int | None, unit: str) -> str:
     amount = f"more than {MAX_REPLICATES:,}" if count is None else f"about {count:,}"
     return f" Settling that would take {amount} {unit}, if the difference is as measured."
 
 
-def _count_cell(count: int | None) -> Cell:
+def count_cell(count: int | None) -> Cell:
     return f"> {MAX_REPLICATES}" if count is None else count
 
 
@@ -159,7 +163,7 @@ def _margin_cells(difference: Difference, margin: float | None) -> dict[str, Cel
     return {
         "Against the margin": MARGIN_OUTCOMES[verdict],
         "Replicates to settle that": (
-            _count_cell(difference.pairs_to_settle(Claim.within(margin))) if is_open else None
+            count_cell(difference.pairs_to_settle(Claim.within(margin))) if is_open else None
         ),
     }
 
@@ -200,6 +204,7 @@ def _findings(
     scores: pd.DataFrame,
     others: str,
     margin: float | None,
+    sides: tuple[str, str],
 ) -> list[str]:
     """`others` says what each condition was tested against."""
     tested = sorted((d for d in differences if d.could_be_significant), key=_p_of)
@@ -207,7 +212,7 @@ def _findings(
     # Which of two equivalent conditions is ahead no longer matters.
     unclear = [d for d in tested if not d.direction and _on_margin(d, margin) is not Verdict.HELD]
     sentences = [
-        f"On {measure}, {named(scores[d.first])} is {'ahead of' if d.direction > 0 else 'behind'} "
+        f"On {measure}, {named(scores[d.first])} is {sides[0] if d.direction > 0 else sides[1]} "
         f"{named(scores[d.second])}: {describe_size(d)}."
         for d in clear[:MAX_SENTENCES]
     ]

@@ -271,7 +271,15 @@ class ReportData:
 
     def _scorings(self, measure: str, names: Sequence[str]) -> dict[str, Scoring]:
         scored = set(self.measure(measure)[names].dropna(axis="columns", how="all"))
-        return {c.name: self.scoring(c, measure) for c in self.conditions if c.name in scored}
+        if measure not in self._known_scorings:  # a large sweep asks for them again and again
+            self._known_scorings[measure] = {
+                c.name: self.scoring(c, measure) for c in self.conditions
+            }
+        return {name: one for name, one in self._known_scorings[measure].items() if name in scored}
+
+    @cached_property
+    def _known_scorings(self) -> dict[str, dict[str, Scoring]]:
+        return {}
 
     def analysis(self, kind: str, subject: str, replicate: int | None = None) -> Any:
         path = self.folder.analysis_path(kind, subject, replicate)

@@ -25,7 +25,6 @@ MAP_BANDS = 5
 MAX_CELLS_LABELLED = 36
 TICK_LETTERS = 30
 TICK_WIDTH = 1.0  # inches
-COLOUR_BAR = 0.8  # inches
 
 
 def draw_curves(
@@ -76,7 +75,9 @@ def draw_heat_maps(
         min(m.min(axis=None) for m in maps.values()),
         max(m.max(axis=None) for m in maps.values()),
     )
-    every = figure.panels(len(maps), height=2.2, aspect=0.8, min_width=1.9, beside=COLOUR_BAR)
+    every = figure.panels(
+        len(maps), height=2 if len(maps) == 1 else 1.3, min_width=1.9, beside=figure.bar_room
+    )
     for axes, ((across, up), means) in zip(every, maps.items(), strict=True):
         image = axes.pcolormesh(means.to_numpy(), cmap="viridis", vmin=low, vmax=high)
         for axis, name, shown in (
@@ -88,7 +89,7 @@ def draw_heat_maps(
             axis.set_label_text(short(name))
         if means.size <= MAX_CELLS_LABELLED:
             figure.keep_if_room(_label_cells(axes, means.to_numpy(), low, high))
-    figure.colorbar(image, ax=every, label=label, aspect=15 * len(every) ** 0.5, pad=0.02)
+    figure.colour_bar(image, label)
 
 
 def _label_cells(axes: Axes, means: np.ndarray, low: float, high: float) -> list[Text]:

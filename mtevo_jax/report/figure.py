@@ -6,6 +6,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
@@ -15,12 +17,13 @@ from mtevo_jax.report.labels import text_width, wrapped
 from mtevo_jax.report.style import DPI, house_style, legend_below, panels
 from mtevo_jax.study.report_settings import FONT_SIZE, WIDTH
 
-MAX_PASSES = 8
+MAX_PASSES = 12
 # Lengths are in inches at the usual font size, and grow with the font.
 LINE = 0.145
 AXIS_ROOM = 0.5  # for an axis's ticks and title
 SPARE_HEIGHT = 1.5  # for each row's text, until that has been measured
 MIN_RULED = 0.3  # rows as tall as this hold several marks, so lines part them
+BAR_ROOM, MIN_FOR_A_SIDE_BAR = 0.8, 4.5
 TOLERANCE = 0.04
 LABELS_SHARE = 0.46  # of the width, that the names of rows may take
 
@@ -80,7 +83,7 @@ class ReportFigure(Figure):
         self.across = across = math.ceil(count / self._rows)
         self._height, self._aspect = height, aspect
         guess = self._wanted_height(self.get_figwidth() / across)
-        self.set_figheight(self._rows * (guess + SPARE_HEIGHT * self.font_scale) + self.font_scale)
+        self.set_figheight(self._rows * guess + self._spare_height)
         self._panels = panels(self, count, across, **options)
         for axes in self._panels:  # a shared axis has ticks in the last row alone
             axes.tick_params(axis="x", labelbottom=True)
@@ -122,6 +125,18 @@ class ReportFigure(Figure):
             height = legend_below(self, entries).get_window_extent().height / self.dpi
             self.set_figheight(self.get_figheight() + height)
 
+    @property
+    def bar_room(self) -> float:
+        """The width that a colour bar takes. In a narrow figure it lies below the panels."""
+        return BAR_ROOM if self.room >= MIN_FOR_A_SIDE_BAR else 0
+
+    def colour_bar(self, shades: ScalarMappable, label: str) -> Colorbar:
+        place = "right" if self.bar_room else "bottom"
+        share = self._rows**-0.5 if self.bar_room else 0.9
+        return self.colorbar(
+            shades, ax=self._panels, location=place, label=label, shrink=share, pad=0.02
+        )
+
     def keep_if_room(self, texts: Sequence[Text]) -> None:
         """These are all removed if any two overlap."""
         self._optional.append(texts)
@@ -129,18 +144,24 @@ class ReportFigure(Figure):
     def _fit(self) -> None:
         if not self._panels:  # the drawing has laid itself out
             return
-        layout = ConstrainedLayoutEngine(h_pad=0.05, w_pad=0.06, hspace=0, wspace=0)
+        layout = ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.06, hspace=0, wspace=0)
         originals: dict[Text, str] = {}
         layout.execute(self)
         for _ in range(MAX_PASSES):
             changes = [wrap_titles(axes, originals) for axes in self.axes]
             changes += [space_ticks(axis) for one in self.axes for axis in (one.xaxis, one.yaxis)]
-            if not any([*changes, self._resize()]):
+            if any(changes):  # the text may now be taller than its panels have room for
+                self.set_figheight(self.get_figheight() + self._spare_height)
+            elif not self._resize():
                 break
             layout.execute(self)
         for texts in filter(any_overlap, self._optional):
             for text in texts:
                 text.remove()
+
+    @property
+    def _spare_height(self) -> float:
+        return (self._rows * SPARE_HEIGHT + 1) * self.font_scale
 
     def _wanted_height(self, width: float) -> float:
         return min(self._height * self.font_scale, self._aspect * width)

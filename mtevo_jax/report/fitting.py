@@ -41,9 +41,13 @@ def space_ticks(axis: Axis) -> bool:
         # A factor such as 1e30 would stand by itself in a corner, where a title may be.
         axis.set_major_formatter(FuncFormatter(_in_full))
         return True
-    if not _are_crowded(axis, list(labels.values())):
-        return False
     is_placed = type(axis.get_major_locator()) is FixedLocator
+    if not _are_crowded(axis, list(labels.values())):
+        # A layout changes the room for ticks, so it may bring new ones that it left no room for.
+        is_cut_off = _is_across(axis) and any(map(_is_cut_off, labels.values()))
+        if is_cut_off and not is_placed:
+            axis.set_major_locator(_Thinned(list(labels)))
+        return is_cut_off
     if _is_across(axis) and is_placed and not next(iter(labels.values())).get_rotation():
         axis.set_tick_params(labelrotation=90)
         return True
@@ -69,6 +73,12 @@ def any_overlap(texts: Sequence[Text]) -> bool:
 
 def _in_full(value: float, _: object) -> str:
     return re.sub("^-", "\N{MINUS SIGN}", f"{value:.12g}")
+
+
+def _is_cut_off(text: Text) -> bool:
+    assert text.figure is not None
+    left, right = text.get_window_extent().intervalx
+    return left < 0 or right > text.figure.bbox.width
 
 
 def _is_across(axis: Axis) -> bool:

@@ -73,7 +73,10 @@ def short_names(names: Sequence[str], most: int = MAX_LETTERS) -> dict[str, str]
             labels[some[0]] = label
             continue
         differs = (len(set(letters)) > 1 for letters in zip_longest(*some))
-        start = max(list(differs).index(True) - most // 4, 0)
+        parting = list(differs).index(True)
+        start = max(parting - most // 4, 0)
+        if start and " " in some[0][start:parting]:  # begin with a whole word
+            start = some[0].index(" ", start) + 1
         for name in some:
             rest = name[start:] if start == 0 else ELLIPSIS + name[start:]
             labels[name] = rest if len(rest) <= most else rest[: most - 1] + ELLIPSIS

@@ -1,7 +1,6 @@
 """A paragraph of methods: the study's settings, the report's tests and the versions."""
 
 from importlib.metadata import version
-from typing import Any
 
 from mtevo_jax import __version__
 from mtevo_jax.core.formatting import counted
@@ -13,7 +12,7 @@ from mtevo_jax.report.sections.evaluations import spent_by_stage
 from mtevo_jax.report.sections.overfitting import OVERFITTING_METHOD
 from mtevo_jax.report.wording import MAX_LISTED, listed, setting_text
 from mtevo_jax.study.settings import StageSettings
-from mtevo_jax.study.variation import settings_of, varied_settings
+from mtevo_jax.study.variation import Value, settings_of, varied_settings
 
 EVOLVERS = {"ga": "a genetic algorithm", "neat": "NEAT"}
 PRODUCTS = {"python": "Python", "jax": "JAX", "numpy": "NumPy"}
@@ -24,11 +23,14 @@ OTHER_TESTS = {
     "overfitting": OVERFITTING_METHOD,
 }
 
+Varied = dict[str, dict[str, Value]]  # by key and condition
+
 
 def methods_section(data: ReportData, sections: list[Section]) -> Section:
     """It names only the tests that those sections made."""
     tables = {b.name for section in sections for b in section.blocks if isinstance(b, Table)}
-    sentences = [*_design(data), *_evolution(data), *_measures(data)]
+    varied = varied_settings(data.screened or data.conditions)
+    sentences = [*_design(data, varied), *_evolution(data, varied), *_measures(data)]
     sentences.append("Means are given with Student's 95% intervals.")
     if "paired-tests" in tables:
         sentences += _paired_tests(data)
@@ -42,7 +44,7 @@ def world_of(data: ReportData) -> str:
     return f"the world {code.code}" if code else f"the {data.study.world} world"
 
 
-def _design(data: ReportData) -> list[str]:
+def _design(data: ReportData, varied: Varied) -> list[str]:
     conditions = data.screened or data.conditions
     counts = _span([len(data.by_condition[condition.name]) for condition in conditions])
     replicates = "1 replicate" if counts == "1" else f"{counts} replicates"
@@ -52,7 +54,7 @@ def _design(data: ReportData) -> list[str]:
         f"{data.study.seed}."
     ]
     # A screening's `setting` only numbers its conditions.
-    varied = {key: one for key, one in varied_settings(conditions).items() if key != "setting"}
+    varied = {key: one for key, one in varied.items() if key != "setting"}
     courses = {c.name: ", then ".join(map(_stage, c.stages)) for c in conditions}
     if len(set(courses.values())) == 1:
         sentences.append(f"Each run trained on {courses[conditions[0].name]}.")
@@ -84,7 +86,7 @@ def _stage(stage: StageSettings) -> str:
     return f"the task {stage.task} until a fitness of {stage.until:g}, or for {length} at most"
 
 
-def _by_value(values: dict[str, Any]) -> str:
+def _by_value(values: dict[str, Value]) -> str:
     names: dict[str, list[str]] = {}
     for name, value in values.items():
         if value is not None:
@@ -92,9 +94,9 @@ def _by_value(values: dict[str, Any]) -> str:
     return "; ".join(f"{value} in {listed(some)}" for value, some in names.items())
 
 
-def _evolution(data: ReportData) -> list[str]:
+def _evolution(data: ReportData, varied: Varied) -> list[str]:
     conditions = data.screened or data.conditions
-    varied, sentences = varied_settings(conditions), []
+    sentences = []
     for condition in {(c.algorithm.name, c.network.name): c for c in conditions}.values():
         shared = {k: v for k, v in settings_of(condition).items() if k not in varied}
         name = EVOLVERS.get(condition.algorithm.name) or shared.get("evolver", "another evolver")
@@ -118,7 +120,7 @@ def _evolution(data: ReportData) -> list[str]:
     return sentences
 
 
-def _keys_under(settings: dict[str, Any], table: str) -> str:
+def _keys_under(settings: dict[str, Value], table: str) -> str:
     """That table's settings in brackets, after a space; or nothing."""
     own = [
         f"{key.removeprefix(f'{table}.')} {setting_text(value)}"

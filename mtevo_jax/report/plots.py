@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, SymmetricalLogLocator
 
 from mtevo_jax.report.scores import valid
 from mtevo_jax.report.statistics import Estimate, mean
@@ -99,6 +99,9 @@ def draw_band(
 
 def count_generations(axes: Axes, first: int = 1) -> None:
     """Make the x axis logarithmic from that generation, with a place for generation 0."""
-    axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(first)), linscale=0.5)
-    axes.set(xlabel="Generation of the stage", xlim=(0, max(axes.dataLim.x1, 1)))
+    start, end = 10 ** math.floor(math.log10(first)), max(axes.dataLim.x1, 1)
+    axes.set_xscale("symlog", linthresh=start, linscale=0.5)
+    axes.set(xlabel="Generation of the stage", xlim=(0, 1.03 * end))
+    if end < 10 * start:  # no power of ten would show the scale
+        axes.xaxis.set_major_locator(SymmetricalLogLocator(None, [1, 2, 5], start, 10))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -186,7 +186,7 @@ def test_modularity_is_compared_beside_links_with_both_effects_and_their_interac
     assert effects["the number of links"].tolist() == [0, -150, 0]
     assert len(effects["validation quality"]) == 3
     findings, _ = said(section)
-    assert "On excess modularity, varying is ahead of fixed" in findings
+    assert "On excess modularity, varying is higher than fixed" in findings
     assert "the interaction of stages and links.penalty is positive" in findings
     assert "may come from that alone" in findings
 

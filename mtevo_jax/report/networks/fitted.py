@@ -80,4 +80,4 @@ def _draw_matrix(weights: Weights, layers: Sequence[Layer], figure: ReportFigure
             [(Patch(color=c), f"{np.sum(weights == w):,} {kind}") for kind, (c, w) in signs.items()]
         )
     else:
-        figure.colorbar(image, ax=[axes], label="Weight", aspect=30)
+        figure.colour_bar(image, "Weight")

@@ -128,7 +128,9 @@ def _draw(
     )
     tasks = list(dict.fromkeys(stage.task for stage in in_order))
     unbounded = {one.task for one in stages if not data.tops_at_one(one.condition, one.task)}
-    every = figure.panels(len(tasks), height=HEIGHT, min_width=1.7, sharey=not unbounded)
+    every = figure.panels(
+        len(tasks), height=HEIGHT, min_width=1.7, sharex=against_evaluations, sharey=not unbounded
+    )
     by_task, legend = dict(zip(tasks, every, strict=True)), {}
     labels = short_names([stage.label for stage in stages])
     for stage in stages:
@@ -141,7 +143,8 @@ def _draw(
     for task, axes in by_task.items():
         if against_evaluations:
             axes.set(xscale="log", xlabel="Evaluations")
-            if axes.dataLim.x1 < 100 * axes.dataLim.x0:  # powers of ten would be too few
+            low, high = axes.get_xlim()
+            if high < 30 * low:  # powers of ten would be too few
                 axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         else:

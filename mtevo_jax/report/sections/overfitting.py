@@ -149,7 +149,7 @@ def _finding(
 
 
 def _draw(data: ReportData, stages: list[Along], figure: ReportFigure) -> None:
-    every = figure.panels(len(stages), height=1.4, min_width=1.6, sharey=True)
+    every = figure.panels(len(stages), height=1.4, min_width=1.7, sharey=True)
     labels, legend = short_names([one.condition.name for one in stages]), {}
     for axes, along in zip(every, stages, strict=True):
         for measure, table in along.scores.items():
@@ -164,6 +164,8 @@ def _draw(data: ReportData, stages: list[Along], figure: ReportFigure) -> None:
         if len(course) > 1:
             title += f"\nin its stage {short(course[along.stage].label, 24)}"
         axes.set_title(title)
-        count_generations(axes, min(filter(None, along.generations), default=1))
+        count_generations(
+            axes, min(along.condition.common.validate_every, along.generations[-1] or 1)
+        )
     figure.label_left(capitalised(data.unit))
     figure.legend_below([(line, data.label(measure)) for measure, line in legend.items()])

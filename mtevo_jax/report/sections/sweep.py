@@ -62,11 +62,12 @@ def sweep_section(data: ReportData) -> Section:
         )
 
     if design is not None and scores:
-        found, crossing = {}, crossing_of(data.screened) if data.runs.replicate.any() else None
+        found = {}
+        crossing = crossing_of(data.screened) if data.runs.replicate.nunique() > 1 else None
         for measure, table in scores.items():
             scope = data.standing(measure) + (", as percentile ranks" if unit == RANK_UNIT else "")
             if crossing:
-                differences = crossing.effects(drawable(table))
+                differences = crossing.effects(drawable(table))  # whose sums cannot overflow
                 crossing.describe(section, scope, differences)
                 effects: list[Effect] | str = [
                     Effect(name, one.test, one.estimate)
@@ -125,7 +126,7 @@ def _figures(
                 f"heat-map-{measure}",
                 f"The mean {measure} score for each pair of {which}, over the values of any "
                 "others.",
-                partial(draw_heat_maps, mapped, table, f"Mean {measure} ({unit})"),
+                partial(draw_heat_maps, mapped, table, f"Mean {unit} ({measure})"),
             )
             for measure, table in scores.items()
         ]
@@ -136,6 +137,8 @@ def _effect_blocks(
     found: dict[str, list[Effect]], unit: str, data: ReportData
 ) -> list[Table | Plot]:
     caption = "Effects, with the intervals of the findings: 95%, widened by Holm's correction."
+    if any(effect.estimate.low is None for effects in found.values() for effect in effects):
+        caption += " A ring has none, since there are too few replicates for a test."
     return [
         Plot("effects", caption, partial(_draw, found, unit)),
         *(

@@ -1,6 +1,5 @@
 """Draw one layout of a scenario."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -76,13 +75,11 @@ def draw_scenario(figure: Figure, scenario: Scenario, layouts: int) -> None:
             axis.set_major_locator(MaxNLocator(5, integer=True))
             axis.set_major_formatter("{x:.0f}")
     ends = np.min(scenario.heights), np.max(scenario.heights)
-    draw_height_scale(figure, every, [f"{height:.4g}" for height in ends])
+    scale = figure.colorbar(height_shades(), ax=every, shrink=0.5, aspect=18, label="Height")
+    scale.set_ticks([0, 1], labels=[f"{height:.4g}" for height in ends])
     figure.supxlabel(ARENA_KEY, fontsize="medium")
 
 
-def draw_height_scale(
-    figure: Figure, beside: list[Axes], ends: Sequence[str] = ("low", "high")
-) -> None:
-    scale = figure.colorbar(ScalarMappable(cmap=GROUND), ax=beside, shrink=0.6, aspect=18, pad=0.03)
-    scale.set_ticks([0, 1], labels=ends)
-    scale.ax.set_title("Height", loc="left")
+def height_shades() -> ScalarMappable:
+    """For a colour bar, from 0 at the lowest cell to 1 at the highest."""
+    return ScalarMappable(cmap=GROUND)

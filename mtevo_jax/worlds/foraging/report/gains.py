@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mtevo_jax.report.comparisons import describe_size, to_settle
+from mtevo_jax.report.comparisons import count_cell, describe_size, to_settle
 from mtevo_jax.report.document import Cell, Section
 from mtevo_jax.report.paired import Difference, paired_differences
 from mtevo_jax.report.wording import inference_cells
@@ -20,7 +20,10 @@ def against_one_robot(values: pd.DataFrame) -> dict[int, Difference]:
 
 def change_row(robots: int, change: Difference) -> dict[str, Cell]:
     row: dict[str, Cell] = {"Robots": robots, "Conditions": change.pairs, "Change": change.mean}
-    return row | inference_cells(change.test, change.estimate)
+    row |= inference_cells(change.test, change.estimate)
+    if change.test and not change.direction:
+        row["Conditions to settle"] = count_cell(change.pairs_to_settle())
+    return row
 
 
 def add_change(section: Section, quantity: str, robots: int, change: Difference) -> None:

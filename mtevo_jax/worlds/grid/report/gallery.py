@@ -20,7 +20,7 @@ from mtevo_jax.worlds.grid.drawing import (
     ARENA_KEY,
     centring_shift,
     draw_arena,
-    draw_height_scale,
+    height_shades,
     rolled,
 )
 from mtevo_jax.worlds.grid.network import GridRules, Network, neuron_names
@@ -36,7 +36,6 @@ from mtevo_jax.worlds.grid.settings import VALIDATION
 
 LAYOUTS_SHOWN = 3
 MAX_CONDITIONS_REPLAYED = 6
-COLOUR_BAR = 0.6  # inches
 
 
 def add_path_jobs(data: GridData, jobs: AnalysisJobs) -> None:
@@ -146,9 +145,15 @@ def _shift(condition: Any, scenario: Scenario) -> np.ndarray:
 def _arena_panels(figure: ReportFigure, count: int, scenario: Scenario, across: int) -> list[Axes]:
     """No more than `across` in a row, and fewer where they would be too small."""
     rows, columns = scenario.shape
-    min_width = max(1.2, (figure.room - COLOUR_BAR) / (across + 0.5))
+    min_width = max(1.2, (figure.room - figure.bar_room) / (across + 0.5))
     aspect = float(np.clip(rows / columns, 0.3, 2))
-    return figure.panels(count, height=3, aspect=aspect, min_width=min_width, beside=COLOUR_BAR)
+    return figure.panels(
+        count, height=3, aspect=aspect, min_width=min_width, beside=figure.bar_room
+    )
+
+
+def _draw_height_scale(figure: ReportFigure) -> None:
+    figure.colour_bar(height_shades(), "Height").set_ticks([0, 1], labels=["low", "high"])
 
 
 def _draw_arenas(condition: Any, scenarios: dict[str, Scenario], figure: ReportFigure) -> None:
@@ -162,7 +167,7 @@ def _draw_arenas(condition: Any, scenarios: dict[str, Scenario], figure: ReportF
     for axes, (title, (scenario, layout)) in zip(every, views.items(), strict=True):
         draw_arena(axes, scenario, layout)
         axes.set_title(title)
-    draw_height_scale(figure, every)
+    _draw_height_scale(figure)
 
 
 def _draw_replays(replays: dict[str, GridReplay], figure: ReportFigure) -> None:
@@ -177,4 +182,4 @@ def _draw_replays(replays: dict[str, GridReplay], figure: ReportFigure) -> None:
         for layout, axes in enumerate(own):
             axes.set_title(f"{rank.capitalize()}, layout {layout}")
     if not all(replay.scenario.is_flat for replay in replays.values()):
-        draw_height_scale(figure, every)
+        _draw_height_scale(figure)

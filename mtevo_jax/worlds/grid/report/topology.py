@@ -7,15 +7,23 @@ import numpy as np
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.networks.threshold.encoding import Threshold
+from mtevo_jax.report.comparisons import settling_sentence
 from mtevo_jax.report.contents import AnalysisJobs
 from mtevo_jax.report.data import champion_of
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.labels import short_names
 from mtevo_jax.report.plots import draw_estimates
-from mtevo_jax.report.statistics import LEVEL, corrected, mean_estimate, mean_test
+from mtevo_jax.report.settling import replicates_to_settle
+from mtevo_jax.report.statistics import (
+    LEVEL,
+    corrected,
+    mean_estimate,
+    mean_test,
+    standard_deviation,
+)
 from mtevo_jax.report.style import colour
-from mtevo_jax.report.verdicts import direction
+from mtevo_jax.report.verdicts import Claim, direction
 from mtevo_jax.report.wording import interval_cells, listed, with_test
 from mtevo_jax.worlds.grid.report.data import JOBS, GridData, hidden_in_champions
 from mtevo_jax.worlds.grid.report.wiring_comparison import add_comparison, excess_of
@@ -110,10 +118,18 @@ def _add_findings(section: Section, found: dict[str, list[Any]]) -> None:
         ]
     if unclear := [name for name, estimate in excess.items() if not direction(estimate)]:
         largest = max(unclear, key=lambda name: excess[name].value)
+        values, estimate = _excesses("modularity", found[largest]), excess[largest]
+        needed = replicates_to_settle(
+            Claim.above(),
+            estimate.value,
+            standard_deviation(values),
+            estimate.level,
+            len(values) + 1,
+        )
         section.findings.append(
             f"Whether the wiring of {listed(unclear)} is more modular than that of random "
             f"rewirings is inconclusive. The excess modularity of {largest} is "
-            f"{with_test(excess[largest])}."
+            f"{with_test(estimate)}.{settling_sentence(needed, 'champions')}"
         )
 
 

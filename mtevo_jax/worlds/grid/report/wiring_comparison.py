@@ -1,5 +1,6 @@
 """Do the conditions' champions differ in modularity, beside their links and their quality?"""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from mtevo_jax.report.wording import capitalised
 from mtevo_jax.worlds.grid.report.data import GridData
 
 EXCESS, LINKS, QUALITY = "excess modularity", "the number of links", "validation quality"
+SIDES = "higher than", "lower than"  # neither is better
 DENSITY = (
     "Excess modularity depends on the number of links: a sparse network has a high Q even when it "
     "is rewired, and a dense one has little room for any excess. So where conditions differ in "
@@ -58,7 +60,7 @@ def add_comparison(section: Section, data: GridData, found: dict[str, dict[int, 
     for measure, table in tables.items():
         is_said = measure == EXCESS or (measure == LINKS and not crossing)
         differences[measure] = compare(
-            section if is_said else unsaid, measure, table, groups[measure], questions
+            section if is_said else unsaid, measure, table, groups[measure], questions, SIDES
         )
     section.blocks += paired_table("modularity-tests", differences)
     if crossing:
@@ -70,7 +72,7 @@ def add_comparison(section: Section, data: GridData, found: dict[str, dict[int, 
 def _tables(data: GridData, found: dict[str, dict[int, Any]]) -> dict[str, pd.DataFrame]:
     """Tables of scores. A champion with no links has no modularity."""
 
-    def table(value: Any) -> pd.DataFrame:
+    def table(value: Callable[[Any], float]) -> pd.DataFrame:
         columns = {name: {n: value(one) for n, one in some.items()} for name, some in found.items()}
         return pd.DataFrame(columns, dtype=float)
 
