@@ -100,7 +100,7 @@ def _add_pairs(section: Section, data: ReportData, groups: dict[str, list[list[s
             "correction."
         )
         if not all(d.could_be_significant for found in drawn.values() for d in found):
-            caption += " A ring has none, since too few replicates differ for a test."
+            caption += " A ring has no interval, since too few replicates differ for a test."
         section.blocks.append(Plot("differences", caption, partial(_draw, data, drawn)))
 
 

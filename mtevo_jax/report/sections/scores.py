@@ -45,6 +45,11 @@ def scores_section(data: ReportData) -> Section:
         )
 
     name, caption = data.score_name, f"The scores of each run's champion. {RUNS_KEY}"
+    shown = [condition.name for condition in featured.conditions]
+    if unlike := [data.label(m) for m in data.reported if featured.scoring_differences(m, shown)]:
+        caption += (
+            f" On {listed(unlike)} they are not all scored alike, so do not compare them all."
+        )
     section.blocks += [
         Table(name, "Means over the runs with a valid score, with 95% intervals.", _rows(data)),
         Plot(name, caption + data.note(name), partial(_draw_runs, featured, data.reported)),
@@ -63,7 +68,7 @@ def _introduction(data: ReportData) -> str:
     sentences = [data.introduction]
     if TEST in data.columns:
         sentences.append(
-            f"The measure {data.label(TEST)} is the champion's score in the study's test_arena, "
+            f"The measure {TEST} is the champion's score in the study's test_arena, "
             "which is the same for every condition."
         )
     if cycling := [c.name for c in data.conditions if c.stages[-1].cycle]:

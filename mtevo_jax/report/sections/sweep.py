@@ -138,7 +138,7 @@ def _effect_blocks(
 ) -> list[Table | Plot]:
     caption = "Effects, with the intervals of the findings: 95%, widened by Holm's correction."
     if any(effect.estimate.low is None for effects in found.values() for effect in effects):
-        caption += " A ring has none, since there are too few replicates for a test."
+        caption += " A ring has no interval, since there are too few replicates for a test."
     return [
         Plot("effects", caption, partial(_draw, found, unit)),
         *(
