@@ -62,6 +62,7 @@ def test_they_learn_and_the_report_shows_a_champion(run, tmp_path):
     assert read(tmp_path / "out" / run.stage_0_champion)["robot"]["distance"] == 0.5
 
 
+@pytest.mark.slow
 def test_the_commands_open_a_champion_when_its_code_is_named(mtevo, run):
     champion = f"out/{run.champion}"
     scores = json.loads(mtevo("evaluate", champion, *CODE, "--json").stdout)
