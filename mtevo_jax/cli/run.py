@@ -81,9 +81,9 @@ def report_command(
 
 def _names(given: list[str] | None, study: Study) -> list[str] | None:
     """Conditions' names, from options that may each list several."""
-    known = {condition.name for condition in study.conditions}  # a name may hold a comma
     if not given:
         return None
+    known = {condition.name for condition in study.conditions}  # a name may hold a comma
     return [one for text in given for one in ([text] if text in known else text.split(","))]
 
 

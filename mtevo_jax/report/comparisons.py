@@ -108,9 +108,10 @@ def paired_table(
 
 
 def difference_row(difference: Difference) -> dict[str, Cell]:
-    return {"Difference": f"{difference.first} minus {difference.second}"} | paired_cells(
-        difference
-    )
+    return {
+        "Difference": f"{difference.first} minus {difference.second}",
+        **paired_cells(difference),
+    }
 
 
 def paired_cells(difference: Difference) -> dict[str, Cell]:

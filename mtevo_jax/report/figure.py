@@ -23,8 +23,9 @@ LINE = 0.145
 AXIS_ROOM = 0.5  # for an axis's ticks and title
 SPARE_HEIGHT = 1.5  # for each row's text, until that has been measured
 MIN_RULED = 0.3  # rows as tall as this hold several marks, so lines part them
-BAR_ROOM, MIN_FOR_A_SIDE_BAR = 0.8, 4.5
-TOLERANCE = 0.04
+BAR_ROOM = 0.8  # for a colour bar at the side
+MIN_FOR_A_SIDE_BAR = 4.5
+TOLERANCE = 0.04  # of a panel's height
 LABELS_SHARE = 0.46  # of the width, that the names of rows may take
 
 
@@ -80,11 +81,11 @@ class ReportFigure(Figure):
         """
         most = max(int((self.room - beside) / min_width), 1)
         self._rows = math.ceil(count / most)
-        self.across = across = math.ceil(count / self._rows)
+        self.across = math.ceil(count / self._rows)
         self._height, self._aspect = height, aspect
-        guess = self._wanted_height(self.get_figwidth() / across)
+        guess = self._wanted_height(self.get_figwidth() / self.across)
         self.set_figheight(self._rows * guess + self._spare_height)
-        self._panels = panels(self, count, across, **options)
+        self._panels = panels(self, count, self.across, **options)
         for axes in self._panels:  # a shared axis has ticks in the last row alone
             axes.tick_params(axis="x", labelbottom=True)
         return self._panels

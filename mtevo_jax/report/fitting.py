@@ -1,6 +1,5 @@
 """Make room for the text of a panel that has been laid out."""
 
-import re
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 
@@ -72,7 +71,7 @@ def any_overlap(texts: Sequence[Text]) -> bool:
 
 
 def _in_full(value: float, _: object) -> str:
-    return re.sub("^-", "\N{MINUS SIGN}", f"{value:.12g}")
+    return f"{value:.12g}".replace("-", "\N{MINUS SIGN}")
 
 
 def _is_cut_off(text: Text) -> bool:

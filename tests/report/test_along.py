@@ -118,6 +118,14 @@ def test_a_cycles_swing_is_no_overfitting(tmp_path):
     assert "inconclusive" in said(section)[0]
 
 
+def test_a_cycle_that_is_never_validated_at_the_place_of_its_end_is_not_tested(tmp_path):
+    cycle = {"cycle": ["easy", "hard"], "every": 7, "generations": 101}
+    section = overfitting_section(validated(tmp_path, RISING, PEAKED, cycle))
+    assert section.findings == []
+    assert "make it a multiple of the length of all its turns" in section.gaps[0]
+    assert faults(section.blocks[0].figure()) == []
+
+
 def test_a_lost_validation_file_is_named(tmp_path):
     data = validated(tmp_path, RISING, PEAKED)
     next((tmp_path / "validation").iterdir()).unlink()

@@ -10,7 +10,7 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.data import PENALTY, ReportData, is_within
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.factor_plots import draw_curves, draw_heat_maps
-from mtevo_jax.report.factorial import CROSSED_METHOD, crossing_of
+from mtevo_jax.report.factorial import CROSSED_METHOD, Crossing, crossing_of
 from mtevo_jax.report.factors import MAX_LEVELS, Factor
 from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.labels import short_names
@@ -31,10 +31,10 @@ MAX_CHOICES = 4 * MAX_LEVELS
 RANK_UNIT = "percentile rank"
 REGRESSION_METHOD = (
     "Effects come from a linear regression on the settings that the conditions vary, each on the "
-    "scale of its curve. "
-    "An effect is the change from a setting's lowest level to its highest, so a peak between them "
-    "shows in the curve alone. Its interval allows for curvature and interactions, and for the "
-    "luck that runs of one replicate share. Holm's correction covers the effects on one measure."
+    "scale of its curve. An effect is the change from a setting's lowest level to its highest, so "
+    "a peak between them shows in the curve alone. Its interval allows for curvature and "
+    "interactions, and for the luck that runs of one replicate share. Holm's correction covers the "
+    "effects on one measure."
 )
 
 
@@ -67,24 +67,11 @@ def sweep_section(data: ReportData) -> Section:
         for measure, table in scores.items():
             scope = data.standing(measure) + (", as percentile ranks" if unit == RANK_UNIT else "")
             if crossing:
-                differences = crossing.effects(drawable(table))  # whose sums cannot overflow
-                crossing.describe(section, scope, differences)
-                effects: list[Effect] | str = [
-                    Effect(name, one.test, one.estimate)
-                    for name, one in differences.items()
-                    if one.test and one.estimate
-                ]
+                effects = _crossed_effects(section, scope, crossing, table)
             else:
-                effects = main_effects(
-                    design.loc[table.columns], table, shared_replicates=data.shares_replicates
-                )
-            if isinstance(effects, str):
-                section.gaps.append(f"Which settings matter: {effects}.")
-            elif effects:
+                effects = _fitted_effects(section, scope, design, table, data.shares_replicates)
+            if effects:
                 found[measure] = effects
-                if not crossing:
-                    is_one_scenario = data.shares_replicates and len(table.dropna()) == 1
-                    section.findings.append(_finding(scope, effects, is_one_scenario))
                 section.findings += _changed_tests(data.label(measure), keys, differing[measure])
         if data.paper and "directions" in data.paper.values and data.criterion in found:
             directions = data.paper.values["directions"]
@@ -96,6 +83,27 @@ def sweep_section(data: ReportData) -> Section:
     caption = "Each condition's settings, and the mean of its valid scores."
     section.blocks.append(Table("sweep", caption, _rows(data, factors, tables)))
     return section
+
+
+def _crossed_effects(
+    section: Section, measure: str, crossing: Crossing, scores: pd.DataFrame
+) -> list[Effect]:
+    """Add what is found of them to the section, and give those that could be tested."""
+    found = crossing.effects(drawable(scores))  # whose sums cannot overflow
+    crossing.describe(section, measure, found)
+    return [Effect(name, d.test, d.estimate) for name, d in found.items() if d.test and d.estimate]
+
+
+def _fitted_effects(
+    section: Section, measure: str, design: pd.DataFrame, scores: pd.DataFrame, are_shared: bool
+) -> list[Effect]:
+    """The like for a regression. `are_shared` says whether conditions share their replicates."""
+    effects = main_effects(design.loc[scores.columns], scores, shared_replicates=are_shared)
+    if isinstance(effects, str):
+        section.gaps.append(f"Which settings matter: {effects}.")
+        return []
+    section.findings.append(_finding(measure, effects, are_shared and len(scores.dropna()) == 1))
+    return effects
 
 
 def _is_a_design(factors: list[Factor], design: pd.DataFrame | None) -> bool:
@@ -190,8 +198,8 @@ def _finding(measure: str, effects: list[Effect], is_one_scenario: bool) -> str:
         text = f"{scope}, a straight-line effect is shown for {listed([e.setting for e in clear])}"
         if rest := len(effects) - len(clear):
             text += f", and is inconclusive for {counted(rest, 'other')}"
-        which = "The largest, that" if len(clear) > 1 else "The effect"
-        text += f". {which} of {first.setting}, from its lowest level to its highest, is {size}."
+        which = f"The largest, that of {first.setting}," if len(clear) > 1 else "That effect"
+        text += f". {which} is {size}."
     else:
         text = (
             f"{scope}, every straight-line effect is inconclusive. The largest, "
