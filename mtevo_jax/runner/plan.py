@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
@@ -27,7 +27,7 @@ from mtevo_jax.engine.one_by_one import unwrapped
 from mtevo_jax.engine.seeding import as_genome, stacked
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.validation import validate
-from mtevo_jax.results.run import Outcome
+from mtevo_jax.results.run import Outcome, Position
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.course import Conclusion, Course, Ending
 from mtevo_jax.study.parts import Breeder, Brief
@@ -40,7 +40,9 @@ class RunPlan:
     condition: Condition
     course: Course
     breeders: dict[int, Breeder]  # by each stage that starts with a new population
+    seed: int
     replicate: int
+    _courses: dict[str, Course] = field(default_factory=dict)  # by the task that they end on
 
     @classmethod
     def of(cls, condition: Condition, seed: int, replicate: int) -> "RunPlan":
@@ -55,7 +57,7 @@ class RunPlan:
             )
             for stage, ports in course.ports.items()
         }
-        return cls(condition, course, breeders, replicate)
+        return cls(condition, course, breeders, seed, replicate)
 
     @property
     def evolvers(self) -> list[Evolver]:
@@ -128,10 +130,21 @@ class RunPlan:
 
         return Conclusion(judged.calls, outcome)
 
-    def validate(self, champion: Population, stage: int) -> Conclusion:
-        """How a champion of that stage would be scored, if the run ended with it."""
-        network = Population(self.network(champion.genomes, stage), champion.scores)
-        return judged_alone(self.course, network)
+    def validate(self, champion: Population, position: Position) -> Conclusion:
+        """How the champion so far would be scored, if the run ended with it."""
+        network = Population(self.network(champion.genomes, position.stage), champion.scores)
+        return judged_alone(self._course_until(position), network)
+
+    def _course_until(self, position: Position) -> Course:
+        """A last stage that cycles would end on the task of that moment, however long it is."""
+        stages = self.condition.stages
+        if stages[-1].cycle is None:
+            return self.course
+        is_last = position.stage == len(stages) - 1
+        shorter = self.condition.with_last_length(position.generation if is_last else 0)
+        if (task := shorter.stages[-1].task) not in self._courses:
+            self._courses[task] = shorter.world.course(shorter.workload, self.seed, self.replicate)
+        return self._courses[task]
 
     def _breeder(self, stage: int) -> Breeder:
         return self.breeders[max(start for start in self.breeders if start <= stage)]

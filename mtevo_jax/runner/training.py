@@ -108,10 +108,12 @@ class Training:
             results = iter(make_calls(calls, len(some), width))
             yield from (one.outcome({name: next(results) for name in one.calls}) for one in some)
 
-    def _validation(self, stage: int, rows: int) -> Columns:
+    def _validation(self, position: Position, rows: int) -> Columns:
         """Columns of that many rows, with the champions' scores in the last."""
         champions = self._axis.fetch(self.state.champion)
-        asked = [plan.validate(take(champions, run), stage) for run, plan in enumerate(self._plans)]
+        asked = [
+            plan.validate(take(champions, run), position) for run, plan in enumerate(self._plans)
+        ]
         columns: Columns = {}
         for run, outcome in enumerate(self._outcomes(asked)):
             for name, score in outcome.scores.items():
@@ -211,7 +213,7 @@ class Training:
         columns = _history_columns(position, record, condition.parts)
         columns |= _turns(condition.stages[position.stage], columns["generation"])
         if (every := condition.common.validate_every) and position.generation % every == 0:
-            columns |= self._validation(position.stage, record.mean.shape[1])
+            columns |= self._validation(position, record.mean.shape[1])
         self._history.append(columns)
         if self._until is not None:
             reached = self._axis.fetch(self.state.generation)
