@@ -126,14 +126,14 @@ def _figures(
     order = [effect.setting.partition(":")[0] for effect in effects] + [f.name for f in factors]
     mapped = sorted(factors, key=lambda factor: order.index(factor.name))[:MAX_MAPPED]
     if len(mapped) > 1:
-        which = (
-            "the settings with the largest effects" if len(mapped) < len(factors) else "settings"
-        )
+        which = "settings"
+        if len(mapped) < len(factors):
+            which = "the settings with the largest effects" if effects else "the first settings"
         plots += [
             Plot(
                 f"heat-map-{measure}",
                 f"The mean {measure} score for each pair of {which}, over the values of any "
-                "others.",
+                "others. No condition has the values of a blank cell.",
                 partial(draw_heat_maps, mapped, table, f"Mean {unit} ({measure})"),
             )
             for measure, table in scores.items()
