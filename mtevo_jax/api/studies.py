@@ -124,7 +124,7 @@ def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
         return ResultsFolder(Path(out))
     if not os.access(parent := Path("results"), os.X_OK):  # then no name under it would do
         check_writable(parent)
-    return default_folder(study, parent)
+    return default_folder(study, parent, say=say)
 
 
 def find_backend(device: str, workers: int | None, client: Any) -> Backend:

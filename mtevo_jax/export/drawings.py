@@ -1,7 +1,6 @@
 """What is drawn of each kind of network."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 import jax
@@ -14,8 +13,9 @@ from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.networks.graph.file import GraphFile
 from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.networks.threshold.encoding import ThresholdFile
-from mtevo_jax.report.networks.diagram import Layer
+from mtevo_jax.report.networks.diagram import Diagram, Layer
 from mtevo_jax.report.networks.drawing import Drawing, Wiring, drawing_of
+from mtevo_jax.report.networks.fitted import wiring_of
 from mtevo_jax.report.networks.matrices import Matrices, Matrix
 
 MAX_ARRAYS = 24  # that are drawn
@@ -66,14 +66,11 @@ def _recurrent(
     count = weights.shape[1] - len(actions.names)
     hidden = Layer("hidden", [f"h{n}" for n in ids or range(count)])
     layers = [senses, hidden, actions] if count else [senses, actions]
-    spans = list(pairwise(np.cumsum([0, *(len(layer.names) for layer in layers)])))
-    square = np.pad(weights, [(0, 0), (len(senses.names), 0)])
-    blocks = {
-        (source, target): square[slice(*rows), slice(*columns)]
-        for source, rows in enumerate(spans)
-        for target, columns in enumerate(spans)
-    }
-    return drawing_of(Wiring(layers, blocks))
+    if isinstance(drawing := drawing_of(wiring_of(weights, layers)), Diagram):
+        return drawing
+    nodes = [name for layer in layers for name in layer.names]
+    title = "from (rows) \N{RIGHTWARDS ARROW} to"
+    return Matrices([Matrix(title, weights, nodes, nodes[len(senses.names) :])])
 
 
 def _slopes(genome: Any, ports: Ports) -> np.ndarray:

@@ -159,6 +159,11 @@ class ReportData:
     @cached_property
     def unfinished(self) -> str | None:
         done, planned = len(self.runs), len(self.study.conditions) * self.study.replicates
+        if done < planned and stopped_runs(self.folder, self.manifest):
+            return (
+                f"The study is unfinished: {done:,} of its {counted(planned, 'run')} have been "
+                "carried on to their full length, and the others are left out."
+            )
         if done < planned:
             return (
                 f"The study is unfinished: runs.csv has {done:,} of its {counted(planned, 'run')}."

@@ -2,7 +2,7 @@
 
 import itertools
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -110,24 +110,29 @@ def _check_can_carry_on(
         )
 
 
-def default_folder(study: Study, parent: Path, backend: Backend | None = None) -> ResultsFolder:
+def default_folder(
+    study: Study, parent: Path, backend: Backend | None = None, say: Callable[[str], None] = print
+) -> ResultsFolder:
     """The first of NAME, NAME-2, NAME-3, ... that is free or already holds this study."""
     name = file_name(study.name)
     for number in itertools.count(1):
         folder = ResultsFolder(parent / (name if number == 1 else f"{name}-{number}"))
         folder.check_manifest()  # runs whose manifest is damaged may be this study's
-        if _may_use(study, folder, backend or Machine.find("cpu")):
+        if _may_use(study, folder, backend or Machine.find("cpu"), say):
             return folder
     raise AssertionError("unreachable")
 
 
-def _may_use(study: Study, folder: ResultsFolder, backend: Backend) -> bool:
+def _may_use(
+    study: Study, folder: ResultsFolder, backend: Backend, say: Callable[[str], None]
+) -> bool:
     try:
         whole = combine(study, folder)
     except InputError:
         return False
     # Longer runs replace the shorter, which only a folder that is named may have done to it.
     if whole is not study and lengthened_by(study, Manifest.load(folder.manifest_path)):
+        say(f"{folder.path} has shorter runs of this study. To carry those on, name it with --out.")
         return False
     try:
         if folder.manifest_path.exists():

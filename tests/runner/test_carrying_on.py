@@ -87,6 +87,7 @@ def test_a_stop_in_the_middle_loses_nothing(turns, tmp_path, brief_turns):
         assert runs.best[1] == before.best[1]
         data = ReportData.read(ResultsFolder(tmp_path / "carried"), study(OWN, 4))
         assert data.runs.replicate.tolist() == [0]
+        assert "1 of its 2 runs have been carried on" in data.unfinished
     backend = Here().run(study(OWN, 4), tmp_path / "carried")
     assert len(backend.turns) < 6
     Here().run(study(OWN, 4), tmp_path / "afresh")
@@ -169,10 +170,11 @@ def test_a_second_phase_that_has_been_chosen_is_not_carried_on(tmp_path):
         Here().run(study(keys, 2), tmp_path)
 
 
-def test_only_a_folder_that_is_named_is_lengthened(tmp_path):
+def test_only_a_folder_that_is_named_is_lengthened(tmp_path, capsys):
     Here().run(study(OWN, 1), tmp_path / "s")
     assert default_folder(study(OWN, 1), tmp_path, Here()).path.name == "s"
     assert default_folder(study(OWN, 2), tmp_path, Here()).path.name == "s-2"
+    assert "To carry those on, name it with --out" in capsys.readouterr().out
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.report.checkpoints import MAX_EARLIER, Along, read_along
+from mtevo_jax.report.along import MAX_EARLIER, Along, read_along
 from mtevo_jax.report.comparisons import (
     PAIRED_CAPTION,
     describe_size,
