@@ -13,10 +13,12 @@ PARTS = {
     "generation": "one generation, beside the peers",
     "pairs": "each world with each evolver and kind of network",
     "episodes": "users' worlds, under fuse and under vmap",
+    "mazes": "Kheperax's MAP-Elites example, beside Kheperax with QDax, and pyribs",
     "host": "the host's time for a run, and a dry run's",
     "cycles": "tasks that take turns, beside the same tasks alone",
     "states": "what keeping last states adds to a sweep",
     "lowering": "the kernels that a card would get, and their registers",
+    "archives": "cost against the cells, the batch and the walls",
     "commands": "whole commands: waiting, cores and memory",
     "scaling": "cost against size, with a plot",
     "screening": "the whole screening preset, on one worker",
@@ -27,7 +29,7 @@ def main() -> None:
     parts = "; ".join(f"{name}: {what}" for name, what in PARTS.items())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"{parts}; all (default: the first four)"
+        "parts", nargs="*", metavar="PART", help=f"{parts}; all (default: the first five)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument(
@@ -35,6 +37,9 @@ def main() -> None:
     )
     parser.add_argument("--seconds", type=float, default=1.5, help="time spent on each figure")
     parser.add_argument("--plot", type=Path, default=Path("scaling.png"), help="the plot's file")
+    parser.add_argument("--peer", type=Path, help="a Python that has kheperax and ribs, for mazes")
+    parser.add_argument("--seeds", type=int, default=2, help="searches that each side makes there")
+    parser.add_argument("--batches", type=int, default=5, help="batches in each of those searches")
     arguments = parser.parse_args()
     if (arguments.runs is not None and arguments.runs < 1) or not arguments.seconds > 0:
         parser.error("--runs and --seconds must be positive")
@@ -47,7 +52,7 @@ def main() -> None:
     report = {"device": device(), "jax": version("jax")}
     if not arguments.json:
         print("{device}; JAX {jax}".format(**report))
-    for name in PARTS if "all" in arguments.parts else arguments.parts or list(PARTS)[:4]:
+    for name in PARTS if "all" in arguments.parts else arguments.parts or list(PARTS)[:5]:
         part = import_module(name)
         report |= (figures := part.measure(arguments))
         if not arguments.json:

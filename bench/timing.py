@@ -39,6 +39,12 @@ class Loop:
         self._seconds_each(1)  # the first call also loads the program
         self._generations = int(np.clip(seconds / self._seconds_each(3), 1, MAX_GENERATIONS))
 
+    @property
+    def bytes(self) -> int:
+        """Of its arguments, its results and its working memory, as XLA counts them."""
+        sizes = self._compiled.memory_analysis()
+        return sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
+
     def sample(self) -> Timing:
         return Timing(
             1e6 * self._seconds_each(self._generations) / self._runs, self._compile_seconds

@@ -29,6 +29,8 @@ from mtevo_jax.study.catalogue import CUSTOM
 from mtevo_jax.study.settings import CommonSettings, StageSettings
 from mtevo_jax.study.study import Study
 from mtevo_jax.study.sweeps import SweepOptions
+from mtevo_jax.study.wrapping import Wrapper
+from mtevo_jax.worlds.maze.mazes import Maze
 
 DOCS = Path(__file__).parent
 NOTICE = (
@@ -39,8 +41,11 @@ NOTICE = (
 GROUPS = {
     "Running studies": "run_study write_report load_results Results",
     "Evolving": "evolve Stage StageResult init ask tell key",
-    "Problems": "grid_problem foraging_problem Gymnax Decoded LinkCost GridTask around fuse",
+    "Problems": """
+        grid_problem foraging_problem maze_problem Gymnax Decoded LinkCost GridTask around fuse
+    """,
     "Evolvers": "grid_ga neat_evolver vector_ga GeneticAlgorithm Evosax",
+    "Diversity": "map_elites MapElites NoveltySearch novelty",
     "Selection": "roulette tournament keep_best",
     "Several objectives": "crowded_tournament keep_fronts non_dominated_ranks hypervolume",
     "Islands": "on_islands random_peer ring all_to_all",
@@ -320,6 +325,8 @@ def allowed(kind: Any, metadata: Iterable[Any] = ()) -> str:
         size = f" of up to {rules['max_length']:,}" if "max_length" in rules else ""
         return f"a list{size}, each {allowed(arguments[0])}"
     if kind not in TYPE_NAMES:
+        if kind is Maze:
+            return "a maze's name, or a file's path"
         return "a file's path" if issubclass(kind, Attachment) else "a table"
     if "ge" in rules and "le" in rules:
         return f"{TYPE_NAMES[kind]} from {_number(rules['ge'])} to {_number(rules['le'])}"
@@ -335,7 +342,7 @@ def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
     default = field.get_default(call_default_factory=True)
-    return "unset" if default in (None, {}) else _literal(default)
+    return "unset" if default in (None, {}, "") else _literal(default)
 
 
 def _settings_table(model: type[BaseModel], prefix: str = "", **defaults: str) -> str:
@@ -360,12 +367,12 @@ def _introduction(model: type[BaseModel]) -> list[str]:
 
 def _part(part: Any, role: str, key: str, prefix: str = "", note: str = "") -> list[str]:
     """The section of one world, network or evolver, which a study chooses by `key`."""
-    is_custom = part.name == CUSTOM
-    value = '"file.py:name"' if is_custom else f'"{part.name}"'
+    is_custom, name = part.name == CUSTOM, part.name.replace("_", "-")
+    value = '"file.py:name"' if is_custom else f'"{name}"'
     if key in part.model_fields and _table_in(part.model_fields[key]):
         value = f'{{ {part.name} = "NAME" }}'
     return [
-        f"### Your {role}" if is_custom else f"### {part.name}",
+        f"### Your {role}" if is_custom else f"### {name}",
         f"Choose it with `{prefix}{key} = {value}`. {note}".strip(),
         *_introduction(part),
         _settings_table(part, prefix),
@@ -394,6 +401,10 @@ def _world_defaults() -> str:
 
 
 def _networks_note(evolver: Any) -> str:
+    if issubclass(evolver, Wrapper):
+        return (
+            "It breeds the kinds of network that its `breeder` does, and takes that one's keys too."
+        )
     if evolver.only_networks:
         return f"It breeds only these kinds of network: {_kinds(evolver.only_networks)}."
     return f"It breeds any kind of network, and by default one of {_kinds(evolver.usual_networks)}."

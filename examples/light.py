@@ -18,6 +18,7 @@ class LightSeeker:
 
     senses = {"left eye": (0, 1), "right eye": (0, 1)}
     actions = {"left wheel": (-1, 1), "right wheel": (-1, 1)}
+    descriptors = {"x": (-3, 3), "y": (-3, 3)}  # for MAP-Elites and novelty search
 
     def start(self, key):
         bearing, heading = jax.random.uniform(key, (2,), maxval=2 * jnp.pi)
@@ -45,6 +46,9 @@ class LightSeeker:
     def score(self, state):
         light = state["light"] / self.steps
         return {"fitness": light, "light": light, "thrift": 1 - state["effort"] / self.steps}
+
+    def describe(self, state):
+        return state["x"], state["y"]
 
     def draw(self, axes, states):
         axes.plot(0, 0, "*", color="orange", markersize=20)

@@ -1,9 +1,11 @@
+from .api.diversity import map_elites as map_elites
 from .api.networks import LoadedNetwork as LoadedNetwork
 from .api.networks import load_network as load_network
 from .api.parts import foraging_problem as foraging_problem
 from .api.parts import grid_ga as grid_ga
 from .api.parts import grid_problem as grid_problem
 from .api.parts import key as key
+from .api.parts import maze_problem as maze_problem
 from .api.parts import neat_evolver as neat_evolver
 from .api.parts import network_decoder as network_decoder
 from .api.parts import save_network as save_network
@@ -44,6 +46,9 @@ from .evolvers.ga.nsga2 import keep_fronts as keep_fronts
 from .evolvers.ga.selection import keep_best as keep_best
 from .evolvers.ga.selection import roulette as roulette
 from .evolvers.ga.selection import tournament as tournament
+from .evolvers.map_elites.algorithm import MapElites as MapElites
+from .evolvers.novelty.algorithm import NoveltySearch as NoveltySearch
+from .evolvers.novelty.neighbours import novelty as novelty
 from .inputs.errors import ConformanceError as ConformanceError
 from .inputs.errors import InputError as InputError
 from .kernel.fusing import fuse as fuse

@@ -40,6 +40,8 @@ from mtevo_jax.study.reading import read_condition
 from mtevo_jax.study.schema import Schema
 from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS
 from mtevo_jax.worlds.grid.rules import grid_ports
+from mtevo_jax.worlds.maze.problem import MazeProblem
+from mtevo_jax.worlds.maze.settings import MazeRules
 
 
 def key(seed: int) -> Array:
@@ -70,7 +72,8 @@ def grid_problem(
         replicate: The replicate's number, from 0. With `seed` it decides the scenario.
         **settings: The keys of the grid's `arena` and `task_weights` tables, without the table's
             name, such as `rows=30` or `scenario="fresh"`; also `tasks`, `mixes` and
-            `updates_per_step`. docs/settings.md lists them.
+            `updates_per_step`. docs/settings.md lists them. With `descriptors=True` its scores
+            have a descriptor.
 
     Returns:
         A `Problem`, which is deterministic unless the scenario is fresh.
@@ -125,7 +128,8 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
     Args:
         task: `"deliver"` or `"pick-up"`.
         **settings: The keys of foraging's `arena` table, such as `steps=500`; also `mode`,
-            `trials`, `robots` and `updates_per_step`. docs/settings.md lists them.
+            `trials`, `robots` and `updates_per_step`. docs/settings.md lists them. With
+            `descriptors=True` its scores have a descriptor.
 
     Returns:
         A `Problem` that is not deterministic.
@@ -140,6 +144,31 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
     condition = _condition("foraging", "foraging_problem", task, given, FOR_FORAGING)
     workload = replace(condition.workload, network=validate(Threshold, updates, "foraging_problem"))
     return condition.world.course(workload, 0, 0).problems[0][0]
+
+
+def maze_problem(maze: str | Path = "kheperax", **settings: Any) -> Problem:
+    """Make a maze, in which a two-wheeled robot finds its way among line segments.
+
+    It scores any kind of network that has 2 outputs, and 5 inputs under Kheperax's rules or 10
+    under Lehman and Stanley's. Its descriptor is where the robot ends, and its attribute
+    `descriptors` gives the ranges of x and y. docs/maze.md describes the world.
+
+    Args:
+        maze: `"kheperax"`, `"medium"`, `"hard"`, or the path of a CSV file.
+        **settings: The keys of the maze's `arena` table, such as `steps=1000`; also
+            `updates_per_step`. docs/settings.md lists them.
+
+    Returns:
+        A deterministic `Problem`.
+
+    Raises:
+        InputError: The maze or a setting is not valid.
+    """
+    updates = {"kind": "threshold", "updates_per_step": settings.pop("updates_per_step", 1)}
+    rules = validate(
+        MazeRules, {"maze": maze, "arena": settings}, "maze_problem", {"may_import": True}
+    )
+    return MazeProblem.of(rules, validate(Threshold, updates, "maze_problem").updates)
 
 
 def neat_evolver(
@@ -262,7 +291,8 @@ def save_network(genome: Genomes, path: str | Path, **rules: Any) -> None:
         path: The file to write. One that exists is replaced.
         **rules: The file's optional keys, which say what the network was evolved under where that
             is not the default: `task_weights`, `updates_per_step` and `own_senses` in the grid, or
-            `task` and `arena` in foraging. `world` names the world where its sizes do not.
+            `task` and `arena` in foraging, or `maze` and `arena` in a maze.
+            `world` names the world where its sizes do not.
 
     Raises:
         InputError: `genome` is a population or no network, or a rule is not valid.
@@ -300,9 +330,23 @@ def _encoding_of(genome: Genomes) -> tuple[Encoding, int]:
     )
 
 
-FOR_A_GRID_PROBLEM = ("arena", "task_weights", "tasks", "mixes", "network.updates_per_step")
+FOR_A_GRID_PROBLEM = (
+    "arena",
+    "task_weights",
+    "tasks",
+    "mixes",
+    "network.updates_per_step",
+    "descriptors",
+)
 FOR_A_GA = ("ga", "network.hidden", "network.link_density", "robots", "migration")
-FOR_FORAGING = ("arena", "evaluation.mode", "evaluation.trials", "neat.population", "robots")
+FOR_FORAGING = (
+    "arena",
+    "evaluation.mode",
+    "evaluation.trials",
+    "neat.population",
+    "robots",
+    "descriptors",
+)
 FOR_NEAT = ("neat", "robots", "migration", "links.objective")
 
 
@@ -310,7 +354,7 @@ def _condition(
     world: str, caller: str, task: str, settings: dict[str, Any], takes: tuple[str, ...]
 ) -> Condition:
     schema = Schema(CATALOGUE, CATALOGUE.world(world))
-    model = schema.flat_model([schema.algorithm_of({})])
+    model = schema.flat_model(schema.algorithms_of({}))
     flat = {}
     for given, value in settings.items():
         try:

@@ -1,5 +1,6 @@
 """A results folder as pandas tables, its runs' networks and its report's figures."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -156,6 +157,37 @@ class Results:
             outputs = _unstated_outputs(chosen, saved)
             members.append(LoadedNetwork(saved, code, outputs, member["scores"]))
         return members
+
+    def archive(self, condition: str, replicate: int = 0, *, kind: Any = None) -> "pd.DataFrame":
+        """Open a finished run's last archive, of MAP-Elites or of novelty search.
+
+        Args:
+            condition: The name of a condition.
+            replicate: The replicate's number, from 0.
+            kind: For networks of your own kind, their class, or its name as in `"file.py:name"`.
+
+        Returns:
+            A table with a row for each member. It has its `fitness`, a column for each dimension
+            of its descriptor and for each part score, and its `network`, as `load_network` would
+            give it. docs/diversity.md describes the other columns.
+
+        Raises:
+            InputError: There is no such finished run, it has no archive, or its file is damaged.
+        """
+        from mtevo_jax.results.archives import NETWORK, StoredArchive
+
+        chosen, run = self._run(condition, replicate)
+        if not isinstance(run.get("archive"), str):
+            raise InputError(
+                f"{chosen.name} stored no archive. The evolvers map-elites and novelty keep one."
+            )
+        path = ResultsFolder(self.path).file(run["archive"])
+        archive, networks = StoredArchive.load(path, with_networks=True), []
+        code = None if kind is None else user_code(kind, "kind")  # so that its file is run once
+        for number, text in enumerate(archive.members[NETWORK]):
+            saved = SavedNetwork(f"row {number} of {path}", json.loads(text) | archive.header.rules)
+            networks.append(LoadedNetwork(saved, code, _unstated_outputs(chosen, saved)))
+        return archive.members.assign(**{NETWORK: networks})
 
     def figure_names(self, *, show: str | Sequence[str] | None = None) -> list[str]:
         """List the report's figures, in their order on its page.

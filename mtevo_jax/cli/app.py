@@ -50,6 +50,10 @@ TrialSeed = Annotated[
 WorldCode = Annotated[
     str | None, Option("--world", metavar="FILE.py:NAME", help="Your own world, if it is of one.")
 ]
+MazeChoice = Annotated[
+    str | None,
+    Option("--maze", metavar="MAZE", help="kheperax, medium, hard, or a CSV file of walls."),
+]
 KindCode = Annotated[
     str | None, Option("--kind", metavar="FILE.py:NAME", help="Your own kind of network.")
 ]
@@ -164,6 +168,7 @@ def evaluate(
             metavar="N", min=1, max=10**7, help="Outside the grid.  [default: 1000 in foraging]"
         ),
     ] = None,
+    maze: MazeChoice = None,
     world: WorldCode = None,
     kind: KindCode = None,
     study: Annotated[
@@ -172,10 +177,12 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Score a saved network, on a scenario or on fresh trials."""
+    """Score a saved network, on a scenario, in a maze or on fresh trials."""
     from mtevo_jax.cli.networks import Arguments, evaluate_command
 
-    evaluate_command(Arguments(network, scenario, task, seed, world, kind, trials), study, as_json)
+    evaluate_command(
+        Arguments(network, scenario, task, seed, maze, world, kind, trials), study, as_json
+    )
 
 
 @app.command()
@@ -184,6 +191,7 @@ def replay(
     scenario: ScenarioFile = None,
     task: Task = None,
     seed: TrialSeed = None,
+    maze: MazeChoice = None,
     world: WorldCode = None,
     kind: KindCode = None,
     out: Annotated[
@@ -200,7 +208,7 @@ def replay(
     from mtevo_jax.cli.networks import Arguments, replay_command
 
     outs = out or [Path("replay.png"), Path("replay.gif")]
-    replay_command(Arguments(network, scenario, task, seed, world, kind), outs, overwrite)
+    replay_command(Arguments(network, scenario, task, seed, maze, world, kind), outs, overwrite)
 
 
 @app.command()
@@ -226,7 +234,9 @@ def export(
 def draw(
     source: Annotated[
         str | None,
-        Argument(help="A scenario's JSON file, a study, or a height map (CSV, .npy or PNG)."),
+        Argument(
+            help="A scenario's JSON file, a maze, a study, or a height map (CSV, .npy or PNG)."
+        ),
     ] = None,
     danger: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A danger map. May be repeated.")
@@ -235,7 +245,7 @@ def draw(
         list[Path] | None,
         Option(
             metavar="FILE",
-            help="A .png, .svg or .pdf, or a scenario's .json.  [default: arena.png]",
+            help="A .png, .svg or .pdf; a scenario's .json; a maze's .csv.  [default: arena.png]",
         ),
     ] = None,
     overwrite: Overwrite = False,

@@ -17,8 +17,8 @@ from mtevo_jax.api.parts import grid_ga, grid_problem
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.curriculum import first_state
 from mtevo_jax.engine.stage import begin_stage
-from mtevo_jax.evolvers.neat.growth import first_genomes
 from mtevo_jax.kernel.fusing import fuse, logger
+from mtevo_jax.networks.graph.growth import first_genomes
 from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.runner.preflight import each_program
 from mtevo_jax.study.study import Study

@@ -31,6 +31,7 @@ class Arguments:
     scenario: Path | None
     task: str | None
     seed: int | None
+    maze: str | None
     world: str | None
     kind: str | None
     trials: int | None = None
@@ -80,6 +81,8 @@ def export_command(path: Path, kind: str | None, outs: list[Path], overwrite: bo
 
 def _open(arguments: Arguments) -> View:
     saved, given = SavedNetwork.load(arguments.network), arguments.world
+    if arguments.maze is not None and given is None and "world" not in saved.table:
+        given = "maze"
     if (model := encoding_of(saved).file) is None:
         raise InputError(f"{saved.source} holds a genome that is no network. {BY_ITS_STUDY}")
     # A network that fits no world is given to its kind's own, which says what does not fit.
@@ -100,6 +103,7 @@ def _open(arguments: Arguments) -> View:
         arguments.seed,
         world=user_code(given, "--world") if given and names_code(given) else None,
         kind=user_code(arguments.kind, "--kind") if arguments.kind else None,
+        maze=arguments.maze,
     )
     return resolve_name(world.viewer)(request)
 

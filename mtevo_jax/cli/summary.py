@@ -25,16 +25,17 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
         by_condition[row["condition"]].append(row)
     conditions = {condition.name: condition for condition in study.conditions}
 
-    headline = study.headline
+    filled = {column for condition in study.conditions for column in condition.scored_columns}
+    headline = [column for column in study.headline if column in filled]
     lines, failures = [["condition", "runs", *headline]], []
     for name, runs in by_condition.items():
         # A second phase's conditions are not among the study's, and have every score.
         condition = conditions.get(name)
         scored = condition.scored_columns if condition else headline
-        if failed := [run for run in runs if any(run[column] is None for column in scored)]:
+        if failed := [run for run in runs if any(run.get(column) is None for column in scored)]:
             failures.append((name, failed))
         if len(lines) <= MAX_LINES:
-            cells = [_cell([run[c] for run in runs]) if c in scored else "-" for c in headline]
+            cells = [_cell([run.get(c) for run in runs]) if c in scored else "-" for c in headline]
             lines.append([name, str(len(runs)), *cells])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]

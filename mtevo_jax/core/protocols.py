@@ -15,7 +15,9 @@ T = TypeVar("T")
 class Problem(Protocol):
     """What scores genomes. Write one as a class under `@pytree`, with these pure methods.
 
-    It need not inherit from this class. `check_problem` says what is wrong with one.
+    It need not inherit from this class. `check_problem` says what is wrong with one. If its
+    scores have descriptors, an attribute `descriptors` may give each one's name and range, as in
+    `{"x": (0, 1), "y": (0, 1)}`.
     """
 
     @property
@@ -56,7 +58,7 @@ class Evolver(Protocol):
     It need not inherit from this class. Its state is any pytree, whose shapes and types stay the
     same from one generation to the next. `check_evolver` says what is wrong with one.
 
-    Five more methods are optional:
+    Six more methods are optional:
 
     - `adopt(state, population)` gives the state with that `Population`, in which migrants have
       replaced some of its own. Islands need it.
@@ -67,6 +69,8 @@ class Evolver(Protocol):
     - `start_from(state, genomes)` gives a first state whose search starts from those genomes, and
       whose population holds them. An evolver that breeds from its population needs none.
     - `describe(state)` gives a dict of named scalars for the history.
+    - `archived(state)` gives its archive, as a `Population` with descriptors. A place whose fitness
+      is invalid is empty. A study stores each run's last archive.
     """
 
     def init(self, key: Key[Array, ""]) -> Any:
@@ -140,6 +144,11 @@ def index_operators(evolver: Evolver) -> list[IndexOperator]:
 def describe(evolver: Evolver, state: Any) -> dict[str, Array]:
     """Scalars for the history, from an evolver that has a `describe` method."""
     return evolver.describe(state) if hasattr(evolver, "describe") else {}
+
+
+def archived(evolver: Evolver, state: Any) -> Population | None:
+    """The archive of an evolver that keeps one."""
+    return evolver.archived(state) if hasattr(evolver, "archived") else None
 
 
 def recall(evolver: Evolver, state: T) -> T:

@@ -90,7 +90,11 @@ def check_evolver(evolver: Any, problem: Any) -> None:
     # Traced twice, as in `check_problem`.
     first, second = (jax.jit(lambda state: generation(state)) for _ in range(2))
     (given, held, later), again = first(state), second(state)
-    _demand(_same(given, held), f"{name}.population does not give the scores that rescore took.")
+    _demand(
+        # An archive moves each genome to its cell.
+        hasattr(evolver, "archived") or _same(given, held),
+        f"{name}.population does not give the scores that rescore took.",
+    )
     _demand(
         all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(later)),
         f"{name} makes NaN genomes once told some NaN scores. Rank by merit(fitness).",
@@ -112,6 +116,12 @@ def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[s
         f"{name}.rescore keeps scores of {scores.fitness.dtype} as {held}, which loses digits.",
     )
     _check_description(evolver, state, scores.parts)
+    if hasattr(evolver, "archived"):
+        archive = _traced(evolver, "archived", state)
+        _demand(
+            isinstance(archive, Population) and archive.scores.descriptor is not None,
+            f"{name}.archived should give a Population whose scores have descriptors.",
+        )
     asked = _traced(evolver, "ask", key, state)
     _demand(
         isinstance(asked, tuple) and len(asked) == 2, f"{name}.ask should give (genomes, state)."
@@ -154,6 +164,14 @@ def _check_problem_shapes(problem: Any, genomes: Genomes) -> Scores:
             values.shape == (count,) and jnp.issubdtype(values.dtype, jnp.floating),
             f"{name}.evaluate should give {part} as one float for each of the {count} genomes, "
             f"not {values.dtype} of shape {values.shape}.",
+        )
+    if (descriptor := scores.descriptor) is not None:
+        _demand(
+            descriptor.ndim == 2
+            and len(descriptor) == count
+            and jnp.issubdtype(descriptor.dtype, jnp.floating),
+            f"{name}.evaluate should give descriptor as a row of floats for each of the {count} "
+            f"genomes, not {descriptor.dtype} of shape {descriptor.shape}.",
         )
     _demand_like(state, after, f"{name}.evaluate")
     return scores

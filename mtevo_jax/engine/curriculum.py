@@ -11,7 +11,7 @@ from jaxtyping import Array, Int32, Key, ScalarLike
 from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.population import Genomes, Population
-from mtevo_jax.core.protocols import Evolver, Problem, make_room
+from mtevo_jax.core.protocols import Evolver, Problem, archived, make_room
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
 from mtevo_jax.engine.cycles import Cycle
 from mtevo_jax.engine.indices import check_indices
@@ -66,15 +66,19 @@ class StageResult:
         history: A row for each generation from 0, which is the population as the stage found it.
             Its `best` is the `Scores` of the fittest individual, `mean` is the mean of the valid
             fitness, `invalid` counts the evaluations that gave NaN or an infinity, and `evolver` is
-            a dict of what the evolver's `describe` gave.
+            a dict of what the evolver's `describe` gave. Its `champion` is the `Scores` of the
+            champion so far.
         generations: The number that it ran. If it ended early, the history's later rows repeat the
             last one that ran.
+        archive: The last archive of MAP-Elites or novelty search, as a `Population` in which an
+            empty place has NaN scores. It is None for an evolver that keeps none.
     """
 
     champion: Population
     population: Population
     history: Record
     generations: Int32[Array, "*runs"]
+    archive: Population | None = None
 
 
 def stage_key(key: Key[Array, ""], stage: int | Array) -> Key[Array, ""]:
@@ -155,7 +159,8 @@ def evolve(
         history = take(history, jnp.minimum(jnp.arange(length + 1), state.generation))
         evolver_state = state.evolver
         population = evolver.population(evolver_state)
-        results.append(StageResult(state.champion, population, history, state.generation))
+        archive = archived(evolver, evolver_state)
+        results.append(StageResult(state.champion, population, history, state.generation, archive))
     return results
 
 

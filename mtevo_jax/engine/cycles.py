@@ -16,7 +16,7 @@ from mtevo_jax.core.pytree import pytree, static
 
 @pytree
 class Cycle:
-    """It scores on the problem whose `turn` it is. Only the parts that all of them have are kept.
+    """It scores on the problem whose `turn` it is. Only the scores that all of them have are kept.
 
     Generations 0 to `every` are the first problem's, the next `every` the second's, and so on.
     """
@@ -46,11 +46,13 @@ class Cycle:
             for problem, own in zip(self.problems, state, strict=True)
         ]
         names = [name for name in every[0].parts if all(name in one.parts for one in every)]
+        shapes = {getattr(one.descriptor, "shape", None) for one in every}
         dtype = jnp.result_type(*(leaf.dtype for leaf in jax.tree.leaves(every)))
 
         def on_problem(number: int) -> tuple[Scores, list[Any]]:
             scores, own = self.problems[number].evaluate(key, genomes, state[number])
-            kept = Scores(scores.fitness, {name: scores.parts[name] for name in names})
+            parts = {name: scores.parts[name] for name in names}
+            kept = Scores(scores.fitness, parts, scores.descriptor if len(shapes) == 1 else None)
             states = [*state[:number], own, *state[number + 1 :]]
             return jax.tree.map(lambda one: one.astype(dtype), kept), states
 

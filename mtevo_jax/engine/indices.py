@@ -53,7 +53,7 @@ def _first_scores(key: Array, evolver: Evolver, problem: Problem) -> Scores:
 
 
 def _trial_scores(rng: np.random.Generator, size: int, like: Any) -> np.ndarray:
-    scores = rng.random((TRIALS, size))
+    scores = rng.random((TRIALS, size, *like.shape[1:]))
     scores[1::3] = scores[1::3].round()
     scores[2::3, 1::2] = np.nan
     return scores.astype(like.dtype)

@@ -64,7 +64,8 @@ class LinkCost:
         if taken := own.keys() & scores.parts.keys():
             raise InputError(f"a cost on links adds the part {min(taken)!r}. Rename your own.")
         penalty = jnp.asarray(self.penalty, performance.dtype)
-        return Scores(multiply_add(penalty, minus_links, performance), scores.parts | own), state
+        fitness = multiply_add(penalty, minus_links, performance)
+        return Scores(fitness, scores.parts | own, scores.descriptor), state
 
 
 def _count_links(networks: Genomes) -> Int32[Array, " networks"]:

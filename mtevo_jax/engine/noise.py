@@ -4,6 +4,7 @@ Under noise, the survivors of many generations are those that were luckiest once
 can beat them. So wherever old scores would compete with new ones, they are measured again.
 """
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ from jaxtyping import Array, Key
 
 from mtevo_jax.core.compilation import depends_on_first
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.population import Population, Scores
+from mtevo_jax.core.population import Population
 from mtevo_jax.core.protocols import Evolver, Problem, recall, refresh
 from mtevo_jax.engine.one_by_one import unwrapped
 
@@ -31,31 +32,44 @@ def with_fresh_scores(
 
 
 def keeps_old_scores(key: Key[Array, ""], evolver: Evolver, state: Any) -> bool:
-    """Whether a survivor's score can come from before its generation, other than by breeding."""
+    """Whether a survivor's score can come from before its generation, other than by breeding.
+
+    An evolver that wraps another may say so itself, since its data flow hides the other's.
+    """
+    if hasattr(evolver, "has_survivors"):
+        return evolver.has_survivors(state)
+    return survives("fitness", key, evolver, state)
+
+
+def survives(field: str, key: Key[Array, ""], evolver: Evolver, state: Any) -> bool:
+    """Whether that field of the population's scores can outlive a generation."""
     evolver = unwrapped(evolver)
     held = evolver.population(state).scores
     genomes = jax.eval_shape(evolver.ask, key, state)[0]
     count = len(jax.tree.leaves(genomes)[0])
-    new = jax.tree.map(lambda one: jax.ShapeDtypeStruct((count,), one.dtype), held)
+    new = jax.tree.map(lambda one: jax.ShapeDtypeStruct((count, *one.shape[1:]), one.dtype), held)
 
-    def surviving(old: Scores, candidates: Population) -> Array:
-        _, asked = evolver.ask(key, refresh(evolver, state, old))
+    def surviving(old: Array, candidates: Population) -> Array:
+        scores = dataclasses.replace(held, **{field: old})
+        _, asked = evolver.ask(key, refresh(evolver, state, scores))
         told = evolver.tell(key, asked, candidates)
-        return evolver.population(recall(evolver, told)).scores.fitness
+        return getattr(evolver.population(recall(evolver, told)).scores, field)
 
-    return depends_on_first(surviving, held, Population(genomes, new))
+    return depends_on_first(surviving, getattr(held, field), Population(genomes, new))
 
 
-def count_evaluations(evolver: Evolver, problem: Problem) -> tuple[int, int]:
-    """The genomes that are scored in a stage's generation 0, and in each later one."""
+def count_evaluations(evolver: Evolver, problem: Problem) -> tuple[int, int, int]:
+    """The genomes that are scored in a run's generation 0, in each later one, and afresh."""
     counts: list[int] = []
 
     def trace(key: Key[Array, ""], evolver: Evolver) -> None:
         state = evolver.init(key)
+        first = evolver.population(state).genomes
+        state = evolver.rescore(state, problem.evaluate(key, first, problem.init(key))[0])
         held = len(evolver.population(state).scores.fitness)
         again = not problem.deterministic and keeps_old_scores(key, evolver, state)
         asked = len(jax.tree.leaves(evolver.ask(key, state)[0])[0])
-        counts.extend([held, asked + (held if again else 0)])
+        counts.extend([len(jax.tree.leaves(first)[0]), asked + (held if again else 0), held])
 
     jax.eval_shape(trace, named_key(0), unwrapped(evolver))
-    return counts[0], counts[1]
+    return counts[0], counts[1], counts[2]

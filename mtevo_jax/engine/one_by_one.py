@@ -60,6 +60,12 @@ class OneByOne:
     def describe(self, state: Any) -> dict[str, Array]:
         return _alone(describe, self.plain, state)
 
+    def __getattr__(self, name: str) -> Any:
+        """It has an archive only if the plain one has, and reading that rounds nothing."""
+        if name != "archived":
+            raise AttributeError(name)
+        return self.plain.archived
+
     def index_operators(self) -> list[IndexOperator]:
         return index_operators(self.plain)
 

@@ -25,15 +25,21 @@ class Record:
     mean: Float[Array, "*generations"]  # of the population's valid scores
     invalid: Int32[Array, "*generations"]  # evaluations that gave NaN or an infinity
     evolver: dict[str, Array]  # whatever it says of itself
+    champion: Scores  # of the stage's champion so far
 
 
-def make_record(population: Scores, evaluated: Scores, evolver: dict[str, Array]) -> Record:
+def make_record(
+    population: Scores, evaluated: Scores, champion: Scores, evolver: dict[str, Array]
+) -> Record:
     valid = jnp.isfinite(population.fitness)
     return Record(
-        best=take(population, jnp.argmax(merit(population.fitness))),
+        best=take(
+            Scores(population.fitness, population.parts), jnp.argmax(merit(population.fitness))
+        ),
         mean=ordered_mean(jnp.where(valid, population.fitness, 0), valid.sum(dtype=jnp.int32)),
         invalid=(~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32),
         evolver=evolver,
+        champion=Scores(champion.fitness, champion.parts),
     )
 
 
@@ -65,7 +71,9 @@ def begin_stage(
         champion=Population(genomes, scores).best(),
         generation=jnp.int32(0),
     )
-    return state, make_record(scores, scores, describe(evolver, state.evolver))
+    return state, make_record(
+        scores, scores, state.champion.scores, describe(evolver, state.evolver)
+    )
 
 
 @pytree
@@ -130,7 +138,9 @@ def settle(
         champion = _fitter(state.champion, candidates.best())
     else:
         champion = population.best()
-    record = make_record(population.scores, scores, describe(evolver, evolver_state))
+    record = make_record(
+        population.scores, scores, champion.scores, describe(evolver, evolver_state)
+    )
     return StageState(evolver_state, problem_state, champion, state.generation + 1), record
 
 

@@ -36,7 +36,9 @@ def init(
         state = begin_stage(score_key, evolver, problem, state)[0].evolver
     # The state keeps its types from here on, so it must hold the widest scores that it can be told.
     held = evolver.population(state).scores
-    if all(one.dtype == jnp.result_type(float) for one in jax.tree.leaves(held)):
+    is_wide = all(one.dtype == jnp.result_type(float) for one in jax.tree.leaves(held))
+    # An archive takes its shape when it is first given scores.
+    if is_wide and (problem is not None or not hasattr(evolver, "archived")):
         return state
     return evolver.rescore(state, jax.tree.map(lambda one: one.astype(float), held))
 
@@ -69,7 +71,8 @@ def tell(
         state: The state that `ask` gave.
         genomes: The genomes that `ask` gave.
         scores: Their `Scores`, or just the fitness of each. Higher is better. Part scores are kept
-            only if `init` was given a problem that has them.
+            only if `init` was given a problem that has them. MAP-Elites and novelty search need
+            `Scores` with descriptors.
 
     Returns:
         The next state. It has the same structure as the last, so it can be the carry of a `scan`.
@@ -80,5 +83,12 @@ def tell(
     parts = {
         name: scores.parts.get(name, absent).astype(one.dtype) for name, one in held.parts.items()
     }
-    kept = Scores(scores.fitness.astype(held.fitness.dtype), parts)
+    descriptor = None
+    if held.descriptor is not None:
+        unknown = jnp.full((len(absent), held.descriptor.shape[1]), jnp.nan)
+        # An evolver with an archive says that it needs them. Any other can do without.
+        if (descriptor := scores.descriptor) is not None or not hasattr(evolver, "archived"):
+            descriptor = jnp.asarray(unknown if descriptor is None else descriptor)
+            descriptor = descriptor.astype(held.descriptor.dtype)
+    kept = Scores(scores.fitness.astype(held.fitness.dtype), parts, descriptor)
     return evolver.tell(draws.typed(key), state, Population(genomes, kept))

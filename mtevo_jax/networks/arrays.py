@@ -10,7 +10,6 @@ import numpy as np
 from jaxtyping import Array, Float, Float32
 
 from mtevo_jax.core.compilation import in_types_of, widened
-from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.pytree import pytree, static, take
 from mtevo_jax.inputs.blame import named_with_line, result_of
 from mtevo_jax.inputs.errors import ConformanceError, InputError
@@ -40,8 +39,8 @@ class ArrayNetworks:
 
     def as_lists(self) -> dict[str, Any]:
         """The arrays for a file, in the fewest digits that keep them exact."""
-        decimals = np.vectorize(shortest, otypes=[float])
-        return {name: decimals(array).tolist() for name, array in self.arrays.items()}
+        texts = {name: np.asarray(array).astype(str) for name, array in self.arrays.items()}
+        return {name: text.astype(float).tolist() for name, text in texts.items()}
 
     def at_rest(self) -> Any:
         if not hasattr(self.rule, "start"):

@@ -4,6 +4,7 @@ Each sense is scaled from its range to an input from -1 to 1. Each output, from 
 to its action's range; a switch is on if its output is above a half.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import jax.numpy as jnp
@@ -57,6 +58,11 @@ def controller_of(network: Any, inputs: int, outputs: int) -> Controller:
     if isinstance(network, Networks):
         return WordCircuit.of(network, outputs)
     return build_circuit(network) if isinstance(network, Graphs) else network
+
+
+def cost_of(networks: Any) -> Callable[..., Array] | None:
+    """The `cost` that `fuse` takes for their episodes. Only graphs differ in how long they take."""
+    return (lambda *_: networks.node_count.sum()) if isinstance(networks, Graphs) else None
 
 
 @pytree

@@ -54,6 +54,10 @@ class Encoding(Model):
         """A pytree that turns a population of such vectors into networks."""
         raise NotImplementedError
 
+    def initial_limits(self, ports: Ports) -> Any:
+        """How far from 0 each gene of a random vector may lie, or None for standard normal genes."""
+        return None
+
     def variation(self, ports: Ports) -> Variation | None:
         """Operators on the networks themselves, or None if they are bred as vectors."""
         return None

@@ -1,11 +1,17 @@
 """What a world offers a network: its robot's senses and actions."""
 
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
+
+from mtevo_jax.inputs.errors import ConformanceError
+
+MAX_DIMENSIONS = 100  # of a descriptor with names and ranges
 
 
 class Port(NamedTuple):
-    """One sense or action, with its range. A switch is only ever at one end of it."""
+    """A sense, an action or a descriptor's dimension, with its range. A switch is at one end."""
 
     name: str
     low: float = 0.0
@@ -35,3 +41,32 @@ class Ports:
     @property
     def outputs(self) -> int:
         return len(self.actions)
+
+
+def ranges_of(ports: Iterable[Port]) -> dict[str, tuple[float, float]]:
+    """As a user would declare them."""
+    return {port.name: (port.low, port.high) for port in ports}
+
+
+def declared_ports(declared: Any, owner: str, most: int) -> tuple[Port, ...]:
+    """From a user's dict of names, each with its range. `owner` names it in a message."""
+    if not isinstance(declared, Mapping) or not 1 <= len(declared) <= most:
+        raise ConformanceError(
+            f"{owner} should be a dict of 1 to {most:,} names, each with its range, as in "
+            "{'left': (-1, 1)}."
+        )
+    return tuple(_port(owner, str(name), span) for name, span in declared.items())
+
+
+def _port(owner: str, name: str, span: Any) -> Port:
+    if span is bool:
+        return Port(name, is_switch=True)
+    try:
+        low, high = map(float, span)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not (low < high and math.isfinite(high - low)):
+        raise ConformanceError(
+            f"{owner}: {name!r} should have a fixed, finite range (low, high), or bool."
+        )
+    return Port(name, low, high)

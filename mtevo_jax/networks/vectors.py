@@ -1,14 +1,17 @@
-"""The GA's operators for genomes that are vectors of real numbers."""
+"""Operators for genomes that are vectors of real numbers."""
 
 import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float32, Key, ScalarLike
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
-from mtevo_jax.core.sums import exactly, multiply
+from mtevo_jax.core.sums import exactly, multiply, multiply_add
+from mtevo_jax.networks.encoding import Encoding
+from mtevo_jax.networks.ports import Ports
 from mtevo_jax.networks.sites import fold_over_sites
 
 
@@ -57,6 +60,22 @@ class ExactRandomVectors:
         return _normal(draws.words(key, count, self.length))
 
 
+@pytree
+class UniformVectors:
+    """Each gene is uniform within its own limit of 0. It is exact on any device."""
+
+    limits: Float32[np.ndarray | Array, " length"]
+
+    def __call__(self, key: Key[Array, ""], count: int) -> Float32[Array, "count length"]:
+        return multiply(draws.signed_unit(draws.words(key, count, len(self.limits))), self.limits)
+
+
+def random_vectors(network: Encoding, ports: Ports) -> ExactRandomVectors | UniformVectors:
+    """What samples the vectors that stand for random networks of that kind."""
+    limits = network.initial_limits(ports)
+    return ExactRandomVectors(network.length(ports)) if limits is None else UniformVectors(limits)
+
+
 def perturb_each_gene(
     key: Key[Array, ""],
     genomes: Float32[Array, "count length"],
@@ -94,8 +113,35 @@ def _perturbed(genomes: Array, genes: Array, random_words: Array, sd: ScalarLike
     return moved.reshape(genomes.shape)
 
 
-@exactly
-def _normal(random_word: Array) -> Array:
-    """By Box and Muller's transform."""
+def perturb_along_lines(
+    key: Key[Array, ""],
+    genomes: Float32[Array, "count length"],
+    mates: Float32[Array, "count length"] | None = None,
+    *,
+    rate: ScalarLike | None = None,
+    sd: ScalarLike,
+    line_sd: ScalarLike = 0.0,
+) -> Float32[Array, "count length"]:
+    """Every gene takes a normal step, or each with `rate`. It is exact on any device.
+
+    With mates, a genome also takes a normal step along the line to its own, as in Vassiliades and
+    Mouret (2018).
+    """
+    step_key, whether_key, line_key = draws.split(key, 3)
+    children = stepped(genomes, draws.words(step_key, *genomes.shape), jnp.float32(sd))
+    if rate is not None:
+        mutates = draws.unit(draws.words(whether_key, *genomes.shape)) < jnp.float32(rate)
+        children = jnp.where(mutates, children, genomes)
+    if mates is None:
+        return children
+    along = multiply(_normal(draws.words(line_key, len(genomes), 1)), jnp.float32(line_sd))
+    return multiply_add(along, mates - genomes, children)
+
+
+def _box_muller(random_word: Array) -> Array:
     size, angle = draws.halves(random_word)
     return jnp.sqrt(-2 * jnp.log(size)) * jnp.cos(2 * math.pi * (angle - 0.5))
+
+
+_normal = exactly(_box_muller)
+stepped = exactly(lambda gene, random_word, sd: gene + sd * _box_muller(random_word))

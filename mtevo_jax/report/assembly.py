@@ -7,6 +7,7 @@ from mtevo_jax.report.contents import WorldReport
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, Report, Section, Table
 from mtevo_jax.report.methods import methods_section, world_of
+from mtevo_jax.report.sections.archive import archive_section
 from mtevo_jax.report.sections.comparisons import comparisons_section
 from mtevo_jax.report.sections.front import front_section
 from mtevo_jax.report.sections.learning import learning_section
@@ -20,6 +21,7 @@ GENERAL = (
     sweep_section,
     comparisons_section,
     front_section,
+    archive_section,
     learning_section,
     overfitting_section,
 )
@@ -42,8 +44,10 @@ def build_report(world: WorldReport, data: ReportData, unread: Sequence[str] = (
     if data.runs.empty:
         return Report(study.name, summary, None, [about], *look)
 
-    sections = [build(data) for build in GENERAL]
-    sections += [section.build(section.given(data)) for section in world.sections]
+    own = [(one.leads, one.build(one.given(data))) for one in world.sections]
+    sections = [section for leads, section in own if leads]
+    sections += [build(data) for build in GENERAL]
+    sections += [section for leads, section in own if not leads]
     sections += [build(data) for build in (data.paper.sections if data.paper else ())]
     verdict = data.paper.verdict(data) if data.paper else None
     sections += [methods_section(data, sections), about]
@@ -58,7 +62,7 @@ def _study_section(data: ReportData) -> Section:
         for c in conditions
     ]
     shared: dict[str, Value] = {}
-    for condition in {(type(c.algorithm), type(c.network)): c for c in conditions}.values():
+    for condition in {c.kinds: c for c in conditions}.values():
         shared |= settings_of(condition)
     common: list[dict[str, Cell]] = [
         {"Setting": key, "Value": _text(value)}

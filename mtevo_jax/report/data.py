@@ -133,6 +133,13 @@ class ReportData:
         """Whether that task's scores are known to run from 0 to 1."""
         return False
 
+    def descriptor_aspect(self, condition: Any) -> float:
+        """The height over the width of a panel whose axes are the descriptor's."""
+        return 1
+
+    def draw_over_descriptors(self, axes: Any, condition: Any) -> None:
+        """Add to such a panel what its places mean in the world, such as a maze's walls."""
+
     def published(self, table: str, key: Any) -> Any:
         """The paper's value, or None if the study follows no paper that has one."""
         return self.paper.values.get(table, {}).get(key) if self.paper else None

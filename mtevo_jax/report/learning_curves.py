@@ -43,7 +43,7 @@ def read_learning(data: ReportData) -> tuple[list[Learning], list[str]]:
         alike: dict[Any, list[Any]] = {}
         for condition in map(data.condition, names):
             course = tuple((stage.label, stage.generations) for stage in condition.stages)
-            kind = course, type(condition.algorithm), condition.common.links
+            kind = course, condition.kinds[1:], condition.common.links
             alike.setdefault(kind, []).append(condition)
         unread = 0
         for some in alike.values():
@@ -84,15 +84,8 @@ def _spans(data: ReportData, conditions: list[Any]) -> dict[tuple[int, str], Spa
 
 def is_on(task: str, generations: np.ndarray, stage: StageSettings) -> np.ndarray:
     """Whether the stage trains on that task in each of those generations."""
-    turns = switches_by(generations, stage) % len(stage.tasks)
+    turns = stage.switches_by(generations) % len(stage.tasks)
     return np.array([one == task for one in stage.tasks])[turns]
-
-
-def switches_by(generations: np.ndarray, stage: StageSettings) -> np.ndarray:
-    """How often the stage's task has changed by each of those generations."""
-    if stage.every is None:
-        return np.zeros_like(generations)
-    return np.maximum(generations - 1, 0) // stage.every
 
 
 def _read(
@@ -101,6 +94,11 @@ def _read(
     first = conditions[0]
     runs = [(c.name, n) for c in conditions for n in data.by_condition[c.name].replicate.tolist()]
     links_cost, lengths = first.common.links.parts, [stage.generations for stage in first.stages]
-    columns = ["mean", *first.algorithm.history_columns, *([MINUS_LINKS] if links_cost else [])]
+    columns = [
+        "mean",
+        *first.algorithm.history_columns,
+        *first.algorithm.archive_scores,
+        *([MINUS_LINKS] if links_cost else []),
+    ]
     best = PERFORMANCE if links_cost else "best"
     return read_curves(data.folder, runs, lengths, columns, spans, best)

@@ -14,7 +14,6 @@ from mtevo_jax.report.wording import MAX_LISTED, listed, setting_text
 from mtevo_jax.study.settings import StageSettings
 from mtevo_jax.study.variation import Value, settings_of, varied_settings
 
-EVOLVERS = {"ga": "a genetic algorithm", "neat": "NEAT"}
 PRODUCTS = {"python": "Python", "jax": "JAX", "numpy": "NumPy"}
 # By the name of a table: what a report that has it has done.
 OTHER_TESTS = {
@@ -97,14 +96,15 @@ def _by_value(values: dict[str, Value]) -> str:
 def _evolution(data: ReportData, varied: Varied) -> list[str]:
     conditions = data.screened or data.conditions
     sentences = []
-    for condition in {(c.algorithm.name, c.network.name): c for c in conditions}.values():
+    for condition in {c.kinds: c for c in conditions}.values():
         shared = {k: v for k, v in settings_of(condition).items() if k not in varied}
-        name = EVOLVERS.get(condition.algorithm.name) or shared.get("evolver", "another evolver")
-        evolver = _keys_under(shared, condition.algorithm.name) or _keys_under(shared, "evolver")
-        genomes = f"{condition.network.name} networks" if condition.network.file else "arrays"
-        sentences.append(
-            f"We evolved {genomes}{_keys_under(shared, 'network')} with {name}{evolver}."
+        evolver = ", which bred with ".join(
+            (one.title or str(shared.get(key, "another evolver")))
+            + (_keys_under(shared, one.name) or _keys_under(shared, key))
+            for key, one in zip(("evolver", "breeder"), condition.algorithm.chain, strict=False)
         )
+        genomes = f"{condition.network.name} networks" if condition.network.file else "arrays"
+        sentences.append(f"We evolved {genomes}{_keys_under(shared, 'network')} with {evolver}.")
     shared = {k: v for k, v in settings_of(conditions[0]).items() if k not in varied}
     for table in ("arena", "world", "evaluation"):
         if keys := _keys_under(shared, table):

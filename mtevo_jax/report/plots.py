@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, SymmetricalLogLocator
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, SymmetricalLogLocator
 
 from mtevo_jax.report.scores import valid
 from mtevo_jax.report.statistics import Estimate, mean
@@ -105,3 +105,13 @@ def count_generations(axes: Axes, first: int = 1) -> None:
     if end < 10 * start:  # no power of ten would show the scale
         axes.xaxis.set_major_locator(SymmetricalLogLocator(None, [1, 2, 5], start, 10))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def count_evaluations(axes: Axes) -> None:
+    """Make the x axis one of evaluations, and logarithmic."""
+    axes.set(xscale="log", xlabel="Evaluations")
+    low, high = axes.get_xlim()
+    if high < 30 * low:  # powers of ten would be too few
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.xaxis.set_minor_formatter(NullFormatter())

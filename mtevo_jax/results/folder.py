@@ -144,9 +144,11 @@ class ResultsFolder:
         rows = {}
         for run in runs:
             home, files, sizes, checksums = _run_home(run.condition, run.replicate), {}, {}, {}
-            for column, text in run.outcome.networks.items():
-                files[column] = f"{home}/{column}.json"
-                contents[self.path / files[column]] = content = text.encode()
+            own = [(column, "json", text.encode()) for column, text in run.outcome.networks.items()]
+            own += [(column, "parquet", table) for column, table in run.outcome.tables.items()]
+            for column, suffix, content in own:
+                files[column] = f"{home}/{column}.{suffix}"
+                contents[self.path / files[column]] = content
                 sizes[column], checksums[column] = len(content), checksum(content)
             for column, text in run.outcome.scenarios.items():
                 files[column], sizes[column] = scenarios[text]

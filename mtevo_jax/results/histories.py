@@ -19,7 +19,7 @@ def history_file(run: FinishedRun, columns: dict[str, np.ndarray]) -> bytes:
     numbers = {"replicate": np.full(rows, run.replicate, np.int32), **columns}
     names = pyarrow.StringArray.from_buffers(rows, *map(pyarrow.py_buffer, (ends, name * rows)))
     table = pyarrow.Table.from_arrays(
-        [names, *map(_column, numbers.values())], ["condition", *numbers]
+        [names, *map(number_column, numbers.values())], ["condition", *numbers]
     )
     file, is_long = pyarrow.BufferOutputStream(), rows > FEW_ROWS
     pyarrow.parquet.write_table(
@@ -60,7 +60,7 @@ def _counts_up(stage: np.ndarray, generation: np.ndarray) -> bool:
     return np.array_equal(generation, np.arange(len(stage)) - np.flatnonzero(is_start)[stage])
 
 
-def _column(values: np.ndarray) -> pyarrow.Array:
+def number_column(values: np.ndarray) -> pyarrow.Array:
     """`pyarrow.array` would import pandas, which takes longer than a short study's writing."""
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(data))]

@@ -26,8 +26,8 @@ class Program(BaseModel):
     traced_by: str  # a digest of JAX's version and of this package, on which the others depend
     x64: bool
     calls_python: bool = False  # and so does more than the digests cover
-    # Of each stage: the genomes that are scored in generation 0, and in each later one.
-    evaluations: list[tuple[int, int]] = []
+    # Of each stage: the genomes that are scored at first, in each later generation, and afresh.
+    evaluations: list[tuple[int, int, int]] = []
     state_bytes: int | None = None  # of a run
 
 

@@ -32,7 +32,8 @@ class RunRecord(BaseModel):
         if "checksum" in data and data["checksum"] != record._own_checksum():
             return None
         is_at_home = all(
-            name == f"{home}/{column}.json" or SCENARIO_NAME.fullmatch(name)
+            name in (f"{home}/{column}.json", f"{home}/{column}.parquet")
+            or SCENARIO_NAME.fullmatch(name)
             for column, name in record.files.items()
         )
         return record if is_at_home else None

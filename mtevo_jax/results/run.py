@@ -1,6 +1,6 @@
 """How far a run has got, and what a finished one hands to the results folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ class Outcome:
     scores: dict[str, float | None]
     networks: dict[str, str]
     scenarios: dict[str, str]
+    tables: dict[str, bytes] = field(default_factory=dict)  # the content of Parquet files
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Put one run together from its condition's parts, and make its files when it has ended."""
 
-import dataclasses
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,14 +22,16 @@ from mtevo_jax.engine.curriculum import Stage
 from mtevo_jax.engine.cycles import Cycle
 from mtevo_jax.engine.decoding import Decoded
 from mtevo_jax.engine.link_cost import LinkCost
+from mtevo_jax.engine.noise import count_evaluations
 from mtevo_jax.engine.one_by_one import unwrapped
 from mtevo_jax.engine.seeding import as_genome, stacked
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.validation import validate
+from mtevo_jax.results.archives import ArchiveHeader, archive_file
 from mtevo_jax.results.run import Outcome, Position
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.course import Conclusion, Course, Ending
-from mtevo_jax.study.parts import Breeder, Brief
+from mtevo_jax.study.parts import Breeder, Brief, Evaluations
 
 CHAMPIONS_SCORES = ("train", "validation", "retest", "test")  # as their columns begin
 
@@ -51,9 +52,10 @@ class RunPlan:
         every = chain.from_iterable(course.problems)
         is_noisy = any(getattr(one, "deterministic", True) is False for one in every)
         own_seed = named_seed(seed, "evolver", replicate)
+        for_archives = course.descriptors, course.qd_offset
         breeders = {
             stage: condition.algorithm.build(
-                Brief(condition.common, condition.network, ports, is_noisy, own_seed)
+                Brief(condition.common, condition.network, ports, is_noisy, own_seed, *for_archives)
             )
             for stage, ports in course.ports.items()
         }
@@ -84,7 +86,7 @@ class RunPlan:
         """The genomes that its first population begins with, or None."""
         if (given := self.condition.common.start_from) is None:
             return None
-        evolver, decode = self.breeders[0]
+        evolver, decode, _ = self.breeders[0]
         like, genomes = first_genomes(unwrapped(evolver)), []
         for name, data in given.of_replicate(self.replicate):
             try:
@@ -111,12 +113,14 @@ class RunPlan:
         champions: list[Population],
         history: dict[str, np.ndarray],
         last_population: Callable[[], Population],
+        last_archive: Callable[[], Population | None],
     ) -> Conclusion:
         networks = [
             Population(self.network(best.genomes, stage), best.scores)
             for stage, best in enumerate(champions)
         ]
-        judged = self.course.conclude(Ending(networks, history))
+        spent = partial(self._evaluations_by, history)
+        judged = self.course.conclude(Ending(networks, history, last_population, spent))
 
         def outcome(results: dict[str, Any]) -> Outcome:
             found = judged.outcome(results)
@@ -126,7 +130,12 @@ class RunPlan:
             # A run that began anew in a later stage has no one population to make a front of.
             if self.condition.has_front and len(self.breeders) == 1:
                 scores["hypervolume"], files["front"] = self._front(last_population())
-            return dataclasses.replace(found, scores=scores, networks=files)
+            for name in self.condition.algorithm.archive_scores:
+                scores[name] = shortest(history[name][-1])
+            tables = {}
+            if hasattr(self.evolvers[-1], "archived"):
+                tables["archive"] = self._archive(last_archive())
+            return Outcome(scores, files, found.scenarios, tables)
 
         return Conclusion(judged.calls, outcome)
 
@@ -169,6 +178,40 @@ class RunPlan:
             own = {key: data[key] for key in encoding.file.model_fields if key in data}
             validate(encoding.file, own, "the champion that your code made")
         return encoding.file_text(data)
+
+    def _evaluations_by(self, history: dict[str, np.ndarray]) -> np.ndarray:
+        """The evaluations so far, at the end of each of its rows."""
+        spent = []
+        for number, stage in enumerate(self.condition.stages):
+            counts = self.condition.evaluations
+            if self.condition.algorithm.is_foreign:
+                problem = self.stages[number].problem
+                counts = Evaluations(*count_evaluations(self.evolvers[number], problem))
+            generations = history["generation"][history["stage"] == number]
+            spent.append(np.diff(counts.in_stage(number).by(generations, stage), prepend=0))
+        return np.cumsum(np.concatenate(spent))
+
+    def _archive(self, archive: Any) -> bytes:
+        """The content of its file."""
+        stage, scores = len(self.course.problems) - 1, archive.scores
+        places = np.flatnonzero(np.isfinite(scores.fitness))
+        networks, encoding = self._networks(archive.genomes, stage), self.condition.network
+        leaves, structure = jax.tree.flatten(networks)
+        members = (jax.tree.unflatten(structure, [leaf[n] for leaf in leaves]) for n in places)
+        first = take(networks, 0)
+        shared = self._file_data(first, stage)
+        return archive_file(
+            places,
+            take(scores.fitness, places),
+            take(scores.descriptor, places),
+            take(scores.parts, places),
+            [encoding.file_text(encoding.file_data(member)).rstrip() for member in members],
+            ArchiveHeader(
+                descriptors=[port.name for port in self.course.descriptors],
+                rules={k: v for k, v in shared.items() if k not in encoding.file_data(first)},
+                **self._breeder(stage).layout,
+            ),
+        )
 
     def _front(self, population: Population) -> tuple[float, str]:
         """The hypervolume of its front, and the text of the front's file."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from mtevo_jax.core.draws import from_words
 from mtevo_jax.core.population import Population
-from mtevo_jax.core.protocols import make_room
+from mtevo_jax.core.protocols import archived, make_room
 from mtevo_jax.core.pytree import path_name, take
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.curriculum import LONGEST_CHUNK, advance_chunk, first_state, stage_key
@@ -90,7 +90,12 @@ class Training:
         with _blaming(*self._batch.runs[first]):
             histories = [self.history(run) for run in runs]
             conclusions = [
-                self._plans[run].conclude(self.champions(run), history, partial(self._last_of, run))
+                self._plans[run].conclude(
+                    self.champions(run),
+                    history,
+                    partial(self._last_of, run),
+                    partial(self._archive_of, run),
+                )
                 for run, history in zip(runs, histories, strict=True)
             ]
             return list(map(self._finished, runs, self._outcomes(conclusions), histories))
@@ -136,6 +141,9 @@ class Training:
     def _last_of(self, run: int) -> Population:
         return take(self._last_population, run)
 
+    def _archive_of(self, run: int) -> Population | None:
+        return take(self._last_archive, run)
+
     def _finished(self, run: int, outcome: Outcome, history: Columns) -> FinishedRun:
         condition, replicate = self._batch.runs[run]
         lengths = {
@@ -158,6 +166,10 @@ class Training:
     @cached_property
     def _last_population(self) -> Population:
         return self._axis.fetch(self._axis.compiled(_population)(self.parts[1], self.state.evolver))
+
+    @cached_property
+    def _last_archive(self) -> Population | None:
+        return self._axis.fetch(self._axis.compiled(archived)(self.parts[1], self.state.evolver))
 
     def arrays(self) -> list[dict[str, np.ndarray]]:
         """What a checkpoint holds, as its one part."""
@@ -211,6 +223,9 @@ class Training:
         self.position = position
         condition = self._condition
         columns = _history_columns(position, record, condition.parts)
+        if condition.world.tracks_champion:
+            champion = record.champion
+            columns["best_so_far"] = np.array(champion.parts.get("performance", champion.fitness))
         columns |= _turns(condition.stages[position.stage], columns["generation"])
         if (every := condition.common.validate_every) and position.generation % every == 0:
             columns |= self._validation(position, record.mean.shape[1])
@@ -274,5 +289,5 @@ def _turns(stage: StageSettings, generations: np.ndarray) -> Columns:
     """Which of a cycle's tasks each generation had. A float, since other stages have none."""
     if stage.every is None:
         return {}
-    turns = np.maximum(generations - 1, 0) // stage.every % len(stage.tasks)
+    turns = stage.switches_by(generations) % len(stage.tasks)
     return {"task_in_cycle": turns.astype(np.float32)}

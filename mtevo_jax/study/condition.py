@@ -41,9 +41,13 @@ class Condition:
 
     def settings(self) -> dict[str, Any]:
         """By their keys in a study file."""
-        return (
-            dict(self.common) | dict(self.world) | {"network": self.network} | dict(self.algorithm)
-        )
+        parts = dict(self.world) | {"network": self.network} | self.algorithm.settings()
+        return dict(self.common) | parts
+
+    @property
+    def kinds(self) -> tuple[type, ...]:
+        """Of its network, its evolver, and any that breeds for that."""
+        return type(self.network), *map(type, self.algorithm.chain)
 
     @cached_property
     def own_code(self) -> list[Code]:
@@ -92,12 +96,18 @@ class Condition:
             *early,
             *world.more_scores,
             *world.test_columns,
+            *self.algorithm.archive_scores,
             *(["hypervolume"] if self.has_front else []),
         ]
 
     @property
     def scored_columns(self) -> list[str]:
-        return [*self.world.scored_columns(self.common), *self.world.test_columns]
+        world = self.world
+        return [
+            *world.scored_columns(self.common),
+            *world.test_columns,
+            *self.algorithm.archive_scores,
+        ]
 
     @cached_property
     def evaluations(self) -> Evaluations:
@@ -106,18 +116,25 @@ class Condition:
 
     @cached_property
     def workload(self) -> Workload:
-        grown = self.algorithm.grown_nodes(self.common.longest_stage)
+        grown = self.algorithm.grown_nodes(self.common.longest_stage, self.network)
+        counts = self.evaluations
+        is_scored_afresh = self.world.is_noisy or len(self.stages) > 1 or self.stages[0].cycle
         return Workload(
             self.common,
             self.network,
             update=self.network.footprint(self.world.ports, grown or 0),
-            population=self.evaluations.first,
-            candidates=self.evaluations.later,
+            population=max(counts.first, counts.afresh if is_scored_afresh else 0),
+            candidates=counts.later,
             population_key=self.algorithm.population_key,
             has_front=self._needs_the_worlds_parts,
             has_own_code=bool(self.own_code),
             grows_networks=grown is not None,
+            needs_descriptors=self._needs_descriptors,
         )
+
+    @property
+    def _needs_descriptors(self) -> bool:
+        return self.common.descriptors or self.algorithm.needs_descriptors
 
     @property
     def _needs_the_worlds_parts(self) -> bool:
@@ -129,15 +146,19 @@ class Condition:
     def checked(self) -> Self:
         """Itself, unless its parts do not go together; then it raises a `ValueError`."""
         self.algorithm.check(self.common, self.network)
+        if descriptors := self.world.descriptors:
+            self.algorithm.check_dimensions(len(descriptors))
         if self._demand in self._world_footprints:  # a condition like it has passed the rest
             return self
         self.world.check(self.workload)
         if self.network.file is not None and not self.network.own_code:
-            genes = self.evaluations.first * self.network.length(self.world.ports)
+            genomes = self.evaluations.first + self.algorithm.archive_size
+            genes = genomes * self.network.length(self.world.ports)
             if genes > MAX_GENES:
+                archive = ", the archive's size" if self.algorithm.archive_size else ""
                 raise ValueError(
                     f"the population has {genes:,} genes, past the limit of {MAX_GENES:,}; lower "
-                    f"{self.algorithm.population_key} or the network's size"
+                    f"{self.algorithm.population_key}{archive} or the network's size"
                 )
         self._check_links()
         self._check_seeds()
@@ -231,8 +252,9 @@ class Condition:
     def _demand(self) -> Hashable:
         """All that the evolver's settings can change for the world."""
         algorithm = self.algorithm
-        grown = algorithm.grown_nodes(self.common.longest_stage)
-        return self.evaluations, grown, algorithm.is_multi_objective, bool(self.own_code)
+        grown = algorithm.grown_nodes(self.common.longest_stage, self.network)
+        needs = algorithm.is_multi_objective, algorithm.archive_size, self._needs_descriptors
+        return self.evaluations, grown, needs, bool(self.own_code)
 
     def _stages_in_the_world(self) -> list[Footprint]:
         if (demand := self._demand) not in self._world_footprints:
@@ -245,7 +267,7 @@ class Condition:
             (tuple(stage.tasks), stage.every, stage.until is None),
             (common.robots, common.islands, structure_of(common.migration)),
             (bool(common.links.parts), common.links.objective, seeds and seeds.count),
-            workload.update.structure,
+            (workload.update.structure, workload.needs_descriptors),
         )
         turns = [self.world.footprint(workload, task) for task in stage.tasks]
         rescored = workload.population / workload.candidates / stage.every if stage.every else 0
@@ -292,6 +314,8 @@ class Condition:
     def shared_kernel(self) -> Hashable:
         """Only the world's own problems can share one, in runs that never stop to be validated."""
         common = self.common
+        if self._needs_descriptors:
+            return None
         if common.links.parts or common.validate_every or any(one.cycle for one in self.stages):
             return None
         return self.world.shared_kernel(self.workload)
@@ -299,7 +323,8 @@ class Condition:
     def state_bytes(self) -> int:
         """Roughly the size of a run's last state, before it is compressed."""
         copies = 2 if self.workload.grows_networks else 1  # with the species' representatives
-        return copies * (self.workload.population + 2) * self.workload.update.bytes
+        genomes = copies * (self.workload.population + 2) + self.algorithm.archive_size
+        return genomes * self.workload.update.bytes
 
     def is_worth_a_last_state(self) -> bool:
         """A run so brief that storing its state would slow it is simply done again."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.results.run import Outcome
 
 
@@ -17,6 +17,9 @@ from mtevo_jax.results.run import Outcome
 class Ending:
     champions: list[Any]  # each stage's, as a `Population` of one network
     history: dict[str, np.ndarray]
+    # These two are None where a champion is judged alone, without its run.
+    last_population: Callable[[], Any] | None = None
+    evaluations: Callable[[], np.ndarray] | None = None  # by the end of each row of the history
 
 
 class Call(NamedTuple):
@@ -40,6 +43,8 @@ class Course:
     problems: list[list[Any]]  # of each stage, one for each of its tasks
     # By each stage that starts with a new population, which the first always does.
     ports: dict[int, Ports]
+    descriptors: tuple[Port, ...] = ()  # if they are needed, and have names and ranges
+    qd_offset: float = 0.0  # that lifts any fitness above 0
     held_out: Sequence[Any] = ()  # a user's problems that `conclude` scores on
     is_scored_by_a_user: bool = False  # so that a stored champion can show a change of code
 

@@ -6,14 +6,17 @@ for JAX, so a part imports what needs it only when a run is built.
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.networks.encoding import Encoding
 from mtevo_jax.networks.files import WorldRules
-from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.settings import CommonSettings, NamedStage, StageSettings
 
@@ -24,10 +27,20 @@ TASK = "task"
 
 
 class Evaluations(NamedTuple):
-    """How many genomes are scored in a stage's generation 0, and in each later one."""
+    """How many genomes are scored in generation 0, and in each later one."""
 
     first: int
     later: int
+    afresh: int  # when the population is handed to a later stage, or to a cycle's next task
+
+    def in_stage(self, number: int) -> "Evaluations":
+        """With `first` as that stage's own generation 0."""
+        return self._replace(first=self.afresh) if number else self
+
+    def by(self, generation: ArrayLike, stage: StageSettings) -> np.ndarray:
+        """The stage's evaluations up to the end of that generation, or of each of several."""
+        bred = np.asarray(generation, float)
+        return self.first + self.afresh * stage.switches_by(bred) + self.later * bred
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class Workload:
     has_front: bool  # over the world's own part scores
     has_own_code: bool
     grows_networks: bool
+    needs_descriptors: bool = False
 
 
 class World(Model):
@@ -52,6 +66,8 @@ class World(Model):
     # Its `WorldReport` and its `open_network`, as `module:name`, since both are slow to import.
     report: ClassVar[str]
     viewer: ClassVar[str | None]
+    # Its `sketch`, named likewise, if `mtevo draw` can draw its arenas.
+    sketcher: ClassVar[str | None] = None
     rules: ClassVar[type[WorldRules] | None]  # what its networks' files say of it
     # The columns of runs.csv that hold scores, and those of them that the closing table shows.
     scores: ClassVar[tuple[str, ...]]
@@ -70,6 +86,13 @@ class World(Model):
     home_of: ClassVar[str | None] = None
     # Whether its size is unknown until its code runs, so that a condition batches with no other.
     is_opaque: ClassVar[bool] = False
+    # Whether its histories have the column `best_so_far`, the champion's score on the task.
+    tracks_champion: ClassVar[bool] = False
+
+    @property
+    def descriptors(self) -> tuple[Port, ...]:
+        """Each dimension of its descriptor. It is empty if only a user's code knows."""
+        return ()
 
     @property
     def ports(self) -> Ports:
@@ -145,29 +168,46 @@ class Brief:
     ports: Ports
     is_noisy: bool
     seed: int  # for a user's evolver that takes one
+    descriptors: tuple[Port, ...] = ()
+    qd_offset: float = 0.0
+    by_fronts: bool = False  # whether it must select on the part scores, though links do not ask
 
 
 class Breeder(NamedTuple):
     evolver: Any
     decode: Callable[[Any], Any] | None  # makes networks of its genomes, unless they are
+    layout: Mapping[str, Any] = {}  # what a stored archive says of its cells
 
 
 class Algorithm(Model):
     """Settings that build an Evolver for a kind of network."""
 
     name: ClassVar[str]
+    title: ClassVar[str | None] = None  # in a sentence, unless `evolver` names it
     population_key: ClassVar[str]
     # The kinds of network that it takes by default, and all that it can take, or None for any.
     usual_networks: ClassVar[tuple[str, ...]] = ("dense", "arrays")
     only_networks: ClassVar[tuple[str, ...] | None] = None
     # The titles of the columns that it adds to a history.
     history_columns: ClassVar[Mapping[str, str]] = {}
+    # The like for those that score its archive. Their last values go into runs.csv.
+    archive_scores: ClassVar[Mapping[str, str]] = {}
+    needs_descriptors: ClassVar[bool] = False
     # Whether it runs code from outside this package, which is traced before a study begins.
     is_foreign: ClassVar[bool] = False
     # Whether its size is unknown until its code runs, so that a condition batches with no other.
     is_opaque: ClassVar[bool] = False
 
     evolver: Any
+
+    @property
+    def chain(self) -> tuple["Algorithm", ...]:
+        """Itself, and then any evolver that it wraps."""
+        return (self,)
+
+    def settings(self) -> dict[str, Any]:
+        """By their keys in a study file."""
+        return dict(self)
 
     @property
     def own_code(self) -> list[Code]:
@@ -188,14 +228,36 @@ class Algorithm(Model):
         """Of one copy of it; a guess if it is opaque."""
         raise NotImplementedError
 
-    def grown_nodes(self, generations: int) -> float | None:
+    @property
+    def archive_size(self) -> int:
+        """Roughly the genomes that it keeps in an archive."""
+        return 0
+
+    @property
+    def archive_settings(self) -> Scoring:
+        """Those in which two conditions must agree for their `archive_scores` to be compared."""
+        return {}
+
+    def with_objectives(self, asked_by: str) -> Self:
+        """Itself, made to select on the part scores, as that key asks. Else a `ValueError`."""
+        if not self.takes_objectives:
+            raise ValueError(
+                f"{asked_by} needs an evolver that selects on several objectives, such as 'ga' or "
+                "'neat'"
+            )
+        return self
+
+    def check_dimensions(self, dimensions: int) -> None:
+        """Raise a `ValueError` if it does not suit a descriptor with that many."""
+
+    def grown_nodes(self, generations: int, network: Encoding) -> float | None:
         """Roughly how many nodes a network gains, or None if it never changes their shape."""
         return None
 
     def evaluations(self, common: CommonSettings, is_noisy: bool) -> Evaluations:
         """Exact, unless it is foreign; then tracing it gives the true numbers."""
         count = self.population * common.islands
-        return Evaluations(count, count)
+        return Evaluations(count, count, count)
 
     def check(self, common: CommonSettings, network: Encoding) -> None:
         """Raise a `ValueError` for a condition that it cannot run."""

@@ -21,6 +21,7 @@ from mtevo_jax.study.schema import Schema, table_model, takes_key
 from mtevo_jax.study.settings import inherit
 from mtevo_jax.study.study import ConditionTable, SecondPhase, Study
 from mtevo_jax.study.sweeps import swept_conditions
+from mtevo_jax.study.wrapping import Wrapper
 
 
 def read_study(catalogue: Catalogue, table: dict[str, Any], source: str, folder: Path) -> Study:
@@ -91,12 +92,13 @@ def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any
 def _evolvers_named(
     schema: Schema, shared: dict[str, Any], entries: list[Any], sweep: Any
 ) -> set[type[Algorithm]]:
-    swept = plain_keys(sweep).get("evolver") if isinstance(sweep, dict) else None
-    if isinstance(swept, list):
-        return {schema.catalogue.algorithm(one) for one in swept}
+    swept = plain_keys(sweep) if isinstance(sweep, dict) else {}
     tables = [inherit(shared, entry) for entry in entries if isinstance(entry, dict)]
+    for key in ("evolver", "breeder"):
+        if isinstance(values := swept.get(key), list):
+            tables = [table | {key: value} for table in tables for value in values]
     has_one = [one for one in tables if "evolver" in one or schema.world.usual_evolver]
-    return {schema.algorithm_of(table) for table in has_one}
+    return {algorithm for table in has_one for algorithm in schema.algorithms_of(table)}
 
 
 def _default_tables(
@@ -107,20 +109,22 @@ def _default_tables(
     One that no condition has a use for is refused, since it would change nothing.
     """
     choices = {
-        (id(entry.get("evolver")), id(entry.get("network"))): entry
+        tuple(id(entry.get(key)) for key in ("evolver", "breeder", "network")): entry
         for entry in entries
         if isinstance(entry, dict)
     }
     tables = list(choices.values())
-    algorithms = list(dict.fromkeys(map(schema.algorithm_of, tables)))
+    algorithms = list(dict.fromkeys(one for table in tables for one in schema.algorithms_of(table)))
     # A folder that `--only` made keeps the tables of the conditions that were left out.
     is_checked = bool(tables) and context.get("may_import")
     for key, owner in schema.evolver_tables.items():
         if is_checked and key in shared and owner not in algorithms:
             homes = [w.name for w in schema.catalogue.worlds if w.usual_evolver == owner.name]
             other = f"Add world = {homes[0]!r} or" if len(homes) == 1 else "Add"
+            is_wrapped = any(issubclass(one, Wrapper) for one in algorithms)
+            role = "breeder" if is_wrapped and not owner.needs_descriptors else "evolver"
             raise ValueError(
-                f"{key} is set, but no condition has that evolver. {other} evolver = "
+                f"{key} is set, but no condition has that evolver. {other} {role} = "
                 f"{owner.name!r} at the top"
             )
     for part in (schema.world, *algorithms):

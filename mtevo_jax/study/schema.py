@@ -5,18 +5,15 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar
 
-from pydantic import ConfigDict, Field, SkipValidation, create_model
+from pydantic import ConfigDict, Field, create_model
 
-from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Model, plain_keys
 from mtevo_jax.networks.encoding import Encoding
 from mtevo_jax.study.catalogue import Catalogue
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.parts import Algorithm, World
 from mtevo_jax.study.settings import MAX_STAGES, CommonSettings, Generations, Name, inherit
-
-# A key that chooses a part. Which values it may have is for the catalogue to say.
-Choice = SkipValidation[str | Code]
+from mtevo_jax.study.wrapping import Choice, Wrapper
 
 
 class _OpenTable(Model):
@@ -49,26 +46,38 @@ class Schema:
         spare = [key for key, one in self.evolver_tables.items() if in_use and one not in in_use]
         return _flat_model(self.catalogue, self.world, tuple(spare))
 
-    def algorithm_of(self, table: dict[str, Any]) -> type[Algorithm]:
-        if (given := table.get("evolver", self.world.usual_evolver)) is None:
-            raise ValueError("evolver is missing; add one, such as evolver = 'file.py:name'")
-        return self.catalogue.algorithm(given)
+    def algorithms_of(self, table: dict[str, Any]) -> tuple[type[Algorithm], ...]:
+        """Its evolver, and then any that breeds for that one."""
+        outer = self.catalogue.algorithm(self._choice(table, "evolver"))
+        if not issubclass(outer, Wrapper):
+            return (outer,)
+        inner = self.catalogue.algorithm(self._choice(table, "breeder"))
+        if inner.needs_descriptors:
+            raise ValueError(f"{inner.name} cannot be a breeder; choose another, such as 'ga'")
+        return outer, inner
+
+    def _choice(self, table: dict[str, Any], key: str) -> Any:
+        if (given := table.get(key, self.world.usual_evolver)) is None:
+            raise ValueError(f"{key} is missing; add one, such as {key} = 'file.py:name'")
+        return given
 
     def encoding_of(self, table: dict[str, Any]) -> type[Encoding]:
-        return self.catalogue.encoding(self._network_table(table, self.algorithm_of(table))["kind"])
+        breeder = self.algorithms_of(table)[-1]
+        return self.catalogue.encoding(self._network_table(table, breeder)["kind"])
 
     def with_defaults(self, shared: dict[str, Any], entry: Any) -> Any:
         """A condition's table, with each of the study's own keys that it has a use for."""
         if not isinstance(entry, dict):
             return entry
         entry, shared = plain_keys(entry), dict(shared)
-        if "evolver" in shared and self._names_another_evolver(entry.get("evolver"), shared):
-            del shared["evolver"]
+        for key in ("evolver", "breeder"):
+            if key in shared and self._names_another_evolver(entry.get(key), shared[key]):
+                del shared[key]
         network = shared.pop("network", None)
         table = inherit(shared, entry)
-        algorithm = self.algorithm_of(table)
+        algorithms = self.algorithms_of(table)
         for key, owner in self.evolver_tables.items():
-            if owner is not algorithm and key not in entry:
+            if owner not in algorithms and key not in entry:
                 table.pop(key, None)
         if network is not None:
             table["network"] = self._inherit_network(network, table)
@@ -79,8 +88,9 @@ class Schema:
         if not isinstance(table, dict):
             raise ValueError(f"it should be a table of keys and values, not {str(table)[:40]!r}")
         table = plain_keys(table)
-        algorithm = self.algorithm_of(table)
-        of_the_evolver = {key: table.pop(key) for key in algorithm.model_fields if key in table}
+        algorithms = self.algorithms_of(table)
+        keys = {key for algorithm in algorithms for key in algorithm.model_fields}
+        of_the_evolver = {key: table.pop(key) for key in keys if key in table}
         named = {"name": table.pop("name")} if "name" in table else {}
         name = table_model("name", Name).model_validate(named).name  # type: ignore[attr-defined]
 
@@ -89,25 +99,38 @@ class Schema:
         given: dict[Any, Any] = table
         if isinstance(network, dict):  # this table is made anew for each, from the same values
             given = table | {"network": None} | {("network", k): v for k, v in network.items()}
-        key = algorithm, *given, *map(id, given.values())
+        key = algorithms, *given, *map(id, given.values())
         if key not in self._shared:  # the values are kept, so that their ids stay their own
-            self._shared[key] = (*self._other_parts(table, algorithm, context), {}), given
+            self._shared[key] = (*self._other_parts(table, algorithms, context), {}), given
         common, world, encoding, footprints = self._shared[key][0]
 
-        usual = {"evolver": self.world.usual_evolver}
-        evolver = algorithm.model_validate(usual | of_the_evolver, context=context)
+        evolver = self._algorithm(algorithms, of_the_evolver, context)
         common = common.model_copy(update={"name": name})
         return Condition(common, world, encoding, evolver).sharing(footprints).checked()
 
+    def _algorithm(
+        self, algorithms: tuple[type[Algorithm], ...], table: dict[str, Any], context: Any
+    ) -> Algorithm:
+        def read(algorithm: Any, chosen_by: str) -> Any:
+            own = {key: value for key, value in table.items() if key in algorithm.model_fields}
+            own["evolver"] = self._choice(table, chosen_by)
+            return algorithm.model_validate(own, context=context)
+
+        outer = read(algorithms[0], "evolver")
+        return outer.wrapping(read(algorithms[1], "breeder")) if algorithms[1:] else outer
+
     def _other_parts(
-        self, table: dict[str, Any], algorithm: type[Algorithm], context: Any
+        self, table: dict[str, Any], algorithms: tuple[type[Algorithm], ...], context: Any
     ) -> tuple[CommonSettings, World, Encoding]:
         """From the keys that are neither the name nor the evolver's."""
+        algorithm = algorithms[-1]
         for key, owner in self.evolver_tables.items():
             if key in table:
+                role = "breeder" if algorithms[1:] and not owner.needs_descriptors else "evolver"
+                chosen = algorithm if role == "breeder" else algorithms[0]
                 raise ValueError(
-                    f"{key} is set, but the evolver is {algorithm.name!r}; remove it, or set "
-                    f"evolver = {owner.name!r}"
+                    f"{key} is set, but the {role} is {chosen.name!r}; remove it, or set "
+                    f"{role} = {owner.name!r}"
                 )
         if not isinstance(given := table.get("network", {}), dict):
             raise ValueError(f"network should be a table, such as network.kind = {given!r}")
@@ -148,12 +171,12 @@ class Schema:
         usual = [kind for kind in self.world.usual_networks if kind in suited]
         return {"kind": (usual or suited)[0]} | network
 
-    def _names_another_evolver(self, given: Any, shared: dict[str, Any]) -> bool:
+    def _names_another_evolver(self, given: Any, shared: Any) -> bool:
         """A table of mere settings adds to the study's evolver."""
         names = {one.name for one in self.catalogue.evolvers}
         if not isinstance(given, dict) or names.isdisjoint(plain_keys(given)):
             return False
-        return self.catalogue.algorithm(given) is not self.algorithm_of(shared)
+        return self.catalogue.algorithm(given) is not self.catalogue.algorithm(shared)
 
     def _inherit_network(self, shared: Any, table: dict[str, Any]) -> Any:
         own = table.get("network", {})

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Annotated, Any, Self, TypeVar
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mtevo_jax.inputs.code import Code, or_code
@@ -98,6 +99,12 @@ class StageSettings(Model):
         """How often its task changes. Each time, the population is scored afresh."""
         return max(self.generations - 1, 0) // self.every if self.every else 0
 
+    def switches_by(self, generations: np.ndarray) -> np.ndarray:
+        """How often its task has changed by each of those generations."""
+        if self.every is None:
+            return np.zeros_like(generations)
+        return np.maximum(generations - 1, 0) // self.every
+
     @property
     def label(self) -> str:
         return f"{'/'.join(self.cycle)} every {self.every:,}" if self.cycle else self.task
@@ -168,6 +175,8 @@ class CommonSettings(Model):
     front: dict[str, Number] = Field(default={})
     """Part scores and their reference values. Each run then stores its last front over them."""
 
+    descriptors: bool = False
+    """Whether scores have the world's descriptor, for an evolver of your own that needs it."""
     links: LinkSettings = LinkSettings()
 
     start_from: StartFrom = None

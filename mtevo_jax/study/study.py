@@ -156,7 +156,8 @@ class Study(Model):
     @property
     def headline(self) -> list[str]:
         """The scores that the closing table shows."""
-        return [*self.world_type.headline, *self.conditions[0].world.test_columns]
+        of_archives = {name: None for c in self.conditions for name in c.algorithm.archive_scores}
+        return [*self.world_type.headline, *self.conditions[0].world.test_columns, *of_archives]
 
     @property
     def more_scores(self) -> list[str]:

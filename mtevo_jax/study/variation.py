@@ -7,7 +7,6 @@ from mtevo_jax.inputs.attachments import Attachment
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.study.condition import Condition
-from mtevo_jax.study.seeds import Seeds
 
 Value = bool | int | float | str | None
 
@@ -35,7 +34,7 @@ def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Valu
     A setting of one evolver or kind of network does not vary just because others lack it.
     """
     every = {condition.name: settings_of(condition) for condition in conditions}
-    parts = {c.name: (type(c.algorithm), type(c.network)) for c in conditions}
+    parts = {c.name: c.kinds for c in conditions}
     keys = dict.fromkeys(key for settings in every.values() for key in settings)
 
     def values(key: str) -> set[Value]:
@@ -50,7 +49,7 @@ def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Valu
 
 
 def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
-    if isinstance(value, Seeds):
+    if isinstance(value, Attachment) and hasattr(value, "label"):
         value = value.label
     elif isinstance(value, Attachment):
         value = [value]
@@ -59,7 +58,7 @@ def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
         value = value.settings
     elif isinstance(value, Model):
         value = dict(value)
-        if key == "evolver":  # a library's table, whose first key names the evolver
+        if key in ("evolver", "breeder"):  # a library's table, whose first key names the evolver
             yield key, value.pop(next(iter(value)))
     if isinstance(value, dict):
         for name, entry in value.items():

@@ -1,6 +1,6 @@
-"""What `mtevo evaluate` and `mtevo replay` ask of a world."""
+"""What `mtevo evaluate`, `replay` and `draw` ask of a world."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -24,6 +24,7 @@ class Request:
     seed: int | None = None
     world: Code | None = None
     kind: Code | None = None
+    maze: str | None = None
 
     def read(self, rules_model: type[R], robot: str) -> tuple[NetworkFile, R]:
         """The network, ready to run, and its world's rules. `robot` is for messages."""
@@ -35,7 +36,7 @@ class Request:
 
     def allow_only(self, options: Collection[str], what_it_is: str) -> None:
         """Refuse any other argument, since it would change nothing."""
-        every = "scenario", "task", "trials", "seed", "world"
+        every = "scenario", "task", "trials", "seed", "world", "maze"
         if given := [n for n in every if n not in options and getattr(self, n) is not None]:
             named = "the scenario" if given[0] == "scenario" else f"--{given[0]}"
             raise InputError(f"{self.saved.source} is {what_it_is}. Leave out {named}.")
@@ -59,3 +60,23 @@ class View:
     # Its scores, and details that only `--json` prints.
     evaluate: Callable[[], tuple[dict[str, float], dict[str, Any]]]
     replay: Callable[[], tuple[Replay, str]]  # with a title
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What `mtevo draw` is given: a name or a file, or else a study's world and its seed."""
+
+    source: str | None = None
+    danger: Sequence[Path] = ()
+    world: Any = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """An arena, as `mtevo draw` shows it."""
+
+    lines: list[str]  # that say what was read
+    size: tuple[float, float]  # height and width, in inches
+    draw: Callable[[Any], object]  # on a matplotlib figure
+    files: Mapping[str, Callable[[], str]]  # by suffix, the arena as a file of its world's own

@@ -87,5 +87,7 @@ def assert_same_results(one, other):
     pd.testing.assert_frame_equal(
         *(pd.read_parquet(folder / "history") for folder in (one, other)), check_exact=True
     )
-    for path in pd.read_csv(one / "runs.csv").champion:
+    for path in (
+        pd.read_csv(one / "runs.csv").filter(["champion", "archive", "ends"]).stack().dropna()
+    ):
         assert (one / path).read_bytes() == (other / path).read_bytes()

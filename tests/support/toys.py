@@ -1,8 +1,11 @@
 """A problem and an evolver with nothing of the grid in them."""
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 
+import mtevo_jax as mt
 from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm
@@ -65,3 +68,24 @@ def jitter(key, genomes):
 def real_ga(size=20, newcomers=2, **operators):
     parts = {"sample": sample, "crossover": swap, "mutate": jitter} | operators
     return GeneticAlgorithm(**parts, size=size, newcomers=newcomers)
+
+
+@mt.pytree
+class Arm:
+    """A planar arm, whose genes are its joints' angles. The smoother it bends, the fitter it is."""
+
+    bonus: float = 0.0
+    noise: float = 0.0
+    deterministic: bool = mt.static(default=True)
+    descriptors: ClassVar = {"x": (-1, 1), "y": (-1, 1)}
+
+    def init(self, key):
+        return None
+
+    def evaluate(self, key, genomes, state):
+        angles = jnp.cumsum(genomes, axis=1)
+        hand = jnp.stack([jnp.cos(angles), jnp.sin(angles)], axis=2).mean(axis=1)
+        fitness = (
+            self.bonus - genomes.std(axis=1) + self.noise * jax.random.normal(key, hand.shape[:1])
+        )
+        return mt.Scores(fitness, {"reach": hand[:, 0]}, hand), None

@@ -146,8 +146,9 @@ class Evosax:
         # An annealer or a hill climber has no survivor until it has been told of a valid one.
         recalled = (places < len(costs)) & (len(costs) > 1 or jnp.isfinite(costs[0]))
         index = jnp.minimum(places, len(costs) - 1)
-        parts = jax.tree.map(lambda part: jnp.full_like(part, jnp.nan), last.scores.parts)
-        survivors = Population(self._unravelled(flat[index]), Scores(-costs[index], parts))
+        unknown = jax.tree.map(lambda score: jnp.full_like(score, jnp.nan), last.scores)
+        scores = dataclasses.replace(unknown, fitness=-costs[index])
+        survivors = Population(self._unravelled(flat[index]), scores)
         population = choose(recalled, in_types_of(last, survivors), last)
         return dataclasses.replace(state, population=population)
 

@@ -24,7 +24,10 @@ def build_ga(ga: GASettings, brief: Brief) -> Breeder:
     common, network, ports = brief.common, brief.network, brief.ports
     variation, decode, rates = network.variation(ports), None, {"rate": ga.mutation_rate}
     if variation is None:
-        variation, decode = _of_vectors(network.length(ports)), network.decoder(ports)
+        variation, decode = (
+            _of_vectors(vectors.random_vectors(network, ports)),
+            network.decoder(ports),
+        )
         rates["sd"] = ga.mutation_sd
     usual = variation.mutate_each_gene if ga.mutation_per == "gene" else variation.mutate_one_gene
 
@@ -44,9 +47,9 @@ def build_ga(ga: GASettings, brief: Brief) -> Breeder:
     return Breeder(split_among(of_size, islands, topology(common.migration)), decode)
 
 
-def _of_vectors(length: int) -> Variation:
+def _of_vectors(sample: Callable[..., Any]) -> Variation:
     return Variation(
-        vectors.ExactRandomVectors(length),
+        sample,
         vectors.uniform_crossover,
         vectors.perturb_each_gene,
         vectors.perturb_one_gene,

@@ -1,9 +1,9 @@
 """The GA as a part of a study: `evolver = "ga"`."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from mtevo_jax.core.footprint import Footprint
-from mtevo_jax.evolvers.ga.settings import GASettings
+from mtevo_jax.evolvers.ga.settings import MAX_FOR_NSGA2, GASettings
 from mtevo_jax.inputs.code import Code, structure_of
 from mtevo_jax.inputs.model import AnyCase
 from mtevo_jax.networks.encoding import Encoding
@@ -13,6 +13,7 @@ from mtevo_jax.study.settings import CommonSettings
 
 class GA(Algorithm):
     name: ClassVar[str] = "ga"
+    title: ClassVar[str] = "a genetic algorithm"
     population_key: ClassVar[str] = "ga.population"
     usual_networks: ClassVar[tuple[str, ...]] = ("threshold", "dense", "arrays")
 
@@ -31,6 +32,13 @@ class GA(Algorithm):
     def population(self) -> int:
         return self.ga.population
 
+    def with_objectives(self, asked_by: str) -> Self:
+        if "select" in self.ga.model_fields_set and not self.is_multi_objective:
+            raise ValueError(f"{asked_by} needs ga.select = 'nsga-ii'; leave ga.select out")
+        if self.population > MAX_FOR_NSGA2:
+            raise ValueError(f"with {asked_by}, ga.population may be {MAX_FOR_NSGA2:,} at most")
+        return self.model_copy(update={"ga": self.ga.model_copy(update={"select": "nsga-ii"})})
+
     def evaluations(self, common: CommonSettings, is_noisy: bool) -> Evaluations:
         def on_an_island(size: int) -> int:
             elites = self.ga.elites_of(size) if is_noisy else 0
@@ -38,7 +46,8 @@ class GA(Algorithm):
 
         size, larger = divmod(self.population, common.robots)
         later = larger * on_an_island(size + 1) + (common.robots - larger) * on_an_island(size)
-        return Evaluations(self.population * common.islands, later * common.islands)
+        held = self.population * common.islands
+        return Evaluations(held, later * common.islands, held)
 
     def check(self, common: CommonSettings, network: Encoding) -> None:
         if 2 * common.robots > self.population:

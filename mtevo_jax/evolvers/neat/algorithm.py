@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Int32, Key
 
 from mtevo_jax.core import draws
@@ -14,8 +13,6 @@ from mtevo_jax.core.population import Population, Scores
 from mtevo_jax.core.pytree import choose, pytree, static
 from mtevo_jax.engine.seeding import check_room
 from mtevo_jax.evolvers.neat.crossover import cross
-from mtevo_jax.evolvers.neat.few import MAX_BRED_BY_ONE_THREAD
-from mtevo_jax.evolvers.neat.growth import add_links, add_nodes, first_genomes, remove_links
 from mtevo_jax.evolvers.neat.innovations import MAX_FOR_A_CHILD, Register, new_register
 from mtevo_jax.evolvers.neat.parents import Parents, choose_parents, pareto_standing
 from mtevo_jax.evolvers.neat.perturbation import perturb
@@ -24,8 +21,10 @@ from mtevo_jax.evolvers.neat.seeding import renumbered
 from mtevo_jax.evolvers.neat.sharing import judge, share_out
 from mtevo_jax.evolvers.neat.species import Species, moved_threshold, no_achievements, speciate
 from mtevo_jax.kernel.fusing import fuse, fuse_on_cpu
-from mtevo_jax.networks.graph.file import MAX_NODES
+from mtevo_jax.networks.graph.few import MAX_BRED_BY_ONE_THREAD
 from mtevo_jax.networks.graph.genomes import Graphs, with_equal_slots
+from mtevo_jax.networks.graph.growth import add_links, add_nodes, first_genomes, remove_links
+from mtevo_jax.networks.graph.room import Need, with_room
 
 T = TypeVar("T")
 
@@ -150,35 +149,15 @@ class NEAT:
         parts = jax.tree.leaves(tree, is_leaf=lambda part: isinstance(part, NEATState))
         (state,) = (part for part in parts if isinstance(part, NEATState))
         genomes, register = state.population.genomes, state.register
-        # What is in use, the slots, and the most that one generation can add.
-        needs = [
-            (genomes.node_count, genomes.node_slots, 1),
-            (genomes.link_count, genomes.link_slots, 3),
-            (register.count, register.capacity, MAX_FOR_A_CHILD * self.islands.population),
-        ]
-        used = [int(np.max(np.asarray(counts))) for counts, _, _ in needs]
-        # Each new size is compiled, so once one array must grow, all that are over half full do.
-        full = [taken + most > slots for taken, (_, slots, most) in zip(used, needs, strict=True)]
-        is_full = any(full[1:] if genomes.node_slots == MAX_NODES else full)
-        sizes = [
-            max(2 * slots, taken + most) if is_full and 2 * (taken + most) > slots else slots
-            for taken, (_, slots, most) in zip(used, needs, strict=True)
-        ]
-
-        # Past this a network could not be saved. A full genome gets no more nodes, and says so.
-        sizes[0] = min(sizes[0], MAX_NODES)
-
-        def grown(part: Any) -> Any:
-            if isinstance(part, Graphs):
-                return part.with_slots(sizes[0], sizes[1])
-            return part.with_capacity(sizes[2]) if isinstance(part, Register) else part
-
-        if sizes != [slots for _, slots, _ in needs]:
+        numbers = Need(register.count, register.capacity, MAX_FOR_A_CHILD * self.islands.population)
+        tree, (capacity,), generations = with_room(tree, genomes, numbers)
+        if capacity > register.capacity:
             tree = jax.tree.map(
-                grown, tree, is_leaf=lambda part: isinstance(part, Graphs | Register)
+                lambda part: part.with_capacity(capacity) if isinstance(part, Register) else part,
+                tree,
+                is_leaf=lambda part: isinstance(part, Register),
             )
-        room = [(s - u) // need[2] for s, u, need in zip(sizes, used, needs, strict=True)]
-        return tree, min(room[1:] if sizes[0] == MAX_NODES else room)
+        return tree, generations
 
     def _select(self, key: Key[Array, ""], state: NEATState) -> tuple[Species, Parents]:
         def on_island(island: tuple[Any, ...]) -> tuple[Species, Parents]:

@@ -11,8 +11,8 @@ from jaxtyping import Array, Float, Key
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import merit
 from mtevo_jax.core.pytree import take
-from mtevo_jax.evolvers.neat.few import change_wanted
 from mtevo_jax.evolvers.neat.parents import Parents
+from mtevo_jax.networks.graph.few import change_wanted
 from mtevo_jax.networks.graph.genomes import Graphs
 
 

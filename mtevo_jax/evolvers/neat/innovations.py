@@ -6,8 +6,6 @@ from jaxtyping import Array, Bool, Int32
 
 from mtevo_jax.core.pytree import pytree
 
-# In place of a link's source, this marks the node that splits a link.
-SPLIT = -1
 NOTHING = -2
 # A child takes at most one number for a link, and three for a node with its two links.
 MAX_FOR_A_CHILD = 4
@@ -36,6 +34,14 @@ class Register:
             jnp.pad(x, padding, constant_values=NOTHING) for x in (self.first, self.second)
         )
         return Register(first, second, self.count)
+
+    def has_room(self, numbers: int) -> Bool[Array, ""]:
+        return self.count + numbers <= self.capacity
+
+    def number(
+        self, wanted: Array, first: Array, second: Array, span: int
+    ) -> tuple["Register", Int32[Array, " children"]]:
+        return number_changes(self, wanted, first, second, span)
 
 
 def new_register(taken: int, capacity: int) -> Register:

@@ -14,6 +14,7 @@ from mtevo_jax.study.settings import CommonSettings
 
 class NEATAlgorithm(Algorithm):
     name: ClassVar[str] = "neat"
+    title: ClassVar[str] = "NEAT"
     population_key: ClassVar[str] = "neat.population"
     usual_networks: ClassVar[tuple[str, ...]] = ("graph",)
     only_networks: ClassVar[tuple[str, ...]] = ("graph",)
@@ -34,7 +35,7 @@ class NEATAlgorithm(Algorithm):
     def takes_objectives(self) -> bool:
         return True
 
-    def grown_nodes(self, generations: int) -> float:
+    def grown_nodes(self, generations: int, network: Encoding) -> float:
         return self.neat.add_node_rate * generations
 
     def check(self, common: CommonSettings, network: Encoding) -> None:
@@ -54,9 +55,11 @@ class NEATAlgorithm(Algorithm):
             )
 
     def build(self, brief: Brief) -> Breeder:
-        return Breeder(self.evolver_for(brief.common, brief.ports), None)
+        return Breeder(self.evolver_for(brief.common, brief.ports, brief.by_fronts), None)
 
-    def evolver_for(self, common: CommonSettings, ports: Ports, **spare: int) -> Any:
+    def evolver_for(
+        self, common: CommonSettings, ports: Ports, by_fronts: bool = False, **spare: int
+    ) -> Any:
         """Its islands share one register of innovations, so that migrants can breed."""
         from mtevo_jax.core.islands import Islands
         from mtevo_jax.engine.migration import Migrating
@@ -71,7 +74,7 @@ class NEATAlgorithm(Algorithm):
             ports.inputs,
             ports.outputs,
             removes_links=self.neat.remove_link_rate > 0,
-            by_fronts=common.links.objective,
+            by_fronts=by_fronts or common.links.objective,
             **spare,
         )
         return Migrating(neat, islands, topology(common.migration))

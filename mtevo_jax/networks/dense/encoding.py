@@ -5,6 +5,7 @@ import re
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from mtevo_jax.inputs.model import AnyCase, Model, Whole
@@ -80,6 +81,12 @@ class Dense(Encoding):
     """The sizes of the hidden layers. `[]` links the inputs straight to the outputs."""
     activation: Activation = "tanh"
     """The function of each hidden neuron."""
+    initial: Annotated[Literal["normal", "lecun-uniform"], AnyCase] = "normal"
+    """The random networks of the GA and MAP-Elites. With `normal`, every number is standard normal.
+
+    With `lecun-uniform`, biases are 0 and a weight is uniform, with a variance of 1 over its
+    layer's number of inputs.
+    """
 
     def length(self, ports: Ports) -> int:
         return sum(math.prod(shape) for _, shape in self._shapes(ports))
@@ -90,6 +97,15 @@ class Dense(Encoding):
 
         rule = Perceptron((*[self.activation] * len(self.layers), "tanh"))
         return ArrayDecoder(rule, tuple(self._shapes(ports)), ports.inputs, ports.outputs)
+
+    def initial_limits(self, ports: Ports) -> Any:
+        if self.initial == "normal":
+            return None
+        limits = [
+            np.full(math.prod(shape), math.sqrt(3 / shape[0]) if len(shape) == 2 else 0)
+            for _, shape in self._shapes(ports)
+        ]
+        return np.concatenate(limits, dtype=np.float32)
 
     def file_data(self, network: Any) -> dict[str, Any]:
         lists = network.as_lists()

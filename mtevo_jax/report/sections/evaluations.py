@@ -2,15 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, Section, Table
-from mtevo_jax.report.learning_curves import switches_by
 from mtevo_jax.report.wording import listed
 from mtevo_jax.study.parts import Evaluations
-from mtevo_jax.study.settings import StageSettings
 
 
 def add_evaluations(section: Section, data: ReportData) -> None:
@@ -49,9 +44,9 @@ def add_evaluations(section: Section, data: ReportData) -> None:
 def evaluations_of(data: ReportData, condition: Any) -> list[Evaluations]:
     """Of each stage; empty if they are unknown."""
     if (program := data.manifest.programs.get(condition.name)) and program.evaluations:
-        return [Evaluations(*stage) for stage in program.evaluations]
+        return [Evaluations(*one).in_stage(n) for n, one in enumerate(program.evaluations)]
     is_known = not condition.algorithm.is_foreign
-    return [condition.evaluations] * len(condition.stages) if is_known else []
+    return [*map(condition.evaluations.in_stage, range(len(condition.stages)))] if is_known else []
 
 
 def spent_by_stage(data: ReportData, condition: Any) -> list[float]:
@@ -63,15 +58,9 @@ def spent_by_stage(data: ReportData, condition: Any) -> list[float]:
         return data.by_condition[condition.name][f"stage_{number}_generations"].mean()
 
     return [
-        float(spent_by(generations(number), condition.stages[number], counts))
+        float(counts.by(generations(number), condition.stages[number]))
         for number, counts in enumerate(evaluations_of(data, condition))
     ]
-
-
-def spent_by(generation: ArrayLike, stage: StageSettings, counts: Evaluations) -> np.ndarray:
-    """The stage's evaluations up to the end of that generation, or of each of several."""
-    bred = np.asarray(generation, float)
-    return counts.first * (1 + switches_by(bred, stage)) + counts.later * bred
 
 
 def unequal_totals(data: ReportData) -> dict[str, float]:

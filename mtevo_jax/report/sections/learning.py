@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.data import ReportData
@@ -14,11 +14,16 @@ from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.labels import short, short_names
 from mtevo_jax.report.learning_curves import MINUS_LINKS, Learning, longest_run, read_learning
 from mtevo_jax.report.means import INVALID_HEADING
-from mtevo_jax.report.plots import UNIT_AXIS, count_generations, draw_band, valid_share
+from mtevo_jax.report.plots import (
+    UNIT_AXIS,
+    count_evaluations,
+    count_generations,
+    draw_band,
+    valid_share,
+)
 from mtevo_jax.report.scores import valid
 from mtevo_jax.report.sections.evaluations import (
     evaluations_of,
-    spent_by,
     spent_by_stage,
     unequal_totals,
 )
@@ -41,7 +46,7 @@ def learning_section(data: ReportData) -> Section:
     )
     plot = Plot("learning", caption + data.note("learning"), partial(_draw, data, stages))
     section.blocks.append(plot)
-    if unequal_totals(data) and (known := [s for s in stages if _evaluations(data, s).any()]):
+    if unequal_totals(data) and (known := [s for s in stages if evaluations_along(data, s).any()]):
         caption = (
             "The same curves, against the evaluations since the start of the run, on a logarithmic "
             "axis."
@@ -89,14 +94,14 @@ def _row(data: ReportData, stage: Learning) -> dict[str, Cell]:
     }
 
 
-def _evaluations(data: ReportData, stage: Learning) -> np.ndarray:
+def evaluations_along(data: ReportData, stage: Learning) -> np.ndarray:
     """The mean over its conditions at each point of the curve; 0 if any's are unknown."""
     each = []
     for condition in stage.conditions:
         if not (counts := evaluations_of(data, condition)):
             return np.zeros(len(stage.curves.generations))
         before = sum(spent_by_stage(data, condition)[: stage.stage])
-        within = spent_by(stage.curves.generations, stage.settings, counts[stage.stage])
+        within = counts[stage.stage].by(stage.curves.generations, stage.settings)
         each.append(before + within)
     return np.mean(each, axis=0)
 
@@ -137,16 +142,12 @@ def _draw(
         # A condition that comes back to a task needs a second kind of line there.
         repeat = sum(stage.task in one.tasks for one in stage.condition.stages[: stage.stage])
         axes, curves = by_task[stage.task], stage.curves
-        across = _evaluations(data, stage) if against_evaluations else curves.generations
+        across = evaluations_along(data, stage) if against_evaluations else curves.generations
         line = draw_band(axes, across, curves.best, stage.colour, dashes(repeat))
         legend[stage.label, repeat] = line, labels[stage.label] + _legend_note(stage, repeat > 0)
     for task, axes in by_task.items():
         if against_evaluations:
-            axes.set(xscale="log", xlabel="Evaluations")
-            low, high = axes.get_xlim()
-            if high < 30 * low:  # powers of ten would be too few
-                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            count_evaluations(axes)
         else:
             count_generations(axes)
         axes.set_title(task)

@@ -1,5 +1,6 @@
 """One replicate in a user's world: each stage's problem, and the champion's validation."""
 
+from dataclasses import replace
 from typing import Any
 
 from mtevo_jax.core.formatting import shortest
@@ -12,7 +13,7 @@ from mtevo_jax.study.course import Call, Conclusion, Course, Ending
 from mtevo_jax.study.parts import Workload
 from mtevo_jax.worlds.custom.evaluation import score_alone
 from mtevo_jax.worlds.custom.problem import RobotProblem, trial_words
-from mtevo_jax.worlds.custom.robot import make_robot, ports_of
+from mtevo_jax.worlds.custom.robot import descriptors_of, make_robot, ports_of
 from mtevo_jax.worlds.custom.settings import CustomSettings, ports_data
 
 
@@ -48,6 +49,11 @@ class CustomCourse(Course):
             [problem(settings.code_for(task), "train", trials, is_fixed) for task in stage.tasks]
             for stage in stages
         ]
+        if workload.needs_descriptors:
+            self.descriptors = descriptors_of(self.problems[-1][0].robot)
+            self.problems = [
+                [replace(one, has_descriptor=True) for one in some] for some in self.problems
+            ]
         self._tests = {
             "train": problem(self._codes[-1], "train", trials),
             "validation": problem(self._codes[-1], "validation", held_out),

@@ -14,7 +14,7 @@ from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.core.sums import ordered_mean
 from mtevo_jax.kernel.fusing import fuse
-from mtevo_jax.worlds.custom.robot import run_trial, scores_of
+from mtevo_jax.worlds.custom.robot import descriptor_after, run_trial, scores_of
 
 
 @pytree
@@ -29,6 +29,7 @@ class RobotProblem:
     trials: int = static()
     updates: int = static(default=1)
     is_fixed: bool = static(default=True)
+    has_descriptor: bool = static(default=False)
 
     @property
     def deterministic(self) -> bool:
@@ -39,11 +40,13 @@ class RobotProblem:
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
         key = from_words(self.words) if self.is_fixed else key
-        trial = partial(_scored_trial, self.updates, self.robot, key)
+        trial = partial(_scored_trial, self.updates, self.has_descriptor, self.robot, key)
         numbers = jnp.arange(self.trials, dtype=jnp.int32)
-        each = jax.vmap(jax.vmap(trial, (0, None)), (None, 0))(numbers, genomes)
+        each, descriptors = jax.vmap(jax.vmap(trial, (0, None)), (None, 0))(numbers, genomes)
         means = {name: ordered_mean(scores.T, self.trials) for name, scores in each.items()}
-        return Scores(means.pop("fitness"), means), None
+        if descriptors is not None:
+            descriptors = ordered_mean(descriptors.swapaxes(0, 1), self.trials)
+        return Scores(means.pop("fitness"), means, descriptors), None
 
 
 def trial_words(seed: int) -> UInt32[np.ndarray, "2"]:
@@ -57,6 +60,12 @@ def trial_key(key: Key[Array, ""], number: int | Array) -> Key[Array, ""]:
 
 @fuse
 def _scored_trial(
-    updates: int, robot: Any, key: Key[Array, ""], number: Array, network: Genomes
-) -> dict[str, Array]:
-    return scores_of(robot, run_trial(robot, updates, trial_key(key, number), network)[0])
+    updates: int,
+    has_descriptor: bool,
+    robot: Any,
+    key: Key[Array, ""],
+    number: Array,
+    network: Genomes,
+) -> tuple[dict[str, Array], Array | None]:
+    end, _ = run_trial(robot, updates, trial_key(key, number), network)
+    return scores_of(robot, end), descriptor_after(robot, end) if has_descriptor else None

@@ -1,6 +1,5 @@
 """One trial of a user's robot, with any network at its controls."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +15,7 @@ from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import ConformanceError
 from mtevo_jax.networks.control import Driver
 from mtevo_jax.networks.files import MAX_NEURONS
-from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.networks.ports import MAX_DIMENSIONS, Port, Ports, declared_ports
 
 MEMBERS = ("senses", "actions", "steps", "start", "sense", "step", "score")
 MAX_STEPS = 1_000_000
@@ -41,6 +40,16 @@ def ports_of(robot: Any) -> Ports:
     return Ports(_declared(robot, "senses"), _declared(robot, "actions"))
 
 
+def descriptors_of(robot: Any) -> tuple[Port, ...]:
+    name = type(robot).__name__
+    if not (hasattr(robot, "descriptors") and hasattr(robot, "describe")):
+        raise ConformanceError(
+            f"the evolver needs a descriptor. Give {name} the dict descriptors, such as "
+            "{'x': (0, 1), 'y': (0, 1)}, and a method describe(state) that gives those numbers."
+        )
+    return declared_ports(robot.descriptors, f"{name}.descriptors", MAX_DIMENSIONS)
+
+
 def run_trial(robot: Any, updates: int, key: Key[Array, ""], network: Genomes) -> tuple[Any, Any]:
     """The last state, and each step's state, senses and actions, which cost nothing unless used."""
     ports = ports_of(robot)
@@ -49,7 +58,7 @@ def run_trial(robot: Any, updates: int, key: Key[Array, ""], network: Genomes) -
 
     def step(now: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         time, state, memory = now
-        senses = _senses(robot, state, ports)
+        senses = _numbers(robot.sense, state, ports.senses)
         actions, memory = driver.act(senses, memory)
         later = result_of(robot.step, jax.random.fold_in(steps_key, time), state, actions)
         _check_alike(robot, state, later)
@@ -77,38 +86,23 @@ def scores_of(robot: Any, state: Any) -> dict[str, Array]:
     return {name: jnp.asarray(score) for name, score in scores.items()}
 
 
+def descriptor_after(robot: Any, state: Any) -> Float32[Array, " dimensions"]:
+    return _numbers(robot.describe, state, descriptors_of(robot))
+
+
 def _declared(robot: Any, member: str) -> tuple[Port, ...]:
-    declared, owner = getattr(robot, member), f"{type(robot).__name__}.{member}"
-    if not isinstance(declared, Mapping) or not 1 <= len(declared) <= MAX_NEURONS:
-        raise ConformanceError(
-            f"{owner} should be a dict of 1 to {MAX_NEURONS:,} names, each with its range, as in "
-            "{'left': (-1, 1)}."
-        )
-    return tuple(_port(owner, str(name), span) for name, span in declared.items())
+    return declared_ports(getattr(robot, member), f"{type(robot).__name__}.{member}", MAX_NEURONS)
 
 
-def _port(owner: str, name: str, span: Any) -> Port:
-    if span is bool:
-        return Port(name, is_switch=True)
-    try:
-        low, high = map(float, span)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not (low < high and math.isfinite(high - low)):
-        raise ConformanceError(
-            f"{owner}: {name!r} should have a fixed, finite range (low, high), or bool."
-        )
-    return Port(name, low, high)
-
-
-def _senses(robot: Any, state: Any, ports: Ports) -> Float32[Array, " senses"]:
-    given, names = result_of(robot.sense, state), [port.name for port in ports.senses]
+def _numbers(method: Any, state: Any, ports: tuple[Port, ...]) -> Float32[Array, " ports"]:
+    """What that method of the robot gives for those ports, in their order."""
+    given, names = result_of(method, state), [port.name for port in ports]
     if isinstance(given, Mapping):
         given = [given[name] for name in names] if given.keys() == set(names) else []
     values = [jnp.ravel(jnp.asarray(one, jnp.float32)) for one in jax.tree.leaves(given)]
-    if sum(map(len, values)) != ports.inputs:
+    if sum(map(len, values)) != len(ports):
         raise ConformanceError(
-            f"{named_with_line(robot.sense)} should give {ports.inputs} numbers, one for each of "
+            f"{named_with_line(method)} should give {len(ports)} numbers, one for each of "
             f"{', '.join(names[:20])}."
         )
     return jnp.concatenate(values)

@@ -13,8 +13,14 @@ from mtevo_jax.core.seeds import named_words
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.course import Call, Conclusion, Course, Ending
 from mtevo_jax.study.parts import Workload
-from mtevo_jax.worlds.foraging.problem import FreshForaging, OnlineForaging
-from mtevo_jax.worlds.foraging.settings import PORTS, ForagingRules, ForagingSettings, WorldSettings
+from mtevo_jax.worlds.foraging.problem import FreshForaging, OnlineForaging, Wanted
+from mtevo_jax.worlds.foraging.settings import (
+    DESCRIPTORS,
+    PORTS,
+    ForagingRules,
+    ForagingSettings,
+    WorldSettings,
+)
 from mtevo_jax.worlds.foraging.state import Rules, rules_of
 
 
@@ -26,7 +32,7 @@ class ForagingCourse(Course):
         self._retest_words = named_words(seed, "retest", workload.common.name, replicate)[:2]
         self._test_words = named_words(seed, "test arena", replicate)[:2]
         self.problems = [list(map(self._problem, stage.tasks)) for stage in self._common.stages]
-        self.ports = {0: PORTS}
+        self.ports, self.descriptors = {0: PORTS}, DESCRIPTORS
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         task: Any = self._common.stages[stage].task
@@ -60,10 +66,11 @@ class ForagingCourse(Course):
         return rules_of(arena, task, self._workload.network.updates)
 
     def _problem(self, task: str) -> Problem:
-        rules, has_parts = self._rules(self._settings.arena, task), self._workload.has_front
+        rules = self._rules(self._settings.arena, task)
+        wanted = Wanted(self._workload.has_front, self._workload.needs_descriptors)
         if self._settings.is_on_line:
-            return OnlineForaging(rules, self._common.island_count, has_parts)
-        return FreshForaging(rules, self._settings.evaluation.trials, has_parts)
+            return OnlineForaging(rules, self._common.island_count, wanted)
+        return FreshForaging(rules, self._settings.evaluation.trials, wanted)
 
 
 def _retest(key_words: Array, problem: FreshForaging, genome: Genomes) -> Array:

@@ -8,15 +8,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float32, UInt32
 
 from mtevo_jax.core import draws
-from mtevo_jax.worlds.foraging.state import (
-    NO_PUCK,
-    Direction,
-    Rules,
-    World,
-    direction,
-    puck_place,
-    wrapped,
-)
+from mtevo_jax.core.angles import Direction, direction, wrapped
+from mtevo_jax.worlds.foraging.state import NO_PUCK, Rules, World, puck_place
 
 
 def drive(world: World, facing: Direction, wheels: Float32[Array, "2"], rules: Rules) -> World:

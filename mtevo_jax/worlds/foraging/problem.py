@@ -1,9 +1,8 @@
 """Foraging as a Problem, in its two modes."""
 
 import dataclasses
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,22 +16,36 @@ from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.pytree import choose, concatenate, pytree, static, take
 from mtevo_jax.core.sums import divide, ordered_mean
 from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.networks.control import cost_of
 from mtevo_jax.networks.graph.genomes import Graphs
-from mtevo_jax.worlds.foraging.settings import PARTS
+from mtevo_jax.networks.ports import ranges_of
+from mtevo_jax.worlds.foraging.settings import DESCRIPTORS, PARTS
 from mtevo_jax.worlds.foraging.state import Rules, World, fresh_world
-from mtevo_jax.worlds.foraging.trial import Moment, fresh_trial, thrift, trial
+from mtevo_jax.worlds.foraging.trial import Moment, behaviour, fresh_trial, thrift, trial
+
+
+class Wanted(NamedTuple):
+    """What the scores have besides the fitness. Each makes a trial look back on every step."""
+
+    parts: bool = False  # `pucks` and `thrift`
+    descriptor: bool = False
+
+
+# By name, the pucks of some trials, and anything else that is wanted of them.
+Results = dict[str, Array]
 
 
 @pytree
 class OnlineForaging:
-    """Each island is a robot that tries its controllers in turn. Its world is the state.
-
-    With `has_parts` the scores have the parts `pucks` and `thrift`.
-    """
+    """Each island is a robot that tries its controllers in turn. Its world is the state."""
 
     rules: Rules
     robots: int = static(default=1)
-    has_parts: bool = static(default=False)
+    wanted: Wanted = static(default=Wanted())
+
+    @property
+    def descriptors(self) -> dict[str, tuple[float, float]]:
+        return ranges_of(DESCRIPTORS)
 
     @property
     def deterministic(self) -> bool:
@@ -44,7 +57,7 @@ class OnlineForaging:
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: World) -> tuple[Scores, World]:
         rules, *own = self._by_robot(key, genomes, state)
-        generation = partial(_generation, self.has_parts)
+        generation = partial(_generation, self.wanted)
         worlds, results = jax.vmap(generation, (None, 0, 0, 0, 0))(rules, *own)
         return _scores(self._shares(genomes), results), worlds
 
@@ -70,7 +83,7 @@ class OnlineForaging:
 
         batches = [jax.vmap(lay_out)(*call) for call in calls]
         robots = concatenate(*jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), batches))
-        generation = partial(_generation, calls[0][0].has_parts)
+        generation = partial(_generation, calls[0][0].wanted)
         results, first, evaluated = jax.vmap(generation)(*robots), 0, []
         for shares, (*_, present) in zip(every_share, batches, strict=True):
             runs, (count, own_places) = len(present), shares.present.shape
@@ -89,30 +102,38 @@ class OnlineForaging:
         return Islands(len(jax.tree.leaves(genomes)[0]), self.robots)
 
 
-def _scores(shares: Islands, by_robot: tuple[Array, ...]) -> Scores:
-    return _with_parts(*(one.astype(jnp.float32) for one in shares.gather(by_robot)))
+def _scores(shares: Islands, by_robot: Results) -> Scores:
+    return _as_scores(
+        {name: one.astype(jnp.float32) for name, one in shares.gather(by_robot).items()}
+    )
 
 
-def _with_parts(pucks: Array, *others: Array) -> Scores:
-    return Scores(pucks, dict(zip(PARTS, (pucks, *others), strict=True)) if others else {})
+def _as_scores(results: Results) -> Scores:
+    parts = {name: results[name] for name in PARTS} if "thrift" in results else {}
+    descriptor = [results[port.name] for port in DESCRIPTORS if port.name in results]
+    return Scores(results["pucks"], parts, jnp.stack(descriptor, axis=1) if descriptor else None)
 
 
-def _result(has_parts: bool, rules: Rules, end: Moment, before: Moment) -> tuple[Array, ...]:
-    """A trial's pucks, and its thrift if that is wanted."""
-    return (end.score, thrift(rules, before)) if has_parts else (end.score,)
+def _result(wanted: Wanted, rules: Rules, end: Moment, before: Moment) -> Results:
+    results = {"pucks": end.score}
+    if wanted.parts:
+        results["thrift"] = thrift(rules, before)
+    if wanted.descriptor:
+        results |= zip(ranges_of(DESCRIPTORS), behaviour(rules, before), strict=True)
+    return results
 
 
 def _try_in_turn(
-    has_parts: bool,
+    wanted: Wanted,
     rules: Rules,
     key: Key[Array, ""],
     world: World,
     genomes: Genomes,
     present: Bool[Array, " places"],
-) -> tuple[World, tuple[Array, ...]]:
+) -> tuple[World, Results]:
     """One robot's generation. It starts afresh after a trial that leaves it at a wall."""
 
-    def try_next(world: World, turn: Any) -> tuple[World, tuple[Array, ...]]:
+    def try_next(world: World, turn: Any) -> tuple[World, Results]:
         key, genome, has_one = turn
         trial_key, restart_key = jax.random.split(key)
         end, before = trial(trial_key, rules, world, genome)
@@ -122,20 +143,15 @@ def _try_in_turn(
             fresh_world(restart_key, rules), puck_x=after.puck_x, puck_y=after.puck_y
         )
         world = choose(has_one, choose(at_a_wall, afresh, after), world)
-        return world, _result(has_parts, rules, end, before)
+        return world, _result(wanted, rules, end, before)
 
     return lax.scan(try_next, world, (jax.random.split(key, len(present)), genomes, present))
 
 
 # Under `jit` it is traced once, for batches of any size.
 @partial(jax.jit, static_argnums=0)
-def _generation(has_parts: bool, rules: Rules, key: Array, world: World, *turns: Any) -> Any:
-    return fuse(_try_in_turn, cost=_cost_for(turns[0]))(has_parts, rules, key, world, *turns)
-
-
-def _cost_for(genomes: Genomes) -> Callable[..., Array] | None:
-    """Only graphs differ in how long they take."""
-    return (lambda *_: genomes.node_count.sum()) if isinstance(genomes, Graphs) else None
+def _generation(wanted: Wanted, rules: Rules, key: Array, world: World, *turns: Any) -> Any:
+    return fuse(_try_in_turn, cost=cost_of(turns[0]))(wanted, rules, key, world, *turns)
 
 
 @pytree
@@ -144,7 +160,11 @@ class FreshForaging:
 
     rules: Rules
     trials: int = static(default=1)
-    has_parts: bool = static(default=False)
+    wanted: Wanted = static(default=Wanted())
+
+    @property
+    def descriptors(self) -> dict[str, tuple[float, float]]:
+        return ranges_of(DESCRIPTORS)
 
     @property
     def deterministic(self) -> bool:
@@ -154,21 +174,21 @@ class FreshForaging:
         return None
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
-        pucks, *others = self._results(key, genomes)
-        total = pucks.sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
-        means = [ordered_mean(one.T, self.trials) for one in others]
-        return _with_parts(divide(total, jnp.float32(self.trials)), *means), None
+        results = self._results(key, genomes)
+        total = results.pop("pucks").sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
+        means = {name: ordered_mean(one.T, self.trials) for name, one in results.items()}
+        return _as_scores(means | {"pucks": divide(total, jnp.float32(self.trials))}), None
 
     def each_trial(self, key: Key[Array, ""], genomes: Genomes) -> Array:
         """Pucks, by controller and trial."""
-        return self._results(key, genomes)[0]
+        return self._results(key, genomes)["pucks"]
 
-    def _results(self, key: Key[Array, ""], genomes: Genomes) -> tuple[Array, ...]:
-        def result(key: Array, genome: Genomes) -> tuple[Array, ...]:
-            return _result(self.has_parts, self.rules, *fresh_trial(key, self.rules, genome))
+    def _results(self, key: Key[Array, ""], genomes: Genomes) -> Results:
+        def result(key: Array, genome: Genomes) -> Results:
+            return _result(self.wanted, self.rules, *fresh_trial(key, self.rules, genome))
 
-        def fused(key: Array, genome: Genomes) -> tuple[Array, ...]:
-            return fuse(result, cost=_cost_for(genome))(key, genome)
+        def fused(key: Array, genome: Genomes) -> Results:
+            return fuse(result, cost=cost_of(genome))(key, genome)
 
         count = len(jax.tree.leaves(genomes)[0])
         keys = draws.split(key, count * self.trials).reshape(-1, self.trials)

@@ -6,9 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float32
 
+from mtevo_jax.core.angles import Direction, direction
 from mtevo_jax.core.pytree import pytree
 from mtevo_jax.worlds.foraging.settings import PROXIMITY_SENSORS
-from mtevo_jax.worlds.foraging.state import NO_PUCK, Direction, Rules, World, direction, turned
+from mtevo_jax.worlds.foraging.state import NO_PUCK, Rules, World, turned
 
 # The angles of the proximity sensors on a quarter of the rim. The others are quarter turns of them.
 FIRST_SENSORS = np.arange(PROXIMITY_SENSORS // 4) * (2 * math.pi / PROXIMITY_SENSORS)

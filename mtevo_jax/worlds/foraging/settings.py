@@ -23,6 +23,8 @@ PORTS = Ports(
 )
 ROBOT = "a forager"
 PARTS = ("pucks", "thrift")  # that a front is made of
+# Means over a trial: the speed, and the distance from the centre in x or y, as shares of the most.
+DESCRIPTORS = (Port("speed"), Port("range"))
 MAX_TRIALS = 100_000  # in a generation
 
 TaskName = Annotated[Literal["deliver", "pick-up"], AnyCase]

@@ -9,19 +9,9 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float32, Int32, Key, UInt32
 
 from mtevo_jax.core import draws
+from mtevo_jax.core.angles import Direction, direction
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.worlds.foraging.settings import WorldSettings
-
-Direction = tuple[Array, Array]
-
-
-def wrapped(angle: Float32[Array, "*shape"]) -> Float32[Array, "*shape"]:
-    """The same angle, from -pi to pi."""
-    return angle - 2 * math.pi * jnp.floor(angle * (0.5 / math.pi) + 0.5)
-
-
-def direction(angle: Float32[Array, "*shape"]) -> Direction:
-    return jnp.cos(angle), jnp.sin(angle)
 
 
 def turned(one: Direction, by: tuple[Any, Any]) -> Direction:

@@ -8,13 +8,14 @@ from jax import lax
 from jaxtyping import Array, Float32, Int32, Key
 
 from mtevo_jax.core import draws
+from mtevo_jax.core.angles import direction
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.pytree import pytree
 from mtevo_jax.networks.control import Driver
 from mtevo_jax.worlds.foraging.motion import drive, handle_pucks, wheel_speeds
 from mtevo_jax.worlds.foraging.senses import build_sensors
 from mtevo_jax.worlds.foraging.settings import PORTS, WHEELS
-from mtevo_jax.worlds.foraging.state import Rules, World, direction, fresh_world
+from mtevo_jax.worlds.foraging.state import Rules, World, fresh_world
 
 
 @pytree
@@ -56,3 +57,10 @@ def fresh_trial(key: Key[Array, ""], rules: Rules, genome: Genomes) -> tuple[Mom
 def thrift(rules: Rules, moments: Moment) -> Float32[Array, ""]:
     """1 minus the wheels' mean speed, as a share of the top speed."""
     return 1 - jnp.abs(moments.wheels).mean() / rules.top_speed
+
+
+def behaviour(rules: Rules, moments: Moment) -> tuple[Float32[Array, ""], Float32[Array, ""]]:
+    """The two dimensions of its descriptor."""
+    speed = jnp.abs(moments.wheels.sum(axis=1)).mean() / (2 * jnp.asarray(rules.top_speed))
+    out = jnp.maximum(jnp.abs(moments.world.x), jnp.abs(moments.world.y))
+    return speed, out.mean() / rules.wall

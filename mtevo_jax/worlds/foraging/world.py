@@ -4,11 +4,12 @@ from collections.abc import Hashable
 from typing import Annotated, ClassVar
 
 from mtevo_jax.core.footprint import Footprint
-from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
 from mtevo_jax.study.settings import CYCLE_LENGTH, StageSettings
 from mtevo_jax.worlds.foraging.settings import (
+    DESCRIPTORS,
     MAX_TRIALS,
     PARTS,
     PORTS,
@@ -52,6 +53,10 @@ class ForagingWorld(ForagingSettings, World):
         return PORTS
 
     @property
+    def descriptors(self) -> tuple[Port, ...]:
+        return DESCRIPTORS
+
+    @property
     def is_noisy(self) -> bool:
         return True
 
@@ -86,6 +91,7 @@ class ForagingWorld(ForagingSettings, World):
         # A graph is unpacked into a square matrix, and `thrift` looks back on every step.
         per_lane = network.bytes + (network.bytes**2 // 500 if workload.grows_networks else 0)
         per_lane += 8 * arena.steps if workload.has_front else 0
+        per_lane += 16 * arena.steps if workload.needs_descriptors else 0
         return Footprint(
             (self.evaluation.mode, self.evaluation.trials, self._shapes, workload.has_front),
             seconds=trials * arena.steps * step,

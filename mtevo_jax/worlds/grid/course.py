@@ -22,7 +22,13 @@ from mtevo_jax.worlds.grid.juxtaposition import SENSES_OF, juxtapose
 from mtevo_jax.worlds.grid.network import GridRules, Network
 from mtevo_jax.worlds.grid.own_tasks import GridTask, Mix, lay_out
 from mtevo_jax.worlds.grid.problem import GridProblem
-from mtevo_jax.worlds.grid.rules import HEIGHT_SENSES, MAX_OWN_SENSES, SENSES, grid_ports
+from mtevo_jax.worlds.grid.rules import (
+    DESCRIPTORS,
+    HEIGHT_SENSES,
+    MAX_OWN_SENSES,
+    SENSES,
+    grid_ports,
+)
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.settings import VALIDATION, GridSettings
 from mtevo_jax.worlds.grid.suite import draw_suite
@@ -32,6 +38,7 @@ from mtevo_jax.worlds.grid.tasks import Task, make_task
 class GridCourse(Course):
     def __init__(self, grid: GridSettings, workload: Workload, seed: int, replicate: int) -> None:
         self._grid, self._network, self._common = grid, workload.network, workload.common
+        self._has_descriptor, self.descriptors = workload.needs_descriptors, DESCRIPTORS
         self._suite = draw_suite(grid.arena, seed, replicate)
         self._tasks = [stage.task for stage in workload.common.stages]
         self.problems = [
@@ -111,6 +118,8 @@ class GridCourse(Course):
     def _training_problem(self, task: str) -> Problem:
         arena, scenario = self._grid.arena, self._suite.training(task)
         problem = self._problem_on(scenario, task, self._senses(task))
+        if self._has_descriptor:
+            problem = dataclasses.replace(problem, has_descriptor=True)
         if not arena.is_fresh:
             return problem
         # Only the ground is kept, so that no drawn layout or start plays any part in training.

@@ -30,6 +30,10 @@ class FreshGrid:
     def deterministic(self) -> bool:
         return False
 
+    @property
+    def descriptors(self) -> dict[str, tuple[float, float]]:
+        return self.problem.descriptors
+
     def init(self, key: Key[Array, ""]) -> None:
         return None
 

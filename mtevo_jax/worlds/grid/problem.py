@@ -1,21 +1,25 @@
 """The grid world as a Problem: every network's robot on every episode, in one kernel."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Key
 
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.sums import divide
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.control import Driver, check_fit
+from mtevo_jax.networks.ports import ranges_of
 from mtevo_jax.networks.threshold.circuit import Circuit, build_circuits
 from mtevo_jax.networks.threshold.genomes import Networks
 from mtevo_jax.worlds.grid.arena import Arena
 from mtevo_jax.worlds.grid.robot import Walk, walk
-from mtevo_jax.worlds.grid.rules import MOTORS, grid_ports
+from mtevo_jax.worlds.grid.rules import DESCRIPTORS, MOTORS, grid_ports
 from mtevo_jax.worlds.grid.tasks import Task
 
 T = TypeVar("T")
@@ -30,10 +34,15 @@ class GridProblem:
     updates_per_step: int = static(default=1)
     fused: bool = static(default=True)
     silent_inputs: int = static(default=0)  # the first ones, which are off all over the arena
+    has_descriptor: bool = static(default=False)
 
     @property
     def deterministic(self) -> bool:
         return True
+
+    @property
+    def descriptors(self) -> dict[str, tuple[float, float]]:
+        return ranges_of(DESCRIPTORS)
 
     def init(self, key: Key[Array, ""]) -> None:
         return None
@@ -42,7 +51,12 @@ class GridProblem:
         return self.score(genomes), None
 
     def score(self, networks: Genomes) -> Scores:
-        return self.task.score(self.observe(networks, summary))
+        if not self.has_descriptor:
+            return self.task.score(self.observe(networks, summary))
+        summaries, moves = self.observe(networks, _summary_and_moves)
+        steps = jnp.float32(moves.shape[1] * self.task.steps)
+        drift = divide(moves.sum(axis=1, dtype=jnp.int32).astype(jnp.float32), steps)
+        return dataclasses.replace(self.task.score(summaries), descriptor=drift)
 
     def observe(self, networks: Genomes, keep: Callable[[Task, Arena, Walk], T]) -> T:
         """What `keep` makes of each walk, with leading axes of networks and episodes."""
@@ -68,6 +82,14 @@ class GridProblem:
 
 def summary(task: Task, arena: Arena, walk: Walk) -> Any:
     return task.summarise(arena, walk)
+
+
+def _summary_and_moves(task: Task, arena: Arena, walk: Walk) -> tuple[Any, Array]:
+    """The moves are its net steps to the east and to the south, however often it wrapped round."""
+    motors = walk.fired[:, -MOTORS:].sum(axis=0, dtype=jnp.int32)
+    return task.summarise(arena, walk), motors.reshape(2, 2).sum(
+        axis=1, dtype=jnp.int32
+    ) - walk.steps
 
 
 def _episode(

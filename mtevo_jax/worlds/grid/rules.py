@@ -12,6 +12,8 @@ HEIGHT_SENSES = range(9)
 DANGER_SENSES = range(9, 17)
 SENSES = range(17)
 MOTORS = 4
+# The mean move in a step, over all of a network's episodes.
+DESCRIPTORS = (Port("east", -1.0), Port("south", -1.0))
 STEPS = {"climb": 20, "avoid": 100, "both": 20}
 
 # The lowest and highest ground in Nicolay et al.

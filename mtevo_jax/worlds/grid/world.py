@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import plain_keys
-from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.networks.threshold.encoding import MAX_HIDDEN, Threshold
 from mtevo_jax.study.course import Course
 from mtevo_jax.study.parts import Workload, World
 from mtevo_jax.study.settings import CommonSettings, check_task
 from mtevo_jax.worlds.grid.network import GridRules
-from mtevo_jax.worlds.grid.rules import MOTORS, STEPS, grid_ports
+from mtevo_jax.worlds.grid.rules import DESCRIPTORS, MOTORS, STEPS, grid_ports
 from mtevo_jax.worlds.grid.settings import VALIDATION, GridSettings
 
 MAX_ROBOTS = 2_000_000  # population times episodes
@@ -27,6 +27,7 @@ class GridWorld(GridSettings, World):
     name: ClassVar[str] = "grid"
     report: ClassVar[str] = "mtevo_jax.worlds.grid.report.contents:REPORT"
     viewer: ClassVar[str] = "mtevo_jax.worlds.grid.viewer:open_network"
+    sketcher: ClassVar[str] = "mtevo_jax.worlds.grid.sketch:sketch"
     rules: ClassVar[type[GridRules]] = GridRules
     headline: ClassVar[tuple[str, ...]] = ("train", *VALIDATION)
     scores: ClassVar[tuple[str, ...]] = tuple(
@@ -42,6 +43,10 @@ class GridWorld(GridSettings, World):
     @property
     def ports(self) -> Ports:
         return grid_ports()
+
+    @property
+    def descriptors(self) -> tuple[Port, ...]:
+        return DESCRIPTORS
 
     @property
     def is_noisy(self) -> bool:
@@ -102,6 +107,8 @@ class GridWorld(GridSettings, World):
                     "the method 'juxtaposed' evolves two half networks, so it takes no start_from "
                     "or validate_every"
                 )
+            if workload.needs_descriptors:
+                raise ValueError("the method 'juxtaposed' has no one population, and so no archive")
             if sorted(stage.label for stage in common.stages) != ["avoid", "climb"]:
                 raise ValueError("the method 'juxtaposed' needs stages = ['climb', 'avoid']")
             if not isinstance(workload.network, Threshold):

@@ -10,6 +10,7 @@ from mtevo_jax.core.formatting import mean_score, shortest
 from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.pytree import take
 from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.networks.ports import MAX_DIMENSIONS, declared_ports
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.course import Conclusion, Course, Ending
 from mtevo_jax.study.parts import Workload
@@ -28,6 +29,10 @@ class OwnCourse(Course):
         stages = workload.common.stages
         self.problems = [list(map(problem, stage.tasks)) for stage in stages]
         self.ports = {0: own.ports}
+        last = self.problems[-1][0]
+        if workload.needs_descriptors and hasattr(last, "descriptors"):
+            owner = f"{type(last).__name__}.descriptors"
+            self.descriptors = declared_ports(last.descriptors, owner, MAX_DIMENSIONS)
         self._tests = {"train": problem(stages[-1].task)}
         self.held_out = list(self.problems[-1])  # a longer cycle may end on any of them
         if own.validation:

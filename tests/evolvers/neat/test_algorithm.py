@@ -184,7 +184,7 @@ def test_twice_the_link_slots_take_about_twice_the_memory():
 
 
 def test_arrays_stop_growing_at_the_most_nodes_that_a_file_may_have(monkeypatch):
-    monkeypatch.setattr("mtevo_jax.evolvers.neat.algorithm.MAX_NODES", 3)
+    monkeypatch.setattr("mtevo_jax.networks.graph.room.MAX_NODES", 3)
     neat = NEAT(rates_of(NEATSettings()), Islands(2), inputs=1, outputs=2, spare_nodes=0)
     state, _ = neat.make_room(jax.jit(neat.init)(named_key(0)))
     genomes = dataclasses.replace(state.population.genomes, node_count=np.array([3, 2]))
@@ -210,7 +210,7 @@ def test_breeding_under_xla_gives_the_bits_of_the_kernel(monkeypatch):
         return jax.lax.scan(generation, neat.init(keys[0]), keys)[0]
 
     in_a_kernel = jax.jit(lambda: evolved(type(neat).ask))()
-    monkeypatch.setattr("mtevo_jax.evolvers.neat.few.MAX_BRED_BY_ONE_THREAD", 0)
+    monkeypatch.setattr("mtevo_jax.networks.graph.few.MAX_BRED_BY_ONE_THREAD", 0)
     plain = jax.jit(lambda: evolved(lambda *given: type(neat)._breed(*given)))
     assert_same(plain(), in_a_kernel)
     assert not re.search(r"stablehlo.divide .*f32", plain.lower().as_text())

@@ -10,10 +10,10 @@ import pytest
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
 from mtevo_jax.evolvers.neat.distance import distances
-from mtevo_jax.evolvers.neat.growth import first_genomes
 from mtevo_jax.evolvers.neat.parents import choose_parents
 from mtevo_jax.evolvers.neat.sharing import judge, share_out
 from mtevo_jax.evolvers.neat.species import Species, moved_threshold, no_achievements, speciate
+from mtevo_jax.networks.graph.growth import first_genomes
 from tests.support.checks import assert_follows, assert_share
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
 from tests.support.networks import to_file_data

@@ -11,10 +11,10 @@ from scipy import stats
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import concatenate, take
 from mtevo_jax.evolvers.neat.crossover import cross
-from mtevo_jax.evolvers.neat.growth import add_links, add_nodes, first_genomes
 from mtevo_jax.evolvers.neat.innovations import new_register
 from mtevo_jax.evolvers.neat.parents import Parents
 from mtevo_jax.evolvers.neat.perturbation import perturb
+from mtevo_jax.networks.graph.growth import add_links, add_nodes, first_genomes
 from tests.support.checks import UNLIKELY, assert_share, assert_uniform
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
 from tests.support.networks import to_file_data

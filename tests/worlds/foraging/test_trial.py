@@ -9,6 +9,7 @@ from scipy import stats
 
 from mtevo_jax import fuse
 from mtevo_jax.core import draws
+from mtevo_jax.core.angles import direction, wrapped
 from mtevo_jax.core.pytree import concatenate, take
 from mtevo_jax.networks.graph.circuit import build_circuit
 from mtevo_jax.networks.graph.file import GraphFile
@@ -17,7 +18,7 @@ from mtevo_jax.worlds.foraging.motion import handle_pucks, wheel_speeds
 from mtevo_jax.worlds.foraging.problem import OnlineForaging
 from mtevo_jax.worlds.foraging.senses import build_sensors
 from mtevo_jax.worlds.foraging.settings import ForagingRules, WorldSettings
-from mtevo_jax.worlds.foraging.state import World, direction, fresh_world, rules_of, wrapped
+from mtevo_jax.worlds.foraging.state import World, fresh_world, rules_of
 from mtevo_jax.worlds.foraging.trial import trial
 from tests.support import forage_oracle
 from tests.support.checks import UNLIKELY, assert_same

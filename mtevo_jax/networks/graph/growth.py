@@ -2,6 +2,7 @@
 
 import dataclasses
 from functools import partial
+from typing import Protocol, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +11,25 @@ from jaxtyping import Array, ArrayLike, Bool, Int32, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import choose
-from mtevo_jax.evolvers.neat.few import change_wanted
-from mtevo_jax.evolvers.neat.innovations import SPLIT, Register, number_changes
+from mtevo_jax.networks.graph.few import change_wanted
 from mtevo_jax.networks.graph.genomes import FREE, Graphs, Links, Nodes
+
+# In place of a link's source, this marks the node that splits a link.
+SPLIT = -1
+
+
+class Numbering(Protocol):
+    """What gives each new gene its innovation number."""
+
+    def has_room(self, numbers: int) -> Bool[Array, ""]: ...
+
+    def number(
+        self, wanted: Array, first: Array, second: Array, span: int
+    ) -> tuple[Self, Int32[Array, " genomes"]]:
+        """The first of `span` numbers for each wanted change, which two ids identify."""
+
+
+N = TypeVar("N", bound=Numbering)
 
 
 def first_genomes(key: Key[Array, ""], count: int, inputs: int, outputs: int) -> Graphs:
@@ -39,8 +56,8 @@ def first_genomes(key: Key[Array, ""], count: int, inputs: int, outputs: int) ->
 
 
 def add_links(
-    key: Key[Array, ""], genomes: Graphs, wanted: Bool[Array, " genomes"], register: Register
-) -> tuple[Graphs, Register, Int32[Array, ""]]:
+    key: Key[Array, ""], genomes: Graphs, wanted: Bool[Array, " genomes"], numbering: N
+) -> tuple[Graphs, N, Int32[Array, ""]]:
     """Add a link chosen uniformly among the missing ones, recurrent ones too."""
     links, inputs = genomes.links, genomes.inputs
     which, weight = draws.words(key, 2, len(wanted))
@@ -54,20 +71,20 @@ def add_links(
     )
 
     wanted &= missing > 0
-    fits = (genomes.link_count < genomes.link_slots) & _has_room(register, len(wanted))
+    fits = (genomes.link_count < genomes.link_slots) & numbering.has_room(len(wanted))
     adds = wanted & fits
     source_id = jnp.where(source < inputs, source, _at(genomes.nodes.innovation, source - inputs))
     target_id = _at(genomes.nodes.innovation, target)
-    register, number = number_changes(register, adds, source_id, target_id, span=1)
+    numbering, number = numbering.number(adds, source_id, target_id, span=1)
     new = adds, number, source, target, draws.signed_unit(weight)
     links = change_wanted(adds, _insert, links, *new)
     grown = dataclasses.replace(genomes, links=links, link_count=genomes.link_count + adds)
-    return grown, register, (wanted & ~fits).sum(dtype=jnp.int32)
+    return grown, numbering, (wanted & ~fits).sum(dtype=jnp.int32)
 
 
 def add_nodes(
-    key: Key[Array, ""], genomes: Graphs, wanted: Bool[Array, " genomes"], register: Register
-) -> tuple[Graphs, Register, Int32[Array, ""]]:
+    key: Key[Array, ""], genomes: Graphs, wanted: Bool[Array, " genomes"], numbering: N
+) -> tuple[Graphs, N, Int32[Array, ""]]:
     """Split an enabled link: weight 1 in, its weight out, and the node just before its target."""
     nodes, links, slot = genomes.nodes, genomes.links, genomes.node_count
     which, bias = draws.words(key, 2, len(wanted))
@@ -77,10 +94,10 @@ def add_nodes(
 
     wanted &= so_far[:, -1] > 0
     fits = (slot < genomes.node_slots) & (genomes.link_count + 2 <= genomes.link_slots)
-    fits &= _has_room(register, 3 * len(wanted))
+    fits &= numbering.has_room(3 * len(wanted))
     adds = wanted & fits
-    register, number = number_changes(
-        register, adds, jnp.full_like(slot, SPLIT), _at(links.innovation, chosen), span=3
+    numbering, number = numbering.number(
+        adds, jnp.full_like(slot, SPLIT), _at(links.innovation, chosen), span=3
     )
 
     rank = _at(nodes.rank, _at(links.target, chosen))
@@ -99,7 +116,7 @@ def add_nodes(
         node_count=slot + adds,
         link_count=genomes.link_count + 2 * adds,
     )
-    return grown, register, (wanted & ~fits).sum(dtype=jnp.int32)
+    return grown, numbering, (wanted & ~fits).sum(dtype=jnp.int32)
 
 
 def remove_links(
@@ -125,10 +142,6 @@ def _split(
     links = dataclasses.replace(links, enabled=links.enabled & ~is_old, split=links.split | is_old)
     links = _insert(links, adds, number + 1, old.source, slot, jnp.ones_like(old.weight))
     return _insert(links, adds, number + 2, inputs + slot, old.target, old.weight)
-
-
-def _has_room(register: Register, numbers: int) -> Bool[Array, ""]:
-    return register.count + numbers <= register.capacity
 
 
 def _nth_missing(

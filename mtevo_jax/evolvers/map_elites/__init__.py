@@ -1,0 +1,1 @@
+"""MAP-Elites: the fittest genome of each kind of behaviour."""

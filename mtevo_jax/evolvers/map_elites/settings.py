@@ -1,0 +1,105 @@
+"""The settings of MAP-Elites, as a study gives them."""
+
+import math
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
+from mtevo_jax.networks.encoding import Encoding
+from mtevo_jax.networks.ports import MAX_DIMENSIONS
+
+MAX_BATCH = 100_000
+MAX_CELLS = 1_000_000
+MAX_CVT_CELLS = 25_000  # each candidate is compared with every centre
+USUAL_CELLS = 1024
+
+Size = Annotated[Number, Field(ge=0, le=1e6)]
+End = Annotated[Number, Field(ge=-1e30, le=1e30)]
+Range = Annotated[list[End], Field(min_length=2, max_length=2)]
+
+
+def _sizes(value: Any) -> Any:
+    """A cell of a sweep's file may hold `50 50` or `50x50`."""
+    return re.findall(r"[^\s,;xX*\[\]]+", value) if isinstance(value, str) else value
+
+
+class MapElitesSettings(Model):
+    """MAP-Elites, which keeps the fittest network of each cell, as docs/diversity.md describes."""
+
+    batch: Annotated[Whole, Field(ge=1, le=MAX_BATCH)] = 256
+    """The number of random networks at first, and of children in each generation."""
+    grid: Annotated[
+        Annotated[list[Annotated[Whole, Field(ge=1)]], Field(max_length=MAX_DIMENSIONS)] | None,
+        BeforeValidator(_sizes),
+    ] = None
+    """The number of cells along each dimension, such as `[50, 50]`.
+
+    By default all have the same, and there are up to 1,024 cells: 32 by 32 in two dimensions.
+    """
+    cvt: Annotated[Whole, Field(ge=1, le=MAX_CVT_CELLS)] | None = None
+    """A number of cells round evenly spread centres, in place of a grid."""
+    ranges: Annotated[list[Range], Field(min_length=1, max_length=MAX_DIMENSIONS)] | None = None
+    """The low and high end of each dimension. By default they are the world's."""
+    qd_offset: End | None = None
+    """What is added to each elite's fitness in the QD score. By default it is 0, or 0.5 in
+    Kheperax's 250 steps."""
+    mutation_rate: Probability | None = None
+    """The probability that each gene mutates. By default it is 1, or 0.01 in threshold networks."""
+    mutation_sd: Size = 0.2
+    """The standard deviation of a real gene's normal step."""
+    line_sd: Size = 0.0
+    """That of a step along the line to a second elite, for networks that are bred as vectors."""
+    graphs: Annotated[Literal["growing", "fixed"], AnyCase] = "growing"
+    """Whether graph networks gain links and nodes, or are bred as vectors."""
+    add_link_rate: Probability = 0.055
+    """The probability that each child gains a link, if graphs grow."""
+    add_node_rate: Probability = 0.03
+    """The probability that each such child gains a node, which splits a link."""
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if type(size := table.get("grid")) is int:
+            raise ValueError(f"grid has a number for each dimension, as in grid = [{size}, {size}]")
+        return table
+
+    @model_validator(mode="after")
+    def _has_sound_cells(self) -> Self:
+        if self.grid is not None and self.cvt is not None:
+            raise ValueError("grid and cvt are two ways to make cells; keep one")
+        if (count := math.prod(self.grid or [])) > MAX_CELLS:
+            raise ValueError(f"the grid has {count:,} cells, past the limit of {MAX_CELLS:,}")
+        if any(not low < high for low, high in self.ranges or []):
+            raise ValueError("each of ranges is a low end and then a higher one")
+        return self
+
+    def sizes(self, dimensions: int) -> list[int]:
+        """The grid's cells along each of that many dimensions, or else the number of CVT cells."""
+        if self.cvt is not None:
+            return [self.cvt]
+        if self.grid is not None:
+            return self.grid
+        return [max(int(USUAL_CELLS ** (1 / dimensions) + 1e-9), 2)] * dimensions
+
+    def grows(self, network: Encoding) -> bool:
+        return network.name == "graph" and self.graphs == "growing"
+
+    def check_network(self, network: Encoding) -> None:
+        """Raise a `ValueError` for a setting that would do nothing to that kind."""
+        if self.line_sd and (network.name == "threshold" or self.grows(network)):
+            raise ValueError(
+                f"map_elites.line_sd needs networks that are bred as vectors, which these "
+                f"{network.name} networks are not; leave it out"
+            )
+
+    def check_dimensions(self, dimensions: int) -> None:
+        """Raise a `ValueError` unless it suits a descriptor with that many."""
+        for key, given in {"grid": self.grid, "ranges": self.ranges}.items():
+            if given is not None and len(given) != dimensions:
+                raise ValueError(
+                    f"map_elites.{key} has {len(given)} entries, but the descriptor has "
+                    f"{dimensions} dimensions; give one for each"
+                )
+        if math.prod(self.sizes(dimensions)) > MAX_CELLS:
+            raise ValueError(f"a grid in {dimensions} dimensions is too large; set map_elites.cvt")

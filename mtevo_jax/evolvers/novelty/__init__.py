@@ -1,0 +1,1 @@
+"""Novelty search: any evolver, rewarded for behaving unlike the others."""

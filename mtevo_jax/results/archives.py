@@ -1,0 +1,81 @@
+"""A run's last archive as a Parquet file: a row for each member, with its network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+from pydantic import BaseModel
+
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.results.histories import number_column
+
+HEADER_KEY = b"mtevo"  # in the file's metadata
+NETWORK = "network"
+
+
+class ArchiveHeader(BaseModel):
+    """What all the members share. Only an archive of cells has the last four."""
+
+    descriptors: list[str]  # the columns of the descriptor
+    rules: dict[str, Any]  # the world's keys of a network's file
+    ranges: list[tuple[float, float]] | None = None
+    qd_offset: float | None = None
+    shape: list[int] | None = None  # of a grid
+    centres: list[list[float]] | None = None  # of Voronoi cells
+
+    @property
+    def has_cells(self) -> bool:
+        return self.ranges is not None
+
+
+def archive_file(
+    places: np.ndarray,
+    fitness: np.ndarray,
+    descriptors: np.ndarray,
+    parts: Mapping[str, np.ndarray],
+    networks: Sequence[str],
+    header: ArchiveHeader,
+) -> bytes:
+    """`places` number the members' cells, and `networks` are the text of their files."""
+    columns = {"cell" if header.has_cells else "place": places.astype(np.int32), "fitness": fitness}
+    given = header.descriptors or [f"descriptor_{n}" for n in range(descriptors.shape[1])]
+    names = [_free(name, [*columns, NETWORK], "descriptor") for name in given]
+    columns |= zip(names, descriptors.T, strict=True)
+    columns |= {_free(name, [*columns, NETWORK], "part"): one for name, one in parts.items()}
+    texts = [text.encode() for text in networks]
+    buffers = np.cumsum([0, *map(len, texts)], dtype=np.int64), b"".join(texts)
+    files = pyarrow.LargeStringArray.from_buffers(len(texts), *map(pyarrow.py_buffer, buffers))
+    table = pyarrow.Table.from_arrays(
+        [*map(number_column, columns.values()), files],
+        [*columns, NETWORK],
+        metadata={HEADER_KEY: header.model_copy(update={"descriptors": names}).model_dump_json()},
+    )
+    file = pyarrow.BufferOutputStream()
+    pyarrow.parquet.write_table(table, file, compression="zstd", use_dictionary=False)
+    return file.getvalue().to_pybytes()
+
+
+@dataclass(frozen=True)
+class StoredArchive:
+    header: ArchiveHeader
+    members: Any  # a pandas table
+
+    @classmethod
+    def load(cls, path: Path, *, with_networks: bool = False) -> Self:
+        try:
+            with pyarrow.parquet.ParquetFile(path) as file:
+                schema = file.schema_arrow
+                header = ArchiveHeader.model_validate_json((schema.metadata or {})[HEADER_KEY])
+                names = [name for name in schema.names if with_networks or name != NETWORK]
+                return cls(header, file.read(names).to_pandas())
+        except (pyarrow.ArrowException, OSError, KeyError, ValueError):
+            raise InputError(f"{path} is no archive, or is damaged.") from None
+
+
+def _free(name: str, taken: Sequence[str], role: str) -> str:
+    """A user's name for a column must not replace one of ours."""
+    return f"{role}_{name}" if name in taken else name

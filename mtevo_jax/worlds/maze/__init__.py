@@ -1,0 +1,1 @@
+"""A two-wheeled robot among line segments."""

@@ -1,0 +1,177 @@
+"""A maze as a CSV file: a row for each wall, one for the start, and one for the goal."""
+
+import re
+from itertools import dropwhile
+from pathlib import Path
+
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.inputs.cells import decimal_mark, is_missing, is_number, read_number
+from mtevo_jax.inputs.errors import InputError, sentence
+from mtevo_jax.inputs.notices import described, note_reading, quoted
+from mtevo_jax.inputs.tables import Line, Table
+from mtevo_jax.inputs.validation import validate
+from mtevo_jax.worlds.maze.mazes import MAX_WALLS, Maze
+
+SEPARATORS = ",;\t| "
+LABELS = {"wall": "wall", "segment": "wall", "start": "start", "goal": "goal", "target": "goal"}
+COORDINATES = ("x1", "y1", "x2", "y2")
+KIND_HEADINGS = ("", "kind", "type", "label", "what", "element", "object", "item")
+FORM = "Write wall,x1,y1,x2,y2 for each wall, and one row each of start,x,y and goal,x,y."
+
+Row = tuple[Line, str, list[str]]  # with its label, and the cells of its numbers
+
+
+def is_a_maze(path: Path) -> bool:
+    """Whether the table has a start, or a maze's header, as no height map does."""
+    words = {_plain(cell) for line in _lines(Table(path))[1] for cell in line.cells}
+    return "start" in words or words.issuperset(COORDINATES)
+
+
+def read_maze(path: Path) -> Maze:
+    separator, lines = _lines(Table(path))
+    rows, passed_over = _rows(path, lines)
+    mark = decimal_mark([cell for *_, cells in rows for cell in cells], separator)
+    found: dict[str, list[list[float]]] = {"wall": [], "start": [], "goal": []}
+    for line, label, cells in rows:
+        try:
+            numbers = [_number(cell, mark) for cell in cells]
+            found[label].append(_wall(numbers) if label == "wall" else _point(label, numbers))
+            if label != "wall" and len(found[label]) > 1:
+                raise ValueError(f"it is a second {label}; keep one")
+        except ValueError as error:
+            raise InputError(f"{path}: line {line.number}: {sentence(error)}") from None
+    for label in ("wall", "start"):
+        if not found[label]:
+            raise InputError(f"{path} has no {label}. {FORM}")
+    if (count := len(found["wall"])) > MAX_WALLS:
+        raise InputError(f"{path} has {count:,} walls, past the limit of {MAX_WALLS:,}.")
+    (x, y, *heading), goal = found["start"][0], next(iter(found["goal"]), None)
+    data = {"walls": found["wall"], "start": (x, y), "heading": next(iter(heading), None)}
+    maze = validate(Maze, data | {"goal": goal, "name": path.name[:300]}, str(path))
+    places = "a start and a goal" if goal else "and a start"
+    note_reading(path, f"{counted(count, 'wall')}, {places}", passed_over)
+    return maze
+
+
+def maze_text(maze: Maze) -> str:
+    """The file that gives that maze."""
+    rows: list[list[object]] = [
+        ["start", *maze.start, "", "", "" if maze.heading is None else maze.heading],
+        *([["goal", *maze.goal, "", "", ""]] if maze.goal else []),
+        *(["wall", *wall, ""] for wall in maze.walls),
+    ]
+    lines = [",".join(str(cell).removesuffix(".0") for cell in row) for row in rows]
+    return "\n".join(["kind,x1,y1,x2,y2,heading", *lines, ""])
+
+
+def _lines(table: Table) -> tuple[str, list[Line]]:
+    """The separator that makes the most rows of a maze, and the lines that hold anything."""
+
+    def fitting(lines: list[Line]) -> int:
+        return sum(
+            sum(map(is_number, line.cells)) >= (2 if _label(line.cells) else 4) for line in lines
+        )
+
+    samples = table.samples(SEPARATORS)
+    separator = max(samples, key=lambda one: fitting(samples[one]))
+    lines = []
+    for line in filter(lambda line: line.cells, table.lines(separator)):
+        lines.append(line)
+        if len(lines) > 2 * MAX_WALLS:
+            raise InputError(f"{table.path} has more rows than the limit of {MAX_WALLS:,} walls.")
+    return separator, lines
+
+
+def _rows(path: Path, lines: list[Line]) -> tuple[list[Row], list[str]]:
+    """The rows of the maze, and what else the file has: titles, comments and other columns."""
+    header = next((line for line in lines if _columns(line)), None)
+    first = header or next((line for line in lines if _is_data(line)), None)
+    rows, others = [], []
+    for line in lines:
+        is_above = first is None or line.number < first.number
+        if header and line.cells == header.cells:
+            continue
+        if line.is_comment or (is_above and not (_is_data(line) and _label(line.cells))):
+            others.append(line)
+        else:
+            cells = _by_header(path, line, header) if header and not is_above else _by_place(line)
+            rows.append((line, _label(line.cells) or "wall", cells))
+    return rows, described(others) + (_unused_columns(header, rows) if header else [])
+
+
+def _by_place(line: Line) -> list[str]:
+    """The cells after the label, or else before it. With both, the first only number the rows."""
+    place = next((n for n, cell in enumerate(line.cells) if _label([cell])), -1)
+    return list(dropwhile(lambda cell: not cell, line.cells[place + 1 :] or line.cells[:place]))
+
+
+def _by_header(path: Path, line: Line, header: Line) -> list[str]:
+    columns, at = _columns(header) or [], f"{path}: line {line.number}"
+    if len(line.cells) > header.width:
+        raise InputError(f"{at}: it has more cells than the header. {FORM}")
+    if _label([line.cell(column) for column in columns]):  # the header names no column for labels
+        return _by_place(line)
+    kinds = [line.cell(n) for n, name in enumerate(header.cells) if _plain(name) in KIND_HEADINGS]
+    word = next((cell for cell in kinds if cell and not is_number(cell)), None)
+    if word and not _label(line.cells):
+        raise InputError(f"{at}: {quoted(word)} is no wall, start or goal. Mend or remove it.")
+    return [line.cell(column) for column in columns]
+
+
+def _unused_columns(header: Line, rows: list[Row]) -> list[str]:
+    labelled = {n for line, *_ in rows for n, cell in enumerate(line.cells) if _label([cell])}
+    used = {*labelled, *(_columns(header) or [])}
+    return [
+        f"the column {quoted(name)}"
+        for n, name in enumerate(header.cells)
+        if name and n not in used
+    ]
+
+
+def _columns(line: Line) -> list[int] | None:
+    """If it is a header, the columns of the four coordinates, and of any heading."""
+    names = [_plain(cell) for cell in line.cells]
+    for wanted in (COORDINATES, ("x0", "y0", "x1", "y1"), ("x", "y", "x2", "y2")):
+        if all(names.count(name) == 1 for name in wanted):
+            return [names.index(name) for name in (*wanted, "heading") if name in names]
+    return None
+
+
+def _is_data(line: Line) -> bool:
+    numbers = sum(map(is_number, line.cells))
+    return not line.is_comment and numbers >= (2 if _label(line.cells) else 3)
+
+
+def _plain(cell: str) -> str:
+    return re.sub(r"[\s_:]|[(\[].*", "", cell.lower())
+
+
+def _label(cells: list[str]) -> str | None:
+    return next((LABELS[word] for word in map(_plain, cells) if word in LABELS), None)
+
+
+def _number(cell: str, mark: str | None) -> float | None:
+    if not cell or is_missing(cell):
+        return None
+    if (number := read_number(cell, mark)) is None or cell.endswith("%"):
+        raise ValueError(f"{quoted(cell)} is not a number. {FORM}")
+    return float(number)
+
+
+def _wall(numbers: list[float | None]) -> list[float]:
+    given = [number for number in numbers if number is not None]
+    if len(given) != 4 or None in numbers[:4]:
+        raise ValueError(f"a wall has 4 numbers, not {len(given)}. {FORM}")
+    return given
+
+
+def _point(label: str, numbers: list[float | None]) -> list[float]:
+    """Its x and y, and a start's heading if it has one."""
+    # A table has to fill the cells of a second end with something.
+    if numbers[2:4] in (numbers[:2], [0, 0]) and len(numbers) > 3:
+        numbers = numbers[:2] + numbers[4:]
+    given = [number for number in numbers if number is not None]
+    if None in numbers[:2] or not 2 <= len(given) <= (3 if label == "start" else 2):
+        more = ", and may have a heading" if label == "start" else ""
+        raise ValueError(f"the {label} has x and y{more}; it cannot have {len(given)} numbers")
+    return given

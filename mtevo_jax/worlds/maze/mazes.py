@@ -1,0 +1,114 @@
+"""A maze's walls, start and goal, and the three standard mazes."""
+
+import math
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from mtevo_jax.inputs.attachments import Attachment
+from mtevo_jax.inputs.model import Number
+
+MAX_WALLS = 10_000
+MAX_COORDINATE = 1e5  # past this, a float32 is too coarse for a robot's step
+
+Coordinate = Annotated[Number, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+Point = tuple[Coordinate, Coordinate]
+Wall = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+
+
+class Maze(Attachment):
+    """Walls have no thickness. A heading is in degrees, from the x axis towards the y axis."""
+
+    name: Annotated[str, Field(max_length=300)] = "maze"  # with no path, since a folder gets shared
+    walls: Annotated[list[Wall], Field(min_length=1, max_length=MAX_WALLS, fail_fast=True)]
+    start: Point
+    heading: Annotated[Number, Field(ge=-360, le=360)] | None = None  # by default, the rules' own
+    goal: Point | None = None
+
+    @model_validator(mode="after")
+    def _walls_have_a_length(self) -> Self:
+        ends = np.array(self.walls, np.float32)
+        if (is_a_point := np.hypot(*(ends[:, :2] - ends[:, 2:]).T) < 1e-12).any():
+            x, y, *_ = self.walls[int(is_a_point.argmax())]
+            raise ValueError(f"a wall begins and ends at {x:g}, {y:g}; mend it, or remove it")
+        return self
+
+    @property
+    def label(self) -> str:
+        """It tells apart two files of one name."""
+        return self.name if self.is_standard else f"{self.name} {self.digest[:8]}"
+
+    @property
+    def is_standard(self) -> bool:
+        return self == STANDARD.get(self.name)
+
+    @cached_property
+    def extent(self) -> tuple[tuple[float, float], tuple[float, float]]:
+        """The range of x, and that of y."""
+        points = np.reshape([*np.ravel(self.walls), *self.start, *(self.goal or ())], (-1, 2))
+        (left, bottom), (right, top) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        return (left, right), (bottom, top)
+
+    @property
+    def aspect(self) -> float:
+        """Its height over its width, within what a figure can show."""
+        (left, right), (bottom, top) = self.extent
+        return float(np.clip((top - bottom) / ((right - left) or 1), 0.25, 1.5))
+
+    @property
+    def figure_size(self) -> tuple[float, float]:
+        """The height and width, in inches, of a figure that has it alone."""
+        return 0.9 + 4.2 * self.aspect, 4.8
+
+    def clearance(self, point: tuple[float, float]) -> float:
+        """The distance from that point to the nearest wall."""
+        ends = np.reshape(self.walls, (-1, 2, 2)) - point
+        first, along = ends[:, 0], ends[:, 1] - ends[:, 0]
+        share = np.clip(-(first * along).sum(axis=1) / (along**2).sum(axis=1), 0, 1)
+        return float(np.hypot(*(first + share[:, None] * along).T).min())
+
+    def farthest_from(self, point: tuple[float, float]) -> float:
+        """The distance from that point to the farthest corner of the extent."""
+        xs, ys = self.extent
+        return max(math.dist(point, (x, y)) for x in xs for y in ys)
+
+
+def _walls(text: str) -> list[Wall]:
+    return [tuple(map(float, wall.split())) for wall in text.split(";")]  # type: ignore[misc]
+
+
+STANDARD = {
+    # Grillotti and Cully (2023), from the source of Kheperax 0.2.0.
+    "kheperax": Maze(
+        name="kheperax",
+        walls=_walls(
+            "0 0 1 0; 1 0 1 1; 1 1 0 1; 0 1 0 0; .25 .25 .25 .75; .14 .45 0 .65; .25 .75 0 .8;"
+            ".25 .75 .66 .875; .355 0 .525 .185; .25 .5 .75 .215; 1 .25 .435 .55"
+        ),
+        start=(0.15, 0.15),
+        heading=90,
+    ),
+    # Lehman and Stanley (2011), from Lehman's own program.
+    "medium": Maze(
+        name="medium",
+        walls=_walls(
+            "293 7 289 130; 289 130 6 134; 6 134 8 5; 8 5 292 7; 241 130 58 65; 114 7 73 42;"
+            "130 91 107 46; 196 8 139 51; 219 122 182 63; 267 9 214 63; 271 129 237 88"
+        ),
+        start=(30, 22),
+        heading=0,
+        goal=(270, 100),
+    ),
+    "hard": Maze(
+        name="hard",
+        walls=_walls(
+            "41 5 3 8; 3 8 4 49; 4 49 7 202; 7 202 195 198; 195 198 186 8; 186 8 39 5; 4 49 57 53;"
+            "56 54 56 157; 57 106 158 162; 77 201 108 164; 6 80 33 121; 192 146 87 91; 56 55 133 30"
+        ),
+        start=(36, 184),
+        heading=0,
+        goal=(31, 20),
+    ),
+}

@@ -1,0 +1,1 @@
+"""The maze's sections of the report."""

@@ -1,0 +1,162 @@
+"""The keys of a study in a maze, and what a champion's file says of its maze."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    WrapSerializer,
+    model_validator,
+)
+
+from mtevo_jax.inputs.attachments import read_named
+from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
+from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.networks.files import WorldRules
+from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.study.settings import Named
+from mtevo_jax.worlds.maze.files import read_maze
+from mtevo_jax.worlds.maze.mazes import STANDARD, Maze
+
+KHEPERAX, LEHMAN = "kheperax", "lehman"
+ROBOT = {KHEPERAX: "a robot under Kheperax's rules", LEHMAN: "a robot under Lehman's rules"}
+RADIUS = {KHEPERAX: 0.015, LEHMAN: 8.0}
+STEPS = {KHEPERAX: 250, LEHMAN: 400}
+HEADING = {KHEPERAX: 90.0, LEHMAN: 0.0}
+GOAL_RADIUS = 5.0
+TOP_FITNESS = 300.0
+QD_OFFSET_A_STEP = 0.002  # Kheperax's 0.5 for 250 steps
+PORTS = {
+    # With these ranges the senses reach a network unscaled, as they do in Kheperax.
+    KHEPERAX: Ports(
+        (
+            *(Port(f"range {angle}°", -1.0) for angle in (-45, 0, 45)),
+            *(Port(f"{side} bumper", -1.0, is_switch=True) for side in ("right", "left")),
+        ),
+        (Port("left", -1.0), Port("right", -1.0)),
+    ),
+    LEHMAN: Ports(
+        (
+            *(Port(f"range {angle}°") for angle in (-90, -45, 0, 45, 90, 180)),
+            *(Port(f"goal {angle}°", is_switch=True) for angle in (0, 90, 180, 270)),
+        ),
+        (Port("turn"), Port("speed")),
+    ),
+}
+
+
+def find_maze(value: Any, info: ValidationInfo) -> Any:
+    """Only a study that the user runs names files. A stored one, or a network, holds the walls."""
+    if not isinstance(value, str | Path):
+        return value
+    if (name := str(value).strip().lower()) in STANDARD:
+        return STANDARD[name]
+    if not Path(value).suffix or not (info.context or {}).get("may_import"):
+        raise ValueError(
+            f"there is no maze {name[:60]!r}, nor is it a CSV file. {nearest(name, [*STANDARD])}"
+        )
+    return read_named(str(value), info, read_maze)
+
+
+def _as_stored(maze: Maze, dump: SerializerFunctionWrapHandler) -> Any:
+    return maze.name if maze.is_standard else dump(maze)
+
+
+MazeChoice = Annotated[Maze, BeforeValidator(find_maze), WrapSerializer(_as_stored)]
+
+
+class RobotSettings(Model):
+    """`arena` holds the rules under which the robot moves, as docs/maze.md describes them."""
+
+    rules: Annotated[Literal["kheperax", "lehman"], AnyCase] | None = None
+    """By default they are `kheperax` in a maze with no goal, and else `lehman`."""
+    steps: Annotated[Whole, Field(ge=1, le=100_000)] | None = None
+    """The steps of an episode: by default 250 under `kheperax`, and 400 under `lehman`."""
+    no_hit: Annotated[Number, Field(ge=-1, le=1)] | None = None
+    """What a ray reads if it meets no wall, under `kheperax`. By default it is -1."""
+
+
+class MazeRules(WorldRules):
+    """One maze, and the rules that hold in it."""
+
+    maze: MazeChoice = Field(default=KHEPERAX, validate_default=True)
+    arena: RobotSettings = RobotSettings()
+
+    @property
+    def rules(self) -> str:
+        return self.arena.rules or (LEHMAN if self.maze.goal else KHEPERAX)
+
+    @property
+    def ports(self) -> Ports:
+        return PORTS[self.rules]
+
+    @property
+    def steps(self) -> int:
+        return self.arena.steps or STEPS[self.rules]
+
+    @property
+    def heading(self) -> float:
+        return HEADING[self.rules] if self.maze.heading is None else self.maze.heading
+
+    @property
+    def no_hit(self) -> float:
+        return -1.0 if self.arena.no_hit is None else self.arena.no_hit
+
+    @property
+    def has_a_goal(self) -> bool:
+        return self.rules == LEHMAN
+
+    @property
+    def top_fitness(self) -> float:
+        """That of a robot on the goal. A large maze's is higher, so that all distances count."""
+        assert self.maze.goal is not None
+        return max(TOP_FITNESS, math.ceil(self.maze.farthest_from(self.maze.goal)))
+
+    @property
+    def solving_fitness(self) -> float:
+        return self.top_fitness - GOAL_RADIUS
+
+    def rules_data(self) -> dict[str, Any]:
+        """Its keys in a network's file."""
+        data = self.model_dump(mode="json", exclude_none=True)
+        return {key: value for key, value in data.items() if value}
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        maze, radius = self.maze, RADIUS[self.rules]
+        if self.has_a_goal and maze.goal is None:
+            raise ValueError(f"the rules 'lehman' need a goal, and {maze.name} has none")
+        if self.has_a_goal and self.arena.no_hit is not None:
+            raise ValueError("arena.no_hit is a setting of the rules 'kheperax'; leave it out")
+        if (gap := maze.clearance(maze.start)) < radius:
+            other = ", or set arena.rules = 'kheperax'" if self.has_a_goal else ""
+            raise ValueError(
+                f"the start of {maze.name} is {gap:.3g} from a wall, but {ROBOT[self.rules]} has "
+                f"a radius of {radius:g}; move the start or scale the maze up{other}"
+            )
+        if (
+            self.has_a_goal
+            and maze.goal
+            and (gap := maze.clearance(maze.goal)) <= radius - GOAL_RADIUS
+        ):
+            raise ValueError(
+                f"the goal of {maze.name} is {gap:.3g} from a wall, so a robot with a radius of "
+                f"{radius:g} cannot come within {GOAL_RADIUS:g} of it; move the goal"
+            )
+        if any(low == high for low, high in maze.extent):
+            raise ValueError(f"all of {maze.name} lies on one line; give it a border")
+        return self
+
+
+class MazeSettings(Model):
+    maze: MazeChoice = Field(default=KHEPERAX, validate_default=True)
+    """`kheperax`, `medium`, `hard`, or a CSV file of your own. The task `navigate` is in it."""
+    arena: RobotSettings = RobotSettings()
+    tasks: Named[MazeChoice] = Field(default={})
+    """By name, more mazes for the stages to train in."""
+    test_arena: MazeChoice | None = None
+    """A maze in which every condition's champions are also scored."""

@@ -1,0 +1,55 @@
+"""A standard maze, a maze's file or a study's maze, for `mtevo draw`."""
+
+from pathlib import Path
+from typing import Any
+
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.study.viewing import Sketch, Subject
+from mtevo_jax.worlds.maze.files import is_a_maze, maze_text, read_maze
+from mtevo_jax.worlds.maze.mazes import STANDARD, Maze
+from mtevo_jax.worlds.maze.settings import RADIUS, MazeRules
+
+
+def sketch(subject: Subject) -> Sketch | None:
+    """None for what is no maze. A file is drawn even if it suits no rules, to show why."""
+    if (maze := _maze(subject)) is None:
+        return None
+    arena = {"arena": subject.world.arena} if subject.world else {}
+    rules = MazeRules.model_construct(maze=maze, **arena)
+    (left, right), (bottom, top) = maze.extent
+    lines = [
+        f"{counted(len(maze.walls), 'wall')}, with x from {left:g} to {right:g} and y from "
+        f"{bottom:g} to {top:g}.",
+        f"The start is at {_place(maze.start)}, heading {rules.heading:g} degrees, and "
+        f"{maze.clearance(maze.start):.3g} from a wall.",
+        f"The rules are {rules.rules}: a radius of {RADIUS[rules.rules]:g}, and "
+        f"{counted(rules.steps, 'step')}.",
+    ]
+    if maze.goal and rules.has_a_goal:
+        lines.append(
+            f"The goal is at {_place(maze.goal)}. A fitness of {rules.solving_fitness:g} solves it."
+        )
+
+    def draw(figure: Any) -> None:
+        from mtevo_jax.worlds.maze.drawing import draw_maze
+
+        handles, labels = zip(*draw_maze(figure.subplots(), maze), strict=True)
+        figure.legend(handles, labels, loc="outside lower center", ncols=2)
+
+    return Sketch(lines, maze.figure_size, draw, {".csv": lambda: maze_text(maze)})
+
+
+def _maze(subject: Subject) -> Maze | None:
+    if subject.world is not None:
+        return subject.world.maze
+    if subject.source is None or subject.danger:
+        return None
+    if (name := subject.source.strip().lower()) in STANDARD:
+        return STANDARD[name]
+    path = Path(subject.source)
+    is_a_table = path.suffix.lower() in (".csv", ".tsv", ".txt")
+    return read_maze(path) if is_a_table and is_a_maze(path) else None
+
+
+def _place(point: tuple[float, float]) -> str:
+    return f"{point[0]:g}, {point[1]:g}"

@@ -1,0 +1,72 @@
+"""Shares of runs solved and times to solve, with the runs that never did."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from mtevo_jax.api.loading import load_study
+from mtevo_jax.report.shares import share_difference
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.worlds.maze.report.times import capped_times, median_time
+from tests.report.planted import plant, read_data, report_of, said, tables
+
+
+@pytest.mark.parametrize("runs", [3, 8])
+def test_a_difference_of_shares_keeps_its_level_whatever_the_true_shares(runs):
+    counts = np.arange(runs + 1)
+    tests = [[share_difference((a, runs), (b, runs)).estimate() for b in counts] for a in counts]
+    low, high, p = (
+        np.array([[getattr(t, k) for t in row] for row in tests]) for k in ("low", "high", "p")
+    )
+    assert ((p < 0.05) == ((low > 0) | (high < 0))).all()
+    for first, second in product(np.linspace(0, 1, 11), repeat=2):
+        chances = np.outer(*(stats.binom.pmf(counts, runs, share) for share in (first, second)))
+        misses = (low > first - second + 1e-9) | (high < first - second - 1e-9)
+        assert chances[misses].sum() <= (0.075 if runs == 3 and first != second else 0.05)
+    assert (p[0, -1] < 0.05) == (runs == 8)
+
+
+def test_an_unsolved_run_counts_for_as_long_as_it_ran():
+    runs = pd.DataFrame({"solved": [1, 0, 1, 0, 1], "evaluations": [10, 20, 30, 90, 40]})
+    runs = runs.assign(condition="a", replicate=range(5))
+    assert median_time(runs) == 40  # 1 - 4/5 * 2/3 is below a half
+    assert capped_times(runs).a.tolist() == [10, 20, 20, 20, 20]
+    assert median_time(runs.assign(solved=[1, 0, 0, 0, 0])) is None
+
+
+def planted(path, times, **changes):
+    """`times` has each condition's evaluations to solve, or None for a run that never did."""
+    study = load_study("deceptive-maze").adjusted(**changes)
+    plant(path, study, {name: [290] * len(runs) for name, runs in times.items()})
+    every = [time for runs in times.values() for time in runs]
+    table = pd.read_csv(path / "runs.csv").assign(
+        solved=[int(time is not None) for time in every],
+        evaluations=[time or 250_000 for time in every],
+        stage_0_generations=1,
+    )
+    table.to_csv(path / "runs.csv", index=False)
+    return report_of(read_data(ResultsFolder(path)))
+
+
+def test_a_few_quick_successes_do_not_make_a_condition_quick(tmp_path):
+    times = {"hard-fitness": [500] * 2 + [None] * 18, "hard-novelty": range(9000, 29_000, 1000)}
+    report = planted(tmp_path, times)
+    findings, rows = said(*report.sections)[0], tables(*report.sections)["solved"]
+    assert "In hard-fitness, 2 of 20 runs solved the maze" in findings
+    assert "hard-novelty solves it more often than hard-fitness" in findings
+    assert "hard-novelty is faster than hard-fitness" in findings
+    assert rows["Mean evaluations"].tolist() == [225_050, 18_500]
+    assert rows["Median evaluations"].tolist() == ["> 250000", 18_000]
+    assert "more often than fitness: that held here" in report.verdict
+    assert "second-hand" in report.verdict
+
+
+def test_the_papers_claim_can_be_contradicted_and_shorter_runs_cannot_test_it(tmp_path):
+    times = dict.fromkeys(["hard-fitness", "hard-novelty"], [900] * 10 + [None] * 10)
+    assert "that is contradicted here" in planted(tmp_path, times).verdict
+    assert (
+        "is inconclusive here: these runs had 5" in planted(tmp_path, times, generations=5).verdict
+    )

@@ -1,0 +1,101 @@
+import pytest
+
+import mtevo_jax as mt
+from mtevo_jax.api.loading import load_study
+from mtevo_jax.worlds.maze.files import maze_text, read_maze
+from mtevo_jax.worlds.maze.mazes import MAX_WALLS, STANDARD
+
+WALLS = [(0, 0, 100, 0), (100, 0, 100, 80.5), (0, 80.5, 0, 0)]
+CLEAN = "start,20,30\ngoal,70,60\nwall,0,0,100,0\nwall,100,0,100,80.5\nwall,0,80.5,0,0\n"
+HEADED = "kind,x1,y1,x2,y2\n" + CLEAN
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(text):
+        (tmp_path / "m.csv").write_text(text, encoding="utf-8")
+        return read_maze(tmp_path / "m.csv")
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        HEADED,
+        HEADED.upper(),
+        HEADED.replace(",", ";").replace(".", ","),
+        HEADED.replace(",", "\t"),
+        CLEAN.replace(",", "  "),
+        CLEAN.replace("wall,", ""),
+        CLEAN.replace("wall", ""),
+        "\ufeffMy maze, version 2\n\n" + HEADED.replace("\n", "\r\n,,,,\r\n"),
+        "# made by hand\n" + CLEAN,
+        HEADED.replace("30\n", "30,NA,NA\n").replace("60\n", "60,70,60\n"),
+        "x1,x2,y1,y2,type\n20,,30,,Start\n70,0,60,0,Goal\n0,100,0,0,wall\n100,100,0,80.5,\n0,0,80.5,0,",
+        ",kind,x1,y1,x2,y2\n" + "".join(f"{n},{row}\n" for n, row in enumerate(CLEAN.split())),
+        "".join(f"{n},{row}\n" for n, row in enumerate(CLEAN.split())),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_same_maze(read, text):
+    maze = read(text)
+    assert (maze.walls, maze.start, maze.goal, maze.heading) == (WALLS, (20, 30), (70, 60), None)
+
+
+@pytest.mark.parametrize("name", STANDARD)
+def test_a_standard_maze_comes_back_from_its_file(read, name):
+    assert read(maze_text(STANDARD[name])).model_copy(update={"name": name}) == STANDARD[name]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("start,20,30\n", ""), "has no start"),
+        ("start,1,2\ngoal,3,4\n", "has no wall"),
+        (CLEAN + "start,5,5", "line 6: it is a second start"),
+        (CLEAN + "wall,1,2,3", "line 6: a wall has 4 numbers, not 3"),
+        (CLEAN + "wall,1,2,3,4,5", "line 6: a wall has 4 numbers, not 5"),
+        (HEADED + "wall,1,,3,4", "line 7: a wall has 4 numbers, not 3"),
+        (HEADED + "wall,1,2,3,4,5", "line 7: it has more cells than the header"),
+        (CLEAN + "wall,1,2,3,four", "line 6: 'four' is not a number"),
+        (CLEAN + "door,1,2,3,4", "line 6: 'door' is"),
+        (HEADED + "door,1,2,3,4", "line 7: 'door' is"),
+        (HEADED + "Total,120,200,300,40", "line 7: 'Total' is"),
+        (CLEAN + "wall,3,3,3,3", "a wall begins and ends at 3, 3"),
+        (CLEAN + "wall,0,0,1e9,0", "less than or equal to 100000"),
+        (CLEAN.replace("70,60", "70,60,90"), "line 2: the goal has x and y"),
+        (CLEAN + "0,0,1,1\n" * MAX_WALLS, "10,003 walls, past the limit of 10,000"),
+        (CLEAN + "0,0,1,1\n" * 3 * MAX_WALLS, "more rows than the limit"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_bad_file_is_refused_with_the_cause(read, text, message):
+    with pytest.raises(mt.InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "message"),
+    [
+        (CLEAN.replace("20,30", "2,30"), {}, "the start of m.csv is 2 from a wall"),
+        (CLEAN.replace("70,60", "98,60"), {}, "cannot come within 5 of it"),
+        (CLEAN.replace("goal,70,60\n", ""), {"arena": {"rules": "lehman"}}, "need a goal"),
+        (CLEAN, {"arena": {"no_hit": 0.2}}, "no_hit is a setting of the rules 'kheperax'"),
+        (CLEAN, {"test_arena": "kheperax"}, "have different rules"),
+        (CLEAN, {"stages": ["easy"]}, "there is no task 'easy'"),
+    ],
+)
+def test_a_maze_that_its_rules_cannot_run_is_refused(read, tmp_path, text, keys, message):
+    read(text)
+    with pytest.raises(mt.InputError, match=message):
+        load_study({"world": "maze", "maze": str(tmp_path / "m.csv")} | keys)
+
+
+def test_draw_shows_a_standard_maze_a_file_and_a_study(mtevo, tmp_path):
+    done = mtevo("draw", "hard", "--out", "hard.csv", "--out", "hard.png")
+    assert "13 walls" in done.stdout
+    assert "A fitness of 295 solves it" in done.stdout
+    (tmp_path / "s.toml").write_text('world = "maze"\nmaze = "hard.csv"\narena.steps = 7')
+    assert "400 steps" in mtevo("draw", "hard.csv", "--out", "a.svg").stdout
+    assert "7 steps" in mtevo("draw", "s.toml", "--out", "b.svg").stdout
