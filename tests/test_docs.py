@@ -5,11 +5,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
+from mtevo_jax.runner.machine import Machine
 from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support.samples import ROOT
+from tests.support.studies import Here
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL = ["--replicates", "1", "--generations", "3", "--workers", "1", "--no-report"]
@@ -26,29 +29,32 @@ def saved_files():
 
 
 @pytest.mark.slow
-def test_the_examples_run(tmp_path):
+def test_the_examples_run(tmp_path, mtevo, capsys, monkeypatch):
     """In one folder and in order, since later examples read what earlier ones wrote."""
     for folder in ("tests/cases", "tests/support", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     for name, text in saved_files():
         (tmp_path / name).write_text(text)
 
+    monkeypatch.syspath_prepend(tmp_path)
+    # Starting workers for each would take most of the time.
+    monkeypatch.setattr(Machine, "executor", lambda machine, workers: nullcontext(Here()))
     commands = []
     for line in "".join(blocks("sh")).splitlines():
         match shlex.split(line, comments=True):
             case ["mtevo", "run", *rest]:
-                commands.append(["-m", "mtevo_jax", "run", *rest, *SMALL])
+                commands.append(mtevo("run", *rest, *SMALL))
             case ["mtevo", *rest]:
-                commands.append(["-m", "mtevo_jax", *rest])
+                commands.append(mtevo(*rest))
             case ["python", script, *rest] if script.startswith("tests/"):
-                commands.append([script, *rest])
-    commands += [["-c", code] for code in blocks("python")]
+                commands.append(
+                    subprocess.run([sys.executable, script, *rest], capture_output=True)
+                )
     assert len(commands) >= 6
-    for command in commands:
-        done = subprocess.run(
-            [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
-        )
-        assert (done.returncode, bool(done.stdout)) == (0, True), (command, done.stderr)
+    assert [done for done in commands if done.returncode or not done.stdout] == []
+    for code in blocks("python"):
+        exec(compile(code, "example", "exec"), {"__name__": "__main__"})
+        assert capsys.readouterr().out, code
 
 
 def test_the_readmes_example_and_the_example_world_are_short():

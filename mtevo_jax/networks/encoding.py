@@ -55,7 +55,7 @@ class Encoding(Model):
         raise NotImplementedError
 
     def initial_limits(self, ports: Ports) -> Any:
-        """How far from 0 each gene of a random vector may lie, or None for standard normal genes."""
+        """How far from 0 each gene of a random vector may lie; None for standard normal genes."""
         return None
 
     def variation(self, ports: Ports) -> Variation | None:

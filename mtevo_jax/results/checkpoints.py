@@ -46,9 +46,10 @@ class Checkpoint:
         header = {"runs": runs, **position._asdict(), "bytes": plain.tell()}
         header["parts"] = [len(next(iter(part.values()))) for part in parts]
         with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr("header.json", json.dumps(header))
+            # An entry made so has no date, and the same state gives the same file.
+            archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
             packed = pyarrow.compress(plain.getbuffer(), "zstd", asbytes=True)
-            archive.writestr("arrays.npz.zst", packed)
+            archive.writestr(zipfile.ZipInfo("arrays.npz.zst"), packed)
         return cls(runs, position, file.getvalue())
 
     @classmethod

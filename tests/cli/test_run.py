@@ -75,7 +75,9 @@ def test_the_manifest_has_every_default_filled_in(folder):
     assert manifest["format_version"] == 3
     assert {"mtevo-jax", "jax", "jaxlib"} <= manifest["versions"].keys()
     joint = manifest["study"]["conditions"][0]
-    assert joint["stages"] == [{"task": "both", "generations": 40, "until": None}]
+    assert joint["stages"] == [
+        {"task": "both", "generations": 40, "until": None, "cycle": None, "every": None}
+    ]
     assert (joint["ga"]["mutation_rate"], joint["arena"]["danger_share"]) == (0.01, 0.375)
 
 
@@ -108,7 +110,8 @@ def test_a_run_that_lost_a_file_is_done_again(folder, mtevo):
     ("command", "cause"),
     [
         ([*SHORT, "--seed", 1], "seed is 0 there, and 1 here"),
-        ([*SHORT, "--generations", 41], "generations is 40 there, and 41 here"),
+        ([*SHORT, "--generations", 39], "generations is 40 there, and 39 here"),
+        ([*SHORT, "--generations", 41], "Only a last stage can be lengthened"),
         (["run", "single-tasks"], "name is 'curriculum' there, and 'single-tasks' here"),
         (["run", "curriculum.toml"], "conditions.joint.ga.population is 100 there, and 9 here"),
     ],

@@ -19,8 +19,8 @@ assembled = cache(assemble)
 @pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA has no ptxas for macOS")
 @pytest.mark.parametrize("preset", EVERY_PRESET)
 def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
-    # Foraging programs differ only in their sizes, and NEAT's kernel is slow to assemble.
-    most = 1 if load_study(preset).world == "foraging" else None
+    # Outside the grid, programs differ mostly in their sizes, and NEAT's is slow to assemble.
+    most = None if load_study(preset).world == "grid" else 1
     for name, rollout, generation in islice(generations(preset), most):
         # A kernel that only divides has no loop.
         (walks,) = (ptx for ptx in kernels_in(rollout) if len(ptx) > 5000)

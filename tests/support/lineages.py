@@ -24,7 +24,8 @@ def rates(**changes):
 
 def make_neat(population=40, robots=1, spare=(22, 74, 48), **changes):
     islands = Islands(population, robots)
-    return Migrating(NEAT(rates(**changes), islands, 3, 2, *spare), islands)
+    removes = "remove_link_rate" in changes
+    return Migrating(NEAT(rates(**changes), islands, 3, 2, *spare, removes_links=removes), islands)
 
 
 def lineage(neat, generations, fitness, seed=0):

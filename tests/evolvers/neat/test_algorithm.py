@@ -149,6 +149,7 @@ def test_each_parameter_changes_a_run():
         "young_age_fraction": 0.6,
         "add_node_rate": 0.3,
         "add_link_rate": 0.3,
+        "remove_link_rate": 0.3,
         "compatibility_threshold": 0.2,
         "threshold_step": 0.02,
     }
@@ -164,7 +165,7 @@ def test_each_parameter_changes_a_run():
         return [last_weights(seed) for seed in range(3)]
 
     usual = NEATSettings(**base).model_dump(exclude={"population"})
-    assert len(usual) == 20
+    assert len(usual) == 21
     unchanged = outcome()
     assert outcome() == unchanged
     for name, value in usual.items():
