@@ -1,4 +1,4 @@
-"""Judge the papers' claims from the tables in this folder, and print the findings' two tables."""
+"""Judge the papers' claims from the tables in this folder, and print the findings' three tables."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mtevo_jax.papers.heinerman import values as heinerman
+from mtevo_jax.papers.lehman import verdict as lehman
 from mtevo_jax.papers.nicolay import values as nicolay
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.paired import sign_test
@@ -183,8 +184,24 @@ def social_learning() -> Iterator[str]:
     yield line("It takes fewer generations to 5 pucks", "earlier work", parts, "`best`")
 
 
+def deceptive_mazes() -> Iterator[str]:
+    for one in lehman.claims(pd.read_csv(HERE / "deceptive-maze/runs.csv")):
+        assert one.estimate is not None
+        paper = format(one.published, f"{one.sign}g")
+        yield line(one.text, paper, [(one.claim, one.estimate)], "second-hand", one.sign)
+
+
 def lines() -> list[str]:
-    return [*order_of_learning(), *single_tasks(), *analyses(), "", *settings(), *social_learning()]
+    return [
+        *order_of_learning(),
+        *single_tasks(),
+        *analyses(),
+        "",
+        *settings(),
+        *social_learning(),
+        "",
+        *deceptive_mazes(),
+    ]
 
 
 if __name__ == "__main__":

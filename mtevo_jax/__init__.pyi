@@ -48,7 +48,7 @@ from .evolvers.ga.selection import roulette as roulette
 from .evolvers.ga.selection import tournament as tournament
 from .evolvers.map_elites.algorithm import MapElites as MapElites
 from .evolvers.novelty.algorithm import NoveltySearch as NoveltySearch
-from .evolvers.novelty.neighbours import novelty as novelty
+from .evolvers.novelty.measure import novelty as novelty
 from .inputs.errors import ConformanceError as ConformanceError
 from .inputs.errors import InputError as InputError
 from .kernel.fusing import fuse as fuse

@@ -1,6 +1,5 @@
 """A results folder as pandas tables, its runs' networks and its report's figures."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -184,8 +183,8 @@ class Results:
         path = ResultsFolder(self.path).file(run["archive"])
         archive, networks = StoredArchive.load(path, with_networks=True), []
         code = None if kind is None else user_code(kind, "kind")  # so that its file is run once
-        for number, text in enumerate(archive.members[NETWORK]):
-            saved = SavedNetwork(f"row {number} of {path}", json.loads(text) | archive.header.rules)
+        for row in range(len(archive.members)):
+            saved = archive.network(row, str(path))
             networks.append(LoadedNetwork(saved, code, _unstated_outputs(chosen, saved)))
         return archive.members.assign(**{NETWORK: networks})
 

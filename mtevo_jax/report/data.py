@@ -314,10 +314,12 @@ class ReportData:
 
     def champion(self, run: pd.Series, rules: type[R]) -> tuple[NetworkFile, R]:
         """The run's champion and its world's rules. A user's kind is given the study's code."""
+        return self.network(run, self.load(SavedNetwork, run, "champion"), rules)
+
+    def network(self, run: pd.Series, saved: SavedNetwork, rules: type[R]) -> tuple[NetworkFile, R]:
+        """The like for any network of that run."""
         encoding = self.condition(run.condition).network
-        network, read = self.load(SavedNetwork, run, "champion").read(
-            encoding.file, rules, "its robot"
-        )
+        network, read = saved.read(encoding.file, rules, "its robot")
         return network.with_code(next(iter(encoding.own_code), None)), read
 
     def unreadable(self, subject: str, error: InputError) -> str:

@@ -1,5 +1,6 @@
 """A run's last archive as a Parquet file: a row for each member, with its network."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow.parquet
 from pydantic import BaseModel
 
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.histories import number_column
 
 HEADER_KEY = b"mtevo"  # in the file's metadata
@@ -74,6 +76,11 @@ class StoredArchive:
                 return cls(header, file.read(names).to_pandas())
         except (pyarrow.ArrowException, OSError, KeyError, ValueError):
             raise InputError(f"{path} is no archive, or is damaged.") from None
+
+    def network(self, row: int, source: str) -> SavedNetwork:
+        """That member's file, if they were loaded. `source` names the archive in messages."""
+        data = json.loads(self.members[NETWORK].iloc[row])
+        return SavedNetwork(f"row {row} of {source}", data | self.header.rules)
 
 
 def _free(name: str, taken: Sequence[str], role: str) -> str:

@@ -45,6 +45,15 @@ def test_many_neighbours_in_many_dimensions():
     )
 
 
+@pytest.mark.parametrize("dimensions", [1, 2])
+def test_passing_over_far_blocks_loses_no_neighbour(dimensions):
+    rng = np.random.default_rng(0)
+    crowd = (rng.standard_cauchy((900, dimensions)) * rng.choice([1e-3, 1], (900, 1))).round(4)
+    crowd[::7], crowd[::50] = crowd[1], np.nan
+    crowd = np.float32(crowd)
+    np.testing.assert_allclose(novelty(crowd), plain_novelty(crowd), 1e-5)
+
+
 def at(*places):
     places = jnp.array(places, jnp.float32)[:, None]
     return mt.Population(places, mt.Scores(-places[:, 0], {}, places))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax.tree_util import Partial
-from jaxtyping import Array, Key, ScalarLike
+from jaxtyping import Array, Bool, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes, Population, Scores, descriptor_of, unscored
@@ -19,6 +19,7 @@ from mtevo_jax.engine.seeding import leading_with
 from mtevo_jax.evolvers.map_elites.archive import NAME, Archive, emptied, insert
 from mtevo_jax.evolvers.map_elites.cells import Grid, Voronoi
 from mtevo_jax.inputs.blame import result_of
+from mtevo_jax.kernel.fusing import fuse_on_cpu
 from mtevo_jax.networks.graph.genomes import Graphs, with_equal_slots
 from mtevo_jax.networks.graph.room import with_room
 
@@ -162,10 +163,7 @@ class MapElites:
             The genomes of `batch` children, and the same state.
         """
         select_key, mutate_key = draws.split(key, 2)
-        is_parent = state.is_filled | ~state.is_filled.any()
-        (cells,) = jnp.nonzero(is_parent, size=len(is_parent))
-        random_words = draws.words(select_key, 1 + self.takes_mates, self.batch)
-        chosen = cells[draws.below(random_words, is_parent.sum(dtype=jnp.int32))]
+        chosen = _draw_cells(select_key, state.is_filled, 1 + self.takes_mates, self.batch)
         parents = [take(state.elites.genomes, rows) for rows in chosen]
         return result_of(self.mutate, mutate_key, *parents), state
 
@@ -215,6 +213,15 @@ class MapElites:
             return tree, sys.maxsize
         tree, _, generations = with_room(tree, genomes)
         return tree, generations
+
+
+@fuse_on_cpu
+def _draw_cells(
+    key: Key[Array, ""], is_filled: Bool[Array, " cells"], rows: int, count: int
+) -> Int32[Array, "rows count"]:
+    so_far = jnp.cumsum(is_filled | ~is_filled.any(), dtype=jnp.int32)
+    ranks = draws.below(draws.words(key, rows, count), so_far[-1])
+    return jnp.searchsorted(so_far, ranks, side="right", method="scan").astype(jnp.int32)
 
 
 # Each term is divided first, so that no difference of two huge scores overflows.

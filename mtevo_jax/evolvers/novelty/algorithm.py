@@ -23,7 +23,7 @@ from mtevo_jax.core.sums import ordered_mean
 from mtevo_jax.engine.noise import survives
 from mtevo_jax.engine.seeding import seeded
 from mtevo_jax.evolvers.novelty.cargo import Cargo
-from mtevo_jax.evolvers.novelty.neighbours import novelty_among
+from mtevo_jax.evolvers.novelty.measure import novelty_among
 
 T = TypeVar("T")
 NAME = "novelty search"
@@ -282,8 +282,10 @@ class NoveltySearch:
         """Of each group's members, among all the groups and the archive."""
         stored = descriptor_of(state.archive.scores, NAME)
         each = [descriptor_of(scores, NAME, stored.shape[1]) for scores in groups]
-        crowd = jnp.concatenate([*each, stored])
-        return [novelty_among(one, crowd, self.neighbours, includes_them=True) for one in each]
+        members = jnp.concatenate(each)
+        crowd = jnp.concatenate([members, stored])
+        found = novelty_among(members, crowd, self.neighbours, includes_them=True)
+        return jnp.split(found, [len(one) for one in each[:-1]])
 
     def _disguised(self, scores: Scores, novel: Array, cargo: Cargo) -> Scores:
         """What the other evolver is shown. The true scores travel as its descriptor."""

@@ -1,78 +1,125 @@
-"""Novelty: the mean distance to the nearest other descriptors."""
+"""An exact search for each point's nearest neighbours.
+
+The crowd is sorted along a curve that keeps near points together, and cut into blocks. A point
+passes over each block whose box is too far away to matter. The order decides only the speed.
+"""
+
+import math
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float, Int32, UInt32
 
-from mtevo_jax.core.sums import at_least_32_bits
 from mtevo_jax.kernel.fusing import fuse
 
+MIN_BLOCK = 16
 
-def novelty(
-    descriptors: ArrayLike, others: ArrayLike | None = None, neighbours: int = 15
-) -> Float[Array, " points"]:
-    """Measure how far each descriptor lies from its nearest neighbours.
-
-    It has the same bits on every device, and needs no memory for the pairs.
-
-    Args:
-        descriptors: A row for each point.
-        others: The points among which to seek the neighbours. By default they are the other rows
-            of `descriptors`. A row with a NaN or an infinity is no neighbour.
-        neighbours: How many to take. If there are fewer, it takes them all.
-
-    Returns:
-        Each point's mean Euclidean distance to those. It is 0 for a point with no neighbour, and
-        NaN for one with a NaN or an infinity.
-
-    Examples:
-        >>> import mtevo_jax as mt
-        >>> mt.novelty([[0, 0], [3, 4], [3, 5]], neighbours=1).tolist()
-        [5.0, 1.0, 1.0]
-    """
-    points = at_least_32_bits(jnp.asarray(descriptors))
-    crowd = points if others is None else at_least_32_bits(jnp.asarray(others))
-    if points.ndim != 2 or crowd.shape[1:] != points.shape[1:] or neighbours < 1:
-        raise ValueError(
-            "novelty takes rows of one length, and at least one neighbour; not the shapes "
-            f"{points.shape} and {crowd.shape}, and {neighbours}"
-        )
-    return novelty_among(points, crowd, neighbours, includes_them=others is None)
+Points = Float[Array, "points dimensions"]
+Crowd = Float[Array, "crowd dimensions"]
 
 
-def novelty_among(
-    points: Float[Array, "points dimensions"],
-    crowd: Float[Array, "crowd dimensions"],
-    neighbours: int,
-    includes_them: bool,
+def mean_distances(
+    points: Points, crowd: Crowd, neighbours: int, includes_them: bool
 ) -> Float[Array, " points"]:
     """If the crowd `includes_them`, a point's nearest is itself, and is left out."""
-    dtype = jnp.promote_types(points.dtype, crowd.dtype)
-    points, crowd = points.astype(dtype), crowd.astype(dtype)
-    # In a unit near the largest, which rounds nothing, no square overflows or vanishes.
-    sizes = jnp.abs(jnp.concatenate([points, crowd]))
-    largest = jnp.where(jnp.isfinite(sizes), sizes, 0).max(initial=0)
-    power = jnp.clip(jnp.frexp(largest)[1], -120, 120)
-    up, down = (jnp.ldexp(jnp.ones((), dtype), sign * power) for sign in (1, -1))
-    each = jax.vmap(fuse(_mean_distance), (0, None, None, None))
-    found = each(points * down, crowd * down, neighbours + includes_them, includes_them)
-    return jnp.where(jnp.isfinite(points).all(axis=1), found * up, jnp.nan)
+    kept = neighbours + includes_them
+    size = max(math.isqrt(len(crowd)) // 2, MIN_BLOCK)
+    spare = -len(crowd) % size if len(crowd) else size
+    crowd = jnp.pad(crowd, [(0, spare), (0, 0)], constant_values=jnp.nan)
+    crowd = jnp.where(jnp.isfinite(crowd).all(axis=1, keepdims=True), crowd, jnp.nan)
+
+    box, bits = _box(crowd), max(len(points), len(crowd)).bit_length()
+    (places, order), (crowds_places, crowds_order) = (
+        _along_a_curve(one, box, bits) for one in (points, crowd)
+    )
+    blocks = crowd[crowds_order].reshape(-1, size, crowd.shape[1])
+    valid = (~jnp.isnan(crowd[:, 0])).sum(dtype=jnp.int32)
+    each = jax.vmap(fuse(_mean_distance), (0, 0, *[None] * 6))
+    found = each(
+        points[order],
+        places,
+        crowds_places,
+        valid,
+        blocks,
+        jax.vmap(_box)(blocks),
+        kept,
+        includes_them,
+    )
+    return jnp.zeros_like(found).at[order].set(found)
 
 
-def _mean_distance(point: Array, crowd: Array, kept: int, includes_it: bool) -> Array:
-    def visit(nearest: Array, other: Array) -> tuple[Array, None]:
-        squared = jnp.square(point - other).sum()
+def _box(points: Points) -> tuple[Array, Array]:
+    """The lowest and the highest corner of those that are valid."""
+    is_valid = ~jnp.isnan(points)
+    low = jnp.where(is_valid, points, jnp.inf).min(axis=0)
+    return low, jnp.where(is_valid, points, -jnp.inf).max(axis=0)
 
-        def enter() -> Array:
-            """The list stays sorted. Unlike `minimum`, a comparison passes no NaN on."""
-            before = jnp.concatenate([jnp.zeros(1, nearest.dtype), nearest[:-1]])
-            pushed = jnp.where(before > squared, before, squared)
-            return jnp.where(pushed < nearest, pushed, nearest)
 
-        return lax.cond(squared < nearest[-1], enter, lambda: nearest), None
+def _along_a_curve(
+    points: Points, box: tuple[Array, Array], index_bits: int
+) -> tuple[UInt32[Array, " points"], Int32[Array, " points"]]:
+    """Their places on Morton's curve in ascending order, and their indices. NaN comes last.
 
-    nearest, _ = lax.scan(visit, jnp.full(kept, jnp.inf, point.dtype), crowd)
+    Each index is the low bits of its place, since one array sorts much faster than a pair.
+    """
+    bits, (low, high) = max(31 - index_bits, 0), box
+    dimensions = max(min(points.shape[1], bits), 1)
+    levels = bits // dimensions
+    shares = jnp.nan_to_num((points - low) / (high - low))[:, :dimensions]
+    steps = jnp.clip(shares * 2**levels, 0, 2**levels - 1).astype(jnp.uint32)
+    places = (
+        jnp.arange(len(points), dtype=jnp.uint32) | jnp.isnan(points[:, 0]).astype(jnp.uint32) << 31
+    )
+    for bit in range(levels * dimensions):
+        places |= (steps[:, bit % dimensions] >> bit // dimensions & 1) << index_bits + bit
+    places = jnp.sort(places)
+    return places, (places & 2**index_bits - 1).astype(jnp.int32)
+
+
+def _mean_distance(
+    point: Array,
+    place: Array,
+    places: Array,
+    valid: Array,
+    blocks: Array,
+    boxes: tuple[Array, Array],
+    kept: int,
+    includes_it: bool,
+) -> Array:
+    def squared_distance(other: Array) -> Array:
+        return jnp.square(point - other).sum()
+
+    # Any so many of the crowd show how far away the last neighbour can be at most.
+    crowd = blocks.reshape(-1, len(point))
+    middle = jnp.searchsorted(places, place, method="scan").astype(jnp.int32)
+    first = jnp.maximum(jnp.minimum(middle - kept // 2, valid - kept), 0)
+    bound = lax.fori_loop(
+        0,
+        kept,
+        lambda n, most: jnp.maximum(
+            most, squared_distance(crowd[jnp.minimum(first + n, len(crowd) - 1)])
+        ),
+        jnp.zeros((), point.dtype),
+    )
+    bound = jnp.where(valid < kept, jnp.inf, bound)
+
+    def enter(nearest: Array, other: Array) -> tuple[Array, None]:
+        """The list stays sorted. Unlike `minimum`, a comparison passes no NaN on."""
+        squared = squared_distance(other)
+        before = jnp.concatenate([jnp.zeros(1, nearest.dtype), nearest[:-1]])
+        pushed = jnp.where(before > squared, before, squared)
+        return jnp.where(pushed < nearest, pushed, nearest), None
+
+    def visit(nearest: Array, block: tuple[Array, tuple[Array, Array]]) -> tuple[Array, None]:
+        members, (low, high) = block
+        least = squared_distance(jnp.clip(point, low, high))
+        matters = (least <= bound) & (least < nearest[-1])
+        return lax.cond(
+            matters, lambda: lax.scan(enter, nearest, members)[0], lambda: nearest
+        ), None
+
+    nearest, _ = lax.scan(visit, jnp.full(kept, jnp.inf, point.dtype), (blocks, boxes))
     exists = nearest < jnp.inf
     count = exists.sum(dtype=jnp.int32) - includes_it
     return jnp.where(exists, jnp.sqrt(nearest), 0).sum() / jnp.maximum(count, 1).astype(point.dtype)

@@ -18,7 +18,7 @@ from mtevo_jax.worlds.maze.report.times import capped_times, share_solved, solve
 
 # The paper gives no margins, so these are ours.
 SHARE_MARGIN, TIME_FACTOR = 0.2, 2
-MAPS = ("hard", "medium")
+MAPS = ("medium", "hard")  # in the preset's order, which breaks a tie in Holm's correction
 SECOND_HAND = "The paper's figures are second-hand, from other people's notes on it."
 
 
@@ -40,7 +40,7 @@ class Judged:
 
 
 def claims(runs: pd.DataFrame) -> list[Judged]:
-    """Those that these rows of `runs.csv` can test. Any two that lead are the paper's main ones."""
+    """Those that these rows of `runs.csv` can test, with the paper's two main ones first."""
     by_name = dict(iter(runs.groupby("condition")))
     return [*_leads(by_name), *_figures(by_name)]
 

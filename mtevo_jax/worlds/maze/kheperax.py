@@ -58,8 +58,8 @@ def step(scene: Scene, robot: Robot, actions: Float32[Array, "2"]) -> Robot:
 
 
 def outcome(scene: Scene, robot: Robot) -> tuple[Float32[Array, ""], Float32[Array, "2"]]:
-    """The fitness and the descriptor."""
-    return -robot.energy, robot.last_place
+    """The fitness, which is never -0.0, and the descriptor."""
+    return 0 - robot.energy, robot.last_place
 
 
 def _along_an_arc(pose: Pose, left: Array, right: Array) -> Pose:

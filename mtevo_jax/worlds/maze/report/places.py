@@ -2,20 +2,24 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.inputs.validation import validate
+from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.report.contents import AnalysisJobs
 from mtevo_jax.report.data import champion_of
 from mtevo_jax.report.document import Animation, Plot, Section
 from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.labels import short_names
+from mtevo_jax.report.wording import listed
+from mtevo_jax.results.archives import StoredArchive
 from mtevo_jax.results.names import file_name
 from mtevo_jax.worlds.maze.drawing import KEY, draw_maze
 from mtevo_jax.worlds.maze.replay import MazeReplay
@@ -41,7 +45,22 @@ def add_path_jobs(data: MazeData, jobs: AnalysisJobs) -> None:
         if all(code.is_loadable for code in condition.network.own_code):
             run = data.showcase(condition.name)["best"]
             with jobs.noting(champion_of(run)):
-                jobs.add("path", run, TRACE, *data.champion(run, MazeRules))
+                jobs.add("path", run, TRACE, *data.network(run, _to_show(data, run), MazeRules))
+
+
+def _shows_an_explorer(data: MazeData, condition: Any) -> bool:
+    """With no goal, the fittest robot is one that stands still."""
+    return condition.algorithm.needs_descriptors and not data.rules(condition).has_a_goal
+
+
+def _to_show(data: MazeData, run: pd.Series) -> SavedNetwork:
+    condition = data.condition(run.condition)
+    if _shows_an_explorer(data, condition):
+        archive = StoredArchive.load(data.folder.file(run.get("archive")), with_networks=True)
+        away = archive.members[["x", "y"]].to_numpy() - data.rules(condition).maze.start
+        if len(away):
+            return archive.network(int(np.hypot(*away.T).argmax()), "its archive")
+    return data.load(SavedNetwork, run, "champion")
 
 
 def places_section(data: MazeData) -> Section:
@@ -60,6 +79,11 @@ def places_section(data: MazeData) -> Section:
             replays[condition.name] = MazeReplay(data.rules(condition), found["path"])
     if replays:
         caption = f"The path of each condition's fittest champion. {key}"
+        if some := [name for name in replays if _shows_an_explorer(data, data.condition(name))]:
+            caption += (
+                f" For {listed(some)}, it is that of the member of its archive which ends farthest "
+                "from the start."
+            )
         section.blocks.append(Plot("paths", caption, partial(_draw_paths, data, replays)))
     section.blocks += [
         Animation(f"path-{file_name(name)}", f"Play that of {name}.", replay.gif)
