@@ -90,7 +90,7 @@ def _open(arguments: Arguments) -> View:
         inputs, outputs = sizes_of(saved, model)
         raise InputError(
             f"{saved.source} has {inputs} inputs and {outputs} outputs, which fit none of our "
-            "worlds. Name its own with --world file.py:name."
+            "worlds. Name its own with --world file.py:name, or its maze with --maze."
         )
     if world.viewer is None:
         raise InputError(f"{saved.source} was evolved on a bare Problem. {BY_ITS_STUDY}")

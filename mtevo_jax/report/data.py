@@ -314,9 +314,9 @@ class ReportData:
 
     def champion(self, run: pd.Series, rules: type[R]) -> tuple[NetworkFile, R]:
         """The run's champion and its world's rules. A user's kind is given the study's code."""
-        return self.network(run, self.load(SavedNetwork, run, "champion"), rules)
+        return self.checked(run, self.load(SavedNetwork, run, "champion"), rules)
 
-    def network(self, run: pd.Series, saved: SavedNetwork, rules: type[R]) -> tuple[NetworkFile, R]:
+    def checked(self, run: pd.Series, saved: SavedNetwork, rules: type[R]) -> tuple[NetworkFile, R]:
         """The like for any network of that run."""
         encoding = self.condition(run.condition).network
         network, read = saved.read(encoding.file, rules, "its robot")

@@ -44,7 +44,9 @@ def archive_file(
 ) -> bytes:
     """`places` number the members' cells, and `networks` are the text of their files."""
     columns = {"cell" if header.has_cells else "place": places.astype(np.int32), "fitness": fitness}
-    given = header.descriptors or [f"descriptor_{n}" for n in range(descriptors.shape[1])]
+    given, dimensions = header.descriptors, descriptors.shape[1]
+    if len(given) != dimensions:  # a user's code has not named them
+        given = [f"descriptor_{n}" for n in range(dimensions)]
     names = [_free(name, [*columns, NETWORK], "descriptor") for name in given]
     columns |= zip(names, descriptors.T, strict=True)
     columns |= {_free(name, [*columns, NETWORK], "part"): one for name, one in parts.items()}

@@ -18,10 +18,11 @@ from mtevo_jax.study.study import Study
 def finished_rows(study: Study, folder: ResultsFolder) -> dict[RunName, Row]:
     begun = folder.runs_begun([condition.name for condition in study.conditions])
     rows = {run: folder.finished_row(*run) for run in begun if run[1] < study.replicates}
+    if not rows:  # as in a second phase that has no conditions
+        return {}
     # A record without a checksum may have lost a score's name.
-    return {
-        run: row for run, row in rows.items() if row and row.keys() >= {*study.world_type.headline}
-    }
+    needed = {*study.world_type.headline} & {*study.world_type.scores}
+    return {run: row for run, row in rows.items() if row and row.keys() >= needed}
 
 
 class Holdings:

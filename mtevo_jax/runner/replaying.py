@@ -110,7 +110,9 @@ def _in_the_champions(
         old = best.max(where=np.isfinite(best), initial=-np.inf)
         # A finished run's last champion is compared with its row, which holds its very score.
         is_in_the_row = bool(row) and number == len(stages) - 1
-        is_the_best_ever = problem.deterministic and stage.cycle is None
+        # A search for diversity may drop its fittest before the history sees it.
+        is_kept = not plan.condition.algorithm.needs_descriptors
+        is_the_best_ever = problem.deterministic and stage.cycle is None and is_kept
         if is_the_best_ever and not is_in_the_row and not _close(old, scores.fitness, best):
             yield f"the champion of stage {number} scored {old:.6g}, and now {scores.fitness:.6g}"
     if not row:

@@ -33,10 +33,9 @@ def commented_settings(study: Study) -> str:
 def _commented(name: str, table: Model) -> str:
     lines, meanings = [f"# [{name}]"], _meanings(type(table))
     for key, value in table:
+        meaning = ("" if value is not None else f"{key} is unset. ") + meanings.get(key, "")
+        lines += textwrap.wrap(meaning, WIDTH, initial_indent="# # ", subsequent_indent="# # ")
         if value is not None:
-            lines += textwrap.wrap(
-                meanings.get(key, ""), WIDTH, initial_indent="# # ", subsequent_indent="# # "
-            )
             lines.append(f"# {key} = {json.dumps(value)}")
     return "\n".join(lines) + "\n"
 

@@ -130,6 +130,7 @@ def test_a_preset_that_is_stopped_or_carried_on_ends_with_the_same_archives(
         turns._at_hand.clear()
     assert Here().run(study, tmp_path / "out").counts["resumed"] == 1
     assert_same_results(tmp_path / "out", tmp_path / "whole")
+    assert Here().run(study, tmp_path / "out").turns == []
 
     results = mt.load_results(tmp_path / "out")
     (run,), last = results.runs.itertuples(), results.history().iloc[-1]

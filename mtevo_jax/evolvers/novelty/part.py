@@ -12,7 +12,7 @@ from mtevo_jax.study.parts import Algorithm, Breeder, Brief, Workload
 from mtevo_jax.study.settings import CommonSettings
 from mtevo_jax.study.wrapping import Wrapper
 
-MAX_POPULATION = 20_000  # each is compared with every other
+MAX_POPULATION = 20_000  # in many dimensions, each is compared with every other
 
 
 class Novelty(Wrapper):
@@ -50,8 +50,8 @@ class Novelty(Wrapper):
             )
         if (count := self.population * common.islands) > MAX_POPULATION:
             raise ValueError(
-                f"novelty search compares every pair of {count:,} individuals, past the limit of "
-                f"{MAX_POPULATION:,}; lower {self.population_key}"
+                f"its population of {count:,} passes novelty search's limit of {MAX_POPULATION:,}; "
+                f"lower {self.population_key}"
             )
 
     def build(self, brief: Brief) -> Breeder:
@@ -65,7 +65,7 @@ class Novelty(Wrapper):
         archive, count, size = self.novelty.archive, workload.candidates, workload.update.bytes
         return self.inner.footprint(workload) + Footprint(
             (self.name, *dict(self.novelty).values()),
-            seconds=1e-9 * count * (count + archive),
+            seconds=5e-7 * (count + archive),
             card_seconds=1e-7 * (count + archive),
             bytes=4 * archive * size,
             compiling_seconds=1,

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32, Key, ScalarLike
 
@@ -43,10 +44,13 @@ def mutate_graphs(
     weight_key, bias_key, whether_key, link_key, node_key = draws.split(key, 5)
 
     def mutated(key: Array, values: Array, numbers: Array) -> Array:
-        count, slots = values.shape
-        random_words = draws.words_by_slot(key, 2 * count, slots)
-        mutates = (draws.unit(random_words[:count]) < jnp.float32(rate)) & (numbers != FREE)
-        return jnp.where(mutates, stepped(values, random_words[count:], jnp.float32(sd)), values)
+        # A gene's draw follows its slot, so the size of the arrays changes nothing.
+        slots = jnp.arange(values.shape[1], dtype=jnp.int32)
+        whether, how = jax.vmap(jax.vmap(draws.nth_word, (0, None)), (0, None))(
+            draws.words(key, 2, len(values), 2), slots
+        )
+        mutates = (draws.unit(whether) < jnp.float32(rate)) & (numbers != FREE)
+        return jnp.where(mutates, stepped(values, how, jnp.float32(sd)), values)
 
     nodes, links = genomes.nodes, genomes.links
     genomes = dataclasses.replace(

@@ -7,6 +7,7 @@ from pathlib import Path
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.cells import decimal_mark, is_missing, is_number, read_number
 from mtevo_jax.inputs.errors import InputError, sentence
+from mtevo_jax.inputs.files import read_text
 from mtevo_jax.inputs.notices import described, note_reading, quoted
 from mtevo_jax.inputs.tables import Line, Table
 from mtevo_jax.inputs.validation import validate
@@ -23,6 +24,8 @@ Row = tuple[Line, str, list[str]]  # with its label, and the cells of its number
 
 def is_a_maze(path: Path) -> bool:
     """Whether the table has a start, or a maze's header, as no height map does."""
+    if not re.search("start|x1", read_text(path, "CSV"), re.IGNORECASE):  # spares a large map
+        return False
     words = {_plain(cell) for line in _lines(Table(path))[1] for cell in line.cells}
     return "start" in words or words.issuperset(COORDINATES)
 
@@ -91,7 +94,9 @@ def _rows(path: Path, lines: list[Line]) -> tuple[list[Row], list[str]]:
         is_above = first is None or line.number < first.number
         if header and line.cells == header.cells:
             continue
-        if line.is_comment or (is_above and not (_is_data(line) and _label(line.cells))):
+        # A title, or a row of units, has no number and does not say that it is a wall.
+        is_text = not (_label(line.cells) or any(map(is_number, line.cells)))
+        if line.is_comment or is_text or (is_above and not (_is_data(line) and _label(line.cells))):
             others.append(line)
         else:
             cells = _by_header(path, line, header) if header and not is_above else _by_place(line)
@@ -161,7 +166,10 @@ def _number(cell: str, mark: str | None) -> float | None:
 def _wall(numbers: list[float | None]) -> list[float]:
     given = [number for number in numbers if number is not None]
     if len(given) != 4 or None in numbers[:4]:
-        raise ValueError(f"a wall has 4 numbers, not {len(given)}. {FORM}")
+        found = f"not {len(given)}" if len(given) != 4 else "with none missing"
+        raise ValueError(
+            f"a row with no start or goal is a wall, which has 4 numbers, {found}. {FORM}"
+        )
     return given
 
 
@@ -171,7 +179,9 @@ def _point(label: str, numbers: list[float | None]) -> list[float]:
     if numbers[2:4] in (numbers[:2], [0, 0]) and len(numbers) > 3:
         numbers = numbers[:2] + numbers[4:]
     given = [number for number in numbers if number is not None]
-    if None in numbers[:2] or not 2 <= len(given) <= (3 if label == "start" else 2):
+    if None in numbers[:2]:
+        raise ValueError(f"the {label} lacks its x or its y; fill it in")
+    if not 2 <= len(given) <= (3 if label == "start" else 2):
         more = ", and may have a heading" if label == "start" else ""
         raise ValueError(f"the {label} has x and y{more}; it cannot have {len(given)} numbers")
     return given

@@ -45,7 +45,7 @@ def add_path_jobs(data: MazeData, jobs: AnalysisJobs) -> None:
         if all(code.is_loadable for code in condition.network.own_code):
             run = data.showcase(condition.name)["best"]
             with jobs.noting(champion_of(run)):
-                jobs.add("path", run, TRACE, *data.network(run, _to_show(data, run), MazeRules))
+                jobs.add("path", run, TRACE, *data.checked(run, _to_show(data, run), MazeRules))
 
 
 def _shows_an_explorer(data: MazeData, condition: Any) -> bool:
