@@ -44,6 +44,8 @@ def test_the_examples_run(tmp_path, mtevo, capsys, monkeypatch):
         match shlex.split(line, comments=True):
             case ["mtevo", "run", *rest]:
                 commands.append(mtevo("run", *rest, *SMALL))
+            case ["mtevo", "report", *rest]:
+                commands.append(mtevo("report", *rest, "--champions", "1"))
             case ["mtevo", *rest]:
                 commands.append(mtevo(*rest))
             case ["python", script, *rest] if script.startswith("tests/"):

@@ -55,8 +55,8 @@ def test_a_function_describes_its_result_if_it_has_one():
 
 
 def test_a_public_name_must_be_in_a_group(monkeypatch):
-    monkeypatch.setattr(mtevo_jax, "__all__", [*mtevo_jax.__all__, "novelty"])
-    with pytest.raises(ValueError, match="Add novelty to GROUPS"):
+    monkeypatch.setattr(mtevo_jax, "__all__", [*mtevo_jax.__all__, "unlisted"])
+    with pytest.raises(ValueError, match="Add unlisted to GROUPS"):
         generate.reference_page()
 
 

@@ -47,6 +47,7 @@ def test_a_new_stage_scores_the_population_it_is_handed_afresh():
     assert second.history.mean[0] == pytest.approx(afresh.mean())
 
 
+@pytest.mark.slow
 def test_a_run_of_nan_leaves_the_others_in_its_batch_untouched():
     def towards(target):
         return evolve(KEY, real_ga(), [Stage(Near(target), 10)])[0]

@@ -77,6 +77,7 @@ def test_a_cycle_is_a_plain_loop_that_begins_anew_at_each_turn(deterministic):
     jax.tree.map(np.testing.assert_array_equal, result.champion, state.champion)
 
 
+@pytest.mark.slow
 def test_a_batch_runs_one_task_at_a_time_in_a_program_of_one_size():
     goals = [Goal(2.0, "a"), Goal(-2.0, "b")]
 

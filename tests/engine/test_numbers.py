@@ -68,6 +68,7 @@ def test_evolution_is_the_same_at_either_end_of_the_floats(evolver):
     assert_same(genomes(jnp.float32(2.0**-120)), usual)
 
 
+@pytest.mark.slow
 def test_64_bit_scores_keep_their_digits_in_a_roulette_a_tell_and_an_until():
     with jax.enable_x64(True):
         for fitness in (1e300 * jnp.array([0, 1.0]), 1e-300 * jnp.arange(2), -1e9 + jnp.arange(2)):
@@ -96,6 +97,7 @@ def test_an_own_grid_task_survives_the_lowest_penalty_and_a_weight_of_nothing():
     np.testing.assert_array_equal(mixed.fitness, mixed.parts["climb"])
 
 
+@pytest.mark.slow
 def test_a_flat_objective_changes_no_survivor():
     x = jnp.array([0.11, 0, 0.1, 1, 0.5, 0.12])
     two = mt.keep_fronts(KEY, mt.Scores(x, {"a": x, "b": 1 - x}), 3)

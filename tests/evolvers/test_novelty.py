@@ -75,10 +75,11 @@ def test_survivors_compete_on_their_novelty_of_today_and_the_oldest_leave_the_ar
     assert archive.scores.parts["novelty"].tolist() == [40, 20]
 
 
+@pytest.mark.slow
 def test_novelty_spreads_a_population_that_fitness_gathers_and_an_objective_does_both():
     ga = mt.vector_ga(4, population=32)
     nsga = mt.vector_ga(4, population=32, select=mt.crowded_tournament, survive=mt.keep_fronts)
-    searches = [ga, mt.NoveltySearch(ga), mt.NoveltySearch(nsga, objective=True)]
+    searches = [ga, mt.NoveltySearch(ga, 4), mt.NoveltySearch(nsga, 4, objective=True)]
     mt.check_evolver(searches[1], Arm())
     results = [mt.evolve(mt.key(0), one, [mt.Stage(Arm(), 60)])[0] for one in searches]
     fitness, alone, both = (mt.novelty(one.population.scores.descriptor).mean() for one in results)
@@ -103,8 +104,9 @@ def test_under_noise_only_survivors_are_scored_again():
     assert count_evaluations(mt.NoveltySearch(plain), noisy) == (8, 10, 8)
 
 
+@pytest.mark.slow
 def test_a_loop_of_ones_own_needs_no_problem():
-    search = mt.NoveltySearch(mt.vector_ga(4, population=8))
+    search = mt.NoveltySearch(mt.vector_ga(4, population=8), neighbours=2)
 
     def generation(state, key):
         genomes, state = mt.ask(key, search, state)
@@ -114,6 +116,7 @@ def test_a_loop_of_ones_own_needs_no_problem():
     assert search.describe(state)["archived"] == 15
 
 
+@pytest.mark.slow
 def test_a_strategy_works_unless_it_keeps_survivors_without_their_descriptors():
     algorithms = pytest.importorskip("evosax.algorithms")
     snes, de = (

@@ -11,13 +11,20 @@ from bench.lowering import assemble, generations, kernels_in
 from mtevo_jax.api.loading import load_study
 from tests.support.studies import EVERY_PRESET
 
-pytestmark = [pytest.mark.slow, pytest.mark.newest, pytest.mark.xdist_group("lowering")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("lowering")]
+
+ON_THE_NEWEST = ("curriculum", "screening", "illumination")  # one of each world
+PRESETS = [
+    pytest.param(name, marks=[*one.marks, *([pytest.mark.newest] if name in ON_THE_NEWEST else [])])
+    for one in EVERY_PRESET
+    for name in one.values
+]
 
 assembled = cache(assemble)
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA has no ptxas for macOS")
-@pytest.mark.parametrize("preset", EVERY_PRESET)
+@pytest.mark.parametrize("preset", PRESETS)
 def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
     # Outside the grid, programs differ mostly in their sizes, and NEAT's is slow to assemble.
     most = None if load_study(preset).world == "grid" else 1

@@ -59,7 +59,7 @@ def test_a_score_that_is_always_invalid_is_said_to_be(tmp_path, mtevo):
     (tmp_path / "study.toml").write_text(STUDY)
     done = mtevo("run", "study.toml", "--workers", 1, "--no-report")
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
-    assert "broken 2 invalid invalid -" in lines
+    assert "broken 2 invalid invalid" in lines
     assert [line for line in lines if "no valid score" in line] == [
         "broken: 2 of 2 runs have no valid score. In 2, every evaluation was invalid "
         "(NaN or infinite)."

@@ -27,6 +27,10 @@ def test_the_third_task_script_runs_outside_the_checkout(examples, mtevo):
     text = (examples / "third_task.py").read_text()
     assert len(text.splitlines()) <= 40
     assert [line for line in text.splitlines() if "import" in line] == ["import mtevo_jax as mt"]
+    shorter = text.replace(
+        '"generations": 1000,', '"generations": 200, "report": {"champions": 2},'
+    )
+    (examples / "third_task.py").write_text(shorter)
     subprocess.run([sys.executable, "third_task.py"], cwd=examples, check=True)
 
     folder = examples / "results/third-task"

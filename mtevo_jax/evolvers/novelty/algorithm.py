@@ -53,7 +53,8 @@ class NoveltySearch:
         archive: The most individuals that the archive holds. Then the oldest make way.
         additions: How many of each generation's candidates, the most novel, enter the archive.
         objective: If true, the evolver is given the true fitness, and the two part scores `fitness`
-            and `novelty`. It should then select on those, as NSGA-II does.
+            and `novelty`. It should then select on those, as NSGA-II and
+            `neat_evolver(objective=True)` do.
         dimensions: The length of a descriptor. Only `init` without a problem needs it.
 
     Examples:

@@ -19,7 +19,8 @@ def change_wanted(
 ) -> T:
     """`change(rows, *arguments)`, which must leave each row that is not wanted as it is.
 
-    One thread visits only the wanted rows. A card changes a large population's all at once.
+    A CPU, or one thread of a card, visits only the wanted rows. A card changes a large
+    population's all at once.
     """
 
     def change_one(child: Array, rows: T) -> T:

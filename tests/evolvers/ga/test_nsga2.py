@@ -43,6 +43,7 @@ def test_invalid_points_come_last_and_add_no_volume():
     assert (mt.hypervolume(points), mt.hypervolume([])) == (1, 0)
 
 
+@pytest.mark.slow
 def test_it_spreads_along_a_known_front():
     @mt.pytree
     class Schaffer:

@@ -67,6 +67,7 @@ def test_cvt_cells_are_even_and_hold_what_is_nearest_in_the_scaled_ranges(dimens
     assert np.bincount(found).min() > 4000 / 20 / 2
 
 
+@pytest.mark.slow
 def test_the_history_has_the_archives_coverage_and_qd_score():
     search = mt.map_elites(Arm.descriptors, 4, grid=[8, 8], batch=32, qd_offset=5, line_sd=0.2)
     mt.check_evolver(search, Arm())
@@ -91,6 +92,7 @@ def test_parents_are_drawn_evenly_from_the_filled_cells_alone():
     assert abs(counts - 1000).max() < 100
 
 
+@pytest.mark.slow
 def test_under_noise_a_lucky_score_does_not_hold_its_cell():
     """Every genome is worth 0, so an archive that kept its luck would hold scores near +3."""
 
@@ -113,6 +115,7 @@ def test_under_noise_a_lucky_score_does_not_hold_its_cell():
     assert np.isfinite(scores.fitness).all()
 
 
+@pytest.mark.slow
 def test_a_new_stage_fills_the_archive_anew_from_the_elites():
     search = mt.map_elites(Arm.descriptors, 4, grid=[8, 8], batch=32)
     first, second = mt.evolve(mt.key(0), search, [mt.Stage(Arm(), 30), mt.Stage(Arm(bonus=-50), 0)])
@@ -121,6 +124,7 @@ def test_a_new_stage_fills_the_archive_anew_from_the_elites():
     assert (after[np.isfinite(before)] >= before[np.isfinite(before)] - 50.001).all()
 
 
+@pytest.mark.slow
 def test_graphs_grow_and_the_size_of_their_arrays_changes_nothing():
     search = mt.map_elites(
         [(0, 1)], kind="graph", inputs=2, outputs=1, grid=[16], batch=8, add_node_rate=0.9

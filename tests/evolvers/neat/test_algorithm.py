@@ -16,6 +16,7 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.evolvers.neat.algorithm import NEAT
 from mtevo_jax.evolvers.neat.rates import rates_of
 from mtevo_jax.evolvers.neat.settings import NEATSettings
+from mtevo_jax.networks.graph.few import change_wanted
 from tests.support.checks import assert_same
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat
 from tests.support.networks import to_file_data
@@ -79,6 +80,7 @@ def test_arrays_grow_and_their_size_changes_nothing():
     assert files(tight) == files(roomy)
 
 
+@pytest.mark.slow
 def test_genomes_reach_the_originals_largest():
     *_, state = lineage(make_neat(25, 3, ROOMY, add_node_rate=1), 50, lambda g, _: g.node_count)
     assert state.population.genomes.node_count.max() > 43
@@ -211,7 +213,17 @@ def test_breeding_under_xla_gives_the_bits_of_the_kernel(monkeypatch):
         return jax.lax.scan(generation, neat.init(keys[0]), keys)[0]
 
     in_a_kernel = jax.jit(lambda: evolved(type(neat).ask))()
-    monkeypatch.setattr("mtevo_jax.networks.graph.few.MAX_BRED_BY_ONE_THREAD", 0)
+    for module in ("networks.graph.growth", "evolvers.neat.crossover"):
+        monkeypatch.setattr(
+            f"mtevo_jax.{module}.change_wanted", lambda _, change, *rows: change(*rows)
+        )
     plain = jax.jit(lambda: evolved(lambda *given: type(neat)._breed(*given)))
     assert_same(plain(), in_a_kernel)
     assert not re.search(r"stablehlo.divide .*f32", plain.lower().as_text())
+
+
+@pytest.mark.parametrize("count", [9, 200])
+def test_just_the_wanted_rows_are_changed(count):
+    rows, wanted = jax.numpy.arange(count), np.random.default_rng(0).random(count) < 0.3
+    changed = change_wanted(jax.numpy.asarray(wanted), lambda own, more: own + more, rows, 2 * rows)
+    np.testing.assert_array_equal(changed, np.where(wanted, 3 * rows, rows))
