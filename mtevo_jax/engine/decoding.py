@@ -37,6 +37,11 @@ class Decoded:
         """Whether the inner problem is deterministic."""
         return self.problem.deterministic
 
+    @property
+    def descriptors(self) -> Any:
+        """The ranges of the inner problem's descriptor, if it states them."""
+        return self.problem.descriptors  # type: ignore[attr-defined]
+
     def init(self, key: Key[Array, ""]) -> Any:
         """Start the inner problem.
 

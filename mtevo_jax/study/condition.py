@@ -165,6 +165,8 @@ class Condition:
         for stage in self.stages:
             parts = self.parts_of(stage)
             if self.algorithm.is_multi_objective and parts is not None and len(parts) < 2:
+                if not self.world.parts and not parts:
+                    raise ValueError("nsga-ii needs part scores, and this world has none")
                 has = "shares fewer" if stage.cycle else "has one"
                 raise ValueError(
                     f"nsga-ii needs several part scores, but {stage.label!r} {has}; use both, or a "

@@ -6,6 +6,7 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from mtevo_jax.inputs.attachments import Attachment
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Model, plain_key, plain_keys
 from mtevo_jax.inputs.validation import nearest
@@ -18,7 +19,11 @@ def setting_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
     fields: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
         table = field.annotation
-        if isinstance(table, type) and issubclass(table, Model) and table is not Code:
+        if (
+            isinstance(table, type)
+            and issubclass(table, Model)
+            and not issubclass(table, Code | Attachment)
+        ):
             fields |= {f"{name}.{key}": f for key, f in setting_fields(table).items()}
             if _takes_any_key(table):
                 fields[name] = field

@@ -51,6 +51,8 @@ def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any
         given = table.pop("world", None)
         schema = context["schema"] = Schema(catalogue, catalogue.world(given))
         world, keys = schema.world, schema.flat_model().model_fields
+        if given is None and (named := [one.name for one in catalogue.worlds if one.name in table]):
+            raise ValueError(f"{named[0]} is set, but the world is not; add world = {named[0]!r}")
         table = {
             "world": world.name,
             "replicates": world.usual_replicates,

@@ -38,6 +38,11 @@ def test_novelty_is_the_mean_distance_to_the_nearest_valid_others(values, scale)
         np.testing.assert_allclose(found, plain_novelty(*given_points, neighbours=3), 1e-5)
 
 
+def test_64_bit_descriptors_keep_their_range():
+    with jax.enable_x64():
+        assert mt.novelty(np.array([[0, 0], [3e200, 4e200]])).tolist() == pytest.approx([5e200] * 2)
+
+
 def test_many_neighbours_in_many_dimensions():
     points = np.random.default_rng(0).normal(size=(70, 40)).astype("float32")
     np.testing.assert_allclose(

@@ -67,6 +67,9 @@ def test_a_pair_conforms_and_its_evaluations_are_known(keys):
         (NOVELTY | {"links": {"penalty": 1}} | kind("threshold"), "pays no heed to links.penalty"),
         (NOVELTY | {"novelty": {"archive": 2}}, "additions is above archive"),
         (BOTH | {"ga": {"select": "tournament"}}, "needs ga.select = 'nsga-ii'"),
+        (ELITES | {"map_elites": {"cells": 9}}, "for its cells, set grid"),
+        ({"tasks": {"navigate": "hard"}}, "the key maze gives the task 'navigate'"),
+        ({"ga": {"select": "nsga-ii"}}, "this world has none"),
         ({"breeder": "neat"}, "evolver = 'novelty'"),
     ],
 )
@@ -97,6 +100,23 @@ def test_a_sweep_sets_the_search_and_its_breeder_apart():
         ["novelty", "neat"],
     ]
     assert [c.algorithm.chain[-1].neat.population for c in study.conditions] == [10, 20, 10, 20]
+
+
+def test_mazes_and_grids_can_be_swept(tmp_path):
+    (tmp_path / "m.csv").write_text("start,0.5,0.5\n0,0,1,0\n0,1,1,1")
+    (tmp_path / "rows.csv").write_text("maze,grid\nHard,10x10\nm.csv,20 5\n")
+    (tmp_path / "s.toml").write_text(
+        "world = 'maze'\nevolver = 'map-elites'\nsweep.file = 'rows.csv'"
+    )
+    conditions = load_study(tmp_path / "s.toml").conditions
+    assert [(c.world.maze.name, c.algorithm.map_elites.grid) for c in conditions] == [
+        ("hard", [10, 10]),
+        ("m.csv", [20, 5]),
+    ]
+    study = load_study({"world": "maze", "sweep": {"maze": ["medium", "hard"]}})
+    assert [condition.name for condition in study.conditions] == ["maze=medium", "maze=hard"]
+    with pytest.raises(mt.InputError, match="add world = 'maze'"):
+        load_study({"maze": "hard"})
 
 
 def test_the_grid_and_foraging_describe_what_their_robots_do(tmp_path):

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Float32, Int32
 
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.core.seeds import named_generator
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.kernel.fusing import fuse
 
 # So that a value on a border, such as 0.7 of ten cells, is not rounded into the cell below it.
@@ -89,6 +90,10 @@ def make_cells(
 ) -> Grid | Voronoi:
     """`sizes` has the grid's cells along each dimension, or else the number of CVT cells."""
     ends = np.array(ranges, np.float32)
+    if not (ends[:, 0] < ends[:, 1]).all():
+        raise InputError(
+            "a descriptor's range is too narrow for 32 bits. Measure it from its low end."
+        )
     return Voronoi(ends, even_centres(sizes[0], len(ends))) if is_cvt else Grid(ends, tuple(sizes))
 
 

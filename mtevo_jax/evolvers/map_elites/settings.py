@@ -60,6 +60,8 @@ class MapElitesSettings(Model):
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if "cells" in table:
+            raise ValueError("for its cells, set grid = [50, 50] or cvt = 2500")
         if type(size := table.get("grid")) is int:
             raise ValueError(f"grid has a number for each dimension, as in grid = [{size}, {size}]")
         return table

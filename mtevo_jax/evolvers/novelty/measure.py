@@ -51,7 +51,8 @@ def novelty_among(
     # In a unit near the largest, which rounds nothing, no square overflows or vanishes.
     sizes = jnp.abs(jnp.concatenate([points, crowd]))
     largest = jnp.where(jnp.isfinite(sizes), sizes, 0).max(initial=0)
-    power = jnp.clip(jnp.frexp(largest)[1], -120, 120)
+    highest = jnp.finfo(dtype).maxexp - 8
+    power = jnp.clip(jnp.frexp(largest)[1], -highest, highest)
     up, down = (jnp.ldexp(jnp.ones((), dtype), sign * power) for sign in (1, -1))
     found = mean_distances(points * down, crowd * down, neighbours, includes_them)
     return jnp.where(jnp.isfinite(points).all(axis=1), found * up, jnp.nan)

@@ -51,11 +51,11 @@ PORTS = {
 
 def find_maze(value: Any, info: ValidationInfo) -> Any:
     """Only a study that the user runs names files. A stored one, or a network, holds the walls."""
-    if not isinstance(value, str | Path):
+    if isinstance(value, dict | Maze):
         return value
     if (name := str(value).strip().lower()) in STANDARD:
         return STANDARD[name]
-    if not Path(value).suffix or not (info.context or {}).get("may_import"):
+    if not Path(name).suffix or not (info.context or {}).get("may_import"):
         raise ValueError(
             f"there is no maze {name[:60]!r}, nor is it a CSV file. {nearest(name, [*STANDARD])}"
         )

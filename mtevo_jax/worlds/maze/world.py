@@ -57,6 +57,8 @@ class MazeWorld(MazeSettings, World):
 
     @model_validator(mode="after")
     def _mazes_suit_their_rules(self) -> Self:
+        if self.usual_task in self.tasks:
+            raise ValueError(f"the key maze gives the task {self.usual_task!r}; rename this one")
         self._all_rules  # noqa: B018  (it raises if one does not)
         return self
 

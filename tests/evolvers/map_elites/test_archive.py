@@ -162,6 +162,7 @@ class Size:
         ((SQUARE, 3), {"grid": [5, 5], "cvt": 9}, "keep one"),
         ((SQUARE, 3), {"grid": [5000, 5000]}, "past the limit of 1,000,000"),
         (([(1, 0)], 3), {}, "a low end and then a higher one"),
+        (([(1e9, 1e9 + 1)], 3), {}, "too narrow for 32 bits"),
         ((SQUARE * 20, 3), {}, "set map_elites.cvt"),
         ((SQUARE,), {"kind": "graph", "inputs": 2, "outputs": 1, "line_sd": 1}, "line_sd needs"),
     ],
