@@ -18,6 +18,9 @@ LABELS = {"wall": "wall", "segment": "wall", "start": "start", "goal": "goal", "
 COORDINATES = ("x1", "y1", "x2", "y2")
 KIND_HEADINGS = ("", "kind", "type", "label", "what", "element", "object", "item")
 FORM = "Write wall,x1,y1,x2,y2 for each wall, and one row each of start,x,y and goal,x,y."
+# A row with another separator than the rest: two numbers or more, and no word but a label.
+ROW = re.compile(rf"(?=.*\d[^\d.]+\d)[\W\deE]*+({'|'.join(LABELS)})?([\W\deE]|na)*+", re.IGNORECASE)
+DATE = re.compile(r"\d\d[-/]\d\d?[-/]\d\d")
 
 Row = tuple[Line, str, list[str]]  # with its label, and the cells of its numbers
 
@@ -88,20 +91,31 @@ def _lines(table: Table) -> tuple[str, list[Line]]:
 def _rows(path: Path, lines: list[Line]) -> tuple[list[Row], list[str]]:
     """The rows of the maze, and what else the file has: titles, comments and other columns."""
     header = next((line for line in lines if _columns(line)), None)
-    first = header or next((line for line in lines if _is_data(line)), None)
-    rows, others = [], []
+    if header and re.search(r"heading\W*rad", header.text, re.IGNORECASE):
+        raise InputError(f"{path}: line {header.number}: give the heading in degrees, not radians.")
+    rows: list[Row] = []
+    others = []
     for line in lines:
-        is_above = first is None or line.number < first.number
+        is_below = header is not None and line.number > header.number
         if header and line.cells == header.cells:
             continue
-        # A title, or a row of units, has no number and does not say that it is a wall.
-        is_text = not (_label(line.cells) or any(map(is_number, line.cells)))
-        if line.is_comment or is_text or (is_above and not (_is_data(line) and _label(line.cells))):
+        if not _is_a_row(line, is_a_title_due=not is_below and (bool(header) or not rows)):
             others.append(line)
         else:
-            cells = _by_header(path, line, header) if header and not is_above else _by_place(line)
+            cells = _by_header(path, line, header) if header and is_below else _by_place(line)
             rows.append((line, _label(line.cells) or "wall", cells))
     return rows, described(others) + (_unused_columns(header, rows) if header else [])
+
+
+def _is_a_row(line: Line, is_a_title_due: bool) -> bool:
+    """Whether it is meant as one, however badly written, so that no wall is passed over."""
+    if line.is_comment:
+        return False
+    if not is_a_title_due:
+        return bool(_label(line.cells) or re.search(r"\d", line.text))
+    if sum(map(is_number, line.cells)) >= (2 if _label(line.cells) else 3):
+        return True
+    return bool(ROW.fullmatch(line.text)) and not DATE.search(line.text)
 
 
 def _by_place(line: Line) -> list[str]:
@@ -140,11 +154,6 @@ def _columns(line: Line) -> list[int] | None:
         if all(names.count(name) == 1 for name in wanted):
             return [names.index(name) for name in (*wanted, "heading") if name in names]
     return None
-
-
-def _is_data(line: Line) -> bool:
-    numbers = sum(map(is_number, line.cells))
-    return not line.is_comment and numbers >= (2 if _label(line.cells) else 3)
 
 
 def _plain(cell: str) -> str:
