@@ -58,6 +58,7 @@ def forecast_lines(
     runs = f"{found.runs:,}, of {counted(found.conditions, 'condition')}"
     if found.later_runs:
         runs += f"; {found.later_runs:,} of them in a second phase"
+    early = ", and less if runs reach their `until`" if found.may_end_early else ""
     lines = {
         "Folder": folder.path,
         "Runs": runs,
@@ -65,7 +66,7 @@ def forecast_lines(
         "Compilations": f"{found.compilations:,}",
         "Workers": f"{found.workers:,} ({device.description})",
         "Memory": f"about {found.bytes / 2**30:.1f} GB",
-        "Time": f"about {clock(found.seconds)}, without the report",
+        "Time": f"about {clock(found.seconds)}, without the report{early}",
         "Last states": _states_line(found.state_bytes) if keep_states else "not kept",
     }
     table = [f"{name + ':':14}{value}" for name, value in lines.items()]

@@ -22,6 +22,11 @@ def note_reading(path: Path, read: str, passed_over: Sequence[str] = ()) -> None
     _log.info("%s: %s", path.name, text)
 
 
+def warn_of(path: Path, text: str) -> None:
+    """Unlike a notice, a warning is shown in Python too."""
+    _log.warning("%s: %s", path.name, text)
+
+
 def listed(items: Sequence[str]) -> str:
     more = f"; and {len(items) - MAX_LISTED:,} more" if len(items) > MAX_LISTED else ""
     return "; ".join(items[:MAX_LISTED]) + more

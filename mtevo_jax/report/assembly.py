@@ -44,10 +44,9 @@ def build_report(world: WorldReport, data: ReportData, unread: Sequence[str] = (
     if data.runs.empty:
         return Report(study.name, summary, None, [about], *look)
 
-    own = [(one.leads, one.build(one.given(data))) for one in world.sections]
-    sections = [section for leads, section in own if leads]
-    sections += [build(data) for build in GENERAL]
-    sections += [section for leads, section in own if not leads]
+    sections = [build(data) for build in GENERAL]
+    sections += [one.build(one.given(data)) for one in world.sections]
+    sections.sort(key=lambda section: not section.leads)
     sections += [build(data) for build in (data.paper.sections if data.paper else ())]
     verdict = data.paper.verdict(data) if data.paper else None
     sections += [methods_section(data, sections), about]

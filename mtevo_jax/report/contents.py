@@ -52,7 +52,6 @@ class WorldSection:
     build: Callable[[Any], Section]
     add_jobs: Callable[[Any, AnalysisJobs], None] | None = None
     is_for_all: bool = False  # the conditions, and not just the featured ones
-    leads: bool = False  # whether it comes before the general sections
 
     def given(self, data: ReportData) -> ReportData:
         return data if self.is_for_all else data.featured

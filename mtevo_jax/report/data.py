@@ -22,7 +22,7 @@ from mtevo_jax.results.lengths import stopped_runs
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.table import read_runs, with_lengths
 from mtevo_jax.study.parts import TASK, Scoring
-from mtevo_jax.study.report_settings import MAX_SHOWN, ReportSettings
+from mtevo_jax.study.report_settings import MAX_SHOWN, ReportSettings, more_measures_of
 from mtevo_jax.study.study import Study
 
 R = TypeVar("R", bound=WorldRules)
@@ -97,9 +97,22 @@ class ReportData:
             return None
         return "primary" if measure == self.settings.primary else "secondary"
 
+    @cached_property
+    def other_primary(self) -> str | None:
+        """The words for the primary measure, if that is no score of the champions."""
+        primary = self.study.report.primary
+        return more_measures_of(self.study.conditions).get(primary) if primary else None
+
     @property
     def settings(self) -> ReportSettings:
-        return self.study.report
+        """The study's, as they bear on the champions' scores."""
+        asked = self.study.report
+        return asked.model_copy(update={"margin": None}) if self.other_primary else asked
+
+    def margin_of(self, column: str) -> float | None:
+        """A measure that is no champion's score has the study's margin only if it is primary."""
+        asked = self.study.report
+        return asked.margin if asked.primary == column else None
 
     @cached_property
     def columns(self) -> dict[str, list[str]]:

@@ -52,6 +52,7 @@ class Section:
     findings: list[str] = field(default_factory=list)  # shown at the top of the report
     gaps: list[str] = field(default_factory=list)  # what could not be concluded, and why
     method: str = ""  # what it did, for the paragraph of methods
+    leads: bool = False  # whether it comes before the sections that do not
 
 
 @dataclass(frozen=True)

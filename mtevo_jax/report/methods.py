@@ -141,6 +141,10 @@ def _measures(data: ReportData) -> list[str]:
         first, *others = map(data.label, data.reported)
         rest = f", and {listed(others)} as secondary" if others else ""
         sentences.append(f"We took {first} as the primary measure{rest}.")
+    elif data.other_primary:
+        sentences.append(f"We took {data.other_primary} as the primary measure.")
+        if margin := data.study.report.margin:
+            sentences.append(f"Its margin of equivalence was \N{PLUS-MINUS SIGN}{margin:g}.")
     return sentences
 
 

@@ -45,9 +45,11 @@ def house_style(font_size: float = FONT_SIZE) -> Iterator[None]:
 
 
 @contextmanager
-def new_figure(height: float, width: float = WIDTH) -> Iterator[Figure]:
+def new_figure(
+    height: float, width: float = WIDTH, font_size: float = FONT_SIZE
+) -> Iterator[Figure]:
     """A figure of a fixed size. Draw and save it inside the block."""
-    with house_style():
+    with house_style(font_size):
         yield Figure((width, height), dpi=DPI, layout="constrained")
 
 

@@ -35,6 +35,7 @@ class Forecast:
     widest_batch: int
     bytes: int
     seconds: float
+    may_end_early: bool  # whether a stage has `until`; `seconds` counts it at its full length
     state_bytes: int  # of the last states of the runs that are left, before they are compressed
     notes: list[str]
 
@@ -90,6 +91,7 @@ def forecast(
         widest_batch=max((group.width for group in groups), default=0),
         bytes=workers * (largest + WORKER_BYTES * (device.platform == "cpu")),
         seconds=sum(_seconds(phase, workers, device) for phase in phases if phase),
+        may_end_early=any(s.until is not None for group in groups for s in group.first.stages),
         state_bytes=sum(_state_bytes(study, group) for group in groups),
         notes=notes,
     )

@@ -73,6 +73,8 @@ class World(Model):
     scores: ClassVar[tuple[str, ...]]
     headline: ClassVar[tuple[str, ...]]
     ranked_by: ClassVar[str] = "train"  # for a second phase
+    # Headline columns that a section of its own tests, with the words for each.
+    more_measures: ClassVar[Mapping[str, str]] = {}
 
     stage_model: ClassVar[type[StageSettings]] = NamedStage
     usual_task: ClassVar[str] = "task"

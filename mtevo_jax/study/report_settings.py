@@ -28,10 +28,11 @@ class ReportSettings(Model):
     """The pairs to test, each as `["a", "b"]` for a minus b. A `control` adds its own to them."""
     primary: Annotated[str, AnyCase] | None = None
     """The measure that leads: `training`, `validation` or `test`; in foraging `best`, `retest` or
-    `test`. The others are then marked as secondary."""
+    `test`; or else `coverage`, `qd_score` or `solved`. The others are then marked as secondary."""
     margin: Annotated[Number, Field(gt=0)] | None = None
     """The largest difference in score that does not matter. Conditions that are shown to differ by
-    less are called equivalent."""
+    less are called equivalent. With a `primary` of `coverage`, `qd_score` or `solved`, it is a
+    difference in that."""
     champions: Annotated[Whole, Field(ge=1)] = 10
     """How many champions of each grid condition are analysed, from the first replicate on."""
     width: Annotated[Number, Field(ge=2, le=30)] = WIDTH
@@ -87,7 +88,8 @@ class ReportSettings(Model):
         check_names("report.control", [self.control] if self.control else [], names)
         check_names("report.contrasts", [name for pair in self.contrasts for name in pair], names)
         check_names("report.show", self.show, names)
-        if self.primary is not None and self.primary not in (measures := measures_of(conditions)):
+        measures = [*measures_of(conditions), *more_measures_of(conditions)]
+        if self.primary is not None and self.primary not in measures:
             can_have_one = self.primary == "test" and hasattr(conditions[0].world, "test_arena")
             mend = "Set test_arena." if can_have_one else nearest(self.primary, measures)
             raise ValueError(f"report.primary: the study has no measure {self.primary!r}. {mend}")
@@ -105,3 +107,13 @@ def measures_of(conditions: Sequence[Condition]) -> list[str]:
     stems = [column.partition("_")[0] for column in columns]
     held_out = [name for name in ("validation", "retest", "test") if name in stems]
     return ["training" if "train" in columns else conditions[0].world.ranked_by, *held_out]
+
+
+def more_measures_of(conditions: Sequence[Condition]) -> dict[str, str]:
+    """The columns besides champions' scores that the report tests, with the words for each."""
+    return {
+        column: words
+        for one in conditions
+        for column, words in {**one.world.more_measures, **one.algorithm.archive_scores}.items()
+        if column in one.scored_columns
+    }

@@ -45,6 +45,7 @@ def compared(path, shifts, only=None, **report):
         ({"contrasts": [["joint", "other"], ["other", "joint"]]}, "twice"),
         ({"primary": "train"}, "Did you mean 'training'"),
         ({"primary": "test"}, "Set test_arena"),
+        ({"primary": "coverage"}, "the study has no measure 'coverage'"),
         ({"margin": 0}, "greater than 0"),
         ({"show": ["joint", "others"]}, "Did you mean 'other'"),
         ({"width": 3, "font_size": 12}, "raise the width to 3.9"),

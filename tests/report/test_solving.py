@@ -10,6 +10,7 @@ from scipy import stats
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.report.shares import share_difference
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study.report_settings import ReportSettings
 from mtevo_jax.worlds.maze.report.times import capped_times, median_time
 from tests.report.planted import plant, read_data, report_of, said, tables
 
@@ -37,9 +38,10 @@ def test_an_unsolved_run_counts_for_as_long_as_it_ran():
     assert median_time(runs.assign(solved=[1, 0, 0, 0, 0])) is None
 
 
-def planted(path, times, **changes):
+def planted(path, times, questions=None, **changes):
     """`times` has each condition's evaluations to solve, or None for a run that never did."""
     study = load_study("deceptive-maze").adjusted(**changes)
+    study = study.model_copy(update={"report": ReportSettings(**questions or {})})
     plant(path, study, {name: [290] * len(runs) for name, runs in times.items()})
     every = [time for runs in times.values() for time in runs]
     table = pd.read_csv(path / "runs.csv").assign(
@@ -70,3 +72,15 @@ def test_the_papers_claim_can_be_contradicted_and_shorter_runs_cannot_test_it(tm
     assert (
         "is inconclusive here: these runs had 5" in planted(tmp_path, times, generations=5).verdict
     )
+
+
+@pytest.mark.parametrize(("solved", "outcome"), [(40, "equivalent"), (0, "beyond the margin")])
+def test_the_share_solved_can_be_the_primary_measure_with_a_margin(tmp_path, solved, outcome):
+    times = {"hard-fitness": [900] * solved + [None] * (40 - solved), "hard-novelty": [900] * 40}
+    report = planted(tmp_path, times, {"primary": "solved", "margin": 0.2})
+    findings, gaps = said(*report.sections)
+    assert report.sections[0].title == "Solving the maze"
+    assert findings.count("margin of") == 1
+    assert f"Against the margin of ±0.2: {outcome}." in findings
+    assert "training fitness (secondary)" in findings
+    assert "the primary measure" not in gaps

@@ -10,6 +10,7 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study, stored_study
+from mtevo_jax.api.reports import report_in_memory
 from mtevo_jax.engine.conformance import check_shapes
 from mtevo_jax.engine.noise import count_evaluations
 from mtevo_jax.results.folder import ResultsFolder
@@ -216,6 +217,16 @@ def test_a_problems_archives_are_reported_and_compared(tmp_path):
     assert tables(*report.sections)["archive"].Condition.tolist() == ["still", "bold", "cvt"] * 2
     assert {"archive", "archive-growth", "qd-score-differences"} <= report.plots.keys()
     assert faults_of(report, 3.4, 8.5) == {}
+
+    asked = report_in_memory(ResultsFolder(tmp_path), {"primary": "qd_score", "margin": 1e6})
+    findings, gaps = said(*asked.sections)
+    assert findings.startswith("Mean QD score (primary) is")
+    assert "On coverage (secondary), bold is ahead of still" in findings
+    assert [line.split(",")[0] for line in findings.splitlines() if "margin" in line] == [
+        "On QD score (primary)"
+    ]
+    assert "the primary measure" not in gaps
+    assert "We took QD score as the primary measure" in asked.sections[-2].blocks[0]
     archive = mt.load_results(tmp_path).archive("novel")
     assert list(archive) == ["place", "fitness", "x", "y", "novelty", "reach", "network"]
     assert archive.network[0].genome.shape == (4,)

@@ -225,6 +225,8 @@ def test_a_dry_run_counts_and_makes_nothing(mtevo, tmp_path):
     assert re.search(r"Runs: +54, of 18 conditions\n.*\nCompilations: +2\n", lines)
     assert re.search(r"Memory: +about 1\.\d GB\nTime: +about 0:0", lines)
     assert "2,200, of 110 conditions; 1,200" in mtevo("run", "social-learning", "--dry-run").stdout
+    assert "until" not in lines
+    assert "less if runs reach their `until`" in mtevo("run", "deceptive-maze", "--dry-run").stdout
     assert not (tmp_path / "results").exists()
 
 

@@ -11,6 +11,7 @@ from mtevo_jax.api.loading import load_study, stored_study
 from mtevo_jax.api.studies import report_on
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.worlds.custom.replay import PRINT_DPI
 from tests.support.samples import ROOT, read
 from tests.support.studies import Here
 
@@ -22,6 +23,7 @@ network = { kind = "elman.py:Elman", hidden = 3 }
 stages = ["near", "task"]
 tasks.near.distance = 0.5
 evaluation = { trials = 4, validation_trials = 16 }
+report = { width = 3.4, font_size = 10 }
 [world]
 code = "light.py:LightSeeker"
 steps = 40
@@ -58,6 +60,10 @@ def test_they_learn_and_the_report_shows_a_champion(run, tmp_path):
     page = (tmp_path / "out/report.html").read_text()
     assert "2 runs of 1 condition in the world light.py:LightSeeker" in page
     assert (tmp_path / "out/figures/trial-s.gif").stat().st_size > 1000
+    figure = mt.load_results(tmp_path / "out").figure("trial-s")
+    (image,) = figure.axes[0].images
+    shown = image.get_window_extent().width / figure.dpi
+    assert image.get_array().shape[1] / PRINT_DPI == pytest.approx(shown, rel=0.03)
     assert ",16,16,832" in (tmp_path / "out/tables/evaluations.csv").read_text()
     assert read(tmp_path / "out" / run.stage_0_champion)["robot"]["distance"] == 0.5
 

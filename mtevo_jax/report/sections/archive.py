@@ -49,12 +49,11 @@ class ArchiveScore(ReportData):
 
     @property
     def settings(self) -> ReportSettings:
-        """A margin and a primary measure are of champions' scores."""
+        """Only the conditions that have an archive can be compared."""
         asked, names = self.study.report, self.by_condition
         return asked.model_copy(
             update={
-                "margin": None,
-                "primary": None,
+                "margin": self.margin_of(self.column),
                 "control": asked.control if asked.control in names else None,
                 "contrasts": [pair for pair in asked.contrasts if set(pair) <= set(names)],
             }
@@ -70,8 +69,9 @@ class ArchiveScore(ReportData):
 
 
 def archive_section(data: ReportData) -> Section:
-    section = Section("Archives")
     scores = {k: v for c in data.conditions for k, v in c.algorithm.archive_scores.items()}
+    scores = dict(sorted(scores.items(), key=lambda item: item[0] != data.settings.primary))
+    section = Section("Archives", leads=data.settings.primary in scores)
     if scores:
         section.blocks.append(MEANING)
         section.method = MEANING

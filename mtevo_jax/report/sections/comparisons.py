@@ -17,6 +17,7 @@ from mtevo_jax.report.rank_tests import friedman_test, unpaired_test
 from mtevo_jax.report.statistics import LEVEL, Estimate
 from mtevo_jax.report.style import colour
 from mtevo_jax.report.wording import listed, p_cell, shown
+from mtevo_jax.study.report_settings import more_measures_of
 
 MAX_IN_A_LINE = 26  # letters of two names
 
@@ -53,7 +54,8 @@ def group_label(data: ReportData, names: Sequence[str]) -> str:
 def _unanswered(data: ReportData, groups: dict[str, list[list[str]]]) -> list[str]:
     """Why any of the study's own questions has no test."""
     settings, gaps = data.settings, []
-    if settings.primary and settings.primary not in data.reported:
+    measures = [*data.reported, *more_measures_of(data.conditions)]
+    if settings.primary and settings.primary not in measures:
         gaps.append(
             f"Anything on the primary measure: these runs have no {settings.primary} score."
         )

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,13 @@ from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.report.animation import as_gif
 from mtevo_jax.report.labels import short
 from mtevo_jax.report.style import colour, new_figure
+from mtevo_jax.study.report_settings import FONT_SIZE
 from mtevo_jax.worlds.custom.evaluation import record
 from mtevo_jax.worlds.custom.robot import ports_of
 from mtevo_jax.worlds.custom.settings import CustomRules
 
 FRAMES = 30
+PRINT_DPI = 300
 ANIMATION_SECONDS = 5
 MAX_IN_A_LEGEND = 12
 
@@ -31,6 +33,7 @@ class CustomReplay:
     senses: np.ndarray
     actions: np.ndarray
     size: tuple[float, float] = (4.2, 5.0)
+    font_size: float = FONT_SIZE
 
     @classmethod
     def of(cls, network: NetworkFile, rules: CustomRules) -> "CustomReplay":
@@ -55,7 +58,7 @@ class CustomReplay:
         axes.set_xlabel("Step")
 
     def picture(self, step: int | None = None, dpi: int = 150) -> Image.Image:
-        with new_figure(*self.size) as figure:
+        with new_figure(*self.size, self.font_size) as figure:
             self.draw(figure, step)
             figure.savefig(file := io.BytesIO(), format="png", dpi=dpi)
         return Image.open(file).convert("RGB")
@@ -66,10 +69,20 @@ class CustomReplay:
         return as_gif(frames, ANIMATION_SECONDS)
 
 
-def pictures(network: NetworkFile, rules: CustomRules, edition: object) -> dict[str, str]:
-    """A report's job. The folder keeps the pictures, since it never holds the code that draws."""
+def pictures(
+    network: NetworkFile,
+    rules: CustomRules,
+    size: tuple[float, float],
+    font_size: float,
+    edition: object,
+) -> dict[str, str]:
+    """A report's job. The folder keeps the pictures, since it never holds the code that draws.
+
+    The still picture has that height and width in inches, and text of that size.
+    """
     with blaming(f"the replay in {rules.robot.code}"):
         replay = CustomReplay.of(network, rules)
-    replay.picture().save(still := io.BytesIO(), "PNG")
+    still = io.BytesIO()
+    replace(replay, size=size, font_size=font_size).picture(dpi=PRINT_DPI).save(still, "PNG")
     files = {"png": still.getvalue(), "gif": replay.gif()}
     return {suffix: base64.b64encode(content).decode() for suffix, content in files.items()}

@@ -14,9 +14,12 @@ from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.wording import shown
 from mtevo_jax.results.names import file_name
 from mtevo_jax.study.parts import TASK, Scoring, scoring_of_code
+from mtevo_jax.study.report_settings import FONT_SIZE
 from mtevo_jax.worlds.custom.settings import CustomRules
 
 MAX_CONDITIONS_REPLAYED = 6
+HEIGHT, ASPECT = 3.6, 0.84  # of a trial's picture
+MARGINS = 0.12  # inches that a figure leaves beside it
 PICTURES = "mtevo_jax.worlds.custom.replay:pictures"
 
 
@@ -43,6 +46,10 @@ class CustomData(ReportData):
 
 def add_replay_jobs(data: CustomData, jobs: AnalysisJobs) -> None:
     """Only a command that has been given the study has its code."""
+    # It is drawn at the size at which it is shown, so that its text is like the other figures'.
+    width, font_size = data.settings.width - MARGINS, data.settings.font_size
+    height = min(HEIGHT * font_size / FONT_SIZE, ASPECT * width)
+    size = height, height / ASPECT
     for condition in data.conditions[:MAX_CONDITIONS_REPLAYED]:
         if all(code.is_loadable for code in (condition.world.world, *condition.network.own_code)):
             run = data.showcase(condition.name)["best"]
@@ -51,7 +58,7 @@ def add_replay_jobs(data: CustomData, jobs: AnalysisJobs) -> None:
                 rules.robot.link_to(condition.world.world)
                 # It is new each time that a study is read, so an edited drawing is drawn again.
                 edition = condition.world.world.structure
-                jobs.add("replay", run, PICTURES, network, rules, edition)
+                jobs.add("replay", run, PICTURES, network, rules, size, font_size, edition)
 
 
 def replay_section(data: CustomData) -> Section:
@@ -78,7 +85,7 @@ def replay_section(data: CustomData) -> Section:
 
 def _draw(png: bytes, figure: ReportFigure) -> None:
     picture = Image.open(io.BytesIO(png), formats=["PNG"])
-    (axes,) = figure.panels(1, height=3.6, aspect=picture.height / picture.width)
+    (axes,) = figure.panels(1, height=HEIGHT, aspect=picture.height / picture.width)
     axes.imshow(picture, interpolation="none")
     axes.set_axis_off()
 

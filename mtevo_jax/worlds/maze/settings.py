@@ -15,6 +15,7 @@ from pydantic import (
 
 from mtevo_jax.inputs.attachments import read_named
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
+from mtevo_jax.inputs.notices import warn_of
 from mtevo_jax.inputs.validation import nearest
 from mtevo_jax.networks.files import WorldRules
 from mtevo_jax.networks.ports import Port, Ports
@@ -59,7 +60,21 @@ def find_maze(value: Any, info: ValidationInfo) -> Any:
         raise ValueError(
             f"there is no maze {name[:60]!r}, nor is it a CSV file. {nearest(name, [*STANDARD])}"
         )
-    return read_named(str(value), info, read_maze)
+    return read_named(str(value), info, read_and_check)
+
+
+def read_and_check(path: Path) -> Maze:
+    """A goal that is shut off is no error, since the distance to it is still a fitness."""
+    from mtevo_jax.worlds.maze.passage import is_shut_off  # SciPy is slow to import
+
+    maze, radius = read_maze(path), RADIUS[LEHMAN]
+    if maze.goal and is_shut_off(maze, radius, GOAL_RADIUS):
+        warn_of(
+            path,
+            f"no run can solve it. The walls shut the goal off from {ROBOT[LEHMAN]}, which needs "
+            f"gaps of {2 * radius:g}. Widen them, or scale the maze up.",
+        )
+    return maze
 
 
 def _as_stored(maze: Maze, dump: SerializerFunctionWrapHandler) -> Any:

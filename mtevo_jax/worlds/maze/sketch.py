@@ -5,9 +5,9 @@ from typing import Any
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.study.viewing import Sketch, Subject
-from mtevo_jax.worlds.maze.files import is_a_maze, maze_text, read_maze
+from mtevo_jax.worlds.maze.files import is_a_maze, maze_text
 from mtevo_jax.worlds.maze.mazes import STANDARD, Maze
-from mtevo_jax.worlds.maze.settings import RADIUS, MazeRules
+from mtevo_jax.worlds.maze.settings import RADIUS, MazeRules, read_and_check
 
 
 def sketch(subject: Subject) -> Sketch | None:
@@ -48,7 +48,7 @@ def _maze(subject: Subject) -> Maze | None:
         return STANDARD[name]
     path = Path(subject.source)
     is_a_table = path.suffix.lower() in (".csv", ".tsv", ".txt")
-    return read_maze(path) if is_a_table and is_a_maze(path) else None
+    return read_and_check(path) if is_a_table and is_a_maze(path) else None
 
 
 def _place(point: tuple[float, float]) -> str:

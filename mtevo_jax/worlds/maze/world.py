@@ -1,6 +1,6 @@
 """The maze as a part of a study: `world = "maze"`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -28,6 +28,7 @@ class MazeWorld(MazeSettings, World):
     rules: ClassVar[type[MazeRules]] = MazeRules
     headline: ClassVar[tuple[str, ...]] = ("train", "solved")
     scores: ClassVar[tuple[str, ...]] = ("train",)
+    more_measures: ClassVar[Mapping[str, str]] = {"solved": "the share of runs solved"}
     usual_task: ClassVar[str] = "navigate"
     tracks_champion: ClassVar[bool] = True
 

@@ -8,7 +8,7 @@ from mtevo_jax.worlds.maze.report.solving import solving_section
 REPORT = WorldReport(
     MazeData,
     [
-        WorldSection(solving_section, is_for_all=True, leads=True),
+        WorldSection(solving_section, is_for_all=True),
         WorldSection(places_section, add_path_jobs),
     ],
 )

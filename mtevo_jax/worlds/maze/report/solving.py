@@ -7,14 +7,20 @@ import numpy as np
 import pandas as pd
 
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.report.comparisons import MAX_SENTENCES, chosen_pairs, compare, paired_table
+from mtevo_jax.report.comparisons import (
+    MARGIN_OUTCOMES,
+    MAX_SENTENCES,
+    chosen_pairs,
+    compare,
+    paired_table,
+)
 from mtevo_jax.report.document import Cell, Plot, Section, Table
 from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.labels import short, short_names
 from mtevo_jax.report.plots import UNIT_AXIS, count_evaluations
 from mtevo_jax.report.shares import share_difference
 from mtevo_jax.report.statistics import corrected, mean_estimate
-from mtevo_jax.report.verdicts import direction
+from mtevo_jax.report.verdicts import Claim, direction, judge
 from mtevo_jax.report.wording import (
     MAX_LISTED,
     inference_cells,
@@ -44,7 +50,7 @@ TIME = "the evaluations needed to solve it"
 
 
 def solving_section(data: MazeData) -> Section:
-    section = Section("Solving the maze")
+    section = Section("Solving the maze", leads=data.settings.primary in (None, "solved"))
     names = [name for name in data.tabled if data.rules(data.condition(name)).has_a_goal]
     if not names:
         return section
@@ -108,6 +114,11 @@ def _compare_shares(section: Section, data: MazeData, groups: list[list[str]]) -
         for pair in chosen_pairs(data.settings, groups)
     }
     estimates = corrected(tests)
+    margin = data.margin_of("solved")
+    outcomes = {
+        pair: MARGIN_OUTCOMES[judge(Claim.within(margin), estimate)] if margin else None
+        for pair, estimate in estimates.items()
+    }
     sides = {1: "solves it more often than", -1: "solves it less often than"}
     for first, second in sorted(tests, key=lambda pair: tests[pair].p)[:MAX_SENTENCES]:
         estimate = estimates[first, second]
@@ -115,12 +126,16 @@ def _compare_shares(section: Section, data: MazeData, groups: list[list[str]]) -
             opening = f"{first} {side} {second}"
         else:
             opening = f"Whether {first} solves it more or less often than {second} is inconclusive"
-        section.findings.append(f"{opening}: the shares differ by {with_test(estimate)}.")
+        finding = f"{opening}: the shares differ by {with_test(estimate)}."
+        if outcome := outcomes[first, second]:
+            finding += f" Against the margin of \N{PLUS-MINUS SIGN}{margin:g}: {outcome}."
+        section.findings.append(finding)
     rows: list[dict[str, Cell]] = [
         {
             "Difference": " minus ".join(pair),
             "Share": test.value,
             **inference_cells(test, estimates[pair]),
+            "Against the margin": outcomes[pair],
         }
         for pair, test in tests.items()
     ]
