@@ -73,7 +73,7 @@ class Study(Model):
     name: Name
     """It names the default results folder, and is by default the file's name."""
     world: str
-    """`grid`, `foraging`, `own`, or your code."""
+    """`grid`, `foraging`, `maze`, `own`, or your code."""
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     """With a condition's name and a replicate, it decides every random draw."""
     replicates: Annotated[Whole, Field(ge=1, le=MAX_RUNS)]
