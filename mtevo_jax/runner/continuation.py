@@ -94,8 +94,8 @@ def _check_can_carry_on(
                     f"{folder.path} cannot be carried on: stage {number} of {name} had "
                     f"{there.generations:,} generations, and would have {here.generations:,}, so "
                     "every later generation would differ. Only a last stage can be lengthened. "
-                    "Give the others their own generations in a study file, or choose another "
-                    "folder with --out."
+                    "Give each stage its generations in a study file and leave out --generations, "
+                    "which sets them all; or choose another folder with --out."
                 )
     if manifest.chosen:
         raise InputError(
