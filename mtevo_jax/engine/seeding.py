@@ -33,12 +33,25 @@ def seeded(evolver: Evolver, state: T, seeds: Genomes) -> T:
         scored = evolver.rescore(placed, evolver.population(placed).scores)
         return evolver.ask(named_key(0), scored)[0]
 
-    if not depends_on_first(next_candidates, seeds):
+    placed = _placed(evolver, state, seeds)
+    try:
+        breeds_from_them = depends_on_first(next_candidates, seeds)
+    except Exception:
+        # It may select on part scores or descriptors, which a first population lacks. Any other
+        # fault shows again when it runs.
+        breeds_from_them = _has_only_its_population(evolver, state)
+    if not breeds_from_them:
         raise InputError(
-            f"{type(evolver).__name__} does not breed from the population in its state, so it "
-            "cannot be told where to start. Give it a method start_from(state, genomes)."
+            f"{type(evolver).__name__} is not seen to breed from the population in its state, so "
+            "it cannot be told where to start. Give it a method start_from(state, genomes)."
         )
-    return _placed(evolver, state, seeds)
+    return placed
+
+
+def _has_only_its_population(evolver: Evolver, state: Any) -> bool:
+    """Whether nothing else in the state is large enough to breed from."""
+    own = set(map(id, jax.tree.leaves(evolver.population(state))))
+    return all(id(leaf) in own or jnp.ndim(leaf) == 0 for leaf in jax.tree.leaves(state))
 
 
 def _placed(evolver: Evolver, state: T, seeds: Genomes) -> T:

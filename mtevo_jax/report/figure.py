@@ -156,9 +156,21 @@ class ReportFigure(Figure):
             elif not self._resize():
                 break
             layout.execute(self)
+        self._leave_margins(layout)
         for texts in filter(any_overlap, self._optional):
             for text in texts:
                 text.remove()
+
+    def _leave_margins(self, layout: ConstrainedLayoutEngine) -> None:
+        """The layout counts on the slack round a panel of a fixed shape, and then takes it away."""
+        aspects = {axes: axes.get_aspect() for axes in self._panels if axes.get_aspect() != "auto"}
+        if not aspects:
+            return
+        for axes in aspects:
+            axes.set_aspect("auto")
+        layout.execute(self)
+        for axes, aspect in aspects.items():
+            axes.set_aspect(aspect)
 
     @property
     def _spare_height(self) -> float:

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from matplotlib.cm import ScalarMappable
 
 from mtevo_jax.api.loading import load_study
+from mtevo_jax.report.figure import ReportFigure
 from mtevo_jax.report.labels import short_names, text_width, wrapped
 from mtevo_jax.report.networks.diagram import Layer
 from mtevo_jax.report.networks.fitted import network_plot
@@ -63,6 +65,19 @@ def test_a_network_has_arrows_only_where_they_fit(density, size):
     else:
         arrows = [one for one in figure.axes[0].patches if hasattr(one, "get_arrowstyle")]
         assert len(arrows) == np.count_nonzero(weights) + 2  # and those of its key
+
+
+@pytest.mark.parametrize(
+    ("width", "shape", "claimed"), [(7, 0.47, 0.45), (3.4, 1.04, 1.02), (3.4, 1.1, 0.6)]
+)
+def test_a_panel_of_a_fixed_shape_keeps_its_labels(width, shape, claimed):
+    def draw(figure):
+        (axes,) = figure.panels(1, height=3.2, aspect=claimed, beside=figure.bar_room)
+        axes.set(xlim=(0, 300), ylim=(300 * shape, 0), aspect="equal")
+        axes.set(title="Title", xlabel="x", ylabel="y")
+        figure.colour_bar(ScalarMappable(), "Fitness")
+
+    assert faults(ReportFigure.of(draw, width, 8.5)) == []
 
 
 def test_the_checker_finds_each_kind_of_fault():

@@ -24,6 +24,7 @@ LIGHT = {
 GRID = {"stages": "both", "arena": {"layouts": 1, "starts_per_layout": 4}}
 OWN = {"world": "own", "tasks": {"t": Rastrigin}, "evolver": HillClimbers, "stages": "t"}
 GA = {"ga": {"population": 12}}
+NSGA = {"ga": {"population": 12, "select": "nsga-ii"}}
 NEAT = {"evolver": "neat", "neat": {"population": 12, "add_node_rate": 0.2, "add_link_rate": 0.2}}
 ES = {"evolver": {"evosax": "Sep_CMA_ES", "population": 8}}
 THRESHOLD = {"network": {"kind": "threshold", "hidden": 3}}
@@ -47,6 +48,7 @@ def slow(earlier, later, name, *marks):
         slow(GRID | GA | THRESHOLD, GRID | GA | THRESHOLD | {"robots": 2}, "ga-on-islands"),
         slow(GRID | GA | THRESHOLD, GRID | ES | THRESHOLD, "ga-to-es", needs_evosax),
         slow(GRID | NEAT, GRID | NEAT, "neat"),
+        slow(GRID | GA | THRESHOLD, GRID | NSGA | THRESHOLD, "nsga-ii"),
         slow(LIGHT | GA | CTRNN, LIGHT | GA | CTRNN, "ctrnn"),
         slow(LIGHT | GA | GRAPH, LIGHT | {"evolver": HillClimbers} | GRAPH, "graph-to-own"),
     ],
@@ -184,6 +186,25 @@ def test_an_evolver_that_would_ignore_its_seed_is_refused():
 
     with pytest.raises(mt.InputError, match="Give it a method start_from"):
         mt.init(mt.key(0), Restarts(), start_from=jnp.zeros(5))
+
+
+def test_an_evolver_that_selects_on_parts_is_seeded_unless_it_may_breed_from_elsewhere():
+    @mt.pytree
+    class ByParts(HillClimbers):
+        def ask(self, key, state):
+            return state.genomes + state.scores.parts["a"][:, None], state
+
+    @mt.pytree
+    class WithAMean(ByParts):
+        def init(self, key):
+            return HillClimbers.init(self, key), jnp.zeros(5)
+
+        def population(self, state):
+            return state[0]
+
+    assert mt.init(mt.key(0), ByParts(), start_from=jnp.ones(5)).genomes[0].tolist() == [1] * 5
+    with pytest.raises(mt.InputError, match="Give it a method start_from"):
+        mt.init(mt.key(0), WithAMean(), start_from=jnp.ones(5))
 
 
 def test_evolve_takes_a_population_and_maps_over_seeds():
