@@ -60,6 +60,7 @@ def test_a_few_quick_successes_do_not_make_a_condition_quick(tmp_path):
     assert "In hard-fitness, 2 of 20 runs solved the maze" in findings
     assert "hard-novelty solves it more often than hard-fitness" in findings
     assert "hard-novelty is faster than hard-fitness" in findings
+    assert "never solved it counts as 250,000 evaluations" in findings
     assert rows["Mean evaluations"].tolist() == [225_050, 18_500]
     assert rows["Median evaluations"].tolist() == ["> 250000", 18_000]
     assert "more often than fitness: that held here" in report.verdict
@@ -84,3 +85,8 @@ def test_the_share_solved_can_be_the_primary_measure_with_a_margin(tmp_path, sol
     assert f"Against the margin of ±0.2: {outcome}." in findings
     assert "training fitness (secondary)" in findings
     assert "the primary measure" not in gaps
+
+
+def test_with_nothing_solved_no_finding_speaks_of_times(tmp_path):
+    report = planted(tmp_path, dict.fromkeys(["hard-fitness", "hard-novelty"], [None] * 10))
+    assert "In those comparisons" not in said(*report.sections)[0]

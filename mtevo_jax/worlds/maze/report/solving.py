@@ -154,7 +154,8 @@ def _compare_times(section: Section, data: MazeData, groups: list[list[str]]) ->
     groups = [names for names in groups if len(names) > 1]
     differences = compare(section, TIME, times, groups, questions, ("slower than", "faster than"))
     section.blocks += paired_table("time-tests", {"evaluations to solve": differences})
-    if caps := sorted({cap for cap in map(horizon, rivals) if math.isfinite(cap)}):
+    caps = sorted({cap for cap in map(horizon, rivals) if math.isfinite(cap)})
+    if caps and any(difference.could_be_significant for difference in differences):
         amounts = listed([f"{cap:,.0f}" for cap in caps])
         section.findings.append(
             f"In those comparisons a run that never solved it counts as {amounts} evaluations, so "
