@@ -60,6 +60,12 @@ class GeneticAlgorithm:
                 f"newcomers must be from 0 to size - 1 = {self.size - 1}, not {self.newcomers}"
             )
         for name, operator in vars(self).items():
+            if isinstance(operator, str):
+                raise TypeError(
+                    f"{name} cannot be the text {operator!r}, as it can in a study file. Give an "
+                    "operator itself, such as select=mt.tournament; NSGA-II is "
+                    "select=mt.crowded_tournament with survive=mt.keep_fronts"
+                )
             if inspect.isfunction(operator):  # a bare function cannot pass through jit
                 object.__setattr__(self, name, Partial(operator))
 

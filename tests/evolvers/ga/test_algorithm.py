@@ -48,6 +48,13 @@ def test_any_population_keeps_its_size(size, newcomers):
     assert result.history.best.fitness[-1] > result.history.best.fitness[0] + 0.5
 
 
+def test_an_operators_name_is_refused_at_once():
+    # The tests' own checks of types would refuse it first, so it is put in behind them.
+    object.__setattr__(ga := real_ga(5, 0), "select", "nsga-ii")
+    with pytest.raises(TypeError, match="select cannot be the text 'nsga-ii'"):
+        ga.__post_init__()
+
+
 def test_newcomers_must_leave_a_place_for_a_survivor():
     with pytest.raises(ValueError, match="newcomers must be from 0 to size - 1 = 4"):
         real_ga(size=5, newcomers=5)
