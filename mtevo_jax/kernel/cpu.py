@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import math
 import os
+import sys
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import llvmlite.binding as llvm
 
+from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS
 from mtevo_jax.kernel.code import BOOL, BYTE, I32, I64, POINTER, Code, Value, Variable
 from mtevo_jax.kernel.compiler import (
     LOCK,
@@ -21,11 +23,12 @@ from mtevo_jax.kernel.compiler import (
     optimised,
     target_machine,
 )
-from mtevo_jax.kernel.graph import Block
+from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
 from mtevo_jax.kernel.storage import Storage
 from mtevo_jax.kernel.tiling import choose_layout
 
+PLATFORM = "cpu"
 STACK_BYTES = 4096, 2**17  # for one array, and for all
 # Offsets in bytes of the fields that are read, from xla/ffi/api/c_api.h, and that API's version.
 OFFSETS = {
@@ -77,6 +80,8 @@ def launch(
     lanes: int | None,
     costs: jax.Array | None,
 ) -> list[jax.Array]:
+    if sys.platform == "win32":  # LLVM probes the stack there through a library that is not linked
+        raise Unsupported("Windows")
     host = processor()
     layout = choose_layout(block, axes, lanes, host.vector_bytes)
     # The sizes of the axes are read when it runs, so one kernel serves batches of any size.
@@ -97,7 +102,7 @@ def launch(
 
 def build(name: str, block: Block, layout: Layout, target: Processor) -> Kernel:
     code = Code(layout.tile, outlines=layout.tile == 1)
-    write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
+    write_robot(block, layout, storage := Storage(code, *STACK_BYTES, MAX_IN_REGISTERS))
     scratch = [stretch.bytes for stretch in storage.scratch.values()]
     widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
     robot = f"internal void @robot({parameters(block, len(scratch))}) noinline {widths}"
@@ -156,5 +161,5 @@ def _load(name: str, kernel: Kernel) -> None:
     _engine().finalize_object()
     signature = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
     handler = signature(_engine().get_function_address(name))
-    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform="cpu")
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform=PLATFORM)
     _scratch_bytes[name] = kernel.scratch_bytes

@@ -5,21 +5,26 @@ It is launched by a custom call that XLA tests but does not document, so `fusing
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
+from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS, MAX_SELECTED
 from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
 from mtevo_jax.kernel.compiler import Kernel, cached_kernel, kernel_name, optimised, target_machine
-from mtevo_jax.kernel.graph import Block
+from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
 from mtevo_jax.kernel.storage import Storage
 
+PLATFORM = "cuda"
 CALL = "__gpu$xla.gpu.ptx"
-TARGET = "nvptx64-nvidia-cuda", "sm_75", "+ptx80"  # later cards run this too
+TARGET = "nvptx64-nvidia-cuda", "sm_70", "+ptx81"  # a V100; later GPUs run this too
+MAX_BUFFERS = 1024  # that XLA passes to one kernel; PTX 8.1 would take 4,095
 # For one array, and for all. The driver reserves a stack for every thread that a card can hold.
 STACK_BYTES = 256, 2048
+MAX_STACK_BYTES = 3072  # with the small arrays that did not go into registers after all
 WARP = 32
 # Below this many robots, blocks of one warp spread the work over more multiprocessors.
 ROBOTS_FOR_LARGE_BLOCKS = 2**15
@@ -34,6 +39,8 @@ def launch(
     costs: jax.Array | None,
 ) -> list[jax.Array]:
     """`costs` are passed over, since sorting is expected to cost a card more than it saves."""
+    if (count := len(operands) + len(block.results) + 1) > MAX_BUFFERS:
+        raise Unsupported(f"its {count:,} arrays, past a GPU's limit of {MAX_BUFFERS:,}")
     sizes = [axis.size for axis in axes]
     wide = [number for number, size in enumerate(sizes) if size >= 8]
     lane_axis = wide[-1] if wide else int(np.argmax(sizes))
@@ -65,15 +72,20 @@ def launch(
 
 
 def build(block: Block, layout: Layout, threads: int) -> Kernel:
-    text, scratch_bytes = module_text(block, layout, threads)
+    """Only the PTX shows which small arrays are left on the stack. If too many are, they move."""
     machine = target_machine(*TARGET)
-    return Kernel(machine.emit_assembly(optimised(text, machine)).encode(), scratch_bytes)
+    for in_registers in (MAX_IN_REGISTERS, MAX_SELECTED):
+        text, scratch_bytes = module_text(block, layout, threads, in_registers)
+        ptx = machine.emit_assembly(optimised(text, machine))
+        if sum(map(int, re.findall(r"__local_depot\d+\[(\d+)\]", ptx))) <= MAX_STACK_BYTES:
+            return Kernel(ptx.encode(), scratch_bytes)
+    raise Unsupported(f"a stack of over {MAX_STACK_BYTES:,} bytes for each of a GPU's threads")
 
 
-def module_text(block: Block, layout: Layout, threads: int) -> tuple[str, int]:
+def module_text(block: Block, layout: Layout, threads: int, in_registers: int) -> tuple[str, int]:
     """The LLVM IR of the kernel, and the bytes of scratch memory that each thread needs."""
     robot = Code()
-    write_robot(block, layout, storage := Storage(robot, *STACK_BYTES, WARP))
+    write_robot(block, layout, storage := Storage(robot, *STACK_BYTES, in_registers, WARP))
     code, tensors = robot.subroutine(), [*block.arguments, *block.results]
     thread, group = (
         code.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", I32, False).cast("zext", I64).unsigned()

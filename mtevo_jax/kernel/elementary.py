@@ -21,11 +21,12 @@ ERF_INV_CENTRE = (2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-0
 ERF_INV_TAIL = (-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773,
                 -0.0076224613, 0.00943887047, 1.00167406, 2.83297682)  # fmt: skip
 
+EXP2 = [math.log(2) ** k / math.factorial(k) for k in range(9, -1, -1)]  # Taylor's series of 2^r
 LN2 = (0.693145751953125, math.log(2) - 0.693145751953125)
 HALF_PI = (1.5707963705062866, -4.371138828673793e-08, -1.7151245100058819e-15)
 TWO_OVER_PI = 0xA2F9836E4E441529FC2757D1F534DDC0DB6295993C439041FE5163AB  # times 2^224
 # Adding this rounds a float to a whole number, which its lowest bits then hold.
-ROUNDER = 1.5 * 2**23
+ROUNDER, WIDE_ROUNDER = 1.5 * 2**23, 1.5 * 2**52
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -98,15 +99,24 @@ def log1p(x: Value) -> Value:
     return _log_at_edges(rounded, corrected.call("copysign", x))
 
 
-def power(x: Value, y: Value) -> Value:
-    """The logarithm is taken in float64, since the exponent magnifies its error."""
-    n, m = (part.cast("fpext", F64) for part in _split_log(abs(x)))
+def _wide_log2(x: Value) -> Value:
+    """In float64, to about 40 bits."""
+    n, m = (part.cast("fpext", F64) for part in _split_log(x))
     s = (m - 1) / (m + 1)
-    logarithm = n.fma(math.log(2), s * polynomial(s * s, [2 / k for k in range(13, 0, -2)]))
-    product = _clipped(_log_at_edges(abs(x), logarithm) * y.cast("fpext", F64), -200, 200)
-    head = product.cast("fptrunc", F32)
-    size = exp(head) * ((product - head.cast("fpext", F64)).cast("fptrunc", F32) + 1)
+    series = polynomial(s * s, [2 / k / math.log(2) for k in range(13, 0, -2)])
+    return _log_at_edges(x, s.fma(series, n))
 
+
+def log_to_base(base: float, x: Value) -> Value:
+    return (_wide_log2(x) * (1 / math.log2(base))).cast("fptrunc", F32)
+
+
+def power(x: Value, y: Value) -> Value:
+    """It is worked out in float64 and rounded once, so a result that a float32 holds is exact."""
+    exponent = _clipped(_wide_log2(abs(x)) * y.cast("fpext", F64), -200, 200)
+    rounded = exponent + WIDE_ROUNDER
+    fraction = polynomial(exponent - (rounded - WIDE_ROUNDER), EXP2)
+    size = (fraction * ((rounded.view(I64) + 1023) << 52).view(F64)).cast("fptrunc", F32)
     whole = y.equals(y.call("trunc"))
     odd = whole & (y * 0.5).differs((y * 0.5).call("trunc"))
     result = odd.select(size.call("copysign", x), size)
@@ -151,7 +161,7 @@ def _define_many_turns(caller: Code, varying: bool) -> str:
             term = x * ((TWO_OVER_PI >> 224 - 28 * k & 2**28 - 1) * 2.0 ** (-28 * k))
             rest += term - (term * 0.25).call("rint") * 4
             turns, rest = turns + rest.call("rint"), rest - rest.call("rint")
-        code.store(turns_out, (turns + 1.5 * 2**52).view(I64).cast("trunc", I32))
+        code.store(turns_out, (turns + WIDE_ROUNDER).view(I64).cast("trunc", I32))
         code.store(x_in_out, (rest * (math.pi / 2)).cast("fptrunc", F32))
         caller.functions[name] = code.function(
             f"internal void @{name}(ptr %turns, ptr %x) cold noinline"

@@ -1,6 +1,7 @@
 """A function traced for one robot, as a flat function of plain arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
@@ -18,6 +20,10 @@ from mtevo_jax.kernel.graph import Block, Unsupported, read_module
 # A closed-over array of up to this size is compiled into the kernel, where LLVM can fold it.
 MAX_FOLDED = 64
 SETTINGS = ("jax_enable_x64", "jax_threefry_partitionable")  # that change what is lowered
+# JAX has another algorithm for each of these on each platform.
+LINEAR_ALGEBRA = {one.name for name, one in vars(jax.lax.linalg).items() if name.endswith("_p")}
+PLATFORMS = {"cpu", "cuda", "gpu", "tpu"}  # that a kernel runs on, or is lowered for
+is_nested = ContextVar("is_nested", default=False)  # while an episode is being lowered
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,13 +106,18 @@ class Episode:
         return cached(name, lambda: {"source": self._lower().encode()})["source"].decode()
 
     def _lower(self) -> str:
-        """As for a TPU: there JAX calls no library, and nested kernels are plain."""
+        """As for a TPU, where JAX calls no library, unless the platform would change a result."""
+        for equation in equations(self):
+            name, branches = equation.primitive.name, equation.params.get("platforms", ())
+            if name in LINEAR_ALGEBRA or PLATFORMS.intersection(jax.tree.leaves(branches)):
+                raise Unsupported(f"the operation {name}, which depends on the platform")
         # JAX drops dead code, and with it any unused operand, unless that is returned too.
         traced = jax.jit(lambda *operands: (self(*operands), operands)).trace(*self.operand_types)
+        token = is_nested.set(True)
         try:
             return str(traced.lower(lowering_platforms=("tpu",)).compiler_ir())
-        except Exception as error:  # a primitive's own rule may refuse in any way
-            raise Unsupported(f"an operation that needs a device ({error})") from error
+        finally:
+            is_nested.reset(token)
 
     @cached_property
     def _module(self) -> Any:
@@ -121,6 +132,15 @@ class Episode:
         whole = Block(main.arguments, main.operations, main.results[: len(self.result_types)])
         used = [n for n, tensor in enumerate(whole.arguments) if tensor in whole.users]
         return Block([whole.arguments[n] for n in used], whole.operations, whole.results), used
+
+
+def equations(function: Any) -> Iterator[Any]:
+    """Those of a jaxpr or an episode, and of all the functions within it."""
+    for equation in getattr(function, "jaxpr", function).eqns:
+        yield equation
+        for body in jax.tree.leaves(dict(equation.params)):
+            if isinstance(body, Jaxpr | ClosedJaxpr | Episode):
+                yield from equations(body)
 
 
 def _is_array(leaf: Any) -> bool:

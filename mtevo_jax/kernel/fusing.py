@@ -2,21 +2,25 @@
 
 import functools
 import logging
+import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
+from weakref import WeakSet
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import checkify
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from mtevo_jax.kernel import cpu, cuda
-from mtevo_jax.kernel.episode import Episode
+from mtevo_jax.kernel.episode import Episode, is_nested
 from mtevo_jax.kernel.graph import Unsupported
 from mtevo_jax.kernel.layout import Axis
+from mtevo_jax.kernel.memory import is_out_of_memory
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,6 +28,8 @@ R = TypeVar("R")
 logger = logging.getLogger("mtevo_jax.kernel")
 _is_checking = ContextVar("is_checking", default=False)
 
+_checked: WeakSet[Episode] = WeakSet()
+SHARDING = "shard_map or explicit sharding"
 kernel_p = Primitive("fused_episode")
 kernel_p.multiple_results = True
 
@@ -92,6 +98,13 @@ def _fused(
         if traced.jaxpr.effects:
             _warn(traced, "a side effect, such as a callback or a print")
             return rebuild(traced(*operands))
+        if _is_sharded(operands):
+            _warn(traced, SHARDING)
+            return rebuild(traced(*operands))
+        if _is_under_checkify():
+            # It cannot see into a kernel, so it gets the plain function too, as unused code.
+            _checked.add(traced)
+            traced(*operands)
         if cost:  # one more operand, which the episode does not take
             operands.append(jax.lax.stop_gradient(jnp.max(cost(*arguments, **named))))
         return rebuild(kernel_p.bind(*operands, episode=traced, axes=(), **options))
@@ -103,6 +116,18 @@ def _warn(episode: Episode, cause: object) -> None:
     logger.warning("%s runs as plain vmap, not as a kernel, because of %s.", episode.name, cause)
 
 
+def _is_sharded(operands: Sequence[Any]) -> bool:
+    """Whether their types say how they are sharded, which a kernel's results would not."""
+    meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(x).sharding.mesh for x in operands)]
+    return any(mesh.manual_axes or mesh.explicit_axes for mesh in meshes)
+
+
+def _is_under_checkify() -> bool:
+    """JAX has no public way to give a primitive a rule for it, so we look for its call."""
+    file = checkify.checkify.__code__.co_filename
+    return any(frame.f_code.co_filename == file for frame, _ in traceback.walk_stack(None))
+
+
 def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **_: Any) -> list[jax.Array]:
     function: Any = episode
     for size, has in reversed(axes):
@@ -111,6 +136,10 @@ def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **_: Any) -> 
 
 
 def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **__: Any) -> list[Any]:
+    if episode not in _checked and _is_under_checkify():
+        logger.warning(
+            "checkify skips %s, which was traced before. Call jax.clear_caches().", episode
+        )
     sizes = [axis.size for axis in axes]
     return [
         jax.core.ShapedArray((*sizes, *one.shape), one.dtype, weak_type=one.weak_type)
@@ -125,7 +154,10 @@ def _batch(
     size = next(operand.shape[place] for operand, place in pairs if place is not None)
     moved = [one if place is None else jnp.moveaxis(one, place, 0) for one, place in pairs]
     axis = Axis(size, tuple(place is not None for place in places))
-    results = kernel_p.bind(*moved, episode=episode, axes=(axis, *axes), **rest)
+    if is_sharded := _is_sharded(moved):
+        _warn(episode, SHARDING)
+    run = _plain if is_sharded else kernel_p.bind
+    results = run(*moved, episode=episode, axes=(axis, *axes), **rest)
     # As under plain `vmap`, a result that no mapped operand reaches does not get the axis.
     mapped = [depends or size == 0 for depends in episode.depends_on(axis.has)]
     return [one if has else one[0] for one, has in zip(results, mapped, strict=True)], [
@@ -157,10 +189,14 @@ def _launch(
     lanes: int | None,
     on_card: bool,
 ) -> list[jax.Array]:
-    if (on_card or device is cpu) and episode.result_types and all(axis.size for axis in axes):
+    """`device` is the module that launches kernels on the platform, or None if there is none."""
+    is_due = (on_card or device is cpu) and not is_nested.get()
+    if is_due and episode.result_types and all(axis.size for axis in axes):
         try:
-            if device is cuda and not _is_checking.get() and (fault := card_fault()):
-                raise Unsupported(f"this card, where {fault}")
+            if device is None:
+                raise Unsupported("a platform other than a CPU or an NVIDIA GPU")
+            if not _is_checking.get() and (fault := launch_fault(device.PLATFORM)):
+                raise Unsupported(f"this device, where {fault}")
             block, used = episode.graph
             taken = [Axis(size, tuple(has[n] for n in used)) for size, has in axes]
             lone, given = [Axis(1, (False,) * len(used))], [operands[n] for n in used]
@@ -171,49 +207,63 @@ def _launch(
             return results if axes else [result[0] for result in results]
         except Unsupported as cause:
             _warn(episode, cause)
+        except Exception as error:  # the plain function may well work, and says so if it does not
+            if is_out_of_memory(error):
+                raise
+            _warn(episode, f"a failure to translate it ({_first_line(error)})")
     return _plain(*operands, episode=episode, axes=axes)
 
 
 @functools.cache
-def card_fault() -> str | None:
-    """Why kernels cannot run on this machine's card, if they cannot. With no card, None."""
+def launch_fault(platform: str) -> str | None:
+    """Why kernels cannot run on this machine's device of that platform, if it has one."""
     try:
-        card = jax.local_devices(backend="cuda")[0]
+        device = jax.local_devices(backend=platform)[0]
     except RuntimeError:
         return None
-    # JAX is in the middle of lowering on this thread, so the check gets one of its own.
+    # JAX may be in the middle of lowering on this thread, so the check gets one of its own.
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(check_launch, card).result()
+        return thread.submit(check_launch, device).result()
 
 
 def check_launch(device: Any) -> str | None:
-    """Run a small kernel on the device beside plain `vmap`. Gives what went wrong, if anything."""
+    """Run a small kernel on the device, and compare it with NumPy. Gives what went wrong."""
 
-    def episode(table: jax.Array, start: jax.Array, again: jax.Array) -> tuple[jax.Array, ...]:
+    def episode(table: jax.Array, start: jax.Array, again: jax.Array) -> list[jax.Array]:
         """It needs scratch memory, and is given one buffer twice."""
         path = jax.lax.scan(lambda at, _: (table[at], at), start, length=300)[1]
-        return path[::-50] > again, path.sum(dtype=jnp.int32).astype(jnp.float32)
+        return [path[again], *floats(again.astype(np.float32), jax.lax.sqrt)]
 
-    def over_robots(function: Any) -> Any:
-        mapped = jax.vmap(jax.vmap(function, (None, 0, 0)), (0, None, None))
-        return jax.jit(lambda tables, starts: mapped(tables, starts, starts))(tables, starts)
+    def floats(x: Any, sqrt: Any) -> list[Any]:
+        return [x / (x + 7), sqrt(x), x * 0.1 + 0.3, x * 2e-20 * 1e-20]
 
-    tables = np.arange(3 * 50, dtype=np.int32).reshape(3, 50) ** 2 % 47
-    tables, starts = jax.device_put((tables, np.arange(45, dtype=np.int32)), device)
+    starts = np.arange(45, dtype=np.int32)
+    tables = (np.arange(50, dtype=np.int32) + np.array([[1], [2], [3]], np.int32)) % 50
+    *rounded, subnormal = floats(starts.astype(np.float32), np.sqrt)
+    expected = [(tables[:, :1] + 1) * starts % 50, *rounded, 0 * subnormal]
+    mapped = jax.vmap(jax.vmap(fuse(episode), (None, 0, 0)), (0, None, None))
     token = _is_checking.set(True)
     try:
-        pairs = zip(over_robots(fuse(episode)), over_robots(episode), strict=True)
-        return None if all(np.array_equal(*pair) for pair in pairs) else "a test gave wrong results"
-    except Exception as error:  # an undocumented call may fail in any way
-        return f"a test failed: {str(error).strip().splitlines()[0]}"
+        found = jax.jit(lambda a, b: mapped(a, b, b))(*jax.device_put((tables, starts), device))
+        # As bits, since a comparison of floats may itself take subnormal numbers for 0.
+        pairs = zip(jax.device_get(found), expected, strict=True)
+        is_right = all((a.view(np.int32) == b.view(np.int32)).all() for a, b in pairs)
+        return None if is_right else "a test gave wrong results"
+    except Exception as error:  # a launch may fail in any way
+        if is_out_of_memory(error):  # which says nothing of kernels, and may pass
+            raise
+        return f"a test failed ({_first_line(error)})"
     finally:
         _is_checking.reset(token)
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
 
 
 kernel_p.def_impl(_run)
 kernel_p.def_abstract_eval(_result_types)
 batching.primitive_batchers[kernel_p] = _batch
 ad.primitive_jvps[kernel_p] = _differentiate
-mlir.register_lowering(kernel_p, mlir.lower_fun(_plain))
-mlir.register_lowering(kernel_p, mlir.lower_fun(functools.partial(_launch, cpu)), platform="cpu")
-mlir.register_lowering(kernel_p, mlir.lower_fun(functools.partial(_launch, cuda)), platform="cuda")
+for name, launcher in {None: None, cpu.PLATFORM: cpu, cuda.PLATFORM: cuda}.items():
+    mlir.register_lowering(kernel_p, mlir.lower_fun(functools.partial(_launch, launcher)), name)

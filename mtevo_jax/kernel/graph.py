@@ -83,6 +83,7 @@ class Block:
 def read_module(module: Any) -> Block:
     """The main function. The module must outlive it, since attributes are read on demand."""
     functions = {f.name.value: f for f in module.body.operations if hasattr(f, "entry_block")}
+    makers: dict[Tensor, Operation] = {}
 
     def inline(source: Any, into: Block, arguments: list[Tensor], known: Any) -> list[Tensor]:
         known.update(zip(source.arguments, arguments, strict=True))
@@ -97,7 +98,10 @@ def read_module(module: Any) -> Block:
             elif name not in IDENTITIES:
                 operands, results = results, [_tensor(value, name) for value in op.results]
                 regions = [read(region.blocks[0], known) for region in op.regions]
-                into.operations.append(Operation(name, operands, results, regions, op.attributes))
+                operation = Operation(name, operands, results, regions, op.attributes)
+                makers.update(dict.fromkeys(results, operation))
+                _restore_base(operation, makers)
+                into.operations.append(operation)
             known.update(zip(op.results, results, strict=True))
         return [known[value] for value in last.operands]
 
@@ -107,6 +111,30 @@ def read_module(module: Any) -> Block:
         return block
 
     return read(functions["main"].entry_block, {})
+
+
+def _restore_base(op: Operation, makers: dict[Tensor, Operation]) -> None:
+    """JAX writes `exp2`, `log2` and `log10` in base e, which would miss their exact results."""
+
+    def made_by(tensor: Tensor, name: str) -> list[Tensor]:
+        return makers[tensor].operands if tensor in makers and makers[tensor].name == name else []
+
+    def is_constant(tensor: Tensor, number: float) -> bool:
+        for name, inner in (("broadcast_in_dim", number), ("log", math.exp(number))):
+            if operands := made_by(tensor, name):
+                return is_constant(operands[0], inner)
+        value = makers[tensor].attributes if tensor in makers else {}
+        is_one = "value" in value and value["value"].is_splat and tensor.dtype == np.float32
+        return is_one and value["value"].get_splat_value().value == np.float32(number)
+
+    if op.name == "exponential" and (factors := made_by(op.operands[0], "multiply")):
+        if is_constant(factors[0], math.log(2)):
+            op.name, op.operands = "exp2", factors[1:]
+    elif op.name in ("multiply", "divide") and (argument := made_by(op.operands[0], "log")):
+        for base in (2, 10):
+            if is_constant(op.operands[-1], math.log(base) ** (1 if op.name == "divide" else -1)):
+                op.name, op.operands = f"log{base}", argument
+                return
 
 
 def _tensor(value: Any, where: str) -> Tensor:

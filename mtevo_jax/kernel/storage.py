@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS, Buffer, Memory, on_stack
+from mtevo_jax.kernel.arrays import Buffer, Memory, on_stack
 from mtevo_jax.kernel.code import POINTER, Code, Value
 from mtevo_jax.kernel.graph import Tensor, Unsupported
 
@@ -21,16 +21,15 @@ class Stretch:
 class Storage:
     """No array on the stack is above `array_bytes`, nor all together above `stack_bytes`.
 
-    In scratch memory, the elements of `threads` neighbouring threads are interleaved.
+    Arrays of up to `in_registers` elements do not count, since they are meant for registers. In
+    scratch memory, the elements of `threads` neighbouring threads are interleaved.
     """
 
-    def __init__(self, code: Code, array_bytes: int, stack_bytes: int, threads: int = 1) -> None:
-        self.code, self._array_bytes, self._stack_bytes, self._threads = (
-            code,
-            array_bytes,
-            stack_bytes,
-            threads,
-        )
+    def __init__(
+        self, code: Code, array_bytes: int, stack_bytes: int, in_registers: int, threads: int = 1
+    ) -> None:
+        self.code, self._array_bytes, self._stack_bytes = code, array_bytes, stack_bytes
+        self.in_registers, self._threads = in_registers, threads
         self.scratch: dict[str, Stretch] = {}  # by the name of the parameter that points to it
         self.outputs: dict[Tensor, Memory] = {}  # the kernel's results, which can be made in place
         self._spare: list[str] = []
@@ -38,8 +37,8 @@ class Storage:
     def allocate(self, tensor: Tensor) -> Memory:
         lanes, size = self.code.lanes if tensor.varying else 1, tensor.dtype.itemsize
         needed = tensor.size * lanes * size
-        if tensor.size <= MAX_IN_REGISTERS or needed <= min(self._array_bytes, self._stack_bytes):
-            self._stack_bytes -= needed * (tensor.size > MAX_IN_REGISTERS)
+        if tensor.size <= self.in_registers or needed <= min(self._array_bytes, self._stack_bytes):
+            self._stack_bytes -= needed * (tensor.size > self.in_registers)
             return on_stack(self.code, tensor.shape, tensor.dtype, tensor.varying)
         if tensor in self.outputs and self.outputs[tensor].varying == tensor.varying:
             return self.outputs.pop(tensor)

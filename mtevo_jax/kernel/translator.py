@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any
 
 from mtevo_jax.kernel.arrays import (
-    MAX_IN_REGISTERS,
     Array,
     Buffer,
     Lazy,
@@ -107,7 +106,7 @@ class Frame:
         return memory
 
     def copy(self, array: Array, like: Tensor) -> Array:
-        if like.size > MAX_IN_REGISTERS:
+        if like.size > self.translator.storage.in_registers:
             return self.allocate(like).fill(array)
         values = [array.at(index) for index in every_index(self.code, like.shape)]
         return Registers(self.code, like.shape, values)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from mtevo_jax.kernel.memory import is_out_of_memory
 from mtevo_jax.results.analyses import Analysis
 from mtevo_jax.runner.devices import own_device
-from mtevo_jax.runner.workers import Backend, WorkError, do_all, is_out_of_memory
+from mtevo_jax.runner.workers import Backend, WorkError, do_all
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from mtevo_jax.kernel.memory import is_out_of_memory
 from mtevo_jax.results.checkpoints import Checkpoint
 from mtevo_jax.results.last_states import without_history
 from mtevo_jax.results.manifest import current_versions
 from mtevo_jax.results.run import FinishedRun
 from mtevo_jax.runner.batches import Batch
 from mtevo_jax.runner.devices import own_device
-from mtevo_jax.runner.workers import is_out_of_memory
 
 if TYPE_CHECKING:
     from mtevo_jax.runner.joint_training import JointTraining

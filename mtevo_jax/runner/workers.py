@@ -1,8 +1,6 @@
 """Where jobs run, and how they are handed out. Workers compute, and leave all writing to us."""
 
-import errno
 import os
-import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -95,24 +93,8 @@ def do_all(backend: Backend, jobs: Sequence[J], keep: Callable[[J, Any], object]
             keep(job, future.result())
 
 
-# What XLA, CUDA's libraries and C++ say. JAX passes these on in errors of several types.
-SIGNS = re.compile(
-    r"RESOURCE_EXHAUSTED|out[ _]of[ _]memory|ALLOC_FAILED|failed to allocate|bad_alloc",
-    re.IGNORECASE,
-)
-
-
 class WorkerKilled(WorkError):
     """A worker was killed, which is how a cgroup's or a Dask worker's memory limit shows."""
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Whether that is the error, or the cause that it was raised from."""
-    if isinstance(error, MemoryError) or SIGNS.search(str(error)):
-        return True
-    if isinstance(error, OSError) and error.errno == errno.ENOMEM:
-        return True
-    return error.__cause__ is not None and is_out_of_memory(error.__cause__)
 
 
 R = TypeVar("R")
