@@ -11,4 +11,4 @@ strategy = mt.Evosax(CMA_ES(population_size=32, solution=jnp.zeros(decoder.size)
 
 (stage,) = mt.evolve(mt.key(0), strategy, [mt.Stage(problem, 100)])
 print(f"Mean pucks: {stage.history.mean[0]:.2f} at first, {stage.history.mean[-1]:.2f} at last")
-mt.save_network(decoder(stage.champion.genomes), "forager.json")
+mt.save_network(decoder(stage.champion.genomes), "forager.json", world="foraging")

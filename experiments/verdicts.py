@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from experiments import social_trend
 from mtevo_jax.papers.heinerman import values as heinerman
 from mtevo_jax.papers.lehman import verdict as lehman
 from mtevo_jax.papers.nicolay import values as nicolay
@@ -111,7 +112,7 @@ def analyses() -> Iterator[str]:
     ours = estimate(
         read("curriculum/landscape-tests", "Difference").loc["avoid minus climb"], "Mean"
     )
-    claim = "`avoid` has a lower autocorrelation than `climb` (Figure 5)"
+    claim = "`avoid` has a lower autocorrelation than `climb`, by the published gap (Figure 5)"
     yield line(claim, f"{gap:+.4f}", [(Claim.effect(gap), ours)], "C")
 
     # The report does not pair walks from champions with walks from random networks.
@@ -127,13 +128,18 @@ def analyses() -> Iterator[str]:
     }
     gaps = [published[name] - published["joint"] for name in curricula]
     parts = list(zip(map(Claim.effect, gaps), corrected(tests).values(), strict=True))
-    claim = "`climb-first` and `avoid-first` have a higher one than `joint` (Figure 5)"
+    claim = "`climb-first` and `avoid-first` have a higher one than `joint`, likewise (Figure 5)"
     yield line(claim, "; ".join(f"{gap:+.4f}" for gap in gaps), parts, "C")
 
     lesions = read("curriculum/lesions", "Condition", "Removed before").loc["joint"]
     r = nicolay.LESION_CORRELATIONS["joint"][0]
     parts = [(Claim.effect(float(r)), estimate(lesions.loc[0], "r", "95%"))]
-    yield line("A lesion's losses in the two tasks are correlated (Figure 6)", r, parts, "C")
+    yield line(
+        "A lesion's losses in the two tasks are as correlated as published (Figure 6)",
+        r,
+        parts,
+        "C",
+    )
     parts = [(Claim.below(), estimate(lesions.loc[before], "Change")) for before in (3, 5)]
     yield line("That falls with 3, and with 5, removed beforehand (section 4)", "lower", parts, "C")
 
@@ -159,29 +165,33 @@ def settings() -> Iterator[str]:
 
 def social_learning() -> Iterator[str]:
     published = {robots: r for robots, (r, _) in heinerman.RATIO_CORRELATION.items()}
-    trends = read("social-learning/ratio-correlations", "Measure", "Over", "Robots")
-    for measure in ("best", "retest"):
-        parts = [
-            (Claim.effect(float(r)), estimate(trends.loc[measure, "fresh", robots], "r"))
-            for robots, r in published.items()
-        ]
-        claim = "Worse settings gain more from social learning (Figure 2)"
-        yield line(claim, "; ".join(published.values()), parts, f"`{measure}`")
+    claims = {
+        "Worse settings gain more from social learning": lambda _: Claim.above(),
+        "The same, as strongly as published (Figure 2)": lambda r: Claim.effect(float(r)),
+    }
+    for name, means in social_trend.selections().items():
+        for measure in ("best", "retest"):
+            found = social_trend.trends(means, measure)
+            for text, claim in list(claims.items())[: 1 if name == "the other 30" else 2]:
+                parts = [(claim(r), found[robots]) for robots, r in published.items()]
+                yield line(text, "; ".join(published.values()), parts, f"`{measure}`, {name}")
 
     ratios = read("social-learning/ratio-means", "Measure", "Over", "Ranks", "Robots")
     top = ratios.loc["best", "fresh", "1 to 10"]
     parts = [(AROUND_ONE, estimate(top.loc[robots], "Mean", "95%")) for robots in published]
     yield line("The best ten gain nothing (Figure 2)", "ratios around 1", parts, "`best`", "")
 
-    gains = read("social-learning/gains", "Measure", "Robots")
+    gains = read("all-settings/gains", "Measure", "Robots")
     for measure in ("best", "retest"):
         parts = [
             (Claim.above(), estimate(row, "Change")) for _, row in gains.loc[measure].iterrows()
         ]
-        yield line("Social learning scores more pucks", "earlier work", parts, f"`{measure}`")
-    speeds = read("social-learning/learning-speed", "Robots")
+        yield line(
+            "Social learning scores more pucks", "earlier work", parts, f"`{measure}`, all 50"
+        )
+    speeds = read("all-settings/learning-speed", "Robots")
     parts = [(Claim.below(), estimate(row, "Change")) for _, row in speeds.iterrows()]
-    yield line("It takes fewer generations to 5 pucks", "earlier work", parts, "`best`")
+    yield line("It takes fewer generations to 5 pucks", "earlier work", parts, "`best`, all 50")
 
 
 def deceptive_mazes() -> Iterator[str]:

@@ -55,7 +55,7 @@ from .kernel.fusing import fuse as fuse
 from .networks.graph.decoding import GraphDecoder as GraphDecoder
 from .networks.threshold.genomes import ThresholdDecoder as ThresholdDecoder
 from .networks.threshold.genomes import from_weights as from_weights
-from .runner.workers import WorkError as WorkError
+from .runner.devices import WorkError as WorkError
 from .worlds.grid.own_tasks import GridTask as GridTask
 from .worlds.grid.senses import around as around
 from .worlds.own.gymnax import Gymnax as Gymnax

@@ -8,6 +8,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_toml
 from mtevo_jax.inputs.validation import nearest
@@ -20,7 +22,7 @@ from mtevo_jax.study.study import Study
 
 def load_study(given: str | Path | Mapping[str, Any]) -> Study:
     if isinstance(given, Mapping):
-        table, source, path = dict(given), "the study", Path("study")
+        table, source, path = _plain(given), "the study", Path("study")
     else:
         source, path = str(given), _preset_path(str(given)) or Path(given)
         if not path.suffix and path.name == source and not path.is_file():
@@ -88,6 +90,19 @@ def _read_file(path: Path) -> dict[str, Any]:
             f"{path} is not a study, which is a valid TOML file. A study names its other files, "
             f"as in sweep.file = {path.name!r} or arena.heights = {path.name!r}."
         ) from None
+
+
+def _plain(value: Any, is_swept: bool = False) -> Any:
+    """With NumPy's numbers as Python's, and any sequence of swept values as a list."""
+    if isinstance(value, Mapping):
+        return {
+            k: _plain(v, is_swept or str(k).strip().lower() == "sweep") for k, v in value.items()
+        }
+    if isinstance(value, np.generic) or (is_swept and hasattr(value, "tolist")):
+        return _plain(value.tolist())
+    if type(value) is list or isinstance(value, range) or (is_swept and type(value) is tuple):
+        return [_plain(one) for one in value]
+    return value
 
 
 def _preset_path(name: str) -> Path | None:

@@ -8,7 +8,7 @@ from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, sentence
 from mtevo_jax.inputs.validation import validate
 from mtevo_jax.networks.encoding import Encoding
-from mtevo_jax.networks.files import NetworkFile, SavedNetwork
+from mtevo_jax.networks.files import NetworkFile, SavedNetwork, WorldRules
 from mtevo_jax.networks.ports import Ports
 from mtevo_jax.registry import CATALOGUE
 from mtevo_jax.study.catalogue import CUSTOM, names_code
@@ -33,7 +33,10 @@ def home_of(saved: SavedNetwork) -> type[World] | None:
 def world_of(
     saved: SavedNetwork, model: type[NetworkFile], given: str | None = None
 ) -> type[World] | None:
-    """The one that the file or the command names; else the one that the network fits, if any."""
+    """The one that the file or the command names, or whose senses or rules the file has.
+
+    A file that states no senses, as older ones do, is of the world whose sizes it has.
+    """
     named = saved.word("world")
     if named is not None and names_code(named):  # a file never runs code
         named = CUSTOM
@@ -54,7 +57,8 @@ def world_of(
         return home  # which can say better what is wrong
     for world in CATALOGUE.worlds:
         ports = None if world.is_opaque else world().ports
-        if ports and inputs == ports.inputs and outputs in (None, ports.outputs):
+        fits = ports and inputs == ports.inputs and outputs in (None, ports.outputs)
+        if fits and saved.ports in (None, ports):
             return world
     # Its rules may say why its sizes are not the usual ones, as `own_senses` does.
     for world in CATALOGUE.worlds:
@@ -76,12 +80,14 @@ def read_network(
     `outputs` is for a network whose file leaves their number to the world.
     """
     world = world_of(saved, model)
+    ports = saved.ports
     if world is not None and world.rules is not None:
         network, rules = saved.read(model, world.rules, f"a robot of the {world.name} world")
-        ports = rules.ports
+        ports = rules.ports or ports
+    elif ports and not (outputs and ports == Ports.numbered(ports.inputs, ports.outputs)):
+        network, _ = saved.read(model, WorldRules, "its list of senses and actions")
     else:
-        own = {key: value for key, value in saved.table.items() if key != "world"}
-        network = validate(model, own, saved.source)
+        network = validate(model, saved.own_keys, saved.source)
         inputs, stated = network.sizes
         if inputs < 1:
             raise InputError(f"{saved.source}: the network has no inputs. Add a column for each.")
@@ -91,6 +97,7 @@ def read_network(
                 raise InputError(f"{saved.source} has {neurons} neurons, so not {outputs} outputs.")
             stated = outputs or neurons
         ports = Ports.numbered(inputs, stated)
+    assert ports is not None
     if outputs not in (None, ports.outputs):
         raise InputError(f"{saved.source} has {ports.outputs} outputs, not {outputs}.")
     return network, ports

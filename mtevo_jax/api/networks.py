@@ -16,7 +16,7 @@ from mtevo_jax.export.stills import STILLS, still
 from mtevo_jax.inputs.blame import blaming
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.files import NetworkFile, SavedNetwork
-from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.networks.ports import Port, Ports, ports_of_problem
 from mtevo_jax.results.writing import write_whole
 
 if TYPE_CHECKING:  # slow to import, and bad input need not wait for them
@@ -148,9 +148,13 @@ class LoadedNetwork:
 
         Returns:
             Its `Scores`, with no leading axis.
+
+        Raises:
+            InputError: The problem has other senses or actions than the file states.
         """
         from mtevo_jax.api.running import scores_of
 
+        self._saved.check_fits(ports_of_problem(problem))
         return scores_of(self.genome, problem, seed)
 
     def export(self, path: str | Path) -> None:
@@ -221,14 +225,14 @@ def load_network(
 ) -> LoadedNetwork:
     """Open any network's file, such as a run's champion. It runs no code that the file names.
 
-    The senses and actions are those of the world that the file names, or else of the one that the
-    network fits. Otherwise they are numbered, with senses from -1 to 1 and actions from 0 to 1.
+    Its senses and actions are those that the file states. If it states none, they are those of
+    the world that it names or whose sizes it has, or else they are numbered.
 
     Args:
         path: A JSON file. docs/files.md gives its format.
         kind: For a network of your own kind, its class, or its name as in `"file.py:name"`.
         outputs: For a threshold network with numbered actions, how many of its last neurons they
-            are. Its file does not say, and by default every neuron is one.
+            are. By default it is as many as the file lists, or else all.
 
     Returns:
         The network, ready for its first step.

@@ -9,11 +9,12 @@ from jax.tree_util import Partial
 from jaxtyping import Array
 from pydantic_core import to_jsonable_python
 
-from mtevo_jax.api.network_files import encoding_of, read_network
+from mtevo_jax.api.network_files import encoding_of, read_network, world_of
 from mtevo_jax.api.networks import LoadedNetwork, file_data
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.protocols import Evolver, Problem
+from mtevo_jax.engine.decoding import Decoded
 from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm
 from mtevo_jax.evolvers.ga.selection import tournament
 from mtevo_jax.inputs.errors import InputError
@@ -24,10 +25,10 @@ from mtevo_jax.networks.ctrnn.rule import LeakyIntegrators
 from mtevo_jax.networks.dense.encoding import Dense
 from mtevo_jax.networks.dense.rule import Perceptron
 from mtevo_jax.networks.encoding import Encoding
-from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.networks.files import SavedNetwork, ports_data
 from mtevo_jax.networks.graph.encoding import Graph
 from mtevo_jax.networks.graph.genomes import Graphs
-from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.ports import Ports, ports_of_problem
 from mtevo_jax.networks.threshold.encoding import Threshold
 from mtevo_jax.networks.threshold.genomes import Networks
 from mtevo_jax.networks.vectors import RandomVectors, gaussian_mutation, uniform_crossover
@@ -180,14 +181,13 @@ def neat_evolver(
     species of similar ones, and each species gets children in proportion to its mean fitness. A
     child may gain a link or a node. docs/foraging.md gives every step.
 
-    The genomes' arrays grow as needed in a study, and in a plain call of `evolve`. Inside a JAX
-    transformation or your own loop they cannot, and `history.evolver["dropped"]` counts the
-    mutations that found no room.
+    The genomes' arrays grow as needed in a study, and in plain calls of `evolve` or `ask`. Inside a
+    JAX transformation `evolve` sizes them from the run's length, and outgrowing them is an error.
 
     Args:
         inputs: The number of a network's inputs. The default is a forager's.
         outputs: The number of its outputs. The default is a forager's.
-        spare_nodes: The most nodes that a genome can gain while its arrays cannot grow.
+        spare_nodes: The nodes that a genome can gain before its arrays must grow.
         **settings: The keys of a study's `neat` table, such as `population=100` or
             `add_node_rate=0.05`; also `robots` and `migration`. docs/settings.md lists them. With
             `objective=True`, parents are picked by their Pareto front over the part scores.
@@ -280,22 +280,27 @@ def vector_ga(
     return GeneticAlgorithm(size=population, **usual | operators)
 
 
-def save_network(genome: Genomes, path: str | Path, **rules: Any) -> None:
+def save_network(
+    genome: Genomes, path: str | Path, *, problem: Problem | None = None, **rules: Any
+) -> None:
     """Write one network as a JSON file, which `load_network` opens.
 
-    The file is like a champion's in a results folder. docs/files.md gives its format.
+    The file is like a champion's in a results folder. docs/files.md gives its format. A genome
+    does not know its world, so give `problem` or `world`. Otherwise its senses and actions are
+    numbered, with senses from -1 to 1 and actions from 0 to 1.
 
     Args:
         genome: One threshold, graph, dense or CTRNN network with no leading axis, such as
             `result.champion.genomes`; or a `LoadedNetwork` of any kind, which keeps its `rules`.
         path: The file to write. One that exists is replaced.
+        problem: One of our problems or a `Gymnax`, whose senses and actions the file then states.
         **rules: The file's optional keys, which say what the network was evolved under where that
             is not the default: `task_weights`, `updates_per_step` and `own_senses` in the grid, or
             `task` and `arena` in foraging, or `maze` and `arena` in a maze.
-            `world` names the world where its sizes do not.
+            `world` is `"grid"`, `"foraging"` or `"maze"`.
 
     Raises:
-        InputError: `genome` is a population or no network, or a rule is not valid.
+        InputError: `genome` is not one network, or does not fit the problem or the rules.
     """
     if isinstance(genome, LoadedNetwork):
         data = file_data(genome) | rules
@@ -304,11 +309,21 @@ def save_network(genome: Genomes, path: str | Path, **rules: Any) -> None:
         if axes > 0:
             raise InputError("save_network takes one network, such as champion.genomes, not many.")
         data = encoding.file_data(genome) | rules
+    if problem is not None:
+        if (
+            ports := ports_of_problem(problem.problem if isinstance(problem, Decoded) else problem)
+        ) is None:
+            raise InputError(f"{type(problem).__name__} states no senses. Leave out problem.")
+        SavedNetwork("the network", data).check_fits(ports)
+        data |= ports_data(ports)
     saved = SavedNetwork("save_network", data)
     if (model := encoding_of(saved).file) is not None:
-        read_network(saved, model)
-    if isinstance(genome, Networks) and genome.inputs == SENSES:
-        data.setdefault("world", "foraging")  # since that kind's own world is the grid
+        is_bare = not isinstance(genome, LoadedNetwork) and data.keys() <= model.model_fields.keys()
+        # Under the name of the world that has no rules, its sizes suggest no other.
+        saved = SavedNetwork(saved.source, data | {"world": "own"}) if is_bare else saved
+        data |= ports_data(read_network(saved, model)[1])
+        if not is_bare and (world := world_of(saved, model)):
+            data["world"] = world.name
     write_whole(
         Path(path), json.dumps(data, separators=(",", ":"), default=to_jsonable_python) + "\n"
     )

@@ -1,7 +1,9 @@
 """The `mtevo` command's arguments. Each command imports its work late, so `--help` is instant."""
 
 import gc
+import os
 import sys
+import traceback
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from mtevo_jax import __version__
-from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.errors import ConformanceError, InputError
 
 PRESETS = ", ".join(sorted(p.stem for p in Path(__file__).parents[1].glob("papers/*/*.toml")))
 
@@ -48,7 +50,8 @@ TrialSeed = Annotated[
     int | None, Option(metavar="S", min=0, help="The seed of its trials, outside the grid.")
 ]
 WorldCode = Annotated[
-    str | None, Option("--world", metavar="FILE.py:NAME", help="Your own world, if it is of one.")
+    str | None,
+    Option("--world", metavar="FILE.py:NAME", help="Your own world, or one of ours by name."),
 ]
 MazeChoice = Annotated[
     str | None,
@@ -274,5 +277,9 @@ def main() -> None:
     try:
         app(prog_name="mtevo")
     except InputError as error:
+        if os.environ.get("MTEVO_TRACEBACK"):
+            traceback.print_exc()
         print(f"error: {error}", file=sys.stderr)
+        if isinstance(error, ConformanceError) and "MTEVO_TRACEBACK" not in os.environ:
+            print("For the traceback, set MTEVO_TRACEBACK=1.", file=sys.stderr)
         sys.exit(2)

@@ -17,6 +17,7 @@ from mtevo_jax.inputs.blame import blaming
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.registry import CATALOGUE
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.names import file_name
 from mtevo_jax.study.catalogue import names_code
@@ -85,12 +86,13 @@ def _open(arguments: Arguments) -> View:
         given = "maze"
     if (model := encoding_of(saved).file) is None:
         raise InputError(f"{saved.source} holds a genome that is no network. {BY_ITS_STUDY}")
-    # A network that fits no world is given to its kind's own, which says what does not fit.
-    if (world := world_of(saved, model, given) or home_of(saved)) is None:
+    # Where the file names no world, the command's form does: a scenario is the grid's.
+    by_form = CATALOGUE.world("grid") if arguments.scenario else home_of(saved)
+    if (world := world_of(saved, model, given) or by_form) is None:
         inputs, outputs = sizes_of(saved, model)
         raise InputError(
-            f"{saved.source} has {inputs} inputs and {outputs} outputs, which fit none of our "
-            "worlds. Name its own with --world file.py:name, or its maze with --maze."
+            f"{saved.source} has {inputs} inputs and {outputs} outputs, and names no world. Give "
+            "one, as in --world foraging or --world file.py:name, or its maze with --maze."
         )
     if world.viewer is None:
         raise InputError(f"{saved.source} was evolved on a bare Problem. {BY_ITS_STUDY}")

@@ -18,9 +18,9 @@ from mtevo_jax.results.access import reading
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.writing import WriteError
 from mtevo_jax.runner.cluster import connected
+from mtevo_jax.runner.devices import WorkError, keep_off_the_gpu
 from mtevo_jax.runner.forecast import forecast, measure_states
 from mtevo_jax.runner.seeds import check_seeds
-from mtevo_jax.runner.workers import WorkError
 from mtevo_jax.study.study import Study
 
 
@@ -46,6 +46,7 @@ def run_command(
     dry_run: bool,
     keep_states: bool,
 ) -> None:
+    keep_off_the_gpu()
     with notices_on_stderr():
         study = load_study(name_or_path)
         study = study.adjusted(**changes, only=_names(only, study))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from mtevo_jax.core.formatting import clock, counted
 from mtevo_jax.report.numbers import formatted
+from mtevo_jax.results.archives import ADDED, with_shared_offset
 from mtevo_jax.results.curves import read_histories
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.runner.devices import Device
@@ -21,7 +22,7 @@ MAX_LINES = 200
 def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> str:
     """Each condition's scores, and then a sentence on each that has runs with no valid score."""
     by_condition = defaultdict(list)
-    for row in rows:
+    for row in (rows := with_shared_offset(folder, rows)):
         by_condition[row["condition"]].append(row)
     conditions = {condition.name: condition for condition in study.conditions}
 
@@ -49,6 +50,8 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
     if len(failures) > MAX_LINES:
         notes.append(f"So do runs of {len(failures) - MAX_LINES:,} more conditions.")
     title = "Mean (standard deviation) over " + ("the runs with a valid score" if notes else "runs")
+    if added := max((row.get(ADDED, 0) for row in rows), default=0):
+        notes.append(f"So that no elite lowers a QD score, qd_offset is raised by {added:.4g}.")
     return "\n".join([title, *table, *([""] if notes else []), *notes])
 
 

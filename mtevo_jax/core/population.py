@@ -1,6 +1,6 @@
 """Genomes, their scores, and the one order in which scores rank."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, TypeAlias
 
 import jax.numpy as jnp
@@ -91,6 +91,13 @@ def descriptor_of(
     is_valid = jnp.isfinite(scores.fitness) & jnp.isfinite(scores.descriptor).all(axis=1)
     wide = scores.descriptor.astype(jnp.promote_types(scores.descriptor.dtype, jnp.float32))
     return jnp.where(is_valid[:, None], wide, jnp.nan)
+
+
+def with_part(scores: Scores, name: str, values: Float[Array, "*individuals"]) -> Scores:
+    """With one more part score. A user's part of that name becomes `part_NAME`."""
+    if name in scores.parts:
+        scores = with_part(scores, f"part_{name}", scores.parts[name])
+    return replace(scores, parts=scores.parts | {name: values})
 
 
 def unscored(count: int, dimensions: int) -> Scores:

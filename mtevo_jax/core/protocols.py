@@ -24,8 +24,8 @@ class Problem(Protocol):
     def deterministic(self) -> bool:
         """Whether a genome always gets the same score. A plain class attribute will do.
 
-        If it does, a stage's champion is the best genome ever seen. Otherwise the champion is the
-        last generation's best, and survivors are scored again in each generation.
+        If it does, a stage's champion is the best genome ever seen. Otherwise it is the last
+        generation's best or what the evolver recommends, and survivors are scored again each time.
         """
 
     def init(self, key: Key[Array, ""]) -> Any:
@@ -58,7 +58,7 @@ class Evolver(Protocol):
     It need not inherit from this class. Its state is any pytree, whose shapes and types stay the
     same from one generation to the next. `check_evolver` says what is wrong with one.
 
-    Six more methods are optional:
+    Seven more methods are optional:
 
     - `adopt(state, population)` gives the state with that `Population`, in which migrants have
       replaced some of its own. Islands need it.
@@ -68,6 +68,8 @@ class Evolver(Protocol):
       an evolver whose `rescore` does more than take the scores.
     - `start_from(state, genomes)` gives a first state whose search starts from those genomes, and
       whose population holds them. An evolver that breeds from its population needs none.
+    - `recommend(state)` gives the champion under noise, as a `Population` with no leading axis, in
+      place of the population's best. An evolution strategy gives its mean.
     - `describe(state)` gives a dict of named scalars for the history.
     - `archived(state)` gives its archive, as a `Population` with descriptors. A place whose fitness
       is invalid is empty. A study stores each run's last archive.
@@ -151,6 +153,16 @@ def archived(evolver: Evolver, state: Any) -> Population | None:
     return evolver.archived(state) if hasattr(evolver, "archived") else None
 
 
+def recommend(evolver: Evolver, state: Any) -> Population | None:
+    """The champion under noise, from an evolver that knows better than its population's best."""
+    return evolver.recommend(state) if hasattr(evolver, "recommend") else None
+
+
+def is_retested(evolver: Evolver) -> bool:
+    """Whether it is `refresh`ed after `tell`, so that no score that it shows has won a place."""
+    return getattr(evolver, "is_retested", False)
+
+
 def recall(evolver: Evolver, state: T) -> T:
     """The state with its survivors as its population, so that they can be scored again.
 
@@ -168,7 +180,7 @@ def refresh(evolver: Evolver, state: T, scores: Scores) -> T:
 
 
 def make_room(evolver: Evolver, tree: T) -> tuple[T, int]:
-    """On the host: grow the evolver's arrays in `tree` if they are full.
+    """Grow the evolver's arrays in `tree` if they are full.
 
     Also gives the number of generations that are then sure to fit. Only an evolver whose genomes
     grow has this method.

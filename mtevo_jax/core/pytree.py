@@ -99,6 +99,11 @@ def take(tree: T, index: Any) -> T:
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
+def copied(tree: T) -> T:
+    """The same arrays in new containers, for a user's function that may update a dict in place."""
+    return jax.tree.map(lambda leaf: leaf, tree)
+
+
 def concatenate(*trees: T) -> T:
     """Join trees of one structure along the first axis of every leaf."""
     return jax.tree.map(lambda *leaves: jax.numpy.concatenate(leaves), *trees)

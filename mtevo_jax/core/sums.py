@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Real
+from jaxtyping import Array, ArrayLike, Float, Real, Shaped
 
 from mtevo_jax.kernel.fusing import fuse
 
@@ -51,6 +51,12 @@ def ordered_mean(values: Real[Array, "terms *rest"], count: ArrayLike) -> Float[
     values = at_least_32_bits(values)
     factor = headroom(values)
     return unscaled(divide(ordered_sum(values * factor), jnp.asarray(count, values.dtype)), factor)
+
+
+def valid_mean(values: Shaped[Array, "terms *rest"]) -> Float[Array, "*rest"]:
+    """`ordered_mean` of the finite ones, or NaN if there is none."""
+    is_valid = jnp.isfinite(values)
+    return ordered_mean(jnp.where(is_valid, values, 0), is_valid.sum(axis=0, dtype=jnp.int32))
 
 
 def exactly(formula: Callable[..., Array]) -> Callable[..., Array]:

@@ -11,8 +11,17 @@ from jaxtyping import Array, Key
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Genomes, Population, Scores
-from mtevo_jax.core.protocols import Evolver, IndexOperator, index_operators, recall, refresh
+from mtevo_jax.core.protocols import (
+    Evolver,
+    IndexOperator,
+    describe,
+    index_operators,
+    recall,
+    recommend,
+    refresh,
+)
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
+from mtevo_jax.core.sums import valid_mean
 from mtevo_jax.engine.migration import Migrating, random_peer
 from mtevo_jax.engine.seeding import seeded
 from mtevo_jax.inputs.errors import InputError
@@ -57,6 +66,20 @@ class Archipelago:
         keys = self._keys(key)
         asked = jax.eval_shape(lambda: [genomes for genomes, _ in self._each("ask", keys, state)])
         return self._each("tell", keys, state, _parted(candidates, asked))
+
+    def describe(self, state: list[Any]) -> dict[str, Array]:
+        """Each number's mean over the islands."""
+        return jax.tree.map(valid_mean, concatenate(*self._each(describe, state)))
+
+    def recommend(self, state: list[Any]) -> Population | None:
+        each = concatenate(*self._each(recommend, state))
+        return each and each.best()
+
+    @property
+    def archived(self) -> Callable[[list[Any]], Population]:
+        """The islands' archives, one after another. Like its evolver, it may lack this method."""
+        self.evolvers[0].archived  # noqa: B018
+        return lambda state: _joined(self._each("archived", state))
 
     def index_operators(self) -> list[IndexOperator]:
         return [one for evolver in self.evolvers for one in index_operators(evolver)]

@@ -15,8 +15,11 @@ from mtevo_jax.engine.indices import check_indices
 from mtevo_jax.inputs.blame import blaming, result_of
 from mtevo_jax.inputs.errors import ConformanceError
 
-# The columns that a history has of its own, besides `best_` and each part's name.
-HISTORY_COLUMNS = ("condition", "replicate", "stage", "generation", "best", "mean", "invalid")
+# The columns that a history may have of its own, besides `best_` and each part's name.
+HISTORY_COLUMNS = (
+    *("condition", "replicate", "stage", "generation", "best", "mean", "invalid"),
+    *("best_so_far", "task_in_cycle"),
+)
 # JAX only warns of `counts.at[0].add(0.5)` on an array of integers, and drops the fraction.
 TRUNCATION = r"scatter inputs have incompatible types.* dtype=b?float\d+ to dtype=(u?int|bool)"
 
@@ -165,6 +168,7 @@ def _check_problem_shapes(problem: Any, genomes: Genomes) -> Scores:
             f"{name}.evaluate should give {part} as one float for each of the {count} genomes, "
             f"not {values.dtype} of shape {values.shape}.",
         )
+    _demand("so_far" not in scores.parts, f"{name} has a part so_far, as histories do. Rename it.")
     if (descriptor := scores.descriptor) is not None:
         _demand(
             descriptor.ndim == 2

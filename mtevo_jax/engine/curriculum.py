@@ -11,12 +11,13 @@ from jaxtyping import Array, Int32, Key, ScalarLike
 from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.population import Genomes, Population
-from mtevo_jax.core.protocols import Evolver, Problem, archived, make_room
+from mtevo_jax.core.protocols import Evolver, Problem, make_room
 from mtevo_jax.core.pytree import concatenate, pytree, static, take
 from mtevo_jax.engine.cycles import Cycle
+from mtevo_jax.engine.growth import refuse_overflow, with_room_for
 from mtevo_jax.engine.indices import check_indices
 from mtevo_jax.engine.seeding import as_seeds, seeded
-from mtevo_jax.engine.stage import Record, StageState, advance, begin_stage
+from mtevo_jax.engine.stage import Record, StageState, advance, begin_stage, end_stage
 from mtevo_jax.inputs.errors import InputError
 
 LONGEST_CHUNK = 1000  # generations
@@ -61,7 +62,8 @@ class StageResult:
 
     Attributes:
         champion: One individual, as a `Population` with no leading axis. On a deterministic problem
-            it is the stage's best ever, and otherwise the last generation's best.
+            it is the stage's best ever, and otherwise the last generation's best or what the
+            evolver recommends, such as an evolution strategy's mean.
         population: The `Population` at the end of the stage.
         history: A row for each generation from 0, which is the population as the stage found it.
             Its `best` is the `Scores` of the fittest individual, `mean` is the mean of the valid
@@ -106,7 +108,7 @@ def evolve(
 
     The function is pure, so `jax.jit` compiles it whole and `jax.vmap` maps it over runs. Called
     plainly, it compiles itself and lets NEAT's genomes grow. Inside a transformation their arrays
-    keep their size.
+    are sized beforehand from the run's length, which gives the same result more slowly.
 
     Args:
         key: A JAX random key, which decides the whole run.
@@ -145,8 +147,12 @@ def evolve(
     seeds = as_seeds(start_from, evolver, next(iter(problems), None))
     leaves = jax.tree.leaves((jax.random.fold_in(key, 0), evolver, stages, seeds))
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
-    start, begin = (first_state, begin_stage) if traced else (_first_state, _begin_stage)
+    start, begin, end = STEPS if traced else COMPILED_STEPS
     evolver_state, results = start(key, evolver, seeds), []
+    is_sure = True
+    if traced:
+        total = sum(stage.generations for stage in stages)
+        evolver_state, is_sure = with_room_for(total, evolver, evolver_state)
     for number, (stage, problem) in enumerate(zip(stages, problems, strict=True)):
         parts, length = (stage_key(key, number), evolver, problem), stage.generations
         check_indices(evolver, problem)
@@ -159,8 +165,10 @@ def evolve(
         history = take(history, jnp.minimum(jnp.arange(length + 1), state.generation))
         evolver_state = state.evolver
         population = evolver.population(evolver_state)
-        archive = archived(evolver, evolver_state)
-        results.append(StageResult(state.champion, population, history, state.generation, archive))
+        champion, archive = end(*parts, state)
+        results.append(StageResult(champion, population, history, state.generation, archive))
+    if not is_sure:
+        refuse_overflow(evolver, evolver_state)
     return results
 
 
@@ -177,5 +185,6 @@ def _in_chunks(
     return state, jax.tree.map(lambda *rows: jnp.asarray(np.concatenate(rows)), *chunks)
 
 
-_first_state, _begin_stage = program(first_state), program(begin_stage)
+STEPS: list[Any] = [first_state, begin_stage, end_stage]
+COMPILED_STEPS = list(map(program, STEPS))
 _advance_chunk = program(advance_chunk)

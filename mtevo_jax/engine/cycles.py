@@ -11,7 +11,7 @@ from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Bool, Int32, Key
 
 from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.pytree import copied, pytree, static
 
 
 @pytree
@@ -50,7 +50,7 @@ class Cycle:
         dtype = jnp.result_type(*(leaf.dtype for leaf in jax.tree.leaves(every)))
 
         def on_problem(number: int) -> tuple[Scores, list[Any]]:
-            scores, own = self.problems[number].evaluate(key, genomes, state[number])
+            scores, own = self.problems[number].evaluate(key, genomes, copied(state[number]))
             parts = {name: scores.parts[name] for name in names}
             kept = Scores(scores.fitness, parts, scores.descriptor if len(shapes) == 1 else None)
             states = [*state[:number], own, *state[number + 1 :]]

@@ -11,6 +11,7 @@ from mtevo_jax.core.pytree import pytree
 from mtevo_jax.core.sums import at_least_32_bits, multiply_add
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.networks.ports import Ports, ports_of_problem
 from mtevo_jax.networks.threshold.genomes import Networks, count_bits
 
 
@@ -39,6 +40,11 @@ class LinkCost:
     def descriptors(self) -> Any:
         """The ranges of the inner problem's descriptor, if it states them."""
         return self.problem.descriptors  # type: ignore[attr-defined]
+
+    @property
+    def ports(self) -> Ports | None:
+        """What the inner problem's networks sense and do, if it declares that."""
+        return ports_of_problem(self.problem)
 
     def init(self, key: Key[Array, ""]) -> Any:
         """Start the inner problem.

@@ -6,7 +6,7 @@ the islands that send to it.
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,17 +18,11 @@ from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.protocols import (
     IndexOperator,
-    describe,
     index_operators,
-    make_room,
-    recall,
-    refresh,
 )
 from mtevo_jax.core.pytree import pytree, static, take
-from mtevo_jax.engine.seeding import seeded
+from mtevo_jax.engine.wrapper import Wrapper
 from mtevo_jax.inputs.blame import result_of
-
-T = TypeVar("T")
 
 
 def random_peer(key: Key[Array, ""], count: int) -> Int32[Array, "count 1"]:
@@ -115,7 +109,7 @@ def migrate(
 
 
 @pytree
-class Migrating:
+class Migrating(Wrapper):
     """An evolver whose islands exchange individuals just before they breed."""
 
     evolver: Any  # an Evolver with `adopt`
@@ -128,37 +122,10 @@ class Migrating:
         if inspect.isfunction(self.topology):  # a bare function cannot pass through jit
             object.__setattr__(self, "topology", Partial(self.topology))
 
-    def init(self, key: Key[Array, ""]) -> Any:
-        return self.evolver.init(key)
-
-    def start_from(self, state: Any, genomes: Genomes) -> Any:
-        return seeded(self.evolver, state, genomes)
-
-    def population(self, state: Any) -> Population:
-        return self.evolver.population(state)
-
-    def rescore(self, state: Any, scores: Scores) -> Any:
-        return self.evolver.rescore(state, scores)
-
-    def recall(self, state: Any) -> Any:
-        return recall(self.evolver, state)
-
-    def refresh(self, state: Any, scores: Scores) -> Any:
-        return refresh(self.evolver, state, scores)
-
-    def adopt(self, state: Any, population: Population) -> Any:
-        return self.evolver.adopt(state, population)
-
     def ask(self, key: Key[Array, ""], state: Any) -> tuple[Genomes, Any]:
         migrate_key, ask_key = draws.split(key, 2)
         arrived = migrate(migrate_key, self.population(state), self.islands, self.topology)
         return self.evolver.ask(ask_key, self.adopt(state, arrived))
-
-    def tell(self, key: Key[Array, ""], state: Any, candidates: Population) -> Any:
-        return self.evolver.tell(key, state, candidates)
-
-    def describe(self, state: Any) -> dict[str, jax.Array]:
-        return describe(self.evolver, state)
 
     def index_operators(self) -> list[IndexOperator]:
         inner = index_operators(self.evolver)
@@ -169,6 +136,3 @@ class Migrating:
 
     def _senders(self, key: Key[Array, ""], scores: Scores) -> Array:
         return result_of(self.topology, key, self.islands.count)
-
-    def make_room(self, tree: T) -> tuple[T, int]:
-        return make_room(self.evolver, tree)

@@ -13,7 +13,8 @@ from jaxtyping import Array, Key
 from mtevo_jax.core.compilation import depends_on_first
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Population
-from mtevo_jax.core.protocols import Evolver, Problem, recall, refresh
+from mtevo_jax.core.protocols import Evolver, Problem, is_retested, recall, refresh
+from mtevo_jax.core.pytree import copied
 from mtevo_jax.engine.one_by_one import unwrapped
 
 
@@ -22,12 +23,12 @@ def with_fresh_scores(
 ) -> Any:
     """The evolver's state, with its survivors scored again if they need it.
 
-    `key` is that of the generation's candidates, so that parents and children face the same trials.
+    `key` is that of the next candidates, so that parents and children face the same trials.
     """
     if problem.deterministic or not keeps_old_scores(key, evolver, state):
         return state
     state = recall(evolver, state)
-    scores, _ = problem.evaluate(key, evolver.population(state).genomes, problem_state)
+    scores, _ = problem.evaluate(key, evolver.population(state).genomes, copied(problem_state))
     return refresh(evolver, state, scores)
 
 
@@ -51,7 +52,7 @@ def survives(field: str, key: Key[Array, ""], evolver: Evolver, state: Any) -> b
 
     def surviving(old: Array, candidates: Population) -> Array:
         scores = dataclasses.replace(held, **{field: old})
-        _, asked = evolver.ask(key, refresh(evolver, state, scores))
+        _, asked = evolver.ask(key, refresh(evolver, copied(state), scores))
         told = evolver.tell(key, asked, candidates)
         return getattr(evolver.population(recall(evolver, told)).scores, field)
 
@@ -69,7 +70,9 @@ def count_evaluations(evolver: Evolver, problem: Problem) -> tuple[int, int, int
         held = len(evolver.population(state).scores.fitness)
         again = not problem.deterministic and keeps_old_scores(key, evolver, state)
         asked = len(jax.tree.leaves(evolver.ask(key, state)[0])[0])
-        counts.extend([len(jax.tree.leaves(first)[0]), asked + (held if again else 0), held])
+        extra = held if again else 0
+        retests = extra if is_retested(evolver) else 0
+        counts.extend([len(jax.tree.leaves(first)[0]) + retests, asked + extra, held + retests])
 
     jax.eval_shape(trace, named_key(0), unwrapped(evolver))
     return counts[0], counts[1], counts[2]

@@ -6,76 +6,31 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array, Key
+from jaxtyping import Array
 
-from mtevo_jax.core.population import Genomes, Population, Scores
-from mtevo_jax.core.protocols import (
-    IndexOperator,
-    describe,
-    index_operators,
-    make_room,
-    recall,
-    refresh,
-)
 from mtevo_jax.core.pytree import pytree
-from mtevo_jax.engine.seeding import seeded
+from mtevo_jax.engine.wrapper import Wrapper
 
 T = TypeVar("T")
 
 
 @pytree
-class OneByOne:
+class OneByOne(Wrapper):
     """On a CPU its runs breed one after another, while their rollouts still share a kernel.
 
     XLA picks the order of a sum by the whole array's shape, so under a plain `vmap` a run's last
     bits would depend on how many runs were batched with it.
     """
 
-    plain: Any
+    evolver: Any
 
-    def init(self, key: Key[Array, ""]) -> Any:
-        return _alone(lambda one, key: one.init(key), self.plain, key)
-
-    def start_from(self, state: Any, genomes: Genomes) -> Any:
-        return _alone(seeded, self.plain, state, genomes)
-
-    def population(self, state: Any) -> Population:
-        return self.plain.population(state)
-
-    def rescore(self, state: Any, scores: Scores) -> Any:
-        return _alone(lambda one, *given: one.rescore(*given), self.plain, state, scores)
-
-    def recall(self, state: Any) -> Any:
-        return recall(self.plain, state)
-
-    def refresh(self, state: Any, scores: Scores) -> Any:
-        return _alone(refresh, self.plain, state, scores)
-
-    def ask(self, key: Key[Array, ""], state: Any) -> tuple[Genomes, Any]:
-        return _alone(lambda one, *given: one.ask(*given), self.plain, key, state)
-
-    def tell(self, key: Key[Array, ""], state: Any, candidates: Population) -> Any:
-        return _alone(lambda one, *given: one.tell(*given), self.plain, key, state, candidates)
-
-    def describe(self, state: Any) -> dict[str, Array]:
-        return _alone(describe, self.plain, state)
-
-    def __getattr__(self, name: str) -> Any:
-        """It has an archive only if the plain one has, and reading that rounds nothing."""
-        if name != "archived":
-            raise AttributeError(name)
-        return self.plain.archived
-
-    def index_operators(self) -> list[IndexOperator]:
-        return index_operators(self.plain)
-
-    def make_room(self, tree: T) -> tuple[T, int]:
-        return make_room(self.plain, tree)
+    def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+        return _alone(function, self.evolver, *arguments)
 
 
 def unwrapped(evolver: Any) -> Any:
     """The same evolver, in a form whose data flow can be followed and whose faults are its own."""
-    return evolver.plain if isinstance(evolver, OneByOne) else evolver
+    return evolver.evolver if isinstance(evolver, OneByOne) else evolver
 
 
 def _alone(function: Callable[..., T], *arguments: Any) -> T:

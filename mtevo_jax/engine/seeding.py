@@ -18,6 +18,7 @@ from mtevo_jax.engine.decoding import Decoded
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.control import NETWORKS
 from mtevo_jax.networks.graph.genomes import Graphs, with_equal_slots
+from mtevo_jax.networks.ports import ports_of_problem
 from mtevo_jax.networks.threshold.genomes import Networks
 
 T = TypeVar("T")
@@ -98,6 +99,9 @@ def as_seeds(given: Any, evolver: Evolver, problem: Problem | None) -> Genomes:
     is_a_list = type(given) in (list, tuple) and type(given) is not type(like)
     genomes = []
     for solution in given if is_a_list else [given]:
+        if hasattr(solution, "__saved_network__"):
+            world = first.problem if isinstance(first, Decoded) else first
+            solution.__saved_network__().check_fits(ports_of_problem(world))
         genome = getattr(solution, "genome", solution)
         if _axes(genome) == _axes(like) and _are_alike(genome, like):
             genomes += [take(genome, n) for n in range(len(jax.tree.leaves(genome)[0]))]

@@ -11,9 +11,17 @@ from jaxtyping import Array, Float, Int32, Key, ScalarLike
 
 from mtevo_jax.core.compilation import in_types_of
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
-from mtevo_jax.core.protocols import Evolver, Problem, describe, recall
-from mtevo_jax.core.pytree import choose, pytree, take
-from mtevo_jax.core.sums import at_least_32_bits, ordered_mean
+from mtevo_jax.core.protocols import (
+    Evolver,
+    Problem,
+    archived,
+    describe,
+    is_retested,
+    recall,
+    recommend,
+)
+from mtevo_jax.core.pytree import choose, copied, pytree, take
+from mtevo_jax.core.sums import at_least_32_bits, valid_mean
 from mtevo_jax.engine.cycles import Cycle
 from mtevo_jax.engine.noise import with_fresh_scores
 from mtevo_jax.kernel.fusing import fuse_on_cpu
@@ -28,27 +36,13 @@ class Record:
     champion: Scores  # of the stage's champion so far
 
 
-def make_record(
-    population: Scores, evaluated: Scores, champion: Scores, evolver: dict[str, Array]
-) -> Record:
-    valid = jnp.isfinite(population.fitness)
-    return Record(
-        best=take(
-            Scores(population.fitness, population.parts), jnp.argmax(merit(population.fitness))
-        ),
-        mean=ordered_mean(jnp.where(valid, population.fitness, 0), valid.sum(dtype=jnp.int32)),
-        invalid=(~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32),
-        evolver=evolver,
-        champion=Scores(champion.fitness, champion.parts),
-    )
-
-
 @pytree
 class StageState:
     """All that a stage needs to carry on, given its key.
 
     On a deterministic problem the champion is the best individual that the stage has seen. Under
-    noise that would be the luckiest one, so there it is the current population's best.
+    noise that would be the luckiest one, so there it is what the evolver recommends, or else the
+    current population's best.
     """
 
     evolver: Any
@@ -65,14 +59,12 @@ def begin_stage(
     evolver_state = recall(evolver, evolver_state)
     genomes = evolver.population(evolver_state).genomes
     scores, problem_state = problem.evaluate(evaluate_key, genomes, problem.init(init_key))
+    first = Population(genomes, scores)
     state = StageState(
-        evolver=evolver.rescore(evolver_state, scores),
-        problem=problem_state,
-        champion=Population(genomes, scores).best(),
-        generation=jnp.int32(0),
+        evolver.rescore(evolver_state, scores), problem_state, first.best(), jnp.int32(0)
     )
-    return state, make_record(
-        scores, scores, state.champion.scores, describe(evolver, state.evolver)
+    return _recorded(
+        _generation_keys(key, jnp.int32(1), 3)[1], evolver, problem, state, scores, first
     )
 
 
@@ -84,6 +76,7 @@ class Proposal:
     evolver: Any
     evaluate_key: Key[Array, "*runs"]
     tell_key: Key[Array, "*runs"]
+    next_evaluate_key: Key[Array, "*runs"]
 
 
 def step(
@@ -117,9 +110,12 @@ def turn_key(key: Key[Array, ""], generation: int | Int32[Array, ""]) -> Key[Arr
 
 def propose(key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState) -> Proposal:
     ask_key, evaluate_key, tell_key = _generation_keys(key, state.generation + 1, 3)
-    parents = with_fresh_scores(evaluate_key, evolver, problem, state.evolver, state.problem)
+    parents = state.evolver
+    if not is_retested(evolver):
+        parents = with_fresh_scores(evaluate_key, evolver, problem, parents, state.problem)
     genomes, evolver_state = evolver.ask(ask_key, parents)
-    return Proposal(genomes, evolver_state, evaluate_key, tell_key)
+    next_key = _generation_keys(key, state.generation + 2, 3)[1]
+    return Proposal(genomes, evolver_state, evaluate_key, tell_key, next_key)
 
 
 def settle(
@@ -132,16 +128,73 @@ def settle(
 ) -> tuple[StageState, Record]:
     candidates = Population(proposal.genomes, scores)
     evolver_state = evolver.tell(proposal.tell_key, proposal.evolver, candidates)
-
     population = evolver.population(evolver_state)
-    if problem.deterministic:
-        champion = _fitter(state.champion, candidates.best())
-    else:
-        champion = population.best()
-    record = make_record(
-        population.scores, scores, champion.scores, describe(evolver, evolver_state)
+    best = (
+        _fitter(state.champion, candidates.best()) if problem.deterministic else population.best()
     )
-    return StageState(evolver_state, problem_state, champion, state.generation + 1), record
+    state = StageState(evolver_state, problem_state, best, state.generation + 1)
+    return _recorded(proposal.next_evaluate_key, evolver, problem, state, scores, population)
+
+
+def _recorded(
+    next_key: Key[Array, ""],
+    evolver: Evolver,
+    problem: Problem,
+    state: StageState,
+    evaluated: Scores,
+    population: Population,
+) -> tuple[StageState, Record]:
+    """End a generation, with its champion under noise and its row of the history."""
+    own, champion, best = state.evolver, state.champion, population.best()
+    if not problem.deterministic:
+        if is_retested(evolver):
+            own = with_fresh_scores(next_key, evolver, problem, own, state.problem)
+            population = evolver.population(own)
+        champion = recommend(evolver, own) or champion
+        best = champion if is_retested(evolver) else best  # or it would be the luckiest retest
+    return dataclasses.replace(state, evolver=own, champion=champion), Record(
+        best=dataclasses.replace(best.scores, descriptor=None),
+        mean=valid_mean(population.scores.fitness),
+        invalid=(~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32),
+        evolver=describe(evolver, own),
+        champion=dataclasses.replace(champion.scores, descriptor=None),
+    )
+
+
+def end_stage(
+    key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState
+) -> tuple[Population, Population | None]:
+    """Its champion, and any archive.
+
+    Under noise, an archive and a recommended champion get scores that played no part in choosing
+    them. The champion's is the mean over a whole population of its copies.
+    """
+    champion, archive = state.champion, archived(evolver, state.evolver)
+    if not is_scored_at_the_end(evolver, problem, state.evolver):
+        return champion, archive
+    if isinstance(problem, Cycle):
+        problem = problem.after(jnp.maximum(state.generation - 1, 0))[0]
+    size = len(evolver.population(state.evolver).scores.fitness)
+    evaluate_key = _generation_keys(key, state.generation + 1, 3)[1]
+
+    def scores_of(genomes: Genomes) -> Scores:
+        return problem.evaluate(evaluate_key, genomes, copied(state.problem))[0]
+
+    copies = take(take(champion.genomes, None), jnp.zeros(size, jnp.int32))
+    champion = Population(champion.genomes, jax.tree.map(valid_mean, scores_of(copies)))
+    if archive is None:
+        return champion, None
+    old, new = archive.scores, scores_of(archive.genomes)
+    fresh = Scores(
+        new.fitness, {k: new.parts.get(k, v) for k, v in old.parts.items()}, old.descriptor
+    )
+    return champion, Population(archive.genomes, choose(jnp.isfinite(old.fitness), fresh, old))
+
+
+def is_scored_at_the_end(evolver: Evolver, problem: Problem, state: Any) -> bool:
+    if problem.deterministic or is_retested(evolver):
+        return False
+    return hasattr(evolver, "archived") or jax.eval_shape(recommend, evolver, state) is not None
 
 
 def advance(

@@ -8,7 +8,8 @@ from jaxtyping import Array, ArrayLike
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes, Population, Scores
-from mtevo_jax.core.protocols import Evolver, Problem
+from mtevo_jax.core.protocols import Evolver, Problem, make_room
+from mtevo_jax.engine.growth import refuse_overflow
 from mtevo_jax.engine.seeding import as_seeds, seeded
 from mtevo_jax.engine.stage import begin_stage
 
@@ -46,6 +47,9 @@ def init(
 def ask(key: Array, evolver: Evolver, state: Any) -> tuple[Genomes, Any]:
     """Ask an evolver for the genomes to score next.
 
+    Called plainly, it lets graph genomes grow. Inside a JAX transformation their arrays keep their
+    size, and the program raises an error once they are outgrown.
+
     Args:
         key: A JAX random key.
         evolver: The `Evolver` that made the state.
@@ -54,7 +58,11 @@ def ask(key: Array, evolver: Evolver, state: Any) -> tuple[Genomes, Any]:
     Returns:
         The genomes, with a row for each candidate, and the state to hand to `tell`.
     """
-    return evolver.ask(draws.typed(key), state)
+    if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(state)):
+        return evolver.ask(draws.typed(key), make_room(evolver, state)[0])
+    genomes, state = evolver.ask(draws.typed(key), state)
+    refuse_overflow(evolver, state)
+    return genomes, state
 
 
 def tell(

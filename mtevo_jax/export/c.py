@@ -1,31 +1,71 @@
 """A program as one file of C99."""
 
+import re
 from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 
-from mtevo_jax.export.language import INDENT, Language, decimal, range_of
-from mtevo_jax.export.program import Program, Role, Variable, identifier
+from mtevo_jax.export.language import INDENT, SHARED_HELPERS, WRAPPING, Language, decimal
+from mtevo_jax.export.program import Call, Expression, Program, Role, Variable, identifier
 
 OF_ONE_FLOAT = "tanh exp expm1 log log1p sqrt sin cos tan atan erf erfc floor ceil round rint fabs"
+
+
+# `@` stands for the file's prefix. C's own operations would drop a NaN, or be undefined.
+HELPERS = [
+    ("float", "maximum", "float a, float b", "a >= b || a != a ? a : b"),
+    ("float", "minimum", "float a, float b", "a <= b || a != a ? a : b"),
+    (
+        "int32_t",
+        "whole",
+        "float x",
+        "x != x ? 0 : x >= 2147483648.0f ? INT32_MAX : x < INT32_MIN ? INT32_MIN : (int32_t)x",
+    ),
+    (
+        "int32_t",
+        "quotient",
+        "int32_t a, int32_t b",
+        "b == -1 ? (int32_t)-(uint32_t)a : b ? a / b : -1",
+    ),
+    ("int32_t", "remainder", "int32_t a, int32_t b", "b == -1 ? 0 : b ? a % b : a"),
+]
+# An AVR, as in an Arduino Uno, would copy tables into its little RAM unless told otherwise.
+FLASH = """
+#ifdef __AVR__
+#include <avr/pgmspace.h>
+#define {0}_FLASH PROGMEM
+#define {0}_READ(type, size, entry) ((type)pgm_read_##size(&(entry)))
+#else
+#define {0}_FLASH
+#define {0}_READ(type, size, entry) (entry)
+#endif"""
+SIZES = {"float": "float", "int8_t": "byte", "int16_t": "word", "int32_t": "dword"}
+IN_CPP = "#ifdef __cplusplus\n{}\n#endif"
 
 
 class C(Language):
     operators: ClassVar[dict[str, str]] = {
         "/": "{} / {}",
         "divide": "{} / {}",
-        "quotient": "{} / {}",
-        "remainder": "{} % {}",
         "and": "{} && {}",
         "or": "{} || {}",
         "if": "{} ? {} : {}",
     }
     functions: ClassVar[dict[str, str]] = {
         **{name: f"{name}f({{}})" for name in OF_ONE_FLOAT.split()},
-        **{name: f"{name}f({{}}, {{}})" for name in ("pow", "atan2", "fmod", "fmin", "fmax")},
+        **{name: f"{name}f({{}}, {{}})" for name in ("pow", "atan2", "fmod")},
+        **{name: f"@{name}({{}}, {{}})" for name in SHARED_HELPERS},
+        **{
+            n: f"(int32_t)((uint32_t)({{}}) {sign} (uint32_t)({{}}))"
+            for n, sign in WRAPPING.items()
+        },
         "real": "(float)({})",
-        "whole": "(int32_t)({})",
+        "whole": "@whole({})",
+    }
+    helpers: ClassVar[dict[str, str]] = {
+        name: f"static {kind} @{name}({parameters})\n{{\n{INDENT}return {result};\n}}"
+        for kind, name, parameters, result in HELPERS
     }
     comment = "//"
     line_end = ";"
@@ -43,6 +83,17 @@ class C(Language):
             return f"{self.prefix}_{variable.name}"
         return f"state->{variable.name}" if variable.role is Role.MEMORY else variable.name
 
+    def element(self, variable: Variable, index: str) -> str:
+        entry, kind = super().element(variable, index), _type(variable)
+        if variable.role is not Role.CONSTANT:
+            return entry
+        return f"{self.prefix.upper()}_READ({kind}, {SIZES[kind]}, {entry})"
+
+    def plain(self, expression: Expression) -> Expression:
+        """C rounds every float to 32 bits as it is."""
+        is_single = isinstance(expression, Call) and expression.name == "single"
+        return self.plain(expression.operands[0]) if is_single else expression  # type: ignore[union-attr]
+
     def real(self, number: float) -> str:
         return f"{decimal(number)}f"
 
@@ -52,6 +103,7 @@ def c_source(program: Program, stem: str) -> str:
     prefix = identifier(stem, "robot")
     c, macro = C(prefix), prefix.upper()
     reset, step = list(c.lines(program.reset, 1)), list(c.lines(program.step, 1))
+    step = [line.replace("@", f"{prefix}_") for line in step]
     memory = [one for one in program.variables if one.role is Role.MEMORY]
     scratch = [one for one in program.variables if one.role is Role.SCRATCH]
     constants = [one for one in program.variables if one.role is Role.CONSTANT and one in c.read]
@@ -84,10 +136,14 @@ def c_source(program: Program, stem: str) -> str:
         *members,
         f"}} {prefix}_state;",
         "",
+        IN_CPP.format('extern "C" {'),
         f"{reset_head};",
         f"{step_head};",
+        IN_CPP.format("}"),
         "",
         f"#ifndef {macro}_HEADER_ONLY",
+        FLASH.format(macro),
+        *(text.replace("@", f"{prefix}_") for text in c.used_helpers()),
         *(line for constant in constants for line in _constant(c, constant)),
         "",
         reset_head,
@@ -98,7 +154,7 @@ def c_source(program: Program, stem: str) -> str:
         "",
         step_head,
         "{",
-        *(f"{INDENT}{_type(one)} {one.name}[{max(one.size, 1)}] = {{0}};" for one in scratch),
+        *_working_memory(c, program, scratch),
         *(f"{INDENT}(void){one.name};" for one in unread),
         *no_state,
         "",
@@ -110,19 +166,36 @@ def c_source(program: Program, stem: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _working_memory(c: C, program: Program, scratch: list[Variable]) -> Iterator[str]:
+    """Arrays that are never in use at once share their places, since a robot's RAM may be small."""
+    uses = [set(re.findall(r"(\w+)\[", " ".join(c.lines([one], 0)))) for one in program.step]
+    taken: dict[str, list[tuple[int, int, int]]] = {}  # by type: first place, end, and last use
+    pointers = []
+    for one in scratch:
+        life, first = [n for n, names in enumerate(uses) if one.name in names] or [0], 0
+        others = taken.setdefault(kind := _type(one), [])
+        for start, end, last in sorted(others):
+            first = max(first, end) if last >= life[0] and start < first + one.size else first
+        others.append((first, first + max(one.size, 1), life[-1]))
+        pointers.append(f"{INDENT}{kind} *const {one.name} = all_{kind} + {first};")
+    for kind, others in taken.items():
+        yield f"{INDENT}{kind} all_{kind}[{max(end for _, end, _ in others)}] = {{0}};"
+    yield from pointers
+
+
 def _ports(program: Program) -> Iterator[str]:
     """Only a line's end can end such a comment, and `repr` escapes all that is not printable."""
     for role, ports in (("senses", program.ports.senses), ("actions", program.ports.actions)):
         yield "//"
         for number, port in enumerate(ports):
-            yield f"// {role}[{number}] is {port.name!r}: {range_of(port)}"
+            yield f"// {role}[{number}] is {port.name!r}: {port.span}"
 
 
 def _constant(c: C, constant: Variable) -> Iterator[str]:
     shape = np.shape(constant.values)  # type: ignore[arg-type]
     size = " * ".join(map(str, shape)) if shape and constant.size else "1"
     yield ""
-    yield f"static const {_type(constant)} {c.name(constant)}[{size}] = {{"
+    yield f"static const {_type(constant)} {c.name(constant)}[{size}] {c.prefix.upper()}_FLASH = {{"
     yield from c.table(constant)
     yield "};"
 

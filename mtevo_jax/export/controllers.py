@@ -16,6 +16,7 @@ from jaxtyping import Array, Float32, Shaped
 
 from mtevo_jax import __version__
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.export.elementwise import select
 from mtevo_jax.export.program import Element, Expression, Program, Role, Variable, call, plus
 from mtevo_jax.export.tracing import Translator
 from mtevo_jax.export.values import Known, View, fill
@@ -23,7 +24,7 @@ from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.arrays import ArrayNetworks
 from mtevo_jax.networks.control import Driver
 from mtevo_jax.networks.ctrnn.rule import LeakyIntegrators
-from mtevo_jax.networks.graph.circuit import build_circuit
+from mtevo_jax.networks.graph.circuit import BLOCK, build_circuit
 from mtevo_jax.networks.graph.genomes import Graphs
 from mtevo_jax.networks.ports import Ports
 from mtevo_jax.networks.threshold.circuit import WordCircuit
@@ -88,13 +89,25 @@ def _graph(program: Program, network: Graphs) -> View:
     values = program.memory("values", _zeros(ports.inputs + nodes))
     total = program.scratch("total", 1)[0]
 
+    reach = program.constant(
+        "reach", ports.inputs + np.minimum(BLOCK * circuit.reach[:nodes], nodes)
+    )
+    spoilt = program.scratch("spoilt", 1)[0]
+
     _scale_senses(program, values)
+    program.remark("`spoilt` is 0 unless a value is NaN or infinite.")
+    program.assign(spoilt, 0.0)
+    with program.loop("i", values.size) as source:
+        program.assign(spoilt, call("*", 0.0, values[source]), "+=")
     program.remark(
         "`values` holds the inputs, and then the nodes. Update each node in turn: a link reads its "
         "source's newest value. A hidden node lies from -1 to 1, and an output from 0 to 1."
     )
     with program.loop("node", nodes) as node:
         program.assign(total, call("-", 0.0, biases[node]))
+        # The engine multiplies by 0 where there is no link, which passes on a NaN or an infinity.
+        with program.loop("i", select(call("==", spoilt, 0.0), reach[node], 0)) as source:
+            program.assign(total, call("*", 0.0, values[source]), "+=")
         _add_links(program, total, weights, node, values)
         squashed = call("tanh", call("*", gains[node], total))
         value = call("+", offsets[node], call("*", call("-", 1.0, offsets[node]), squashed))

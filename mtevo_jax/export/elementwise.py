@@ -37,12 +37,6 @@ def _divide(a: Expression, b: Expression) -> Expression:
     return call("/" if isinstance(b, float) and b != 0 else "divide", a, b)
 
 
-def _unless_by_zero(name: str, a: Expression, b: Expression, otherwise: Expression) -> Expression:
-    if isinstance(b, int):
-        return call(name, a, b) if b else otherwise
-    return call("if", call("==", b, 0), otherwise, call(name, a, b))
-
-
 def select(which: Expression, *cases: Expression) -> Expression:
     """The case of that number, from 0."""
     if len(cases) == 2:
@@ -61,13 +55,12 @@ def _smaller(a: Expression, b: Expression) -> Expression:
     return call("if", call("<", a, b), a, b)
 
 
-ARITHMETIC: dict[str, Rule] = {"add": _add, "add_any": _add, "sub": _subtract, "mul": _multiply}
 # By the kind of the last operand's type: floats, signed integers or truth values.
 RULES: dict[str, dict[str, Rule]] = {
     "f": {
-        **ARITHMETIC,
+        **{"add": _add, "add_any": _add, "sub": _subtract, "mul": _multiply},
         **_calls(COMPARISONS | {name: name for name in FUNCTIONS.split()}),
-        **_calls({"abs": "fabs", "max": "fmax", "min": "fmin", "rem": "fmod"}),
+        **_calls({"abs": "fabs", "max": "maximum", "min": "minimum", "rem": "fmod"}),
         "div": _divide,
         "neg": lambda x: call("*", -1.0, x),
         "square": lambda x: call("*", x, x),
@@ -75,18 +68,17 @@ RULES: dict[str, dict[str, Rule]] = {
         "rsqrt": lambda x: _divide(1.0, call("sqrt", x)),
         "logistic": lambda x: call("+", 0.5, call("*", 0.5, call("tanh", call("*", 0.5, x)))),
         "sign": lambda x: select(call(">", x, 0.0), select(call("<", x, 0.0), x, -1.0), 1.0),
-        "clamp": lambda low, x, high: call("fmin", call("fmax", x, low), high),
+        "clamp": lambda low, x, high: call("minimum", call("maximum", x, low), high),
         "is_finite": lambda x: call("<", call("fabs", x), math.inf),
     },
     "i": {
-        **ARITHMETIC,
-        **_calls(COMPARISONS),
+        **_calls(COMPARISONS | {"add": "plus", "add_any": "plus", "sub": "minus", "mul": "times"}),
         "max": _larger,
         "min": _smaller,
-        "div": lambda a, b: _unless_by_zero("quotient", a, b, -1),
-        "rem": lambda a, b: _unless_by_zero("remainder", a, b, a),
-        "neg": lambda x: call("-", 0, x),
-        "abs": lambda x: _larger(x, call("-", 0, x)),
+        "div": partial(call, "quotient"),
+        "rem": partial(call, "remainder"),
+        "neg": partial(call, "minus", 0),
+        "abs": lambda x: _larger(x, call("minus", 0, x)),
         "sign": lambda x: call("-", call(">", x, 0), call("<", x, 0)),
         "clamp": lambda low, x, high: _smaller(_larger(x, low), high),
     },
@@ -108,7 +100,7 @@ def rule_for(name: str, kind: str, params: dict[str, Any]) -> Rule | None:
         case "integer_pow" if kind == "f":
             return lambda x: call("pow", x, float(params["y"]))
         case "integer_pow":
-            return lambda x: reduce(partial(call, "*"), [x] * params["y"] or [1])
+            return lambda x: reduce(partial(call, "times"), [x] * params["y"] or [1])
         case "round":
             to_even = params["rounding_method"] == lax.RoundingMethod.TO_NEAREST_EVEN
             return partial(call, "rint" if to_even else "round")
@@ -120,4 +112,4 @@ def converted(value: Expression, old: str, new: str) -> Expression:
         return value
     if new == "b":
         return call("!=", value, 0)
-    return call("real" if new == "f" else "whole", value)
+    return call("real" if new == "f" else "whole", value) if "f" in (old, new) else value

@@ -18,13 +18,14 @@ from mtevo_jax.export.program import (
     Statement,
     Variable,
 )
-from mtevo_jax.networks.ports import Port
 
 INDENT = "    "
 WIDTH = 96
 # How tightly an operator binds. Any other operator is bracketed wherever it is an operand.
-RANKS = {"+": 2, "-": 2, "*": 3, "/": 3, "divide": 3, "quotient": 3, "remainder": 3}
+RANKS = {"+": 2, "-": 2, "*": 3, "/": 3, "divide": 3}
 LOOSEST, TIGHTEST = 1, 4
+WRAPPING = {"plus": "+", "minus": "-", "times": "*"}  # of 32-bit integers, which may overflow
+SHARED_HELPERS = ("maximum", "minimum", "quotient", "remainder")  # with JAX's meaning at the edges
 SHARED_OPERATORS = ("+", "-", "*", "<", "<=", ">", ">=", "==", "!=")
 
 
@@ -37,6 +38,7 @@ class Language:
     line_end: ClassVar[str]
     loop_start: ClassVar[str]
     loop_end: ClassVar[tuple[str, ...]]
+    helpers: ClassVar[dict[str, str]]  # by name, the functions that its templates call
     infinity: ClassVar[str]
     nan: ClassVar[str]
 
@@ -67,16 +69,28 @@ class Language:
                     yield from self.lines(body, depth + 1)
                     yield from (indent + line for line in self.loop_end)
 
+    def used_helpers(self) -> list[str]:
+        used = " ".join(self.functions[name] for name in self.called)
+        used += " ".join(text for name, text in self.helpers.items() if f"{name}(" in used)
+        return [f"\n{text.rstrip()}" for name, text in self.helpers.items() if f"{name}(" in used]
+
+    def element(self, variable: Variable, index: str) -> str:
+        self.read.add(variable)
+        return f"{self.name(variable)}[{index}]"
+
     def remark(self, text: str, indent: str = "") -> list[str]:
         """A comment of our own words. A user's could end it."""
         margin = f"{indent}{self.comment} "
         return textwrap.wrap(text, WIDTH, initial_indent=margin, subsequent_indent=margin)
 
+    def plain(self, expression: Expression) -> Expression:
+        """Without any outer call that this language has no need of."""
+        return expression
+
     def text(self, expression: Expression) -> str:
-        match expression:
+        match expression := self.plain(expression):
             case Element(variable, index):
-                self.read.add(variable)
-                return f"{self.name(variable)}[{self.text(index)}]"
+                return self.element(variable, self.text(index))
             case Call(name, operands) if name in self.functions:
                 self.called.add(name)
                 return self.functions[name].format(*map(self.text, operands))
@@ -109,7 +123,7 @@ class Language:
 
     def _operands(self, operator: str, operands: Sequence[Expression]) -> Iterator[str]:
         for place, operand in enumerate(operands):
-            rank, outer = self._rank(operand), RANKS.get(operator, LOOSEST)
+            rank, outer = self._rank(self.plain(operand)), RANKS.get(operator, LOOSEST)
             # Floats are not associative, so `a + (b + c)` keeps its brackets.
             is_clear = rank > outer or (rank == outer != LOOSEST and place == 0)
             yield self.text(operand) if is_clear else f"({self.text(operand)})"
@@ -123,8 +137,3 @@ class Language:
 def decimal(number: float) -> str:
     """The fewest digits that read back as the same float32."""
     return repr(shortest(np.float32(number)))
-
-
-def range_of(port: Port) -> str:
-    low, high = f"{port.low:.9g}", f"{port.high:.9g}"
-    return f"a switch, {low} or {high}" if port.is_switch else f"from {low} to {high}"

@@ -13,6 +13,7 @@ from mtevo_jax.networks.ports import Ports
 
 # What the written code has other uses for. With a prefix, `t` could make C's `float_t`.
 RESERVED = {"robot", "state", "reset", "step", "senses", "actions", "header_only", "t"}
+RESERVED |= {"all_float", "all_int32_t", "maximum", "minimum", "quotient", "remainder", "whole"}
 
 
 class Role(Enum):

@@ -5,35 +5,41 @@ from typing import ClassVar
 
 import numpy as np
 
-from mtevo_jax.export.language import INDENT, Language, decimal, range_of
+from mtevo_jax.export.language import INDENT, SHARED_HELPERS, WRAPPING, Language, decimal
 from mtevo_jax.export.program import Program, Role, Variable
 
 NEVER_RAISE = ("tanh", "atan", "erf", "erfc")
 MAY_RAISE = ("exp", "expm1", "sqrt", "sin", "cos", "tan")
-# Python raises where floating point gives an infinity or NaN. Each is written only if it is used.
+# Python's numbers neither overflow nor wrap as 32 bits do, and it raises where they give an
+# infinity or NaN. Each of these is written only if it is used.
 HELPERS = {
-    "quietly": '''
+    "quietly": """
 def quietly(function, *values):
-    """An infinity or NaN, where the function would raise."""
     try:
         return function(*values)
-    except OverflowError:
-        return math.inf
-    except ValueError:
-        return math.nan
-''',
-    "divide": """
-def divide(a, b):
-    return a / b if b else a * math.copysign(math.inf, b)
+    except (OverflowError, ValueError) as error:
+        return math.inf if isinstance(error, OverflowError) else math.nan
 """,
-    "log": """
-def log(x):
-    return math.log(x) if x > 0 else -math.inf if x == 0 else math.nan
+    "power": """
+def power(x, y):
+    size = math.inf if x == 0 and y < 0 else quietly(math.pow, x, y)
+    return math.copysign(size, x) if y % 2 == 1 else size
 """,
-    "log1p": """
-def log1p(x):
-    return math.log1p(x) if x > -1 else -math.inf if x == -1 else math.nan
-""",
+} | {
+    head.partition("(")[0]: f"\ndef {head}:\n{INDENT}return {result}"
+    for head, result in {
+        "single(x)": 'array("f", [x])[0]',
+        "divide(a, b)": "a / b if b else a * math.copysign(math.inf, b)",
+        "log(x)": "math.log(x) if x > 0 else -math.inf if x == 0 else math.nan",
+        "log1p(x)": "math.log1p(x) if x > -1 else -math.inf if x == -1 else math.nan",
+        "maximum(a, b)": "a if a >= b or a != a else b",
+        "minimum(a, b)": "a if a <= b or a != a else b",
+        "floor(x)": "x // 1 if math.isfinite(x) else x",
+        "whole(x)": "int(min(max(x, -(2**31)), 2**31 - 1)) if x == x else 0",
+        "wrap(n)": "(n + 2**31) % 2**32 - 2**31",
+        "quotient(a, b)": "wrap(int(a / b)) if b else -1",
+        "remainder(a, b)": "int(math.fmod(a, b)) if b else a",
+    }.items()
 }
 
 
@@ -47,23 +53,19 @@ class Python(Language):
     functions: ClassVar[dict[str, str]] = {
         **{name: f"math.{name}({{}})" for name in NEVER_RAISE},
         **{name: f"quietly(math.{name}, {{}})" for name in MAY_RAISE},
-        **{name: f"quietly(math.{name}, {{}}, {{}})" for name in ("pow", "fmod")},
+        **{name: f"{name}({{}})" for name in ("single", "log", "log1p", "floor", "whole")},
+        **{name: f"{name}({{}}, {{}})" for name in ("divide", *SHARED_HELPERS)},
+        **{name: f"wrap(({{}}) {sign} ({{}}))" for name, sign in WRAPPING.items()},
+        "fmod": "quietly(math.fmod, {}, {})",
+        "pow": "power({}, {})",
         "atan2": "math.atan2({}, {})",
-        "divide": "divide({}, {})",
-        "log": "log({})",
-        "log1p": "log1p({})",
         "fabs": "abs({})",
-        "fmin": "min({}, {})",
-        "fmax": "max({}, {})",
-        "floor": "(({}) // 1)",
-        "ceil": "(-(-({}) // 1))",
+        "ceil": "(-floor(-({})))",
         "rint": "round({}, 0)",
-        "round": "math.copysign((abs({0}) + 0.5) // 1, {0})",
-        "quotient": "int(({}) / ({}))",
-        "remainder": "int(math.fmod({}, {}))",
+        "round": "math.copysign(floor(abs({0}) + 0.5), {0})",
         "real": "float({})",
-        "whole": "int({})",
     }
+    helpers = HELPERS
     comment = "#"
     line_end = ""
     loop_start = "for {0} in range({1}, {2}):"
@@ -89,7 +91,6 @@ class Python(Language):
 def python_source(program: Program) -> str:
     python, inner = Python(), 2 * INDENT
     reset, step = list(python.lines(program.reset, 2)), list(python.lines(program.step, 2))
-    used = " ".join(python.functions[name] for name in python.called)
 
     def zeros(variable: Variable) -> str:
         return f"{inner}{python.name(variable)} = array({_code(variable)}, [0] * {variable.size})"
@@ -110,7 +111,7 @@ def python_source(program: Program) -> str:
         "from array import array",
         *_ports(program),
         *(line for constant in constants for line in _constant(python, constant)),
-        *(f"\n{text.rstrip()}" for name, text in HELPERS.items() if f"{name}(" in used),
+        *python.used_helpers(),
         "",
         "",
         "class Robot:",
@@ -139,7 +140,7 @@ def _ports(program: Program) -> Iterator[str]:
     for role, ports in (("SENSES", program.ports.senses), ("ACTIONS", program.ports.actions)):
         yield ""
         yield f"{role} = ("
-        yield from (f"{INDENT}{port.name!r},  # {range_of(port)}" for port in ports)
+        yield from (f"{INDENT}{port.name!r},  # {port.span}" for port in ports)
         yield ")"
 
 

@@ -16,6 +16,7 @@ from mtevo_jax.export.values import Formula, Index, Known, Lookup, Shape, Value,
 from mtevo_jax.inputs.errors import InputError
 
 TYPES = ("float32", "float64", "int32", "int64", "bool")  # all are written with 32 bits
+MAY_PASS_32_BITS = ("add", "sub", "mul", "prod", "dot_general", "integer_pow")
 MAX_OPERATIONS = 6  # in a formula; a longer one is stored, so that lines stay short
 IDENTITIES = {"copy", "stop_gradient", "optimization_barrier", "name"}
 # By the parameter that holds the function.
@@ -97,6 +98,9 @@ class Translator:
         for atom in (*equation.invars, *equation.outvars):
             if str(atom.aval.dtype) not in TYPES:
                 raise _refusal(f"{name} on the type {atom.aval.dtype}")
+        is_wide = any(atom.aval.dtype == np.int64 for atom in equation.outvars)
+        if is_wide and name.removeprefix("reduce_") in MAY_PASS_32_BITS:
+            raise _refusal(f"{name} on the type int64")
         if name in MOVES:
             return self._move(equation, operands)
         if name == "cond":
@@ -114,7 +118,10 @@ class Translator:
 
     def _elementwise(self, rule: Rule, operands: Sequence[View | Formula], atom: Any) -> Value:
         def at(index: Index) -> Expression:
-            return rule(*(one.at(_broadcast(index, one.shape)) for one in operands))
+            value = rule(*(one.at(_broadcast(index, one.shape)) for one in operands))
+            return (
+                call("single", value) if _kind(atom) == "f" and isinstance(value, Call) else value
+            )
 
         formula = Formula(atom.aval.shape, at)
         is_long = _operations(at(["i"] * len(formula.shape))) > MAX_OPERATIONS
@@ -146,7 +153,8 @@ class Translator:
                     given.update(zip(summed[n], along, strict=True))
                     own = [given[a] if a in given else next(free) for a in range(len(side.shape))]
                     factors.append(converted(self._readable(side).at(own), _kind(atom), kind))
-                self.program.assign(sums.at(index), call("*", *factors), "+=")
+                product = RULES[kind]["mul"](*factors)
+                self.program.assign(sums.at(index), RULES[kind]["add"](sums.at(index), product))
         return sums
 
     def _reduce(self, equation: Any, operand: Value) -> View:
@@ -163,7 +171,7 @@ class Translator:
         return totals
 
     def _extreme_place(self, equation: Any, operand: Value) -> View:
-        """The place of the first of the largest, or of the smallest."""
+        """The place of the first of the largest, or of the smallest, or else of the first NaN."""
         source = self._readable(self._in_memory(operand, equation.invars[0]))
         (axis,), beats = equation.params["axes"], {"argmax": ">", "argmin": "<"}
         places = self.stored(Known(np.zeros(equation.outvars[0].aval.shape, int)), False, "places")
@@ -172,6 +180,9 @@ class Translator:
             place = places.at([*before, *after])
             best = source.at([*before, place, *after])
             is_better = call(beats[equation.primitive.name], source.at(index), best)
+            if _kind(equation.invars[0]) == "f":
+                is_nan = call("!=", source.at(index), source.at(index))
+                is_better = call("and", call("==", best, best), call("or", is_better, is_nan))
             self.program.assign(place, select(is_better, place, index[axis]))
         return places
 
@@ -248,7 +259,9 @@ def _evaluate(equation: Any, arguments: Sequence[Any]) -> list[Any]:
 
 
 def _operations(expression: Expression) -> int:
-    return 1 + sum(map(_operations, expression.operands)) if isinstance(expression, Call) else 0
+    if not isinstance(expression, Call):
+        return 0
+    return (expression.name != "single") + sum(map(_operations, expression.operands))
 
 
 def _kind(atom: Any) -> str:

@@ -42,12 +42,11 @@ def blaming(subject: str) -> Iterator[None]:
 def what_happened(error: BaseException) -> str:
     """As in "failed in score, at line 3: KeyError: 'x'."."""
     frames = traceback.extract_tb(error.__traceback__)
-    # Code that was sent to a worker no longer knows its file.
     own = [frame for frame in frames if not is_library(frame.filename)]
     place = ""
     if own:
         function = "" if own[-1].name == "<module>" else f" in {own[-1].name},"
-        place = f"{function} at line {own[-1].lineno}"
+        place = f"{function} at line {own[-1].lineno} of {Path(own[-1].filename).name}"
     if isinstance(error, SystemExit):
         return f"called exit{place}."
     cause = str(error).strip().partition("\n")[0].rstrip(".")

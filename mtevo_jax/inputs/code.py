@@ -7,6 +7,7 @@ never the code.
 import functools
 import inspect
 import io
+import marshal
 import uuid
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
@@ -24,7 +25,7 @@ from pydantic import (
 
 from mtevo_jax.inputs.blame import result_of
 from mtevo_jax.inputs.errors import ConformanceError, InputError
-from mtevo_jax.inputs.importing import imported
+from mtevo_jax.inputs.importing import Helpers, imported
 from mtevo_jax.inputs.model import Model, plain_key, plain_keys
 from mtevo_jax.inputs.validation import nearest
 
@@ -35,6 +36,7 @@ class _PickledCode:
 
     token: str = field(default="", compare=False)  # new each time that a study is read
     content: bytes = field(default=b"", compare=False, repr=False)
+    helpers: Helpers = field(default=Helpers(), compare=False)
 
 
 _CACHED = type(functools.cache(len))
@@ -66,7 +68,8 @@ class Code(Model):
 
     def load(self) -> Any:
         if (token := self._pickled_code.token) not in _loaded:
-            _loaded[token] = cloudpickle.loads(self._pickled_code.content)
+            with self._pickled_code.helpers.in_place():
+                _loaded[token] = cloudpickle.loads(self._pickled_code.content)
         return _loaded[token]
 
     def link_to(self, other: "Code") -> None:
@@ -130,9 +133,10 @@ class Code(Model):
             if key != "code" and not isinstance(value, bool | int | float | str):
                 raise ValueError(f"{key} should be a number, a string, true or false")
         context: Any = info.context
-        found = imported(table["code"], info) if isinstance(table["code"], str) else table["code"]
-        name = name_of(table["code"])
-        pickled = _pickled_once(found, name, context)
+        given = table["code"]
+        found, helpers = imported(given, info) if isinstance(given, str) else (given, Helpers())
+        name = name_of(given)
+        pickled = _pickled_once(found, helpers, name, context)
         label = numbered(name, pickled.token, context.setdefault("labels", {}))
         code = read(table | {"code": label})
         code._pickled_code = pickled
@@ -152,27 +156,21 @@ def _made(make: Any, /, **settings: Hashable) -> Any:
     return result_of(make, **settings)
 
 
-def _pickled_once(found: Any, name: str, context: dict[str, Any]) -> _PickledCode:
+def _pickled_once(found: Any, helpers: Helpers, name: str, context: dict[str, Any]) -> _PickledCode:
     """One for each distinct object of a study, however many conditions use it."""
     by_object, by_content = context.setdefault("pickled", ({}, {}))
     if id(found) not in by_object:
         try:
-            content = _dumps(found)
+            with helpers.in_place():
+                _Pickler(file := io.BytesIO()).dump(found)
         except Exception as error:  # an object may refuse in any way
             raise ValueError(
                 f"{name} cannot be sent to the workers: {error}. Make that inside a function"
             ) from None
         # `found` is kept, so that no other object takes its id.
-        by_object[id(found)] = (
-            found,
-            by_content.setdefault(content, _PickledCode(uuid.uuid4().hex, content)),
-        )
+        code = _PickledCode(uuid.uuid4().hex, file.getvalue(), helpers)
+        by_object[id(found)] = found, by_content.setdefault((code.content, helpers), code)
     return by_object[id(found)][1]
-
-
-def _dumps(found: Any) -> bytes:
-    _Pickler(file := io.BytesIO()).dump(found)
-    return file.getvalue()
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -180,6 +178,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         """A cached function is pickled by its name, which no worker can look up in a script."""
         if isinstance(part, _CACHED) and part.__module__ in ("<run_path>", "__main__"):
             return functools.lru_cache(**part.cache_parameters()), (part.__wrapped__,)
+        if inspect.iscode(part):  # cloudpickle would drop the name of its file, which errors need
+            return marshal.loads, (marshal.dumps(part),)
         return super().reducer_override(part)
 
 

@@ -1,7 +1,7 @@
 """A digest of what a traced function computes from given arguments.
 
 Each value's digest is made of its operation and of its operands' digests. So names, files, lines,
-the order of independent steps, unused work and `jit` boundaries play no part.
+the order of independent steps or of a loop's variables, unused work and `jit` boundaries play no part.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
-from mtevo_jax.kernel.episode import Episode
+from mtevo_jax.kernel.episode import Episode, equations
 
 # Primitives that only call a function, by the parameter that holds it.
 CALLS = {
@@ -52,11 +52,35 @@ class Digester:
             name, operands = equation.primitive.name, [read(one) for one in equation.invars]
             if CALLS.get(name) in equation.params:
                 results = self._call(equation.params[CALLS[name]], operands)
+            elif name == "cond":
+                calls = [self._call(branch, operands[1:]) for branch in equation.params["branches"]]
+                results = [_joined(operands[0], *cases) for cases in zip(*calls, strict=True)]
+            elif name in ("scan", "while"):
+                results = self._loop(equation, operands)
             else:
                 step = _joined(name.encode(), self._of_parameter(equation.params), *operands)
                 results = [step + b"%d" % number for number in range(len(equation.outvars))]
             known.update(zip(equation.outvars, results, strict=True))
         return [read(one) for one in jaxpr.outvars]
+
+    def _loop(self, equation: Any, operands: list[bytes]) -> list[bytes]:
+        """Each carried value is known by its start, and by what as many turns make of it as it
+        takes to tell them all apart."""
+        params = dict(equation.params)
+        test, body = params.get("cond_jaxpr"), params.get("body_jaxpr") or params["jaxpr"]
+        tested, first, end = _carried(equation)
+        carries, distinct = operands[first:end], -1
+        while len(set(carries)) > distinct:
+            distinct, given = (
+                len(set(carries)),
+                [*operands[tested:first], *carries, *operands[end:]],
+            )
+            results = self._call(body, given)
+            ends = self._call(test, [*operands[:tested], *carries]) if test else []
+            carries = list(map(_joined, carries, results))
+        turns = repr([params.get("length"), params.get("reverse")]).encode()
+        loop = _joined(turns, *ends, *sorted(carries))
+        return [_joined(loop, one) for one in (*carries, *results[len(carries) :])]
 
     def _of_parameter(self, value: Any) -> bytes:
         if isinstance(value, Jaxpr | ClosedJaxpr | Episode):
@@ -84,18 +108,28 @@ class Digester:
         return _joined(*self._walk(jaxpr, given))
 
 
-def calls_python(function: Any) -> bool:
-    """Whether a jaxpr takes a value from a callback, whose code no digest covers."""
-    jaxpr = getattr(function, "jaxpr", function)
-    for equation in jaxpr.eqns:
-        if equation.primitive.name.endswith("callback") and equation.outvars:
-            return True
-        bodies = jax.tree.leaves(dict(equation.params))
-        if any(
-            calls_python(one) for one in bodies if isinstance(one, Jaxpr | ClosedJaxpr | Episode)
-        ):
-            return True
-    return False
+def _carried(loop: Any) -> tuple[int, int, int]:
+    """Of its operands: where the body's begin, and where the carried ones begin and end."""
+    params = loop.params
+    if "cond_nconsts" in params:
+        return (
+            params["cond_nconsts"],
+            params["cond_nconsts"] + params["body_nconsts"],
+            len(loop.invars),
+        )
+    # What a scan takes or gives a row of in each turn has one more axis outside its body.
+    body = getattr(params["jaxpr"], "jaxpr", params["jaxpr"])
+    end, count = (
+        sum(outer.aval.ndim == inner.aval.ndim for outer, inner in zip(*pair, strict=True))
+        for pair in ((loop.invars, body.invars), (loop.outvars, body.outvars))
+    )
+    return 0, end - count, end
+
+
+def callbacks(function: Any) -> list[Any]:
+    """The Python functions that a jaxpr takes values from, whose code `Digester` does not see."""
+    calls = (one for one in equations(function) if one.primitive.name.endswith("callback"))
+    return [one.params["callback"] for one in calls if one.outvars]
 
 
 def _of_array(array: Any) -> bytes:

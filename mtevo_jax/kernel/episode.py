@@ -107,7 +107,8 @@ class Episode:
 
     def _lower(self) -> str:
         """As for a TPU, where JAX calls no library, unless the platform would change a result."""
-        for equation in equations(self):
+        # The branches of our own functions give the same results.
+        for equation in equations(self) if self.identity is None else []:
             name, branches = equation.primitive.name, equation.params.get("platforms", ())
             if name in LINEAR_ALGEBRA or PLATFORMS.intersection(jax.tree.leaves(branches)):
                 raise Unsupported(f"the operation {name}, which depends on the platform")

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Float32
 
 from mtevo_jax.core.compilation import in_types_of, widened
-from mtevo_jax.core.pytree import pytree, static, take
+from mtevo_jax.core.pytree import copied, pytree, static, take
 from mtevo_jax.inputs.blame import named_with_line, result_of
 from mtevo_jax.inputs.errors import ConformanceError, InputError
 
@@ -54,7 +54,7 @@ class ArrayNetworks:
         return outputs, in_types_of(memory, later)
 
     def _step(self, inputs: Float32[Array, " inputs"], memory: Any) -> tuple[Array, Any]:
-        result = result_of(self.rule.step, self.arrays, inputs, memory)
+        result = result_of(self.rule.step, *copied((self.arrays, inputs, memory)))
         is_a_pair = isinstance(result, tuple) and len(result) == 2
         if not is_a_pair or jnp.shape(result[0]) != (self.outputs,):
             raise ConformanceError(

@@ -1,7 +1,8 @@
 """The one rule by which any network drives any world's robot.
 
 Each sense is scaled from its range to an input from -1 to 1. Each output, from 0 to 1, is scaled
-to its action's range; a switch is on if its output is above a half.
+to its action's range; a switch is on if its output is above a half. See `within` for an action
+that lacks a bound.
 """
 
 from collections.abc import Callable
@@ -22,6 +23,8 @@ from mtevo_jax.networks.threshold.circuit import WordCircuit
 from mtevo_jax.networks.threshold.genomes import Networks
 
 NETWORKS = (ArrayNetworks, Graphs, Networks)
+# The nearest that an output comes to 0 or 1, where it stands for an action with no bound.
+NEAREST_END = 2.0**-24
 
 
 class Controller(Protocol):
@@ -93,10 +96,28 @@ class Driver:
         outputs, memory = self.controller.respond(inputs, memory)
 
         _, low, high, is_switch = map(np.array, zip(*self.ports.actions, strict=True))
+        if self.ports.rounding == "highest":
+            outputs = (jnp.arange(len(outputs)) == outputs.argmax()).astype(jnp.float32)
         if is_switch.any():
             switched = (outputs > 0.5).astype(jnp.float32)
             outputs = switched if is_switch.all() else jnp.where(is_switch, switched, outputs)
-        return outputs * _constant(high - low) + _constant(low), memory
+        if np.isfinite(high - low).all():
+            actions = outputs * _constant(high - low) + _constant(low)
+        else:
+            actions = within(outputs, _constant(low), _constant(high))
+        return jnp.round(actions) if self.ports.rounding == "whole" else actions, memory
+
+
+def within(outputs: Float32[Array, "*shape"], low: Any, high: Any) -> Array:
+    """Scale outputs from 0 to 1 to bounds that may be infinite.
+
+    With no bound, the action for an output `p` is its logit. With only a lower bound, it is
+    `low + p / (1 - p)`, and with only an upper one `high - (1 - p) / p`.
+    """
+    inside = jnp.clip(outputs, NEAREST_END, 1 - NEAREST_END)
+    odds, has_low, has_high = inside / (1 - inside), jnp.isfinite(low), jnp.isfinite(high)
+    open_ended = jnp.where(has_low, low + odds, jnp.where(has_high, high - 1 / odds, jnp.log(odds)))
+    return jnp.where(has_low & has_high, low + outputs * (high - low), open_ended)
 
 
 def _constant(values: np.ndarray) -> np.ndarray | np.float32:

@@ -18,13 +18,23 @@ class Port(NamedTuple):
     high: float = 1.0
     is_switch: bool = False
 
+    @property
+    def span(self) -> str:
+        """Its range, in words."""
+        low, high = f"{self.low:.9g}", f"{self.high:.9g}"
+        return f"a switch, {low} or {high}" if self.is_switch else f"from {low} to {high}"
+
 
 @dataclass(frozen=True)
 class Ports:
-    """A network has an input for each sense, and an output for each action."""
+    """A network has an input for each sense, and an output for each action.
+
+    With `rounding`, the actions are `whole` numbers, or else only the `highest` is on.
+    """
 
     senses: tuple[Port, ...]
     actions: tuple[Port, ...]
+    rounding: str | None = None
 
     @classmethod
     def numbered(cls, inputs: int, outputs: int) -> Self:
@@ -41,6 +51,12 @@ class Ports:
     @property
     def outputs(self) -> int:
         return len(self.actions)
+
+
+def ports_of_problem(problem: Any) -> Ports | None:
+    """Those with which it runs networks, if it declares them."""
+    ports = getattr(problem, "ports", None)
+    return ports if isinstance(ports, Ports) else None
 
 
 def ranges_of(ports: Iterable[Port]) -> dict[str, tuple[float, float]]:

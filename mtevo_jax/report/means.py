@@ -18,6 +18,7 @@ from mtevo_jax.report.scores import (
 )
 from mtevo_jax.report.statistics import mean_estimate, standard_deviation
 from mtevo_jax.report.wording import MAX_LISTED, interval_cells, listed, with_interval
+from mtevo_jax.results.run import INVALID_TRIALS
 from mtevo_jax.study.parts import TASK
 
 INVALID_HEADING = "No valid score"
@@ -34,6 +35,14 @@ def add_means(section: Section, data: ReportData, measure: str, names: Sequence[
         total = counted(int((table == INVALID).sum(axis=None)), "run")
         section.findings.append(
             f"In all, {total} of {len(failing):,} conditions have no valid {label}."
+        )
+
+    runs = data.runs[data.runs.condition.isin(names)]
+    counts = runs.filter([f"{column}_{INVALID_TRIALS}" for column in data.columns[measure]])
+    if count := int(counts.sum().sum()):
+        section.findings.append(
+            f"The {label} leaves out {counted(count, 'trial')} that gave NaN or an infinity, in "
+            f"{counted(int(counts.any(axis=1).sum()), 'run')}. It is the mean of the others."
         )
 
     differing = data.scoring_differences(measure, list(table.columns))

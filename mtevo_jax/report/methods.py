@@ -22,6 +22,10 @@ OTHER_TESTS = {
     "overfitting": OVERFITTING_METHOD,
 }
 
+CHAMPION = (
+    "Under noise, a run's champion was an evolution strategy's mean, MAP-Elites' most reliably fit "
+    "elite, or else the last generation's best; without noise, it was the best ever scored."
+)
 Varied = dict[str, dict[str, Value]]  # by key and condition
 
 
@@ -131,7 +135,7 @@ def _keys_under(settings: dict[str, Value], table: str) -> str:
 
 
 def _measures(data: ReportData) -> list[str]:
-    sentences = [data.scoring_method]
+    sentences = [CHAMPION, data.scoring_method]
     if TEST in data.columns:
         shared = settings_of(data.conditions[0])
         sentences.append(

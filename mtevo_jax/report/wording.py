@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mtevo_jax.report.document import Cell, PValue, Table
 from mtevo_jax.report.numbers import formatted
 from mtevo_jax.report.statistics import Estimate, HypothesisTest
-from mtevo_jax.report.verdicts import Verdict
+from mtevo_jax.report.verdicts import Verdict, jointly
 
 ABSENT = "\N{EN DASH}"
 MAX_LISTED = 6
@@ -16,6 +16,11 @@ OUTCOMES = {
     Verdict.CONTRADICTED: "is contradicted here",
     Verdict.INCONCLUSIVE: "is inconclusive here",
 }
+
+
+def outcome_of(obstacle: str | None, parts: Sequence[Verdict]) -> str:
+    """The outcome of a claim with those parts, unless something keeps it from being tested."""
+    return f"{OUTCOMES[Verdict.INCONCLUSIVE]}: {obstacle}" if obstacle else OUTCOMES[jointly(parts)]
 
 
 def shown(cell: Cell) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,10 +14,12 @@ from pydantic import BaseModel
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.results.histories import number_column
 
 HEADER_KEY = b"mtevo"  # in the file's metadata
 NETWORK = "network"
+ADDED = "qd_offset_added"  # a column of `with_shared_offset`
 
 
 class ArchiveHeader(BaseModel):
@@ -47,9 +50,11 @@ def archive_file(
     given, dimensions = header.descriptors, descriptors.shape[1]
     if len(given) != dimensions:  # a user's code has not named them
         given = [f"descriptor_{n}" for n in range(dimensions)]
-    names = [_free(name, [*columns, NETWORK], "descriptor") for name in given]
-    columns |= zip(names, descriptors.T, strict=True)
-    columns |= {_free(name, [*columns, NETWORK], "part"): one for name, one in parts.items()}
+    for name, values in zip(given, descriptors.T, strict=True):
+        columns[_free(name, [*columns, NETWORK, "samples", "novelty"], "descriptor")] = values
+    names = list(columns)[2:]
+    for name, values in parts.items():
+        columns[_free(name, [*columns, NETWORK], "part")] = values
     texts = [text.encode() for text in networks]
     buffers = np.cumsum([0, *map(len, texts)], dtype=np.int64), b"".join(texts)
     files = pyarrow.LargeStringArray.from_buffers(len(texts), *map(pyarrow.py_buffer, buffers))
@@ -85,6 +90,29 @@ class StoredArchive:
         return SavedNetwork(f"row {row} of {source}", data | self.header.rules)
 
 
+def with_shared_offset(folder: ResultsFolder, rows: Sequence[Row]) -> list[Row]:
+    """The runs, with QD scores in which no elite counts against its archive.
+
+    If one would, every offset is raised by the same amount, which is the least that will do.
+    """
+    archives = {}
+    for number, row in enumerate(rows):
+        if (row.get("coverage") or 0) > 0:
+            with suppress(InputError):  # the report names a damaged file
+                archive = StoredArchive.load(folder.file(row["archive"]))
+                gains = archive.members.fitness.astype(float) + archive.header.qd_offset
+                archives[number] = gains.min(), gains.sum(), len(gains)
+    rows, added = list(rows), -min((least for least, *_ in archives.values()), default=0)
+    for number, (_, total, count) in archives.items() if added > 0 else []:
+        cells = round(count / rows[number]["coverage"])
+        rows[number] = rows[number] | {
+            "qd_score": total + count * added,
+            ADDED: added,
+            "cells": cells,
+        }
+    return rows
+
+
 def _free(name: str, taken: Sequence[str], role: str) -> str:
     """A user's name for a column must not replace one of ours."""
-    return f"{role}_{name}" if name in taken else name
+    return _free(f"{role}_{name}", taken, role) if name in taken else name

@@ -15,7 +15,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.validation import validate
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 LIBRARIES = ("jax", "jaxlib", "numpy")
 
 
@@ -29,6 +29,7 @@ class Program(BaseModel):
     # Of each stage: the genomes that are scored at first, in each later generation, and afresh.
     evaluations: list[tuple[int, int, int]] = []
     state_bytes: int | None = None  # of a run
+    since_format: int = 1  # the first whose version gave these results
 
 
 class Manifest(BaseModel):

@@ -8,6 +8,7 @@ import numpy as np
 # A batch's history is a row of each column for each run. There, a run that had ended its stage
 # while others went on has this for a stage, and a score from along the run has this prefix.
 SKIPPED = -1
+INVALID_TRIALS = "invalid_trials"  # a part of a champion's score: those that its mean leaves out
 ALONG = "along/"
 
 

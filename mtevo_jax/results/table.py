@@ -14,6 +14,7 @@ import pandas as pd
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.access import read_if_present
+from mtevo_jax.results.archives import with_shared_offset
 from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder
 from mtevo_jax.results.names import cell_text
 from mtevo_jax.results.run import RunName
@@ -49,6 +50,9 @@ def read_runs(
             listed = listed[listed[STOPPED_AT].isna()].drop(columns=STOPPED_AT)
         runs = _joined(folder, listed, runs) if rows else listed
     runs = runs.assign(**{name: np.nan for name in numeric if name not in runs})
+
+    if "qd_score" in runs:
+        runs = pd.DataFrame(with_shared_offset(folder, runs.to_dict("records")))
 
     place = runs.condition.map({name: place for place, name in enumerate(conditions)})
     return runs.iloc[np.lexsort((runs.replicate, place))].reset_index(drop=True)

@@ -8,8 +8,8 @@ from typing import Any
 
 from mtevo_jax.kernel.memory import is_out_of_memory
 from mtevo_jax.results.analyses import Analysis
-from mtevo_jax.runner.devices import own_device
-from mtevo_jax.runner.workers import Backend, WorkError, do_all
+from mtevo_jax.runner.devices import WorkError, own_device
+from mtevo_jax.runner.workers import Backend, do_all
 
 
 @dataclass(frozen=True)

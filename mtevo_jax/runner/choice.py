@@ -31,7 +31,7 @@ def faster_machine(
         return cores, f"Using the CPU: about {clock(on_cores)}, less than a GPU takes to start."
     card = Machine.find("auto", workers)
     if card.device.platform != "gpu":
-        return cores, "Using the CPU: JAX finds no GPU."
+        return cores, "Using the CPU: JAX finds no GPU on which kernels work."
     if not is_known:
         return card, "Using the GPU: your own problems have no forecast. Try --device cpu too."
     on_card = seconds_on(card)

@@ -12,8 +12,8 @@ from typing import Any
 from mtevo_jax import __version__
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.runner.devices import WORKER_BYTES, Device, find_device
-from mtevo_jax.runner.workers import POLL_SECONDS, WorkerKilled, WorkError
+from mtevo_jax.runner.devices import WORKER_BYTES, Device, WorkError, find_device
+from mtevo_jax.runner.workers import POLL_SECONDS, WorkerKilled
 
 CONNECT_SECONDS = 10
 RECOUNT_SECONDS = 2

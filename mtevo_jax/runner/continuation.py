@@ -13,7 +13,7 @@ from mtevo_jax.inputs.errors import InputError, OtherResults
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.names import file_name
-from mtevo_jax.runner.identity import check_code
+from mtevo_jax.runner.identity import check_code, check_format
 from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.workers import Backend
 from mtevo_jax.study.condition import Condition
@@ -43,6 +43,9 @@ def combine(study: Study, folder: ResultsFolder, *, lengthened: bool = True) -> 
     names = {"name": study.name, "world": study.world}
     _refuse_differences(folder, {key: manifest.study.get(key) for key in names}, names)
     stored = read_stored(study.catalogue, manifest, str(folder.manifest_path))
+    for one in stored.conditions:
+        since = max(one.world.since_format, one.algorithm.since_format(one.world.is_noisy))
+        check_format(folder, manifest, one.name, since)
     old, new = ({c.name: c for c in one.conditions} for one in (stored, study))
     longer = [name for name in new if name in old and new[name].last_length > old[name].last_length]
     if longer:

@@ -2,7 +2,9 @@
 
 import os
 import platform
+import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -58,6 +60,18 @@ class Device:
             )
 
 
+class WorkError(RuntimeError):
+    """A `RuntimeError` for work that stopped, for a cause outside the program.
+
+    It is raised when the workers are lost for good, or one run does not fit in memory. Its message
+    names the cause.
+    """
+
+
+class DeviceRefused(WorkError):
+    """A worker cannot use its device."""
+
+
 _worker_number = 0
 
 
@@ -74,8 +88,29 @@ def own_device(platform: str) -> Any:
     _prepare_for(platform)
     import jax
 
-    devices = jax.local_devices(backend=platform)
+    try:
+        devices = jax.local_devices(backend=platform)
+    except RuntimeError as error:  # as where a GPU takes only one process, under Slurm
+        raise DeviceRefused(f"a worker cannot use the {platform.upper()} ({error}).") from error
+    if platform == "gpu" and (fault := _kernel_fault()):
+        raise DeviceRefused(fault)
     return devices[_worker_number % len(devices)]
+
+
+def _kernel_fault() -> str | None:
+    """Plain `vmap` rounds differently, so a study never takes a GPU on which kernels fail."""
+    from mtevo_jax.kernel.fusing import launch_fault
+
+    fault = launch_fault("cuda")
+    return fault and f"kernels do not work on this GPU: {fault}. Use --device cpu."
+
+
+def keep_off_the_gpu() -> None:
+    """For a process that only hands out work. A user's file would make JAX claim most of a GPU."""
+    if may_be_a_gpu("auto"):
+        import jax
+
+        jax.config.update("jax_platforms", "cpu")
 
 
 def _prepare_for(platform: str) -> None:
@@ -113,7 +148,21 @@ def find_device(wanted: str) -> Device:
                 "mtevo-jax), or use --device cpu."
             ) from None
         return this_cpu()
+    if fault := _kernel_fault():
+        if wanted == "gpu":
+            raise InputError(f"--device gpu: {fault}")
+        return this_cpu()
     # A card reports no figure under some allocators. Batches then shrink until they fit.
     memory = min((card.memory_stats() or {}).get("bytes_limit") or 2**36 for card in cards)
+    memory = min([memory, *_free_bytes()])
     several = f"{len(cards)} x " if len(cards) > 1 else ""
     return Device("gpu", f"gpu: {several}{cards[0].device_kind}", memory, len(cards))
+
+
+def _free_bytes() -> list[int]:
+    """Of each visible GPU, if the driver says. JAX's figure ignores what other processes hold."""
+    visible = [f"--id={ids}"] if (ids := os.environ.get("CUDA_VISIBLE_DEVICES")) else []
+    command = ["nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits", *visible]
+    with suppress(OSError, ValueError, subprocess.SubprocessError):
+        return [int(mib) * 2**20 for mib in subprocess.check_output(command, timeout=30).split()]
+    return []

@@ -67,6 +67,12 @@ def check_code(study: Study, folder: ResultsFolder, backend: Backend) -> dict[st
     for condition in conditions:
         name = condition.name
         old, new = manifest.programs.get(name), programs[name]
+        # Before format 4, one invalid trial left a champion with no score.
+        rows = folder.recorded_rows([name]) if manifest.format_version < 4 else []
+        lacks_one = any(
+            row.get(score) is None for row in rows for score in condition.scored_columns
+        )
+        check_format(folder, manifest, name, 4 if lacks_one else new.since_format)
         if difference := _difference(old, new, begun[name]):
             raise OtherResults(folder.path, f"{_origin(condition)} {difference}")
         is_proven = old and not new.calls_python and _agree(old, new, begun[name])
@@ -76,6 +82,16 @@ def check_code(study: Study, folder: ResultsFolder, backend: Backend) -> dict[st
         do_all(backend, replays, partial(_judge, manifest))
         study.code_memo.replayed.update((folder.path, job.condition.name) for job in replays)
     return programs
+
+
+def check_format(folder: ResultsFolder, manifest: Manifest, name: str, since: int) -> None:
+    """Refuse to add to a folder from before a fix that changed that condition's results."""
+    if manifest.format_version < since:
+        raise OtherResults(
+            folder.path,
+            f"its runs of {name} are from before a fix that changes them, which the changelog "
+            "lists. It still opens and reports",
+        )
 
 
 def _with_todays_code(stored: Study, study: Study) -> Iterator[Condition]:

@@ -1,6 +1,7 @@
 """Worker processes on this machine."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import threading
@@ -23,13 +24,14 @@ from mtevo_jax.runner.devices import (
     WORKER_BYTES,
     WORKERS_ON_A_CARD,
     Device,
+    WorkError,
     claim_device,
     find_device,
     may_be_a_gpu,
     this_cpu,
 )
 from mtevo_jax.runner.limits import usable_cores
-from mtevo_jax.runner.workers import WorkerKilled, WorkError
+from mtevo_jax.runner.workers import WorkerKilled
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ def _processes(devices: Sequence[int | None], environment: dict[str, str]) -> It
     pool = loky.ProcessPoolExecutor(
         len(devices), env=environment, initializer=_start, initargs=(os.getpid(), devices, tickets)
     )
+    # A daemon, such as a `multiprocessing.Pool`'s worker, may start no process, which it might
+    # orphan. Ours exit with their parent.
+    parent = multiprocessing.current_process()
+    was_daemon, parent.daemon = parent.daemon, False
     try:
         yield pool
     except TerminatedWorkerError:
@@ -85,6 +91,7 @@ def _processes(devices: Sequence[int | None], environment: dict[str, str]) -> It
         raise WorkError(f"a job could not be passed to or from a worker ({cause}).") from error
     finally:
         pool.shutdown(kill_workers=True)
+        parent.daemon = was_daemon
 
 
 def _start(parent: int, devices: Sequence[int | None], tickets: Any) -> None:

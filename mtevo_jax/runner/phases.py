@@ -13,11 +13,12 @@ from mtevo_jax.results.run import START
 from mtevo_jax.results.writing import write_whole
 from mtevo_jax.runner import turns
 from mtevo_jax.runner.continuation import combine
+from mtevo_jax.runner.devices import WorkError
 from mtevo_jax.runner.holdings import Holdings
 from mtevo_jax.runner.identity import check_code, programs_of_study
 from mtevo_jax.runner.schedule import Work, check_can_run, plan_work
 from mtevo_jax.runner.turns import OutOfMemory, TurnResult, UnfitCheckpoint
-from mtevo_jax.runner.workers import Backend, Dispatch, WorkError
+from mtevo_jax.runner.workers import Backend, Dispatch
 from mtevo_jax.study.study import Study
 
 

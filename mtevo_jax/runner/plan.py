@@ -27,6 +27,8 @@ from mtevo_jax.engine.one_by_one import unwrapped
 from mtevo_jax.engine.seeding import as_genome, stacked
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.validation import validate
+from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.networks.ports import ports_of_problem
 from mtevo_jax.results.archives import ArchiveHeader, archive_file
 from mtevo_jax.results.run import Outcome, Position
 from mtevo_jax.study.condition import Condition
@@ -90,6 +92,7 @@ class RunPlan:
         like, genomes = first_genomes(unwrapped(evolver)), []
         for name, data in given.of_replicate(self.replicate):
             try:
+                SavedNetwork("it", data).check_fits(ports_of_problem(self.course.problems[0][0]))
                 genomes.append(
                     as_genome(self.condition.network.read_seed(data, like), like, decode)
                 )
@@ -134,7 +137,10 @@ class RunPlan:
                 scores[name] = shortest(history[name][-1])
             tables = {}
             if hasattr(self.evolvers[-1], "archived"):
-                tables["archive"] = self._archive(last_archive())
+                tables["archive"] = self._archive(archive := last_archive())
+                offset = self._breeder(len(champions) - 1).layout.get("qd_offset")
+                if offset is not None and archive and (archive.scores.fitness < -offset).any():
+                    scores["qd_score"] = None  # it waits for an offset that the runs share
             return Outcome(scores, files, found.scenarios, tables)
 
         return Conclusion(judged.calls, outcome)
@@ -167,8 +173,7 @@ class RunPlan:
         return genomes if decode is None else jax.device_get(_decoded(decode, genomes))
 
     def _file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
-        data, world = self.course.file_data(network, stage), self.condition.world
-        return data if data["kind"] == world.home_of else data | {"world": world.name}
+        return self.course.file_data(network, stage) | {"world": self.condition.world.name}
 
     def _file_text(self, network: Genomes, stage: int) -> str:
         data, encoding = self._file_data(network, stage), self.condition.network

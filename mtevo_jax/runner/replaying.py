@@ -20,6 +20,7 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.conformance import first_genomes
 from mtevo_jax.engine.one_by_one import unwrapped
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.checkpoints import StoredRun
 from mtevo_jax.runner.batches import Batch
 from mtevo_jax.runner.plan import RunPlan, judged_alone
@@ -73,6 +74,8 @@ def score_champion(
         raise InputError("this champion was joined from two, so score it without --study.")
     shapes = first_genomes(unwrapped(plan.evolvers[0]))
     like = plan.network(jax.tree.map(lambda one: np.zeros(one.shape[1:], one.dtype), shapes), 0)
+    now = SavedNetwork("the study", plan.course.file_data(like, len(condition.stages) - 1))
+    SavedNetwork("the champion", data).check_fits(now.ports)
     champion = Population(condition.network.read(data, like), Scores(jax.numpy.array(np.nan)))
     scores = scores_of(judged_alone(plan.course, champion))
     return {name: score for name, score in scores.items() if score is not None}

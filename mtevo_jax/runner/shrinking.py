@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.runner import phases as runner
-from mtevo_jax.runner.devices import Device
+from mtevo_jax.runner.devices import Device, DeviceRefused
 from mtevo_jax.runner.forecast import forecast
 from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.workers import Backend, WorkerKilled
@@ -47,6 +47,12 @@ def run_in_what_fits(
             return runner.run_study(
                 study, folder, limited, watcher, second_phase=second_phase, keep_states=keep_states
             )
+        except DeviceRefused:
+            if not isinstance(backend, Machine) or limited.workers(0, True) <= backend.device.count:
+                raise
+            limited = _Limited(backend, limited.device, backend.device.count)
+            watcher.say("A GPU refused a second worker; going on with one on each.")
+            continue
         except WorkerKilled:
             load = forecast(study, folder, limited, second_phase=second_phase)
             # A cluster's workers each have memory of their own, so fewer would not help.

@@ -12,11 +12,11 @@ import numpy as np
 
 from mtevo_jax.core.draws import from_words
 from mtevo_jax.core.population import Population
-from mtevo_jax.core.protocols import archived, make_room
+from mtevo_jax.core.protocols import make_room
 from mtevo_jax.core.pytree import path_name, take
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.curriculum import LONGEST_CHUNK, advance_chunk, first_state, stage_key
-from mtevo_jax.engine.stage import Record, StageState, begin_stage
+from mtevo_jax.engine.stage import Record, StageState, begin_stage, end_stage
 from mtevo_jax.inputs.blame import blaming
 from mtevo_jax.networks.graph.genomes import with_equal_slots
 from mtevo_jax.results.checkpoints import Checkpoint
@@ -169,7 +169,7 @@ class Training:
 
     @cached_property
     def _last_archive(self) -> Population | None:
-        return self._axis.fetch(self._axis.compiled(archived)(self.parts[1], self.state.evolver))
+        return self._axis.fetch(self._axis.compiled(end_stage)(*self.parts, self.state)[1])
 
     def arrays(self) -> list[dict[str, np.ndarray]]:
         """What a checkpoint holds, as its one part."""
@@ -236,7 +236,8 @@ class Training:
             if reached.max() < position.generation:
                 self.position = Position(position.stage, self._stages[position.stage].generations)
         if self.position.generation == self._stages[position.stage].generations:
-            self._champions.append(self._axis.fetch(self.state.champion))
+            champion, _ = self._axis.compiled(end_stage)(*self.parts, self.state)
+            self._champions.append(self._axis.fetch(champion))
 
     def _columns(self) -> Columns:
         """A part score that only some stages have is NaN in the others."""

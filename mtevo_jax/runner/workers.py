@@ -8,17 +8,9 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Generic, Protocol, TypeVar
 
-from mtevo_jax.runner.devices import Device, own_device
+from mtevo_jax.runner.devices import Device, WorkError, own_device
 
 POLL_SECONDS = 0.5
-
-
-class WorkError(RuntimeError):
-    """A `RuntimeError` for work that stopped, for a cause outside the program.
-
-    It is raised when the workers are lost for good, or one run does not fit in memory. Its message
-    names the cause.
-    """
 
 
 class Backend(Protocol):

@@ -84,12 +84,14 @@ class World(Model):
     usual_evolver: ClassVar[str | None] = "ga"
     # Kinds of network, best first. A condition takes the first that suits its evolver.
     usual_networks: ClassVar[tuple[str, ...]] = ("dense", "graph")
-    # A network's file of this kind is this world's, unless it names another.
+    # A command takes a network of this kind for this world's, unless something names another.
     home_of: ClassVar[str | None] = None
     # Whether its size is unknown until its code runs, so that a condition batches with no other.
     is_opaque: ClassVar[bool] = False
     # Whether its histories have the column `best_so_far`, the champion's score on the task.
     tracks_champion: ClassVar[bool] = False
+    # The first format of a folder whose version gave today's results. Older ones take no more runs.
+    since_format: ClassVar[int] = 1
 
     @property
     def descriptors(self) -> tuple[Port, ...]:
@@ -239,6 +241,10 @@ class Algorithm(Model):
     def archive_settings(self) -> Scoring:
         """Those in which two conditions must agree for their `archive_scores` to be compared."""
         return {}
+
+    def since_format(self, is_noisy: bool) -> int:
+        """As for a world. Format 4 changed the grid's cells, and every archive under noise."""
+        return 4 if self.archive_scores or (is_noisy and self.archive_size) else 1
 
     def with_objectives(self, asked_by: str) -> Self:
         """Itself, made to select on the part scores, as that key asks. Else a `ValueError`."""

@@ -16,8 +16,8 @@ import mtevo_jax
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner import cluster
+from mtevo_jax.runner.devices import WorkError
 from mtevo_jax.runner.phases import run_study
-from mtevo_jax.runner.workers import WorkError
 from tests.support.studies import STORED, Here, assert_same_results
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tiny studies")]

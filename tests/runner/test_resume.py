@@ -17,10 +17,10 @@ from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.run import Position
 from mtevo_jax.runner import training, turns
-from mtevo_jax.runner.devices import Device
+from mtevo_jax.runner.devices import Device, WorkError
 from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.shrinking import run_in_what_fits
-from mtevo_jax.runner.workers import WorkerKilled, WorkError
+from mtevo_jax.runner.workers import WorkerKilled
 from tests.support.samples import run_mtevo
 from tests.support.studies import STORED, Here, assert_same_results, stopping_after
 

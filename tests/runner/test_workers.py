@@ -13,10 +13,10 @@ from mtevo_jax.kernel import caches
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner import program_cache
 from mtevo_jax.runner.analyses import Analysis, run_analyses
-from mtevo_jax.runner.devices import Device, own_device
+from mtevo_jax.runner.devices import Device, WorkError, own_device
 from mtevo_jax.runner.machine import Machine
 from mtevo_jax.runner.phases import run_study
-from mtevo_jax.runner.workers import WorkerKilled, WorkError
+from mtevo_jax.runner.workers import WorkerKilled
 from tests.support.damage import flipped
 from tests.support.studies import STORED, Here, assert_same_results
 

@@ -13,6 +13,7 @@ from mtevo_jax.core.compilation import in_types_of, widened
 from mtevo_jax.core.defaults import fill_in_params
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.pytree import choose, pytree, static, take
+from mtevo_jax.core.sums import valid_mean
 from mtevo_jax.engine.seeding import leading_with
 from mtevo_jax.evolvers.evosax.memory import (
     POPULATION,
@@ -22,6 +23,8 @@ from mtevo_jax.evolvers.evosax.memory import (
     without_records,
 )
 from mtevo_jax.inputs.errors import InputError
+
+PRECISION = "highest"  # by default a GPU multiplies matrices with only 10 bits of each entry
 
 
 @pytree
@@ -113,7 +116,8 @@ class Evosax:
             if count := getattr(strategy, "num_populations", 0):
                 means = jax.tree.map(lambda leaf: jnp.stack([leaf] * count), means)
             state = self._widened(strategy.init(init_key, means, self.params))
-            genomes, _ = strategy.ask(ask_key, state, self.params)
+            with jax.default_matmul_precision(PRECISION):
+                genomes, _ = strategy.ask(ask_key, state, self.params)
         unscored = jnp.full(len(jax.tree.leaves(genomes)[0]), jnp.nan, jnp.float32)
         return EvosaxState(state, Population(genomes, Scores(unscored, {})), init_key)
 
@@ -127,6 +131,26 @@ class Evosax:
             The last candidates, or the survivors after `recall`.
         """
         return state.population
+
+    def recommend(self, state: EvosaxState) -> Population | None:
+        """Name the champion under noise, where the best sample is mostly the luckiest.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            The distribution's mean, with the mean scores of its last samples; of several, the best.
+            It is None for a strategy that keeps survivors.
+        """
+        if self._keeps_a_population or self._memory(state):
+            return None
+        means = jnp.atleast_2d(state.strategy.mean)
+
+        def by_mean(scores: Array) -> Array:
+            return valid_mean(scores.reshape(len(means), -1, *scores.shape[1:]).swapaxes(0, 1))
+
+        scores = jax.tree.map(by_mean, state.population.scores)
+        return in_types_of(state.population, Population(self._unravelled(means), scores)).best()
 
     def recall(self, state: EvosaxState) -> EvosaxState:
         """Make the strategy's survivors the population, so that they can be scored again.
@@ -235,7 +259,8 @@ class Evosax:
         """
         before, memory = state.strategy, self._memory(state)
         placeholder = _placeholder(_remembered(memory, before))
-        genomes, own = self.strategy.ask(key, _finite(before, memory, placeholder), self.params)
+        with jax.default_matmul_precision(PRECISION):
+            genomes, own = self.strategy.ask(key, _finite(before, memory, placeholder), self.params)
         own = _infinite(in_types_of(before, own), memory, placeholder)
         return genomes, dataclasses.replace(state, strategy=own)
 
@@ -253,13 +278,9 @@ class Evosax:
         before, memory = state.strategy, self._memory(state)
         costs = _costs(candidates.scores)
         placeholder = _placeholder(jnp.concatenate([costs, _remembered(memory, before)]))
-        own, _ = self.strategy.tell(
-            key,
-            candidates.genomes,
-            jnp.minimum(costs, placeholder),
-            _finite(before, memory, placeholder),
-            self.params,
-        )
+        shown = jnp.minimum(costs, placeholder), _finite(before, memory, placeholder)
+        with jax.default_matmul_precision(PRECISION):
+            own, _ = self.strategy.tell(key, candidates.genomes, *shown, self.params)
         own = _infinite(in_types_of(before, own), memory, placeholder)
 
         unmoved = with_records_of(before, own)

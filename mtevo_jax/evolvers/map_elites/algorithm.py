@@ -12,11 +12,19 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.population import Genomes, Population, Scores, descriptor_of, unscored
+from mtevo_jax.core.population import (
+    Genomes,
+    Population,
+    Scores,
+    descriptor_of,
+    merit,
+    unscored,
+    with_part,
+)
 from mtevo_jax.core.pytree import choose, pytree, static, take
-from mtevo_jax.core.sums import at_least_32_bits, divide, exactly, ordered_sum
+from mtevo_jax.core.sums import at_least_32_bits, divide, exactly, ordered_sum, valid_mean
 from mtevo_jax.engine.seeding import leading_with
-from mtevo_jax.evolvers.map_elites.archive import NAME, Archive, emptied, insert
+from mtevo_jax.evolvers.map_elites.archive import NAME, Archive, emptied, insert, newcomers
 from mtevo_jax.evolvers.map_elites.cells import Grid, Voronoi
 from mtevo_jax.inputs.blame import result_of
 from mtevo_jax.kernel.fusing import fuse_on_cpu
@@ -41,6 +49,7 @@ class MapElites:
         batch: The number of candidates in a generation.
         qd_offset: What is added to each elite's fitness in the QD score.
         takes_mates: Whether `mutate` also takes a second elite for each genome, after the genomes.
+        is_retested: Always True. Under noise, `evolve` then calls `refresh` after each `tell`.
     """
 
     sample: Callable[..., Genomes]
@@ -49,6 +58,7 @@ class MapElites:
     batch: int = static()
     qd_offset: ScalarLike = 0.0
     takes_mates: bool = static(default=False)
+    is_retested = True
 
     def __post_init__(self) -> None:
         for name in ("sample", "mutate"):
@@ -66,7 +76,7 @@ class MapElites:
         """
         genomes = result_of(self.sample, key, self.batch)
         first = Population(genomes, unscored(self.batch, len(self.cells.ranges)))
-        return Archive(first, jnp.zeros(self.batch, jnp.int32))
+        return Archive(first, jnp.zeros(self.batch, jnp.int32), first.scores.fitness)
 
     def start_from(self, state: Archive, genomes: Genomes) -> Archive:
         """Start from known solutions.
@@ -79,7 +89,7 @@ class MapElites:
             A first state, whose batch begins with them.
         """
         first = leading_with(*with_equal_slots([genomes, state.elites.genomes]))
-        return Archive(Population(first, state.elites.scores), state.samples)
+        return dataclasses.replace(state, elites=Population(first, state.elites.scores))
 
     def population(self, state: Archive) -> Population:
         """Read the elites.
@@ -99,12 +109,10 @@ class MapElites:
             state: The evolver's state.
 
         Returns:
-            The elites. Their part `samples` counts the evaluations that their scores are means of.
+            The elites. Their part `samples` counts how often each has been scored.
         """
-        scores = state.elites.scores
         samples = jnp.where(state.is_filled, state.samples, jnp.nan).astype(jnp.float32)
-        parts = scores.parts | {"samples": samples}
-        return Population(state.elites.genomes, dataclasses.replace(scores, parts=parts))
+        return Population(state.elites.genomes, with_part(state.elites.scores, "samples", samples))
 
     def rescore(self, state: Archive, scores: Scores) -> Archive:
         """Begin a stage, with an archive that is filled anew from the population.
@@ -118,7 +126,7 @@ class MapElites:
         """
         descriptor_of(scores, NAME, len(self.cells.ranges))
         members = Population(state.elites.genomes, scores)
-        return insert(emptied(members, self.cells.count), self.cells, members)
+        return insert(emptied(members, self.cells.count), self.cells, newcomers(members))
 
     def refresh(self, state: Archive, scores: Scores) -> Archive:
         """Take in one more noisy evaluation of each elite.
@@ -128,18 +136,41 @@ class MapElites:
             scores: A new score for each cell's genome.
 
         Returns:
-            The state in which each elite has the mean of all its scores, and lies in the cell of
-            its mean descriptor. One whose new score is invalid is dropped.
+            The state in which each elite shows those scores, but has its mean descriptor and lies
+            in that cell. It competes by its mean fitness. One with an invalid score is dropped.
         """
-        samples = state.samples + 1
 
-        def mean(old: Array, new: Array) -> Array:
+        def mean(old: Any, new: Any, samples: Array) -> Array:
             count = samples.reshape(-1, *[1] * (old.ndim - 1))
             return _running_mean(at_least_32_bits(old), new, count).astype(old.dtype)
 
         # An empty cell's scores stay NaN, so its genome does not enter.
-        members = Population(state.elites.genomes, jax.tree.map(mean, state.elites.scores, scores))
-        return insert(emptied(members, self.cells.count), self.cells, members, samples)
+        descriptor = mean(state.elites.scores.descriptor, scores.descriptor, state.samples + 1)
+        members = Population(
+            state.elites.genomes, dataclasses.replace(scores, descriptor=descriptor)
+        )
+        # Where two meet, the earlier scores decide, so that the new ones choose nothing.
+        entrants = Archive(members, state.samples + 1, state.standing)
+        moved = insert(emptied(members, self.cells.count), self.cells, entrants)
+        standing = mean(moved.standing, moved.elites.scores.fitness, moved.samples)
+        return dataclasses.replace(moved, standing=standing)
+
+    def recommend(self, state: Archive) -> Population:
+        """Name the champion under noise, without regard to the scores that the elites show.
+
+        Args:
+            state: The state that `refresh` gave.
+
+        Returns:
+            The elite whose earlier scores have the highest mean, less about two standard errors.
+        """
+        latest, count = (
+            at_least_32_bits(state.elites.scores.fitness),
+            jnp.maximum(state.samples - 1, 1),
+        )
+        earlier = _running_mean(at_least_32_bits(state.standing), latest, -count)
+        noise = valid_mean(jnp.abs(latest - earlier))
+        return take(state.elites, jnp.argmax(merit(_lower_bound(earlier, noise, count))))
 
     def has_survivors(self, state: Archive) -> bool:
         """Say that the elites outlive a generation, so that `evolve` scores them again under noise.
@@ -178,7 +209,7 @@ class MapElites:
         Returns:
             The next state.
         """
-        return insert(state, self.cells, candidates)
+        return insert(state, self.cells, newcomers(candidates))
 
     def describe(self, state: Archive) -> dict[str, Array]:
         """Measure the archive, for the history.
@@ -199,7 +230,7 @@ class MapElites:
         }
 
     def make_room(self, tree: T) -> tuple[T, int]:
-        """Grow the arrays of graph genomes if they are full. It runs on the host.
+        """Grow the arrays of graph genomes if they are full, or might be, as under `jit`.
 
         Args:
             tree: A pytree that holds one state, and any other genomes.
@@ -226,3 +257,4 @@ def _draw_cells(
 
 # Each term is divided first, so that no difference of two huge scores overflows.
 _running_mean = exactly(lambda mean, new, count: mean + (new / count - mean / count))
+_lower_bound = exactly(lambda mean, noise, count: mean - 2 * noise / jnp.sqrt(count))

@@ -1,6 +1,7 @@
 """Two ways to cut the space of descriptors into cells. Both are exact on any device."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -10,13 +11,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Float32, Int32
 
-from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.pytree import pytree
 from mtevo_jax.core.seeds import named_generator
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.kernel.fusing import fuse
 
-# So that a value on a border, such as 0.7 of ten cells, is not rounded into the cell below it.
-BORDER = 1e-6
 SAMPLES_IN_A_CELL, MIN_SAMPLES, LLOYD_STEPS = 25, 20_000, 20
 
 Ranges = Float32[np.ndarray | Array, "dimensions 2"]
@@ -26,11 +25,15 @@ Ranges = Float32[np.ndarray | Array, "dimensions 2"]
 class Grid:
     """Equal boxes, numbered with the last dimension changing fastest.
 
-    A descriptor outside its range belongs to the nearest cell.
+    A descriptor on a border belongs to the cell above it, and one outside its range to the nearest.
     """
 
     ranges: Ranges
-    shape: tuple[int, ...] = static()
+    borders: list[Float[np.ndarray | Array, " borders"]]  # between the cells of each dimension
+
+    @property
+    def shape(self) -> list[int]:
+        return [len(borders) + 1 for borders in self.borders]
 
     @property
     def count(self) -> int:
@@ -40,14 +43,16 @@ class Grid:
         return jax.vmap(fuse(Grid._index), (None, 0))(self, descriptors)
 
     def _index(self, descriptor: Float[Array, " dimensions"]) -> Int32[Array, ""]:
-        sizes = np.array(self.shape, np.int32)
-        places = (_shares(descriptor, self.ranges) * sizes + BORDER).astype(jnp.int32)
-        strides = np.cumprod([1, *self.shape[:0:-1]], dtype=np.int32)[::-1]
-        return (jnp.minimum(places, sizes - 1) * strides).sum(dtype=jnp.int32)
+        index = jnp.int32(0)
+        for value, borders in zip(descriptor, self.borders, strict=True):
+            # Rounded as the descriptor was, so that 0.7 lies on the border at 0.7.
+            place = jnp.searchsorted(borders.astype(value.dtype), value, side="right")
+            index = index * (len(borders) + 1) + place.astype(jnp.int32)
+        return index
 
     def layout(self) -> dict[str, Any]:
         """What a stored archive says of its cells."""
-        return {"shape": list(self.shape)}
+        return {"shape": self.shape}
 
 
 @pytree
@@ -90,11 +95,20 @@ def make_cells(
 ) -> Grid | Voronoi:
     """`sizes` has the grid's cells along each dimension, or else the number of CVT cells."""
     ends = np.array(ranges, np.float32)
-    if not (ends[:, 0] < ends[:, 1]).all():
+    edges = list(map(_edges, ranges, [1] * len(ends) if is_cvt else sizes))
+    if not all((np.diff(one.astype(np.float32)) > 0).all() for one in edges):
         raise InputError(
-            "a descriptor's range is too narrow for 32 bits. Measure it from its low end."
+            "a descriptor's cells are too narrow for 32 bits. Measure it from its low end."
         )
-    return Voronoi(ends, even_centres(sizes[0], len(ends))) if is_cvt else Grid(ends, tuple(sizes))
+    if is_cvt:
+        return Voronoi(ends, even_centres(sizes[0], len(ends)))
+    return Grid(ends, [one[1:-1] for one in edges])
+
+
+def _edges(span: Sequence[float], cells: int) -> Float[np.ndarray, " edges"]:
+    """From the ends as they were written, in whole numbers, so that each is rounded only once."""
+    (a, b), (c, d) = (Fraction(str(end)).as_integer_ratio() for end in span)
+    return np.array([(a * d * (cells - n) + c * b * n) / (b * d * cells) for n in range(cells + 1)])
 
 
 @lru_cache(maxsize=8)

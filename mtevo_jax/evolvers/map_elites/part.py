@@ -47,7 +47,8 @@ class MapElitesAlgorithm(Algorithm):
 
     def evaluations(self, common: CommonSettings, is_noisy: bool) -> Evaluations:
         batch, cells = self.map_elites.batch, self.archive_size
-        return Evaluations(batch, batch + (cells if is_noisy else 0), cells)
+        retests = cells if is_noisy else 0
+        return Evaluations(batch + retests, batch + retests, cells + retests)
 
     def check(self, common: CommonSettings, network: Encoding) -> None:
         if common.island_count > 1:

@@ -9,7 +9,15 @@ from jax import lax
 from jaxtyping import Array, Float, Int32, Key
 
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.population import Genomes, Population, Scores, descriptor_of, merit, unscored
+from mtevo_jax.core.population import (
+    Genomes,
+    Population,
+    Scores,
+    descriptor_of,
+    merit,
+    unscored,
+    with_part,
+)
 from mtevo_jax.core.protocols import (
     IndexOperator,
     describe,
@@ -19,7 +27,7 @@ from mtevo_jax.core.protocols import (
     refresh,
 )
 from mtevo_jax.core.pytree import pytree, static, take
-from mtevo_jax.core.sums import ordered_mean
+from mtevo_jax.core.sums import valid_mean
 from mtevo_jax.engine.noise import survives
 from mtevo_jax.engine.seeding import seeded
 from mtevo_jax.evolvers.novelty.cargo import Cargo
@@ -74,6 +82,8 @@ class NoveltySearch:
             raise ValueError(
                 "neighbours and archive must be 1 or more, and additions from 0 to archive"
             )
+        if hasattr(self.evolver, "archived"):
+            raise ValueError(f"{NAME} keeps a run's one archive, so its evolver can keep none")
 
     def init(self, key: Key[Array, ""]) -> NoveltyState:
         """Start the other evolver, with an empty archive.
@@ -229,11 +239,14 @@ class NoveltySearch:
         """
         scores = self.evolver.population(state.evolver).scores
         novel = scores.parts["novelty"] if self.objective else scores.fitness
-        is_valid = jnp.isfinite(novel)
-        return describe(self.evolver, state.evolver) | {
-            "novelty": ordered_mean(jnp.where(is_valid, novel, 0), is_valid.sum(dtype=jnp.int32)),
-            "archived": jnp.isfinite(state.archive.scores.fitness).sum(dtype=jnp.int32),
-        }
+        count = jnp.isfinite(state.archive.scores.fitness).sum(dtype=jnp.int32)
+        own, inner = (
+            {"novelty": valid_mean(novel), "archived": count},
+            describe(self.evolver, state.evolver),
+        )
+        if taken := own.keys() & inner.keys():
+            raise ValueError(f"{NAME} has a column {min(taken)!r}; rename its evolver's")
+        return inner | own
 
     def index_operators(self) -> list[IndexOperator]:
         """List the other evolver's operators that give indices, so that their range is checked.
@@ -244,7 +257,7 @@ class NoveltySearch:
         return index_operators(self.evolver)
 
     def make_room(self, tree: T) -> tuple[T, int]:
-        """Grow the arrays of growing genomes, the archive's among them. It runs on the host.
+        """Grow the arrays of growing genomes, the archive's among them.
 
         Args:
             tree: A pytree that holds one state, and any other genomes.
@@ -315,5 +328,6 @@ class NoveltySearch:
 
 def _marked(members: Population, novel: Array) -> Population:
     """With their novelty as one more part score."""
-    parts = members.scores.parts | {"novelty": novel.astype(jnp.float32)}
-    return Population(members.genomes, dataclasses.replace(members.scores, parts=parts))
+    return Population(
+        members.genomes, with_part(members.scores, "novelty", novel.astype(jnp.float32))
+    )

@@ -47,12 +47,7 @@ def novelty_among(
 ) -> Float[Array, " points"]:
     """If the crowd `includes_them`, a point's nearest is itself, and is left out."""
     dtype = jnp.promote_types(points.dtype, crowd.dtype)
-    points, crowd = points.astype(dtype), crowd.astype(dtype)
-    # In a unit near the largest, which rounds nothing, no square overflows or vanishes.
-    sizes = jnp.abs(jnp.concatenate([points, crowd]))
-    largest = jnp.where(jnp.isfinite(sizes), sizes, 0).max(initial=0)
-    highest = jnp.finfo(dtype).maxexp - 8
-    power = jnp.clip(jnp.frexp(largest)[1], -highest, highest)
-    up, down = (jnp.ldexp(jnp.ones((), dtype), sign * power) for sign in (1, -1))
-    found = mean_distances(points * down, crowd * down, neighbours, includes_them)
-    return jnp.where(jnp.isfinite(points).all(axis=1), found * up, jnp.nan)
+    # Halved, which rounds nothing, so that no difference overflows.
+    halves, crowd = points.astype(dtype) / 2, crowd.astype(dtype) / 2
+    found = 2 * mean_distances(halves, crowd, neighbours, includes_them)
+    return jnp.where(jnp.isfinite(points).all(axis=1), found, jnp.nan)

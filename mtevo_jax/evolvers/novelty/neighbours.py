@@ -5,6 +5,7 @@ passes over each block whose box is too far away to matter. The order decides on
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -35,17 +36,9 @@ def mean_distances(
     )
     blocks = crowd[crowds_order].reshape(-1, size, crowd.shape[1])
     valid = (~jnp.isnan(crowd[:, 0])).sum(dtype=jnp.int32)
-    each = jax.vmap(fuse(_mean_distance), (0, 0, *[None] * 6))
-    found = each(
-        points[order],
-        places,
-        crowds_places,
-        valid,
-        blocks,
-        jax.vmap(_box)(blocks),
-        kept,
-        includes_them,
-    )
+    each = jax.vmap(fuse(_mean_distance), (0, None, None, None, 0, None, None))
+    boxed = blocks, jax.vmap(_box)(blocks)
+    found = each(points[order], valid, kept, includes_them, places, crowds_places, boxed)
     return jnp.zeros_like(found).at[order].set(found)
 
 
@@ -77,21 +70,33 @@ def _along_a_curve(
     return places, (places & 2**index_bits - 1).astype(jnp.int32)
 
 
-def _mean_distance(
-    point: Array,
-    place: Array,
-    places: Array,
-    valid: Array,
-    blocks: Array,
-    boxes: tuple[Array, Array],
-    kept: int,
-    includes_it: bool,
-) -> Array:
+def _mean_distance(point: Array, valid: Array, kept: int, includes_it: bool, *crowd: Any) -> Array:
+    """Where its squares overflow or vanish, a point searches again in a unit that suits them."""
+    count, bits = jnp.minimum(valid, kept), jnp.finfo(point.dtype).maxexp
+
+    def search(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        scale = state[1]
+        nearest = _nearest(point, scale, valid, kept, *crowd)
+        nearest = jnp.where(jnp.arange(kept) < count, nearest, 0)
+        mean = jnp.sqrt(nearest).sum() / jnp.maximum(count - includes_it, 1).astype(point.dtype)
+        other = jnp.where(mean < jnp.inf, 2.0 ** (bits * 5 // 8), 2.0 ** -(bits // 2 + 6))
+        is_sound = (scale != 1) | ((mean > 2.0 ** -(bits // 4)) & (mean < jnp.inf))
+        return is_sound, other.astype(point.dtype), mean / scale
+
+    one = jnp.ones((), point.dtype)
+    return lax.while_loop(lambda state: ~state[0], search, (jnp.array(False), one, one))[2]
+
+
+def _nearest(
+    point: Array, scale: Array, valid: Array, kept: int, place: Array, places: Array, blocks: Any
+) -> Float[Array, " kept"]:
+    """The squares of the distances times `scale`, in ascending order."""
+
     def squared_distance(other: Array) -> Array:
-        return jnp.square(point - other).sum()
+        return jnp.square((point - other) * scale).sum()
 
     # Any so many of the crowd show how far away the last neighbour can be at most.
-    crowd = blocks.reshape(-1, len(point))
+    crowd = blocks[0].reshape(-1, len(point))
     middle = jnp.searchsorted(places, place, method="scan").astype(jnp.int32)
     first = jnp.maximum(jnp.minimum(middle - kept // 2, valid - kept), 0)
     bound = lax.fori_loop(
@@ -119,7 +124,4 @@ def _mean_distance(
             matters, lambda: lax.scan(enter, nearest, members)[0], lambda: nearest
         ), None
 
-    nearest, _ = lax.scan(visit, jnp.full(kept, jnp.inf, point.dtype), (blocks, boxes))
-    exists = nearest < jnp.inf
-    count = exists.sum(dtype=jnp.int32) - includes_it
-    return jnp.where(exists, jnp.sqrt(nearest), 0).sum() / jnp.maximum(count, 1).astype(point.dtype)
+    return lax.scan(visit, jnp.full(kept, jnp.inf, point.dtype), blocks)[0]

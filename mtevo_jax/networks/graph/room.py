@@ -1,4 +1,4 @@
-"""On the host: keep the arrays of growing genomes large enough for the generations to come."""
+"""Keep the arrays of growing genomes large enough for the generations to come."""
 
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,6 +9,7 @@ from mtevo_jax.networks.graph.file import MAX_NODES
 from mtevo_jax.networks.graph.genomes import Graphs
 
 T = TypeVar("T")
+BLIND_GENERATIONS = 10  # that the arrays grow by when their contents are traced
 
 
 class Need(NamedTuple):
@@ -30,7 +31,8 @@ def with_room(tree: T, genomes: Graphs, *others: Need) -> tuple[T, list[int], in
         Need(genomes.link_count, genomes.link_slots, 3),
         *others,
     ]
-    wanted = [int(np.max(np.asarray(need.counts))) + need.most for need in needs]
+    is_blind = isinstance(genomes.node_count, jax.core.Tracer)  # then they are taken to be full
+    wanted = [(need.slots if is_blind else int(np.max(need.counts))) + need.most for need in needs]
     # Each new size is compiled, so once one array must grow, all that are over half full do.
     full = [count > need.slots for count, need in zip(wanted, needs, strict=True)]
     is_full = any(full[1:] if genomes.node_slots == MAX_NODES else full)
@@ -38,6 +40,8 @@ def with_room(tree: T, genomes: Graphs, *others: Need) -> tuple[T, list[int], in
         max(2 * need.slots, count) if is_full and 2 * count > need.slots else need.slots
         for count, need in zip(wanted, needs, strict=True)
     ]
+    if is_blind:
+        sizes = [need.slots + BLIND_GENERATIONS * need.most for need in needs]
     # Past this a network could not be saved. A full genome gets no more nodes.
     sizes[0] = min(sizes[0], MAX_NODES)
     if sizes[:2] != [genomes.node_slots, genomes.link_slots]:

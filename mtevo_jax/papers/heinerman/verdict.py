@@ -12,8 +12,8 @@ from mtevo_jax.report.data import Paper
 from mtevo_jax.report.document import Cell, Section, Table
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
 from mtevo_jax.report.scores import valid_means
-from mtevo_jax.report.verdicts import Claim, Verdict, jointly, judge
-from mtevo_jax.report.wording import OUTCOMES, with_test
+from mtevo_jax.report.verdicts import Claim, judge
+from mtevo_jax.report.wording import outcome_of, with_test
 from mtevo_jax.worlds.foraging.report.data import ForagingData
 from mtevo_jax.worlds.foraging.report.ratios import all_ratios, trends
 
@@ -23,27 +23,22 @@ def verdict(data: ForagingData) -> str | None:
         return None
     opening = (
         f"{CITATION} claim that the better the settings, the less social learning adds: its "
-        "ratio to one robot rises with rank."
+        "ratio to one robot rises with rank, with the correlations that they publish."
     )
     fresh = trends(all_ratios(data, "best"), "best", "fresh")
     if not fresh:
         return f"{opening} That is inconclusive here: these results cannot test it, as said below."
 
-    if reason := data.unlike_the_paper:
-        outcome = f"{OUTCOMES[Verdict.INCONCLUSIVE]}: {reason}"
-    else:
-        verdicts = [
-            judge(Claim.effect(float(r)), fresh.get(robots))
-            for robots, (r, _) in RATIO_CORRELATION.items()
-        ]
-        outcome = OUTCOMES[jointly(verdicts)]
+    pairs = [(float(r), fresh.get(robots)) for robots, (r, _) in RATIO_CORRELATION.items()]
+    outcome = outcome_of(data.unlike_the_paper, [judge(Claim.effect(r), ours) for r, ours in pairs])
+    at_all = outcome_of(data.unlike_the_paper, [judge(Claim.above(), ours) for _, ours in pairs])
     each = [
         f"With {robots} robots, the correlation over fresh one-robot runs is {with_test(r)}; the "
         f"paper's, over its screening, is {RATIO_CORRELATION[robots][0]}."
         for robots, r in fresh.items()
     ]
     closing = "The paper gives few settings, so this is a result about our reading of it."
-    return " ".join([opening, f"That {outcome}.", *each, closing])
+    return " ".join([opening, f"That {outcome}. That it rises at all {at_all}.", *each, closing])
 
 
 def ranking_section(data: ForagingData) -> Section:

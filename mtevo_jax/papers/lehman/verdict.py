@@ -57,14 +57,14 @@ def _leads(by_name: dict[str, pd.DataFrame]) -> Iterator[Judged]:
             }
         )
         lead = (SOLVED["hard-novelty"] - SOLVED["hard-fitness"]) / RUNS
-        text = "Novelty solves the hard map more often than fitness"
+        text = "Novelty solves the hard map more often than fitness, by the published lead"
         yield Judged(text, lead, Claim.effect(lead), shares["hard"], is_a_difference=True)
     if "medium" in pairs:
         each = [capped_times(pd.concat([by_name[one] for one in pair])) for pair in pairs.values()]
         tested = paired_differences(pd.concat(each, axis="columns"), list(pairs.values()))
         estimate = next((one.estimate for one in tested if one.first == "medium-novelty"), None)
         lead = MEAN_EVALUATIONS["medium-novelty"] - MEAN_EVALUATIONS["medium-fitness"]
-        text = "Novelty solves the medium map in fewer evaluations than fitness"
+        text = "Novelty solves the medium map in fewer evaluations than fitness, by as many as published"
         yield Judged(text, lead, Claim.effect(lead), estimate, is_a_difference=True)
 
 

@@ -5,8 +5,8 @@ from mtevo_jax.report.comparisons import describe_size, to_settle
 from mtevo_jax.report.data import Paper, ReportData
 from mtevo_jax.report.paired import Difference, paired_differences
 from mtevo_jax.report.sections.comparisons import published_gap
-from mtevo_jax.report.verdicts import Claim, Verdict, jointly, judge
-from mtevo_jax.report.wording import OUTCOMES
+from mtevo_jax.report.verdicts import Claim, Verdict, judge
+from mtevo_jax.report.wording import outcome_of
 
 # By preset: the claim, the condition that it favours, and those that this should beat.
 CLAIMS = {
@@ -27,7 +27,6 @@ def verdict(data: ReportData) -> str | None:
     if data.paper is None or data.study.name not in CLAIMS:
         return None
     claim, favoured, rivals = CLAIMS[data.study.name]
-    opening = f"{CITATION} {claim}."
     scores = data.measure("validation").reindex(columns=[*rivals, favoured])
     leads = [
         lead
@@ -35,25 +34,23 @@ def verdict(data: ReportData) -> str | None:
         if lead.first == favoured and lead.could_be_significant and lead.mean is not None
     ]
     if not leads:
-        return f"{opening} That is inconclusive here: these results cannot test it, as said below."
+        return f"{CITATION} {claim}. That is inconclusive here: these results cannot test it, as said below."
 
     published = [published_gap(data, "validation", lead) for lead in leads]
     verdicts = [
         judge(_claim(gap), lead.estimate) for lead, gap in zip(leads, published, strict=True)
     ]
-    if reason := data.unlike_the_paper:
-        outcome = f"{OUTCOMES[Verdict.INCONCLUSIVE]}: {reason}"
-    else:
-        untested = [Verdict.INCONCLUSIVE] * (len(rivals) - len(leads))
-        outcome = OUTCOMES[jointly(verdicts + untested)]
-    return " ".join(
-        [
-            opening,
-            f"That {outcome}.",
-            *map(_describe_lead, leads, published, verdicts),
-            "The paper leaves settings open, so this is a result about our reading of it.",
-        ]
-    )
+    untested = [Verdict.INCONCLUSIVE] * (len(rivals) - len(leads))
+    at_all = [judge(Claim.above(), lead.estimate) for lead in leads]
+    outcome = outcome_of(data.unlike_the_paper, verdicts + untested)
+    opening = f"{CITATION} {claim}. That {outcome}."
+    if any(published):
+        opening = (
+            f"{CITATION} {claim}, by the margins that they publish. That {outcome}. That it leads "
+            f"by any margin {outcome_of(data.unlike_the_paper, at_all + untested)}."
+        )
+    closing = "The paper leaves settings open, so this is a result about our reading of it."
+    return " ".join([opening, *map(_describe_lead, leads, published, verdicts), closing])
 
 
 def _claim(published: float | None) -> Claim:

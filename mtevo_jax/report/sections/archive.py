@@ -21,7 +21,7 @@ from mtevo_jax.report.sections.learning import BAND, HEIGHT, evaluations_along
 from mtevo_jax.report.sections.sweep import sweep_section
 from mtevo_jax.report.style import dashes
 from mtevo_jax.report.wording import capitalised, listed
-from mtevo_jax.results.archives import StoredArchive
+from mtevo_jax.results.archives import ADDED, StoredArchive
 from mtevo_jax.study.parts import Scoring
 from mtevo_jax.study.report_settings import ReportSettings
 
@@ -73,8 +73,13 @@ def archive_section(data: ReportData) -> Section:
     scores = dict(sorted(scores.items(), key=lambda item: item[0] != data.settings.primary))
     section = Section("Archives", leads=data.settings.primary in scores)
     if scores:
-        section.blocks.append(MEANING)
         section.method = MEANING
+        if ADDED in data.runs:
+            section.method += (
+                f" Every offset was raised by {data.runs[ADDED].max():.4g}, the least with which no "
+                "elite of a last archive lowers its score."
+            )
+        section.blocks.append(section.method)
     _add_maps(section, data.featured)
     if not scores:
         return section
@@ -118,13 +123,6 @@ def _add_maps(section: Section, data: ReportData) -> None:
             continue
         archives[name] = archive
         numbers.append(str(run.replicate))
-        offset = archive.header.qd_offset
-        if offset is not None and (lowest := float(archive.members.fitness.min())) < -offset:
-            section.gaps.append(
-                f"What the QD score of {name} rewards: an elite with a fitness of {lowest:.3g} "
-                f"lowers it, since the offset is {offset:g}. Set map_elites.qd_offset above "
-                f"{-lowest:.3g}."
-            )
     if not archives:
         return
     caption = (
@@ -158,6 +156,9 @@ def _draw(
     for axes, (column, name) in zip(every, scores.items(), strict=True):
         for one in curves:
             across, values = evaluations_along(data, one), one.curves.columns[column]
+            if column == "qd_score" and ADDED in data.runs:
+                runs = data.by_condition[one.condition.name]
+                values = values + one.curves.columns["coverage"] * (runs[ADDED] * runs.cells).max()
             legend[one.label] = draw_band(axes, across, values, one.colour, dashes(0))
         axes.set(xlabel="Evaluations", ylabel=capitalised(name))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

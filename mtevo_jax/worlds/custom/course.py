@@ -3,18 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import ConformanceError
+from mtevo_jax.networks.files import ports_data
+from mtevo_jax.networks.ports import Ports
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.course import Call, Conclusion, Course, Ending
 from mtevo_jax.study.parts import Workload
-from mtevo_jax.worlds.custom.evaluation import score_alone
+from mtevo_jax.worlds.custom.evaluation import named_scores, score_alone
 from mtevo_jax.worlds.custom.problem import RobotProblem, trial_words
 from mtevo_jax.worlds.custom.robot import descriptors_of, make_robot, ports_of
-from mtevo_jax.worlds.custom.settings import CustomSettings, ports_data
+from mtevo_jax.worlds.custom.settings import CustomSettings
 
 
 class CustomCourse(Course):
@@ -36,11 +37,10 @@ class CustomCourse(Course):
 
         def problem(code: Code, name: str, trials: int, is_fixed: bool = True) -> RobotProblem:
             robot, words = make_robot(code), trial_words(self._seeds[name])
-            ports = ports_of(robot)
-            if (ports.inputs, ports.outputs) != (self.ports[0].inputs, self.ports[0].outputs):
+            if _names(ports_of(robot)) != _names(self.ports[0]):
                 raise ConformanceError(
                     f"{settings.world.code} has other senses or actions in a later stage or the "
-                    "test, but the networks stay the same. Give every task the same ones."
+                    "test, but the networks stay the same. Give every task the same, in one order."
                 )
             return RobotProblem(robot, words, trials, self._network.updates, is_fixed)
 
@@ -66,7 +66,7 @@ class CustomCourse(Course):
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         return self._network.file_data(network) | {
             "robot": self._codes[stage].model_dump(),
-            **ports_data(self.ports[0]),
+            **ports_data(ports_of(make_robot(self._codes[stage]))),
             "trials": self._evaluation.validation_trials,
             "seed": self._seeds["validation"],
         }
@@ -77,10 +77,12 @@ class CustomCourse(Course):
         return Conclusion(calls, _outcome)
 
 
+def _names(ports: Ports) -> list[list[str]]:
+    return [[port.name for port in some] for some in (ports.senses, ports.actions)]
+
+
 def _outcome(results: dict[str, Scores]) -> Outcome:
-    scores = {name: one.fitness for name, one in results.items()} | {
-        f"{name}_{part}": value
-        for name, one in results.items()
-        for part, value in one.parts.items()
-    }
-    return Outcome({column: shortest(score) for column, score in scores.items()}, {}, {})
+    named = {name: named_scores(one) for name, one in results.items()}
+    fitness = {name: parts.pop("fitness") for name, parts in named.items()}
+    parts = {f"{name}_{part}": one for name, some in named.items() for part, one in some.items()}
+    return Outcome(fitness | parts, {}, {})

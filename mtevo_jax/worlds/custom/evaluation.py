@@ -3,30 +3,44 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.draws import from_words, named_key
 from mtevo_jax.core.formatting import shortest
-from mtevo_jax.core.population import Genomes, Scores
+from mtevo_jax.core.population import Genomes, Scores, with_part
 from mtevo_jax.core.pytree import concatenate, take
+from mtevo_jax.core.sums import ordered_mean
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.files import NetworkFile
+from mtevo_jax.results.run import INVALID_TRIALS
 from mtevo_jax.worlds.custom.problem import RobotProblem, trial_key, trial_words
 from mtevo_jax.worlds.custom.robot import make_robot, run_trial
 from mtevo_jax.worlds.custom.settings import CustomRules
 
 
 def score_alone(problem: RobotProblem, network: Genomes) -> Scores:
-    return take(problem.evaluate(named_key(0), take(network, None), None)[0], 0)
+    """The means over its valid trials, with the number of the others as one more part."""
+    each = take(problem.each_trial(named_key(0), take(network, None))[0], 0)
+    is_valid = jnp.isfinite(each["fitness"])
+    count = is_valid.sum(dtype=jnp.int32)
+    means = {name: ordered_mean(jnp.where(is_valid, one, 0), count) for name, one in each.items()}
+    return with_part(
+        Scores(means.pop("fitness"), means), INVALID_TRIALS, jnp.float32(problem.trials - count)
+    )
+
+
+def named_scores(scores: Scores) -> dict[str, float]:
+    """The invalid trials are named only if there were some."""
+    every = {"fitness": scores.fitness, **scores.parts}
+    return {name: shortest(one) for name, one in every.items() if one or name != INVALID_TRIALS}
 
 
 def evaluate(network: NetworkFile, rules: CustomRules) -> dict[str, float]:
-    problem = _problem(network, rules)
-    scores = jax.device_get(program(score_alone)(problem, network.genome()))
-    return {
-        name: shortest(one) for name, one in {"fitness": scores.fitness, **scores.parts}.items()
-    }
+    return named_scores(
+        jax.device_get(program(score_alone)(_problem(network, rules), network.genome()))
+    )
 
 
 def record(network: NetworkFile, rules: CustomRules) -> tuple[Any, Any, np.ndarray, np.ndarray]:

@@ -14,7 +14,8 @@ from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.core.sums import ordered_mean
 from mtevo_jax.kernel.fusing import fuse
-from mtevo_jax.worlds.custom.robot import descriptor_after, run_trial, scores_of
+from mtevo_jax.networks.ports import Ports
+from mtevo_jax.worlds.custom.robot import descriptor_after, ports_of, run_trial, scores_of
 
 
 @pytree
@@ -35,18 +36,26 @@ class RobotProblem:
     def deterministic(self) -> bool:
         return self.is_fixed
 
+    @property
+    def ports(self) -> Ports:
+        return ports_of(self.robot)
+
     def init(self, key: Key[Array, ""]) -> None:
         return None
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
-        key = from_words(self.words) if self.is_fixed else key
-        trial = partial(_scored_trial, self.updates, self.has_descriptor, self.robot, key)
-        numbers = jnp.arange(self.trials, dtype=jnp.int32)
-        each, descriptors = jax.vmap(jax.vmap(trial, (0, None)), (None, 0))(numbers, genomes)
+        each, descriptors = self.each_trial(key, genomes)
         means = {name: ordered_mean(scores.T, self.trials) for name, scores in each.items()}
         if descriptors is not None:
             descriptors = ordered_mean(descriptors.swapaxes(0, 1), self.trials)
         return Scores(means.pop("fitness"), means, descriptors), None
+
+    def each_trial(self, key: Key[Array, ""], genomes: Genomes) -> tuple[dict[str, Array], Any]:
+        """The scores by name and any descriptors, with axes of genomes and trials."""
+        key = from_words(self.words) if self.is_fixed else key
+        trial = partial(_scored_trial, self.updates, self.has_descriptor, self.robot, key)
+        numbers = jnp.arange(self.trials, dtype=jnp.int32)
+        return jax.vmap(jax.vmap(trial, (0, None)), (None, 0))(numbers, genomes)
 
 
 def trial_words(seed: int) -> UInt32[np.ndarray, "2"]:

@@ -26,14 +26,22 @@ PICTURES = "mtevo_jax.worlds.custom.replay:pictures"
 class CustomData(ReportData):
     introduction = (
         "A champion is chosen on the last stage's task alone. Its training fitness is that on its "
-        "replicate's training trials, and its validation fitness that on trials which no "
-        "controller met in training."
-    )
-    scoring_method = (
-        "A run's champion was the best of its last population. It was scored on its replicate's "
-        "training trials (training), and on trials that no controller met in training (validation)."
+        "replicate's training trials, or on as many new ones where each generation had fresh "
+        "trials. Its validation fitness is that on trials which no controller met in training."
     )
     arena_table = "world"
+
+    @property
+    def scoring_method(self) -> str:  # type: ignore[override]
+        trials = {
+            "fixed": "its replicate's training trials",
+            "fresh": "as many new trials as each generation had fresh ones",
+        }
+        modes = dict.fromkeys(condition.world.evaluation.mode for condition in self.conditions)
+        return (
+            f"A run's champion was scored on {' or '.join(trials[mode] for mode in modes)} "
+            "(training), and on trials that no controller met in training (validation)."
+        )
 
     def scoring(self, condition: Any, measure: str) -> Scoring:
         world = condition.world

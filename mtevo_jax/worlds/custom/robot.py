@@ -10,6 +10,7 @@ from jaxtyping import Array, Float32, Key
 
 from mtevo_jax.core.compilation import in_types_of, widened
 from mtevo_jax.core.population import Genomes
+from mtevo_jax.core.pytree import copied
 from mtevo_jax.inputs.blame import named_with_line, result_of
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import ConformanceError
@@ -60,7 +61,7 @@ def run_trial(robot: Any, updates: int, key: Key[Array, ""], network: Genomes) -
         time, state, memory = now
         senses = _numbers(robot.sense, state, ports.senses)
         actions, memory = driver.act(senses, memory)
-        later = result_of(robot.step, jax.random.fold_in(steps_key, time), state, actions)
+        later = result_of(robot.step, jax.random.fold_in(steps_key, time), copied(state), actions)
         _check_alike(robot, state, later)
         return (time + 1, later, memory), (state, senses, actions)
 

@@ -10,6 +10,7 @@ from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import take
 from mtevo_jax.core.seeds import named_words
+from mtevo_jax.networks.files import ports_data
 from mtevo_jax.results.run import Outcome
 from mtevo_jax.study.course import Call, Conclusion, Course, Ending
 from mtevo_jax.study.parts import Workload
@@ -37,7 +38,8 @@ class ForagingCourse(Course):
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         task: Any = self._common.stages[stage].task
         rules = ForagingRules(task=task, arena=self._settings.arena)
-        return self._workload.network.file_data(network) | rules.model_dump(exclude_defaults=True)
+        data = self._workload.network.file_data(network) | ports_data(PORTS)
+        return data | rules.model_dump(exclude_defaults=True)
 
     def conclude(self, ending: Ending) -> Conclusion:
         settings, task = self._settings, self._common.stages[-1].task

@@ -19,7 +19,7 @@ from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.control import cost_of
 from mtevo_jax.networks.graph.genomes import Graphs
 from mtevo_jax.networks.ports import ranges_of
-from mtevo_jax.worlds.foraging.settings import DESCRIPTORS, PARTS
+from mtevo_jax.worlds.foraging.settings import DESCRIPTORS, PARTS, PORTS
 from mtevo_jax.worlds.foraging.state import Rules, World, fresh_world
 from mtevo_jax.worlds.foraging.trial import Moment, behaviour, fresh_trial, thrift, trial
 
@@ -42,6 +42,7 @@ class OnlineForaging:
     rules: Rules
     robots: int = static(default=1)
     wanted: Wanted = static(default=Wanted())
+    ports = PORTS
 
     @property
     def descriptors(self) -> dict[str, tuple[float, float]]:
@@ -161,6 +162,7 @@ class FreshForaging:
     rules: Rules
     trials: int = static(default=1)
     wanted: Wanted = static(default=Wanted())
+    ports = PORTS
 
     @property
     def descriptors(self) -> dict[str, tuple[float, float]]:

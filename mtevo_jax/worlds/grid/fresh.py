@@ -9,6 +9,7 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.kernel.fusing import fuse_on_cpu
+from mtevo_jax.networks.ports import Ports
 from mtevo_jax.worlds.grid.arena import DANGER_BIT, Arena
 from mtevo_jax.worlds.grid.problem import GridProblem
 from mtevo_jax.worlds.grid.rules import DANGER_SENSES
@@ -33,6 +34,10 @@ class FreshGrid:
     @property
     def descriptors(self) -> dict[str, tuple[float, float]]:
         return self.problem.descriptors
+
+    @property
+    def ports(self) -> Ports:
+        return self.problem.ports
 
     def init(self, key: Key[Array, ""]) -> None:
         return None

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, model_validator
+from pydantic_core import to_json
 
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import Whole
 from mtevo_jax.inputs.validation import validate
-from mtevo_jax.networks.files import WorldRules
+from mtevo_jax.networks.files import SavedNetwork, WorldRules, ports_data
 from mtevo_jax.networks.ports import Ports
 from mtevo_jax.networks.threshold.encoding import ThresholdFile
 from mtevo_jax.worlds.grid.rules import MAX_OWN_SENSES, MOTORS, SENSES, TaskWeights, grid_ports
@@ -32,7 +33,7 @@ class GridRules(WorldRules):
         """The keys of a file, without those that have their usual values."""
         fields = GridRules.model_fields.items()
         changed = {key for key, field in fields if getattr(self, key) != field.default}
-        return self.model_dump(include=changed) if changed else {}
+        return ports_data(self.ports) | (self.model_dump(include=changed) if changed else {})
 
     @model_validator(mode="after")
     def _senses_fit_a_reading(self) -> Self:
@@ -71,18 +72,28 @@ class Network(GridRules, ThresholdFile):
         """
         return validate(cls, read_json(Path(path)), str(path))
 
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """Check the keys that any network's file may have, and leave them out.
+
+        Args:
+            table: The keys of a file.
+
+        Returns:
+            Those that are its fields.
+        """
+        saved = SavedNetwork("it", table)
+        saved.check_fits(saved.ports and grid_ports(saved.ports.inputs))
+        return saved.own_keys if saved.word("world") in (None, "grid") else table
+
     def to_json(self) -> str:
         """Write the network in its file's format.
 
         Returns:
             JSON text, without the keys that have their default values.
         """
-        usual = {
-            name
-            for name, field in type(self).model_fields.items()
-            if getattr(self, name) == field.default
-        }
-        return self.model_dump_json(exclude=usual) + "\n"
+        data = self.model_dump(exclude_defaults=True) | ports_data(self.ports) | {"world": "grid"}
+        return to_json(data).decode() + "\n"
 
     @property
     def hidden(self) -> int:

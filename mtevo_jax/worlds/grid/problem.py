@@ -14,7 +14,7 @@ from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.core.sums import divide
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.control import Driver, check_fit
-from mtevo_jax.networks.ports import ranges_of
+from mtevo_jax.networks.ports import Ports, ranges_of
 from mtevo_jax.networks.threshold.circuit import Circuit, build_circuits
 from mtevo_jax.networks.threshold.genomes import Networks
 from mtevo_jax.worlds.grid.arena import Arena
@@ -43,6 +43,10 @@ class GridProblem:
     @property
     def descriptors(self) -> dict[str, tuple[float, float]]:
         return ranges_of(DESCRIPTORS)
+
+    @property
+    def ports(self) -> Ports:
+        return grid_ports(self.arena.inputs)
 
     def init(self, key: Key[Array, ""]) -> None:
         return None

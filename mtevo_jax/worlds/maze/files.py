@@ -1,8 +1,9 @@
-"""A maze as a CSV file: a row for each wall, one for the start, and one for the goal."""
+"""A maze's file: a CSV table of walls, a start and a goal, or one of Lehman's two layouts."""
 
 import re
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from pathlib import Path
+from typing import Any
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.cells import decimal_mark, is_missing, is_number, read_number
@@ -17,7 +18,14 @@ SEPARATORS = ",;\t| "
 LABELS = {"wall": "wall", "segment": "wall", "start": "start", "goal": "goal", "target": "goal"}
 COORDINATES = ("x1", "y1", "x2", "y2")
 KIND_HEADINGS = ("", "kind", "type", "label", "what", "element", "object", "item")
+NOTE_HEADINGS = ("id", "no", "number", "index", "row", "name", "note", "notes", "comment")
+# The lines before the walls, each with its number of cells.
+LEHMAN_LAYOUTS = (
+    {"count": 1, "start": 2, "heading": 1, "goal": 2},
+    {"flag": 1, "steps": 1, "count": 1, "start": 2, "heading": 1, "goal": 2, "second point": 2},
+)
 FORM = "Write wall,x1,y1,x2,y2 for each wall, and one row each of start,x,y and goal,x,y."
+HEADER = "Head the columns kind, x1, y1, x2, y2, and if need be heading and notes."
 # A row with another separator than the rest: two numbers or more, and no word but a label.
 ROW = re.compile(rf"(?=.*\d[^\d.]+\d)[\W\deE]*+({'|'.join(LABELS)})?([\W\deE]|na)*+", re.IGNORECASE)
 DATE = re.compile(r"\d\d[-/]\d\d?[-/]\d\d")
@@ -26,7 +34,9 @@ Row = tuple[Line, str, list[str]]  # with its label, and the cells of its number
 
 
 def is_a_maze(path: Path) -> bool:
-    """Whether the table has a start, or a maze's header, as no height map does."""
+    """Whether the table has a start, a maze's header or Lehman's layout, as no height map does."""
+    if _lehman_layout(path):
+        return True
     if not re.search("start|x1", read_text(path, "CSV"), re.IGNORECASE):  # spares a large map
         return False
     words = {_plain(cell) for line in _lines(Table(path))[1] for cell in line.cells}
@@ -35,7 +45,11 @@ def is_a_maze(path: Path) -> bool:
 
 def read_maze(path: Path) -> Maze:
     separator, lines = _lines(Table(path))
-    rows, passed_over = _rows(path, lines)
+    if layout := _lehman_layout(path):
+        lines = [line for line in lines if not line.text.lstrip().startswith("#")]
+        rows, more, passed_over = _lehman_rows(path, layout, lines)
+    else:
+        (rows, passed_over), more = _rows(path, lines, separator), {}
     mark = decimal_mark([cell for *_, cells in rows for cell in cells], separator)
     found: dict[str, list[list[float]]] = {"wall": [], "start": [], "goal": []}
     for line, label, cells in rows:
@@ -53,7 +67,7 @@ def read_maze(path: Path) -> Maze:
         raise InputError(f"{path} has {count:,} walls, past the limit of {MAX_WALLS:,}.")
     (x, y, *heading), goal = found["start"][0], next(iter(found["goal"]), None)
     data = {"walls": found["wall"], "start": (x, y), "heading": next(iter(heading), None)}
-    maze = validate(Maze, data | {"goal": goal, "name": path.name[:300]}, str(path))
+    maze = validate(Maze, data | more | {"goal": goal, "name": path.name[:300]}, str(path))
     places = "a start and a goal" if goal else "and a start"
     note_reading(path, f"{counted(count, 'wall')}, {places}", passed_over)
     return maze
@@ -88,7 +102,34 @@ def _lines(table: Table) -> tuple[str, list[Line]]:
     return separator, lines
 
 
-def _rows(path: Path, lines: list[Line]) -> tuple[list[Row], list[str]]:
+def _lehman_layout(path: Path) -> dict[str, int] | None:
+    lines = re.finditer(r"^[ \t]*([^#\s].*)", read_text(path, "CSV"), re.MULTILINE)
+    cells = [line[1].split() for line in islice(lines, 7)]
+    counts = [all(map(is_number, some)) and len(some) for some in cells]
+    return next((one for one in LEHMAN_LAYOUTS if counts[: len(one)] == [*one.values()]), None)
+
+
+def _lehman_rows(
+    path: Path, layout: dict[str, int], lines: list[Line]
+) -> tuple[list[Row], dict[str, Any], list[str]]:
+    """The rows of the maze, its other settings, and what is passed over."""
+    head, walls = dict(zip(layout, lines, strict=False)), lines[len(layout) :]
+    cells = {name: line.text.split() for name, line in head.items()}
+    if read_number(count := cells["count"][0], ".") != len(walls):
+        at = f"{path}: line {head['count'].number}"
+        raise InputError(f"{at} gives {count} walls, but {len(walls)} follow. Correct it.")
+    rows = [
+        (head["start"], "start", cells["start"] + cells["heading"]),
+        (head["goal"], "goal", cells["goal"]),
+        *((line, "wall", line.text.split()) for line in walls),
+    ]
+    if "flag" not in head:
+        return rows, {}, []
+    settings = {"is_disabled_by_walls": cells["flag"][0], "steps": cells["steps"][0]}
+    return rows, settings, [f"the second point, on line {head['second point'].number}"]
+
+
+def _rows(path: Path, lines: list[Line], separator: str) -> tuple[list[Row], list[str]]:
     """The rows of the maze, and what else the file has: titles, comments and other columns."""
     header = next((line for line in lines if _columns(line)), None)
     if header and re.search(r"heading\W*rad", header.text, re.IGNORECASE):
@@ -99,21 +140,31 @@ def _rows(path: Path, lines: list[Line]) -> tuple[list[Row], list[str]]:
         is_below = header is not None and line.number > header.number
         if header and line.cells == header.cells:
             continue
-        if not _is_a_row(line, is_a_title_due=not is_below and (bool(header) or not rows)):
+        if not _is_a_row(line, separator, not is_below and (bool(header) or not rows)):
             others.append(line)
         else:
             cells = _by_header(path, line, header) if header and is_below else _by_place(line)
             rows.append((line, _label(line.cells) or "wall", cells))
-    return rows, described(others) + (_unused_columns(header, rows) if header else [])
+    width = max((len(line.cells) for line, *_ in rows), default=0)
+    for line in others:
+        # A title has fewer cells than the table, unless spaces cut it into words.
+        is_wide = len(line.cells) >= width and separator != " " and not (header or line.is_comment)
+        if (rows and is_wide) or 2 * sum(map(_is_a_coordinate, line.cells)) > len(line.cells) > 1:
+            raise InputError(f"{path}: line {line.number}: this header is not known. {HEADER}")
+    return rows, described(others) + (_unused_columns(path, header, rows) if header else [])
 
 
-def _is_a_row(line: Line, is_a_title_due: bool) -> bool:
+def _is_a_coordinate(cell: str) -> bool:
+    return bool(re.fullmatch(r"d?[xy]\d?", _plain(cell)))
+
+
+def _is_a_row(line: Line, separator: str, is_a_title_due: bool) -> bool:
     """Whether it is meant as one, however badly written, so that no wall is passed over."""
     if line.is_comment:
         return False
     if not is_a_title_due:
         return bool(_label(line.cells) or re.search(r"\d", line.text))
-    if sum(map(is_number, line.cells)) >= (2 if _label(line.cells) else 3):
+    if sum(map(is_number, line.cells)) >= (2 if separator == " " else 1):
         return True
     return bool(ROW.fullmatch(line.text)) and not DATE.search(line.text)
 
@@ -137,14 +188,14 @@ def _by_header(path: Path, line: Line, header: Line) -> list[str]:
     return [line.cell(column) for column in columns]
 
 
-def _unused_columns(header: Line, rows: list[Row]) -> list[str]:
+def _unused_columns(path: Path, header: Line, rows: list[Row]) -> list[str]:
     labelled = {n for line, *_ in rows for n, cell in enumerate(line.cells) if _label([cell])}
     used = {*labelled, *(_columns(header) or [])}
-    return [
-        f"the column {quoted(name)}"
-        for n, name in enumerate(header.cells)
-        if name and n not in used
-    ]
+    unused = [name for n, name in enumerate(header.cells) if name and n not in used]
+    if odd := [name for name in unused if _plain(name) not in (*KIND_HEADINGS, *NOTE_HEADINGS)]:
+        at = f"{path}: line {header.number}"
+        raise InputError(f"{at}: the column {quoted(odd[0])} is not known. {HEADER}")
+    return [f"the column {quoted(name)}" for name in unused]
 
 
 def _columns(line: Line) -> list[int] | None:

@@ -3,13 +3,13 @@
 import math
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float32
+from jaxtyping import Array, Bool, Float32
 
 from mtevo_jax.core.angles import direction, wrapped
 from mtevo_jax.core.pytree import choose, pytree
 from mtevo_jax.worlds.maze.scene import Pose, Scene
 from mtevo_jax.worlds.maze.settings import GOAL_RADIUS, LEHMAN, RADIUS
-from mtevo_jax.worlds.maze.walls import ranges, touches
+from mtevo_jax.worlds.maze.walls import SLACK, ranges, touches
 
 ANGLES = (-90, -45, 0, 45, 90, 180)
 RANGE = 100
@@ -21,10 +21,11 @@ LEAST_FITNESS = 0.1
 class Robot:
     pose: Pose
     rates: Float32[Array, "*moments 2"]  # of its turn, and its speed
+    is_disabled: Bool[Array, "*moments"]
 
 
 def start(scene: Scene) -> Robot:
-    return Robot(Pose(*jnp.asarray(scene.start)), jnp.zeros(2, jnp.float32))
+    return Robot(Pose(*jnp.asarray(scene.start)), jnp.zeros(2, jnp.float32), jnp.array(False))
 
 
 def sense(scene: Scene, robot: Robot) -> Float32[Array, "10"]:
@@ -33,7 +34,9 @@ def sense(scene: Scene, robot: Robot) -> Float32[Array, "10"]:
     distances = jnp.stack(ranges(scene.walls, (pose.x, pose.y), (cos, sin), ANGLES))
     east, north = _to_the_goal(scene, pose)
     ahead, left = east * cos + north * sin, north * cos - east * sin
-    # Each quarter has the bearing at which it begins, and not that at which it ends.
+    # Each quarter has the bearing at which it begins, and not that at which it ends. A goal on
+    # a border is turned a little past it, so that rounding cannot put it in the wrong one.
+    ahead, left = ahead - SLACK * left, left + SLACK * ahead
     quarters = [
         (left >= -ahead) & (left < ahead),
         (left >= ahead) & (left > -ahead),
@@ -49,8 +52,13 @@ def step(scene: Scene, robot: Robot, actions: Float32[Array, "2"]) -> Robot:
     pose, (cos, sin) = robot.pose, direction(robot.pose.heading)
     turn, speed = rates = jnp.clip(robot.rates + (actions - 0.5), -TOP_RATE, TOP_RATE)
     place = pose.x + speed * cos, pose.y + speed * sin
-    x, y = choose(touches(scene.walls, place, RADIUS[LEHMAN]), (pose.x, pose.y), place)
-    later = Robot(Pose(x, y, wrapped(pose.heading + turn * (math.pi / 180))), rates)
+    is_held = touches(scene.walls, place, RADIUS[LEHMAN]) | robot.is_disabled
+    x, y = choose(is_held, (pose.x, pose.y), place)
+    later = Robot(
+        Pose(x, y, wrapped(pose.heading + turn * (math.pi / 180))),
+        rates,
+        is_held & scene.is_disabled_by_walls,
+    )
     return choose(_squared_distance(scene, pose) < GOAL_RADIUS**2, robot, later)
 
 

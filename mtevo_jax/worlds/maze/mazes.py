@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.attachments import Attachment
-from mtevo_jax.inputs.model import Number
+from mtevo_jax.inputs.model import Number, Whole
 
 MAX_WALLS = 10_000
 MAX_COORDINATE = 1e5  # past this, a float32 is too coarse for a robot's step
@@ -26,6 +26,9 @@ class Maze(Attachment):
     start: Point
     heading: Annotated[Number, Field(ge=-360, le=360)] | None = None  # by default, the rules' own
     goal: Point | None = None
+    # Only Lehman's second layout of a file has these two.
+    steps: Annotated[Whole, Field(ge=1, le=100_000)] | None = None
+    is_disabled_by_walls: bool | None = None  # whether a robot that meets one never moves again
 
     @model_validator(mode="after")
     def _walls_have_a_length(self) -> Self:

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from mtevo_jax.worlds.maze.mazes import Maze
 
-MAX_PIXELS = 800  # along a side
+MAX_PIXELS = 4000  # along a side
 
 
 def is_shut_off(maze: Maze, radius: float, reach: float) -> bool:
@@ -27,10 +27,14 @@ def is_shut_off(maze: Maze, radius: float, reach: float) -> bool:
 
     picture = Image.new("1", tuple(pixels(highs)[0] + 1), color=1)
     pen = ImageDraw.Draw(picture)
-    for wall in pixels(maze.walls).reshape(-1, 4).tolist():
-        pen.line(wall, fill=0)
-    clearance = pixel * ndimage.distance_transform_edt(np.array(picture).T)
-    rooms, _ = ndimage.label(clearance >= radius - doubt, structure=np.ones((3, 3)))
+    # The robot's centre stays out of these: each wall, thickened by nearly the radius.
+    thickness = (radius - doubt) / pixel
+    for ends in pixels(maze.walls).reshape(-1, 2, 2).tolist():
+        pen.line([*ends[0], *ends[1]], fill=0, width=int(2 * thickness))
+        for end in ends:
+            pen.circle(end, thickness, fill=0)
+    rooms, _ = ndimage.label(np.array(picture).T)
     start, goal = pixels([maze.start, maze.goal])
-    reached = np.argwhere(rooms == rooms[tuple(start)])
-    return bool(pixel * np.hypot(*(reached - goal).T).min() > reach + doubt)
+    x, y = np.ogrid[: rooms.shape[0], : rooms.shape[1]]
+    is_near = (x - goal[0]) ** 2 <= ((reach + doubt) / pixel) ** 2 - (y - goal[1]) ** 2
+    return rooms[tuple(start)] not in rooms[is_near]

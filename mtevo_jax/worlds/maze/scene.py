@@ -27,6 +27,7 @@ class Scene:
     rules: str = static()
     steps: int = static()
     updates: int = static(default=1)  # of the network, in each step
+    is_disabled_by_walls: bool = static(default=False)
 
 
 def scene_of(rules: MazeRules, updates: int = 1) -> Scene:
@@ -41,4 +42,5 @@ def scene_of(rules: MazeRules, updates: int = 1) -> Scene:
         rules.rules,
         rules.steps,
         updates,
+        bool(maze.is_disabled_by_walls),
     )

@@ -17,7 +17,7 @@ from mtevo_jax.inputs.attachments import read_named
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
 from mtevo_jax.inputs.notices import warn_of
 from mtevo_jax.inputs.validation import nearest
-from mtevo_jax.networks.files import WorldRules
+from mtevo_jax.networks.files import WorldRules, ports_data
 from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.study.settings import Named
 from mtevo_jax.worlds.maze.files import read_maze
@@ -58,7 +58,7 @@ def find_maze(value: Any, info: ValidationInfo) -> Any:
         return STANDARD[name]
     if not Path(name).suffix or not (info.context or {}).get("may_import"):
         raise ValueError(
-            f"there is no maze {name[:60]!r}, nor is it a CSV file. {nearest(name, [*STANDARD])}"
+            f"there is no maze {name[:60]!r}, nor is it a file. {nearest(name, [*STANDARD])}"
         )
     return read_named(str(value), info, read_and_check)
 
@@ -111,7 +111,7 @@ class MazeRules(WorldRules):
 
     @property
     def steps(self) -> int:
-        return self.arena.steps or STEPS[self.rules]
+        return self.arena.steps or self.maze.steps or STEPS[self.rules]
 
     @property
     def heading(self) -> float:
@@ -138,17 +138,23 @@ class MazeRules(WorldRules):
     def rules_data(self) -> dict[str, Any]:
         """Its keys in a network's file."""
         data = self.model_dump(mode="json", exclude_none=True)
-        return {key: value for key, value in data.items() if value}
+        return {key: value for key, value in data.items() if value} | ports_data(self.ports)
 
     @model_validator(mode="after")
-    def _can_be_run(self) -> Self:
+    def _can_be_run(self, info: ValidationInfo) -> Self:
         maze, radius = self.maze, RADIUS[self.rules]
         if self.has_a_goal and maze.goal is None:
             raise ValueError(f"the rules 'lehman' need a goal, and {maze.name} has none")
+        # What is stored still opens.
+        if maze.goal and not self.has_a_goal and (info.context or {}).get("may_import"):
+            raise ValueError(
+                f"the rules 'kheperax' would not use the goal of {maze.name}; remove the goal, or "
+                "leave out arena.rules"
+            )
         if self.has_a_goal and self.arena.no_hit is not None:
             raise ValueError("arena.no_hit is a setting of the rules 'kheperax'; leave it out")
         if (gap := maze.clearance(maze.start)) < radius:
-            other = ", or set arena.rules = 'kheperax'" if self.has_a_goal else ""
+            other = ", or remove the goal, for Kheperax's rules" if self.has_a_goal else ""
             raise ValueError(
                 f"the start of {maze.name} is {gap:.3g} from a wall, but {ROBOT[self.rules]} has "
                 f"a radius of {radius:g}; move the start or scale the maze up{other}"
@@ -169,7 +175,7 @@ class MazeRules(WorldRules):
 
 class MazeSettings(Model):
     maze: MazeChoice = Field(default=KHEPERAX, validate_default=True)
-    """`kheperax`, `medium`, `hard`, or a CSV file of your own. The task `navigate` is in it."""
+    """`kheperax`, `medium`, `hard`, or a file of your own. The task `navigate` is in it."""
     arena: RobotSettings = RobotSettings()
     tasks: Named[MazeChoice] = Field(default={})
     """By name, more mazes for the stages to train in."""

@@ -4,18 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.inputs.validation import validate
 from mtevo_jax.study.viewing import Sketch, Subject
 from mtevo_jax.worlds.maze.files import is_a_maze, maze_text
 from mtevo_jax.worlds.maze.mazes import STANDARD, Maze
-from mtevo_jax.worlds.maze.settings import RADIUS, MazeRules, read_and_check
+from mtevo_jax.worlds.maze.settings import LEHMAN, RADIUS, STEPS, MazeRules, read_and_check
 
 
 def sketch(subject: Subject) -> Sketch | None:
-    """None for what is no maze. A file is drawn even if it suits no rules, to show why."""
+    """None for what is no maze."""
     if (maze := _maze(subject)) is None:
         return None
     arena = {"arena": subject.world.arena} if subject.world else {}
-    rules = MazeRules.model_construct(maze=maze, **arena)
+    rules = validate(MazeRules, {"maze": maze, **arena}, "mtevo draw")
     (left, right), (bottom, top) = maze.extent
     lines = [
         f"{counted(len(maze.walls), 'wall')}, with x from {left:g} to {right:g} and y from "
@@ -36,7 +37,11 @@ def sketch(subject: Subject) -> Sketch | None:
         handles, labels = zip(*draw_maze(figure.subplots(), maze), strict=True)
         figure.legend(handles, labels, loc="outside lower center", ncols=2)
 
-    return Sketch(lines, maze.figure_size, draw, {".csv": lambda: maze_text(maze)})
+    # A CSV file cannot say all that Lehman's second layout can.
+    is_plain = maze.steps in (None, STEPS[LEHMAN]) and not maze.is_disabled_by_walls
+    return Sketch(
+        lines, maze.figure_size, draw, {".csv": lambda: maze_text(maze)} if is_plain else {}
+    )
 
 
 def _maze(subject: Subject) -> Maze | None:

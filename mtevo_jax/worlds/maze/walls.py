@@ -14,8 +14,9 @@ T = TypeVar("T")
 Vector = tuple[Array, Array]
 Column = Float32[np.ndarray | Array, "*walls"]
 
-# Each wall is this much longer for a ray, so that one through its very end is a hit.
-SLACK = 1e-6
+# Places that differ by this share of their coordinates, a few roundings, count as the same. So
+# no ray slips through a corner, and a wall that is seen exactly end-on is never hit.
+SLACK = 2.0**-21
 # Each ray, by its angle from the heading: a line through the robot, and which way along that.
 RAYS = {0: (0, 1), 180: (0, -1), 45: (45, 1), -45: (-45, 1), 90: (90, 1), -90: (90, -1)}
 
@@ -29,13 +30,17 @@ class Walls:
     cos: Column
     sin: Column
     half: Column
+    reach: Column  # half its length for a ray, with the slack
+    width: Column  # the slack across it
 
     @classmethod
     def of(cls, ends: Sequence[Sequence[float]]) -> "Walls":
         x1, y1, x2, y2 = np.array(ends, float).T
         length = np.hypot(x2 - x1, y2 - y1)
-        columns = (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / length, (y2 - y1) / length, length / 2
-        return cls(*np.array(columns, np.float32))
+        x, y, cos, sin = (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / length, (y2 - y1) / length
+        reach = length / 2 + SLACK * (abs(x) + abs(y) + length)
+        width = SLACK * (abs(x * sin) + abs(y * cos))
+        return cls(*np.array([x, y, cos, sin, length / 2, reach, width], np.float32))
 
     def fold(self, visit: Callable[[T, "Walls"], T], first: T) -> T:
         """A loop, so that the time to compile does not grow with the maze."""
@@ -44,6 +49,7 @@ class Walls:
 
 def ranges(walls: Walls, place: Vector, facing: Vector, angles: Sequence[int]) -> list[Array]:
     """The distance to the nearest wall along the ray at each angle, or else infinity."""
+    slack = SLACK * (jnp.abs(place[0]) + jnp.abs(place[1]))
 
     def visit(closest: list[Array], wall: Walls) -> list[Array]:
         # In the wall's own frame, where it runs along the first axis.
@@ -56,21 +62,21 @@ def ranges(walls: Walls, place: Vector, facing: Vector, angles: Sequence[int]) -
             -45: (forth + side, side - forth),
         }
         # All the rays share one division, since each keeps the inverse of its distance.
-        inverse, reach = -1 / across, wall.half * (1 + SLACK)
-        found = []
-        for angle, so_far in zip(angles, closest, strict=True):
+        is_in_line, reach = jnp.abs(across) <= wall.width + slack, wall.reach + slack
+        inverse, found = jnp.where(is_in_line, jnp.nan, -1 / across), []
+        for angle, so_far in zip(angles, closest, strict=False):
             line, sign = RAYS[angle]
             forth_part, side_part = lines[line]
             closeness = side_part * inverse
             meets = jnp.abs(along * closeness + forth_part) <= reach * jnp.abs(closeness)
             closeness = closeness if sign > 0 else -closeness
             found.append(jnp.where(meets & (closeness > so_far), closeness, so_far))
-        return found
+        return [*found, closest[-1] | (is_in_line & (jnp.abs(along) <= reach))]
 
-    closest = walls.fold(visit, [jnp.float32(0)] * len(angles))
+    *closest, is_on_one = walls.fold(visit, [*[jnp.float32(0)] * len(angles), jnp.array(False)])
     # The slanted lines are longer than a unit.
     lengths = [np.float32(np.sqrt(2) if angle % 90 else 1) for angle in angles]
-    return [length / closeness for length, closeness in zip(lengths, closest, strict=True)]
+    return [jnp.where(is_on_one, 0, a / b) for a, b in zip(lengths, closest, strict=True)]
 
 
 def touches(walls: Walls, place: Vector, radius: float) -> Bool[Array, ""]:
@@ -89,8 +95,9 @@ def bumpers(walls: Walls, place: Vector, facing: Vector, radius: float) -> Vecto
         beyond, across = _from_nearest(wall, place)
         forth, side = _into(wall, facing)
         ahead, left = -(beyond * forth + across * side), beyond * side - across * forth
-        is_on = (beyond * beyond + across * across < radius**2) & (ahead > 0)
-        return pressed[0] | (is_on & (left <= 0)), pressed[1] | (is_on & (left >= 0))
+        slack = SLACK * radius  # since a heading of 90 degrees is rounded
+        is_on = (beyond * beyond + across * across < radius**2) & (ahead > slack)
+        return pressed[0] | (is_on & (left <= slack)), pressed[1] | (is_on & (left >= -slack))
 
     return walls.fold(visit, (jnp.array(False), jnp.array(False)))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import ValidationError, ValidationInfo, model_validator
 
 from mtevo_jax.core.footprint import Footprint
 from mtevo_jax.networks.ports import Port, Ports
@@ -31,6 +31,7 @@ class MazeWorld(MazeSettings, World):
     more_measures: ClassVar[Mapping[str, str]] = {"solved": "the share of runs solved"}
     usual_task: ClassVar[str] = "navigate"
     tracks_champion: ClassVar[bool] = True
+    since_format: ClassVar[int] = 4
 
     @property
     def by_task(self) -> dict[str, MazeRules]:
@@ -50,17 +51,18 @@ class MazeWorld(MazeSettings, World):
         """Those under which a run's champion is scored."""
         return self.by_task[common.stages[-1].task]
 
-    def _rules(self, maze: Maze) -> MazeRules:
+    def _rules(self, maze: Maze, context: Any = None) -> MazeRules:
         try:
-            return MazeRules(maze=maze, arena=self.arena)
+            return MazeRules.model_validate({"maze": maze, "arena": self.arena}, context=context)
         except ValidationError as error:
             raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
     @model_validator(mode="after")
-    def _mazes_suit_their_rules(self) -> Self:
+    def _mazes_suit_their_rules(self, info: ValidationInfo) -> Self:
         if self.usual_task in self.tasks:
             raise ValueError(f"the key maze gives the task {self.usual_task!r}; rename this one")
-        self._all_rules  # noqa: B018  (it raises if one does not)
+        for maze in filter(None, [self.maze, *self.tasks.values(), self.test_arena]):
+            self._rules(maze, info.context)
         return self
 
     @property

@@ -3,15 +3,17 @@
 from typing import Any
 
 import jax
+import numpy as np
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.compilation import program
 from mtevo_jax.core.formatting import mean_score, shortest
-from mtevo_jax.core.population import Genomes, Population, Scores
+from mtevo_jax.core.population import Genomes, Population, Scores, with_part
 from mtevo_jax.core.pytree import take
 from mtevo_jax.core.seeds import named_seed
-from mtevo_jax.networks.ports import MAX_DIMENSIONS, declared_ports
-from mtevo_jax.results.run import Outcome
+from mtevo_jax.networks.files import ports_data
+from mtevo_jax.networks.ports import MAX_DIMENSIONS, declared_ports, ports_of_problem
+from mtevo_jax.results.run import INVALID_TRIALS, Outcome
 from mtevo_jax.study.course import Conclusion, Course, Ending
 from mtevo_jax.study.parts import Workload
 from mtevo_jax.worlds.own.settings import OwnSettings
@@ -29,18 +31,22 @@ class OwnCourse(Course):
         stages = workload.common.stages
         self.problems = [list(map(problem, stage.tasks)) for stage in stages]
         self.ports = {0: own.ports}
+        self._last_tasks = [problem(stage.task) for stage in stages]
         last = self.problems[-1][0]
         if workload.needs_descriptors and hasattr(last, "descriptors"):
             owner = f"{type(last).__name__}.descriptors"
             self.descriptors = declared_ports(last.descriptors, owner, MAX_DIMENSIONS)
-        self._tests = {"train": problem(stages[-1].task)}
+        self._tests = {"train": self._last_tasks[-1]}
         self.held_out = list(self.problems[-1])  # a longer cycle may end on any of them
         if own.validation:
             self._tests["validation"] = problem(own.validation)
             self.held_out.append(self._tests["validation"])
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
-        return self._network.file_data(network)
+        data = self._network.file_data(network)
+        if self._network.file is None:
+            return data
+        return data | ports_data(ports_of_problem(self._last_tasks[stage]) or self.ports[0])
 
     def conclude(self, ending: Ending) -> Conclusion:
         """Each run is scored alone, since nothing says that a user's problem is cheap to map."""
@@ -51,6 +57,10 @@ class OwnCourse(Course):
         for name, problem in self._tests.items():
             keys = draws.split(self._key, 1 if problem.deterministic else self._retests)
             found = jax.device_get(_retest(keys, problem, champion.genomes))
+            is_valid = np.isfinite(found.fitness[:, 0])
+            if not is_valid.all() and is_valid.any():
+                count = np.full(is_valid.sum(), (~is_valid).sum(), np.float32)
+                found = with_part(take(found, (is_valid, 0)), INVALID_TRIALS, count)
             named = {name: found.fitness} | {f"{name}_{p}": one for p, one in found.parts.items()}
             scores |= {column: mean_score(values) for column, values in named.items()}
         return scores

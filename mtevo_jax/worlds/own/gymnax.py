@@ -1,6 +1,7 @@
 """An environment with gymnax's `reset` and `step`, as a Problem."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,13 +13,14 @@ from jaxtyping import Array, Key
 from mtevo_jax.core.compilation import in_types_of, widened
 from mtevo_jax.core.defaults import fill_in_params
 from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.pytree import copied, pytree, static
 from mtevo_jax.core.sums import ordered_mean
 from mtevo_jax.inputs.blame import result_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.control import NETWORKS, controller_of
-from mtevo_jax.worlds.own.spaces import action_of, output_count
+from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.worlds.own.spaces import action_of, action_ports, output_count
 
 
 @pytree
@@ -30,8 +32,8 @@ class Gymnax:
 
     Any kind of network (threshold, graph, dense or CTRNN) drives it as it is, fed the flattened
     observation. In a `Discrete` space the highest output picks the action. In a `Box` each output
-    is scaled to its bounds: with no bound the action is the output's logit, and with one it lies
-    the output's odds from that bound.
+    `p` is scaled to its bounds. With no bound the action is the logit of `p`, and with only a lower
+    bound it is `low + p / (1 - p)`.
 
     Attributes:
         environment: The environment.
@@ -68,6 +70,20 @@ class Gymnax:
     def outputs(self) -> int:
         """The number of outputs that a network needs: one for each discrete action or box entry."""
         return output_count(self.environment.action_space(self.params))
+
+    @property
+    def ports(self) -> Ports | None:
+        """What a network's inputs and outputs stand for, which `save_network` stores.
+
+        It is None with a `policy`, or while the action space's bounds are traced.
+        """
+        if self.policy:
+            return None
+        # A range of -1 to 1 leaves a sense as it is.
+        senses = tuple(Port(f"observation {number}", -1.0) for number in range(self.inputs))
+        with jax.ensure_compile_time_eval(), suppress(jax.errors.TracerArrayConversionError):
+            return Ports(senses, *action_ports(self.environment.action_space(self.params)))
+        return None
 
     @property
     def deterministic(self) -> bool:
@@ -110,7 +126,7 @@ class Gymnax:
             action, memory = act(observation, memory)
             # gymnax gives one flag for an episode's end before version 1.1, and two since.
             observation, world, reward, *ends, _ = self.environment.step(
-                key_at(time), world, action, self.params
+                key_at(time), copied(world), action, self.params
             )
             total += jnp.reshape(reward, ())
             return time + 1, jnp.stack(ends).any(), total, observation, world, memory

@@ -14,8 +14,8 @@ class OwnData(ReportData):
         "its training fitness, and on the validation task if there is one."
     )
     scoring_method = (
-        "A run's champion was the best of its last population. It was scored afresh on the last "
-        "stage's task (training), and on any validation task."
+        "A run's champion was scored afresh on the last stage's task (training), and on any "
+        "validation task."
     )
     champion_column = "best"
 

@@ -4,12 +4,13 @@ import math
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float32
 
+from mtevo_jax.core.formatting import shortest
 from mtevo_jax.inputs.errors import InputError
-
-# The nearest that an output comes to 0 or 1, where it stands for an action with no bound.
-NEAREST_END = 2.0**-24
+from mtevo_jax.networks.control import within
+from mtevo_jax.networks.ports import Port
 
 
 def output_count(space: Any) -> int:
@@ -17,21 +18,29 @@ def output_count(space: Any) -> int:
 
 
 def action_of(outputs: Float32[Array, " outputs"], space: Any) -> Array:
-    """The highest output picks a discrete action. In a box, each is scaled to its bounds.
-
-    With no bound an action is its output's logit, and with one it lies the output's odds from it.
-    """
+    """The highest output picks a discrete action. In a box, each is scaled to its bounds."""
     dtype = jnp.result_type(getattr(space, "dtype", int if _is_discrete(space) else float))
     if _is_discrete(space):
         return outputs.argmax().astype(dtype)
-    shares, low, high = outputs.reshape(space.shape), space.low, space.high
-    inside = jnp.clip(shares, NEAREST_END, 1 - NEAREST_END)
-    odds = inside / (1 - inside)
-    # Many environments write the largest float for a bound that they do not have.
-    has_low, has_high = (jnp.abs(one) < jnp.finfo(jnp.float32).max / 2 for one in (low, high))
-    open_ended = jnp.where(has_low, low + odds, jnp.where(has_high, high - 1 / odds, jnp.log(odds)))
-    action = jnp.where(has_low & has_high, low + shares * (high - low), open_ended)
+    action = within(outputs.reshape(space.shape), *_bounds(space))
     return action if jnp.issubdtype(dtype, jnp.floating) else jnp.round(action).astype(dtype)
+
+
+def action_ports(space: Any) -> tuple[tuple[Port, ...], str | None]:
+    """The actions and the rounding with which a `Driver` does what `action_of` does."""
+    names = [f"action {number}" for number in range(output_count(space))]
+    if _is_discrete(space):
+        return tuple(Port(name, is_switch=True) for name in names), "highest"
+    lows, highs = (map(shortest, np.broadcast_to(one, space.shape).flat) for one in _bounds(space))
+    is_real = jnp.issubdtype(getattr(space, "dtype", float), jnp.floating)
+    return tuple(map(Port, names, lows, highs)), None if is_real else "whole"
+
+
+def _bounds(box: Any) -> tuple[Array, Array]:
+    """Many environments write the largest float for a bound that they do not have."""
+    limit = jnp.finfo(jnp.float32).max / 2
+    has_low, has_high = jnp.abs(box.low) < limit, jnp.abs(box.high) < limit
+    return jnp.where(has_low, box.low, -jnp.inf), jnp.where(has_high, box.high, jnp.inf)
 
 
 def _is_discrete(space: Any) -> bool:

@@ -24,7 +24,6 @@ class OwnWorld(OwnSettings, World):
     needs_stages: ClassVar[bool] = True
     usual_evolver: ClassVar[None] = None
     usual_networks: ClassVar[tuple[str, ...]] = ("arrays", "graph")
-    home_of: ClassVar[str] = "arrays"
     is_opaque: ClassVar[bool] = True
 
     def scored_columns(self, common: CommonSettings) -> Sequence[str]:

@@ -20,15 +20,14 @@ class ForagingData(ReportData):
     score_name = "performance"
     unit = "pucks"
     introduction = (
-        "Performance is counted in pucks. A run's champion is the controller with the highest "
-        "score in its last generation, over all the robots, and the measure best is that score. "
+        "Performance is counted in pucks. The measure best is the highest score in a run's last "
+        "generation, over all the robots; in MAP-Elites it is the champion's latest score. "
         "The best of many noisy trials flatters a large population, so the measure retest is the "
         "champion's mean over fresh trials."
     )
     scoring_method = (
-        "A run's champion was the controller with the highest score in its last generation. We "
-        "took that score, net of any penalty on links (best), and its mean over fresh trials "
-        "(retest), both in pucks."
+        "We took the last generation's highest score, net of any penalty on links (best), and the "
+        "champion's mean over fresh trials (retest), both in pucks."
     )
     arena_table = "arena"
     measures: ClassVar[dict[str, list[str]]] = {name: [name] for name in MEASURES}

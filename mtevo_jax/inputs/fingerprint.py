@@ -1,0 +1,79 @@
+"""Identify a user's Python function by its bytecode, and by the code and data that it names."""
+
+import dataclasses
+import hashlib
+import inspect
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from mtevo_jax.inputs.blame import is_library
+
+# Where a bound, partial or decorated function keeps its parts.
+WRAPPED = ("__func__", "__self__", "__wrapped__", "func", "args", "keywords", "fget", "pyfunc")
+
+
+def fingerprint(root: Any) -> str:
+    """Comments and line numbers play no part. A library's objects count by their names alone."""
+    digest, waiting, seen = hashlib.sha256(), [root], dict[int, tuple[int, Any]]()
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, int | float | complex | str | bytes | PurePath | np.generic | None):
+            label = repr(value)
+        elif id(value) in seen:
+            label = f"object {seen[id(value)][0]}"
+        else:
+            seen[id(value)] = len(seen), value  # the value is kept, so that no other takes its id
+            waiting += (parts := _parts(value))
+            label = f"{len(parts)} of {getattr(value, '__name__', type(value).__name__)}"
+        digest.update(f"{label}\n".encode())
+    return digest.hexdigest()
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [*value.items()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return [*value] if isinstance(value, list | tuple) else sorted(value, key=fingerprint)
+    if hasattr(type(value), "__array__"):
+        array = np.asarray(value)
+        return [
+            array.shape,
+            array.tolist()
+            if array.dtype == object
+            else hashlib.sha256(array.tobytes()).hexdigest(),
+        ]
+    if inspect.iscode(value):
+        return [value.co_code, value.co_consts, value.co_names]
+    if inspect.isfunction(value) and not is_library(value.__code__.co_filename):
+        named = [value.__globals__.get(name) for name in _names(value.__code__)]
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, named, cells]
+    if inspect.ismodule(value) or inspect.isclass(value):
+        if not _is_a_users(value):
+            return []
+        members = vars(value).items()
+        own = {k: v for k, v in members if not k.startswith("__") or inspect.isfunction(v)}
+        return [own, getattr(value, "__bases__", ())]
+    if dataclasses.is_dataclass(value):  # as is what JAX wraps a callback in
+        return [type(value), *(getattr(value, field.name) for field in dataclasses.fields(value))]
+    own = getattr(value, "__dict__", None) if _is_a_users(type(value)) else None
+    return [type(value), own, *(getattr(value, name, None) for name in WRAPPED)]
+
+
+def _is_a_users(owner: Any) -> bool:
+    """A class of a file that a study has run belongs to no module."""
+    module = inspect.getmodule(owner)
+    return (
+        module is None
+        or module.__name__ == "__main__"
+        or not is_library(getattr(module, "__file__", None) or "<frozen")
+    )
+
+
+def _names(code: Any) -> list[str]:
+    return [
+        *code.co_names,
+        *(n for one in code.co_consts if inspect.iscode(one) for n in _names(one)),
+    ]
