@@ -1,27 +1,49 @@
-"""What a card would be given, found with no card: the kernels, and what `ptxas` makes of them."""
+"""What XLA's GPU compiler and NVIDIA's assembler make of each preset. Neither needs a GPU.
+
+The compiler is in `jax-cuda13-plugin`, whose version must be JAX's. It parses our kernels'
+launches, assigns their buffers and schedules them. It does not load or run them.
+"""
 
 import re
 import subprocess
 import tempfile
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from importlib.metadata import files
+from functools import cache
+from importlib.metadata import distributions, files
 from pathlib import Path
 from typing import Any
 
 import jax
+from jax.experimental import topologies
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.engine.curriculum import first_state
-from mtevo_jax.engine.stage import begin_stage, step
+from mtevo_jax.engine.curriculum import first_state, problem_of
+from mtevo_jax.engine.stage import advance, begin_stage, step
 from mtevo_jax.registry import PRESETS
 from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.runner.preflight import each_program
+from mtevo_jax.study.study import Study
 
 RUNS = 30
-_lowered: dict[Any, tuple[str, str]] = {}  # by program, since the presets share many
+GENERATIONS = 97  # by this length, the loop over generations is told from any other
+H100 = """
+gpu_device_info {
+  threads_per_block_limit: 1024  threads_per_warp: 32  threads_per_core_limit: 2048
+  shared_memory_per_block: 49152  shared_memory_per_core: 233472
+  shared_memory_per_block_optin: 232448
+  core_count: 132  fpus_per_core: 128  clock_rate_ghz: 1.98
+  block_dim_limit_x: 2147483647  block_dim_limit_y: 65535  block_dim_limit_z: 65535
+  memory_bandwidth: 3352320000000  l2_cache_size: 52428800  device_memory_size: 84942979072
+  registers_per_core_limit: 65536  registers_per_block_limit: 65536
+  cuda_compute_capability { major: 9 }
+}
+platform_name: "CUDA"
+device_description_str: "NVIDIA H100 80GB HBM3"
+"""
 
 
 @dataclass(frozen=True)
@@ -31,39 +53,105 @@ class Assembly:
     spilled_bytes: int
 
 
-def lowered_for_cuda(function: Any, *arguments: Any) -> str:
-    """Its StableHLO for a batch of runs, each with arguments of its own."""
-    batch = jax.eval_shape(jax.vmap(lambda _: arguments), jax.numpy.zeros(RUNS))
-    traced = jax.jit(jax.vmap(function)).trace(*batch)
-    return traced.lower(lowering_platforms=("cuda",)).as_text()
+@dataclass(frozen=True)
+class Compiled:
+    """A batch of runs. Launches and loops are those of a generation, with each loop's once."""
+
+    launches: int
+    kernels: int  # of the launches, those that are ours
+    loops: int  # and branches, at each of which a GPU waits for the host
+    megabytes: float
+    registers: int  # the most of any of our kernels, as is the stack
+    stack_bytes: int
 
 
-def generations(preset: str) -> Iterator[tuple[str, str, str]]:
-    """For each program, last first: a name, and the text of a rollout and of a generation."""
+def programs(study: Study) -> Iterator[tuple[Any, str, Any, Any]]:
+    """For each that the study compiles, last first: its key, a name, its evolver and problem."""
     seen = set()
-    for condition in each_program(load_study(preset).every_condition()[::-1]):
+    for condition in each_program(study.every_condition()[::-1]):
         plan = RunPlan.of(condition, 0, 0)
-        for program, settings, evolver, stage in zip(
+        for key, settings, evolver, stage in zip(
             condition.programs, condition.stages, plan.evolvers, plan.stages, strict=True
         ):
-            if program not in seen:
-                seen.add(program)
-                if program not in _lowered:
-                    _lowered[program] = _texts(evolver, stage.problem)
-                yield f"{condition.name}: {settings.task}", *_lowered[program]
+            if key not in seen:
+                seen.add(key)
+                yield key, f"{condition.name}: {settings.task}", evolver, problem_of(stage)
 
 
-def _texts(evolver: Any, problem: Any) -> tuple[str, str]:
+def compile_for_an_h100(evolver: Any, problem: Any) -> Compiled:
+    """The loop over generations, as a study runs it."""
+
+    def train(key: jax.Array, evolver: Any, problem: Any, state: Any) -> Any:
+        return advance(key, evolver, problem, state, GENERATIONS, GENERATIONS)
+
+    topology = topologies.get_topology_desc(platform="cuda", target_config=H100, topology="1x1x1")
+    mesh = topologies.make_mesh(topology, (1,), ("gpu",))
+    on_it = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+    one = named_key(0), evolver, problem, _first(evolver, problem)[0]
+    batch = jax.tree.map(
+        lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=on_it), _batch(one)
+    )
+    lowered = jax.jit(jax.vmap(train)).lower(*batch)
+    compiled = lowered.compile()
+    sizes, counts = compiled.memory_analysis(), _in_a_generation(compiled.as_text())
+    held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
+    kernels = [assemble(ptx) for ptx in kernels_in(lowered.as_text())]
+    return Compiled(
+        counts["launches"],
+        counts["kernels"],
+        counts["loops"],
+        round(held / 2**20, 1),
+        max(kernel.registers for kernel in kernels),
+        max(kernel.stack_bytes for kernel in kernels),
+    )
+
+
+def _in_a_generation(hlo: str) -> Counter[str]:
+    bodies = dict(re.findall(r"^%([\w.-]+) \((.*?)^\}", hlo, re.MULTILINE | re.DOTALL))
+
+    def count(name: str) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for line in bodies[name].splitlines():
+            head = line.partition("backend_config")[0]
+            if re.search(r" (fusion|custom-call|copy|sort)\(", head):
+                counts.update(["launches", *["kernels"] * ("xla.gpu.ptx" in head)])
+            elif found := re.search(r" (while|conditional|call)\([^)]*\)(.*)", head):
+                counts["loops"] += found[1] != "call"
+                for inner in set(re.findall(r"%([\w.-]+)", found[2])) & bodies.keys():
+                    counts.update(count(inner))
+        return counts
+
+    loop = rf' while\(.*body=%([\w.-]+).*"known_trip_count":\{{"n":"{GENERATIONS}"'
+    return count(re.findall(loop, hlo)[0])
+
+
+def _first(evolver: Any, problem: Any) -> tuple[Any, Any]:
+    """The shapes of a stage's first state, and of a generation's candidates."""
+
     def start(key: jax.Array, evolver: Any, problem: Any) -> Any:
         state = begin_stage(key, evolver, problem, first_state(key, evolver))[0]
         return state, evolver.ask(key, state.evolver)[0]
 
+    return jax.eval_shape(start, named_key(0), evolver, problem)
+
+
+def _batch(arguments: Any) -> Any:
+    return jax.eval_shape(lambda one: jax.vmap(lambda _: one)(jax.numpy.zeros(RUNS)), arguments)
+
+
+def lowered_for_cuda(function: Any, *arguments: Any) -> str:
+    """Its StableHLO for a batch of runs, each with arguments of its own."""
+    traced = jax.jit(jax.vmap(function)).trace(*_batch(arguments))
+    return traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+def texts(evolver: Any, problem: Any) -> tuple[str, str]:
+    """The StableHLO of a rollout and of a generation. They need no plug-in."""
+
     def evaluate(key: jax.Array, problem: Any, *rest: Any) -> Any:
         return problem.evaluate(key, *rest)
 
-    key = named_key(0)
-    shapes = jax.eval_shape(start, key, evolver, problem)
-    state, genomes = jax.tree.map(lambda leaf: jax.numpy.zeros(leaf.shape, leaf.dtype), shapes)
+    key, (state, genomes) = named_key(0), _first(evolver, problem)
     return (
         lowered_for_cuda(evaluate, key, problem, genomes, state.problem),
         lowered_for_cuda(step, key, evolver, problem, state),
@@ -82,12 +170,13 @@ def kernels_in(text: str) -> list[str]:
     return [unescaped(re.findall(r'kernel_data = "([^"]*)"', unescaped(one))[0]) for one in configs]
 
 
-def assemble(ptx: str, card: str = "sm_90") -> Assembly:
-    """With the `ptxas` of NVIDIA's wheel. The default card is an H100."""
+@cache
+def assemble(ptx: str, gpu: str = "sm_90") -> Assembly:
+    """With the `ptxas` of NVIDIA's wheel. The default GPU is an H100."""
     ptxas = next(file for file in files("nvidia-cuda-nvcc") or [] if file.stem == "ptxas").locate()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.ptx").write_text(ptx)
-        command = [str(ptxas), "-v", f"-arch={card}", "kernel.ptx"]
+        command = [str(ptxas), "-v", f"-arch={gpu}", "kernel.ptx"]
         said = subprocess.run(
             command, cwd=folder, capture_output=True, text=True, check=True
         ).stderr
@@ -96,28 +185,21 @@ def assemble(ptx: str, card: str = "sm_90") -> Assembly:
 
 
 def measure(arguments: Namespace) -> dict[str, Any]:
-    rows = []
+    if not any(distributions(name="jax-cuda13-plugin")):
+        return {"lowering": []}
+    rows, known = [], {}
     for preset in PRESETS:
-        for name, rollout, generation in generations(preset):
-            longest = max(kernels_in(rollout), key=len)
-            counts = {
-                "kernels": len(kernels_in(generation)),
-                "loops": generation.count("stablehlo.while"),
-            }
-            rows.append({"program": f"{preset}, {name}", **asdict(assemble(longest)), **counts})
+        for key, name, evolver, problem in programs(load_study(preset)):
+            if key not in known:  # the presets share many
+                known[key] = compile_for_an_h100(evolver, problem)
+            rows.append({"program": f"{preset}, {name}", **asdict(known[key])})
     return {"lowering": rows}
 
 
 def as_text(figures: dict[str, Any]) -> str:
-    layout = "{:62} {:>9} {:>11} {:>13} {:>21} {:>13}"
-    headings = (
-        "rollout of",
-        "registers",
-        "stack bytes",
-        "spilled bytes",
-        "a generation's kernels",
-        "loops in XLA",
-    )
-    return "\n".join(
-        layout.format(*row) for row in [headings, *(r.values() for r in figures["lowering"])]
-    )
+    if not figures["lowering"]:
+        return f"lowering is skipped: pip install jax-cuda13-plugin=={jax.__version__}"
+    layout = "{:58} {:>21} {:>5} {:>6} {:>8} {:>10} {:>12}"
+    headings = f"{RUNS} runs on an H100", "launches a generation", "ours", "loops", "MB"
+    rows = [(*headings, "registers", "stack bytes"), *(r.values() for r in figures["lowering"])]
+    return "\n".join(layout.format(*row) for row in rows)

@@ -17,7 +17,7 @@ PARTS = {
     "host": "the host's time for a run, and a dry run's",
     "cycles": "tasks that take turns, beside the same tasks alone",
     "states": "what keeping last states adds to a sweep",
-    "lowering": "the kernels that a card would get, and their registers",
+    "lowering": "each preset compiled for an H100: launches, memory, registers and stack",
     "archives": "cost against the cells, the batch and the walls",
     "commands": "whole commands: waiting, cores and memory",
     "scaling": "cost against size, with a plot",

@@ -1,12 +1,15 @@
 """What released versions stored still opens, whole. See `tests/stored/README.md`."""
 
 import shutil
+from importlib.util import find_spec
 
 import pandas as pd
 import pytest
 
 import mtevo_jax
 from mtevo_jax.api.loading import load_study
+from mtevo_jax.api.studies import report_on
+from mtevo_jax.results.folder import ResultsFolder
 from tests.support.samples import read
 from tests.support.studies import STORED, Here, assert_same_results
 
@@ -46,3 +49,30 @@ def test_the_oldest_folders_get_their_report(world, tmp_path):
     page = mtevo_jax.write_report(folder, champions=1, workers=1).read_text()
     assert "2 runs of 1 condition" in page
     assert "could not be examined" not in page
+
+
+WORLDS = STORED / "worlds"
+needs_gymnax = pytest.mark.skipif(find_spec("gymnax") is None, reason="gymnax is not installed")
+
+
+@pytest.mark.parametrize("name", ["closer", pytest.param("pendulum", marks=needs_gymnax)])
+def test_a_folder_that_no_fix_changes_gains_runs(name, tmp_path):
+    folder = shutil.copytree(WORLDS / "format-3" / name, tmp_path / "folder")
+    study = load_study(WORLDS / f"{name}.toml").adjusted(replicates=2)
+    assert Here().run(study, folder).counts["skipped"] == 1
+    Here().run(study, tmp_path / "afresh")
+    runs = (mtevo_jax.load_results(one).runs for one in (folder, tmp_path / "afresh"))
+    pd.testing.assert_frame_equal(*runs, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["maze", "noisy"])
+def test_a_folder_whose_results_a_fix_changes_opens_but_takes_no_more_runs(name, tmp_path):
+    folder = shutil.copytree(WORLDS / "format-3" / name, tmp_path / "folder")
+    with pytest.raises(mtevo_jax.InputError, match="from before a fix that changes them"):
+        Here().run(load_study(WORLDS / f"{name}.toml").adjusted(replicates=2), folder)
+    results = mtevo_jax.load_results(folder)
+    for run in results.runs.itertuples():
+        assert len(results.history(run.condition)) == 4
+        for network in [results.champion(run.condition), *results.archive(run.condition).network]:
+            assert len(network.step([0] * len(network.senses))) == len(network.actions)
+    assert "could not be examined" not in report_on(ResultsFolder(folder), Here()).read_text()

@@ -12,6 +12,7 @@ import numpy as np
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_toml
+from mtevo_jax.inputs.model import plain_key
 from mtevo_jax.inputs.validation import nearest
 from mtevo_jax.registry import CATALOGUE, PAPERS, PRESETS
 from mtevo_jax.results.folder import ResultsFolder
@@ -95,9 +96,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 def _plain(value: Any, is_swept: bool = False) -> Any:
     """With NumPy's numbers as Python's, and any sequence of swept values as a list."""
     if isinstance(value, Mapping):
-        return {
-            k: _plain(v, is_swept or str(k).strip().lower() == "sweep") for k, v in value.items()
-        }
+        return {k: _plain(v, is_swept or plain_key(str(k)) == "sweep") for k, v in value.items()}
     if isinstance(value, np.generic) or (is_swept and hasattr(value, "tolist")):
         return _plain(value.tolist())
     if type(value) is list or isinstance(value, range) or (is_swept and type(value) is tuple):

@@ -14,7 +14,6 @@ from mtevo_jax.api.networks import LoadedNetwork, file_data
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.protocols import Evolver, Problem
-from mtevo_jax.engine.decoding import Decoded
 from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm
 from mtevo_jax.evolvers.ga.selection import tournament
 from mtevo_jax.inputs.errors import InputError
@@ -310,9 +309,7 @@ def save_network(
             raise InputError("save_network takes one network, such as champion.genomes, not many.")
         data = encoding.file_data(genome) | rules
     if problem is not None:
-        if (
-            ports := ports_of_problem(problem.problem if isinstance(problem, Decoded) else problem)
-        ) is None:
+        if (ports := ports_of_problem(problem)) is None:
             raise InputError(f"{type(problem).__name__} states no senses. Leave out problem.")
         SavedNetwork("the network", data).check_fits(ports)
         data |= ports_data(ports)

@@ -10,14 +10,16 @@ from jaxtyping import Array, Key
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import pytree
+from mtevo_jax.engine.inner_problem import WrapsAProblem
 from mtevo_jax.inputs.blame import result_of
 
 
 @pytree
-class Decoded:
+class Decoded(WrapsAProblem):
     """A `Problem` that decodes genomes, and has another problem score what they stand for.
 
-    The evolver, and so the champion, keeps the genomes as they were before decoding.
+    The evolver, and so the champion, keeps the genomes as they were before decoding. Its
+    `init`, `deterministic` and `descriptors` are the inner problem's.
 
     Attributes:
         problem: The `Problem` that scores the decoded genomes.
@@ -31,27 +33,6 @@ class Decoded:
     def __post_init__(self) -> None:
         if inspect.isfunction(self.decode):
             object.__setattr__(self, "decode", Partial(self.decode))
-
-    @property
-    def deterministic(self) -> bool:
-        """Whether the inner problem is deterministic."""
-        return self.problem.deterministic
-
-    @property
-    def descriptors(self) -> Any:
-        """The ranges of the inner problem's descriptor, if it states them."""
-        return self.problem.descriptors  # type: ignore[attr-defined]
-
-    def init(self, key: Key[Array, ""]) -> Any:
-        """Start the inner problem.
-
-        Args:
-            key: A JAX random key.
-
-        Returns:
-            The inner problem's first state.
-        """
-        return self.problem.init(key)
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: Any) -> tuple[Scores, Any]:
         """Decode a population, and score it on the inner problem.

@@ -28,14 +28,10 @@ def with_room_for(generations: int, evolver: Evolver, state: T) -> tuple[T, bool
 def refuse_overflow(evolver: Evolver, state: Any) -> None:
     """Raise an error when the program runs, if a mutation may have found no room."""
     genomes = evolver.population(state).genomes
-    if (
-        isinstance(genomes, Graphs)
-        and hasattr(evolver, "make_room")
-        and genomes.node_slots < MAX_NODES
-    ):
-        is_full = (genomes.node_count == genomes.node_slots) | (
-            genomes.link_count + 2 > genomes.link_slots
-        )
+    can_grow = isinstance(genomes, Graphs) and hasattr(evolver, "make_room")
+    if can_grow and genomes.node_slots < MAX_NODES:
+        is_full = genomes.node_count == genomes.node_slots
+        is_full |= genomes.link_count + 2 > genomes.link_slots
         jax.debug.callback(_refuse, jnp.any(describe(evolver, state).get("dropped", is_full)))
 
 

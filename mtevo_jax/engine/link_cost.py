@@ -9,19 +9,20 @@ from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import pytree
 from mtevo_jax.core.sums import at_least_32_bits, multiply_add
+from mtevo_jax.engine.inner_problem import WrapsAProblem
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.graph.genomes import Graphs
-from mtevo_jax.networks.ports import Ports, ports_of_problem
 from mtevo_jax.networks.threshold.genomes import Networks, count_bits
 
 
 @pytree
-class LinkCost:
+class LinkCost(WrapsAProblem):
     """A `Problem` that counts each network's links against it.
 
     Its scores gain two parts: `performance`, the inner problem's fitness, and `minus_links`. So
     with no penalty, an evolver that selects on the parts has the links as an objective of their
     own. It takes threshold and graph networks, since the other kinds always have all their links.
+    Its `init`, `deterministic` and `descriptors` are the inner problem's.
 
     Attributes:
         problem: The `Problem` that scores the networks.
@@ -30,32 +31,6 @@ class LinkCost:
 
     problem: Problem
     penalty: ScalarLike = 0.0
-
-    @property
-    def deterministic(self) -> bool:
-        """Whether the inner problem is deterministic."""
-        return self.problem.deterministic
-
-    @property
-    def descriptors(self) -> Any:
-        """The ranges of the inner problem's descriptor, if it states them."""
-        return self.problem.descriptors  # type: ignore[attr-defined]
-
-    @property
-    def ports(self) -> Ports | None:
-        """What the inner problem's networks sense and do, if it declares that."""
-        return ports_of_problem(self.problem)
-
-    def init(self, key: Key[Array, ""]) -> Any:
-        """Start the inner problem.
-
-        Args:
-            key: A JAX random key.
-
-        Returns:
-            The inner problem's first state.
-        """
-        return self.problem.init(key)
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: Any) -> tuple[Scores, Any]:
         """Score networks on the inner problem, and charge them for their links.

@@ -16,10 +16,7 @@ from jaxtyping import Array, Int32, Key
 from mtevo_jax.core import draws
 from mtevo_jax.core.islands import Islands
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
-from mtevo_jax.core.protocols import (
-    IndexOperator,
-    index_operators,
-)
+from mtevo_jax.core.protocols import IndexOperator, index_operators
 from mtevo_jax.core.pytree import pytree, static, take
 from mtevo_jax.engine.wrapper import Wrapper
 from mtevo_jax.inputs.blame import result_of

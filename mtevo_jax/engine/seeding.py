@@ -100,8 +100,7 @@ def as_seeds(given: Any, evolver: Evolver, problem: Problem | None) -> Genomes:
     genomes = []
     for solution in given if is_a_list else [given]:
         if hasattr(solution, "__saved_network__"):
-            world = first.problem if isinstance(first, Decoded) else first
-            solution.__saved_network__().check_fits(ports_of_problem(world))
+            solution.__saved_network__().check_fits(ports_of_problem(first))
         genome = getattr(solution, "genome", solution)
         if _axes(genome) == _axes(like) and _are_alike(genome, like):
             genomes += [take(genome, n) for n in range(len(jax.tree.leaves(genome)[0]))]

@@ -60,12 +60,9 @@ def begin_stage(
     genomes = evolver.population(evolver_state).genomes
     scores, problem_state = problem.evaluate(evaluate_key, genomes, problem.init(init_key))
     first = Population(genomes, scores)
-    state = StageState(
-        evolver.rescore(evolver_state, scores), problem_state, first.best(), jnp.int32(0)
-    )
-    return _recorded(
-        _generation_keys(key, jnp.int32(1), 3)[1], evolver, problem, state, scores, first
-    )
+    rescored = evolver.rescore(evolver_state, scores)
+    state = StageState(rescored, problem_state, first.best(), jnp.int32(0))
+    return _recorded(_evaluate_key(key, jnp.int32(1)), evolver, problem, state, scores, first)
 
 
 @pytree
@@ -114,7 +111,7 @@ def propose(key: Key[Array, ""], evolver: Evolver, problem: Problem, state: Stag
     if not is_retested(evolver):
         parents = with_fresh_scores(evaluate_key, evolver, problem, parents, state.problem)
     genomes, evolver_state = evolver.ask(ask_key, parents)
-    next_key = _generation_keys(key, state.generation + 2, 3)[1]
+    next_key = _evaluate_key(key, state.generation + 2)
     return Proposal(genomes, evolver_state, evaluate_key, tell_key, next_key)
 
 
@@ -129,9 +126,9 @@ def settle(
     candidates = Population(proposal.genomes, scores)
     evolver_state = evolver.tell(proposal.tell_key, proposal.evolver, candidates)
     population = evolver.population(evolver_state)
-    best = (
-        _fitter(state.champion, candidates.best()) if problem.deterministic else population.best()
-    )
+    best = population.best()
+    if problem.deterministic:
+        best = _fitter(state.champion, candidates.best())
     state = StageState(evolver_state, problem_state, best, state.generation + 1)
     return _recorded(proposal.next_evaluate_key, evolver, problem, state, scores, population)
 
@@ -175,7 +172,7 @@ def end_stage(
     if isinstance(problem, Cycle):
         problem = problem.after(jnp.maximum(state.generation - 1, 0))[0]
     size = len(evolver.population(state.evolver).scores.fitness)
-    evaluate_key = _generation_keys(key, state.generation + 1, 3)[1]
+    evaluate_key = _evaluate_key(key, state.generation + 1)
 
     def scores_of(genomes: Genomes) -> Scores:
         return problem.evaluate(evaluate_key, genomes, copied(state.problem))[0]
@@ -185,9 +182,8 @@ def end_stage(
     if archive is None:
         return champion, None
     old, new = archive.scores, scores_of(archive.genomes)
-    fresh = Scores(
-        new.fitness, {k: new.parts.get(k, v) for k, v in old.parts.items()}, old.descriptor
-    )
+    parts = {name: new.parts.get(name, values) for name, values in old.parts.items()}
+    fresh = Scores(new.fitness, parts, old.descriptor)
     return champion, Population(archive.genomes, choose(jnp.isfinite(old.fitness), fresh, old))
 
 
@@ -253,6 +249,10 @@ def _generation_keys(
     key: Key[Array, ""], generation: Int32[Array, ""], count: int
 ) -> Key[Array, " count"]:
     return jax.random.split(jax.random.fold_in(key, generation), count)
+
+
+def _evaluate_key(key: Key[Array, ""], generation: Int32[Array, ""]) -> Key[Array, ""]:
+    return _generation_keys(key, generation, 3)[1]
 
 
 def _fitter(holder: Population, challenger: Population) -> Population:

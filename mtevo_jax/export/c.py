@@ -13,23 +13,16 @@ OF_ONE_FLOAT = "tanh exp expm1 log log1p sqrt sin cos tan atan erf erfc floor ce
 
 
 # `@` stands for the file's prefix. C's own operations would drop a NaN, or be undefined.
-HELPERS = [
-    ("float", "maximum", "float a, float b", "a >= b || a != a ? a : b"),
-    ("float", "minimum", "float a, float b", "a <= b || a != a ? a : b"),
-    (
-        "int32_t",
-        "whole",
-        "float x",
-        "x != x ? 0 : x >= 2147483648.0f ? INT32_MAX : x < INT32_MIN ? INT32_MIN : (int32_t)x",
+HELPERS = {
+    "float @maximum(float a, float b)": "a >= b || a != a ? a : b",
+    "float @minimum(float a, float b)": "a <= b || a != a ? a : b",
+    "int32_t @whole(float x)": (
+        "x != x ? 0 : x >= 2147483648.0f ? INT32_MAX : x < INT32_MIN ? INT32_MIN : (int32_t)x"
     ),
-    (
-        "int32_t",
-        "quotient",
-        "int32_t a, int32_t b",
-        "b == -1 ? (int32_t)-(uint32_t)a : b ? a / b : -1",
-    ),
-    ("int32_t", "remainder", "int32_t a, int32_t b", "b == -1 ? 0 : b ? a % b : a"),
-]
+    "int32_t @quotient(int32_t a, int32_t b)": "b == -1 ? (int32_t)-(uint32_t)a : b ? a / b : -1",
+    "int32_t @remainder(int32_t a, int32_t b)": "b == -1 ? 0 : b ? a % b : a",
+}
+WRAPPED = "(int32_t)((uint32_t)({}) %s (uint32_t)({}))"
 # An AVR, as in an Arduino Uno, would copy tables into its little RAM unless told otherwise.
 FLASH = """
 #ifdef __AVR__
@@ -41,6 +34,7 @@ FLASH = """
 #define {0}_READ(type, size, entry) (entry)
 #endif"""
 SIZES = {"float": "float", "int8_t": "byte", "int16_t": "word", "int32_t": "dword"}
+ELEMENT_BY_ELEMENT = re.compile(r"for [^{]*\{([^[;]|\[i\])*; \}")  # a loop of one assignment
 IN_CPP = "#ifdef __cplusplus\n{}\n#endif"
 
 
@@ -56,16 +50,13 @@ class C(Language):
         **{name: f"{name}f({{}})" for name in OF_ONE_FLOAT.split()},
         **{name: f"{name}f({{}}, {{}})" for name in ("pow", "atan2", "fmod")},
         **{name: f"@{name}({{}}, {{}})" for name in SHARED_HELPERS},
-        **{
-            n: f"(int32_t)((uint32_t)({{}}) {sign} (uint32_t)({{}}))"
-            for n, sign in WRAPPING.items()
-        },
+        **{name: WRAPPED % sign for name, sign in WRAPPING.items()},
         "real": "(float)({})",
         "whole": "@whole({})",
     }
     helpers: ClassVar[dict[str, str]] = {
-        name: f"static {kind} @{name}({parameters})\n{{\n{INDENT}return {result};\n}}"
-        for kind, name, parameters, result in HELPERS
+        re.split("[@(]", head)[1]: f"static {head}\n{{\n{INDENT}return {result};\n}}"
+        for head, result in HELPERS.items()
     }
     comment = "//"
     line_end = ";"
@@ -168,14 +159,17 @@ def c_source(program: Program, stem: str) -> str:
 
 def _working_memory(c: C, program: Program, scratch: list[Variable]) -> Iterator[str]:
     """Arrays that are never in use at once share their places, since a robot's RAM may be small."""
-    uses = [set(re.findall(r"(\w+)\[", " ".join(c.lines([one], 0)))) for one in program.step]
+    texts = [" ".join(c.lines([statement], 0)) for statement in program.step]
+    uses = [set(re.findall(r"(\w+)\[", text)) for text in texts]
     taken: dict[str, list[tuple[int, int, int]]] = {}  # by type: first place, end, and last use
     pointers = []
     for one in scratch:
         life, first = [n for n, names in enumerate(uses) if one.name in names] or [0], 0
         others = taken.setdefault(kind := _type(one), [])
+        # A loop that goes element by element may overwrite an array that it is the last to read.
+        birth = life[0] + bool(ELEMENT_BY_ELEMENT.fullmatch(texts[life[0]]))
         for start, end, last in sorted(others):
-            first = max(first, end) if last >= life[0] and start < first + one.size else first
+            first = max(first, end) if last >= birth and start < first + one.size else first
         others.append((first, first + max(one.size, 1), life[-1]))
         pointers.append(f"{INDENT}{kind} *const {one.name} = all_{kind} + {first};")
     for kind, others in taken.items():

@@ -89,9 +89,8 @@ def _graph(program: Program, network: Graphs) -> View:
     values = program.memory("values", _zeros(ports.inputs + nodes))
     total = program.scratch("total", 1)[0]
 
-    reach = program.constant(
-        "reach", ports.inputs + np.minimum(BLOCK * circuit.reach[:nodes], nodes)
-    )
+    nodes_read = np.minimum(BLOCK * circuit.reach[:nodes], nodes)
+    reach = program.constant("reach", ports.inputs + nodes_read)
     spoilt = program.scratch("spoilt", 1)[0]
 
     _scale_senses(program, values)

@@ -65,7 +65,8 @@ class Language:
                     place = f"{self.name(target.variable)}[{self.text(target.index)}]"
                     yield f"{indent}{place} {operator} {self.text(value)}{self.line_end}"
                 case Loop(counter, start, stop, body):
-                    yield indent + self.loop_start.format(counter, *map(self.text, (start, stop)))
+                    bounds = self._operands("<", (start, stop))
+                    yield indent + self.loop_start.format(counter, *bounds)
                     yield from self.lines(body, depth + 1)
                     yield from (indent + line for line in self.loop_end)
 

@@ -119,9 +119,8 @@ class Translator:
     def _elementwise(self, rule: Rule, operands: Sequence[View | Formula], atom: Any) -> Value:
         def at(index: Index) -> Expression:
             value = rule(*(one.at(_broadcast(index, one.shape)) for one in operands))
-            return (
-                call("single", value) if _kind(atom) == "f" and isinstance(value, Call) else value
-            )
+            is_rounded = _kind(atom) == "f" and isinstance(value, Call)
+            return call("single", value) if is_rounded else value
 
         formula = Formula(atom.aval.shape, at)
         is_long = _operations(at(["i"] * len(formula.shape))) > MAX_OPERATIONS

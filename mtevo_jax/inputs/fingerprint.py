@@ -1,8 +1,8 @@
 """Identify a user's Python function by its bytecode, and by the code and data that it names."""
 
 import dataclasses
-import hashlib
 import inspect
+from hashlib import sha256
 from pathlib import PurePath
 from typing import Any
 
@@ -16,7 +16,7 @@ WRAPPED = ("__func__", "__self__", "__wrapped__", "func", "args", "keywords", "f
 
 def fingerprint(root: Any) -> str:
     """Comments and line numbers play no part. A library's objects count by their names alone."""
-    digest, waiting, seen = hashlib.sha256(), [root], dict[int, tuple[int, Any]]()
+    digest, waiting, seen = sha256(), [root], dict[int, tuple[int, Any]]()
     while waiting:
         value = waiting.pop()
         if isinstance(value, int | float | complex | str | bytes | PurePath | np.generic | None):
@@ -38,12 +38,8 @@ def _parts(value: Any) -> list[Any]:
         return [*value] if isinstance(value, list | tuple) else sorted(value, key=fingerprint)
     if hasattr(type(value), "__array__"):
         array = np.asarray(value)
-        return [
-            array.shape,
-            array.tolist()
-            if array.dtype == object
-            else hashlib.sha256(array.tobytes()).hexdigest(),
-        ]
+        content = array.tolist() if array.dtype == object else sha256(array.tobytes()).digest()
+        return [array.shape, content]
     if inspect.iscode(value):
         return [value.co_code, value.co_consts, value.co_names]
     if inspect.isfunction(value) and not is_library(value.__code__.co_filename):
@@ -54,7 +50,7 @@ def _parts(value: Any) -> list[Any]:
         if not _is_a_users(value):
             return []
         members = vars(value).items()
-        own = {k: v for k, v in members if not k.startswith("__") or inspect.isfunction(v)}
+        own: Any = {k: v for k, v in members if not k.startswith("__") or inspect.isfunction(v)}
         return [own, getattr(value, "__bases__", ())]
     if dataclasses.is_dataclass(value):  # as is what JAX wraps a callback in
         return [type(value), *(getattr(value, field.name) for field in dataclasses.fields(value))]
@@ -64,16 +60,11 @@ def _parts(value: Any) -> list[Any]:
 
 def _is_a_users(owner: Any) -> bool:
     """A class of a file that a study has run belongs to no module."""
-    module = inspect.getmodule(owner)
-    return (
-        module is None
-        or module.__name__ == "__main__"
-        or not is_library(getattr(module, "__file__", None) or "<frozen")
-    )
+    if (module := inspect.getmodule(owner)) is None or module.__name__ == "__main__":
+        return True
+    return not is_library(getattr(module, "__file__", None) or "<frozen")
 
 
 def _names(code: Any) -> list[str]:
-    return [
-        *code.co_names,
-        *(n for one in code.co_consts if inspect.iscode(one) for n in _names(one)),
-    ]
+    inner = filter(inspect.iscode, code.co_consts)
+    return [*code.co_names, *(name for function in inner for name in _names(function))]

@@ -115,11 +115,8 @@ def _hidden_beside(path: Path) -> Iterator[str]:
     modules = {one.name for one in pkgutil.iter_modules([str(folder)])} - {path.stem, "mtevo_jax"}
     for name in modules | {one.name for one in folder.iterdir() if one.is_dir()}:
         if name.isidentifier() and name not in sys.stdlib_module_names and name != "__main__":
-            spec = (
-                getattr(sys.modules[name], "__spec__", None)
-                if name in sys.modules
-                else find_spec(name)
-            )
+            loaded = sys.modules.get(name)
+            spec = getattr(loaded, "__spec__", None) if loaded else find_spec(name)
             places = spec and (spec.submodule_search_locations or [spec.origin])
             is_own = places and Path(next(iter(places)) or "").resolve().parent == folder
             if not is_own and (name in modules or (spec and spec.origin is None)):
@@ -130,9 +127,8 @@ def _imported_in_functions(file: Path) -> Iterator[str]:
     nodes = ast.walk(ast.parse(file.read_bytes() if file.suffix == ".py" else ""))
     for node in (n for one in nodes if isinstance(one, ast.FunctionDef) for n in ast.walk(one)):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            yield from (
-                (getattr(node, "module", None) or one.name).split(".")[0] for one in node.names
-            )
+            package = getattr(node, "module", None)
+            yield from ((package or alias.name).split(".")[0] for alias in node.names)
 
 
 def _lies_in(folder: Path, module: str) -> bool:

@@ -1,7 +1,8 @@
 """A digest of what a traced function computes from given arguments.
 
 Each value's digest is made of its operation and of its operands' digests. So names, files, lines,
-the order of independent steps or of a loop's variables, unused work and `jit` boundaries play no part.
+unused work, `jit` boundaries, and the order of independent steps or of a loop's variables play no
+part.
 """
 
 import hashlib
@@ -64,18 +65,14 @@ class Digester:
         return [read(one) for one in jaxpr.outvars]
 
     def _loop(self, equation: Any, operands: list[bytes]) -> list[bytes]:
-        """Each carried value is known by its start, and by what as many turns make of it as it
-        takes to tell them all apart."""
+        """Identify each carried value by its start and its next few values, not by its place."""
         params = dict(equation.params)
         test, body = params.get("cond_jaxpr"), params.get("body_jaxpr") or params["jaxpr"]
         tested, first, end = _carried(equation)
         carries, distinct = operands[first:end], -1
         while len(set(carries)) > distinct:
-            distinct, given = (
-                len(set(carries)),
-                [*operands[tested:first], *carries, *operands[end:]],
-            )
-            results = self._call(body, given)
+            distinct = len(set(carries))
+            results = self._call(body, [*operands[tested:first], *carries, *operands[end:]])
             ends = self._call(test, [*operands[:tested], *carries]) if test else []
             carries = list(map(_joined, carries, results))
         turns = repr([params.get("length"), params.get("reverse")]).encode()
@@ -111,12 +108,8 @@ class Digester:
 def _carried(loop: Any) -> tuple[int, int, int]:
     """Of its operands: where the body's begin, and where the carried ones begin and end."""
     params = loop.params
-    if "cond_nconsts" in params:
-        return (
-            params["cond_nconsts"],
-            params["cond_nconsts"] + params["body_nconsts"],
-            len(loop.invars),
-        )
+    if (tested := params.get("cond_nconsts")) is not None:
+        return tested, tested + params["body_nconsts"], len(loop.invars)
     # What a scan takes or gives a row of in each turn has one more axis outside its body.
     body = getattr(params["jaxpr"], "jaxpr", params["jaxpr"])
     end, count = (

@@ -137,9 +137,7 @@ def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **_: Any) -> 
 
 def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **__: Any) -> list[Any]:
     if episode not in _checked and _is_under_checkify():
-        logger.warning(
-            "checkify skips %s, which was traced before. Call jax.clear_caches().", episode
-        )
+        logger.warning("checkify skips %s, traced earlier. Call jax.clear_caches().", episode)
     sizes = [axis.size for axis in axes]
     return [
         jax.core.ShapedArray((*sizes, *one.shape), one.dtype, weak_type=one.weak_type)

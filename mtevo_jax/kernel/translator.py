@@ -8,14 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from mtevo_jax.kernel.arrays import (
-    Array,
-    Buffer,
-    Lazy,
-    Memory,
-    Registers,
-    every_index,
-)
+from mtevo_jax.kernel.arrays import Array, Buffer, Lazy, Memory, Registers, every_index
 from mtevo_jax.kernel.graph import Block, Operation, Tensor
 from mtevo_jax.kernel.storage import Storage
 

@@ -16,6 +16,7 @@ OUTCOMES = {
     Verdict.CONTRADICTED: "is contradicted here",
     Verdict.INCONCLUSIVE: "is inconclusive here",
 }
+UNTESTABLE = "That is inconclusive here: these results cannot test it, as said below."
 
 
 def outcome_of(obstacle: str | None, parts: Sequence[Verdict]) -> str:

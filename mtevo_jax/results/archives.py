@@ -104,12 +104,8 @@ def with_shared_offset(folder: ResultsFolder, rows: Sequence[Row]) -> list[Row]:
                 archives[number] = gains.min(), gains.sum(), len(gains)
     rows, added = list(rows), -min((least for least, *_ in archives.values()), default=0)
     for number, (_, total, count) in archives.items() if added > 0 else []:
-        cells = round(count / rows[number]["coverage"])
-        rows[number] = rows[number] | {
-            "qd_score": total + count * added,
-            ADDED: added,
-            "cells": cells,
-        }
+        rows[number] = {**rows[number], "qd_score": total + count * added, ADDED: added}
+        rows[number]["cells"] = round(count / rows[number]["coverage"])
     return rows
 
 

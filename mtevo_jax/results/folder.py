@@ -94,9 +94,6 @@ class ResultsFolder:
     def run_path(self, condition: str, replicate: int) -> Path:
         return self.path / _run_home(condition, replicate)
 
-    def history_path(self, condition: str, replicate: int) -> Path:
-        return self.path / _history_name(condition, replicate)
-
     def manifest(self) -> Manifest | None:
         """None for a folder that is new or empty."""
         with reading(self.path):

@@ -69,9 +69,7 @@ def check_code(study: Study, folder: ResultsFolder, backend: Backend) -> dict[st
         old, new = manifest.programs.get(name), programs[name]
         # Before format 4, one invalid trial left a champion with no score.
         rows = folder.recorded_rows([name]) if manifest.format_version < 4 else []
-        lacks_one = any(
-            row.get(score) is None for row in rows for score in condition.scored_columns
-        )
+        lacks_one = None in (row.get(score) for row in rows for score in condition.scored_columns)
         check_format(folder, manifest, name, 4 if lacks_one else new.since_format)
         if difference := _difference(old, new, begun[name]):
             raise OtherResults(folder.path, f"{_origin(condition)} {difference}")

@@ -59,11 +59,9 @@ def _changed_in_format_4(plan: RunPlan, outline: Any) -> bool:
     """It chose champions and scored archives otherwise under noise, and made powers exact."""
     kernels = [one.params["episode"] for one in equations(outline.jaxpr) if "episode" in one.params]
     used = {one.params.get("name", one.primitive.name) for k in kernels for one in equations(k)}
+    stages = zip(plan.evolvers, plan.stages, outline.out_info[2], strict=True)
     return not used.isdisjoint(["pow", "exp2", "log2", "log10"]) or any(
-        is_scored_at_the_end(evolver, stage.problem, state.evolver)
-        for evolver, stage, state in zip(
-            plan.evolvers, plan.stages, outline.out_info[2], strict=True
-        )
+        is_scored_at_the_end(evolver, stage.problem, end.evolver) for evolver, stage, end in stages
     )
 
 

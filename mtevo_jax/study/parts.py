@@ -58,6 +58,14 @@ class Workload:
     grows_networks: bool
     needs_descriptors: bool = False
 
+    def check_size(self, each: int, noun: str, limit: int, other_key: str = "") -> None:
+        """Refuse a generation that is too large, if each genome takes that many trials."""
+        if (count := self.population * each) > limit:
+            keys = " or ".join(filter(None, [self.population_key, other_key]))
+            raise ValueError(
+                f"a generation has {count:,} {noun}, past the limit of {limit:,}; lower {keys}"
+            )
+
 
 class World(Model):
     """A robot's rules, which give a Problem for each task and judge a champion."""

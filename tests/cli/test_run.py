@@ -72,7 +72,7 @@ def test_a_replicates_conditions_share_its_scenario_files(folder):
 
 def test_the_manifest_has_every_default_filled_in(folder):
     manifest = read(folder / "manifest.json")
-    assert manifest["format_version"] == 3
+    assert manifest["format_version"] == 4
     assert {"mtevo-jax", "jax", "jaxlib"} <= manifest["versions"].keys()
     joint = manifest["study"]["conditions"][0]
     assert joint["stages"] == [

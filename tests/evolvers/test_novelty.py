@@ -132,3 +132,10 @@ def test_a_strategy_works_unless_it_keeps_survivors_without_their_descriptors():
     assert result.history.evolver["archived"].tolist() == [5, 10, 15, 20]
     with pytest.raises(ValueError, match="needs the descriptor of each member"):
         mt.evolve(mt.key(0), de, [mt.Stage(Arm(), 3)])
+
+
+@pytest.mark.parametrize("outlier", [1e18, 1e20, 3e38, -3e38])
+@pytest.mark.parametrize("scale", [1, 1e-25])
+def test_one_huge_descriptor_changes_no_other_novelty(outlier, scale):
+    points = np.float32([*scale * np.random.default_rng(0).random((99, 2)), [outlier, 0]])
+    np.testing.assert_allclose(novelty(points), plain_novelty(points), 1e-5)

@@ -127,7 +127,7 @@ def test_a_users_kinds(tmp_path):
     [
         ("jnp.sort(x)[:2]", "the operation sort,"),
         ("x[jnp.argmax(x)] * a['w']", "dynamic_slice at an index that changes"),
-        ("x @ a['missing']", "failed in step, at line 4: KeyError"),
+        ("x @ a['missing']", "failed in step, at line 4 of k.py: KeyError"),
     ],
 )
 def test_a_step_that_cannot_be_written_is_refused(formula, message, mtevo, tmp_path):
@@ -191,3 +191,45 @@ def test_each_operation(tmp_path):
     expected = jax.jit(jax.vmap(lambda inputs: Formulas().step({}, inputs, None)[0]))(senses)
     for actions in exported_actions(network, senses, tmp_path):
         np.testing.assert_allclose(actions, expected, rtol=0, atol=1e-5)
+
+
+class Edges:
+    """Its senses are finite, but it makes NaN and infinities, and overflows its integers."""
+
+    shapes = None
+
+    def start(self, arrays):
+        return jnp.int32(7)
+
+    def step(self, arrays, inputs, seed):
+        seed = seed * 1103515245 + 12345
+        root, huge = jnp.sqrt(inputs[0]), inputs[1] * 1e30 * 1e30
+        both, lowest = jnp.stack([0.1, root, 0.5]), seed * 0 + np.int32(-(2**31))
+        reals = [jnp.maximum(root, 0.1), jnp.minimum(0.1, root), jnp.clip(root, 0.1, 0.2)]
+        reals += [jax.nn.relu(root), both.max(), both.min(), both.argmax(), both.argmin()]
+        reals += [jnp.floor(root), jnp.ceil(huge), huge - huge, jnp.sign(root), (0 * root) ** -1.0]
+        wholes = [seed, -seed, seed**3, abs(lowest), lax.div(lowest, -1), lax.rem(lowest, -1)]
+        wholes += [root.astype(int), huge.astype(int), jnp.stack([seed] * 3).sum()]
+        wholes += [jnp.stack([seed, 3]) @ jnp.stack([seed, seed])]
+        results = jnp.array([*reals, *(whole % 7 + 7 * (whole > 0) for whole in wholes)], float)
+        return jnp.nan_to_num(results / 20, nan=0.9, posinf=0.8, neginf=0.7), seed
+
+
+def test_nan_and_overflow_come_out_as_in_the_engine(tmp_path):
+    outputs = len(Edges().step({}, jnp.ones(2), jnp.int32(0))[0])
+    network = loaded(tmp_path, own_file({}, 2, outputs), kind=Edges)
+    senses = np.random.default_rng(0).uniform(-1, 1, (50, 2)).astype(np.float32)
+    expected = engine_actions(network, senses)
+    assert (expected[:, 0] == np.float32(0.9)).tolist() == (senses[:, 0] < 0).tolist()
+    for actions in exported_actions(network, senses, tmp_path):
+        np.testing.assert_allclose(actions, expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["neat", "dense", "ctrnn", "threshold"])
+@pytest.mark.parametrize("odd", [np.nan, np.inf])
+def test_a_sense_that_is_not_finite_acts_as_in_the_engine(kind, odd, tmp_path):
+    network = loaded(tmp_path, random_file(kind, hidden=12, density=0.1) | WORLD)
+    senses = recorded_senses(network, 6)
+    senses[2, 1] = odd
+    for actions in exported_actions(network, senses, tmp_path):
+        np.testing.assert_allclose(actions, engine_actions(network, senses), rtol=0, atol=2e-5)

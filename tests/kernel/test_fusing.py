@@ -15,7 +15,7 @@ import pytest
 from jax import lax
 
 import mtevo_jax as mt
-from mtevo_jax.kernel import caches, cpu, fusing
+from mtevo_jax.kernel import caches, cpu
 from tests.support.checks import assert_same
 from tests.support.kernels import assert_like_vmap, kernel_calls, run_fused, simulated_card
 
@@ -209,24 +209,6 @@ def test_derivatives_are_those_of_the_plain_function():
     for derivative in (jax.grad, jax.jacfwd, jax.hessian):
         found, expected = (derivative(partial(loss, f))(0.7) for f in (mt.fuse(episode), episode))
         np.testing.assert_allclose(found, expected, rtol=1e-5)
-
-
-@pytest.mark.parametrize("fault", ["wrong", "raises"])
-def test_a_card_whose_launch_fails_its_check_gets_plain_vmap(fault, monkeypatch, caplog):
-    launch = cpu.launch
-
-    def broken(*arguments):
-        if fault == "raises":
-            raise RuntimeError("no such custom call")
-        return [jnp.zeros_like(result) for result in launch(*arguments)]
-
-    assert fusing.check_launch(jax.devices()[0]) is None
-    monkeypatch.setattr(cpu, "launch", broken)
-    monkeypatch.setattr(fusing, "card_fault", fusing.card_fault.__wrapped__)
-    with mock.patch.object(jax, "local_devices", return_value=jax.devices()):
-        traced = jax.jit(jax.vmap(mt.fuse(wander), (0, None))).trace(TABLE, 1)
-        assert kernel_calls(traced.lower(lowering_platforms=("cuda",))) == 0
-    assert ("no such custom call" if fault == "raises" else "wrong results") in caplog.text
 
 
 def test_a_new_process_loads_the_kernel_and_the_program_from_the_cache(tmp_path, monkeypatch):

@@ -1,13 +1,12 @@
-"""With no card: what every preset would give one, and that NVIDIA's assembler takes it."""
+"""With no GPU: what every preset would give one, and that NVIDIA's assembler takes it."""
 
 import re
 import sys
-from functools import cache
 from itertools import islice
 
 import pytest
 
-from bench.lowering import assemble, generations, kernels_in
+from bench.lowering import assemble, kernels_in, programs, texts
 from mtevo_jax.api.loading import load_study
 from tests.support.studies import EVERY_PRESET
 
@@ -20,22 +19,24 @@ PRESETS = [
     for name in one.values
 ]
 
-assembled = cache(assemble)
+MAX_STACK_BYTES = 4096  # an H100's driver reserves 270,336 stacks, which is then 1.1 GB
+lowered = {}  # by program, since the presets share many
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA has no ptxas for macOS")
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
     # Outside the grid, programs differ mostly in their sizes, and NEAT's is slow to assemble.
-    most = None if load_study(preset).world == "grid" else 1
-    for name, rollout, generation in islice(generations(preset), most):
+    study = load_study(preset)
+    for key, name, *parts in islice(programs(study), None if study.world == "grid" else 1):
+        rollout, generation = lowered[key] = lowered.get(key) or texts(*parts)
         # A kernel that only divides has no loop.
         (walks,) = (ptx for ptx in kernels_in(rollout) if len(ptx) > 5000)
         assert "stablehlo.while" not in rollout, name
         assert walks in kernels_in(generation)
         assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", generation)
         for ptx in kernels_in(generation):
-            assert assembled(ptx).registers <= 255
+            assert assemble(ptx).stack_bytes <= MAX_STACK_BYTES
             # Each of these would round otherwise than a CPU does.
             assert not re.search(r"\.(approx|full)\b|\s(add|sub|mul)(\.ftz)?\.f32", ptx)
             assert not re.search(r"\s(add|sub|mul|div|fma|sqrt)\.rn\.f32", ptx)

@@ -148,7 +148,7 @@ def test_a_generated_program(seed):
 
 
 @pytest.mark.newest
-@pytest.mark.parametrize("seed", [1000, 1001, 1002, 1004])
+@pytest.mark.parametrize("seed", range(1000, 1005))
 def test_a_generated_program_on_a_simulated_card(seed):
     with simulated_card():
         check(seed)

@@ -11,6 +11,7 @@ import pytest
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study, stored_study
 from mtevo_jax.api.reports import report_in_memory
+from mtevo_jax.cli.summary import summary_table
 from mtevo_jax.engine.conformance import check_shapes
 from mtevo_jax.engine.noise import count_evaluations
 from mtevo_jax.results.folder import ResultsFolder
@@ -26,6 +27,7 @@ from tests.support.studies import (
     condition_of,
     stopping_after,
 )
+from tests.support.toys import Arm
 
 LIGHT = {"world": f"{ROOT}/examples/light.py:LightSeeker"}
 ARM = {"world": "own", "tasks": {"task": "tests.support.toys:Arm"}, "network": {"genes": 4}}
@@ -213,7 +215,6 @@ def test_a_problems_archives_are_reported_and_compared(tmp_path):
     findings, gaps = said(*report.sections)
     assert "On coverage, bold is ahead of still" in findings
     assert "Which condition is best on coverage: they differ in map_elites.cvt" in gaps
-    assert "What the QD score of bold rewards" in gaps
     assert tables(*report.sections)["archive"].Condition.tolist() == ["still", "bold", "cvt"] * 2
     assert {"archive", "archive-growth", "qd-score-differences"} <= report.plots.keys()
     assert faults_of(report, 3.4, 8.5) == {}
@@ -249,3 +250,21 @@ def test_a_stored_folder_of_archives_opens_and_is_reported(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"fitness", b"fatness"))
     with pytest.raises(mt.InputError, match="parquet is damaged"):
         results.archive("elites")
+
+
+@pytest.mark.slow
+def test_with_a_cost_for_its_fitness_the_fuller_archive_has_the_higher_qd_score(tmp_path):
+    conditions = [{"name": "searching"}, {"name": "frozen", "map_elites": {"mutation_sd": 0.0}}]
+    keys = {"replicates": 8, "generations": 20, "stages": ["task"], "map_elites": {"batch": 8}}
+    keys |= {"tasks": {"task": Arm(bonus=-10.0)}, "conditions": conditions}
+    Here().run(study := load_study(ELITES | ARM | keys), tmp_path)
+    results, folder = mt.load_results(tmp_path), ResultsFolder(tmp_path)
+    archives = [results.archive(run.condition, run.replicate) for run in results.runs.itertuples()]
+    lowest = min(archive.fitness.min() for archive in archives)
+    right = [(archive.fitness - lowest).sum() for archive in archives]
+    np.testing.assert_allclose(results.runs.qd_score, right, 1e-5)
+    findings, _ = said(*report_of(read_data(folder)).sections)
+    assert "On QD score, frozen is behind searching" in findings
+    rows = folder.recorded_rows(["searching", "frozen"])
+    assert f"qd_offset is raised by {-lowest:.4g}" in summary_table(rows, study, folder)
+    assert pd.read_csv(tmp_path / "runs.csv").qd_score.isna().all()

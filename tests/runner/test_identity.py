@@ -13,7 +13,7 @@ import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.runner import continuation
-from tests.support.samples import read, snapshot
+from tests.support.samples import ROOT, read, snapshot
 from tests.support.studies import STORED, Here, stopping_after
 
 pytestmark = pytest.mark.slow
@@ -301,3 +301,66 @@ def test_under_another_jax_the_digests_give_way_to_a_replay(tmp_path):
     upgrade()
     write(tmp_path, PLAIN, "1.001")
     refused(tmp_path, "best was 1 and is now 1.001")
+
+
+@pytest.mark.parametrize("where", ["the callback", "a function that it calls", "its data"])
+def test_an_edit_that_only_changes_a_callbacks_later_generations_is_refused(tmp_path, where):
+    values = {"the callback": "@X", "a function that it calls": "late()", "its data": "TABLE[1]"}
+    source = f"""
+TABLE = np.array([0, {"@X" if where == "its data" else 0}])
+def late(): return {"@X" if "calls" in where else 0}
+def simulate(time): return np.float32({values[where]} if time > 25 else 0)
+def level(): return 0
+@mt.pytree
+class Timed:
+    deterministic = False
+    def init(self, key): return jnp.int32(0)
+    def evaluate(self, key, genomes, time):
+        bonus = jax.pure_callback(simulate, jnp.float32(0), time)
+        return mt.Scores(genomes[:, 0] + bonus), time + 1
+"""
+    study = STUDY.replace("Flat", "Timed").replace("= 1", "= 30")
+    write(tmp_path, source, study=study)
+    run(tmp_path, 1)
+    write(tmp_path, "# A comment moves every line.\n" + source, study=study)
+    assert run(tmp_path).counts["runs"] == 1
+    write(tmp_path, source, "50.0", study)
+    refused(tmp_path, "computed something else", replicates=3)
+
+
+def test_a_key_of_a_worlds_state_may_be_renamed_but_not_swapped(tmp_path):
+    light = (ROOT / "examples/light.py").read_text()
+    (tmp_path / "light.py").write_text(light)
+    study = "world = { code = 'light.py:LightSeeker', steps = 5 }\ngenerations = 1"
+    (tmp_path / "study.toml").write_text(study)
+    run(tmp_path, 1)
+    assert "effort" in light
+    (tmp_path / "light.py").write_text(light.replace("effort", "work"))
+    assert run(tmp_path).counts["runs"] == 1
+    head, _, tail = light.rpartition('state["effort"]')
+    (tmp_path / "light.py").write_text(head + 'state["heading"]' + tail)
+    refused(tmp_path, "computed something else", replicates=3)
+
+
+@pytest.mark.parametrize("helper", ["physics", "physics.constants", "tests"])
+def test_each_folders_code_gets_its_own_helper(tmp_path, helper):
+    """A module called `tests` is already loaded here, from another folder."""
+    for name, gravity in {"v1": "1.0", "v2": "2.0"}.items():
+        file = tmp_path / name / f"{helper.replace('.', '/')}.py"
+        file.parent.mkdir(parents=True)
+        file.write_text(f"def level(): return {gravity}")
+        write(tmp_path / name, f"from {helper} import level")
+    (tmp_path / "study.toml").write_text(
+        'world = "own"\ngenerations = 1\nevolver = "ga"\nnetwork.genes = 2\n'
+        'tasks = { a = "v1/parts.py:Flat", b = "v2/parts.py:Flat" }\n'
+        'conditions = [{ name = "v1", stages = ["a"] }, { name = "v2", stages = ["b"] }]'
+    )
+    options = {"replicates": 1, "report": False, "workers": 1}
+    results = mt.run_study(tmp_path / "study.toml", tmp_path / "out", **options)
+    assert results.runs.train.tolist() == [1, 2]
+
+
+def test_a_late_import_of_a_name_that_two_modules_have_is_refused(tmp_path):
+    write(tmp_path, "def level():\n    import tests", others={"tests.py": ""})
+    with pytest.raises(mt.InputError, match="imports tests inside a function"):
+        run(tmp_path)

@@ -125,7 +125,7 @@ def engine_actions(network, senses):
 
 
 def run(folder, *command, given=b""):
-    done = subprocess.run(command, cwd=folder, input=given, capture_output=True)
+    done = subprocess.run(command, cwd=folder, input=given, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr.decode()[:3000]
     return done.stdout
 

@@ -13,7 +13,7 @@ from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.runner.phases import run_study
 from mtevo_jax.runner.turns import Turn, take_turn
-from tests.support.samples import ROOT
+from tests.support.samples import ROOT, read
 
 STORED = ROOT / "tests" / "stored"
 needs_evosax = pytest.mark.skipif(find_spec("evosax") is None, reason="evosax is not installed")
@@ -90,4 +90,13 @@ def assert_same_results(one, other):
     for path in (
         pd.read_csv(one / "runs.csv").filter(["champion", "archive", "ends"]).stack().dropna()
     ):
-        assert (one / path).read_bytes() == (other / path).read_bytes()
+        assert_same_file(one / path, other / path)
+
+
+def assert_same_file(one, other):
+    """A network's file from before format 4 lacks the keys that say what its ports are."""
+    if one.stem.endswith("champion") and len({"senses" in read(f) for f in (one, other)}) == 2:
+        added = dict.fromkeys(["world", "senses", "actions"])
+        assert read(one) | added == read(other) | added
+    else:
+        assert one.read_bytes() == other.read_bytes()

@@ -1,5 +1,7 @@
 """A problem and an evolver with nothing of the grid in them."""
 
+import dataclasses
+from types import SimpleNamespace
 from typing import ClassVar
 
 import jax
@@ -89,3 +91,38 @@ class Arm:
             self.bonus - genomes.std(axis=1) + self.noise * jax.random.normal(key, hand.shape[:1])
         )
         return mt.Scores(fitness, {"reach": hand[:, 0]}, hand), None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Lever:
+    """An environment like gymnax's. Its reward is minus its first action."""
+
+    OBSERVATION = (0.5, -1.5)
+    space: object = dataclasses.field(
+        default_factory=lambda: SimpleNamespace(low=-2.0, high=2.0, shape=(1,))
+    )
+
+    def action_space(self, params):
+        return self.space
+
+    def reset(self, key, params):
+        return jnp.array(self.OBSERVATION), {"time": 0}
+
+    def step(self, key, state, action, params):
+        state["time"] += 1  # in place, as Brax's environments do
+        return jnp.array(self.OBSERVATION), state, -1.0 * action.ravel()[0], False, {}
+
+
+@mt.pytree
+class Luck:
+    """Every genome is worth 0, and its score is standard normal noise."""
+
+    deterministic = False
+    descriptors: ClassVar = {"x": (-1, 1), "y": (-1, 1)}
+
+    def init(self, key):
+        return None
+
+    def evaluate(self, key, genomes, state):
+        luck = jax.random.normal(key, (len(genomes),))
+        return mt.Scores(luck, descriptor=jnp.tanh(genomes[:, :2])), None

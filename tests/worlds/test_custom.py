@@ -12,6 +12,7 @@ from mtevo_jax.api.studies import report_on
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.worlds.custom.replay import PRINT_DPI
+from mtevo_jax.worlds.custom.robot import run_trial
 from tests.support.samples import ROOT, read
 from tests.support.studies import Here
 
@@ -167,3 +168,69 @@ def test_a_class_that_takes_a_seed_gets_one_for_each_replicate(tmp_path):
     keys = {"world": "own", "tasks": {"task": Seeded}, "evolver": "ga", "network": {"genes": 1}}
     Here().run(load_study(keys | {"replicates": 3, "generations": 0}), tmp_path / "out")
     assert mt.load_results(tmp_path / "out").runs.train.nunique() == 3
+
+
+def test_a_step_may_update_its_dict_in_place():
+    def counting(self, key, state, actions):
+        state["x"] += 1
+        state["last"] = 1.0
+        return state
+
+    robot = line(
+        start=lambda self, key: {"x": 0.0, "last": 0.0},
+        sense=lambda self, state: state["x"],
+        step=counting,
+    )()
+    decoder = mt.network_decoder("dense", 1, 1)
+    network = mt.take(decoder(jax.numpy.zeros((1, decoder.size))), 0)
+    end, (states, senses, _) = mt.fuse(run_trial)(robot, 1, mt.key(0), network)
+    assert states["x"].tolist() == senses.ravel().tolist() == [0, 1, 2]
+    assert (end["x"], end["last"]) == (3, 1)
+
+
+def test_an_error_in_a_step_names_the_users_file_and_line(mtevo, tmp_path, monkeypatch):
+    light = (ROOT / "examples/light.py").read_text().splitlines()
+    at = next(n for n, text in enumerate(light, 1) if "def step" in text)
+    light.insert(at, "        state['oops']")
+    (tmp_path / "w.py").write_text("\n".join(light))
+    (tmp_path / "s.toml").write_text("world = 'w.py:LightSeeker'")
+    said = mtevo("run", "s.toml", "--workers", 1).stderr
+    assert f"in step, at line {at + 1} of w.py: KeyError: 'oops'" in said
+    assert ("MTEVO_TRACEBACK=1" in said, "Traceback" in said) == (True, False)
+    monkeypatch.setenv("MTEVO_TRACEBACK", "1")
+    assert f'w.py", line {at + 1}, in step' in mtevo("run", "s.toml", "--workers", 1).stderr
+
+
+@pytest.mark.slow
+def test_invalid_trials_are_counted_and_the_methods_name_fresh_trials(tmp_path):
+    world = line(
+        start=lambda self, key: jax.random.uniform(key),
+        step=lambda self, key, state, actions: state,
+        score=lambda self, state: jax.numpy.where(state < 0.01, jax.numpy.nan, 2.0),
+    )
+    evaluation = {"mode": "fresh", "trials": 2, "validation_trials": 2000}
+    study = load_study(
+        {"world": world, "evaluation": evaluation, "replicates": 2, "generations": 1}
+    )
+    Here().run(study, tmp_path)
+    runs = mt.load_results(tmp_path).runs
+    assert runs.validation.tolist() == [2, 2]
+    assert runs.validation_invalid_trials.between(5, 40).all()
+    page = report_on(ResultsFolder(tmp_path), Here(), given=study).read_text()
+    assert f"leaves out {runs.validation_invalid_trials.sum():.0f} trials that gave NaN" in page
+    assert "scored on as many new trials as each generation had fresh ones (training)" in page
+
+
+def test_a_later_stage_may_not_reorder_the_senses(tmp_path):
+    def senses(self):
+        return dict.fromkeys("yx" if self.is_swapped else "xy", (-1, 1))
+
+    world = line(
+        __annotations__={"is_swapped": bool},
+        is_swapped=mt.static(default=False),
+        senses=property(senses),
+        sense=lambda self, state: {"x": state, "y": 0},
+    )
+    keys = {"tasks": {"later": {"is_swapped": True}}, "stages": ["task", "later"]}
+    with pytest.raises(InputError, match="other senses or actions in a later stage"):
+        Here().run(load_study({"world": world} | keys), tmp_path / "out")

@@ -146,9 +146,8 @@ class MapElites:
 
         # An empty cell's scores stay NaN, so its genome does not enter.
         descriptor = mean(state.elites.scores.descriptor, scores.descriptor, state.samples + 1)
-        members = Population(
-            state.elites.genomes, dataclasses.replace(scores, descriptor=descriptor)
-        )
+        scores = dataclasses.replace(scores, descriptor=descriptor)
+        members = Population(state.elites.genomes, scores)
         # Where two meet, the earlier scores decide, so that the new ones choose nothing.
         entrants = Archive(members, state.samples + 1, state.standing)
         moved = insert(emptied(members, self.cells.count), self.cells, entrants)
@@ -164,10 +163,8 @@ class MapElites:
         Returns:
             The elite whose earlier scores have the highest mean, less about two standard errors.
         """
-        latest, count = (
-            at_least_32_bits(state.elites.scores.fitness),
-            jnp.maximum(state.samples - 1, 1),
-        )
+        latest = at_least_32_bits(state.elites.scores.fitness)
+        count = jnp.maximum(state.samples - 1, 1)
         earlier = _running_mean(at_least_32_bits(state.standing), latest, -count)
         noise = valid_mean(jnp.abs(latest - earlier))
         return take(state.elites, jnp.argmax(merit(_lower_bound(earlier, noise, count))))

@@ -1,7 +1,5 @@
 """The archive of elites, and how a batch of candidates enters it."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
@@ -36,9 +34,7 @@ def emptied(members: Population, cells: int) -> Archive:
     """An archive with no elite, for genomes and scores like those."""
     rows = take(members, jnp.arange(cells, dtype=jnp.int32) % len(members.scores.fitness))
     unknown = jax.tree.map(lambda score: jnp.full_like(score, jnp.nan), rows.scores)
-    return Archive(
-        dataclasses.replace(rows, scores=unknown), jnp.zeros(cells, jnp.int32), unknown.fitness
-    )
+    return Archive(Population(rows.genomes, unknown), jnp.zeros(cells, jnp.int32), unknown.fitness)
 
 
 def insert(archive: Archive, cells: Grid | Voronoi, candidates: Archive) -> Archive:
@@ -58,6 +54,4 @@ def insert(archive: Archive, cells: Grid | Voronoi, candidates: Archive) -> Arch
     first = jnp.full(cells.count, count, jnp.int32).at[cell].min(jnp.where(is_best, place, count))
     # A candidate that loses goes past the last cell, where it changes nothing.
     target = jnp.where(first[cell] == place, cell, cells.count)
-    return jax.tree.map(
-        lambda rows, new: rows.at[target].set(new, mode="drop"), archive, candidates
-    )
+    return jax.tree.map(lambda old, new: old.at[target].set(new, mode="drop"), archive, candidates)

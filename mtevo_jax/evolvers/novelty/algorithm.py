@@ -240,10 +240,8 @@ class NoveltySearch:
         scores = self.evolver.population(state.evolver).scores
         novel = scores.parts["novelty"] if self.objective else scores.fitness
         count = jnp.isfinite(state.archive.scores.fitness).sum(dtype=jnp.int32)
-        own, inner = (
-            {"novelty": valid_mean(novel), "archived": count},
-            describe(self.evolver, state.evolver),
-        )
+        own = {"novelty": valid_mean(novel), "archived": count}
+        inner = describe(self.evolver, state.evolver)
         if taken := own.keys() & inner.keys():
             raise ValueError(f"{NAME} has a column {min(taken)!r}; rename its evolver's")
         return inner | own
@@ -328,6 +326,5 @@ class NoveltySearch:
 
 def _marked(members: Population, novel: Array) -> Population:
     """With their novelty as one more part score."""
-    return Population(
-        members.genomes, with_part(members.scores, "novelty", novel.astype(jnp.float32))
-    )
+    scores = with_part(members.scores, "novelty", novel.astype(jnp.float32))
+    return Population(members.genomes, scores)

@@ -13,7 +13,7 @@ from mtevo_jax.report.document import Cell, Section, Table
 from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
 from mtevo_jax.report.scores import valid_means
 from mtevo_jax.report.verdicts import Claim, judge
-from mtevo_jax.report.wording import outcome_of, with_test
+from mtevo_jax.report.wording import UNTESTABLE, outcome_of, with_test
 from mtevo_jax.worlds.foraging.report.data import ForagingData
 from mtevo_jax.worlds.foraging.report.ratios import all_ratios, trends
 
@@ -27,7 +27,7 @@ def verdict(data: ForagingData) -> str | None:
     )
     fresh = trends(all_ratios(data, "best"), "best", "fresh")
     if not fresh:
-        return f"{opening} That is inconclusive here: these results cannot test it, as said below."
+        return f"{opening} {UNTESTABLE}"
 
     pairs = [(float(r), fresh.get(robots)) for robots, (r, _) in RATIO_CORRELATION.items()]
     outcome = outcome_of(data.unlike_the_paper, [judge(Claim.effect(r), ours) for r, ours in pairs])

@@ -64,7 +64,7 @@ def _leads(by_name: dict[str, pd.DataFrame]) -> Iterator[Judged]:
         tested = paired_differences(pd.concat(each, axis="columns"), list(pairs.values()))
         estimate = next((one.estimate for one in tested if one.first == "medium-novelty"), None)
         lead = MEAN_EVALUATIONS["medium-novelty"] - MEAN_EVALUATIONS["medium-fitness"]
-        text = "Novelty solves the medium map in fewer evaluations than fitness, by as many as published"
+        text = "Novelty solves the medium map sooner than fitness, by the published evaluations"
         yield Judged(text, lead, Claim.effect(lead), estimate, is_a_difference=True)
 
 

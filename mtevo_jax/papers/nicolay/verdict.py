@@ -6,7 +6,7 @@ from mtevo_jax.report.data import Paper, ReportData
 from mtevo_jax.report.paired import Difference, paired_differences
 from mtevo_jax.report.sections.comparisons import published_gap
 from mtevo_jax.report.verdicts import Claim, Verdict, judge
-from mtevo_jax.report.wording import outcome_of
+from mtevo_jax.report.wording import UNTESTABLE, outcome_of
 
 # By preset: the claim, the condition that it favours, and those that this should beat.
 CLAIMS = {
@@ -34,7 +34,7 @@ def verdict(data: ReportData) -> str | None:
         if lead.first == favoured and lead.could_be_significant and lead.mean is not None
     ]
     if not leads:
-        return f"{CITATION} {claim}. That is inconclusive here: these results cannot test it, as said below."
+        return f"{CITATION} {claim}. {UNTESTABLE}"
 
     published = [published_gap(data, "validation", lead) for lead in leads]
     verdicts = [

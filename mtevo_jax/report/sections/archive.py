@@ -76,8 +76,8 @@ def archive_section(data: ReportData) -> Section:
         section.method = MEANING
         if ADDED in data.runs:
             section.method += (
-                f" Every offset was raised by {data.runs[ADDED].max():.4g}, the least with which no "
-                "elite of a last archive lowers its score."
+                f" Every offset was raised by {data.runs[ADDED].max():.4g}, the least with which "
+                "no elite of a last archive lowers its score."
             )
         section.blocks.append(section.method)
     _add_maps(section, data.featured)

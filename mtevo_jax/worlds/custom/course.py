@@ -83,6 +83,6 @@ def _names(ports: Ports) -> list[list[str]]:
 
 def _outcome(results: dict[str, Scores]) -> Outcome:
     named = {name: named_scores(one) for name, one in results.items()}
-    fitness = {name: parts.pop("fitness") for name, parts in named.items()}
+    fitness: dict[str, Any] = {name: parts.pop("fitness") for name, parts in named.items()}
     parts = {f"{name}_{part}": one for name, some in named.items() for part, one in some.items()}
     return Outcome(fitness | parts, {}, {})

@@ -26,9 +26,8 @@ def score_alone(problem: RobotProblem, network: Genomes) -> Scores:
     is_valid = jnp.isfinite(each["fitness"])
     count = is_valid.sum(dtype=jnp.int32)
     means = {name: ordered_mean(jnp.where(is_valid, one, 0), count) for name, one in each.items()}
-    return with_part(
-        Scores(means.pop("fitness"), means), INVALID_TRIALS, jnp.float32(problem.trials - count)
-    )
+    scores = Scores(means.pop("fitness"), means)
+    return with_part(scores, INVALID_TRIALS, jnp.float32(problem.trials - count))
 
 
 def named_scores(scores: Scores) -> dict[str, float]:
@@ -38,9 +37,8 @@ def named_scores(scores: Scores) -> dict[str, float]:
 
 
 def evaluate(network: NetworkFile, rules: CustomRules) -> dict[str, float]:
-    return named_scores(
-        jax.device_get(program(score_alone)(_problem(network, rules), network.genome()))
-    )
+    scores = program(score_alone)(_problem(network, rules), network.genome())
+    return named_scores(jax.device_get(scores))
 
 
 def record(network: NetworkFile, rules: CustomRules) -> tuple[Any, Any, np.ndarray, np.ndarray]:

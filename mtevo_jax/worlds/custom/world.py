@@ -52,11 +52,7 @@ class CustomWorld(CustomSettings, World):
             raise ValueError(
                 "a task or test changes the world's settings, and cannot name other code"
             )
-        if (robots := workload.population * self.evaluation.trials) > MAX_ROBOTS:
-            raise ValueError(
-                f"a generation has {robots:,} trials, past the limit of {MAX_ROBOTS:,}; lower "
-                f"{workload.population_key} or evaluation.trials"
-            )
+        workload.check_size(self.evaluation.trials, "trials", MAX_ROBOTS, "evaluation.trials")
 
     def course(self, workload: Workload, seed: int, replicate: int) -> Course:
         from mtevo_jax.worlds.custom.course import CustomCourse

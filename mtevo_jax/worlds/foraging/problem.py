@@ -35,22 +35,19 @@ class Wanted(NamedTuple):
 Results = dict[str, Array]
 
 
+class _Foraging:
+    deterministic = False
+    descriptors = ranges_of(DESCRIPTORS)
+    ports = PORTS
+
+
 @pytree
-class OnlineForaging:
+class OnlineForaging(_Foraging):
     """Each island is a robot that tries its controllers in turn. Its world is the state."""
 
     rules: Rules
     robots: int = static(default=1)
     wanted: Wanted = static(default=Wanted())
-    ports = PORTS
-
-    @property
-    def descriptors(self) -> dict[str, tuple[float, float]]:
-        return ranges_of(DESCRIPTORS)
-
-    @property
-    def deterministic(self) -> bool:
-        return False
 
     def init(self, key: Key[Array, ""]) -> World:
         keys = draws.split(key, self.robots)
@@ -156,21 +153,12 @@ def _generation(wanted: Wanted, rules: Rules, key: Array, world: World, *turns: 
 
 
 @pytree
-class FreshForaging:
+class FreshForaging(_Foraging):
     """Each controller gets trials of its own, from fresh starts. Fitness is their mean."""
 
     rules: Rules
     trials: int = static(default=1)
     wanted: Wanted = static(default=Wanted())
-    ports = PORTS
-
-    @property
-    def descriptors(self) -> dict[str, tuple[float, float]]:
-        return ranges_of(DESCRIPTORS)
-
-    @property
-    def deterministic(self) -> bool:
-        return False
 
     def init(self, key: Key[Array, ""]) -> None:
         return None

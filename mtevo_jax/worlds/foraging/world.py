@@ -69,11 +69,7 @@ class ForagingWorld(ForagingSettings, World):
 
     def check(self, workload: Workload) -> None:
         super().check(workload)
-        if (trials := workload.population * self.evaluation.trials) > MAX_TRIALS:
-            raise ValueError(
-                f"a generation has {trials:,} trials, past the limit of {MAX_TRIALS:,}; "
-                f"lower {workload.population_key} or evaluation.trials"
-            )
+        workload.check_size(self.evaluation.trials, "trials", MAX_TRIALS, "evaluation.trials")
 
     def course(self, workload: Workload, seed: int, replicate: int) -> Course:
         from mtevo_jax.worlds.foraging.course import ForagingCourse

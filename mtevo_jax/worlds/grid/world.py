@@ -90,11 +90,7 @@ class GridWorld(GridSettings, World):
                     f"the task {task!r} needs a hill, but heights is flat; vary the heights, or "
                     "use the task 'avoid'"
                 )
-        if (robots := workload.population * self.arena.most_episodes) > MAX_ROBOTS:
-            raise ValueError(
-                f"a generation has {robots:,} episodes, past the limit of {MAX_ROBOTS:,}; "
-                f"lower {workload.population_key} or the number of starts"
-            )
+        workload.check_size(self.arena.most_episodes, "episodes", MAX_ROBOTS, "the starts")
         if (
             self.test_arena
             and self.test_arena.is_flat

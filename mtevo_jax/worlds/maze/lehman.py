@@ -54,11 +54,8 @@ def step(scene: Scene, robot: Robot, actions: Float32[Array, "2"]) -> Robot:
     place = pose.x + speed * cos, pose.y + speed * sin
     is_held = touches(scene.walls, place, RADIUS[LEHMAN]) | robot.is_disabled
     x, y = choose(is_held, (pose.x, pose.y), place)
-    later = Robot(
-        Pose(x, y, wrapped(pose.heading + turn * (math.pi / 180))),
-        rates,
-        is_held & scene.is_disabled_by_walls,
-    )
+    moved = Pose(x, y, wrapped(pose.heading + turn * (math.pi / 180)))
+    later = Robot(moved, rates, is_held & scene.is_disabled_by_walls)
     return choose(_squared_distance(scene, pose) < GOAL_RADIUS**2, robot, later)
 
 

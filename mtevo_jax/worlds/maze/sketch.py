@@ -39,9 +39,8 @@ def sketch(subject: Subject) -> Sketch | None:
 
     # A CSV file cannot say all that Lehman's second layout can.
     is_plain = maze.steps in (None, STEPS[LEHMAN]) and not maze.is_disabled_by_walls
-    return Sketch(
-        lines, maze.figure_size, draw, {".csv": lambda: maze_text(maze)} if is_plain else {}
-    )
+    files = {".csv": lambda: maze_text(maze)} if is_plain else {}
+    return Sketch(lines, maze.figure_size, draw, files)
 
 
 def _maze(subject: Subject) -> Maze | None:

@@ -97,11 +97,7 @@ class MazeWorld(MazeSettings, World):
                 f"the mazes {' and '.join(names.values())} have different rules, so no network "
                 "fits both; set arena.rules, or use mazes of one kind"
             )
-        if workload.population > MAX_ROBOTS:
-            raise ValueError(
-                f"a generation has {workload.population:,} robots, past the limit of "
-                f"{MAX_ROBOTS:,}; lower {workload.population_key}"
-            )
+        workload.check_size(1, "robots", MAX_ROBOTS)
 
     def course(self, workload: Workload, seed: int, replicate: int) -> Course:
         from mtevo_jax.worlds.maze.course import MazeCourse

@@ -11,11 +11,13 @@ from mtevo_jax.core.formatting import mean_score, shortest
 from mtevo_jax.core.population import Genomes, Population, Scores, with_part
 from mtevo_jax.core.pytree import take
 from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.files import ports_data
 from mtevo_jax.networks.ports import MAX_DIMENSIONS, declared_ports, ports_of_problem
 from mtevo_jax.results.run import INVALID_TRIALS, Outcome
 from mtevo_jax.study.course import Conclusion, Course, Ending
 from mtevo_jax.study.parts import Workload
+from mtevo_jax.worlds.own.gymnax import Gymnax
 from mtevo_jax.worlds.own.settings import OwnSettings
 
 
@@ -24,7 +26,12 @@ class OwnCourse(Course):
 
     def __init__(self, own: OwnSettings, workload: Workload, seed: int, replicate: int) -> None:
         def problem(task: str) -> Any:
-            return own.tasks[task].made(seed=named_seed(seed, "scenario", task, replicate))
+            made = own.tasks[task].made(seed=named_seed(seed, "scenario", task, replicate))
+            if isinstance(made, Gymnax) and workload.network.updates > 1:
+                raise InputError(
+                    "Gymnax updates a network once a step. Leave out updates_per_step."
+                )
+            return made
 
         self._network, self._retests = workload.network, own.retests
         self._key = draws.named_key(seed, "retest", workload.common.name, replicate)
@@ -59,7 +66,7 @@ class OwnCourse(Course):
             found = jax.device_get(_retest(keys, problem, champion.genomes))
             is_valid = np.isfinite(found.fitness[:, 0])
             if not is_valid.all() and is_valid.any():
-                count = np.full(is_valid.sum(), (~is_valid).sum(), np.float32)
+                count: Any = np.full(is_valid.sum(), (~is_valid).sum(), np.float32)
                 found = with_part(take(found, (is_valid, 0)), INVALID_TRIALS, count)
             named = {name: found.fitness} | {f"{name}_{p}": one for p, one in found.parts.items()}
             scores |= {column: mean_score(values) for column, values in named.items()}

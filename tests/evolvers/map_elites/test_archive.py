@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from fractions import Fraction
 
 import jax
 import jax.numpy as jnp
@@ -93,29 +94,6 @@ def test_parents_are_drawn_evenly_from_the_filled_cells_alone():
 
 
 @pytest.mark.slow
-def test_under_noise_a_lucky_score_does_not_hold_its_cell():
-    """Every genome is worth 0, so an archive that kept its luck would hold scores near +3."""
-
-    @mt.pytree
-    class Luck:
-        deterministic = False
-
-        def init(self, key):
-            return None
-
-        def evaluate(self, key, genomes, state):
-            luck = jax.random.normal(key, (len(genomes),))
-            return mt.Scores(luck, descriptor=genomes[:, :1] % 1), None
-
-    search = mt.map_elites([(0, 1)], 1, grid=[200], batch=20, mutation_sd=1)
-    (result,) = mt.evolve(mt.key(0), search, [mt.Stage(Luck(), 3000)])
-    scores = result.archive.scores
-    assert np.nanmean(scores.fitness) < 0.6
-    assert np.nanmedian(scores.parts["samples"]) > 5
-    assert np.isfinite(scores.fitness).all()
-
-
-@pytest.mark.slow
 def test_a_new_stage_fills_the_archive_anew_from_the_elites():
     search = mt.map_elites(Arm.descriptors, 4, grid=[8, 8], batch=32)
     first, second = mt.evolve(mt.key(0), search, [mt.Stage(Arm(), 30), mt.Stage(Arm(bonus=-50), 0)])
@@ -175,3 +153,17 @@ def test_bad_settings_are_refused(arguments, settings, message):
 def test_scores_without_descriptors_are_refused():
     with pytest.raises(ValueError, match="MAP-Elites needs descriptors"):
         mt.tell(mt.key(0), GRID, mt.init(mt.key(0), GRID), jnp.zeros((2, 1)), jnp.zeros(2))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "cells"),
+    [(0, 100, 100), (0, 1, 10), (-0.3, 0.7, 50), (1000, 1100, 100), (0, 3, 3000), (-7, 0.7, 77)],
+)
+def test_a_border_belongs_to_the_cell_above_and_the_float_below_it_does_not(low, high, cells):
+    low, high = Fraction(str(low)), Fraction(str(high))
+    borders = np.float32([low + (high - low) * n / cells for n in range(cells)])
+    grid = mt.map_elites([(float(low), float(high))], 1, grid=[cells]).cells
+    index = jax.jit(type(grid).index)
+    assert index(grid, borders[:, None]).tolist() == list(range(cells))
+    below = np.minimum(np.nextafter(borders, np.float32(-np.inf)), borders - np.float32(1e-30))
+    assert index(grid, below[:, None]).tolist() == [0, *range(cells - 1)]

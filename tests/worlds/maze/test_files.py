@@ -4,6 +4,7 @@ import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.worlds.maze.files import maze_text, read_maze
 from mtevo_jax.worlds.maze.mazes import MAX_WALLS, STANDARD
+from tests.support.exports import loaded
 
 WALLS = [(0, 0, 100, 0), (100, 0, 100, 80.5), (0, 80.5, 0, 0)]
 CLEAN = "start,20,30\ngoal,70,60\nwall,0,0,100,0\nwall,100,0,100,80.5\nwall,0,80.5,0,0\n"
@@ -90,6 +91,7 @@ def test_a_bad_file_is_refused_with_the_cause(read, text, message):
         (CLEAN.replace("70,60", "98,60"), {}, "cannot come within 5 of it"),
         (CLEAN.replace("goal,70,60\n", ""), {"arena": {"rules": "lehman"}}, "need a goal"),
         (CLEAN, {"arena": {"no_hit": 0.2}}, "no_hit is a setting of the rules 'kheperax'"),
+        (CLEAN, {"arena": {"rules": "kheperax"}}, "would not use the goal of m.csv"),
         (CLEAN, {"test_arena": "kheperax"}, "have different rules"),
         (CLEAN, {"stages": ["easy"]}, "there is no task 'easy'"),
     ],
@@ -107,3 +109,56 @@ def test_draw_shows_a_standard_maze_a_file_and_a_study(mtevo, tmp_path):
     (tmp_path / "s.toml").write_text('world = "maze"\nmaze = "hard.csv"\narena.steps = 7')
     assert "400 steps" in mtevo("draw", "hard.csv", "--out", "a.svg").stdout
     assert "7 steps" in mtevo("draw", "s.toml", "--out", "b.svg").stdout
+
+
+LEHMANS = "3\n20 30\n90\n70 60\n\n0 0 100 0\n100 0 100 80.5\n0 80.5 0 0\n"
+WITH_STEPS = "0\n350\n" + LEHMANS.replace("70 60\n", "70 60\n5 5\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "steps"),
+    [
+        (LEHMANS, 400),
+        (LEHMANS.replace(" ", "\t").replace("\n", "\r\n"), 400),
+        ("# The number of lines\n" + LEHMANS.replace("\n\n", "\n\n#Maze walls, 2 rooms\n"), 400),
+        (WITH_STEPS, 350),
+    ],
+)
+def test_lehmans_layouts_are_read_and_drawn(read, mtevo, text, steps):
+    maze = read(text)
+    assert (maze.walls, maze.start, maze.goal, maze.heading) == (WALLS, (20, 30), (70, 60), 90)
+    said = mtevo("draw", "m.csv", "--out", "a.svg").stdout
+    assert ("3 walls" in said, f"{steps} steps" in said) == (True, True)
+
+
+def test_lehmans_flag_disables_a_robot_that_meets_a_wall(read, tmp_path):
+    """It drives in circles, which take it off a wall again unless it is disabled."""
+    layer = {"weights": [[0, 0]] * 10, "biases": [0.01, 0.01], "activation": "tanh"}
+    network = loaded(tmp_path, {"kind": "dense", "layers": [layer]})
+
+    def end(flag, steps):
+        read(flag + WITH_STEPS[1:])
+        problem = mt.maze_problem(str(tmp_path / "m.csv"), steps=steps)
+        return network.evaluate(problem).descriptor.tolist()
+
+    assert end("1", 150) == end("1", 300) != [20, 30]
+    assert end("0", 150) != end("0", 300)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("kind,x,y,dx,dy\n" + CLEAN, "line 1: this header is not known"),
+        ("kind,left,top,width,height\n" + CLEAN, "line 1: this header is not known"),
+        ("finish,70,60\n" + CLEAN.replace("goal,70,60\n", ""), "line 1: 'finish' is not a number"),
+        (HEADED.replace("y2", "y2,thickness"), "the column 'thickness' is not known"),
+        ("4" + LEHMANS[1:], "line 1 gives 4 walls, but 3 follow"),
+        (CLEAN.replace("20,30", "2,30"), "the start of m.csv is 2 from a wall"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_nothing_is_ignored_by_a_study_or_by_draw(tmp_path, mtevo, text, message):
+    (tmp_path / "m.csv").write_text(text)
+    (tmp_path / "s.toml").write_text('world = "maze"\nmaze = "m.csv"')
+    for done in (mtevo("run", "s.toml", "--dry-run"), mtevo("draw", "m.csv")):
+        assert (done.returncode, message in done.stderr) == (2, True)

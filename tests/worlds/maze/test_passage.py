@@ -44,3 +44,10 @@ def test_a_study_says_so_and_goes_on(tmp_path, caplog, door):
     (tmp_path / "m.csv").write_text(maze_text(two_rooms(door)))
     assert load_study({"world": "maze", "maze": str(tmp_path / "m.csv")}).conditions
     assert ("m.csv: no run can solve it" in caplog.text) == (door == 10)
+
+
+@pytest.mark.parametrize("degrees", [0, 30])
+@pytest.mark.parametrize("side", [700, 3000])
+def test_a_narrow_gap_in_a_large_maze_is_shut(side, degrees):
+    assert is_shut_off(two_rooms(5, side, degrees), 8, 5)
+    assert not is_shut_off(two_rooms(16, side, degrees), 8, 5)

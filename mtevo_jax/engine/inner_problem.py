@@ -1,0 +1,19 @@
+"""The base of a problem that hands its genomes on to another."""
+
+from typing import Any
+
+from jaxtyping import Array, Key
+
+
+class WrapsAProblem:
+    """It declares whatever the inner problem declares, and has that one's state."""
+
+    problem: Any
+
+    def init(self, key: Key[Array, ""]) -> Any:
+        return self.problem.init(key)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("deterministic", "descriptors", "ports"):
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        return getattr(self.problem, name)
