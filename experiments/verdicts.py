@@ -167,7 +167,7 @@ def social_learning() -> Iterator[str]:
     published = {robots: r for robots, (r, _) in heinerman.RATIO_CORRELATION.items()}
     claims = {
         "Worse settings gain more from social learning": lambda _: Claim.above(),
-        "The same, as strongly as published (Figure 2)": lambda r: Claim.effect(float(r)),
+        "The same, with the published correlations (Figure 2)": lambda r: Claim.effect(float(r)),
     }
     for name, means in social_trend.selections().items():
         for measure in ("best", "retest"):

@@ -162,7 +162,7 @@ CTRNN |= {"biases": [0, 0], "time_constants": [1, 1]}
         ({"layers": [layer(11, 2, activation="gelu")]}, "activation is 'gelu'"),
         ({"layers": [layer(11, 2, biases=[0, float("inf")])]}, "biases[1]"),
         ({"layers": []}, "layers has 0 entries"),
-        ({"layers": [layer(2, 11)]}, "2 inputs and 11 outputs, which fit none of our worlds"),
+        ({"layers": [layer(2, 11)]}, "2 inputs and 11 outputs, and names no world"),
         ({"layers": [layer(17, 4)]}, "is a grid network. Give a scenario"),
         ({"layers": [layer(9, 2)], "world": "foraging"}, "inputs is 9, but a forager has 11"),
         ({"layers": [layer(9, 2)], "world": "evil.py:run"}, "a file never runs code"),

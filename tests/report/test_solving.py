@@ -64,6 +64,7 @@ def test_a_few_quick_successes_do_not_make_a_condition_quick(tmp_path):
     assert rows["Mean evaluations"].tolist() == [225_050, 18_500]
     assert rows["Median evaluations"].tolist() == ["> 250000", 18_000]
     assert "more often than fitness: that held here" in report.verdict
+    assert "The same, by the published lead: that held here" in report.verdict
     assert "second-hand" in report.verdict
 
 

@@ -75,7 +75,7 @@ def test_a_strategy_has_stages_islands_and_a_front_whatever_its_batch_and_its_st
         "world": "foraging",
         "replicates": 3,
         "arena": {"steps": 60, "reach": 0.6},
-        "stages": [{"task": "pick-up", "until": 1, "generations": 9}, "pick-up"],
+        "stages": [{"task": "pick-up", "until": 0.25, "generations": 9}, "pick-up"],
         "generations": 4,
         "evolver": ES | {"std_init": 0.5},
         "network": {"kind": "ctrnn", "hidden": 1},

@@ -73,7 +73,7 @@ def test_a_fault_in_a_later_replicate_is_told_alike_and_the_runs_before_it_stay(
 
     study = {"world": "own", "replicates": 2, "generations": 1, "stages": "t", "tasks": {"t": task}}
     study["evolver"] = mt.vector_ga(2, population=4)
-    with pytest.raises(mt.InputError, match=r"replicate 1 of .* failed in task, at line \d+: Zero"):
+    with pytest.raises(mt.InputError, match=r"replicate 1 of .* in task, at line \d+ of \S+: Zero"):
         Here().run(load_study(study), tmp_path)
     assert len(mt.load_results(tmp_path).runs) == 1
 

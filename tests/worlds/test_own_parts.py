@@ -87,7 +87,7 @@ def test_a_fault_in_own_code_is_found_before_a_folder_is_made(examples, mtevo):
     code.write_text(code.read_text().replace("(genomes**2)", "(genoms**2)"))
     done = mtevo("run", examples / "own-problem.toml", "--out", "out", "--workers", 1)
     assert done.returncode == 2
-    assert "Rastrigin.evaluate failed in evaluate, at line 18: NameError" in done.stderr
+    assert "failed in evaluate, at line 18 of own_problem.py: NameError" in done.stderr
     assert not (examples.parent / "out").exists()
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -49,7 +49,6 @@ class MapElites:
         batch: The number of candidates in a generation.
         qd_offset: What is added to each elite's fitness in the QD score.
         takes_mates: Whether `mutate` also takes a second elite for each genome, after the genomes.
-        is_retested: Always True. Under noise, `evolve` then calls `refresh` after each `tell`.
     """
 
     sample: Callable[..., Genomes]
@@ -58,7 +57,7 @@ class MapElites:
     batch: int = static()
     qd_offset: ScalarLike = 0.0
     takes_mates: bool = static(default=False)
-    is_retested = True
+    is_retested: ClassVar[bool] = True  # so under noise, `evolve` calls `refresh` after `tell`
 
     def __post_init__(self) -> None:
         for name in ("sample", "mutate"):

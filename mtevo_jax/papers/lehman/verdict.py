@@ -40,7 +40,7 @@ class Judged:
 
 
 def claims(runs: pd.DataFrame) -> list[Judged]:
-    """Those that these rows of `runs.csv` can test, with the paper's two main ones first."""
+    """Those that these rows of `runs.csv` can test, with the paper's main ones first."""
     by_name = dict(iter(runs.groupby("condition")))
     return [*_leads(by_name), *_figures(by_name)]
 
@@ -57,15 +57,20 @@ def _leads(by_name: dict[str, pd.DataFrame]) -> Iterator[Judged]:
             }
         )
         lead = (SOLVED["hard-novelty"] - SOLVED["hard-fitness"]) / RUNS
-        text = "Novelty solves the hard map more often than fitness, by the published lead"
-        yield Judged(text, lead, Claim.effect(lead), shares["hard"], is_a_difference=True)
+        yield from _both("Novelty solves the hard map more often", lead, shares["hard"])
     if "medium" in pairs:
         each = [capped_times(pd.concat([by_name[one] for one in pair])) for pair in pairs.values()]
         tested = paired_differences(pd.concat(each, axis="columns"), list(pairs.values()))
         estimate = next((one.estimate for one in tested if one.first == "medium-novelty"), None)
         lead = MEAN_EVALUATIONS["medium-novelty"] - MEAN_EVALUATIONS["medium-fitness"]
-        text = "Novelty solves the medium map sooner than fitness, by the published evaluations"
-        yield Judged(text, lead, Claim.effect(lead), estimate, is_a_difference=True)
+        yield from _both("Novelty solves the medium map in fewer evaluations", lead, estimate)
+
+
+def _both(text: str, lead: float, ours: Estimate | None) -> Iterator[Judged]:
+    """That there is any such lead, and that it has the published size."""
+    at_all = Claim.above() if lead > 0 else Claim.below()
+    yield Judged(f"{text} than fitness", lead, at_all, ours, is_a_difference=True)
+    yield Judged("The same, by the published lead", lead, Claim.effect(lead), ours, True)
 
 
 def _figures(by_name: dict[str, pd.DataFrame]) -> Iterator[Judged]:
@@ -89,7 +94,7 @@ def verdict(data: MazeData) -> str | None:
     sentences = [opening]
     for one in leads:
         sentences.append(f"{one.text}: that {OUTCOMES[one.verdict]}.")
-        if one.estimate:
+        if one.estimate and one in leads[1::2]:
             ours = with_interval(one.estimate, "+")
             sentences.append(f"The difference is {ours}, and the paper's {one.published:+,g}.")
     return " ".join([*sentences, SECOND_HAND])

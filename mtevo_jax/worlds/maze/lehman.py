@@ -8,11 +8,11 @@ from jaxtyping import Array, Bool, Float32
 from mtevo_jax.core.angles import direction, wrapped
 from mtevo_jax.core.pytree import choose, pytree
 from mtevo_jax.worlds.maze.scene import Pose, Scene
-from mtevo_jax.worlds.maze.settings import GOAL_RADIUS, LEHMAN, RADIUS
-from mtevo_jax.worlds.maze.walls import SLACK, ranges, touches
+from mtevo_jax.worlds.maze.settings import GOAL_RADIUS, LEHMAN, RADIUS, SIGHT
+from mtevo_jax.worlds.maze.walls import SLACK, survey
 
 ANGLES = (-90, -45, 0, 45, 90, 180)
-RANGE = 100
+RANGE = SIGHT[LEHMAN]
 TOP_RATE = 3  # in a step: degrees of turn, and units of length
 LEAST_FITNESS = 0.1
 
@@ -31,7 +31,7 @@ def start(scene: Scene) -> Robot:
 def sense(scene: Scene, robot: Robot) -> Float32[Array, "10"]:
     pose = robot.pose
     cos, sin = direction(pose.heading)
-    distances = jnp.stack(ranges(scene.walls, (pose.x, pose.y), (cos, sin), ANGLES))
+    distances = jnp.stack(survey(scene.walls, (pose.x, pose.y), (cos, sin), ANGLES)[0])
     east, north = _to_the_goal(scene, pose)
     ahead, left = east * cos + north * sin, north * cos - east * sin
     # Each quarter has the bearing at which it begins, and not that at which it ends. A goal on
@@ -52,7 +52,8 @@ def step(scene: Scene, robot: Robot, actions: Float32[Array, "2"]) -> Robot:
     pose, (cos, sin) = robot.pose, direction(robot.pose.heading)
     turn, speed = rates = jnp.clip(robot.rates + (actions - 0.5), -TOP_RATE, TOP_RATE)
     place = pose.x + speed * cos, pose.y + speed * sin
-    is_held = touches(scene.walls, place, RADIUS[LEHMAN]) | robot.is_disabled
+    _, squared_clearance = survey(scene.walls, place, (cos, sin))
+    is_held = (squared_clearance < RADIUS[LEHMAN] ** 2) | robot.is_disabled
     x, y = choose(is_held, (pose.x, pose.y), place)
     moved = Pose(x, y, wrapped(pose.heading + turn * (math.pi / 180)))
     later = Robot(moved, rates, is_held & scene.is_disabled_by_walls)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float32
 
 from mtevo_jax.core.pytree import pytree, static
-from mtevo_jax.worlds.maze.settings import MazeRules
+from mtevo_jax.worlds.maze.settings import SIGHT, MazeRules
 from mtevo_jax.worlds.maze.walls import Walls
 
 
@@ -34,7 +34,7 @@ def scene_of(rules: MazeRules, updates: int = 1) -> Scene:
     maze = rules.maze
     heading = math.remainder(math.radians(rules.heading), math.tau)
     return Scene(
-        Walls.of(maze.walls),
+        Walls.of(maze.walls, SIGHT[rules.rules]),
         np.array([*maze.start, heading], np.float32),
         np.array(maze.goal or (0, 0), np.float32),
         np.float32(rules.top_fitness if rules.has_a_goal else 0),

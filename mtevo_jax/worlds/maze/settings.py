@@ -25,6 +25,7 @@ from mtevo_jax.worlds.maze.mazes import STANDARD, Maze
 
 KHEPERAX, LEHMAN = "kheperax", "lehman"
 ROBOT = {KHEPERAX: "a robot under Kheperax's rules", LEHMAN: "a robot under Lehman's rules"}
+SIGHT = {KHEPERAX: 0.2, LEHMAN: 100}  # the range of a ray
 RADIUS = {KHEPERAX: 0.015, LEHMAN: 8.0}
 STEPS = {KHEPERAX: 250, LEHMAN: 400}
 HEADING = {KHEPERAX: 90.0, LEHMAN: 0.0}

@@ -6,7 +6,7 @@ from typing import TypeVar
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float32
+from jaxtyping import Array, Float32
 
 from mtevo_jax.core.pytree import pytree
 
@@ -31,61 +31,57 @@ class Walls:
     sin: Column
     half: Column
     reach: Column  # half its length for a ray, with the slack
-    width: Column  # the slack across it
+    slack: Column
 
     @classmethod
-    def of(cls, ends: Sequence[Sequence[float]]) -> "Walls":
+    def of(cls, ends: Sequence[Sequence[float]], sight: float) -> "Walls":
+        """The slack also covers the rounding of a robot's place, up to `sight` away."""
         x1, y1, x2, y2 = np.array(ends, float).T
         length = np.hypot(x2 - x1, y2 - y1)
         x, y, cos, sin = (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / length, (y2 - y1) / length
-        reach = length / 2 + SLACK * (abs(x) + abs(y) + length)
-        width = SLACK * (abs(x * sin) + abs(y * cos))
-        return cls(*np.array([x, y, cos, sin, length / 2, reach, width], np.float32))
+        slack = 2 * SLACK * (abs(x) + abs(y) + length + sight)
+        return cls(*np.array([x, y, cos, sin, length / 2, length / 2 + slack, slack], np.float32))
 
     def fold(self, visit: Callable[[T, "Walls"], T], first: T) -> T:
         """A loop, so that the time to compile does not grow with the maze."""
         return lax.scan(lambda so_far, wall: (visit(so_far, wall), None), first, self)[0]
 
 
-def ranges(walls: Walls, place: Vector, facing: Vector, angles: Sequence[int]) -> list[Array]:
-    """The distance to the nearest wall along the ray at each angle, or else infinity."""
-    slack = SLACK * (jnp.abs(place[0]) + jnp.abs(place[1]))
+def survey(
+    walls: Walls, place: Vector, facing: Vector, angles: Sequence[int] = ()
+) -> tuple[list[Array], Float32[Array, ""]]:
+    """The distance to the nearest wall along the ray at each angle, or else infinity.
 
-    def visit(closest: list[Array], wall: Walls) -> list[Array]:
-        # In the wall's own frame, where it runs along the first axis.
-        along, across = _offset(wall, place)
-        forth, side = _into(wall, facing)
+    Also gives the square of the distance to the nearest wall in any direction.
+    """
+
+    def visit(before: list[Array], wall: Walls) -> list[Array]:
+        *closest, least = before
+        east, north = place[0] - wall.x, place[1] - wall.y
+        (beyond, across), (forth, side) = _from_nearest(wall, place), _into(wall, facing)
+        ahead, left = east * facing[0] + north * facing[1], north * facing[0] - east * facing[1]
+        # For each line: how steeply it crosses the wall, and how far it passes from the middle.
         lines = {
-            0: (forth, side),
-            90: (-side, forth),
-            45: (forth - side, forth + side),
-            -45: (forth + side, side - forth),
+            0: (side, left),
+            90: (forth, -ahead),
+            45: (side + forth, left - ahead),
+            -45: (side - forth, left + ahead),
         }
         # All the rays share one division, since each keeps the inverse of its distance.
-        is_in_line, reach = jnp.abs(across) <= wall.width + slack, wall.reach + slack
-        inverse, found = jnp.where(is_in_line, jnp.nan, -1 / across), []
-        for angle, so_far in zip(angles, closest, strict=False):
+        inverse, found = jnp.where(jnp.abs(across) > wall.slack, -1 / across, 0), []
+        for angle, so_far in zip(angles, closest, strict=True):
             line, sign = RAYS[angle]
-            forth_part, side_part = lines[line]
-            closeness = side_part * inverse
-            meets = jnp.abs(along * closeness + forth_part) <= reach * jnp.abs(closeness)
-            closeness = closeness if sign > 0 else -closeness
+            steepness, miss = lines[line]
+            meets = jnp.abs(miss) <= wall.reach * jnp.abs(steepness)
+            closeness = steepness * inverse if sign > 0 else -(steepness * inverse)
             found.append(jnp.where(meets & (closeness > so_far), closeness, so_far))
-        return [*found, closest[-1] | (is_in_line & (jnp.abs(along) <= reach))]
+        squared = beyond * beyond + across * across
+        return [*found, jnp.where(squared < least, squared, least)]
 
-    *closest, is_on_one = walls.fold(visit, [*[jnp.float32(0)] * len(angles), jnp.array(False)])
+    *closest, least = walls.fold(visit, [*[jnp.float32(0)] * len(angles), jnp.float32(jnp.inf)])
     # The slanted lines are longer than a unit.
     lengths = [np.float32(np.sqrt(2) if angle % 90 else 1) for angle in angles]
-    return [jnp.where(is_on_one, 0, a / b) for a, b in zip(lengths, closest, strict=True)]
-
-
-def touches(walls: Walls, place: Vector, radius: float) -> Bool[Array, ""]:
-    def visit(least: Array, wall: Walls) -> Array:
-        beyond, across = _from_nearest(wall, place)
-        squared = beyond * beyond + across * across
-        return jnp.where(squared < least, squared, least)
-
-    return walls.fold(visit, jnp.float32(jnp.inf)) < radius**2
+    return [length / closeness for length, closeness in zip(lengths, closest, strict=True)], least
 
 
 def bumpers(walls: Walls, place: Vector, facing: Vector, radius: float) -> Vector:
@@ -106,12 +102,8 @@ def _into(wall: Walls, vector: Vector) -> Vector:
     return vector[0] * wall.cos + vector[1] * wall.sin, vector[1] * wall.cos - vector[0] * wall.sin
 
 
-def _offset(wall: Walls, place: Vector) -> Vector:
-    return _into(wall, (place[0] - wall.x, place[1] - wall.y))
-
-
 def _from_nearest(wall: Walls, place: Vector) -> Vector:
     """The place, from the wall's nearest point and in the wall's frame."""
-    along, across = _offset(wall, place)
+    along, across = _into(wall, (place[0] - wall.x, place[1] - wall.y))
     nearest = jnp.where(along < wall.half, along, wall.half)
     return along - jnp.where(nearest > -wall.half, nearest, -wall.half), across

@@ -13,9 +13,9 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.core.angles import direction
-from mtevo_jax.worlds.maze import lehman
+from mtevo_jax.worlds.maze import kheperax, lehman
 from mtevo_jax.worlds.maze.scene import Pose
-from mtevo_jax.worlds.maze.walls import Walls, bumpers, ranges
+from mtevo_jax.worlds.maze.walls import Walls, bumpers, survey
 
 # Level, upright and slanted walls, with corners, a T and free ends.
 WALLS = [(0, 0, 8, 0), (8, 0, 8, 8), (8, 8, 0, 8), (0, 8, 0, 0), (5, 4, 7, 4), (2, 1, 2, 3)]
@@ -26,13 +26,10 @@ POSES = list(product(range(-1, 10), range(-1, 10), range(8)))
 
 
 def exact_range(x, y, way):
-    """A robot on a wall reads 0. A wall has no thickness, so one that is end-on is not seen."""
+    """A wall has no thickness, so one that is in line with the robot is not seen."""
     (dx, dy), nearest = COMPASS[way % 8], math.inf
     for x1, y1, x2, y2 in WALLS:
         wall_x, wall_y, east, north = x2 - x1, y2 - y1, x1 - x, y1 - y
-        is_in_line = east * wall_y == north * wall_x
-        if is_in_line and east * (x2 - x) + north * (y2 - y) <= 0:
-            return 0
         if determinant := dx * wall_y - dy * wall_x:
             steps = Fraction(east * wall_y - north * wall_x, determinant)
             if steps > 0 and 0 <= Fraction(east * dy - north * dx, determinant) <= 1:
@@ -43,9 +40,9 @@ def exact_range(x, y, way):
 @pytest.mark.parametrize(("unit", "origin"), [(1, 0), (10, -40), (0.1, 0), (25, 1000)])
 def test_ranges_are_exact_from_every_point_in_every_direction(unit, origin):
     def sense(x, y, heading):
-        return ranges(walls, (x, y), direction(heading), ANGLES)
+        return survey(walls, (x, y), direction(heading), ANGLES)[0]
 
-    walls, (x, y, way) = Walls.of(np.multiply(WALLS, unit) + origin), np.transpose(POSES)
+    walls, (x, y, way) = Walls.of(np.multiply(WALLS, unit) + origin, 12 * unit), np.transpose(POSES)
     headings = np.radians((45 * way + 180) % 360 - 180)
     poses = np.float32([x * unit + origin, y * unit + origin, headings])
     found = np.transpose(jax.jit(jax.vmap(mt.fuse(sense)))(*poses))
@@ -61,6 +58,16 @@ def test_a_robot_in_line_with_a_far_wall_reads_the_true_ranges(tmp_path):
     np.testing.assert_allclose(
         lehman.sense(scene, lehman.start(scene))[:6], [0.5, slant, 0.6, slant, 0.5, 0.4], 1e-6
     )
+
+
+def test_a_robot_whose_step_ends_on_a_wall_reads_zero_on_every_ray(tmp_path):
+    (tmp_path / "m.csv").write_text("start,0.3,0.2,90\n0,0.25,1,0.25\n0,0.35,1,0.35")
+    scene = mt.maze_problem(str(tmp_path / "m.csv")).scene
+    robot = kheperax.start(scene)
+    for _ in range(2):
+        assert kheperax.sense(scene, robot)[:3].min() > 0.02
+        robot = kheperax.step(scene, robot, np.ones(2, np.float32))
+    assert kheperax.sense(scene, robot)[:3].tolist() == [0, 0, 0]
 
 
 def test_a_goal_on_the_border_of_two_quarters_is_in_the_one_that_begins_there():
@@ -81,6 +88,6 @@ def test_a_goal_on_the_border_of_two_quarters_is_in_the_one_that_begins_there():
 
 @pytest.mark.parametrize("way", range(-4, 4))
 def test_a_wall_dead_ahead_presses_both_bumpers_and_one_abreast_neither(way):
-    walls, facing = Walls.of([(1, -5, 1, 5)]), direction(np.float32(math.radians(45 * way)))
+    walls, facing = Walls.of([(1, -5, 1, 5)], 9), direction(np.float32(math.radians(45 * way)))
     pressed = bumpers(walls, (np.float32(0), np.float32(0)), facing, 2)
     assert tuple(map(bool, pressed)) == (way in (0, 1), way in (-1, 0))
