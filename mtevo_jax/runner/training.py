@@ -88,6 +88,8 @@ class Training:
         """The runs from that one on, as many as take a moment."""
         runs = range(first, min(first + self._concluding_width, len(self._plans)))
         with _blaming(*self._batch.runs[first]):
+            if hasattr(self._plans[first].evolvers[-1], "archived"):
+                self._champions[-1] = self._ended[0]
             histories = [self.history(run) for run in runs]
             conclusions = [
                 self._plans[run].conclude(
@@ -142,7 +144,7 @@ class Training:
         return take(self._last_population, run)
 
     def _archive_of(self, run: int) -> Population | None:
-        return take(self._last_archive, run)
+        return take(self._ended[1], run)
 
     def _finished(self, run: int, outcome: Outcome, history: Columns) -> FinishedRun:
         condition, replicate = self._batch.runs[run]
@@ -168,8 +170,9 @@ class Training:
         return self._axis.fetch(self._axis.compiled(_population)(self.parts[1], self.state.evolver))
 
     @cached_property
-    def _last_archive(self) -> Population | None:
-        return self._axis.fetch(self._axis.compiled(end_stage)(*self.parts, self.state)[1])
+    def _ended(self) -> tuple[Population, Population | None]:
+        """The last champion and archive, with scores that did not select them."""
+        return self._axis.fetch(self._axis.compiled(end_stage)(*self.parts, self.state))
 
     def arrays(self) -> list[dict[str, np.ndarray]]:
         """What a checkpoint holds, as its one part."""
@@ -236,8 +239,7 @@ class Training:
             if reached.max() < position.generation:
                 self.position = Position(position.stage, self._stages[position.stage].generations)
         if self.position.generation == self._stages[position.stage].generations:
-            champion, _ = self._axis.compiled(end_stage)(*self.parts, self.state)
-            self._champions.append(self._axis.fetch(champion))
+            self._champions.append(self._axis.fetch(self.state.champion))
 
     def _columns(self) -> Columns:
         """A part score that only some stages have is NaN in the others."""
