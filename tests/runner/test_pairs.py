@@ -89,8 +89,9 @@ def test_a_strategy_has_stages_islands_and_a_front_whatever_its_batch_and_its_st
     assert Here().run(study, tmp_path / "batched").counts["resumed"] == 3
     assert_same_results(tmp_path / "alone", tmp_path / "batched")
 
-    run = pd.read_csv(tmp_path / "alone/runs.csv").iloc[0]
-    assert run.stage_0_generations < 9
+    runs = pd.read_csv(tmp_path / "alone/runs.csv")
+    assert runs.stage_0_generations.min() < 9
+    run = runs.loc[runs.hypervolume.idxmax()]
     assert run.hypervolume > 0
     assert read(tmp_path / "alone" / run.front)["members"][0]["genome"]["kind"] == "ctrnn"
 

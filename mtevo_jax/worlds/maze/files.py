@@ -18,7 +18,7 @@ SEPARATORS = ",;\t| "
 LABELS = {"wall": "wall", "segment": "wall", "start": "start", "goal": "goal", "target": "goal"}
 COORDINATES = ("x1", "y1", "x2", "y2")
 KIND_HEADINGS = ("", "kind", "type", "label", "what", "element", "object", "item")
-NOTE_HEADINGS = ("id", "no", "number", "index", "row", "name", "note", "notes", "comment")
+NOTE_HEADING = re.compile(r"#|no\.?|(id|number|index|row|name|note|comment|remark|description)s?")
 # The lines before the walls, each with its number of cells.
 LEHMAN_LAYOUTS = (
     {"count": 1, "start": 2, "heading": 1, "goal": 2},
@@ -103,7 +103,7 @@ def _lines(table: Table) -> tuple[str, list[Line]]:
 
 
 def _lehman_layout(path: Path) -> dict[str, int] | None:
-    lines = re.finditer(r"^[ \t]*([^#\s].*)", read_text(path, "CSV"), re.MULTILINE)
+    lines = re.finditer(r"(?<![^\r\n])[ \t]*([^#\s][^\r\n]*)", read_text(path, "CSV"))
     cells = [line[1].split() for line in islice(lines, 7)]
     counts = [all(map(is_number, some)) and len(some) for some in cells]
     return next((one for one in LEHMAN_LAYOUTS if counts[: len(one)] == [*one.values()]), None)
@@ -192,10 +192,14 @@ def _unused_columns(path: Path, header: Line, rows: list[Row]) -> list[str]:
     labelled = {n for line, *_ in rows for n, cell in enumerate(line.cells) if _label([cell])}
     used = {*labelled, *(_columns(header) or [])}
     unused = [name for n, name in enumerate(header.cells) if name and n not in used]
-    if odd := [name for name in unused if _plain(name) not in (*KIND_HEADINGS, *NOTE_HEADINGS)]:
+    if odd := [name for name in unused if not _is_a_note(name)]:
         at = f"{path}: line {header.number}"
         raise InputError(f"{at}: the column {quoted(odd[0])} is not known. {HEADER}")
     return [f"the column {quoted(name)}" for name in unused]
+
+
+def _is_a_note(heading: str) -> bool:
+    return _plain(heading) in KIND_HEADINGS or bool(NOTE_HEADING.fullmatch(_plain(heading)))
 
 
 def _columns(line: Line) -> list[int] | None:

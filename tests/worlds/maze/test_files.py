@@ -26,6 +26,7 @@ def read(tmp_path):
         CLEAN,
         HEADED,
         HEADED.upper(),
+        HEADED.replace("y2", "y2,Remarks").replace("100,0\n", "100,0,the floor\n"),
         HEADED.replace(",", ";").replace(".", ","),
         HEADED.replace(",", "\t"),
         CLEAN.replace(",", "  "),
@@ -121,6 +122,7 @@ WITH_STEPS = "0\n350\n" + LEHMANS.replace("70 60\n", "70 60\n5 5\n")
         (LEHMANS, 400),
         (LEHMANS.replace(" ", "\t").replace("\n", "\r\n"), 400),
         ("# The number of lines\n" + LEHMANS.replace("\n\n", "\n\n#Maze walls, 2 rooms\n"), 400),
+        (LEHMANS.replace("\n", "\r"), 400),
         (WITH_STEPS, 350),
     ],
 )
