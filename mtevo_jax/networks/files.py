@@ -92,6 +92,8 @@ def ports_data(ports: Ports) -> dict[str, Any]:
     """The keys of `StatedPorts`."""
 
     def entry(port: Port) -> dict[str, Any]:
+        if port == Port(port.name, is_switch=True):
+            return {"name": port.name, "is_switch": True}
         return {k: None if v in (math.inf, -math.inf) else v for k, v in port._asdict().items()}
 
     data = {"senses": [*map(entry, ports.senses)], "actions": [*map(entry, ports.actions)]}
