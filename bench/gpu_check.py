@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -155,6 +154,15 @@ def sweep(device: str, size: Size, folder: Path) -> Check:
     return compare(f"A sweep of {runs}, which took {seconds:.0f} s", found, expected, set())
 
 
+def checks(device: Any, platform: str, size: Size, folder: Path) -> Iterator[Check]:
+    """The presets compile while the kernels are checked. The sweep is timed, so it runs alone."""
+    with ThreadPoolExecutor(1) as beside:
+        compared = beside.submit(list, presets(platform, size, folder))
+        yield from kernels(device, size)
+        yield from compared.result()
+    yield sweep(platform, size, folder)
+
+
 def timings(size: Size) -> Iterator[str]:
     """The rows of a table. The programs of a row are interleaved."""
     import contenders
@@ -198,8 +206,7 @@ def main() -> None:
     add("", "| Check | Result | Passed |", "|---|---|---|")
     failures = 0
     with tempfile.TemporaryDirectory() as name, jax.default_device(device):
-        work = arguments.device, size, Path(name)
-        for check in chain(kernels(device, size), presets(*work), starmap(sweep, [work])):
+        for check in checks(device, arguments.device, size, Path(name)):
             failures += not check.has_passed
             add(f"| {check.subject} | {check.result} | {'yes' if check.has_passed else '**no**'} |")
         add("", "A run's share of a generation, in microseconds:", "")

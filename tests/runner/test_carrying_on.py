@@ -211,9 +211,10 @@ def test_the_command_gives_the_states_size_and_drops_them(mtevo, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["grid", "neat"])
-def test_a_stored_last_state_carries_its_run_on(name, tmp_path):
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_stored_last_state_carries_its_run_on(version, name, tmp_path):
     """With the stored seeds, and the validation so far."""
-    folder = shutil.copytree(STORED / f"last-states/format-3/{name}", tmp_path / "stored")
+    folder = shutil.copytree(STORED / f"last-states/format-{version}/{name}", tmp_path / "stored")
     longer = load_study(STORED / f"last-states/{name}.toml").adjusted(generations=9)
     backend = Here().run(longer, folder)
     assert backend.said == ["Carrying on 1 shorter run."]

@@ -238,7 +238,7 @@ def released(tmp_path):
 
 @pytest.mark.newest
 @pytest.mark.xdist_group("stored code")
-@pytest.mark.parametrize("stored", ["2/problem", "2/operators", "2/task", "3/problem"])
+@pytest.mark.parametrize("stored", ["2/problem", "2/operators", "2/task", "3/problem", "4/problem"])
 def test_a_released_folder_gains_the_runs_that_its_release_would_have_added(released, stored):
     name, out = stored[2:], (released / f"format-{stored}").rename(released / "out")
     assert len(mt.load_results(out).runs) == 1
