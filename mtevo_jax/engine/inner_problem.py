@@ -6,7 +6,7 @@ from jaxtyping import Array, Key
 
 
 class WrapsAProblem:
-    """It declares whatever the inner problem declares, and has that one's state."""
+    """Forward `init`, `deterministic`, `descriptors` and `ports` to the inner problem."""
 
     problem: Any
 

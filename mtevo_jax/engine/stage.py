@@ -126,9 +126,10 @@ def settle(
     candidates = Population(proposal.genomes, scores)
     evolver_state = evolver.tell(proposal.tell_key, proposal.evolver, candidates)
     population = evolver.population(evolver_state)
-    best = population.best()
     if problem.deterministic:
         best = _fitter(state.champion, candidates.best())
+    else:
+        best = population.best()
     state = StageState(evolver_state, problem_state, best, state.generation + 1)
     return _recorded(proposal.next_evaluate_key, evolver, problem, state, scores, population)
 
@@ -161,7 +162,7 @@ def _recorded(
 def end_stage(
     key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState
 ) -> tuple[Population, Population | None]:
-    """Its champion, and any archive.
+    """Give the stage's champion, and any archive.
 
     Under noise, an archive and a recommended champion get scores that played no part in choosing
     them. The champion's is the mean over a whole population of its copies.

@@ -47,19 +47,19 @@ def _parts(value: Any) -> list[Any]:
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return [value.__code__, value.__defaults__, value.__kwdefaults__, named, cells]
     if inspect.ismodule(value) or inspect.isclass(value):
-        if not _is_a_users(value):
+        if not _is_user_code(value):
             return []
         members = vars(value).items()
         own: Any = {k: v for k, v in members if not k.startswith("__") or inspect.isfunction(v)}
         return [own, getattr(value, "__bases__", ())]
     if dataclasses.is_dataclass(value):  # as is what JAX wraps a callback in
         return [type(value), *(getattr(value, field.name) for field in dataclasses.fields(value))]
-    own = getattr(value, "__dict__", None) if _is_a_users(type(value)) else None
+    own = getattr(value, "__dict__", None) if _is_user_code(type(value)) else None
     return [type(value), own, *(getattr(value, name, None) for name in WRAPPED)]
 
 
-def _is_a_users(owner: Any) -> bool:
-    """A class of a file that a study has run belongs to no module."""
+def _is_user_code(owner: Any) -> bool:
+    """A class that is defined in a study's file has no module, and counts as the user's."""
     if (module := inspect.getmodule(owner)) is None or module.__name__ == "__main__":
         return True
     return not is_library(getattr(module, "__file__", None) or "<frozen")

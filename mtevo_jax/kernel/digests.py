@@ -106,7 +106,7 @@ class Digester:
 
 
 def _carried(loop: Any) -> tuple[int, int, int]:
-    """Of its operands: where the body's begin, and where the carried ones begin and end."""
+    """Indices into a loop's operands: the body's first, the first carry, and the carries' end."""
     params = loop.params
     if (tested := params.get("cond_nconsts")) is not None:
         return tested, tested + params["body_nconsts"], len(loop.invars)

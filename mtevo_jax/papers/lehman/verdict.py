@@ -12,7 +12,7 @@ from mtevo_jax.report.paired import paired_differences
 from mtevo_jax.report.shares import share_difference
 from mtevo_jax.report.statistics import Estimate, corrected, mean_estimate
 from mtevo_jax.report.verdicts import Claim, Verdict, judge
-from mtevo_jax.report.wording import OUTCOMES, with_interval
+from mtevo_jax.report.wording import OUTCOMES, outcome_of, with_interval
 from mtevo_jax.worlds.maze.report.data import MazeData
 from mtevo_jax.worlds.maze.report.times import capped_times, share_solved, solved_counts
 
@@ -90,13 +90,13 @@ def verdict(data: MazeData) -> str | None:
         return None
     opening = f"{CITATION} claim that a search for novelty beats a search for the goal."
     if reason := data.unlike_the_paper:
-        return f"{opening} That {OUTCOMES[Verdict.INCONCLUSIVE]}: {reason}."
+        return f"{opening} That {outcome_of(reason, [])}."
     sentences = [opening]
-    for one in leads:
-        sentences.append(f"{one.text}: that {OUTCOMES[one.verdict]}.")
-        if one.estimate and one in leads[1::2]:
-            ours = with_interval(one.estimate, "+")
-            sentences.append(f"The difference is {ours}, and the paper's {one.published:+,g}.")
+    for at_all, in_size in zip(leads[::2], leads[1::2], strict=True):
+        sentences += [f"{one.text}: that {OUTCOMES[one.verdict]}." for one in (at_all, in_size)]
+        if in_size.estimate:
+            ours = with_interval(in_size.estimate, "+")
+            sentences.append(f"The difference is {ours}, and the paper's {in_size.published:+,g}.")
     return " ".join([*sentences, SECOND_HAND])
 
 

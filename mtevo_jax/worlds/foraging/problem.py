@@ -37,8 +37,11 @@ Results = dict[str, Array]
 
 class _Foraging:
     deterministic = False
-    descriptors = ranges_of(DESCRIPTORS)
     ports = PORTS
+
+    @property
+    def descriptors(self) -> dict[str, tuple[float, float]]:
+        return ranges_of(DESCRIPTORS)
 
 
 @pytree

@@ -90,7 +90,9 @@ class GridWorld(GridSettings, World):
                     f"the task {task!r} needs a hill, but heights is flat; vary the heights, or "
                     "use the task 'avoid'"
                 )
-        workload.check_size(self.arena.most_episodes, "episodes", MAX_ROBOTS, "the starts")
+        workload.check_size(
+            self.arena.most_episodes, "episodes", MAX_ROBOTS, "the number of starts"
+        )
         if (
             self.test_arena
             and self.test_arena.is_flat

@@ -35,9 +35,9 @@ Row = tuple[Line, str, list[str]]  # with its label, and the cells of its number
 
 def is_a_maze(path: Path) -> bool:
     """Whether the table has a start, a maze's header or Lehman's layout, as no height map does."""
-    if _lehman_layout(path):
+    if _lehman_layout(text := read_text(path, "CSV")):
         return True
-    if not re.search("start|x1", read_text(path, "CSV"), re.IGNORECASE):  # spares a large map
+    if not re.search("start|x1", text, re.IGNORECASE):  # spares a large map
         return False
     words = {_plain(cell) for line in _lines(Table(path))[1] for cell in line.cells}
     return "start" in words or words.issuperset(COORDINATES)
@@ -45,7 +45,7 @@ def is_a_maze(path: Path) -> bool:
 
 def read_maze(path: Path) -> Maze:
     separator, lines = _lines(Table(path))
-    if layout := _lehman_layout(path):
+    if layout := _lehman_layout(read_text(path, "CSV")):
         lines = [line for line in lines if not line.text.lstrip().startswith("#")]
         rows, more, passed_over = _lehman_rows(path, layout, lines)
     else:
@@ -102,8 +102,8 @@ def _lines(table: Table) -> tuple[str, list[Line]]:
     return separator, lines
 
 
-def _lehman_layout(path: Path) -> dict[str, int] | None:
-    lines = re.finditer(r"(?<![^\r\n])[ \t]*([^#\s][^\r\n]*)", read_text(path, "CSV"))
+def _lehman_layout(text: str) -> dict[str, int] | None:
+    lines = re.finditer(r"(?<![^\r\n])[ \t]*([^#\s][^\r\n]*)", text)
     cells = [line[1].split() for line in islice(lines, 7)]
     counts = [all(map(is_number, some)) and len(some) for some in cells]
     return next((one for one in LEHMAN_LAYOUTS if counts[: len(one)] == [*one.values()]), None)

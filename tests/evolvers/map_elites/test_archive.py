@@ -94,6 +94,29 @@ def test_parents_are_drawn_evenly_from_the_filled_cells_alone():
 
 
 @pytest.mark.slow
+def test_under_noise_a_lucky_score_does_not_hold_its_cell():
+    """Every genome is worth 0, so an archive that kept its luck would hold scores near +3."""
+
+    @mt.pytree
+    class Luck:
+        deterministic = False
+
+        def init(self, key):
+            return None
+
+        def evaluate(self, key, genomes, state):
+            luck = jax.random.normal(key, (len(genomes),))
+            return mt.Scores(luck, descriptor=genomes[:, :1] % 1), None
+
+    search = mt.map_elites([(0, 1)], 1, grid=[200], batch=20, mutation_sd=1)
+    (result,) = mt.evolve(mt.key(0), search, [mt.Stage(Luck(), 3000)])
+    scores = result.archive.scores
+    assert np.nanmean(scores.fitness) < 0.6
+    assert np.nanmedian(scores.parts["samples"]) > 5
+    assert np.isfinite(scores.fitness).all()
+
+
+@pytest.mark.slow
 def test_a_new_stage_fills_the_archive_anew_from_the_elites():
     search = mt.map_elites(Arm.descriptors, 4, grid=[8, 8], batch=32)
     first, second = mt.evolve(mt.key(0), search, [mt.Stage(Arm(), 30), mt.Stage(Arm(bonus=-50), 0)])
