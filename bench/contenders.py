@@ -20,7 +20,7 @@ from mtevo_jax.core.pytree import take
 from mtevo_jax.engine.stage import advance, begin_stage
 from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.study.condition import Condition
-from mtevo_jax.worlds.grid.rules import SENSES
+from mtevo_jax.worlds.grid.network import SENSES
 
 YARDSTICK_SECONDS = 45
 

@@ -1,4 +1,4 @@
-"""A generation of tasks that take turns, beside those tasks alone, as one worker runs them."""
+"""A generation of tasks that alternate, beside those tasks alone, as one worker runs them."""
 
 import statistics
 from argparse import Namespace
@@ -7,7 +7,6 @@ from typing import Any
 from pairs import training_seconds
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.runner.batches import Batch
 
 # The study's keys, its tasks, the runs in a batch, and the generations.
 CASES = {
@@ -26,7 +25,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
             (condition,) = load_study(
                 keys | {"stages": [stage], "generations": generations}
             ).conditions
-            batches.append(Batch([(condition, replicate) for replicate in range(runs)], runs))
+            batches.append([(condition, replicate) for replicate in range(runs)])
         rounds = [[training_seconds(batch) for batch in batches] for _ in range(4)]
         *alone, cycle = (
             1e6 * min(times) / (runs * generations) for times in zip(*rounds, strict=True)

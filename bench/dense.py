@@ -4,10 +4,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from mtevo_jax.worlds.grid.arena import DANGER_BIT
+from mtevo_jax.worlds.grid.network import MOTORS
 from mtevo_jax.worlds.grid.problem import GridProblem
-from mtevo_jax.worlds.grid.robot import Walk, first_visits
-from mtevo_jax.worlds.grid.rules import MOTORS
+from mtevo_jax.worlds.grid.robot import DANGER_BIT, Walk, first_visits
 
 
 def dense_fitness(problem: GridProblem, weights: Array, thresholds: Array) -> Array:

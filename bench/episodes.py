@@ -10,7 +10,7 @@ from timing import ROUNDS
 from worlds import World, worlds
 
 import mtevo_jax as mt
-from mtevo_jax.core.compilation import program
+from mtevo_jax.core.pytree import program
 
 ROBOTS = {"cpu": (100, 2048), "gpu": (1024, 131_072)}
 

@@ -10,9 +10,9 @@ import numpy as np
 from timing import REPEATS, Timing
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.core.compilation import program
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Scores
+from mtevo_jax.core.pytree import program
 from mtevo_jax.engine.stage import StageState, step
 from mtevo_jax.runner.plan import RunPlan
 

@@ -14,11 +14,11 @@ from neat_python import time_xor
 from neat_python_foraging import time_neat_python
 from timing import Timing, best_of
 
-from mtevo_jax.worlds.grid.rules import STEPS
+from mtevo_jax.worlds.grid.network import STEPS
 
 TASKS = ("avoid", "both")
 YARDSTICKS = {"native_ga": "C, the whole GA", "native_tables": "C, tables, no breeding"}
-# On a card: the curriculum preset, and a batch that fills it. The peers get what fits.
+# On a GPU: the curriculum preset, and a batch that fills it. The peers get what fits.
 CARD_RUNS, MAX_PEER_RUNS, CARD_FORAGERS = (30, 2000), 500, 4096
 
 

@@ -29,8 +29,7 @@ import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.kernel.fusing import check_launch
 from mtevo_jax.registry import PRESETS
-from mtevo_jax.runner.limits import usable_cores
-from mtevo_jax.worlds.custom.problem import RobotProblem, trial_words
+from mtevo_jax.runner.devices import usable_cores
 
 LIGHT = Path(__file__).parents[1] / "examples" / "light.py"
 BRIEFLY = ("--replicates", "2", "--generations", "5", "--workers", "1")
@@ -77,9 +76,7 @@ def kernels(device: Any, size: Size) -> Iterator[Check]:
         "foraging": mt.foraging_problem(),
         "Kheperax's maze": mt.maze_problem("kheperax"),
         "the hard maze": mt.maze_problem("hard"),
-        "`examples/light.py`": RobotProblem(
-            runpy.run_path(str(LIGHT))["LightSeeker"](), trial_words(0), trials=4
-        ),
+        "`examples/light.py`": mt.world_problem(runpy.run_path(str(LIGHT))["LightSeeker"](), 4),
     }
     cpu = jax.local_devices(backend="cpu")[0]
     score = jax.jit(lambda key, problem, networks: problem.evaluate(key, networks, None)[0])
@@ -136,7 +133,7 @@ def presets(device: str, size: Size, folder: Path) -> Iterator[Check]:
         }
     for name in size.presets:
         # evosax's arithmetic is XLA's, whose last bits depend on the device.
-        inexact = {one.name for one in load_study(name).conditions if one.algorithm.is_foreign}
+        inexact = {one.name for one in load_study(name).conditions if one.evolver.is_foreign}
         rows = (jobs[name, role].result() for role in ("device", "reference"))
         yield compare(f"The preset `{name}`", *rows, inexact)
 

@@ -21,11 +21,11 @@ from jax.experimental import topologies
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.engine.curriculum import first_state, problem_of
+from mtevo_jax.engine.evolving import first_state, problem_of
 from mtevo_jax.engine.stage import advance, begin_stage, step
 from mtevo_jax.registry import PRESETS
 from mtevo_jax.runner.plan import RunPlan
-from mtevo_jax.runner.preflight import each_program
+from mtevo_jax.runner.training import structure_of
 from mtevo_jax.study.study import Study
 
 RUNS = 30
@@ -68,12 +68,12 @@ class Compiled:
 def programs(study: Study) -> Iterator[tuple[Any, str, Any, Any]]:
     """For each that the study compiles, last first: its key, a name, its evolver and problem."""
     seen = set()
-    for condition in each_program(study.every_condition()[::-1]):
+    for condition in study.every_condition()[::-1]:
         plan = RunPlan.of(condition, 0, 0)
-        for key, settings, evolver, stage in zip(
-            condition.programs, condition.stages, plan.evolvers, plan.stages, strict=True
+        for settings, evolver, stage in zip(
+            condition.stages, plan.evolvers, plan.stages, strict=True
         ):
-            if key not in seen:
+            if (key := structure_of((evolver, stage.problem))) not in seen:
                 seen.add(key)
                 yield key, f"{condition.name}: {settings.task}", evolver, problem_of(stage)
 

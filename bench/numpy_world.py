@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mtevo_jax.worlds.foraging.settings import PROXIMITY_SENSORS, SENSES, WorldSettings
+from mtevo_jax.worlds.foraging.settings import PROXIMITY_SENSORS, SENSES, ForagingArena
 
-W = WorldSettings()
+W = ForagingArena()
 RIM = np.exp(2j * np.pi * np.arange(PROXIMITY_SENSORS) / PROXIMITY_SENSORS).astype(np.complex64)
 FAN = np.exp(1j * np.radians(W.ray_spread) * np.linspace(-1, 1, W.rays)).astype(np.complex64)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.runner.batches import Batch
-from mtevo_jax.runner.training import Training
+from mtevo_jax.runner.batches import Run
+from mtevo_jax.runner.training import Training, proceed
 
 LIGHT = f"{Path(__file__).parents[1]}/examples/light.py:LightSeeker"
 # The study's keys, the robot's steps in one evaluation, the runs in a batch, and the generations.
@@ -40,7 +40,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
             parts = {"evolver": evolver, "network": {"kind": kind}, "generations": generations}
             (condition,) = load_study(keys | parts).conditions
             width = arguments.runs or runs
-            batch = Batch([(condition, replicate) for replicate in range(width)], width)
+            batch = [(condition, replicate) for replicate in range(width)]
             first, *later = (training_seconds(batch) for _ in range(3))
             each = min(later) / (width * generations)
             rows.append(
@@ -51,31 +51,30 @@ def measure(arguments: Namespace) -> dict[str, Any]:
                     "microseconds_per_generation": 1e6 * each,
                     "robot_steps_per_second": condition.evaluations.later * steps / each,
                     "compile_seconds": first - min(later),
-                    "time_over_forecast": each / condition.footprints[0].seconds,
                 }
             )
     return {"pairs": rows}
 
 
-def training_seconds(batch: Batch) -> float:
+def training_seconds(runs: list[Run]) -> float:
     """Of the generations after the first population."""
-    training = Training(batch, seed=0)
-    training.proceed()
+    training = Training(runs, len(runs), seed=0)
+    proceed([training])
     started = time.perf_counter()
     while not training.is_over:
-        training.proceed()
+        proceed([training])
     return time.perf_counter() - started
 
 
 def as_text(figures: dict[str, Any]) -> str:
     lines = [
         f"{'world':9}{'evolver':11}{'network':10}{'us a generation':>16}{'million steps a s':>19}"
-        f"{'compile s':>11}{'time / forecast':>17}"
+        f"{'compile s':>11}"
     ]
     lines += [
         f"{row['world']:9}{row['evolver']:11}{row['network']:10}"
         f"{row['microseconds_per_generation']:16,.0f}{row['robot_steps_per_second'] / 1e6:19,.1f}"
-        f"{row['compile_seconds']:11.1f}{row['time_over_forecast']:17.1f}"
+        f"{row['compile_seconds']:11.1f}"
         for row in figures["pairs"]
     ]
     return "\n".join(lines)

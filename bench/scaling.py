@@ -13,14 +13,14 @@ from commands import run
 from matplotlib.ticker import LogLocator
 from timing import Loop, best_of
 
-from mtevo_jax.report.style import GREY, colour, new_figure, panels
+from mtevo_jax.report.figures import GREY, colour, new_figure, panels
 
 SIZES = {
     "Population": ([10, 100, 1000, 10_000], lambda n: {"ga": {"population": n}}),
     "Arena side": ([10, 100, 1000], lambda n: {"arena": {"rows": n, "columns": n}}),
     "Hidden neurons": ([5, 22, 70, 220], lambda n: {"network": {"hidden": n}}),
 }
-BATCHES = [1, 10, 100, 1000, 10_000]  # on a card
+BATCHES = [1, 10, 100, 1000, 10_000]  # on a GPU
 STUDY = "curriculum", "--only", "joint"
 
 

@@ -14,7 +14,7 @@ __all__ = ["as_text", "measure"]
 def measure(arguments: Namespace) -> dict[str, Any]:
     study = load_study("screening")
     each = (
-        sum(c.algorithm.neat.population * c.world.arena.steps for c in study.conditions)
+        sum(c.evolver.neat.population * c.world.arena.steps for c in study.conditions)
         * study.replicates
     )
     with tempfile.TemporaryDirectory() as cache:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from mtevo_jax.core.compilation import program
+from mtevo_jax.core.pytree import program
 
 MAX_GENERATIONS = 1000  # in one call
 REPEATS = 3

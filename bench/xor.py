@@ -10,13 +10,13 @@ from neat_python import TIMED_RUNS, solve_xor
 from timing import Timing
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.compilation import program
-from mtevo_jax.core.islands import Islands
-from mtevo_jax.engine.curriculum import Stage, evolve
+from mtevo_jax.core.population import Islands
+from mtevo_jax.core.pytree import program
+from mtevo_jax.engine.evolving import Stage, evolve
 from mtevo_jax.engine.stage import begin_stage, step
 from mtevo_jax.evolvers.neat.algorithm import NEAT
-from mtevo_jax.evolvers.neat.rates import rates_of
 from mtevo_jax.evolvers.neat.settings import NEATSettings
+from mtevo_jax.evolvers.neat.species import rates_of
 from mtevo_jax.evolvers.neat.xor import PATTERNS, Xor
 
 MAX_GENERATIONS = 150

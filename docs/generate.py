@@ -17,19 +17,18 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import griffe
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from pydantic.fields import FieldInfo
 
 import mtevo_jax
 from mtevo_jax import analysis
-from mtevo_jax.inputs.attachments import Attachment
 from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.model import Attachment
 from mtevo_jax.registry import CATALOGUE
-from mtevo_jax.study.catalogue import CUSTOM
+from mtevo_jax.study.schema import CUSTOM, NamedCondition
 from mtevo_jax.study.settings import CommonSettings, StageSettings
 from mtevo_jax.study.study import Study
 from mtevo_jax.study.sweeps import SweepOptions
-from mtevo_jax.study.wrapping import Wrapper
 from mtevo_jax.worlds.maze.mazes import Maze
 
 DOCS = Path(__file__).parent
@@ -42,7 +41,8 @@ GROUPS = {
     "Running studies": "run_study write_report load_results Results",
     "Evolving": "evolve Stage StageResult init ask tell key",
     "Problems": """
-        grid_problem foraging_problem maze_problem Gymnax Decoded LinkCost GridTask around fuse
+        grid_problem foraging_problem maze_problem world_problem Gymnax Decoded LinkCost
+        GridTask around fuse
     """,
     "Evolvers": "grid_ga neat_evolver vector_ga GeneticAlgorithm Evosax",
     "Diversity": "map_elites MapElites NoveltySearch novelty",
@@ -387,12 +387,12 @@ def _world_defaults() -> str:
     rows = [
         (
             _link("Your world" if world.name == CUSTOM else world.name),
-            _literal(world.usual_replicates),
-            _literal(world.usual_generations),
-            _literal(world.usual_evolver) if world.usual_evolver else "required",
-            _literal(world.usual_task),
-            "required" if world.needs_stages else "that task",
-            _kinds(world.usual_networks),
+            _literal(world.defaults.replicates),
+            _literal(world.defaults.generations),
+            _literal(world.defaults.evolver) if world.defaults.evolver else "required",
+            _literal(world.defaults.task),
+            "required" if world.defaults.needs_stages else "that task",
+            _kinds(world.defaults.networks),
         )
         for world in CATALOGUE.worlds
     ]
@@ -401,16 +401,18 @@ def _world_defaults() -> str:
 
 
 def _networks_note(evolver: Any) -> str:
-    if issubclass(evolver, Wrapper):
+    if "breeder" in evolver.model_fields:
         return (
             "It breeds the kinds of network that its `breeder` does, and takes that one's keys too."
         )
     if evolver.only_networks:
         return f"It breeds only these kinds of network: {_kinds(evolver.only_networks)}."
-    return f"It breeds any kind of network, and by default one of {_kinds(evolver.usual_networks)}."
+    defaults = _kinds(evolver.default_networks)
+    return f"It breeds any kind of network, and by default one of {defaults}."
 
 
 def settings_page() -> str:
+    every_key = create_model("Keys", __base__=(CommonSettings, NamedCondition))
     by_world = "[by world](#defaults-by-world)"
     blocks = [
         "# Settings",
@@ -438,7 +440,7 @@ def settings_page() -> str:
         "A condition has these keys, and those of its [world](#worlds), [network](#networks) and "
         "[evolver](#evolvers).\nAny of them but `name` may also stand at the top of the file, for "
         "all the conditions.",
-        _settings_table(CommonSettings, generations="the study's", stages=by_world),
+        _settings_table(every_key, generations="the study's", stages=by_world),
         "### Stages",
         *_introduction(StageSettings),
         _settings_table(StageSettings, generations="the condition's"),

@@ -7,15 +7,21 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mtevo_jax.report.correlations import clustered_change, clustered_correlation, correlation_test
-from mtevo_jax.report.factorial import Crossing, Switch
-from mtevo_jax.report.paired import Difference, paired_differences
-from mtevo_jax.report.rank_tests import friedman_test, unpaired_test
-from mtevo_jax.report.regression import main_effects
-from mtevo_jax.report.scores import INVALID, percentile_ranks
-from mtevo_jax.report.settling import replicates_to_settle
-from mtevo_jax.report.statistics import LEVEL, Estimate, mean_estimate
-from mtevo_jax.report.verdicts import Claim, Verdict, direction, judge
+from mtevo_jax.report.comparisons import Comparison, paired_differences
+from mtevo_jax.report.effects import Factor, crossed_effects, main_effects
+from mtevo_jax.report.statistics import (
+    INVALID,
+    LEVEL,
+    Estimate,
+    clustered_change,
+    clustered_correlation,
+    correlation_test,
+    friedman_test,
+    mean_estimate,
+    percentile_ranks,
+    unpaired_test,
+)
+from mtevo_jax.report.verdicts import Claim, Verdict, direction, judge, replicates_to_settle
 
 Generator = np.random.Generator
 # From the shape and each condition's true mean, a table of scores.
@@ -89,10 +95,10 @@ def equivalence(replicates: int, rng: Generator) -> Outcome:
 
 def crossed(replicates: int, rng: Generator) -> Outcome:
     """The first setting has an effect, which is to be covered. The other two effects are nil."""
-    switches = (Switch(name, name, ("off", "on"), frozenset(on)) for name, on in CROSSED.items())
+    factors = [Factor(k, k, pd.Series({c: c in on for c in "abcd"})) for k, on in CROSSED.items()]
     scores = rng.normal([0, GAIN, 0, GAIN], 0.2, (replicates, 4)) + rng.normal(size=(replicates, 1))
     table = pd.DataFrame(scores, columns=list("abcd"))
-    real, *others = Crossing(list(table), tuple(switches)).effects(table).values()
+    real, *others = crossed_effects(factors, table).values()
     return any(effect.direction for effect in others), covers(real.estimate, GAIN)
 
 
@@ -102,7 +108,7 @@ def one_mean(draw: Scores, replicates: int, rng: Generator) -> Outcome:
 
 def by_ranks(conditions: int, is_paired: bool, replicates: int, rng: Generator) -> Outcome:
     scores = failing(rng, rng.poisson(2, (replicates, conditions)), FAILING)
-    test = friedman_test(scores)[0] if is_paired else unpaired_test([scores[[n]] for n in scores])
+    test = friedman_test(scores) if is_paired else unpaired_test([scores[[n]] for n in scores])
     return test.p is not None and test.p < LEVEL, None
 
 
@@ -112,10 +118,10 @@ def sweep(tilt: float, noise: float, failures: float, replicates: int, rng: Gene
     scores = rng.normal(0, tilt, (replicates, 1)) * design.x.to_numpy()
     scores += rng.normal(0, noise, scores.shape)
     if failures:
-        (effect,) = main_effects(design, percentile_ranks(failing(rng, scores, failures)))
+        (effect,) = main_effects(design, percentile_ranks(failing(rng, scores, failures))).values()
         return direction(effect.estimate) != 0, None
-    (effect,) = main_effects(design, pd.DataFrame(scores))
-    (sloping,) = main_effects(design, pd.DataFrame(scores + GAIN * design.x.to_numpy()))
+    (effect,) = main_effects(design, pd.DataFrame(scores)).values()
+    (sloping,) = main_effects(design, pd.DataFrame(scores + GAIN * design.x.to_numpy())).values()
     return direction(effect.estimate) != 0, covers(sloping.estimate, GAIN)
 
 
@@ -175,11 +181,11 @@ def settling_rates(question: str, studies: int, from_a_pilot: bool) -> float:
     """
     (truth, claim), rng = QUESTIONS[question], np.random.default_rng(0)
 
-    def study(replicates: int) -> Difference:
+    def study(replicates: int) -> Comparison:
         scores = pd.DataFrame({"a": 0.0, "b": rng.normal(truth, 1, replicates)})
         return paired_differences(scores)[0]
 
-    def is_settled(found: Difference) -> bool:
+    def is_settled(found: Comparison) -> bool:
         return judge(claim, found.estimate) is not Verdict.INCONCLUSIVE
 
     def advice() -> int:
@@ -187,7 +193,8 @@ def settling_rates(question: str, studies: int, from_a_pilot: bool) -> float:
             return replicates_to_settle(claim, truth, 1, LEVEL)
         while is_settled(pilot := study(PILOT)):
             continue
-        return min(pilot.pairs_to_settle(claim) or LARGEST_FOLLOW_UP, LARGEST_FOLLOW_UP)
+        needed = pilot.needed_to_settle(claim)
+        return min(needed, LARGEST_FOLLOW_UP) if isinstance(needed, int) else LARGEST_FOLLOW_UP
 
     return float(np.mean([is_settled(study(advice())) for _ in range(studies)]))
 

@@ -18,9 +18,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mtevo_jax.papers.heinerman.values import RATIO_CORRELATION
-from mtevo_jax.report.correlations import correlation_test
-from mtevo_jax.report.statistics import Estimate, corrected
+from mtevo_jax.papers.heinerman.verdict import RATIO_CORRELATION
+from mtevo_jax.report.statistics import Estimate, corrected, correlation_test
 
 # The report's table `ratios`: each setting's rank and means.
 MEANS = Path(__file__).parent / "all-settings" / "ratios.csv"

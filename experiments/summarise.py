@@ -7,16 +7,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mtevo_jax.api.loading import stored_study
-from mtevo_jax.papers.nicolay import values as paper
-from mtevo_jax.report.document import Cell, Table
-from mtevo_jax.report.exports import as_csv
-from mtevo_jax.report.paired import pairs_to_compare
-from mtevo_jax.report.plots import draw_forest
+from mtevo_jax.papers.nicolay import verdict as paper
+from mtevo_jax.report.comparisons import pairs_to_compare
+from mtevo_jax.report.data import ReportData
+from mtevo_jax.report.document import Cell, Table, interval_cells
+from mtevo_jax.report.figures import colour, legend_below, new_figure, panels
+from mtevo_jax.report.page import as_csv
+from mtevo_jax.report.plots import draw_estimates
 from mtevo_jax.report.statistics import Estimate, mean_estimate
-from mtevo_jax.report.style import colour, legend_below, new_figure, panels
-from mtevo_jax.report.wording import interval_cells
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.worlds.grid.report.data import GridData
 from mtevo_jax.worlds.grid.settings import VALIDATION
 
 STUDIES = {
@@ -45,18 +44,18 @@ def main() -> None:
 
     for name in STUDIES if arguments.results else []:
         folder = ResultsFolder(arguments.results / name)
-        data = GridData.read(folder, stored_study(folder))
+        data = ReportData.read(folder, stored_study(folder))
         (arguments.out / f"{name}.csv").write_text(as_csv(Table(name, "", rows(data))))
     with new_figure(3.4) as figure:
         draw({name: read_table(arguments.out / f"{name}.csv") for name in STUDIES}, figure)
         figure.savefig(arguments.out / "readings.png")
 
 
-def rows(data: GridData) -> list[dict[str, Cell]]:
+def rows(data: ReportData) -> list[dict[str, Cell]]:
     """Each condition's mean, then each paired difference, with Student's intervals."""
     table: list[dict[str, Cell]] = []
-    for measure in GridData.measures:
-        scores = data.measure(measure)
+    for measure in data.measures:
+        scores = data.measures[measure].scores
         differences = {
             f"{first} minus {second}": scores[first] - scores[second]
             for first, second in pairs_to_compare(list(scores))
@@ -74,12 +73,14 @@ def read_table(path: Path) -> pd.DataFrame:
 
 def draw(tables: dict[str, pd.DataFrame], figure: Figure) -> None:
     for axes, rival in zip(panels(figure, 2, sharex=True, sharey=True), RIVALS, strict=True):
-        advantages = []
+        advantages = {}
         for name, table in tables.items():
             row = table.loc["validation", f"avoid-first minus {rival}"]
             lead = Estimate(row["Mean"], row["95% from"], row["95% to"])
-            advantages.append((f"{STUDIES[name]} ({row['Runs']:.0f})", lead))
-        draw_forest(axes, advantages, colour(0))
+            advantages[f"{STUDIES[name]} ({row['Runs']:.0f})"] = lead
+        draw_estimates(axes, list(advantages.values()), colour(0))
+        axes.set_yticks(range(len(advantages)), list(advantages))
+        axes.set_ylim(len(advantages) - 0.4, -0.6)
         published = paper.mean_of("avoid-first", VALIDATION) - paper.mean_of(rival, VALIDATION)
         axes.locator_params(axis="x", nbins=4)
         line = axes.axvline(published, color=colour(3), linestyle="--")

@@ -6,12 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from experiments import social_trend
-from mtevo_jax.papers.heinerman import values as heinerman
+from mtevo_jax.core.formatting import formatted
+from mtevo_jax.papers.heinerman import verdict as heinerman
 from mtevo_jax.papers.lehman import verdict as lehman
-from mtevo_jax.papers.nicolay import values as nicolay
-from mtevo_jax.report.numbers import formatted
-from mtevo_jax.report.paired import sign_test
-from mtevo_jax.report.statistics import Estimate, corrected, student_test
+from mtevo_jax.papers.nicolay import verdict as nicolay
+from mtevo_jax.report.statistics import Estimate, corrected, sign_test, student_test
 from mtevo_jax.report.verdicts import Claim, jointly, judge
 from mtevo_jax.worlds.grid.settings import VALIDATION
 

@@ -3,28 +3,28 @@
 from pathlib import Path
 
 from mtevo_jax.evolvers.custom import CustomEvolver
-from mtevo_jax.evolvers.evosax.part import Strategy
-from mtevo_jax.evolvers.ga.part import GA
-from mtevo_jax.evolvers.map_elites.part import MapElitesAlgorithm
-from mtevo_jax.evolvers.neat.part import NEATAlgorithm
-from mtevo_jax.evolvers.novelty.part import Novelty
-from mtevo_jax.networks.bare import Bare
-from mtevo_jax.networks.ctrnn.encoding import CTRNN
-from mtevo_jax.networks.custom import Custom
-from mtevo_jax.networks.dense.encoding import Dense
-from mtevo_jax.networks.graph.encoding import Graph
-from mtevo_jax.networks.threshold.encoding import Threshold
-from mtevo_jax.study.catalogue import Catalogue
-from mtevo_jax.worlds.custom.world import CustomWorld
-from mtevo_jax.worlds.foraging.world import ForagingWorld
-from mtevo_jax.worlds.grid.world import GridWorld
-from mtevo_jax.worlds.maze.world import MazeWorld
-from mtevo_jax.worlds.own.world import OwnWorld
+from mtevo_jax.evolvers.evosax.settings import Strategy
+from mtevo_jax.evolvers.ga.settings import GA
+from mtevo_jax.evolvers.map_elites.settings import MapElitesEvolver
+from mtevo_jax.evolvers.neat.settings import NEATEvolver
+from mtevo_jax.evolvers.novelty.settings import Novelty
+from mtevo_jax.networks.ctrnn import CTRNN
+from mtevo_jax.networks.custom import Bare, Custom
+from mtevo_jax.networks.dense import Dense
+from mtevo_jax.networks.graph.settings import Graph
+from mtevo_jax.networks.threshold.settings import Threshold
+from mtevo_jax.study.schema import Catalogue
+from mtevo_jax.worlds.custom import CustomWorld
+from mtevo_jax.worlds.foraging.settings import ForagingWorld
+from mtevo_jax.worlds.grid.settings import GridWorld
+from mtevo_jax.worlds.gymnax.settings import GymnaxWorld
+from mtevo_jax.worlds.maze.settings import MazeWorld
+from mtevo_jax.worlds.own.settings import OwnWorld
 
 CATALOGUE = Catalogue(
-    worlds=(GridWorld, ForagingWorld, MazeWorld, OwnWorld, CustomWorld),
+    worlds=(GridWorld, ForagingWorld, MazeWorld, GymnaxWorld, OwnWorld, CustomWorld),
     networks=(Threshold, Graph, Dense, CTRNN, Bare, Custom),
-    evolvers=(GA, NEATAlgorithm, Strategy, MapElitesAlgorithm, Novelty, CustomEvolver),
+    evolvers=(GA, NEATEvolver, Strategy, MapElitesEvolver, Novelty, CustomEvolver),
 )
 
 # By the folder in `papers` that holds its presets. Each is named, since it is slow to import.

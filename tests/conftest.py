@@ -8,25 +8,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 from jaxtyping import install_import_hook
 
-# Check the annotated shapes of the array code. Pydantic checks the rest of the package.
-ARRAY_CODE = [
-    *(
-        f"core.{module}"
-        for module in ("draws", "islands", "pareto", "population", "protocols", "seeds", "sums")
-    ),
-    "engine",
-    "networks.sites",
-    *(
-        f"networks.threshold.{module}"
-        for module in ("circuit", "crossover", "genes", "genomes", "mutation", "sampling")
-    ),
-    *(f"evolvers.ga.{module}" for module in ("algorithm", "nsga2", "selection")),
-    *(
-        f"worlds.grid.{module}"
-        for module in ("analysis", "arena", "generators", "robot", "senses", "tasks")
-    ),
-]
-install_import_hook([f"mtevo_jax.{name}" for name in ARRAY_CODE], "beartype.beartype")
+from tests.support import shapes
+
+install_import_hook("mtevo_jax", f"{shapes.__name__}.check")
 
 settings.register_profile(
     "seeded",
@@ -57,11 +41,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
-def brief_turns(monkeypatch):
-    """Each turn of a study does one generation, and ends in a checkpoint."""
-    monkeypatch.setattr("mtevo_jax.runner.turns.TURN_SECONDS", 0)
+def brief_jobs(monkeypatch):
+    """Each job of a study does one generation, and ends in a checkpoint."""
+    monkeypatch.setattr("mtevo_jax.runner.batches.JOB_SECONDS", 0)
     monkeypatch.setattr("mtevo_jax.runner.training.CHUNK_SECONDS", 0)
-    monkeypatch.setattr("mtevo_jax.runner.schedule.WORK_TO_SAVING", 0)
+    monkeypatch.setattr("mtevo_jax.runner.batches.WORK_TO_SAVING", 0)
+    monkeypatch.setattr("mtevo_jax.runner.workers.BRIEF_SECONDS", 0)
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext
+import tomllib
 
 import pytest
 
-from mtevo_jax.runner.machine import Machine
+from mtevo_jax.runner.workers import Machine
 from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support.samples import ROOT
 from tests.support.studies import Here
@@ -38,7 +38,7 @@ def test_the_examples_run(tmp_path, mtevo, capsys, monkeypatch):
 
     monkeypatch.syspath_prepend(tmp_path)
     # Starting workers for each would take most of the time.
-    monkeypatch.setattr(Machine, "executor", lambda machine, workers: nullcontext(Here()))
+    monkeypatch.setattr(Machine, "find", lambda wanted, workers=None: Here())
     commands = []
     for line in "".join(blocks("sh")).splitlines():
         match shlex.split(line, comments=True):
@@ -64,12 +64,17 @@ def test_the_readmes_example_and_the_example_world_are_short():
     assert len((ROOT / "examples/light.py").read_text().splitlines()) <= 60
 
 
-def test_the_architecture_page_shows_the_tree_as_it_is():
-    tree = (ROOT / "docs/architecture.md").read_text().split("```")[1]
-    package = ROOT / "mtevo_jax"
-    folders = [path.parent for path in [*package.glob("*/*.py"), *package.glob("*/*/*.*")]]
-    names = {folder.name for folder in folders} - {"__pycache__"}
-    assert set(re.findall(r"(\w+)/", tree)) == names | {"mtevo_jax"}
+def test_the_architecture_page_lists_the_folders_in_the_order_of_their_imports():
+    listed = re.findall(r"^\| `(\w+)/`", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    layers = " | ".join(settings["tool"]["importlinter"]["contracts"][0]["layers"]).split(" | ")
+    assert listed == [name for name in layers if (ROOT / "mtevo_jax" / name).is_dir()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_are_named_exist(page):
+    for name in re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text()):
+        assert (ROOT / name).exists() or (ROOT / "mtevo_jax" / name).exists()
 
 
 def test_the_example_scenario_is_valid():

@@ -32,7 +32,7 @@ def test_the_tables_and_the_plot_are_made_from_the_folders(tmp_path):
         (folder / "manifest.json").write_text(manifest.to_json())
         rows = [
             {"condition": condition.name, "replicate": n}
-            | dict.fromkeys(study.world_type.scores, n * number / 10)
+            | dict.fromkeys(study.columns, n * number / 10)
             for number, condition in enumerate(study.conditions)
             for n in range(3)
         ]

@@ -9,7 +9,7 @@ from pydantic import Field
 
 import mtevo_jax
 from docs import generate
-from mtevo_jax.networks.encoding import Encoding
+from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.registry import CATALOGUE
 from mtevo_jax.study.settings import CommonSettings, StageSettings
 from mtevo_jax.study.study import Study
@@ -65,7 +65,7 @@ def test_every_setting_is_described():
     assert [(model, one.key) for model, one in settings if not one.meaning] == []
 
 
-class Reservoir(Encoding):
+class Reservoir(NetworkSettings):
     """A fixed recurrent pool."""
 
     name: ClassVar[str] = "reservoir"

@@ -24,14 +24,14 @@ def label(folder):
 
 @pytest.mark.newest
 @pytest.mark.parametrize("stored", FOLDERS, ids=label)
-def test_a_stored_folder_opens_and_is_carried_on(stored, tmp_path):
+def test_a_stored_folder_opens_and_is_extended(stored, tmp_path):
     folder = shutil.copytree(stored, tmp_path / "folder")
     before = mtevo_jax.load_results(folder)
     runs, history = before.runs, before.history()
     assert len(history) == len(runs) * (26 if stored.name.startswith("grid") else 13) > 0
 
     study = load_study(STORED / f"{stored.name.partition('-')[0]}.toml")
-    backend = Here().run(study, folder)
+    backend = Here().run_study(study, folder)
     assert backend.said == []
     assert (backend.counts["skipped"], backend.counts["resumed"]) == (len(runs), 2 - len(runs))
     after = mtevo_jax.load_results(folder)
@@ -39,7 +39,7 @@ def test_a_stored_folder_opens_and_is_carried_on(stored, tmp_path):
     assert after.runs.replicate.tolist() == [0, 1]
     assert read(folder / "manifest.json")["versions"] == read(stored / "manifest.json")["versions"]
     if study.world == "grid":
-        Here().run(study, tmp_path / "afresh")
+        Here().run_study(study, tmp_path / "afresh")
         assert_same_results(folder, tmp_path / "afresh")
 
 
@@ -59,8 +59,8 @@ needs_gymnax = pytest.mark.skipif(find_spec("gymnax") is None, reason="gymnax is
 def test_a_folder_that_no_fix_changes_gains_runs(name, tmp_path):
     folder = shutil.copytree(WORLDS / "format-3" / name, tmp_path / "folder")
     study = load_study(WORLDS / f"{name}.toml").adjusted(replicates=2)
-    assert Here().run(study, folder).counts["skipped"] == 1
-    Here().run(study, tmp_path / "afresh")
+    assert Here().run_study(study, folder).counts["skipped"] == 1
+    Here().run_study(study, tmp_path / "afresh")
     runs = (mtevo_jax.load_results(one).runs for one in (folder, tmp_path / "afresh"))
     pd.testing.assert_frame_equal(*runs, rtol=1e-5)
 
@@ -69,7 +69,7 @@ def test_a_folder_that_no_fix_changes_gains_runs(name, tmp_path):
 def test_a_folder_whose_results_a_fix_changes_opens_but_takes_no_more_runs(name, tmp_path):
     folder = shutil.copytree(WORLDS / "format-3" / name, tmp_path / "folder")
     with pytest.raises(mtevo_jax.InputError, match="from before a fix that changes them"):
-        Here().run(load_study(WORLDS / f"{name}.toml").adjusted(replicates=2), folder)
+        Here().run_study(load_study(WORLDS / f"{name}.toml").adjusted(replicates=2), folder)
     results = mtevo_jax.load_results(folder)
     for run in results.runs.itertuples():
         assert len(results.history(run.condition)) == 4

@@ -12,13 +12,12 @@ import numpy as np
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_toml
-from mtevo_jax.inputs.model import plain_key
-from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.inputs.model import nearest, plain_key, validate
 from mtevo_jax.registry import CATALOGUE, PAPERS, PRESETS
+from mtevo_jax.results.files import reading
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study.reading import read_stored, read_study
-from mtevo_jax.study.starter import commented_settings
-from mtevo_jax.study.study import Study
+from mtevo_jax.study.reading import commented_settings, read_stored, read_study
+from mtevo_jax.study.study import ReportSettings, Study, check_names
 
 
 def load_study(given: str | Path | Mapping[str, Any]) -> Study:
@@ -46,7 +45,7 @@ def stored_study(folder: ResultsFolder) -> Study:
 
 
 def paper_of(study: Study) -> Any:
-    """The `Paper` whose preset it is, or some conditions of, at any size and seed; else None."""
+    """Find the `Paper` whose preset the study is, at any size and seed, or give None."""
     if study.name not in PRESETS or (folder := PRESETS[study.name].parent.name) not in PAPERS:
         return None
     preset = load_study(study.name)
@@ -94,13 +93,13 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _plain(value: Any, is_swept: bool = False) -> Any:
-    """With NumPy's numbers as Python's, and any sequence of swept values as a list."""
+    """Turn NumPy's numbers into Python's, and any sequence of swept values into a list."""
     if isinstance(value, Mapping):
         return {k: _plain(v, is_swept or plain_key(str(k)) == "sweep") for k, v in value.items()}
     if isinstance(value, np.generic) or (is_swept and hasattr(value, "tolist")):
         return _plain(value.tolist())
     if type(value) is list or isinstance(value, range) or (is_swept and type(value) is tuple):
-        return [_plain(one) for one in value]
+        return [_plain(entry) for entry in value]
     return value
 
 
@@ -110,3 +109,17 @@ def _preset_path(name: str) -> Path | None:
 
 def _value_of(key: str, table: dict[str, Any]) -> Any:
     return next((value for name, value in table.items() if str(name).strip().lower() == key), None)
+
+
+def study_to_report(folder: ResultsFolder, options: Mapping[str, Any]) -> Study:
+    """The folder's study, with those keys of `report` replaced. None leaves a key as it is."""
+    with reading(folder.path):
+        study = stored_study(folder)
+    changes = {key: value for key, value in options.items() if value is not None}
+    settings = validate(ReportSettings, dict(study.report) | changes, "the options")
+    if "show" in changes:
+        try:
+            check_names("show", settings.show, [condition.name for condition in study.conditions])
+        except ValueError as error:
+            raise InputError(str(error)) from None
+    return study.model_copy(update={"report": settings})

@@ -1,5 +1,6 @@
 """A saved network as a genome, as a controller, and as code or a drawing for use elsewhere."""
 
+import json
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
@@ -7,34 +8,215 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 from jaxtyping import Float32
 from numpy.typing import ArrayLike
+from pydantic_core import to_jsonable_python
 
-from mtevo_jax.api.network_files import encoding_of, read_arrays, read_network, user_code
-from mtevo_jax.export.stills import STILLS, still
-from mtevo_jax.inputs.blame import blaming
-from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.networks.files import NetworkFile, SavedNetwork
-from mtevo_jax.networks.ports import Port, Ports, ports_of_problem
-from mtevo_jax.results.writing import write_whole
+from mtevo_jax.core.population import Scores
+from mtevo_jax.core.protocols import Problem
+from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.errors import InputError, blaming
+from mtevo_jax.inputs.model import explained, validate
+from mtevo_jax.networks.files import (
+    NetworkFile,
+    NetworkSettings,
+    SavedNetwork,
+    WorldRules,
+    ports_data,
+)
+from mtevo_jax.networks.ports import Port, Ports, Wiring, array_blocks, ports_of_problem
+from mtevo_jax.registry import CATALOGUE
+from mtevo_jax.results.files import write_whole
+from mtevo_jax.study.condition import WorldSettings
+from mtevo_jax.study.keys import Keys
+from mtevo_jax.study.schema import CUSTOM, names_code
+
+# The world of a file that names none, by its kind of network or by an option of the command.
+IMPLIED_WORLDS = {"threshold": "grid", "neat": "foraging", "scenario": "grid", "maze": "maze"}
+BY_ITS_STUDY = "Score it with mtevo evaluate --study, and the study's file."
+
+
+# Finding a saved network's kind and its world
+
+
+def kind_of(saved: SavedNetwork) -> type[NetworkSettings]:
+    known = {settings.file_kind: settings for settings in CATALOGUE.networks}
+    if (kind := saved.word("kind") or "threshold") not in known:
+        kinds = [name for name, settings in known.items() if settings.file and name != CUSTOM]
+        choices = f"{', '.join(map(repr, kinds[:-1]))} or {kinds[-1]!r}"
+        raise InputError(f"{saved.source}: kind is {kind[:40]!r}, but should be {choices}.")
+    return known[kind]
+
+
+def _implied(hint: str) -> type[WorldSettings] | None:
+    return CATALOGUE.world(IMPLIED_WORLDS[hint]) if hint in IMPLIED_WORLDS else None
+
+
+def world_of(
+    saved: SavedNetwork, model: type[NetworkFile], given: str | None = None
+) -> type[WorldSettings] | None:
+    """Find the world that the file or the command names, or whose senses the file has.
+
+    A file that states no senses, as older ones do, is of the world whose sizes it has.
+    """
+    named = saved.word("world")
+    if named is not None and names_code(named):  # a file never runs code
+        named = CUSTOM
+    with explained(saved.source):
+        there, here = (name and CATALOGUE.world(name) for name in (named, given))
+    if there and here and there is not here:
+        raise InputError(f"{saved.source} was evolved in the {there.name} world. Fix --world.")
+    if world := here or there:
+        return world
+
+    try:
+        inputs, outputs = sizes_of(saved, model)
+    except InputError:
+        if (home := _implied(kind_of(saved).file_kind)) is None:
+            raise
+        return home  # which can say better what is wrong
+    for world in CATALOGUE.worlds:
+        fields = world.rules.model_fields.values() if world.rules else ()
+        ports = (
+            world.rules().ports
+            if world.rules and not any(f.is_required() for f in fields)
+            else None
+        )
+        fits = ports and inputs == ports.inputs and outputs in (None, ports.outputs)
+        if fits and saved.ports in (None, ports):
+            return world
+    # Its rules may say why its sizes are not the usual ones, as `own_senses` does.
+    for world in CATALOGUE.worlds:
+        if world.rules and saved.table.keys() & world.rules.model_fields.keys():
+            return world
+    return None
+
+
+def sizes_of(saved: SavedNetwork, model: type[NetworkFile]) -> tuple[int, int | None]:
+    own = {key: value for key, value in saved.table.items() if key in model.model_fields}
+    return validate(model, own, saved.source).sizes
+
+
+def read_network(
+    saved: SavedNetwork, model: type[NetworkFile], outputs: int | None = None
+) -> tuple[NetworkFile, Ports]:
+    """The network and its robot's ports, which are numbered if no world states them.
+
+    `outputs` is for a network whose file leaves their number to the world.
+    """
+    world = world_of(saved, model)
+    ports = saved.ports
+    if world is not None and world.rules is not None:
+        network, rules = saved.read(model, world.rules)
+        ports = rules.ports or ports
+    elif ports and not (outputs and ports == Ports.numbered(ports.inputs, ports.outputs)):
+        network, _ = saved.read(model, WorldRules)
+    else:
+        network = validate(model, saved.own_keys, saved.source)
+        inputs, stated = network.sizes
+        if inputs < 1:
+            raise InputError(f"{saved.source}: the network has no inputs. Add a column for each.")
+        if stated is None:
+            neurons = network.genome().neurons
+            if outputs is not None and not 1 <= outputs <= neurons:
+                raise InputError(f"{saved.source} has {neurons} neurons, so not {outputs} outputs.")
+            stated = outputs or neurons
+        ports = Ports.numbered(inputs, stated)
+    assert ports is not None
+    if outputs not in (None, ports.outputs):
+        raise InputError(f"{saved.source} has {ports.outputs} outputs, not {outputs}.")
+    return network, ports
+
+
+def read_arrays(saved: SavedNetwork) -> dict[str, np.ndarray]:
+    """The arrays of a genome that is not a network, by their paths."""
+    lists = saved.table.get("arrays")
+    fault = (
+        f"{saved.source}: arrays should be a table of regular arrays of numbers, by their paths."
+    )
+    if not isinstance(lists, dict) or not lists:
+        raise InputError(fault)
+    try:
+        arrays = {path: np.array(values) for path, values in lists.items()}
+    except ValueError:
+        raise InputError(fault) from None
+    if any(array.dtype.kind not in "biuf" for array in arrays.values()):
+        raise InputError(fault)
+    return arrays
+
+
+def user_code(reference: Any, option: str) -> Code:
+    """Load code that the user names in an argument. Code that a file names is never loaded."""
+    return validate(Code, reference, option, {"may_import": True})
+
+
+def open_in_its_world(
+    path: Path, kind: str | None, options: dict[str, Any]
+) -> tuple[NetworkFile, WorldRules, dict[str, Any]]:
+    """Open a network for `mtevo evaluate` or `replay`.
+
+    Returns it, its world's rules, and those of the command's options that the rules do not hold.
+    """
+    saved, options = SavedNetwork.load(path), {k: v for k, v in options.items() if v is not None}
+    if (model := kind_of(saved).file) is None:
+        raise InputError(f"{saved.source} holds a genome that is not a network. {BY_ITS_STUDY}")
+    given = options.pop("world", None)
+    if given and names_code(given):
+        options["world"] = user_code(given, "--world")
+    if "maze" in options and "world" not in saved.table:
+        given = given or IMPLIED_WORLDS["maze"]
+    implied = _implied("scenario" if "scenario" in options else kind_of(saved).file_kind)
+    if (world := world_of(saved, model, given) or implied) is None:
+        inputs, outputs = sizes_of(saved, model)
+        raise InputError(
+            f"{saved.source} has {inputs} inputs and {outputs} outputs, and names no world. Give "
+            "one, as in --world foraging or --world file.py:name, or its maze with --maze."
+        )
+    if (rules_model := world.rules) is None:
+        raise InputError(f"{saved.source} was evolved on a bare Problem. {BY_ITS_STUDY}")
+    if unused := [name for name in options if name not in rules_model.options]:
+        named = "the scenario" if unused[0] == "scenario" else f"--{unused[0]}"
+        raise InputError(
+            f"{saved.source} is a network of the {world.name} world. Leave out {named}."
+        )
+
+    saved, keys = rules_model.complete(saved, options), Keys(rules_model.model_fields)
+    # An option may name another file, which the network's own keys may not.
+    changes = {
+        name: keys.read(name, options.pop(name), "the options", {"may_import": True})
+        for name in keys.fields.keys() & options.keys()
+    }
+    saved = SavedNetwork(saved.source, saved.table | changes)
+    network, rules = saved.read(model, rules_model)
+    try:
+        return network.with_code(user_code(kind, "--kind") if kind else None), rules, options
+    except InputError as error:
+        raise InputError(f"{saved.source}: {error}") from None
+
+
+# Loaded networks
+
 
 if TYPE_CHECKING:  # slow to import, and bad input need not wait for them
     from matplotlib.figure import Figure
 
+    from mtevo_jax.api.running import Stepper
     from mtevo_jax.core.population import Scores
     from mtevo_jax.core.protocols import Problem
     from mtevo_jax.export.program import Program
-    from mtevo_jax.report.networks.drawing import Drawing
 
-SUFFIXES = (".c", ".py", *STILLS)
+
+STILLS = (".png", ".svg", ".pdf")
+EXPORTS = (".c", ".py", *STILLS)
 
 
 class LoadedNetwork:
     """A network from a file: a genome for problems and evolvers, and a controller for a robot.
 
-    `load_network`, `Results.champion` and `Results.front` make one. A bare Problem's genome is no
-    network: it can be scored and drawn, but has no senses, no actions and no step.
+    `load_network`, `Results.champion` and `Results.front` make one. A bare Problem's genome is not
+    a network: it can be scored and drawn, but has no senses, no actions and no step.
     """
 
     def __init__(
@@ -44,24 +226,26 @@ class LoadedNetwork:
         outputs: int | None = None,
         scores: Mapping[str, float] | None = None,
     ) -> None:
-        self._saved, self._scores, self._encoding = saved, dict(scores or {}), encoding_of(saved)
+        self._saved, self._scores, self._settings = saved, dict(scores or {}), kind_of(saved)
         self._file: NetworkFile | None = None
         self._ports, self._code = Ports((), ()), None
-        if self._encoding.file is None:
+        if self._settings.file is None:
             self._arrays = read_arrays(saved)
             if kind is not None:
-                raise InputError(f"{saved.source} holds a genome that is no network. Give no kind.")
+                raise InputError(
+                    f"{saved.source} holds a genome that is not a network. Give no kind."
+                )
         else:
-            file, self._ports = read_network(saved, self._encoding.file, outputs)
+            file, self._ports = read_network(saved, self._settings.file, outputs)
             self._code = None if kind is None else user_code(kind, "kind")
             try:
                 self._file = file.with_code(self._code)
             except InputError as error:
                 raise InputError(f"{saved.source}: {error}") from None
-        self._memory: Any = None  # until the first step after a reset
+        self._memory: list[Any] = []  # empty until the first step after a reset
 
     def __saved_network__(self) -> SavedNetwork:
-        """By this a study, which cannot import this class, takes it for `start_from`."""
+        """Lets a study, which cannot import this class, take it for `start_from`."""
         return self._saved
 
     def __repr__(self) -> str:
@@ -71,7 +255,7 @@ class LoadedNetwork:
     @property
     def kind(self) -> str:
         """Its kind, as its file gives it. docs/files.md lists them."""
-        return self._encoding.file_kind
+        return self._settings.file_kind
 
     @cached_property
     def genome(self) -> Any:
@@ -79,13 +263,13 @@ class LoadedNetwork:
 
         A bare Problem's genome is its one array, or else a dict of its arrays by their paths.
         """
-        import jax
 
-        if self._file is None:
+        # It is cached, so it must not be traced even if it is first used under `jit`.
+        with jax.ensure_compile_time_eval(), self._blaming_its_code():
+            if self._file is not None:
+                return self._file.genome()
             arrays = jax.device_put(self._arrays)
-            return arrays[""] if list(arrays) == [""] else arrays
-        with self._blaming_its_code():
-            return self._file.genome()
+        return arrays[""] if list(arrays) == [""] else arrays
 
     @property
     def senses(self) -> tuple[Port, ...]:
@@ -100,7 +284,7 @@ class LoadedNetwork:
     @property
     def rules(self) -> dict[str, Any]:
         """Its file's keys that say what it was evolved under, as `save_network` takes them."""
-        file = self._encoding.file
+        file = self._settings.file
         own = {"kind", "arrays"} if file is None else set(file.model_fields) - {"updates_per_step"}
         return deepcopy({k: v for k, v in self._saved.table.items() if k not in own})
 
@@ -111,7 +295,7 @@ class LoadedNetwork:
 
     def reset(self) -> None:
         """Forget all earlier steps, as at the start of an episode."""
-        self._memory = None
+        self._memory = []
 
     def step(self, senses: ArrayLike) -> Float32[np.ndarray, " actions"]:
         """Take one of the robot's steps. The first call compiles it.
@@ -123,21 +307,48 @@ class LoadedNetwork:
             A NumPy array with a number for each of `actions`, in the world's own units.
 
         Raises:
-            InputError: The senses are not that many numbers, or the genome is no network.
+            InputError: The senses are not that many numbers, or the genome is not a network.
         """
-        stepper, wanted = (
-            self._stepper,
-            f"step takes {len(self.senses)} numbers, one for each sense",
-        )
         try:
             given = np.asarray(senses, np.float32)
         except (TypeError, ValueError):
-            raise InputError(f"{wanted}, in a list or an array.") from None
-        if given.shape != (len(self.senses),):
-            raise InputError(f"{wanted}, not an array of the shape {given.shape}.")
-        with self._blaming_its_code():
-            actions, self._memory = stepper(given, self._memory)
+            raise InputError("step takes a number for each sense, in a list or an array.") from None
+        actions, memory = self.act(given, *self._memory or [self.initial_memory()])
+        self._memory = [memory]
         return np.array(actions)
+
+    def initial_memory(self) -> Any:
+        """Give the memory with which an episode starts, for `act`.
+
+        Returns:
+            A pytree of arrays, or None for a network that remembers nothing.
+
+        Raises:
+            InputError: The genome is not a network.
+        """
+        return self._stepper.initial_memory
+
+    def act(self, senses: Any, memory: Any) -> tuple[Any, Any]:
+        """Take one step as a pure function, which works under `jit`, `vmap` and `scan`.
+
+        Args:
+            senses: An array with a number for each of `senses`, in the world's own units.
+            memory: What `initial_memory` or the last call gave.
+
+        Returns:
+            A JAX array with a number for each of `actions`, and the next memory.
+
+        Raises:
+            InputError: The senses are not that many numbers, or the genome is not a network.
+        """
+        stepper, count = self._stepper, len(self.senses)
+        if (shape := np.shape(senses)) != (count,):
+            raise InputError(
+                f"a step takes {count} numbers, one for each sense, not an array of the "
+                f"shape {shape}."
+            )
+        with self._blaming_its_code():
+            return stepper(senses, memory)
 
     def evaluate(self, problem: "Problem", seed: int = 0) -> "Scores":
         """Score the genome on a problem, under that problem's settings and not the file's `rules`.
@@ -177,15 +388,16 @@ class LoadedNetwork:
         Returns:
             A matplotlib figure, of the size that the drawing needs.
         """
-        from mtevo_jax.report.style import new_figure
+        from mtevo_jax.report.networks import network_figure
 
-        drawing = self._drawing
-        with new_figure(*drawing.size) as figure:
-            drawing.draw(figure)
-        return figure
+        if self._file is None:
+            return network_figure(Wiring(array_blocks(self._arrays)))
+        with self._blaming_its_code():
+            wiring = self._file.wiring(self._ports)
+        return network_figure(wiring)
 
     @cached_property
-    def _stepper(self) -> Any:
+    def _stepper(self) -> "Stepper":
         from mtevo_jax.api.running import Stepper
 
         with self._blaming_its_code():
@@ -199,19 +411,11 @@ class LoadedNetwork:
         with self._blaming_its_code():
             return program_of(self.genome, self.kind, self._ports, updates)
 
-    @cached_property
-    def _drawing(self) -> "Drawing":
-        from mtevo_jax.export.drawings import arrays_drawing, network_drawing
-
-        if self._file is None:
-            return arrays_drawing(self._arrays)
-        with self._blaming_its_code():
-            return network_drawing(self._file, self.genome, self._ports)
-
     def _network(self, purpose: str) -> NetworkFile:
         if self._file is None:
             raise InputError(
-                f"{self._saved.source} holds a genome that is no network, so it cannot {purpose}. "
+                f"{self._saved.source} holds a genome that is not a network, so it cannot "
+                f"{purpose}. "
                 "It can be drawn, and scored on its Problem."
             )
         return self._file
@@ -254,10 +458,64 @@ def exported(network: LoadedNetwork, path: Path) -> str | bytes:
         case ".py":
             return python_source(network._program)
     if suffix not in STILLS:
-        raise InputError(f"{path}: give a name that ends in {', '.join(SUFFIXES)}.")
-    return still(network._drawing.draw, network._drawing.size, suffix)
+        raise InputError(f"{path}: give a name that ends in {', '.join(EXPORTS)}.")
+    from mtevo_jax.report.figures import picture
+
+    return picture(network.figure(), suffix[1:])
 
 
 def file_data(network: LoadedNetwork) -> dict[str, Any]:
     """The keys of the file that it came from."""
     return network._saved.table
+
+
+def save_network(genome: Any, path: str | Path, *, problem: Any = None, **rules: Any) -> None:
+    """Write one network as a JSON file, which `load_network` opens.
+
+    The file is like a champion's in a results folder. docs/files.md gives its format. A genome
+    does not know its world, so give `problem` or `world`. Otherwise its senses and actions are
+    numbered, with senses from -1 to 1 and actions from 0 to 1.
+
+    Args:
+        genome: One threshold, graph, dense or CTRNN network with no leading axis, such as
+            `result.champion.genomes`; or a `LoadedNetwork` of any kind, which keeps its `rules`.
+        path: The file to write. One that exists is replaced.
+        problem: One of our problems or a `Gymnax`, whose senses and actions the file then states.
+        **rules: The file's optional keys, which say what the network was evolved under where that
+            is not the default: `task_weights`, `updates_per_step` and `own_senses` in the grid, or
+            `task` and `arena` in foraging, or `maze` and `arena` in a maze.
+            `world` is `"grid"`, `"foraging"` or `"maze"`.
+
+    Raises:
+        InputError: `genome` is not one network, or does not fit the problem or the rules.
+    """
+
+    from mtevo_jax.networks.control import Networks
+
+    if isinstance(genome, LoadedNetwork):
+        data = file_data(genome) | rules
+    elif not isinstance(genome, Networks):
+        raise InputError(
+            "save_network takes a threshold, graph, dense or CTRNN network, not a "
+            f"{type(genome).__name__}."
+        )
+    elif not genome.is_single:
+        raise InputError("save_network takes one network, such as champion.genomes, not many.")
+    else:
+        data = genome.file_data() | rules
+    if problem is not None:
+        if (ports := ports_of_problem(problem)) is None:
+            raise InputError(f"{type(problem).__name__} states no senses. Leave out problem.")
+        SavedNetwork("the network", data).check_fits(ports)
+        data |= ports_data(ports)
+    saved = SavedNetwork("save_network", data)
+    if (model := kind_of(saved).file) is not None:
+        is_bare = not isinstance(genome, LoadedNetwork) and data.keys() <= model.model_fields.keys()
+        # It is read as a bare Problem's, so that its sizes do not suggest one of our worlds.
+        saved = SavedNetwork(saved.source, data | {"world": "own"}) if is_bare else saved
+        data |= ports_data(read_network(saved, model)[1])
+        if not is_bare and (world := world_of(saved, model)):
+            data["world"] = world.name
+    write_whole(
+        Path(path), json.dumps(data, separators=(",", ":"), default=to_jsonable_python) + "\n"
+    )

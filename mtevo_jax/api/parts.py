@@ -1,47 +1,45 @@
-"""Our problems and evolvers, from the same settings that a study takes."""
+"""Our problems and evolvers, with a study's settings as keywords.
 
-import json
-from dataclasses import replace
+Each function validates its keywords with the models that a study uses, and calls the same builder.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from jax.tree_util import Partial
 from jaxtyping import Array
-from pydantic_core import to_jsonable_python
 
-from mtevo_jax.api.network_files import encoding_of, read_network, world_of
-from mtevo_jax.api.networks import LoadedNetwork, file_data
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.protocols import Evolver, Problem
-from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm
-from mtevo_jax.evolvers.ga.selection import tournament
+from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm, tournament
+from mtevo_jax.evolvers.ga.settings import GA
+from mtevo_jax.evolvers.map_elites.algorithm import MapElites
+from mtevo_jax.evolvers.map_elites.settings import MapElitesEvolver, MapElitesSettings
+from mtevo_jax.evolvers.neat.algorithm import build_neat
+from mtevo_jax.evolvers.neat.settings import NEATEvolver
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.validation import validate
-from mtevo_jax.networks.arrays import ArrayNetworks
-from mtevo_jax.networks.ctrnn.encoding import CTRNN
-from mtevo_jax.networks.ctrnn.rule import LeakyIntegrators
-from mtevo_jax.networks.dense.encoding import Dense
-from mtevo_jax.networks.dense.rule import Perceptron
-from mtevo_jax.networks.encoding import Encoding
-from mtevo_jax.networks.files import SavedNetwork, ports_data
-from mtevo_jax.networks.graph.encoding import Graph
-from mtevo_jax.networks.graph.genomes import Graphs
-from mtevo_jax.networks.ports import Ports, ports_of_problem
-from mtevo_jax.networks.threshold.encoding import Threshold
-from mtevo_jax.networks.threshold.genomes import Networks
+from mtevo_jax.inputs.model import Model, explained, plain_key, validate
+from mtevo_jax.networks.custom import Bare
+from mtevo_jax.networks.files import NetworkSettings
+from mtevo_jax.networks.graph.settings import Graph
+from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.threshold.settings import Threshold
 from mtevo_jax.networks.vectors import RandomVectors, gaussian_mutation, uniform_crossover
 from mtevo_jax.registry import CATALOGUE
-from mtevo_jax.results.writing import write_whole
-from mtevo_jax.study.condition import Condition
-from mtevo_jax.study.keys import full_key, nested
-from mtevo_jax.study.parts import Brief
-from mtevo_jax.study.reading import read_condition
-from mtevo_jax.study.schema import Schema
-from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS
-from mtevo_jax.worlds.grid.rules import grid_ports
-from mtevo_jax.worlds.maze.problem import MazeProblem
+from mtevo_jax.study.condition import EvolverContext, EvolverSettings
+from mtevo_jax.study.keys import Keys, nested, setting_fields
+from mtevo_jax.study.settings import CommonSettings, IslandSettings, check_task
+from mtevo_jax.worlds.foraging import problem as foraging
+from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS, ForagingRules, ForagingWorld
+from mtevo_jax.worlds.grid import setup as grid_setup
+from mtevo_jax.worlds.grid.network import grid_ports
+from mtevo_jax.worlds.grid.settings import GridWorld
+from mtevo_jax.worlds.grid.suite import draw_suite
+from mtevo_jax.worlds.maze.robots import problem_in
 from mtevo_jax.worlds.maze.settings import MazeRules
+
+M = TypeVar("M", bound=Model)
 
 
 def key(seed: int) -> Array:
@@ -59,7 +57,13 @@ def key(seed: int) -> Array:
 
 
 def grid_problem(
-    task: str = "both", *, seed: int = 0, replicate: int = 0, **settings: Any
+    task: str = "both",
+    *,
+    seed: int = 0,
+    replicate: int = 0,
+    updates_per_step: int = 1,
+    descriptors: bool = False,
+    **settings: Any,
 ) -> Problem:
     """Make the grid problem that one replicate of a study trains on.
 
@@ -70,10 +74,11 @@ def grid_problem(
         task: `"climb"`, `"avoid"`, `"both"`, or a name from `tasks` or `mixes`.
         seed: The study's seed.
         replicate: The replicate's number, from 0. With `seed` it decides the scenario.
+        updates_per_step: How often a network is updated between two moves.
+        descriptors: Whether its scores have a descriptor.
         **settings: The keys of the grid's `arena` and `task_weights` tables, without the table's
-            name, such as `rows=30` or `scenario="fresh"`; also `tasks`, `mixes` and
-            `updates_per_step`. docs/settings.md lists them. With `descriptors=True` its scores
-            have a descriptor.
+            name, such as `rows=30` or `scenario="fresh"`; also `tasks` and `mixes`.
+            docs/settings.md lists them.
 
     Returns:
         A `Problem`, which is deterministic unless the scenario is fresh.
@@ -88,8 +93,14 @@ def grid_problem(
         >>> mt.grid_problem("climb", scenario="fresh").deterministic
         False
     """
-    condition = _condition("grid", "grid_problem", task, settings, FOR_A_GRID_PROBLEM)
-    return condition.world.course(condition.workload, seed, replicate).problems[0][0]
+    table = _tables("grid_problem", settings, GridWorld, only="arena task_weights tasks mixes")
+    grid, task = _read(GridWorld, table, "grid_problem"), plain_key(task)
+    with explained("grid_problem"):
+        check_task(task, list(grid.task_parts))
+        grid.check_hill(task)
+    suite = draw_suite(grid.arena, seed, replicate)
+    updates = _updates(updates_per_step, "grid_problem")
+    return grid_setup.training_problem(grid, suite, task, updates, descriptors)
 
 
 def grid_ga(*, inputs: int = 17, noisy: bool = False, **settings: Any) -> Evolver:
@@ -112,12 +123,17 @@ def grid_ga(*, inputs: int = 17, noisy: bool = False, **settings: Any) -> Evolve
     Raises:
         InputError: A setting is unknown, or a value is out of range.
     """
-    condition = _condition("grid", "grid_ga", "both", settings, FOR_A_GA)
-    brief = Brief(condition.common, condition.network, grid_ports(inputs), noisy, seed=0)
-    return condition.algorithm.build(brief).evolver
+    only = "ga hidden link_density robots migration"
+    table = _tables("grid_ga", settings, GA, Threshold, IslandSettings, only=only)
+    ga = _read(GA, table, "grid_ga")
+    network = _read(Threshold, table | {"kind": "threshold"}, "grid_ga")
+    context = _context("grid_ga", ga, network, table, ports=grid_ports(inputs), is_noisy=noisy)
+    return ga.build(context).evolver
 
 
-def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
+def foraging_problem(
+    task: str = "deliver", *, updates_per_step: int = 1, descriptors: bool = False, **settings: Any
+) -> Problem:
     """Make the foraging problem of Heinerman et al., in which a robot brings pucks to a nest.
 
     It scores any kind of network (threshold, graph, dense or CTRNN) that has 11 inputs and 2
@@ -127,9 +143,10 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
 
     Args:
         task: `"deliver"` or `"pick-up"`.
-        **settings: The keys of foraging's `arena` table, such as `steps=500`; also `mode`,
-            `trials`, `robots` and `updates_per_step`. docs/settings.md lists them. With
-            `descriptors=True` its scores have a descriptor.
+        updates_per_step: How often a network is updated in each step.
+        descriptors: Whether its scores have a descriptor.
+        **settings: The keys of foraging's `arena` table, such as `steps=500`; also `mode`, `trials`
+            and `robots`. docs/settings.md lists them.
 
     Returns:
         A `Problem` that is not deterministic.
@@ -137,16 +154,17 @@ def foraging_problem(task: str = "deliver", **settings: Any) -> Problem:
     Raises:
         InputError: The task or a setting is unknown, or a value is out of range.
     """
-    # The problem takes any number of genomes, so NEAT's default must not limit its robots.
-    is_sized = any(str(key).endswith("population") for key in settings) or "robots" not in settings
-    given = {"mode": "fresh"} | ({} if is_sized else {"population": settings["robots"]}) | settings
-    updates = {"kind": "threshold", "updates_per_step": given.pop("updates_per_step", 1)}
-    condition = _condition("foraging", "foraging_problem", task, given, FOR_FORAGING)
-    workload = replace(condition.workload, network=validate(Threshold, updates, "foraging_problem"))
-    return condition.world.course(workload, 0, 0).problems[0][0]
+    caller, only = "foraging_problem", "arena evaluation.mode evaluation.trials robots"
+    table = _tables(caller, {"mode": "fresh"} | settings, ForagingWorld, IslandSettings, only=only)
+    world, robots = _read(ForagingWorld, table, caller), _read(IslandSettings, table, caller).robots
+    task = _read(ForagingRules, {"task": task}, caller).task
+    updates = _updates(updates_per_step, caller)
+    return foraging.training_problem(world, task, robots, updates, False, descriptors)
 
 
-def maze_problem(maze: str | Path = "kheperax", **settings: Any) -> Problem:
+def maze_problem(
+    maze: str | Path = "kheperax", *, updates_per_step: int = 1, **settings: Any
+) -> Problem:
     """Make a maze, in which a two-wheeled robot finds its way among line segments.
 
     It scores any kind of network that has 2 outputs, and 5 inputs under Kheperax's rules or 10
@@ -155,8 +173,9 @@ def maze_problem(maze: str | Path = "kheperax", **settings: Any) -> Problem:
 
     Args:
         maze: `"kheperax"`, `"medium"`, `"hard"`, or the path of a CSV file.
-        **settings: The keys of the maze's `arena` table, such as `steps=1000`; also
-            `updates_per_step`. docs/settings.md lists them.
+        updates_per_step: How often a network is updated in each step.
+        **settings: The keys of the maze's `arena` table, such as `steps=1000`. docs/settings.md
+            lists them.
 
     Returns:
         A deterministic `Problem`.
@@ -164,15 +183,17 @@ def maze_problem(maze: str | Path = "kheperax", **settings: Any) -> Problem:
     Raises:
         InputError: The maze or a setting is not valid.
     """
-    updates = {"kind": "threshold", "updates_per_step": settings.pop("updates_per_step", 1)}
-    rules = validate(
-        MazeRules, {"maze": maze, "arena": settings}, "maze_problem", {"may_import": True}
-    )
-    return MazeProblem.of(rules, validate(Threshold, updates, "maze_problem").updates)
+    rules = _read(MazeRules, {"maze": maze, "arena": settings}, "maze_problem")
+    return problem_in(rules, _updates(updates_per_step, "maze_problem"))
 
 
 def neat_evolver(
-    inputs: int = SENSES, outputs: int = WHEELS, *, spare_nodes: int = 22, **settings: Any
+    inputs: int = SENSES,
+    outputs: int = WHEELS,
+    *,
+    spare_nodes: int = 22,
+    objective: bool = False,
+    **settings: Any,
 ) -> Evolver:
     """Make NEAT as Heinerman et al. use it, which evolves networks' weights and shapes.
 
@@ -187,9 +208,9 @@ def neat_evolver(
         inputs: The number of a network's inputs. The default is a forager's.
         outputs: The number of its outputs. The default is a forager's.
         spare_nodes: The nodes that a genome can gain before its arrays must grow.
+        objective: Whether parents are picked by their Pareto front over the part scores.
         **settings: The keys of a study's `neat` table, such as `population=100` or
-            `add_node_rate=0.05`; also `robots` and `migration`. docs/settings.md lists them. With
-            `objective=True`, parents are picked by their Pareto front over the part scores.
+            `add_node_rate=0.05`; also `robots` and `migration`. docs/settings.md lists them.
 
     Returns:
         An `Evolver` whose genomes are graph networks.
@@ -197,11 +218,12 @@ def neat_evolver(
     Raises:
         InputError: A setting is unknown, or a value is out of range.
     """
-    condition = _condition("foraging", "neat_evolver", "deliver", settings, FOR_NEAT)
+    caller, ports = "neat_evolver", Ports.numbered(inputs, outputs)
+    table = _tables(caller, settings, NEATEvolver, IslandSettings, only="neat robots migration")
+    neat = _read(NEATEvolver, table, caller)
+    context = _context(caller, neat, Graph(kind="graph"), table, ports=ports, by_fronts=objective)
     room = {"spare_links": 3 * spare_nodes + 8, "spare_innovations": 2 * spare_nodes + 4}
-    neat: Any = condition.algorithm
-    ports = Ports.numbered(inputs, outputs)
-    return neat.evolver_for(condition.common, ports, spare_nodes=spare_nodes, **room)
+    return build_neat(neat, context, spare_nodes=spare_nodes, **room).evolver
 
 
 def network_decoder(kind: str, inputs: int, outputs: int, **settings: Any) -> Any:
@@ -231,14 +253,11 @@ def network_decoder(kind: str, inputs: int, outputs: int, **settings: Any) -> An
         >>> problem = mt.Decoded(mt.foraging_problem(), decoder)
         >>> evolver = mt.vector_ga(decoder.size)
     """
-    try:
-        model = CATALOGUE.encoding(kind)
-    except ValueError as error:
-        raise InputError(f"network_decoder: {error}") from None
-    if model.file is None:
-        raise InputError(f"network_decoder: the kind {kind!r} is no network.")
-    encoding = validate(model, {"kind": kind} | settings, "network_decoder", {"may_import": True})
-    return encoding.decoder(Ports.numbered(inputs, outputs))
+    with explained("network_decoder"):
+        if (model := CATALOGUE.network(kind)).file is None:
+            raise ValueError(f"the kind {kind!r} is not a network")
+    network = validate(model, {"kind": kind} | settings, "network_decoder", {"may_import": True})
+    return network.decoder(Ports.numbered(inputs, outputs))
 
 
 def vector_ga(
@@ -279,102 +298,86 @@ def vector_ga(
     return GeneticAlgorithm(size=population, **usual | operators)
 
 
-def save_network(
-    genome: Genomes, path: str | Path, *, problem: Problem | None = None, **rules: Any
-) -> None:
-    """Write one network as a JSON file, which `load_network` opens.
+def map_elites(
+    ranges: Mapping[str, Sequence[float]] | Sequence[Sequence[float]],
+    length: int | None = None,
+    *,
+    kind: str | None = None,
+    inputs: int | None = None,
+    outputs: int | None = None,
+    **settings: Any,
+) -> MapElites:
+    """Make MAP-Elites, which keeps the fittest genome of each cell of a space of descriptors.
 
-    The file is like a champion's in a results folder. docs/files.md gives its format. A genome
-    does not know its world, so give `problem` or `world`. Otherwise its senses and actions are
-    numbered, with senses from -1 to 1 and actions from 0 to 1.
+    It breeds vectors of a `length`, or else a `kind` of network. Threshold networks and growing
+    graphs are bred as they are. Any other kind is bred as the vectors that `network_decoder` takes.
+    docs/diversity.md gives every rule.
 
     Args:
-        genome: One threshold, graph, dense or CTRNN network with no leading axis, such as
-            `result.champion.genomes`; or a `LoadedNetwork` of any kind, which keeps its `rules`.
-        path: The file to write. One that exists is replaced.
-        problem: One of our problems or a `Gymnax`, whose senses and actions the file then states.
-        **rules: The file's optional keys, which say what the network was evolved under where that
-            is not the default: `task_weights`, `updates_per_step` and `own_senses` in the grid, or
-            `task` and `arena` in foraging, or `maze` and `arena` in a maze.
-            `world` is `"grid"`, `"foraging"` or `"maze"`.
+        ranges: The low and high end of each dimension of the descriptor. Our problems have theirs
+            as `descriptors`.
+        length: The number of genes in a vector. The first are standard normal.
+        kind: `"threshold"`, `"graph"`, `"dense"` or `"ctrnn"`, in place of a length.
+        inputs: The number of such a network's inputs.
+        outputs: The number of its outputs.
+        **settings: The keys of a study's `map_elites` table, such as `grid=[50, 50]`, `cvt=500` or
+            `batch=2048`, and those of that kind's `network` table. docs/settings.md lists them.
+
+    Returns:
+        A `MapElites`.
 
     Raises:
-        InputError: `genome` is not one network, or does not fit the problem or the rules.
+        InputError: A setting is unknown, or a value is out of range.
+
+    Examples:
+        >>> import mtevo_jax as mt
+        >>> maze = mt.maze_problem("hard")
+        >>> search = mt.map_elites(maze.descriptors, kind="graph", inputs=10, outputs=2, cvt=200)
+        >>> search.cells.count
+        200
     """
-    if isinstance(genome, LoadedNetwork):
-        data = file_data(genome) | rules
-    else:
-        encoding, axes = _encoding_of(genome)
-        if axes > 0:
-            raise InputError("save_network takes one network, such as champion.genomes, not many.")
-        data = encoding.file_data(genome) | rules
-    if problem is not None:
-        if (ports := ports_of_problem(problem)) is None:
-            raise InputError(f"{type(problem).__name__} states no senses. Leave out problem.")
-        SavedNetwork("the network", data).check_fits(ports)
-        data |= ports_data(ports)
-    saved = SavedNetwork("save_network", data)
-    if (model := encoding_of(saved).file) is not None:
-        is_bare = not isinstance(genome, LoadedNetwork) and data.keys() <= model.model_fields.keys()
-        # Under the name of the world that has no rules, its sizes suggest no other.
-        saved = SavedNetwork(saved.source, data | {"world": "own"}) if is_bare else saved
-        data |= ports_data(read_network(saved, model)[1])
-        if not is_bare and (world := world_of(saved, model)):
-            data["world"] = world.name
-    write_whole(
-        Path(path), json.dumps(data, separators=(",", ":"), default=to_jsonable_python) + "\n"
-    )
+    if (length is None) == (kind is None) or (kind is None) != (None in (inputs, outputs)):
+        raise InputError("map_elites takes a length, or else a kind with its inputs and outputs.")
+    with explained("map_elites"):
+        if kind is None:
+            network: NetworkSettings = _read(
+                Bare, {"kind": "arrays", "genes": length}, "map_elites"
+            )
+        else:
+            network = _read(CATALOGUE.network(kind), settings | {"kind": kind}, "map_elites")
+            settings = {k: v for k, v in settings.items() if k not in type(network).model_fields}
+        spans = list(ranges.values() if isinstance(ranges, Mapping) else ranges)
+        own = validate(MapElitesSettings, settings | {"ranges": spans}, "map_elites")
+        own.check_network(network)
+    context = EvolverContext(network, Ports.numbered(inputs or 0, outputs or 0))
+    return MapElitesEvolver(map_elites=own).build(context).evolver
 
 
-def _encoding_of(genome: Genomes) -> tuple[Encoding, int]:
-    """Its kind, and how many axes of networks it has."""
-    if isinstance(genome, Networks):
-        return Threshold(kind="threshold"), genome.thresholds.ndim - 1
-    if isinstance(genome, Graphs):
-        return Graph(kind="graph"), genome.node_count.ndim
-    if isinstance(genome, ArrayNetworks) and isinstance(genome.rule, Perceptron):
-        return Dense(kind="dense"), genome.arrays["biases_0"].ndim - 1
-    if isinstance(genome, ArrayNetworks) and isinstance(genome.rule, LeakyIntegrators):
-        return CTRNN(kind="ctrnn"), genome.arrays["biases"].ndim - 1
-    raise InputError(
-        "save_network takes a threshold, graph, dense or CTRNN network, not a "
-        f"{type(genome).__name__}."
-    )
+def _tables(caller: str, keywords: dict[str, Any], *models: type[Model], only: str) -> Any:
+    """Sort keywords into their tables. `only` lists the keys and tables that the caller takes."""
+    every = {key: field for model in models for key, field in setting_fields(model).items()}
+    taken = {k: f for k, f in every.items() if {k, k.partition(".")[0]} & set(only.split())}
+    with explained(caller):
+        return nested({Keys(taken).full(key): value for key, value in keywords.items()})
 
 
-FOR_A_GRID_PROBLEM = (
-    "arena",
-    "task_weights",
-    "tasks",
-    "mixes",
-    "network.updates_per_step",
-    "descriptors",
-)
-FOR_A_GA = ("ga", "network.hidden", "network.link_density", "robots", "migration")
-FOR_FORAGING = (
-    "arena",
-    "evaluation.mode",
-    "evaluation.trials",
-    "neat.population",
-    "robots",
-    "descriptors",
-)
-FOR_NEAT = ("neat", "robots", "migration", "links.objective")
+def _read(model: type[M], table: dict[str, Any], caller: str) -> M:
+    """Validate the keys of `table` that the model has."""
+    own = {key: value for key, value in table.items() if key in model.model_fields}
+    return validate(model, own, caller, {"may_import": True})
 
 
-def _condition(
-    world: str, caller: str, task: str, settings: dict[str, Any], takes: tuple[str, ...]
-) -> Condition:
-    schema = Schema(CATALOGUE, CATALOGUE.world(world))
-    model = schema.flat_model(schema.algorithms_of({}))
-    flat = {}
-    for given, value in settings.items():
-        try:
-            name = full_key(given, model)
-        except ValueError as error:
-            raise InputError(f"{caller}: {error}") from None
-        if name not in takes and name.partition(".")[0] not in takes:
-            raise InputError(f"{caller} takes no {given}, only settings of {', '.join(takes)}.")
-        flat[name] = value
-    table = nested(flat) | {"name": caller, "stages": [task]}
-    return read_condition(schema, table, caller)
+def _updates(updates_per_step: int, caller: str) -> int:
+    return _read(
+        Threshold, {"kind": "threshold", "updates_per_step": updates_per_step}, caller
+    ).updates
+
+
+def _context(
+    caller: str, evolver: EvolverSettings, network: NetworkSettings, table: Any, **context: Any
+) -> EvolverContext:
+    """Check an evolver against its islands, and give the context to build it in."""
+    islands = _read(IslandSettings, table, caller)
+    with explained(caller):
+        evolver.check(CommonSettings.model_construct(**dict(islands)), network)
+    return EvolverContext(network, islands=islands, **context)

@@ -6,17 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mtevo_jax.api.loading import stored_study
-from mtevo_jax.api.network_files import user_code
-from mtevo_jax.api.networks import LoadedNetwork
-from mtevo_jax.api.reports import report_in_memory
+from mtevo_jax.api.loading import paper_of, stored_study, study_to_report
+from mtevo_jax.api.networks import LoadedNetwork, user_code
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
-from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.inputs.model import nearest
 from mtevo_jax.networks.files import SavedNetwork
-from mtevo_jax.results.access import reading
-from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.results.lengths import stopped_runs
+from mtevo_jax.results.files import reading
+from mtevo_jax.results.folder import ResultsFolder, stopped_runs
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.study import Study
@@ -51,11 +48,10 @@ class Results:
         conditions = self._study.conditions
         names, study = [c.name for c in conditions], self._study
         folder = ResultsFolder(self.path)
-        runs = read_runs(folder, names, study.world_type.scores, study.more_scores)
-        # The own world's setting `validation` has the name of a score, which it must not replace.
-        scores = study.world_type.scores
+        runs = read_runs(folder, names, conditions[0].measures.headline[:1], study.columns)
+        # A bare Problem's setting `validation` must not replace the score of that name.
         columns = {
-            f"settings.{key}" if key in scores else key: runs.condition.map(values)
+            f"settings.{key}" if key == "validation" else key: runs.condition.map(values)
             for key, values in varied_settings(conditions).items()
         }
         stopped = stopped_runs(folder, Manifest.load(folder.manifest_path))
@@ -88,7 +84,7 @@ class Results:
         Raises:
             InputError: The study has no condition of that name.
         """
-        validated = [one for one in self._named(conditions) if one.common.validate_every]
+        validated = [c for c in self._named(conditions) if c.common.validate_every]
         return self._joined(ResultsFolder(self.path).validation, validated)
 
     def _named(self, conditions: str | Sequence[str] | None) -> list[Condition]:
@@ -243,13 +239,17 @@ class Results:
 
     def _report(self, **options: Any) -> "Report":
         """The latest is kept, since all its figures are usually wanted with the same options."""
+        from mtevo_jax.report.assembly import build_report
+        from mtevo_jax.report.data import ReportData
+
         folder = ResultsFolder(self.path)
         # A report that has been written since may have done more analyses.
         written = folder.report_path.stat().st_mtime_ns if folder.report_path.exists() else None
-        key = repr([written, {name: one for name, one in options.items() if one is not None}])
+        key = repr([written, {name: value for name, value in options.items() if value is not None}])
         if key not in self._latest_report:
+            study = study_to_report(folder, options)
             self._latest_report.clear()
-            self._latest_report[key] = report_in_memory(folder, options)
+            self._latest_report[key] = build_report(ReportData.read(folder, study, paper_of(study)))
         return self._latest_report[key]
 
     @cached_property
@@ -274,8 +274,7 @@ class Results:
 
 def _unstated_outputs(condition: Condition, saved: SavedNetwork) -> int | None:
     """A threshold network's file does not say how many outputs a bare Problem takes of it."""
-    is_unstated = condition.world.rules is None and saved.word("kind") == "threshold"
-    return condition.world.ports.outputs if is_unstated else None
+    return getattr(condition.world, "outputs", None) if saved.word("kind") == "threshold" else None
 
 
 def load_results(folder: str | Path) -> Results:

@@ -1,41 +1,40 @@
-"""Run one network from Python: a step at a time, or on a whole problem."""
+"""Run one network from Python. Unlike `api.networks`, this module imports JAX."""
 
 from typing import Any
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 from jaxtyping import Array, Float32
 
-from mtevo_jax.core.compilation import program
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Problem
-from mtevo_jax.core.pytree import take
+from mtevo_jax.core.pytree import program, take
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.control import Driver
 from mtevo_jax.networks.ports import Ports
 
 
 class Stepper:
-    """A network's step, compiled once. Its state is None at rest, and else holds its memory."""
+    """A network's step as a pure function, which is compiled once."""
 
     def __init__(self, network: Genomes, ports: Ports, updates: int) -> None:
-        driver = jax.jit(Driver.of, static_argnums=(1, 2))(network, ports, updates)
+        with jax.ensure_compile_time_eval():  # it may be first needed under a caller's `jit`
+            driver = jax.jit(Driver.of, static_argnums=(1, 2))(network, ports, updates)
+            self.initial_memory = jax.jit(Driver.at_rest)(driver)
         self._arrays, structure = jax.tree.flatten(driver)
-        self._rest = jax.jit(lambda driver: (driver.at_rest(),))(driver)
 
-        # As a kernel, like a world's episode, since XLA would round the senses' scaling otherwise.
+        # It is a kernel, as a world's trial is, since XLA would round the scaling differently.
         @fuse
-        def act(arrays: list[Array], senses: Array, state: tuple[Any]) -> tuple[Array, tuple[Any]]:
-            actions, memory = jax.tree.unflatten(structure, arrays).act(senses, *state)
-            return actions, (memory,)
+        def act(arrays: list[Array], senses: Any, memory: Any) -> tuple[Array, Any]:
+            return jax.tree.unflatten(structure, arrays).act(
+                jnp.asarray(senses, jnp.float32), memory
+            )
 
         self._act = jax.jit(act)
 
-    def __call__(
-        self, senses: Float32[np.ndarray, " senses"], state: tuple[Any] | None
-    ) -> tuple[Float32[Array, " actions"], tuple[Any]]:
-        return self._act(self._arrays, senses, state or self._rest)
+    def __call__(self, senses: Any, memory: Any) -> tuple[Float32[Array, " actions"], Any]:
+        return self._act(self._arrays, senses, memory)
 
 
 def scores_of(genome: Genomes, problem: Problem, seed: int) -> Scores:

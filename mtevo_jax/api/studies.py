@@ -1,25 +1,147 @@
-"""Run a study, and write its report."""
+"""Run a study with a display of its progress, and write its report."""
 
 import os
-from collections.abc import Mapping, Sequence
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from mtevo_jax.api.loading import load_study
-from mtevo_jax.api.progress import ProgressDisplay, say
-from mtevo_jax.api.reports import report_on
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from mtevo_jax.api.loading import link_code, load_study, paper_of, study_to_report
 from mtevo_jax.api.results import Results
+from mtevo_jax.core.formatting import clock, counted
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.access import check_writable
-from mtevo_jax.results.folder import RUN_FOLDERS, ResultsFolder, Row
-from mtevo_jax.runner.choice import faster_machine
+from mtevo_jax.results.files import check_writable
+from mtevo_jax.results.folder import REPORT_FOLDERS, RUN_FOLDERS, ResultsFolder, Row
+from mtevo_jax.runner import running
 from mtevo_jax.runner.cluster import Cluster
-from mtevo_jax.runner.continuation import combine, default_folder
-from mtevo_jax.runner.identity import check_code
-from mtevo_jax.runner.machine import Machine
-from mtevo_jax.runner.shrinking import run_in_what_fits
-from mtevo_jax.runner.workers import Backend
+from mtevo_jax.runner.devices import may_be_a_gpu
+from mtevo_jax.runner.forecast import Remaining, choose_device
+from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.resuming import combine
+from mtevo_jax.runner.workers import Backend, Machine, Task
 from mtevo_jax.study.study import Study
+
+LOG_SECONDS = 10
+
+
+# Progress: a bar in a terminal, and a line now and then in a log
+
+
+class ProgressDisplay:
+    def __init__(self, study: str, device: str) -> None:
+        self._study, self._device = study, device
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._bar = Progress(
+            BarColumn(), TextColumn("{task.description}"), console=self._console, transient=True
+        )
+        self._task = self._bar.add_task("compiling", total=1)
+        self._runs = self._runs_done = 0
+        self._work = self._work_done = 0.0
+        self._has_worked = False
+        self._started = self._begun = self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+        if self._has_worked and error is None:
+            self.say(f"Finished in {clock(time.monotonic() - self._started)}.")
+
+    def begin(self, *, runs: int, skipped: int, resumed: int, work: int, workers: int) -> None:
+        self._runs, self._work, self._has_worked = runs, work, self._has_worked or runs > 0
+        self._runs_done, self._work_done, self._begun = 0, 0.0, time.monotonic()
+        if skipped:
+            self.say(f"{self._study}: the folder already holds {counted(skipped, 'run')}.")
+        if runs:
+            where = f"{counted(workers, 'worker')} ({self._device})"
+            saved = f", {resumed:,} of them from a checkpoint" if resumed else ""
+            self.say(f"{self._study}: {counted(runs, 'run')} on {where}{saved}.")
+            if self._console.is_terminal:
+                self._bar.start()
+
+    def advance(self, *, work: int, runs: int) -> None:
+        self._work_done += work
+        self._runs_done += runs
+        now, share = time.monotonic(), min(self._work_done / (self._work or 1), 1)
+        status = f"{share:4.0%}, {self._runs_done:,} of {self._runs:,} runs done"
+        working = now - self._begun
+        # Early on, compiling would swamp the estimate.
+        if share > 0.1 or (share > 0 and working > 60):
+            status += f", about {clock(working * (1 - share) / share)} left"
+        self._bar.update(self._task, completed=share, description=status)
+        if not self._console.is_terminal and now - self._logged >= LOG_SECONDS:
+            self._logged = now
+            self.say(status)
+
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+# Reports
+
+
+MAX_FILES_NAMED = 20
+
+
+def report_on(
+    folder: ResultsFolder,
+    backend: Backend,
+    options: Mapping[str, Any] | None = None,
+    given: Study | None = None,
+) -> Path:
+    """`given` is the study that has just run, whose code may then draw its champions."""
+    study = study_to_report(folder, options or {})
+    if given is not None:
+        link_code(study, given)
+    folder.check_writable(REPORT_FOLDERS)
+    folder.lost.clear()  # what was lost before the study ran has been made anew
+    from mtevo_jax.report import assembly, page
+    from mtevo_jax.report.data import ReportData
+
+    with folder.locked():
+        data = ReportData.read(folder, study, paper_of(study))
+        if data.runs.empty and folder.report_path.exists():
+            raise InputError(
+                f"{folder.path} holds no finished run, so its report.html is left as it is. Run "
+                "the study's command again."
+            )
+        if not data.runs.empty and not folder.table_path.exists():
+            folder.write_table(folder.recorded_rows(c.name for c in study.conditions))
+        if remark := assembly.unfinished(data):
+            say(remark)
+        if missing := assembly.missing_analyses(data):
+            say(f"Analysing: {len(missing)} to do.")
+            for job, result in backend.run(missing, lambda job: Task(job.function, job.arguments)):
+                job.store(result)
+        backend.start(0)  # the workers' memory is freed while the report is drawn
+
+        say("Writing the report.")
+        page.write_page(assembly.build_report(data), folder.report_path)
+    _name_lost_files(folder)
+    return folder.report_path
+
+
+def _name_lost_files(folder: ResultsFolder) -> None:
+    faults = list(folder.lost.values())
+    for fault in faults[:MAX_FILES_NAMED]:
+        say(fault)
+    if len(faults) > MAX_FILES_NAMED:
+        say(f"And {len(faults) - MAX_FILES_NAMED:,} more files are missing or damaged.")
+
+
+# Studies
 
 
 def run_study(
@@ -38,8 +160,8 @@ def run_study(
 ) -> Results:
     """Run a study, store its results folder and write its report, as `mtevo run` does.
 
-    The same call carries on a study that was stopped. With more `generations` and the same `out`,
-    it lengthens the finished runs, which then are what the longer study would have given.
+    The same call resumes a study that was stopped. With more `generations` and the same `out`,
+    it extends the finished runs, which then equal what the longer study would have given.
 
     Args:
         study: A preset's name, the path of a study file, or a dict of such a file's keys. A dict
@@ -53,12 +175,12 @@ def run_study(
             any second phase.
         workers: The number of processes, of one thread each. By default it follows the device.
             Leave it out with a `client`.
-        device: `"cpu"`, `"gpu"`, or `"auto"` for the one that is forecast to be faster. `"gpu"`
+        device: `"cpu"`, `"gpu"`, or `"auto"` for the one that a short timing finds faster. `"gpu"`
             never falls back to the CPU.
         client: A Dask client, whose cluster then does the work.
         report: Whether to do the analyses and write `report.html`.
         keep_states: Whether to keep the state in which each run ends. Without it, a run that is
-            lengthened starts again. False also deletes those that the folder has.
+            extended starts again. False also deletes those that the folder has.
 
     Returns:
         The folder's `Results`.
@@ -71,11 +193,11 @@ def run_study(
     loaded = load_study(study).adjusted(
         replicates=replicates, generations=generations, seed=seed, only=names
     )
-    folder, second_phase = folder_for(loaded, out), only is None
-    backend = training_backend(loaded, folder, device, workers, client, second_phase=second_phase)
-    train(loaded, folder, backend, second_phase=second_phase, keep_states=keep_states)
-    if report:
-        report_on(folder, find_backend(device, workers, client), given=loaded)
+    with prepared(loaded, out, device, workers, client) as (preflight, folder):
+        with on_the_faster_device(preflight, folder, device == "auto" and not client, only is None):
+            train(preflight, folder, second_phase=only is None, keep_states=keep_states)
+        if report:
+            report_on(folder, preflight.backend, given=loaded)
     return Results(folder.path)
 
 
@@ -116,19 +238,12 @@ def write_report(
         WorkError: The workers are lost for good.
     """
     options = {"champions": champions, "width": width, "font_size": font_size, "show": show}
-    return report_on(ResultsFolder(Path(folder)), find_backend(device, workers, client), options)
-
-
-def folder_for(study: Study, out: str | Path | None) -> ResultsFolder:
-    if out:
-        return ResultsFolder(Path(out))
-    if not os.access(parent := Path("results"), os.X_OK):  # then no name under it would do
-        check_writable(parent)
-    return default_folder(study, parent, say=say)
+    with find_backend(device, workers, client) as backend:
+        return report_on(ResultsFolder(Path(folder)), backend, options)
 
 
 def find_backend(device: str, workers: int | None, client: Any) -> Backend:
-    """Where jobs run. Without a cluster `auto` is the CPU, which suits a report's small jobs."""
+    """Find where jobs run. Without a cluster, `auto` is the CPU until a study is timed."""
     if device not in ("auto", "cpu", "gpu"):
         raise InputError(f"device is {device!r}, but should be 'auto', 'cpu' or 'gpu'.")
     if workers is not None and (client is not None or workers < 1):
@@ -138,33 +253,48 @@ def find_backend(device: str, workers: int | None, client: Any) -> Backend:
     return Machine.find("cpu" if device == "auto" else device, workers)
 
 
-def training_backend(
-    study: Study,
-    folder: ResultsFolder,
-    device: str,
-    workers: int | None,
-    client: Any,
-    *,
-    second_phase: bool,
-) -> Backend:
-    """Where a study trains. `auto` is the device that the forecast finds faster for it."""
-    backend = find_backend(device, workers, client)
-    if any(condition.has_foreign_code for condition in study.conditions):
-        folder.check_writable(RUN_FOLDERS)
-        # Here too, so that a dry run refuses the folder that a run would.
-        if combine(study, folder) is not study:
-            check_code(study, folder, backend)
-    if device == "auto" and client is None:
-        backend, reason = faster_machine(study, folder, workers, second_phase=second_phase)
-        if reason:
-            say(reason)
-    return backend
+@contextmanager
+def prepared(
+    study: Study, out: str | Path | None, device: str, workers: int | None, client: Any
+) -> Iterator[tuple[Preflight, ResultsFolder]]:
+    """Choose a study's folder and check that it may add to it. The workers end with the block."""
+    with find_backend(device, workers, client) as backend:
+        preflight = Preflight(study, backend)
+        if out:
+            folder = ResultsFolder(Path(out))
+        else:
+            if not os.access(parent := Path("results"), os.X_OK):  # then no name under it would do
+                check_writable(parent)
+            folder = preflight.default_folder(parent, say)
+        # A dry run must refuse the folder that a run would.
+        if any(condition.has_foreign_code for condition in study.conditions):
+            folder.check_writable(RUN_FOLDERS)
+            if combine(study, folder) is not study:
+                preflight.check_code(study, folder)
+        yield preflight, folder
+
+
+@contextmanager
+def on_the_faster_device(
+    preflight: Preflight, folder: ResultsFolder, is_free_to_choose: bool, second_phase: bool
+) -> Iterator[None]:
+    """Inside the block, `--device auto` has the preflight use a GPU if that proves faster."""
+    cpu = preflight.backend
+    if is_free_to_choose and may_be_a_gpu("auto"):
+        remaining = Remaining(preflight.study, folder, second_phase)
+        say(choose_device(remaining, preflight, partial(Machine.find, "auto", cpu.max_workers)))
+    try:
+        yield
+    finally:
+        if preflight.backend is not cpu:
+            preflight.backend.start(0)
+        preflight.backend = cpu
 
 
 def train(
-    study: Study, folder: ResultsFolder, backend: Backend, *, second_phase: bool, keep_states: bool
+    preflight: Preflight, folder: ResultsFolder, *, second_phase: bool, keep_states: bool
 ) -> list[Row]:
-    with ProgressDisplay(study.name, backend.device.description) as display:
-        return run_in_what_fits(
-            study, folder, backend, display, second_phase=second_phase, keep_states=keep_states
+    with ProgressDisplay(preflight.study.name, preflight.backend.device.description) as display:
+        return running.run_study(
+            preflight, folder, display, second_phase=second_phase, keep_states=keep_states
         )

@@ -34,7 +34,7 @@ Workers = Annotated[
     int | None, Option(metavar="N", min=1, help="Processes.  [default: one for each core]")
 ]
 Device = Annotated[
-    DeviceChoice, Option(case_sensitive=False, help="auto takes the faster, by the forecast.")
+    DeviceChoice, Option(case_sensitive=False, help="auto takes the faster, by a short timing.")
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's cluster.")
@@ -44,7 +44,11 @@ NetworkFile = Annotated[Path, Argument(help="A network's JSON file.")]
 ScenarioFile = Annotated[Path | None, Argument(help="For a grid network: a scenario's JSON file.")]
 Task = Annotated[
     str | None,
-    Option(help="In the grid, climb, avoid or both. A forager has its own: deliver or pick-up."),
+    Option(
+        parser=lambda text: text.strip().lower(),
+        metavar="TEXT",
+        help="In the grid, climb, avoid or both. A forager has its own: deliver or pick-up.",
+    ),
 ]
 TrialSeed = Annotated[
     int | None, Option(metavar="S", min=0, help="The seed of its trials, outside the grid.")
@@ -102,7 +106,7 @@ def run(
         bool, Option("--dry-run", help="Only say what it would take: runs, memory and time.")
     ] = False,
 ) -> None:
-    """Run a study, store its results, and write their report. Run it again to carry on."""
+    """Run a study, store its results, and write their report. Run it again to resume."""
     from mtevo_jax.cli.run import Where, run_command
 
     changes = {"replicates": replicates, "generations": generations, "seed": seed}
@@ -127,7 +131,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented study file to start from."""
-    from mtevo_jax.cli.outputs import init_command
+    from mtevo_jax.cli.files import init_command
 
     init_command(preset, out)
 
@@ -181,11 +185,10 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a saved network, on a scenario, in a maze or on fresh trials."""
-    from mtevo_jax.cli.networks import Arguments, evaluate_command
+    from mtevo_jax.cli.files import evaluate_command
 
-    evaluate_command(
-        Arguments(network, scenario, task, seed, maze, world, kind, trials), study, as_json
-    )
+    options = {"scenario": scenario, "task": task, "seed": seed, "maze": maze, "world": world}
+    evaluate_command(network, kind, options | {"trials": trials}, study, as_json)
 
 
 @app.command()
@@ -208,10 +211,11 @@ def replay(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw and animate what a saved network does."""
-    from mtevo_jax.cli.networks import Arguments, replay_command
+    from mtevo_jax.cli.files import replay_command
 
     outs = out or [Path("replay.png"), Path("replay.gif")]
-    replay_command(Arguments(network, scenario, task, seed, maze, world, kind), outs, overwrite)
+    options = {"scenario": scenario, "task": task, "seed": seed, "maze": maze, "world": world}
+    replay_command(network, kind, options, outs, overwrite)
 
 
 @app.command()
@@ -228,7 +232,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a saved network as C or Python that needs nothing else, or draw it."""
-    from mtevo_jax.cli.networks import export_command
+    from mtevo_jax.cli.files import export_command
 
     export_command(network, kind, out, overwrite)
 
@@ -254,7 +258,7 @@ def draw(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw an arena, to see that it was read right."""
-    from mtevo_jax.cli.draw import draw_command
+    from mtevo_jax.cli.files import draw_command
 
     draw_command(source, danger or [], out or [Path("arena.png")], overwrite)
 

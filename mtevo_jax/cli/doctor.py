@@ -9,13 +9,12 @@ import typer
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.kernel.caches import use_program_cache
 from mtevo_jax.results.manifest import current_versions
-from mtevo_jax.runner.devices import ENVIRONMENTS
-from mtevo_jax.runner.limits import usable_cores, usable_memory
-from mtevo_jax.runner.program_cache import use_program_cache
+from mtevo_jax.runner.devices import ENVIRONMENTS, usable_cores, usable_memory
 
 if TYPE_CHECKING:
-    from mtevo_jax.cli.checkup import Checkup
+    from mtevo_jax.api.checkup import Checkup
 
 VECTOR_INSTRUCTIONS = (
     "sse4.2",
@@ -41,22 +40,22 @@ def doctor_command(name_or_path: str | None) -> None:
     import jax
     import llvmlite.binding as llvm
 
-    from mtevo_jax.cli.checkup import fallbacks_of
-    from mtevo_jax.inputs.blame import blaming
+    from mtevo_jax.api.checkup import fallbacks_of
+    from mtevo_jax.inputs.errors import blaming
     from mtevo_jax.kernel.cpu import processor
 
     llvm_version = ".".join(map(str, llvm.llvm_version_info))
     versions = current_versions() | {"llvmlite": version("llvmlite"), "LLVM": llvm_version}
     features = processor().features.split(",")
-    cards = [device for device in jax.local_devices() if device.platform != "cpu"]
+    gpus = [device for device in jax.local_devices() if device.platform != "cpu"]
     _line("Versions", ", ".join(f"{name} {number}" for name, number in versions.items()))
     _line("System", f"{platform.system()} {platform.release()}, {platform.machine()}")
     _line("Memory", f"{usable_memory() / 2**30:.1f} GB usable")
     _line("CPU", f"{processor().name}, {counted(usable_cores(), 'usable core')}")
     _line("Vectors", ", ".join(n for n in VECTOR_INSTRUCTIONS if f"+{n}" in features) or "none")
-    _line("GPU", ", ".join(card.device_kind for card in cards) or "none that JAX finds")
+    _line("GPU", ", ".join(gpu.device_kind for gpu in gpus) or "none that JAX finds")
 
-    sound = [_check(device) for device in (jax.local_devices(backend="cpu")[0], *cards[:1])]
+    sound = [_check(device) for device in (jax.local_devices(backend="cpu")[0], *gpus[:1])]
     if study:
         with blaming(f"the study {study.name}"):
             causes = fallbacks_of(study)
@@ -70,7 +69,7 @@ def doctor_command(name_or_path: str | None) -> None:
 def _check(device: Any) -> bool:
     import jax
 
-    from mtevo_jax.cli.checkup import check_foraging, check_grid
+    from mtevo_jax.api.checkup import CHECKS
     from mtevo_jax.kernel.fusing import check_launch
 
     print(f"\nKernels on {'one core' if device.platform == 'cpu' else device.device_kind}")
@@ -79,7 +78,7 @@ def _check(device: Any) -> bool:
     if fault and device.platform == "cpu":
         return False
     sound = not fault
-    for name, check in {"Grid": check_grid, "Foraging": check_foraging}.items():
+    for name, check in CHECKS.items():
         with jax.default_device(device):
             found = check(SCALES.get(device.platform, 1))
         _line(name, _verdict(found))

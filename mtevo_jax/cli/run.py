@@ -1,26 +1,27 @@
-"""`mtevo run` and `mtevo report`."""
+"""`mtevo run` and `mtevo report`, with the table that ends a run and the forecast of a dry one."""
 
+import math
 import shlex
+import statistics
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mtevo_jax.api.loading import load_study, stored_study
-from mtevo_jax.api.reports import report_on
-from mtevo_jax.api.studies import find_backend, folder_for, train, training_backend
-from mtevo_jax.cli.summary import forecast_lines, summary_table
-from mtevo_jax.inputs.errors import sentence
-from mtevo_jax.inputs.notices import notices_on_stderr
-from mtevo_jax.results.access import reading
-from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.results.writing import WriteError
+from mtevo_jax.api.studies import find_backend, on_the_faster_device, prepared, report_on, train
+from mtevo_jax.core.formatting import clock, counted, formatted
+from mtevo_jax.inputs.errors import InputError, notices_on_stderr, sentence
+from mtevo_jax.results.archives import ADDED, with_shared_offset
+from mtevo_jax.results.files import WriteError, reading
+from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.runner.cluster import connected
 from mtevo_jax.runner.devices import WorkError, keep_off_the_gpu
-from mtevo_jax.runner.forecast import forecast, measure_states
-from mtevo_jax.runner.seeds import check_seeds
+from mtevo_jax.runner.forecast import Remaining, forecast
+from mtevo_jax.runner.preflight import Preflight
 from mtevo_jax.study.study import Study
 
 
@@ -50,34 +51,35 @@ def run_command(
     with notices_on_stderr():
         study = load_study(name_or_path)
         study = study.adjusted(**changes, only=_names(only, study))
-    folder = folder_for(study, out)
-
-    with plain_failures(folder), where.connection() as client:
-        backend = training_backend(
-            study, folder, where.device, where.workers, client, second_phase=not only
-        )
-        if dry_run:
-            check_seeds(study, backend)
-            measure_states(study, backend)
-            found = forecast(study, folder, backend, second_phase=not only)
-            print(forecast_lines(found, folder, backend.device, keep_states))
-            return
-        rows = train(study, folder, backend, second_phase=not only, keep_states=keep_states)
+    with (
+        plain_failures(),
+        where.connection() as client,
+        prepared(study, out, where.device, where.workers, client) as (preflight, folder),
+    ):
+        if remaining := dry_run and Remaining(study, folder, not only):
+            _print_counts(remaining, folder)
+        with on_the_faster_device(
+            preflight, folder, where.device == "auto" and not client, not only
+        ):
+            if remaining:
+                _print_forecast(remaining, preflight, keep_states)
+                return
+            rows = train(preflight, folder, second_phase=not only, keep_states=keep_states)
         print(summary_table(rows, study, folder))
         print(f"\nResults: {folder.path}", flush=True)
         if report:
-            backend = find_backend(where.device, where.workers, client)
-            print(f"Report: {report_on(folder, backend, given=study)}")
+            print(f"Report: {report_on(folder, preflight.backend, given=study)}")
 
 
 def report_command(
     path: Path, options: dict[str, float | None], show: list[str] | None, where: Where
 ) -> None:
-    with plain_failures(folder := ResultsFolder(path)), where.connection() as client:
+    folder = ResultsFolder(path)
+    with plain_failures(), where.connection() as client:
         with reading(path):
             names = _names(show, stored_study(folder)) if show else None
-        backend = find_backend(where.device, where.workers, client)
-        print(f"Report: {report_on(folder, backend, {**options, 'show': names})}")
+        with find_backend(where.device, where.workers, client) as backend:
+            print(f"Report: {report_on(folder, backend, {**options, 'show': names})}")
 
 
 def _names(given: list[str] | None, study: Study) -> list[str] | None:
@@ -85,24 +87,127 @@ def _names(given: list[str] | None, study: Study) -> list[str] | None:
     if not given:
         return None
     known = {condition.name for condition in study.conditions}  # a name may hold a comma
-    return [one for text in given for one in ([text] if text in known else text.split(","))]
+    return [name for text in given for name in ([text] if text in known else text.split(","))]
 
 
 @contextmanager
-def plain_failures(folder: ResultsFolder) -> Iterator[None]:
-    carry_on = f"The work so far is kept. To carry on: {shlex.join(['mtevo', *sys.argv[1:]])}"
+def plain_failures() -> Iterator[None]:
+    resume = f"The work so far is kept. To resume: {shlex.join(['mtevo', *sys.argv[1:]])}"
     try:
         yield
     except KeyboardInterrupt:
-        print(f"Stopped. {carry_on}", file=sys.stderr)
+        print(f"Stopped. {resume}", file=sys.stderr)
         sys.exit(130)
     except WorkError as error:
-        sys.exit(f"error: {error} {carry_on}")
+        sys.exit(f"error: {error} {resume}")
     except BrokenPipeError:  # whoever read our output has stopped, which typer deals with
         raise
     except WriteError as error:
-        sys.exit(f"error: cannot write to {error.filename}: {error.strerror}. {carry_on}")
+        sys.exit(f"error: cannot write to {error.filename}: {error.strerror}. {resume}")
     except MemoryError:
-        sys.exit(f"error: out of memory. Free some, or use fewer --workers. {carry_on}")
+        sys.exit(f"error: out of memory. Free some, or use fewer --workers. {resume}")
     except OSError as error:
-        sys.exit(f"error: the work on {folder.path} stopped: {sentence(error)} {carry_on}")
+        sys.exit(f"error: the work stopped: {sentence(error)} {resume}")
+
+
+MAX_LINES = 200
+
+
+def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> str:
+    """Each condition's scores, and then a sentence on each that has runs with no valid score."""
+    by_condition = defaultdict(list)
+    for row in (rows := with_shared_offset(folder, rows)):
+        by_condition[row["condition"]].append(row)
+    conditions = {condition.name: condition for condition in study.conditions}
+
+    filled = {column for condition in study.conditions for column in condition.measures.headline}
+    headline = [column for column in study.columns if column in filled]
+    lines, failures = [["condition", "runs", *headline]], []
+    for name, runs in by_condition.items():
+        # A second phase's conditions are not among the study's, and have every score.
+        condition = conditions.get(name)
+        scored = condition.measures.headline if condition else headline
+        if failed := [run for run in runs if any(run.get(column) is None for column in scored)]:
+            failures.append((name, failed))
+        if len(lines) <= MAX_LINES:
+            cells = [_cell([run.get(c) for run in runs]) if c in scored else "-" for c in headline]
+            lines.append([name, str(len(runs)), *cells])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    if len(by_condition) > MAX_LINES:
+        table.append(f"and {len(by_condition) - MAX_LINES:,} more conditions, in runs.csv")
+
+    notes = [
+        _describe_failures(name, failed, len(by_condition[name]), folder)
+        for name, failed in failures[:MAX_LINES]
+    ]
+    if len(failures) > MAX_LINES:
+        notes.append(f"So do runs of {len(failures) - MAX_LINES:,} more conditions.")
+    title = "Mean (standard deviation) over " + ("the runs with a valid score" if notes else "runs")
+    if added := max((row.get(ADDED, 0) for row in rows), default=0):
+        notes.append(f"So that no elite lowers a QD score, qd_offset is raised by {added:.4g}.")
+    return "\n".join([title, *table, *([""] if notes else []), *notes])
+
+
+def _cell(scores: list[float | None]) -> str:
+    values = [score for score in scores if score is not None]
+    if not values:
+        return "invalid"
+    if len(values) == 1:
+        text = formatted(values)[0]
+    else:
+        # Halved, since the spread of scores near the largest float would overflow.
+        sd = min(2 * statistics.stdev(value / 2 for value in values), sys.float_info.max)
+        text = "{} ({})".format(*formatted([statistics.mean(values), sd], sd))
+    return text if len(values) == len(scores) else f"{text} of {len(values)}"
+
+
+def _describe_failures(name: str, failed: list[Row], runs: int, folder: ResultsFolder) -> str:
+    verb = "has" if len(failed) == 1 else "have"
+    text = f"{name}: {len(failed):,} of {counted(runs, 'run')} {verb} no valid score."
+    never_valid, causes = 0, []
+    for run in failed:
+        with suppress(InputError):
+            history = folder.history(name, run["replicate"], ["best"]).to_pandas()
+            last = history.best[history.stage == history.stage.max()]
+            never_valid += not last.map(math.isfinite).any()
+    if never_valid:
+        stage = " of the last stage" if history.stage.any() else ""
+        causes.append(f"In {never_valid:,}, every evaluation{stage} was invalid (NaN or infinite).")
+    if later := len(failed) - never_valid:
+        causes.append(
+            f"In {later:,}, the champion was given NaN or an infinity when it was scored."
+        )
+    return " ".join([text, *causes])
+
+
+def _print_forecast(remaining: Remaining, preflight: Preflight, keep_states: bool) -> None:
+    found, device = forecast(remaining, preflight), preflight.backend.device
+    early = ", and less if runs reach their `until`" if remaining.may_end_early else ""
+    _line("Compilations", f"{found.compilations:,}")
+    _line("Workers", f"{found.workers:,} ({device.description})")
+    _line("Memory", f"about {found.bytes / 2**30:.1f} GB")
+    _line("Time", f"about {clock(found.seconds)}, without the report{early}")
+    _line("Last states", _states_line(found.state_bytes) if keep_states else "not kept")
+    for note in remaining.notes:
+        print(note)
+
+
+def _print_counts(remaining: Remaining, folder: ResultsFolder) -> None:
+    runs = f"{remaining.runs:,}, of {counted(remaining.conditions, 'condition')}"
+    if remaining.later_runs:
+        runs += f"; {remaining.later_runs:,} of them in a second phase"
+    _line("Folder", folder.path)
+    _line("Runs", runs)
+    _line("To do", f"{remaining.to_do:,}")
+
+
+def _line(name: str, value: object) -> None:
+    print(f"{name + ':':14}{value}", flush=True)
+
+
+def _states_line(size: int) -> str:
+    if size == 0:
+        return "none to keep"
+    amount = f"{size / 2**30:.1f} GB" if size >= 2**30 else f"{max(size / 2**20, 0.1):.1f} MB"
+    return f"about {amount} before compression; --drop-states keeps none"

@@ -1,1 +1,1 @@
-"""What every world and evolver shares: populations, protocols and randomness."""
+"""What every world and evolver shares: pytrees, populations, random draws and exact arithmetic."""

@@ -1,7 +1,7 @@
-"""Keys, and random values made from raw words.
+"""Random keys, and random values that are made from raw words.
 
-Only integer steps and single float32 products are used. Those round alike on every device, with
-64-bit mode on or off, which `jax.random.uniform` and its kin do not promise.
+Values come from integer steps and single float32 products, which round the same on every device.
+`jax.random.uniform` does not promise that.
 """
 
 import jax
@@ -24,7 +24,7 @@ def from_words(words: UInt32[np.ndarray | Array, "*keys 2"]) -> Key[Array, "*key
 
 
 def typed(key: Array) -> Key[Array, ""]:
-    """A key of either kind, `jax.random.key` or the older `PRNGKey`, as the first."""
+    """Convert an old-style `PRNGKey` array to a typed key."""
     return key if jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else jax.random.wrap_key_data(key)
 
 
@@ -38,13 +38,13 @@ def _bits(key: Key[Array, ""], shape: tuple[int, ...]) -> UInt32[Array, "..."]:
 
 
 def words_by_slot(key: Key[Array, ""], rows: int, slots: int) -> UInt32[Array, "rows slots"]:
-    """Adding slots leaves the earlier ones' words as they were."""
+    """Draw words so that adding slots does not change those of the earlier slots."""
     return words(key, slots, rows).T
 
 
 @fuse_on_cpu
 def split(key: Key[Array, ""], count: int) -> Key[Array, " count"]:
-    """`jax.random.split`. XLA would compile the cipher again into every user of a key."""
+    """`jax.random.split` as one kernel. XLA would recompute the cipher for each use of a key."""
     return jax.random.split(key, count)
 
 
@@ -70,12 +70,12 @@ def halves(random_words: UInt32[Array, "*shape"]) -> tuple[Float32[Array, "*shap
 
 
 def scrambled(word: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
-    """Another word, in which each bit depends on all of this one's: MurmurHash3's finaliser."""
+    """Hash a word with MurmurHash3's finaliser."""
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
         word = (word ^ word >> shift) * jnp.uint32(factor)
     return word ^ word >> 16
 
 
 def nth_word(stream: UInt32[Array, "2"], number: Int32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
-    """A word for each step of an episode, from two random words, at a tenth of a cipher's cost."""
+    """The nth word of a stream that two random words define, at a tenth of a cipher's cost."""
     return scrambled(scrambled(stream[0] + number.astype(jnp.uint32)) ^ stream[1])

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 
 def non_dominated(points: Float[np.ndarray, "points objectives"]) -> Int[np.ndarray, " front"]:
-    """Indices of the valid points that no other beats, without repeats, in ascending order."""
+    """Find the indices of the distinct valid points that no other dominates."""
     valid = np.flatnonzero(np.isfinite(points).all(axis=1))
     distinct, first = np.unique(points[valid], axis=0, return_index=True)
     matched = (distinct[:, None] >= distinct).all(axis=2).sum(axis=0)

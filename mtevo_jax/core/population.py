@@ -1,10 +1,13 @@
-"""Genomes, their scores, and the one order in which scores rank."""
+"""Genomes, their scores, how scores rank, and how a population is divided among islands."""
 
-from dataclasses import field, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias, TypeVar
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, Int32
 
 from mtevo_jax.core.pytree import pytree, take
 
@@ -72,14 +75,14 @@ def merit(fitness: Float[Array, "*individuals"]) -> Float[Array, "*individuals"]
 def descriptor_of(
     scores: Scores, user: str, dimensions: int | None = None
 ) -> Float[Array, "individuals dimensions"]:
-    """The descriptors, with NaN for each individual that has an invalid one or an invalid fitness.
+    """Get the descriptors, with NaN where the descriptor or the fitness is invalid.
 
-    `user` names the evolver that needs them, and `dimensions` is how many it expects.
+    `user` names the evolver in error messages, and `dimensions` is the length that it expects.
     """
     if scores.descriptor is None:
         raise ValueError(
             f"{user} needs descriptors, but the scores have none. Give descriptors=True to "
-            "grid_problem or foraging_problem, or have your problem give "
+            "grid_problem, foraging_problem or world_problem, or have your problem give "
             "Scores(fitness, descriptor=...)"
         )
     shape = scores.descriptor.shape
@@ -94,15 +97,103 @@ def descriptor_of(
 
 
 def with_part(scores: Scores, name: str, values: Float[Array, "*individuals"]) -> Scores:
-    """With one more part score. A user's part of that name becomes `part_NAME`."""
+    """Add a part score. A user's part of the same name is renamed `part_NAME`."""
     if name in scores.parts:
         scores = with_part(scores, f"part_{name}", scores.parts[name])
     return replace(scores, parts=scores.parts | {name: values})
 
 
 def unscored(count: int, dimensions: int) -> Scores:
-    """Scores with descriptors, all of which are invalid."""
+    """NaN scores, with descriptors."""
     return Scores(
         jnp.full(count, jnp.nan, jnp.float32),
         descriptor=jnp.full((count, dimensions), jnp.nan, jnp.float32),
     )
+
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Islands:
+    """Divides a population into consecutive islands. The first ones take any remainder."""
+
+    population: int
+    count: int = 1
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.count <= self.population:
+            raise ValueError(f"{self.population} individuals cannot fill {self.count} islands")
+
+    @property
+    def sizes(self) -> Int[np.ndarray, " islands"]:
+        each, remainder = divmod(self.population, self.count)
+        return (each + (np.arange(self.count) < remainder)).astype(np.int32)
+
+    @property
+    def present(self) -> Bool[np.ndarray, "islands places"]:
+        """Which places are filled. A smaller island's last place is empty."""
+        return np.arange(self.sizes.max()) < self.sizes[:, None]
+
+    @property
+    def members(self) -> Int[np.ndarray, "islands places"]:
+        """Indices into the population. An empty place repeats the one before it."""
+        return np.cumsum(self.present, dtype=np.int32).reshape(self.present.shape) - 1
+
+    def spread(self, tree: T) -> T:
+        """Reshape the axis of individuals into axes of islands and places."""
+        if self.present.all():
+            return jax.tree.map(lambda x: x.reshape(self.count, -1, *x.shape[1:]), tree)
+        return take(tree, self.members)
+
+    def gather(self, tree: T) -> T:
+        """Undo `spread`, dropping the empty places."""
+        flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), tree)
+        return flat if self.present.all() else take(flat, np.flatnonzero(self.present))
+
+
+def objectives(scores: Scores) -> Float[Array, "points objectives"]:
+    """Stack the part scores in name order. A row is NaN where the fitness is invalid."""
+    if len(scores.parts) < 2:
+        raise ValueError(
+            f"NSGA-II needs two or more part scores, but the problem gives {list(scores.parts)}"
+        )
+    points = jnp.stack([scores.parts[name] for name in sorted(scores.parts)], axis=1)
+    return jnp.where(jnp.isfinite(scores.fitness)[:, None], points, jnp.nan)
+
+
+def non_dominated_ranks(points: Float[Array, "points objectives"]) -> Int32[Array, " points"]:
+    """Sort points into Pareto fronts.
+
+    One point dominates another if it is no lower in any objective, and higher in at least one.
+
+    Args:
+        points: A row for each point, and a column for each objective. Higher is better.
+
+    Returns:
+        Each point's front: 0 if none dominates it, 1 for the front behind those, and so on. A point
+        with a NaN or an infinity is behind all the others.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> import mtevo_jax as mt
+        >>> mt.non_dominated_ranks(jnp.array([[1.0, 3.0], [3.0, 1.0], [1.0, 1.0]])).tolist()
+        [0, 0, 1]
+    """
+    valid = jnp.isfinite(points).all(axis=1, keepdims=True)
+    columns = jnp.where(valid, points, -jnp.inf).T
+    no_worse = jnp.stack([column[:, None] >= column for column in columns]).all(axis=0)
+    beats = no_worse & ~no_worse.T
+
+    def peel(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        ranks, left = state
+        left = (beats & left[:, None]).any(axis=0)
+        return ranks + left, left
+
+    start = jnp.zeros(len(points), jnp.int32), jnp.ones(len(points), bool)
+    return lax.while_loop(lambda state: state[1].any(), peel, start)[0]
+
+
+def invalid_like(scores: Scores) -> Scores:
+    """Scores of the same shapes, filled with NaN."""
+    return jax.tree.map(lambda values: jnp.full_like(values, jnp.nan), scores)

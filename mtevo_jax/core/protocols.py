@@ -4,9 +4,13 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
+import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Key
 
 from mtevo_jax.core.population import Genomes, Population, Scores
+from mtevo_jax.core.pytree import count_rows
+from mtevo_jax.inputs.errors import InputError
 
 T = TypeVar("T")
 
@@ -51,28 +55,22 @@ class Problem(Protocol):
         """
 
 
-@runtime_checkable
-class Evolver(Protocol):
-    """What breeds genomes. Write one as a class under `@pytree`, with these pure methods.
+class IndexOperator(NamedTuple):
+    """An operator that returns indices into `size` items."""
 
-    It need not inherit from this class. Its state is any pytree, whose shapes and types stay the
-    same from one generation to the next. `check_evolver` says what is wrong with one.
+    operator: Callable[..., Array]
+    size: int
+    pick: Callable[[Key[Array, ""], Scores], Array]  # a pytree that calls it as the evolver does
 
-    Seven more methods are optional:
 
-    - `adopt(state, population)` gives the state with that `Population`, in which migrants have
-      replaced some of its own. Islands need it.
-    - `recall(state)` gives the state with its survivors as its population, for an evolver that
-      keeps them apart. It is called before they are scored again.
-    - `refresh(state, scores)` is used instead of `rescore` within a stage, under noise. It is for
-      an evolver whose `rescore` does more than take the scores.
-    - `start_from(state, genomes)` gives a first state whose search starts from those genomes, and
-      whose population holds them. An evolver that breeds from its population needs none.
-    - `recommend(state)` gives the champion under noise, as a `Population` with no leading axis, in
-      place of the population's best. An evolution strategy gives its mean.
-    - `describe(state)` gives a dict of named scalars for the history.
-    - `archived(state)` gives its archive, as a `Population` with descriptors. A place whose fitness
-      is invalid is empty. A study stores each run's last archive.
+class Evolver:
+    """What breeds genomes. Write one as a subclass under `@pytree`, with pure methods.
+
+    It needs `init`, `population`, `rescore`, `ask` and `tell`. The other methods have defaults. Its
+    state is any pytree whose shapes and dtypes stay the same from one generation to the next.
+    `check_evolver` says what is wrong with one.
+
+    A class that has those five methods works without inheriting from this one.
     """
 
     def init(self, key: Key[Array, ""]) -> Any:
@@ -84,6 +82,7 @@ class Evolver(Protocol):
         Returns:
             A state that holds a first population, not yet scored.
         """
+        raise NotImplementedError
 
     def population(self, state: Any) -> Population:
         """Read the individuals that a state holds.
@@ -94,6 +93,7 @@ class Evolver(Protocol):
         Returns:
             Their genomes and scores, as a `Population`.
         """
+        raise NotImplementedError
 
     def rescore(self, state: Any, scores: Scores) -> Any:
         """Replace the population's scores. Every stage begins with this.
@@ -105,6 +105,7 @@ class Evolver(Protocol):
         Returns:
             The state with those scores.
         """
+        raise NotImplementedError
 
     def ask(self, key: Key[Array, ""], state: Any) -> tuple[Genomes, Any]:
         """Propose the candidates to evaluate next.
@@ -116,6 +117,7 @@ class Evolver(Protocol):
         Returns:
             The candidates' genomes, and the state to hand to `tell`.
         """
+        raise NotImplementedError
 
     def tell(self, key: Key[Array, ""], state: Any, candidates: Population) -> Any:
         """Take in the candidates, with their scores.
@@ -129,60 +131,168 @@ class Evolver(Protocol):
         Returns:
             The next generation's state.
         """
+        raise NotImplementedError
+
+    def adopt(self, state: Any, population: Population) -> Any:
+        """Replace the population. Islands and the default `start_from` need this method.
+
+        Args:
+            state: The evolver's state.
+            population: Its population, in which other individuals have replaced some members.
+
+        Returns:
+            The state with that population.
+        """
+        raise InputError(
+            f"{self.name} has no method adopt(state, population), so it takes no migrants."
+        )
+
+    def start_from(self, state: Any, genomes: Genomes) -> Any:
+        """Start the search from known solutions. By default they are adopted.
+
+        Args:
+            state: The state that `init` gave.
+            genomes: The solutions, with a row for each.
+
+        Returns:
+            A first state, whose population begins with them.
+        """
+        first = self.population(state)
+        return self.adopt(state, Population(leading_with(genomes, first.genomes), first.scores))
+
+    def has_survivors(self, state: Any) -> bool:
+        """Say whether individuals compete with scores from an earlier generation.
+
+        If so, they are scored again in each generation of a noisy problem. The default is True,
+        which is safe. Return False to save those evaluations.
+
+        Args:
+            state: A state that has been scored.
+
+        Returns:
+            True or False. It cannot depend on traced values.
+        """
+        return True
+
+    def keeps_descriptors(self, state: Any) -> bool:
+        """Say whether survivors keep their descriptors, as novelty search needs.
+
+        Args:
+            state: A state that has been scored.
+
+        Returns:
+            True by default.
+        """
+        return True
+
+    def recall(self, state: Any) -> Any:
+        """Make the survivors the population, for an evolver that stores them separately.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            The state whose population is to be scored again. By default it is unchanged.
+        """
+        return state
+
+    def refresh(self, state: Any, scores: Scores) -> Any:
+        """Replace the survivors' noisy scores within a stage. By default this calls `rescore`.
+
+        Args:
+            state: The state that `recall` gave.
+            scores: A new score for each member of its population.
+
+        Returns:
+            The state with those scores.
+        """
+        return self.rescore(state, scores)
+
+    def recommend(self, state: Any) -> Population | None:
+        """Name the champion of a noisy problem, such as an evolution strategy's mean.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            A `Population` with no leading axis. The default, None, means the population's best.
+        """
+        return None
+
+    def describe(self, state: Any) -> dict[str, Array]:
+        """Measure the search, for the history.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            Scalars by name. By default there are none.
+        """
+        return {}
+
+    def archived(self, state: Any) -> Population | None:
+        """Read the archive, which a study stores at the end of each run.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            A `Population` with descriptors, in which a place with an invalid fitness is empty. The
+            default, None, means that there is no archive.
+        """
+        return None
+
+    def make_room(self, tree: T) -> tuple[T, int]:
+        """Enlarge the arrays of genomes that grow, if they are full.
+
+        Args:
+            tree: A pytree that holds one state, and any other genomes.
+
+        Returns:
+            That pytree, and the number of generations that are sure to fit in it.
+        """
+        return tree, sys.maxsize
+
+    def index_operators(self) -> list[IndexOperator]:
+        """List the operators that return indices, so that their range is checked before a run.
+
+        Returns:
+            Those operators. By default there are none.
+        """
+        return []
+
+    @property
+    def name(self) -> str:
+        """What error messages call it."""
+        return type(self).__name__
+
+    @property
+    def has_archive(self) -> bool:
+        """Whether it overrides `archived`."""
+        return type(self).archived is not Evolver.archived
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether it overrides `make_room`."""
+        return type(self).make_room is not Evolver.make_room
+
+    @property
+    def is_retested(self) -> bool:
+        """Whether survivors are scored again after `tell`, and not before `ask`."""
+        return False
 
 
-class IndexOperator(NamedTuple):
-    """An operator that picks among `size` things. An evolver's `index_operators` lists its own."""
-
-    operator: Callable[..., Array]
-    size: int
-    pick: Callable[[Key[Array, ""], Scores], Array]  # a pytree that calls it as the evolver does
+def leading_with(solutions: Genomes, genomes: Genomes) -> Genomes:
+    """Replace the first genomes with the solutions."""
+    count = check_room(solutions, count_rows(genomes))
+    return jax.tree.map(lambda new, old: jnp.asarray(old).at[:count].set(new), solutions, genomes)
 
 
-def index_operators(evolver: Evolver) -> list[IndexOperator]:
-    return evolver.index_operators() if hasattr(evolver, "index_operators") else []
-
-
-def describe(evolver: Evolver, state: Any) -> dict[str, Array]:
-    """Scalars for the history, from an evolver that has a `describe` method."""
-    return evolver.describe(state) if hasattr(evolver, "describe") else {}
-
-
-def archived(evolver: Evolver, state: Any) -> Population | None:
-    """The archive of an evolver that keeps one."""
-    return evolver.archived(state) if hasattr(evolver, "archived") else None
-
-
-def recommend(evolver: Evolver, state: Any) -> Population | None:
-    """The champion under noise, from an evolver that knows better than its population's best."""
-    return evolver.recommend(state) if hasattr(evolver, "recommend") else None
-
-
-def is_retested(evolver: Evolver) -> bool:
-    """Whether it is `refresh`ed after `tell`, so that no score that it shows has won a place."""
-    return getattr(evolver, "is_retested", False)
-
-
-def recall(evolver: Evolver, state: T) -> T:
-    """The state with its survivors as its population, so that they can be scored again.
-
-    Only an evolver that keeps individuals outside its population has this method.
-    """
-    return evolver.recall(state) if hasattr(evolver, "recall") else state
-
-
-def refresh(evolver: Evolver, state: T, scores: Scores) -> T:
-    """The state with new scores for its population, from the same task.
-
-    Only an evolver whose `rescore` also starts its search anew has this method.
-    """
-    return getattr(evolver, "refresh", evolver.rescore)(state, scores)
-
-
-def make_room(evolver: Evolver, tree: T) -> tuple[T, int]:
-    """Grow the evolver's arrays in `tree` if they are full.
-
-    Also gives the number of generations that are then sure to fit. Only an evolver whose genomes
-    grow has this method.
-    """
-    return evolver.make_room(tree) if hasattr(evolver, "make_room") else (tree, sys.maxsize)
+def check_room(solutions: Genomes, places: int) -> int:
+    """Count the solutions, and refuse more than there are places for."""
+    if (count := count_rows(solutions)) > places:
+        raise InputError(
+            f"there are {count} solutions to start from, but a population, or an island of it, has "
+            f"room for {places}."
+        )
+    return count

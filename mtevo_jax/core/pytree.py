@@ -1,11 +1,14 @@
-"""Frozen dataclasses that JAX can trace."""
+"""Frozen dataclasses that JAX can trace, and functions on pytrees of arrays."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
 T = TypeVar("T")
 
@@ -56,7 +59,7 @@ _registered: set[type] = set()
 
 
 def _new(cls: type[T], *arguments: Any, **named: Any) -> T:
-    """A user's class reaches a worker as a copy, which JAX does not know until it is used."""
+    """Register a user's class on first use, since a worker receives an unregistered copy."""
     if cls not in _registered:
         _register(cls)
     return object.__new__(cls)
@@ -100,7 +103,7 @@ def take(tree: T, index: Any) -> T:
 
 
 def copied(tree: T) -> T:
-    """The same arrays in new containers, for a user's function that may update a dict in place."""
+    """Copy the containers but not the arrays, since a user's function may mutate a dict."""
     return jax.tree.map(lambda leaf: leaf, tree)
 
 
@@ -121,19 +124,22 @@ def choose(condition: Any, if_true: T, if_false: T) -> T:
         A pytree of that structure.
     """
 
-    def pick(one: Any, other: Any) -> Any:
-        spare = (1,) * (one.ndim - condition.ndim)
-        return jax.numpy.where(condition.reshape(*condition.shape, *spare), one, other)
+    def pick(first: Any, second: Any) -> Any:
+        spare = (1,) * (first.ndim - condition.ndim)
+        return jax.numpy.where(condition.reshape(*condition.shape, *spare), first, second)
 
     return jax.tree.map(pick, if_true, if_false)
 
 
 @pytree
 class Bound:
-    """Floats are traced, so a sweep over them compiles once. Other settings may set shapes."""
+    """A function with its settings.
+
+    Floats are traced, so a sweep over them compiles once. Other settings are static.
+    """
 
     func: Callable[..., Any] = static()  # as `functools.partial` names it
-    fixed: tuple[tuple[str, str, Any], ...] = static()  # with types' names, as True equals 1
+    fixed: tuple[tuple[str, str, Any], ...] = static()  # key, type and value, since True == 1
     traced: dict[str, Any]
 
     def __call__(self, *arguments: Any) -> Any:
@@ -145,3 +151,68 @@ def bind(function: Callable[..., Any], settings: Mapping[str, Any]) -> Bound:
     traced = {key: np.float32(value) for key, value in settings.items() if isinstance(value, float)}
     fixed = [(k, type(v).__name__, v) for k, v in settings.items() if k not in traced]
     return Bound(function, tuple(sorted(fixed)), traced)
+
+
+# XLA stops at 256-bit vectors unless asked. Processors without wider ones ignore this.
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+
+
+def program(function: Callable[..., Any]) -> Any:
+    """Jit an outermost function. JAX accepts compiler options only there."""
+    return jax.jit(function, compiler_options=COMPILER_OPTIONS)
+
+
+def with_loop_dtypes(step: Callable[[T], T], start: T) -> T:
+    """Promote the dtypes of `start` until `step` no longer changes them.
+
+    A compiled loop must keep its dtypes, but users often start a float at the integer `0`.
+    """
+    start = jax.tree.map(jnp.asarray, start)
+    while True:
+        wider = jax.tree.map(
+            lambda old, new: (
+                old.astype(jnp.result_type(old.dtype, new.dtype)) if old.dtype != new.dtype else old
+            ),
+            start,
+            jax.eval_shape(step, start),
+        )
+        if jax.tree.all(jax.tree.map(lambda old, new: old.dtype == new.dtype, start, wider)):
+            return start
+        start = wider
+
+
+def cast_like(model: T, tree: T) -> T:
+    """Cast each leaf of `tree` to the dtype of the same leaf of `model`."""
+    return jax.tree.map(lambda old, new: jnp.asarray(new, old.dtype), model, tree)
+
+
+def fill_in_params(adapter: Any, owner: Any) -> None:
+    """Default an adapter's `params` to those of `owner`, its strategy or environment.
+
+    After `dataclasses.replace` changes the owner, the old owner's defaults are replaced too.
+    """
+    last = adapter.defaults_of
+    inherited = (
+        last is not None and last is not owner and _equal(adapter.params, last.default_params)
+    )
+    if adapter.params is None or inherited:
+        object.__setattr__(adapter, "params", owner.default_params)
+        object.__setattr__(adapter, "defaults_of", owner)
+
+
+def _equal(given: Any, defaults: Any) -> bool:
+    (ours, shape), (theirs, other_shape) = map(jax.tree.flatten, (given, defaults))
+    pairs = zip(ours, theirs, strict=True)
+    return str(shape) == str(other_shape) and all(
+        not isinstance(a, jax.core.Tracer) and np.array_equal(a, b) for a, b in pairs
+    )
+
+
+def as_pytree(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a plain function, so that it can be an argument of a jitted one."""
+    return Partial(function) if inspect.isfunction(function) else function
+
+
+def count_rows(tree: Any) -> int:
+    """The length of the first axis, which all the leaves share."""
+    return jax.tree.leaves(tree)[0].shape[0]

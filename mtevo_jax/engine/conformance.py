@@ -1,21 +1,31 @@
 """Checks that tell an author what is wrong with a Problem or an Evolver."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes, Population, Scores
-from mtevo_jax.core.pytree import take
-from mtevo_jax.engine.indices import check_indices
-from mtevo_jax.inputs.blame import blaming, result_of
-from mtevo_jax.inputs.errors import ConformanceError
+from mtevo_jax.core.protocols import Evolver, Problem
+from mtevo_jax.core.pytree import count_rows, take
+from mtevo_jax.engine.wrappers import as_evolver, unwrapped
+from mtevo_jax.inputs.errors import (
+    ConformanceError,
+    blaming,
+    demanding,
+    innermost,
+    named_with_line,
+    result_of,
+)
 
-# The columns that a history may have of its own, besides `best_` and each part's name.
+# A history's own columns, besides `best_NAME` for each part score.
 HISTORY_COLUMNS = (
     *("condition", "replicate", "stage", "generation", "best", "mean", "invalid"),
     *("best_so_far", "task_in_cycle"),
@@ -36,7 +46,7 @@ def check_problem(problem: Any, genomes: Genomes) -> None:
         genomes: A population of the genomes that it takes.
 
     Raises:
-        ConformanceError: There is a fault. The message says how to mend it.
+        ConformanceError: There is a fault. The message says how to fix it.
     """
     _check_problem_shapes(problem, genomes)
     name, (key, other_key) = type(problem).__name__, draws.split(draws.named_key(0, "check"), 2)
@@ -73,16 +83,17 @@ def check_evolver(evolver: Any, problem: Any) -> None:
         problem: A `Problem` that takes its genomes.
 
     Raises:
-        ConformanceError: There is a fault. The message says how to mend it.
+        ConformanceError: There is a fault. The message says how to fix it.
     """
     check_shapes(evolver, problem)
-    name, key = type(evolver).__name__, draws.named_key(0, "check")
+    evolver = as_evolver(evolver)
+    name, key = evolver.name, draws.named_key(0, "check")
     state = jax.jit(lambda key: evolver.init(key))(key)
     check_problem(problem, evolver.population(state).genomes)
 
     def scored(genomes: Genomes, spoil: bool = False) -> Scores:
         scores = problem.evaluate(key, genomes, problem.init(key))[0]
-        return jax.tree.map(lambda one: one.at[::2].set(jnp.nan) if spoil else one, scores)
+        return jax.tree.map(lambda leaf: leaf.at[::2].set(jnp.nan) if spoil else leaf, scores)
 
     def generation(state: Any) -> tuple[Any, ...]:
         state = evolver.rescore(state, scores := scored(evolver.population(state).genomes))
@@ -95,7 +106,7 @@ def check_evolver(evolver: Any, problem: Any) -> None:
     (given, held, later), again = first(state), second(state)
     _demand(
         # An archive moves each genome to its cell.
-        hasattr(evolver, "archived") or _same(given, held),
+        evolver.has_archive or _same(given, held),
         f"{name}.population does not give the scores that rescore took.",
     )
     _demand(
@@ -106,7 +117,8 @@ def check_evolver(evolver: Any, problem: Any) -> None:
 
 
 def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[str]:
-    """The checks that need no generation to be compiled. Gives the part scores' names."""
+    """Run the checks that need only tracing. Returns the names of the part scores."""
+    evolver = unwrapped(evolver)
     name, key = type(evolver).__name__, draws.named_key(0, "check")
     scores = _check_problem_shapes(problem, first_genomes(evolver))
     state = _traced(evolver, "init", key)
@@ -119,7 +131,7 @@ def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[s
         f"{name}.rescore keeps scores of {scores.fitness.dtype} as {held}, which loses digits.",
     )
     _check_description(evolver, state, scores.parts)
-    if hasattr(evolver, "archived"):
+    if as_evolver(evolver).has_archive:
         archive = _traced(evolver, "archived", state)
         _demand(
             isinstance(archive, Population) and archive.scores.descriptor is not None,
@@ -132,12 +144,13 @@ def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[s
     candidates = Population(asked[0], _check_problem_shapes(problem, asked[0]))
     _demand_like(state, _traced(evolver, "tell", key, asked[1], candidates), f"{name}.tell")
     with blaming(f"an operator of {name}"):
-        check_indices(evolver, problem)
+        check_indices(as_evolver(evolver), problem)
     return list(scores.parts)
 
 
 def first_genomes(evolver: Any) -> Genomes:
-    """The shapes of its first population's genomes."""
+    """The shapes of the genomes of an evolver's first population."""
+    evolver = unwrapped(evolver)
     _check_part(evolver, ["init", "population", "rescore", "ask", "tell"])
     state = _traced(evolver, "init", draws.named_key(0, "check"))
     population = _traced(evolver, "population", state)
@@ -161,22 +174,22 @@ def _check_problem_shapes(problem: Any, genomes: Genomes) -> Scores:
         isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], Scores),
         f"{name}.evaluate should give (Scores(fitness, parts), state).",
     )
-    (scores, after), count = result, jax.tree.leaves(genomes)[0].shape[0]
+    (scores, after), count = result, count_rows(genomes)
     for part, values in {"fitness": scores.fitness, **scores.parts}.items():
-        _demand(
-            values.shape == (count,) and jnp.issubdtype(values.dtype, jnp.floating),
+        with demanding(
             f"{name}.evaluate should give {part} as one float for each of the {count} genomes, "
-            f"not {values.dtype} of shape {values.shape}.",
-        )
+            f"not {values.dtype} of shape {values.shape}."
+        ):
+            chex.assert_shape(values, (count,))
+            chex.assert_type(values, float)
     _demand("so_far" not in scores.parts, f"{name} has a part so_far, as histories do. Rename it.")
     if (descriptor := scores.descriptor) is not None:
-        _demand(
-            descriptor.ndim == 2
-            and len(descriptor) == count
-            and jnp.issubdtype(descriptor.dtype, jnp.floating),
+        with demanding(
             f"{name}.evaluate should give descriptor as a row of floats for each of the {count} "
-            f"genomes, not {descriptor.dtype} of shape {descriptor.shape}.",
-        )
+            f"genomes, not {descriptor.dtype} of shape {descriptor.shape}."
+        ):
+            chex.assert_shape(descriptor, (count, None))
+            chex.assert_type(descriptor, float)
     _demand_like(state, after, f"{name}.evaluate")
     return scores
 
@@ -184,7 +197,7 @@ def _check_problem_shapes(problem: Any, genomes: Genomes) -> Scores:
 def _check_part(part: Any, members: list[str]) -> None:
     name = getattr(part, "__name__", type(part).__name__)
     _demand(not isinstance(part, type), f"{name} is a class. Give an instance, {name}(...).")
-    missing = [member for member in members if not hasattr(part, member)]
+    missing = [member for member in members if not _implements(part, member)]
     _demand(not missing, f"{name} lacks {', '.join(missing)}.")
     for path, leaf in jax.tree.leaves_with_path(part):
         _demand(leaf is not part, f"{name} is not a pytree. Decorate its class with @pytree.")
@@ -193,6 +206,11 @@ def _check_part(part: Any, members: list[str]) -> None:
             f"{name}{jax.tree_util.keystr(path)} is a {type(leaf).__name__}, which JAX cannot "
             "trace. Declare it with = static().",
         )
+
+
+def _implements(part: Any, member: str) -> bool:
+    is_inherited = getattr(type(part), member, None) is getattr(Evolver, member, NotImplemented)
+    return hasattr(part, member) and not is_inherited
 
 
 def _traced(part: Any, method: str, *arguments: Any) -> Any:
@@ -212,7 +230,8 @@ def _check_description(evolver: Any, state: Any, parts: Iterable[str]) -> None:
         return
     name = type(evolver).__name__
     for key, value in _traced(evolver, "describe", state).items():
-        _demand(value.shape == (), f"{name}.describe should give one number as {key!r}.")
+        with demanding(f"{name}.describe should give one number as {key!r}."):
+            chex.assert_rank(value, 0)
         _demand(
             key not in (*HISTORY_COLUMNS, *(f"best_{part}" for part in parts)),
             f"{name}.describe gives {key!r}, which would overwrite the history's own column. "
@@ -221,30 +240,81 @@ def _check_description(evolver: Any, state: Any, parts: Iterable[str]) -> None:
 
 
 def _demand_like(before: Any, after: Any, subject: str) -> None:
-    old, new = (
-        {jax.tree_util.keystr(path): f"{a.dtype}{list(a.shape)}" for path, a in leaves}
-        for leaves in map(jax.tree.leaves_with_path, (before, after))
-    )
+    old, new = (dict(jax.tree.leaves_with_path(state)) for state in (before, after))
     for path in old | new:
-        _demand(
-            old.get(path) == new.get(path),
-            f"{subject} changes state{path} from {old.get(path, 'absent')} to "
-            f"{new.get(path, 'absent')}. A loop needs the same shapes and types each time, "
-            "so start a float at 0.0, not 0.",
+        was, now = (
+            f"{leaves[path].dtype}{list(leaves[path].shape)}" if path in leaves else "absent"
+            for leaves in (old, new)
         )
+        with demanding(
+            f"{subject} changes state{jax.tree_util.keystr(path)} from {was} to {now}. A loop "
+            "needs the same shapes and types each time, so start a float at 0.0, not 0."
+        ):
+            chex.assert_trees_all_equal_shapes_and_dtypes(old.get(path), new.get(path))
 
 
-def _same(one: Any, other: Any) -> bool:
-    """Up to rounding, at whatever scale the values have."""
+def _same(tree: Any, other: Any) -> bool:
+    """Whether two pytrees are equal up to rounding, at the scale of their values."""
 
     def close(first: Any, second: Any) -> bool:
         sizes = np.abs(np.asarray(first, float))
         usual = np.median(sizes[np.isfinite(sizes)]) if np.isfinite(sizes).any() else 0
         return np.allclose(first, second, rtol=1e-4, atol=1e-5 * usual, equal_nan=True)
 
-    return all(map(close, jax.tree.leaves(one), jax.tree.leaves(other)))
+    return all(map(close, jax.tree.leaves(tree), jax.tree.leaves(other)))
 
 
 def _demand(holds: Any, fault: str) -> None:
     if not holds:
         raise ConformanceError(fault)
+
+
+INDEX_TRIALS = 48
+
+
+def check_indices(evolver: Evolver, problem: Problem) -> None:
+    """Refuse a user's operator whose indices are out of range, which JAX would clamp.
+
+    A compiled generation cannot raise an error, so each is tried beforehand on spread, tied and
+    partly invalid scores. One whose settings are traced cannot be tried.
+    """
+    foreign = [entry for entry in evolver.index_operators() if not _is_ours(entry.operator)]
+    if not foreign:
+        return
+    model = jax.eval_shape(_first_scores, draws.named_key(0), evolver, problem)
+    for operator, size, pick in foreign:
+        scores = jax.tree.map(partial(_trial_scores, np.random.default_rng(0), size), model)
+        with jax.ensure_compile_time_eval():
+            ends = _ends(pick, scores)
+        if isinstance(ends, jax.core.Tracer):
+            continue
+        lowest, highest = np.asarray(ends).tolist()
+        if lowest < -size or highest >= size:  # as in NumPy, -1 is the last
+            wrong = highest if highest >= size else lowest
+            raise ConformanceError(
+                f"{named_with_line(operator)} gives the index {wrong}, but there are {size} to "
+                f"pick from. Give indices from 0 to {size - 1}."
+            )
+
+
+def _is_ours(operator: Any) -> bool:
+    return innermost(operator).__module__.startswith("mtevo_jax.")
+
+
+def _first_scores(key: Array, evolver: Evolver, problem: Problem) -> Scores:
+    genomes = evolver.population(evolver.init(key)).genomes
+    return problem.evaluate(key, genomes, problem.init(key))[0]
+
+
+def _trial_scores(rng: np.random.Generator, size: int, like: Any) -> np.ndarray:
+    scores = rng.random((INDEX_TRIALS, size, *like.shape[1:]))
+    scores[1::3] = scores[1::3].round()
+    scores[2::3, 1::2] = np.nan
+    return scores.astype(like.dtype)
+
+
+@jax.jit
+def _ends(pick: Callable[..., Array], scores: Scores) -> Array:
+    keys = jax.random.split(draws.named_key(0, "indices"), INDEX_TRIALS)
+    indices = jax.lax.map(lambda trial: pick(*trial), (keys, scores))
+    return jnp.stack([indices.min(initial=0), indices.max(initial=0)])

@@ -1,4 +1,8 @@
-"""One stage of evolution on one problem: its beginning, a generation, and many generations."""
+"""One stage of evolution on one problem: its beginning, its generations and its end.
+
+On a noisy problem, the survivors of many generations would be those that were luckiest once, and no
+child could beat them. So survivors are scored again wherever old scores would compete with new.
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -9,40 +13,34 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int32, Key, ScalarLike
 
-from mtevo_jax.core.compilation import in_types_of
+from mtevo_jax.core.arithmetic import at_least_32_bits, valid_mean
+from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
-from mtevo_jax.core.protocols import (
-    Evolver,
-    Problem,
-    archived,
-    describe,
-    is_retested,
-    recall,
-    recommend,
-)
-from mtevo_jax.core.pytree import choose, copied, pytree, take
-from mtevo_jax.core.sums import at_least_32_bits, valid_mean
-from mtevo_jax.engine.cycles import Cycle
-from mtevo_jax.engine.noise import with_fresh_scores
+from mtevo_jax.core.protocols import Evolver, Problem
+from mtevo_jax.core.pytree import cast_like, choose, copied, count_rows, pytree, take
+from mtevo_jax.engine.problems import Cycle
 from mtevo_jax.kernel.fusing import fuse_on_cpu
+
+LONGEST_CHUNK = 1000  # generations in one call of a compiled loop
 
 
 @pytree
 class Record:
+    """A row of the history, or several rows."""
+
     best: Scores  # of the population's fittest individual
     mean: Float[Array, "*generations"]  # of the population's valid scores
     invalid: Int32[Array, "*generations"]  # evaluations that gave NaN or an infinity
-    evolver: dict[str, Array]  # whatever it says of itself
+    evolver: dict[str, Array]  # what its `describe` gives
     champion: Scores  # of the stage's champion so far
 
 
 @pytree
 class StageState:
-    """All that a stage needs to carry on, given its key.
+    """Everything that a stage needs to resume, besides its key.
 
-    On a deterministic problem the champion is the best individual that the stage has seen. Under
-    noise that would be the luckiest one, so there it is what the evolver recommends, or else the
-    current population's best.
+    On a deterministic problem the champion is the best individual so far. Under noise that would be
+    the luckiest, so it is the evolver's recommendation or the current population's best.
     """
 
     evolver: Any
@@ -54,9 +52,9 @@ class StageState:
 def begin_stage(
     key: Key[Array, ""], evolver: Evolver, problem: Problem, evolver_state: Any
 ) -> tuple[StageState, Record]:
-    """Generation 0: score the population that is handed on, afresh."""
+    """Run generation 0, which scores the population that the last stage left."""
     init_key, evaluate_key = _generation_keys(key, jnp.int32(0), 2)
-    evolver_state = recall(evolver, evolver_state)
+    evolver_state = evolver.recall(evolver_state)
     genomes = evolver.population(evolver_state).genomes
     scores, problem_state = problem.evaluate(evaluate_key, genomes, problem.init(init_key))
     first = Population(genomes, scores)
@@ -79,36 +77,36 @@ class Proposal:
 def step(
     key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState
 ) -> tuple[StageState, Record]:
-    """One generation. `key` is the stage's; the generation's own is derived from its number."""
+    """Run one generation. Its keys derive from the stage's `key` and the generation's number."""
     if isinstance(problem, Cycle):
-        problem, state = _in_its_turn(key, evolver, problem, state)
+        problem, state = _current_task(key, evolver, problem, state)
     proposal = propose(key, evolver, problem, state)
     evaluated = problem.evaluate(proposal.evaluate_key, proposal.genomes, state.problem)
     return settle(evolver, problem, state, proposal, *evaluated)
 
 
-def _in_its_turn(
+def _current_task(
     key: Key[Array, ""], evolver: Evolver, cycle: Cycle, state: StageState
 ) -> tuple[Cycle, StageState]:
-    """The next generation's problem and state. A new turn begins just as a new stage does."""
+    """Move a cycle on. A change of task begins just as a new stage does."""
     problem, switches = cycle.after(state.generation)
 
     def begin(state: StageState) -> StageState:
         begun, _ = begin_stage(turn_key(key, state.generation), evolver, problem, state.evolver)
-        return in_types_of(state, dataclasses.replace(begun, generation=state.generation))
+        return cast_like(state, dataclasses.replace(begun, generation=state.generation))
 
     return problem, lax.cond(switches, begin, lambda state: state, state)
 
 
 def turn_key(key: Key[Array, ""], generation: int | Int32[Array, ""]) -> Key[Array, ""]:
-    """For the turn that begins after that generation. No generation has so high a number."""
+    """The key for a change of task after that generation. No generation's number is so high."""
     return jax.random.fold_in(key, generation + 2**30)
 
 
 def propose(key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState) -> Proposal:
     ask_key, evaluate_key, tell_key = _generation_keys(key, state.generation + 1, 3)
     parents = state.evolver
-    if not is_retested(evolver):
+    if not evolver.is_retested:
         parents = with_fresh_scores(evaluate_key, evolver, problem, parents, state.problem)
     genomes, evolver_state = evolver.ask(ask_key, parents)
     next_key = _evaluate_key(key, state.generation + 2)
@@ -142,19 +140,19 @@ def _recorded(
     evaluated: Scores,
     population: Population,
 ) -> tuple[StageState, Record]:
-    """End a generation, with its champion under noise and its row of the history."""
+    """End a generation: choose the champion under noise, and make the history's row."""
     own, champion, best = state.evolver, state.champion, population.best()
     if not problem.deterministic:
-        if is_retested(evolver):
+        if evolver.is_retested:
             own = with_fresh_scores(next_key, evolver, problem, own, state.problem)
             population = evolver.population(own)
-        champion = recommend(evolver, own) or champion
-        best = champion if is_retested(evolver) else best  # or it would be the luckiest retest
+        champion = evolver.recommend(own) or champion
+        best = champion if evolver.is_retested else best  # or it would be the luckiest retest
     return dataclasses.replace(state, evolver=own, champion=champion), Record(
         best=dataclasses.replace(best.scores, descriptor=None),
         mean=valid_mean(population.scores.fitness),
         invalid=(~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32),
-        evolver=describe(evolver, own),
+        evolver=evolver.describe(own),
         champion=dataclasses.replace(champion.scores, descriptor=None),
     )
 
@@ -167,7 +165,7 @@ def end_stage(
     Under noise, an archive and a recommended champion get scores that played no part in choosing
     them. The champion's is the mean over a whole population of its copies.
     """
-    champion, archive = state.champion, archived(evolver, state.evolver)
+    champion, archive = state.champion, evolver.archived(state.evolver)
     if not is_scored_at_the_end(evolver, problem, state.evolver):
         return champion, archive
     if isinstance(problem, Cycle):
@@ -189,9 +187,9 @@ def end_stage(
 
 
 def is_scored_at_the_end(evolver: Evolver, problem: Problem, state: Any) -> bool:
-    if problem.deterministic or is_retested(evolver):
+    if problem.deterministic or evolver.is_retested:
         return False
-    return hasattr(evolver, "archived") or jax.eval_shape(recommend, evolver, state) is not None
+    return evolver.has_archive or jax.eval_shape(evolver.recommend, state) is not None
 
 
 def advance(
@@ -216,13 +214,13 @@ def advance(
     if until is None:
         return lax.fori_loop(0, generations, loop_body, (state, history))
 
-    def goes_on(carry: tuple[StageState, Record]) -> Array:
+    def continues(carry: tuple[StageState, Record]) -> Array:
         fitness = at_least_32_bits(merit(carry[0].champion.scores.fitness))
         short = fitness < jnp.asarray(until, fitness.dtype)
         return short & (carry[0].generation - state.generation < generations)
 
     return lax.while_loop(
-        goes_on,
+        continues,
         lambda carry: loop_body(carry[0].generation - state.generation, carry),
         (state, history),
     )
@@ -231,7 +229,7 @@ def advance(
 def recording(
     generation: Callable[[Any], tuple[Any, Any]], state: Any, capacity: int
 ) -> tuple[Callable[[Any, Any], Any], Any]:
-    """The body of a loop that runs a generation and fills in its row, and an empty history."""
+    """Make an empty history, and a loop body that runs a generation and fills in its row."""
     # Jitted, so that finding the record's shape and running the loop share one trace.
     compiled = jax.jit(generation)
 
@@ -259,3 +257,67 @@ def _evaluate_key(key: Key[Array, ""], generation: Int32[Array, ""]) -> Key[Arra
 def _fitter(holder: Population, challenger: Population) -> Population:
     wins = merit(challenger.scores.fitness) > merit(holder.scores.fitness)
     return choose(wins, challenger, holder)
+
+
+def advance_chunk(*arguments: Any) -> tuple[StageState, Record]:
+    """`advance` as one program for any number of generations up to `LONGEST_CHUNK`."""
+    key, evolver, problem, until, state, generations = arguments
+    return advance(key, evolver, problem, state, generations, LONGEST_CHUNK, until)
+
+
+def advance_together(
+    parts: list[tuple[Any, Any, Any]], states: list[StageState], generations: Any
+) -> tuple[list[StageState], list[Record]]:
+    """`advance_chunk` for batches of different shapes, which one kernel scores together.
+
+    Each part is a batch's keys, evolvers and problems. The problems' `evaluate_together` takes a
+    list of `evaluate`'s arguments, each with an axis of runs. Every run gives what it would alone.
+    """
+    keys, evolvers, problems = zip(*parts, strict=True)
+
+    def generation(states: list[StageState]) -> tuple[list[StageState], list[Record]]:
+        proposals = list(map(jax.vmap(propose), keys, evolvers, problems, states))
+        calls = [
+            (problem, proposal.evaluate_key, proposal.genomes, state.problem)
+            for problem, proposal, state in zip(problems, proposals, states, strict=True)
+        ]
+        evaluated = zip(*problems[0].evaluate_together(calls), strict=True)
+        settled = list(map(jax.vmap(settle), evolvers, problems, states, proposals, *evaluated))
+        return [state for state, _ in settled], [record for _, record in settled]
+
+    loop_body, histories = recording(generation, states, LONGEST_CHUNK)
+    states, histories = lax.fori_loop(0, generations, loop_body, (states, histories))
+    return states, jax.tree.map(lambda rows: rows.swapaxes(0, 1), histories)
+
+
+def with_fresh_scores(
+    key: Key[Array, ""], evolver: Evolver, problem: Problem, state: Any, problem_state: Any
+) -> Any:
+    """Score the survivors again, if the problem is noisy.
+
+    `key` is that of the next candidates, so that parents and children face the same trials.
+    """
+    if problem.deterministic or not evolver.has_survivors(state):
+        return state
+    state = evolver.recall(state)
+    scores, _ = problem.evaluate(key, evolver.population(state).genomes, copied(problem_state))
+    return evolver.refresh(state, scores)
+
+
+def count_evaluations(evolver: Evolver, problem: Problem) -> tuple[int, int, int]:
+    """Count the genomes scored in generation 0, in a later one, and in a new stage."""
+    counts: list[int] = []
+
+    def trace(key: Key[Array, ""], evolver: Evolver) -> None:
+        state = evolver.init(key)
+        first = evolver.population(state).genomes
+        state = evolver.rescore(state, problem.evaluate(key, first, problem.init(key))[0])
+        held = len(evolver.population(state).scores.fitness)
+        again = not problem.deterministic and evolver.has_survivors(state)
+        asked = count_rows(evolver.ask(key, state)[0])
+        extra = held if again else 0
+        retests = extra if evolver.is_retested else 0
+        counts.extend([count_rows(first) + retests, asked + extra, held + retests])
+
+    jax.eval_shape(trace, named_key(0), evolver)
+    return counts[0], counts[1], counts[2]

@@ -1,1 +1,5 @@
-"""The evolvers, each with its settings. None knows a world."""
+"""The evolvers. None knows a world.
+
+Each has its settings in a module without JAX, which the process that reads a study imports, and
+its algorithm in another, which only workers import.
+"""

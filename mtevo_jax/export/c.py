@@ -95,15 +95,17 @@ def c_source(program: Program, stem: str) -> str:
     c, macro = C(prefix), prefix.upper()
     reset, step = list(c.lines(program.reset, 1)), list(c.lines(program.step, 1))
     step = [line.replace("@", f"{prefix}_") for line in step]
-    memory = [one for one in program.variables if one.role is Role.MEMORY]
-    scratch = [one for one in program.variables if one.role is Role.SCRATCH]
-    constants = [one for one in program.variables if one.role is Role.CONSTANT and one in c.read]
+    memory = [array for array in program.variables if array.role is Role.MEMORY]
+    scratch = [array for array in program.variables if array.role is Role.SCRATCH]
+    constants = [
+        array for array in program.variables if array.role is Role.CONSTANT and array in c.read
+    ]
 
     # Compilers warn of what is never read, and a struct may not be empty.
-    members = [f"{INDENT}{_type(one)} {one.name}[{one.size}];" for one in memory]
+    members = [f"{INDENT}{_type(array)} {array.name}[{array.size}];" for array in memory]
     members = members or [f"{INDENT}char unused; // this network remembers nothing"]
     no_state = [] if memory else [f"{INDENT}(void)state;"]
-    unread = [one for one in (program.senses, *scratch) if one not in c.read]
+    unread = [array for array in (program.senses, *scratch) if array not in c.read]
 
     reset_head = f"void {prefix}_reset({prefix}_state *state)"
     step_head = f"void {prefix}_step({prefix}_state *state, const float *senses, float *actions)"
@@ -146,7 +148,7 @@ def c_source(program: Program, stem: str) -> str:
         step_head,
         "{",
         *_working_memory(c, program, scratch),
-        *(f"{INDENT}(void){one.name};" for one in unread),
+        *(f"{INDENT}(void){array.name};" for array in unread),
         *no_state,
         "",
         *step,
@@ -163,15 +165,15 @@ def _working_memory(c: C, program: Program, scratch: list[Variable]) -> Iterator
     uses = [set(re.findall(r"(\w+)\[", text)) for text in texts]
     taken: dict[str, list[tuple[int, int, int]]] = {}  # by type: first place, end, and last use
     pointers = []
-    for one in scratch:
-        life, first = [n for n, names in enumerate(uses) if one.name in names] or [0], 0
-        others = taken.setdefault(kind := _type(one), [])
+    for array in scratch:
+        life, first = [n for n, names in enumerate(uses) if array.name in names] or [0], 0
+        others = taken.setdefault(kind := _type(array), [])
         # A loop that goes element by element may overwrite an array that it is the last to read.
         birth = life[0] + bool(ELEMENT_BY_ELEMENT.fullmatch(texts[life[0]]))
         for start, end, last in sorted(others):
-            first = max(first, end) if last >= birth and start < first + one.size else first
-        others.append((first, first + max(one.size, 1), life[-1]))
-        pointers.append(f"{INDENT}{kind} *const {one.name} = all_{kind} + {first};")
+            first = max(first, end) if last >= birth and start < first + array.size else first
+        others.append((first, first + max(array.size, 1), life[-1]))
+        pointers.append(f"{INDENT}{kind} *const {array.name} = all_{kind} + {first};")
     for kind, others in taken.items():
         yield f"{INDENT}{kind} all_{kind}[{max(end for _, end, _ in others)}] = {{0}};"
     yield from pointers

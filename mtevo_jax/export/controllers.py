@@ -16,26 +16,32 @@ from jaxtyping import Array, Float32, Shaped
 
 from mtevo_jax import __version__
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.export.elementwise import select
-from mtevo_jax.export.program import Element, Expression, Program, Role, Variable, call, plus
-from mtevo_jax.export.tracing import Translator
-from mtevo_jax.export.values import Known, View, fill
+from mtevo_jax.export.program import (
+    Element,
+    Expression,
+    Known,
+    Program,
+    Role,
+    Variable,
+    View,
+    call,
+    fill,
+    plus,
+)
+from mtevo_jax.export.tracing import Translator, select
 from mtevo_jax.kernel.fusing import fuse
-from mtevo_jax.networks.arrays import ArrayNetworks
+from mtevo_jax.networks.arrays import ArrayNetworks, LeakyIntegrators
 from mtevo_jax.networks.control import Driver
-from mtevo_jax.networks.ctrnn.rule import LeakyIntegrators
-from mtevo_jax.networks.graph.circuit import BLOCK, build_circuit
-from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.networks.graph.network import BLOCK, Graphs, build_circuit
 from mtevo_jax.networks.ports import Ports
-from mtevo_jax.networks.threshold.circuit import WordCircuit
-from mtevo_jax.networks.threshold.genomes import Networks
+from mtevo_jax.networks.threshold.network import ThresholdNetworks
 
 
 def program_of(network: Any, kind: str, ports: Ports, updates: int) -> Program:
     """`kind` is as in a network's file. Only a threshold network has several `updates`."""
     sizes = f"{counted(ports.inputs, 'sense')} and {counted(ports.outputs, 'action')}"
     program = Program(ports, f"A {kind} network with {sizes}, written by mtevo-jax {__version__}.")
-    if isinstance(network, Networks):
+    if isinstance(network, ThresholdNetworks):
         outputs = _threshold(program, network, updates)
     elif isinstance(network, Graphs):
         outputs = _graph(program, network)
@@ -50,9 +56,9 @@ def program_of(network: Any, kind: str, ports: Ports, updates: int) -> Program:
     return program
 
 
-def _threshold(program: Program, network: Networks, updates: int) -> View:
+def _threshold(program: Program, network: ThresholdNetworks, updates: int) -> View:
     ports, weights = program.ports, jax.device_get(network).weights()
-    cut_offs = np.asarray(WordCircuit.of(network, ports.outputs).cut_offs)
+    cut_offs = np.asarray(network.controller(ports.outputs).cut_offs)
     needed = program.constant("least_sums", cut_offs - (weights < 0).sum(axis=1))
     boundaries = program.constant("on_from", _boundaries(ports))
     on = program.memory("on", np.zeros(network.sources, bool))
@@ -190,7 +196,7 @@ def _scale_senses(program: Program, inputs: Variable) -> None:
 
 
 class _Swap:
-    """In a network's place, it lays bare a `Driver`'s scaling: its memory is its outputs."""
+    """A stand-in controller that exposes a `Driver`'s scaling, by swapping inputs and memory."""
 
     def at_rest(self) -> None:
         return None
@@ -200,7 +206,7 @@ class _Swap:
 
 
 def _inputs(ports: Ports, senses: Float32[Array, " senses"]) -> Float32[Array, " senses"]:
-    return Driver(_Swap(), ports, 1).act(senses, _zeros(ports.outputs))[1]
+    return Driver(_Swap(), ports, 1).act(senses, jnp.zeros(ports.outputs, jnp.float32))[1]
 
 
 def _actions(ports: Ports, outputs: Float32[Array, " actions"]) -> Float32[Array, " actions"]:
@@ -208,7 +214,7 @@ def _actions(ports: Ports, outputs: Float32[Array, " actions"]) -> Float32[Array
 
 
 def _boundaries(ports: Ports) -> Float32[np.ndarray, " senses"]:
-    """The least float32 at which each sense is on, found by halving.
+    """The least float32 at which each sense is on, found by bisection.
 
     A comparison with it is exact under any compiler, where the scaling might be rounded otherwise.
     """

@@ -30,7 +30,7 @@ SHARED_OPERATORS = ("+", "-", "*", "<", "<=", ">", ">=", "==", "!=")
 
 
 class Language:
-    """It notes what the statements that it has written use, so that nothing else is declared."""
+    """Writes statements, and notes the variables and helpers that they use."""
 
     operators: ClassVar[dict[str, str]]  # templates whose operands may need brackets
     functions: ClassVar[dict[str, str]]  # templates that bracket their own
@@ -80,12 +80,12 @@ class Language:
         return f"{self.name(variable)}[{index}]"
 
     def remark(self, text: str, indent: str = "") -> list[str]:
-        """A comment of our own words. A user's could end it."""
+        """Wrap a comment. The text must not be a user's, which could end the comment."""
         margin = f"{indent}{self.comment} "
         return textwrap.wrap(text, WIDTH, initial_indent=margin, subsequent_indent=margin)
 
     def plain(self, expression: Expression) -> Expression:
-        """Without any outer call that this language has no need of."""
+        """Drop any outer call that this language does not need."""
         return expression
 
     def text(self, expression: Expression) -> str:

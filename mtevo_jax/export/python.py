@@ -79,7 +79,7 @@ class Python(Language):
         return f"self.{variable.name}" if variable.role is Role.MEMORY else variable.name
 
     def real(self, number: float) -> str:
-        """In full where it has to be, since Python would not round it to a float32."""
+        """Write every digit, since Python would not round a shorter decimal to a float32."""
         return repr(float(np.float32(number)))
 
     def entry(self, number: int | float) -> str:
@@ -96,9 +96,9 @@ def python_source(program: Program) -> str:
         return f"{inner}{python.name(variable)} = array({_code(variable)}, [0] * {variable.size})"
 
     def of_role(role: Role) -> list[Variable]:
-        return [one for one in program.variables if one.role is role]
+        return [variable for variable in program.variables if variable.role is role]
 
-    constants = [one for one in of_role(Role.CONSTANT) if one in python.read]
+    constants = [table for table in of_role(Role.CONSTANT) if table in python.read]
     lines = [
         *python.remark(program.summary),
         "#",

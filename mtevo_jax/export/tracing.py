@@ -3,17 +3,37 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import jax
 import numpy as np
+from jax import lax
 from jax.extend.core import Literal
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from mtevo_jax.export.elementwise import RULES, Rule, converted, rule_for, select
-from mtevo_jax.export.program import Call, Expression, Program, Variable, call
-from mtevo_jax.export.values import Formula, Index, Known, Lookup, Shape, Value, View, fill, loops
+from mtevo_jax.export.program import (
+    Call,
+    Expression,
+    Formula,
+    Index,
+    Known,
+    Lookup,
+    Program,
+    Shape,
+    Value,
+    Variable,
+    View,
+    call,
+    fill,
+    loops,
+)
 from mtevo_jax.inputs.errors import InputError
+
+Rule = Callable[..., Expression]
+
+COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+FUNCTIONS = "tanh exp expm1 log log1p sqrt sin cos tan atan atan2 erf erfc floor ceil pow"
 
 TYPES = ("float32", "float64", "int32", "int64", "bool")  # all are written with 32 bits
 MAY_PASS_32_BITS = ("add", "sub", "mul", "prod", "dot_general", "integer_pow")
@@ -38,6 +58,111 @@ REDUCTIONS = {"sum": "add", "prod": "mul", "max": "max", "min": "min", "and": "a
 TABLES = {"mul": "factors", "add": "offsets", "sub": "offsets", "select_n": "choices"}
 
 
+# Operations on single elements. To support another, add it to `RULES`.
+
+
+def _calls(names: dict[str, str]) -> dict[str, Rule]:
+    return {primitive: partial(call, name) for primitive, name in names.items()}
+
+
+def _add(a: Expression, b: Expression) -> Expression:
+    return _subtract(a, -b) if isinstance(b, int | float) and b <= 0 else call("+", a, b)
+
+
+def _subtract(a: Expression, b: Expression) -> Expression:
+    return a if b == 0 else call("-", a, b)
+
+
+def _multiply(a: Expression, b: Expression) -> Expression:
+    return a if b == 1 else call("*", a, b)
+
+
+def _divide(a: Expression, b: Expression) -> Expression:
+    """Python needs a helper for a divisor that may be 0."""
+    return call("/" if isinstance(b, float) and b != 0 else "divide", a, b)
+
+
+def select(which: Expression, *cases: Expression) -> Expression:
+    """The case of that number, from 0."""
+    if len(cases) == 2:
+        return call("if", which, cases[1], cases[0])
+    chosen = cases[0]
+    for number, case in enumerate(cases[1:], 1):
+        chosen = call("if", call("==", which, number), case, chosen)
+    return chosen
+
+
+def _larger(a: Expression, b: Expression) -> Expression:
+    return call("if", call(">", a, b), a, b)
+
+
+def _smaller(a: Expression, b: Expression) -> Expression:
+    return call("if", call("<", a, b), a, b)
+
+
+# By the kind of the last operand's type: floats, signed integers or truth values.
+RULES: dict[str, dict[str, Rule]] = {
+    "f": {
+        **{"add": _add, "add_any": _add, "sub": _subtract, "mul": _multiply},
+        **_calls(COMPARISONS | {name: name for name in FUNCTIONS.split()}),
+        **_calls({"abs": "fabs", "max": "maximum", "min": "minimum", "rem": "fmod"}),
+        "div": _divide,
+        "neg": lambda x: call("*", -1.0, x),
+        "square": lambda x: call("*", x, x),
+        "exp2": lambda x: call("pow", 2.0, x),
+        "rsqrt": lambda x: _divide(1.0, call("sqrt", x)),
+        "logistic": lambda x: call("+", 0.5, call("*", 0.5, call("tanh", call("*", 0.5, x)))),
+        "sign": lambda x: select(call(">", x, 0.0), select(call("<", x, 0.0), x, -1.0), 1.0),
+        "clamp": lambda low, x, high: call("minimum", call("maximum", x, low), high),
+        "is_finite": lambda x: call("<", call("fabs", x), math.inf),
+    },
+    "i": {
+        **_calls(COMPARISONS | {"add": "plus", "add_any": "plus", "sub": "minus", "mul": "times"}),
+        "max": _larger,
+        "min": _smaller,
+        "div": partial(call, "quotient"),
+        "rem": partial(call, "remainder"),
+        "neg": partial(call, "minus", 0),
+        "abs": lambda x: _larger(x, call("minus", 0, x)),
+        "sign": lambda x: call("-", call(">", x, 0), call("<", x, 0)),
+        "clamp": lambda low, x, high: _smaller(_larger(x, low), high),
+    },
+    "b": {
+        **_calls({"and": "and", "or": "or", "min": "and", "max": "or"}),
+        **_calls({"xor": "!=", "ne": "!=", "eq": "=="}),
+        "not": lambda x: call("==", x, 0),
+    },
+}
+
+
+def rule_for(name: str, kind: str, params: dict[str, Any]) -> Rule | None:
+    """What a primitive makes of one element of each operand, or None if it has no such rule."""
+    match name:
+        case "select_n":
+            return select
+        case "convert_element_type":
+            return partial(converted, old=kind, new=np.dtype(params["new_dtype"]).kind)
+        case "integer_pow" if kind == "f":
+            return lambda x: call("pow", x, float(params["y"]))
+        case "integer_pow":
+            return lambda x: reduce(partial(call, "times"), [x] * params["y"] or [1])
+        case "round":
+            to_even = params["rounding_method"] == lax.RoundingMethod.TO_NEAREST_EVEN
+            return partial(call, "rint" if to_even else "round")
+    return RULES[kind].get(name)
+
+
+def converted(value: Expression, old: str, new: str) -> Expression:
+    if old == new:
+        return value
+    if new == "b":
+        return call("!=", value, 0)
+    return call("real" if new == "f" else "whole", value) if "f" in (old, new) else value
+
+
+# Whole functions
+
+
 class Translator:
     """Adds statements to a program. Tables that have no name of their own are named by `topic`."""
 
@@ -51,7 +176,7 @@ class Translator:
         """The leaves of `function(*examples)`, where `values` stand for the examples' leaves."""
         with jax.disable_jit():  # which unrolls each loop of a fixed length
             closed = jax.make_jaxpr(function)(*examples)
-        return [self._readable(one) for one in self._function(closed, values)]
+        return [self._readable(result) for result in self._function(closed, values)]
 
     def stored(self, value: Value, is_real: bool, name: str = "values") -> View:
         """A copy in an array of its own."""
@@ -61,7 +186,7 @@ class Translator:
 
     def _function(self, function: Any, arguments: Sequence[Value]) -> list[Value]:
         whole = getattr(function, "jaxpr", function)
-        constants = [Known(one) for one in getattr(function, "consts", ())]
+        constants = [Known(constant) for constant in getattr(function, "consts", ())]
         values: dict[Any, Value] = dict(zip(whole.constvars, constants, strict=True))
         values.update(zip(whole.invars, arguments, strict=True))
         jaxpr, _ = dce_jaxpr(whole, [True] * len(whole.outvars), instantiate=True)
@@ -89,10 +214,12 @@ class Translator:
             return self._function(params[CALLS[name]], operands)
         if name == "debug_print":
             return []
-        known = [one for one in operands if isinstance(one, Known)]
+        known = [operand for operand in operands if isinstance(operand, Known)]
         if len(known) == len(operands) and not equation.effects:
-            names = [f"from_{one.name.removeprefix('from_')}" for one in known if one.name]
-            results = _evaluate(equation, [one.array for one in known])
+            names = [
+                f"from_{operand.name.removeprefix('from_')}" for operand in known if operand.name
+            ]
+            results = _evaluate(equation, [operand.array for operand in known])
             return [Known(result, names[0] if names else None) for result in results]
 
         for atom in (*equation.invars, *equation.outvars):
@@ -113,12 +240,12 @@ class Translator:
             return [self._extreme_place(equation, operands[0])]
         if not operands or (rule := rule_for(name, _kind(equation.invars[-1]), params)) is None:
             raise _refusal(name)
-        readable = [self._readable(one, TABLES.get(name, "constants")) for one in operands]
+        readable = [self._readable(x, TABLES.get(name, "constants")) for x in operands]
         return [self._elementwise(rule, readable, equation.outvars[0])]
 
     def _elementwise(self, rule: Rule, operands: Sequence[View | Formula], atom: Any) -> Value:
         def at(index: Index) -> Expression:
-            value = rule(*(one.at(_broadcast(index, one.shape)) for one in operands))
+            value = rule(*(x.at(_broadcast(index, x.shape)) for x in operands))
             is_rounded = _kind(atom) == "f" and isinstance(value, Call)
             return call("single", value) if is_rounded else value
 
@@ -131,7 +258,7 @@ class Translator:
         which, *given = map(self._in_memory, operands, equation.invars)
         results = [self._function(branch, given) for branch in equation.params["branches"]]
         return [
-            self._elementwise(select, [self._readable(one) for one in (which, *cases)], atom)
+            self._elementwise(select, [self._readable(x) for x in (which, *cases)], atom)
             for atom, *cases in zip(equation.outvars, *results, strict=True)
         ]
 
@@ -165,7 +292,7 @@ class Translator:
         start = equation.primitive.bind(nothing, **equation.params | {"axes": (0,)})
         totals = self.stored(Known(np.full(result.aval.shape, start)), _kind(result) == "f")
         with loops(self.program, source.shape) as index:
-            total = totals.at([one for axis, one in enumerate(index) if axis not in axes])
+            total = totals.at([entry for axis, entry in enumerate(index) if axis not in axes])
             self.program.assign(total, combine(total, source.at(index)))
         return totals
 
@@ -269,7 +396,7 @@ def _kind(atom: Any) -> str:
 
 def _broadcast(index: Index, shape: Shape) -> Index:
     """An operand may be a scalar, or have axes of length 1."""
-    return [0 if length == 1 else one for one, length in zip(index, shape, strict=False)]
+    return [0 if length == 1 else entry for entry, length in zip(index, shape, strict=False)]
 
 
 def _refusal(operation: str) -> InputError:

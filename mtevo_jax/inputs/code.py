@@ -4,13 +4,20 @@ Only a study that the user runs may import anything. A results folder holds the 
 never the code.
 """
 
+import ast
 import functools
 import inspect
 import io
 import marshal
+import pkgutil
+import runpy
+import sys
 import uuid
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, is_dataclass
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
@@ -23,11 +30,151 @@ from pydantic import (
     model_validator,
 )
 
-from mtevo_jax.inputs.blame import result_of
-from mtevo_jax.inputs.errors import ConformanceError, InputError
-from mtevo_jax.inputs.importing import Helpers, imported
-from mtevo_jax.inputs.model import Model, plain_key, plain_keys
-from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.inputs.errors import (
+    ConformanceError,
+    InputError,
+    is_library,
+    result_of,
+    what_happened,
+)
+from mtevo_jax.inputs.model import Model, nearest, plain_key, plain_keys, read_named
+
+# What the files of the last study added to `sys.path` and `sys.modules`.
+_folders: list[str] = []
+_modules: list[str] = []
+_set_aside: dict["Helpers", dict[str, Any]] = {}  # their modules, while others have their names
+
+
+# Importing a user's file
+
+
+@dataclass(frozen=True)
+class Helpers:
+    """The modules beside a file for whose names a plain `import` would find other modules."""
+
+    folder: Path = Path()
+    names: frozenset[str] = frozenset()
+
+    @contextmanager
+    def in_place(self) -> Iterator[None]:
+        """Let those names mean these modules, as they would for a script in the folder."""
+
+        def swap(modules: dict[str, Any]) -> dict[str, Any]:
+            old = {n: sys.modules.pop(n) for n in [*sys.modules] if n.split(".")[0] in self.names}
+            sys.modules.update(modules)
+            return old
+
+        if self.names and not self.folder.is_dir():
+            raise InputError(f"a worker lacks {self.folder}; rename its {min(self.names)} module.")
+        others, path = swap(_set_aside.get(self, {})), [str(self.folder)] * bool(self.names)
+        sys.path[:0] = path
+        try:
+            yield
+        finally:
+            _set_aside[self] = swap(others)
+            for folder in path:
+                sys.path.remove(folder)
+
+
+def imported(reference: str, info: ValidationInfo) -> tuple[Any, Helpers]:
+    home, _, name = reference.rpartition(":")
+    if not home:
+        raise ValueError(f"{reference!r} should be 'file.py:name' or 'package.module:name'")
+    if not home.endswith(".py"):
+        try:
+            return pkgutil.resolve_name(reference), Helpers()
+        except (ImportError, AttributeError) as error:
+            raise ValueError(f"{reference} cannot be imported: {error}") from None
+        except (Exception, SystemExit) as error:
+            raise ValueError(_failure(home, error)) from None
+    context: Any = info.context
+    if not context.get("has_run_a_file"):
+        context["has_run_a_file"] = True
+        _forget_the_last_study()
+    names, helpers = read_named(home, info, _run_file)
+    if name not in names:
+        public = [key for key in names if not key.startswith("_")]
+        raise ValueError(f"{home} defines no {name!r}. {nearest(name, public)}")
+    return names[name], helpers
+
+
+def _forget_the_last_study() -> None:
+    """Or a notebook would go on with a helper as it once was, or with another study's."""
+    sys.path[:] = [folder for folder in sys.path if folder not in _folders]
+    for name in _modules:
+        sys.modules.pop(name, None)
+    _folders.clear()
+    _modules.clear()
+    _set_aside.clear()
+
+
+def _run_file(path: Path) -> tuple[dict[str, Any], Helpers]:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    # As for a script, so that it and the workers can import what lies beside it.
+    if str(folder := path.parent.resolve()) not in sys.path:
+        sys.path.append(str(folder))
+        _folders.append(str(folder))
+    before, helpers = set(sys.modules), Helpers(folder, frozenset(_hidden_beside(path)))
+    try:
+        with helpers.in_place():
+            names = runpy.run_path(str(path))
+            own = [sys.modules[name].__file__ for name in [*sys.modules] if _lies_in(folder, name)]
+    except (Exception, SystemExit) as error:
+        raise ValueError(_failure(str(path), error)) from None
+    finally:
+        _modules.extend(name for name in sys.modules.keys() - before if _lies_in(folder, name))
+    for file in [path, *map(Path, filter(None, own))] if helpers.names else []:
+        if late := helpers.names.intersection(_imported_in_functions(file)):
+            raise ValueError(
+                f"{file} imports {min(late)} inside a function, where another module has that "
+                "name. Import it at the top of the file, or rename it"
+            )
+    return names, helpers
+
+
+def _hidden_beside(path: Path) -> Iterator[str]:
+    """As in Python, a folder with no `__init__.py` gives way to any other module of its name."""
+    folder = path.parent.resolve()
+    modules = {module.name for module in pkgutil.iter_modules([str(folder)])} - {
+        path.stem,
+        "mtevo_jax",
+    }
+    for name in modules | {entry.name for entry in folder.iterdir() if entry.is_dir()}:
+        if name.isidentifier() and name not in sys.stdlib_module_names and name != "__main__":
+            loaded = sys.modules.get(name)
+            spec = getattr(loaded, "__spec__", None) if loaded else find_spec(name)
+            places = spec and (spec.submodule_search_locations or [spec.origin])
+            is_own = places and Path(next(iter(places)) or "").resolve().parent == folder
+            if not is_own and (name in modules or (spec and spec.origin is None)):
+                yield name
+
+
+def _imported_in_functions(file: Path) -> Iterator[str]:
+    nodes = ast.walk(ast.parse(file.read_bytes() if file.suffix == ".py" else ""))
+    for node in (n for f in nodes if isinstance(f, ast.FunctionDef) for n in ast.walk(f)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = getattr(node, "module", None)
+            yield from ((package or alias.name).split(".")[0] for alias in node.names)
+
+
+def _lies_in(folder: Path, module: str) -> bool:
+    """Whether it was found by way of that folder, and not installed somewhere below it."""
+    file = getattr(sys.modules[module], "__file__", None) or ""
+    top = folder / module.partition(".")[0]
+    return not is_library(file) and (Path(file).is_relative_to(top) or file == f"{top}.py")
+
+
+def _failure(home: str, error: BaseException) -> str:
+    told = f"{home} {what_happened(error)}"
+    if isinstance(error, SystemExit):
+        told += (
+            ' A study runs the file, so put a script\'s own work under if __name__ == "__main__".'
+        )
+    return told
+
+
+# References to code
 
 
 @dataclass(frozen=True)
@@ -56,10 +203,9 @@ class Code(Model):
         return dict(self.model_extra or {})
 
     @property
-    def structure(self) -> Hashable:
-        """Floats are traced."""
-        fixed = {k: "float" if isinstance(v, float) else repr(v) for k, v in self.settings.items()}
-        return self.code, self._pickled_code.token, tuple(sorted(fixed.items()))
+    def token(self) -> str:
+        """A value that is new each time that a study is read."""
+        return self._pickled_code.token
 
     @property
     def is_loadable(self) -> bool:
@@ -76,12 +222,12 @@ class Code(Model):
         """Let a name that was read from a results folder load what `other` loads."""
         self._pickled_code = other._pickled_code
 
-    def with_settings(self, settings: Mapping[str, Any]) -> "Code":
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """The same code, with those settings added or replaced."""
         return self.model_copy(update=settings) if settings else self
 
-    def without_settings(self) -> "Code":
-        bare = Code(code=self.code)
+    def without_settings(self) -> Self:
+        bare = type(self)(code=self.code)
         bare.link_to(self)
         return bare
 
@@ -90,7 +236,10 @@ class Code(Model):
         return callable(made := self.load()) and name in _parameters(made)
 
     def made(self, **offered: int) -> Any:
-        """The object that it names, or makes from its settings and what it takes of `offered`."""
+        """The object that it names, or the result of calling it.
+
+        A call gets its settings, and those of `offered` that it has parameters for.
+        """
         if not callable(make := self.load()):
             self.check_settings()
             return make
@@ -101,22 +250,22 @@ class Code(Model):
         return _made(make, **taken | self.settings)
 
     def made_with(self, members: Sequence[str], role: str) -> Any:
-        """`made`, for an object that must have those members to fill that role."""
+        """Make an object that must have those members to fill that role."""
         made = self.made()
         if missing := [member for member in members if not hasattr(made, member)]:
             raise ConformanceError(f"{self.code} lacks {', '.join(missing)}, which {role} needs.")
         return made
 
     def settings_for(self, function: Callable[..., Any]) -> dict[str, Any]:
-        """Those that it takes."""
+        """The settings that the function has parameters for."""
         parameters = _parameters(function)
-        takes_all = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+        takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         return {k: v for k, v in self.settings.items() if takes_all or k in parameters}
 
     def check_settings(self, *functions: Callable[..., Any]) -> None:
         taken = {key for function in functions for key in self.settings_for(function)}
         if unknown := sorted(self.settings.keys() - taken):
-            known = [name for one in functions for name in _parameters(one)]
+            known = [name for function in functions for name in _parameters(function)]
             raise InputError(
                 f"{self.code} takes no setting {unknown[0]!r}. {nearest(unknown[0], known)}"
             )
@@ -144,7 +293,7 @@ class Code(Model):
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """A `@pytree` class's are those of its `__init__`, since its `__new__` takes anything."""
+    """For a `@pytree` class these are `__init__`'s, since its `__new__` takes anything."""
     if isinstance(function, type) and is_dataclass(function):
         return dict(list(inspect.signature(function.__init__).parameters.items())[1:])
     return dict(inspect.signature(function).parameters)
@@ -152,12 +301,12 @@ def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 
 @functools.lru_cache(maxsize=64, typed=True)
 def _made(make: Any, /, **settings: Hashable) -> Any:
-    """Once, or each run would have functions of its own, and compile them again."""
+    """Cache the result. Otherwise each run would have new functions, and would recompile."""
     return result_of(make, **settings)
 
 
 def _pickled_once(found: Any, helpers: Helpers, name: str, context: dict[str, Any]) -> _PickledCode:
-    """One for each distinct object of a study, however many conditions use it."""
+    """Pickle each distinct object of a study once, however many conditions use it."""
     by_object, by_content = context.setdefault("pickled", ({}, {}))
     if id(found) not in by_object:
         try:
@@ -184,28 +333,28 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def numbered(name: str, identity: str, met: dict[str, dict[str, int]]) -> str:
-    """Different code of one name, such as two lambdas, is `name`, `name (2)` and so on."""
+    """Label different code of one name, such as two lambdas, as `name`, `name (2)` and so on."""
     numbers = met.setdefault(name, {})
     number = numbers.setdefault(identity, len(numbers) + 1)
     return name if number == 1 else f"{name} ({number})"
 
 
 def name_of(code: Any) -> str:
-    """With no folder, since a results folder gets shared."""
+    """The code's name without its folder, since a results folder gets shared."""
     if isinstance(code, str):
         return code.replace("\\", "/").rpartition("/")[2]
     return getattr(code, "__name__", type(code).__name__)
 
 
 def or_code(*choices: str) -> BeforeValidator:
-    """For a setting that is one of our choices, or the user's code."""
+    """Validate a setting that is one of our choices, or the user's code."""
 
     def read(value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, str) or ":" in value:
             return Code.model_validate(value, context=info.context)
         if (choice := plain_key(value).replace("_", "-")) not in choices:
             raise ValueError(
-                f"{value[:40]!r} is no choice, nor code as in 'file.py:name'. "
+                f"{value[:40]!r} is neither a choice nor code as in 'file.py:name'. "
                 + nearest(choice, choices)
             )
         return choice
@@ -213,5 +362,12 @@ def or_code(*choices: str) -> BeforeValidator:
     return BeforeValidator(read)
 
 
-def structure_of(part: str | Code) -> Hashable:
-    return part.structure if isinstance(part, Code) else part
+def code_in(settings: Any) -> list[Code]:
+    """Find the user's code anywhere in a model or a dict of settings."""
+    if isinstance(settings, Code):
+        return [settings]
+    values = settings.values() if isinstance(settings, dict) else vars(settings).values()
+    tables = (
+        value for value in values if type(value) is dict or hasattr(value, "without_settings")
+    )
+    return [code for table in tables for code in code_in(table)]

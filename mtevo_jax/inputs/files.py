@@ -47,16 +47,16 @@ def _read(path: Path, language: str, parse: Callable[[bytes], Any], limit_mb: in
     except RecursionError:
         raise InputError(f"{path}: nested far deeper than any valid file.") from None
     except ValueError as error:
-        raise InputError(f"{path}: not valid {language}: {error}. {_mend(raw, error)}") from None
+        raise InputError(f"{path}: not valid {language}: {error}. {_remedy(raw, error)}") from None
 
 
-def _mend(raw: bytes, error: ValueError) -> str:
+def _remedy(raw: bytes, error: ValueError) -> str:
     """Quote the place that the parser names; what is wrong there is often invisible."""
     if place := re.search(r"line (\d+),? column (\d+)", str(error)):
         line, column = map(int, place.groups())
         text = "".join(raw.decode(errors="replace").split("\n")[line - 1 : line])
-        return f"Mend it near {text[max(column - 16, 0) : column + 15]!r}, or was it cut short?"
-    return "Mend that, or was it cut short?"
+        return f"Fix it near {text[max(column - 16, 0) : column + 15]!r}, or was it cut short?"
+    return "Fix that, or was it cut short?"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mtevo_jax.inputs.blame import is_library
+from mtevo_jax.inputs.errors import is_library
 
 # Where a bound, partial or decorated function keeps its parts.
 WRAPPED = ("__func__", "__self__", "__wrapped__", "func", "args", "keywords", "fget", "pyfunc")

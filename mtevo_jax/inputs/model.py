@@ -1,10 +1,38 @@
-"""The base of every validated input, and the kinds of value that they share."""
+"""The base of every validated input, and validation errors in plain words."""
 
+import difflib
+import hashlib
 import re
-from functools import lru_cache
-from typing import Annotated, Any
+import reprlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    ValidationInfo,
+    model_serializer,
+    model_validator,
+)
+
+from mtevo_jax.inputs.errors import InputError, sentence
+
+M = TypeVar("M", bound=BaseModel)
+KeyPath = tuple[str, ...]
+
+MAX_PROBLEMS_SHOWN = 5
+MAX_CHOICES_SHOWN = 25
+
+T = TypeVar("T")
 
 
 @lru_cache(maxsize=1024)
@@ -36,6 +64,13 @@ class Model(BaseModel):
         """Fill in what depends on other keys, before anything is checked."""
         return table
 
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with those settings changed."""
+        return self.model_validate(dict(self) | dict(settings)) if settings else self
+
+    def without_settings(self) -> Self:
+        return type(self)()
+
 
 def _no_truth_value(value: Any) -> Any:
     if isinstance(value, bool):
@@ -51,3 +86,135 @@ AnyCase = BeforeValidator(_lower_case)
 Whole = Annotated[int, BeforeValidator(_no_truth_value)]
 Number = Annotated[float, BeforeValidator(_no_truth_value)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
+
+
+# Errors
+
+
+def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
+    """`source` is the file, or whatever else an error message should blame."""
+    with explained(source, keys=model):
+        return model.model_validate(data, context=context)
+
+
+@contextmanager
+def explained(
+    source: str, at: KeyPath = (), keys: type[BaseModel] | Sequence[KeyPath] = ()
+) -> Iterator[None]:
+    """Turn a `ValueError` or pydantic's errors into an `InputError` that says where the fault is.
+
+    `at` is the place in `source` that is being read. `keys` are those to suggest for an unknown
+    key: a model's, or a list of paths.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except ValidationError as error:
+        paths = list(key_paths(keys)) if isinstance(keys, type) else keys
+        problems = sorted(error.errors(include_url=False), key=lambda problem: len(problem["loc"]))
+        lines = [f"{source}: {_describe(at, paths, p)}" for p in problems[:MAX_PROBLEMS_SHOWN]]
+        if len(problems) > MAX_PROBLEMS_SHOWN:
+            lines.append(f"{source}: there are more problems than these.")
+        raise InputError("\n".join(lines)) from None
+    except ValueError as error:
+        raise InputError(": ".join(filter(None, [source, ".".join(at), sentence(error)]))) from None
+
+
+def nearest(word: str, choices: Sequence[str]) -> str:
+    """A sentence that offers the likeliest choice, or else all of them."""
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    more = f", and {rest:,} more" if (rest := len(choices) - MAX_CHOICES_SHOWN) > 0 else ""
+    return f"Choose from: {', '.join(choices[:MAX_CHOICES_SHOWN])}{more}."
+
+
+def _describe(at: KeyPath, paths: Sequence[KeyPath], problem: Any) -> str:
+    location = (*at, *problem["loc"])
+    place = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in location).lstrip(".")
+    value = reprlib.repr(problem["input"])
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"unknown key {place!r}. {_suggest_key(paths, location)}"
+        case "missing":
+            return f"{place} is missing. Add it."
+        case "value_error":
+            return f"{place}{': ' if place else ''}{sentence(problem['ctx']['error'])}"
+        case "model_type" | "dict_type":
+            return f"{place or 'the file'} should be a table of keys and values, not {value}."
+        case "too_long" | "too_short":
+            context = problem["ctx"]
+            most = "max_length" in context
+            bound = f"most {context['max_length']}" if most else f"least {context['min_length']}"
+            return f"{place} has {context['actual_length']} entries, but should have at {bound}."
+        case _:
+            demand = problem["msg"].removeprefix("Input ")
+            return f"{place} is {value}, but {demand[0].lower()}{demand[1:]}."
+
+
+def _suggest_key(known: Sequence[KeyPath], location: Sequence[str | int]) -> str:
+    *table, key = (step.partition("[")[0] for step in location if isinstance(step, str))
+    paths = sorted(known, key=len)
+    here = [path[-1] for path in paths if list(path[:-1]) == table]
+    exact = [path for path in paths if path[-1] == key]
+    if not exact and difflib.get_close_matches(key, here):
+        return nearest(key, here)
+    for name in difflib.get_close_matches(key, [path[-1] for path in paths], n=1):
+        homes = [path for path in paths if path[-1] == name]
+        home = next((path for path in homes if list(path[: len(table)]) == table), homes[0])
+        where = f"under {'.'.join(home[:-1])!r}" if home[:-1] else "at the top, before any table"
+        return f"The key {name!r} belongs {where}."
+    return nearest(key, here)
+
+
+def key_paths(annotation: Any) -> Iterator[tuple[str, ...]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for field_name, field in annotation.model_fields.items():
+            name = field.alias or field_name
+            yield (name,)
+            yield from ((name, *rest) for rest in key_paths(field.annotation))
+    for argument in get_args(annotation):
+        yield from key_paths(argument)
+
+
+# Large inputs, such as maps, which a stored study holds once however many conditions use them
+
+
+class Attachment(Model):
+    """Given a context with `attachments`, it is written there, and referred to by its digest."""
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    @model_serializer(mode="wrap")
+    def _refer(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        if not info.context:
+            return dump(self)
+        if self.digest not in info.context["attachments"]:
+            info.context["attachments"][self.digest] = dump(self)
+        return {"attachment": self.digest}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _look_up(
+        cls, data: Any, read: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Any:
+        if not (isinstance(data, dict) and data.keys() == {"attachment"}):
+            return read(data)
+        attachments, digest = (info.context or {}).get("attachments", {}), str(data["attachment"])
+        if digest not in attachments:
+            raise ValueError(f"there is no attachment {digest[:40]!r}")
+        if not isinstance(attachments[digest], cls):
+            attachments[digest] = read(attachments[digest])
+        return attachments[digest]
+
+
+def read_named(name: str, info: ValidationInfo, read: Callable[[Path], T]) -> T:
+    """A file that a study names, from the study's own folder. Each is read once."""
+    context = {} if info.context is None else info.context
+    files = context.setdefault("files", {})
+    if (name, read) not in files:
+        files[name, read] = read(context.get("folder", Path()) / name)
+    return files[name, read]

@@ -2,9 +2,12 @@
 
 import io
 import json
+import os
 import time
 import uuid
+import warnings
 import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -34,13 +37,17 @@ def usual_folder() -> Path | None:
     return folder
 
 
-def stored(path: Path, make: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+def stored(
+    path: Path, make: Callable[[], dict[str, bytes]], may_write: bool = True
+) -> dict[str, bytes]:
     """The entry at that path. One that is missing or damaged is made, and stored if it can be."""
     # zipfile's checksums show damage, which it answers with errors of many kinds.
     with suppress(Exception), zipfile.ZipFile(path) as archive:
         if json.loads(archive.comment) == archive.namelist():
             return {name: archive.read(name) for name in archive.namelist()}
     parts = make()
+    if not may_write:
+        return parts
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.comment = json.dumps(list(parts)).encode()
         for name, part in parts.items():
@@ -59,3 +66,44 @@ def discard(path: Path) -> None:
     """Another process may have done so first, and a folder that is shared may not allow it."""
     with suppress(OSError):
         path.unlink()
+
+
+def use_program_cache() -> None:
+    """Have JAX keep compiled programs between commands. Call this before JAX is imported."""
+    # We prune the folder, since JAX's own eviction stops for good if a writer is killed.
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := usual_folder()):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # JAX compiles again what it cannot read or write, as when two workers meet on an entry.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    if chosen := os.environ.get("JAX_COMPILATION_CACHE_DIR"):
+        with suppress(OSError):
+            _discard_damaged(Path(chosen))
+
+
+def _discard_damaged(folder: Path) -> None:
+    """Check the entries that are new since the last check. JAX never replaces a damaged one."""
+    marker = folder / "checked"
+    since = marker.stat().st_mtime_ns if marker.exists() else 0
+    marker.touch()
+    for path in folder.glob("*-cache"):
+        if path.stat().st_mtime_ns >= since and not _unpacks(path):
+            discard(path)
+
+
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+def _unpacks(path: Path) -> bool:
+    """JAX compresses an entry with zstd if Python has that, and else with zlib."""
+    try:
+        content = path.read_bytes()
+        if content.startswith(ZSTD_MAGIC):
+            import pyarrow
+
+            pyarrow.input_stream(pyarrow.py_buffer(content), compression="zstd").read()
+        else:
+            zlib.decompress(content)
+    except (OSError, zlib.error):
+        return False
+    return True

@@ -13,7 +13,7 @@ import numpy as np
 
 BOOL, I32, I64, F32, F64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
 BYTE, POINTER = np.dtype("uint8"), np.dtype(object)
-# XLA's CPU runtime reads and writes subnormal floats as 0, so a card is told to as well.
+# XLA's CPU runtime reads and writes subnormal floats as 0, so a GPU is told to as well.
 ATTRIBUTES = '"denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="preserve-sign"'
 
 
@@ -131,11 +131,11 @@ class Code:
         self.lanes, self.outlines = lanes, outlines
         self.globals: dict[str, None] = {}  # declarations and constants, in order
         self.functions: dict[str, str] = {}  # that it calls, by name
-        self.entry: list[str] = []  # what goes before all else
+        self.entry: list[str] = []  # the allocations, which go first
         self.lines: list[Any] = []  # text, and lists that are filled in later
         self.mask: Value | None = None  # the lanes that run the current branch or loop, if not all
         self.unrolled = 1  # how many times the current line is being written
-        # For each open branch or loop, the values at hand there, by what computes them.
+        # For each open branch or loop, its values, by the text that computes them.
         self._scopes: list[dict[Any, Value]] = [{}]
         self._names = 0
         self._types: dict[str, str] = {}  # of the registers
@@ -167,7 +167,7 @@ class Code:
         return value
 
     def emit(self, text: str, dtype: np.dtype, varying: bool = False, pure: bool = True) -> Value:
-        """A `pure` instruction is written only once where its first result is at hand."""
+        """A `pure` instruction is written only once in a scope."""
         if not (pure and (value := self.recall(text))):
             value = self.remember(text, Value(self, f"%{self.name()}", dtype, varying))
             self.lines.append(f"{value.text} = {text}")
@@ -176,12 +176,12 @@ class Code:
 
     def call(self, name: str, dtype: np.dtype, varying: bool, *arguments: Value) -> Value:
         result = self.type(dtype, varying)
-        types = [self.type(one.dtype, one.varying) for one in arguments]
+        types = [self.type(value.dtype, value.varying) for value in arguments]
         self.globals[f"declare {result} @{name}({', '.join(types)})"] = None
         return self.emit(f"call {result} @{name}({', '.join(map(str, arguments))})", dtype, varying)
 
     def alike(self, *operands: Any, varying: bool = False) -> list[Value]:
-        """Numbers become constants of the values' type. If one is a vector, all are made so."""
+        """Turn numbers into constants of the values' type, and splat all if any is a vector."""
         given = [operand for operand in operands if isinstance(operand, Value)]
         values = [self.constant(operand, given[0].dtype) for operand in operands]
         if varying or any(value.varying for value in given):
@@ -229,7 +229,7 @@ class Code:
         self.mask = mask
 
     def narrow(self, condition: Value) -> Value:
-        """Mask off the lanes where it is false, until the scope ends. Gives those that are left."""
+        """Mask off the lanes where it is false, until the scope ends. Returns the new mask."""
         if condition.varying:
             self.mask = condition = condition & self.mask if self.mask else condition
         return condition

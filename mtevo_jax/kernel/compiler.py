@@ -1,8 +1,10 @@
 """Turn LLVM IR into machine code, and keep that on disk for later processes."""
 
 import hashlib
+import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -30,7 +32,7 @@ def target_machine(triple: str, processor: str, features: str, **options: Any) -
 
 
 def optimised(text: str, machine: Any, vectorise: bool = False) -> Any:
-    """No pass may reorder or fuse float operations, since none is marked as allowing it."""
+    """Run LLVM's optimiser. No operation has a fast-math flag, so none is reordered or fused."""
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
@@ -54,13 +56,27 @@ def source_digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+LEAST_STORED = "jax_persistent_cache_min_compile_time_secs"
+
+
+@contextmanager
+def without_storing_programs() -> Iterator[None]:
+    """Inside the block, the cache is read but not written."""
+    least = jax.config.values[LEAST_STORED]
+    jax.config.update(LEAST_STORED, math.inf)
+    try:
+        yield
+    finally:
+        jax.config.update(LEAST_STORED, least)
+
+
 def cached(name: str, make: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
-    """Entries lie beside JAX's compiled programs, under the same two settings."""
+    """Load or make an entry of the cache. It lies beside JAX's, and follows JAX's settings."""
     chosen = jax.config.values["jax_compilation_cache_dir"]
     if jax.config.values["jax_enable_compilation_cache"] and (
         folder := Path(chosen) if chosen and "://" not in chosen else usual_folder()
     ):
-        return stored(folder / f"{name}.zip", make)
+        return stored(folder / f"{name}.zip", make, jax.config.values[LEAST_STORED] < math.inf)
     return make()
 
 

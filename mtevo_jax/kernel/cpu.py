@@ -1,4 +1,4 @@
-"""A kernel on a CPU: a robot to a vector lane, called through XLA's foreign function interface."""
+"""A kernel on a CPU: one robot in each vector lane, called through XLA's FFI."""
 
 import ctypes
 import itertools
@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import llvmlite.binding as llvm
 
-from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS
+from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS, Storage
 from mtevo_jax.kernel.code import BOOL, BYTE, I32, I64, POINTER, Code, Value, Variable
 from mtevo_jax.kernel.compiler import (
     LOCK,
@@ -24,9 +24,7 @@ from mtevo_jax.kernel.compiler import (
     target_machine,
 )
 from mtevo_jax.kernel.graph import Block, Unsupported
-from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
-from mtevo_jax.kernel.storage import Storage
-from mtevo_jax.kernel.tiling import choose_layout
+from mtevo_jax.kernel.layout import Axis, Layout, choose_layout, parameters, write_robot
 
 PLATFORM = "cpu"
 STACK_BYTES = 4096, 2**17  # for one array, and for all
@@ -103,7 +101,7 @@ def launch(
 def build(name: str, block: Block, layout: Layout, target: Processor) -> Kernel:
     code = Code(layout.tile, outlines=layout.tile == 1)
     write_robot(block, layout, storage := Storage(code, *STACK_BYTES, MAX_IN_REGISTERS))
-    scratch = [stretch.bytes for stretch in storage.scratch.values()]
+    scratch = [region.bytes for region in storage.scratch.values()]
     widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
     robot = f"internal void @robot({parameters(block, len(scratch))}) noinline {widths}"
     text = code.module(code.function(robot), _handler(name, block, layout, scratch))
@@ -141,9 +139,9 @@ def _handler(symbol: str, block: Block, layout: Layout, scratch: list[int]) -> s
         dims = field(results[0], "buffer.dims")
         counts = [code.load(code.offset(dims, I64, n), I64) for n in range(len(layout.axes))]
         firsts = list(itertools.accumulate(scratch, initial=0))[:-1]
-        stretches = [code.offset(spare, BYTE, code.constant(first, I64)) for first in firsts]
+        regions = [code.offset(spare, BYTE, code.constant(first, I64)) for first in firsts]
         with code.count(math.prod(counts), I64) as tile:
-            pointers = layout.tile_starts(block, data, tile, counts) + stretches
+            pointers = layout.tile_starts(block, data, tile, counts) + regions
             code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
     return code.function(f"ptr @{symbol}(ptr %frame)", "ptr null")
 

@@ -1,4 +1,4 @@
-"""A kernel on an NVIDIA card: a robot to a thread.
+"""A kernel on an NVIDIA GPU: one robot in each thread.
 
 It is launched by a custom call that XLA tests but does not document, so `fusing` checks it first.
 """
@@ -11,18 +11,17 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS, MAX_SELECTED
+from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS, MAX_SELECTED, Storage
 from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
 from mtevo_jax.kernel.compiler import Kernel, cached_kernel, kernel_name, optimised, target_machine
 from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
-from mtevo_jax.kernel.storage import Storage
 
 PLATFORM = "cuda"
 CALL = "__gpu$xla.gpu.ptx"
 TARGET = "nvptx64-nvidia-cuda", "sm_70", "+ptx81"  # a V100; later GPUs run this too
 MAX_BUFFERS = 1024  # that XLA passes to one kernel; PTX 8.1 would take 4,095
-# For one array, and for all. The driver reserves a stack for every thread that a card can hold.
+# For one array, and for all. The driver reserves a stack for every thread that a GPU can hold.
 STACK_BYTES = 256, 2048
 MAX_STACK_BYTES = 3072  # with the small arrays that did not go into registers after all
 WARP = 32
@@ -38,16 +37,14 @@ def launch(
     lanes: int | None,
     costs: jax.Array | None,
 ) -> list[jax.Array]:
-    """`costs` are passed over, since sorting is expected to cost a card more than it saves."""
+    """`costs` is ignored, since sorting is expected to cost a GPU more than it saves."""
     if (count := len(operands) + len(block.results) + 1) > MAX_BUFFERS:
         raise Unsupported(f"its {count:,} arrays, past a GPU's limit of {MAX_BUFFERS:,}")
     sizes = [axis.size for axis in axes]
     wide = [number for number, size in enumerate(sizes) if size >= 8]
     lane_axis = wide[-1] if wide else int(np.argmax(sizes))
-    layout, robots = (
-        Layout(axes, lane_axis, 1 if lanes == 1 else sizes[lane_axis]),
-        math.prod(sizes),
-    )
+    layout = Layout(axes, lane_axis, 1 if lanes == 1 else sizes[lane_axis])
+    robots = math.prod(sizes)
     threads = WARP if robots < ROBOTS_FOR_LARGE_BLOCKS else 4 * WARP
     kernel = cached_kernel(
         kernel_name(source, TARGET, layout, threads), lambda: build(block, layout, threads)
@@ -100,12 +97,12 @@ def module_text(block: Block, layout: Layout, threads: int, in_registers: int) -
             for n, (start, tensor) in enumerate(zip(starts, tensors, strict=True))
         ]
         # Each warp has a part of the scratch memory, in which its threads' elements alternate.
-        total = sum(stretch.bytes for stretch in storage.scratch.values())
+        total = sum(region.bytes for region in storage.scratch.values())
         first = number // WARP * (WARP * total)
-        for stretch in storage.scratch.values():
-            own = first + number % WARP * stretch.element_bytes
+        for region in storage.scratch.values():
+            own = first + number % WARP * region.element_bytes
             pointers.append(code.offset(Value(code, "%scratch0", POINTER), BYTE, own))
-            first += WARP * stretch.bytes
+            first += WARP * region.bytes
         code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
     inner = f"internal void @robot({parameters(block, len(storage.scratch))}) alwaysinline"
     outer = f'ptx_kernel void @episode({parameters(block, 1)}) "nvvm.maxntid"="{threads}"'

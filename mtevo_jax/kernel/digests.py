@@ -35,10 +35,10 @@ class Digester:
 
     def results(self, function: Any, arguments: Sequence[Any]) -> list[bytes]:
         """A digest of each result of a closed jaxpr, if it were called with those arrays."""
-        return self._call(function, [_of_array(one) for one in arguments])
+        return self._call(function, [_of_array(argument) for argument in arguments])
 
     def _call(self, function: Any, operands: Sequence[bytes]) -> list[bytes]:
-        constants = [_of_array(one) for one in getattr(function, "consts", ())]
+        constants = [_of_array(constant) for constant in getattr(function, "consts", ())]
         return self._walk(getattr(function, "jaxpr", function), [*constants, *operands])
 
     def _walk(self, jaxpr: Any, given: Sequence[bytes]) -> list[bytes]:
@@ -50,7 +50,7 @@ class Digester:
             return known[atom]
 
         for equation in jaxpr.eqns:
-            name, operands = equation.primitive.name, [read(one) for one in equation.invars]
+            name, operands = equation.primitive.name, [read(atom) for atom in equation.invars]
             if CALLS.get(name) in equation.params:
                 results = self._call(equation.params[CALLS[name]], operands)
             elif name == "cond":
@@ -62,7 +62,7 @@ class Digester:
                 step = _joined(name.encode(), self._of_parameter(equation.params), *operands)
                 results = [step + b"%d" % number for number in range(len(equation.outvars))]
             known.update(zip(equation.outvars, results, strict=True))
-        return [read(one) for one in jaxpr.outvars]
+        return [read(atom) for atom in jaxpr.outvars]
 
     def _loop(self, equation: Any, operands: list[bytes]) -> list[bytes]:
         """Identify each carried value by its start and its next few values, not by its place."""
@@ -75,9 +75,9 @@ class Digester:
             results = self._call(body, [*operands[tested:first], *carries, *operands[end:]])
             ends = self._call(test, [*operands[:tested], *carries]) if test else []
             carries = list(map(_joined, carries, results))
-        turns = repr([params.get("length"), params.get("reverse")]).encode()
-        loop = _joined(turns, *ends, *sorted(carries))
-        return [_joined(loop, one) for one in (*carries, *results[len(carries) :])]
+        length = repr([params.get("length"), params.get("reverse")]).encode()
+        loop = _joined(length, *ends, *sorted(carries))
+        return [_joined(loop, digest) for digest in (*carries, *results[len(carries) :])]
 
     def _of_parameter(self, value: Any) -> bytes:
         if isinstance(value, Jaxpr | ClosedJaxpr | Episode):
@@ -97,7 +97,7 @@ class Digester:
     def _of_body(self, body: Any) -> bytes:
         jaxpr = getattr(body, "jaxpr", body)
         variables = [*jaxpr.constvars, *jaxpr.invars]
-        given = [f"{number} {one.aval}".encode() for number, one in enumerate(variables)]
+        given = [f"{number} {var.aval}".encode() for number, var in enumerate(variables)]
         constants = body.constants if isinstance(body, Episode) else getattr(body, "consts", ())
         for number, constant in enumerate(constants):
             if constant is not None:
@@ -110,7 +110,7 @@ def _carried(loop: Any) -> tuple[int, int, int]:
     params = loop.params
     if (tested := params.get("cond_nconsts")) is not None:
         return tested, tested + params["body_nconsts"], len(loop.invars)
-    # What a scan takes or gives a row of in each turn has one more axis outside its body.
+    # What a scan takes or gives a row of in each iteration has one more axis outside its body.
     body = getattr(params["jaxpr"], "jaxpr", params["jaxpr"])
     end, count = (
         sum(outer.aval.ndim == inner.aval.ndim for outer, inner in zip(*pair, strict=True))
@@ -121,8 +121,8 @@ def _carried(loop: Any) -> tuple[int, int, int]:
 
 def callbacks(function: Any) -> list[Any]:
     """The Python functions that a jaxpr takes values from, whose code `Digester` does not see."""
-    calls = (one for one in equations(function) if one.primitive.name.endswith("callback"))
-    return [one.params["callback"] for one in calls if one.outvars]
+    calls = (eqn for eqn in equations(function) if eqn.primitive.name.endswith("callback"))
+    return [call.params["callback"] for call in calls if call.outvars]
 
 
 def _of_array(array: Any) -> bytes:

@@ -136,13 +136,13 @@ def _quarter_turns(x: Value) -> list[Value]:
     for part in HALF_PI:
         r = n.fma(-part, r)
     usual = rounded.view(I32), x.equals(0).select(x, r)
-    slots = [Variable(one) for one in usual]
+    slots = [Variable(value) for value in usual]
     with code.when(huge := abs(x) > 1e5):
         exact = Variable(usual[0]), Variable(x)
         name = _define_many_turns(code, x.varying)
         code.lines.append(f"call void @{name}({exact[0].pointer}, {exact[1].pointer})")
-        for slot, one, other in zip(slots, exact, usual, strict=True):
-            slot.set(huge.select(one.get(), other))
+        for slot, precise, other in zip(slots, exact, usual, strict=True):
+            slot.set(huge.select(precise.get(), other))
     return [
         code.remember((x.text, part), slot.get())
         for part, slot in zip(("turns", "rest"), slots, strict=True)
@@ -150,7 +150,7 @@ def _quarter_turns(x: Value) -> list[Value]:
 
 
 def _define_many_turns(caller: Code, varying: bool) -> str:
-    """The same for any x, in place. Its product with 28 bits of 2 / pi is exact in float64."""
+    """Define `_quarter_turns` for huge x. A product with 28 bits of 2 / pi is exact in float64."""
     name = f"many_turns_{caller.lanes if varying else 1}"
     if name not in caller.functions:
         code = caller.subroutine()
@@ -194,7 +194,7 @@ def erf_inv(x: Value) -> Value:
 
 
 def remainder(x: Value, y: Value) -> Value:
-    """Exact. Each turn of the loop takes off a quotient of at most 22 bits."""
+    """Exact. Each iteration subtracts a quotient of at most 22 bits."""
     x, y = x.code.alike(x, y)
     code, divisor = x.code, abs(y)
     valid = (abs(x) < math.inf) & (divisor > 0)

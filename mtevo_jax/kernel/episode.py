@@ -21,7 +21,7 @@ from mtevo_jax.kernel.graph import Block, Unsupported, read_module
 MAX_FOLDED = 64
 SETTINGS = ("jax_enable_x64", "jax_threefry_partitionable")  # that change what is lowered
 # JAX has another algorithm for each of these on each platform.
-LINEAR_ALGEBRA = {one.name for name, one in vars(jax.lax.linalg).items() if name.endswith("_p")}
+LINEAR_ALGEBRA = {value.name for name, value in vars(jax.lax.linalg).items() if name.endswith("_p")}
 PLATFORMS = {"cpu", "cuda", "gpu", "tpu"}  # that a kernel runs on, or is lowered for
 is_nested = ContextVar("is_nested", default=False)  # while an episode is being lowered
 
@@ -60,11 +60,11 @@ class Episode:
 
         arrays = [leaf for leaf in leaves if _is_array(leaf)]
         closed = jax.make_jaxpr(flat)(*arrays)
-        folded = [one if _is_small_constant(one) else None for one in closed.consts]
-        arrays = [one for one in closed.consts if not _is_small_constant(one)] + arrays
+        folded = [const if _is_small_constant(const) else None for const in closed.consts]
+        arrays = [const for const in closed.consts if not _is_small_constant(const)] + arrays
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         operands = list(map(_to_words, arrays))
-        types = [jax.ShapeDtypeStruct(one.shape, one.dtype) for one in map(jax.typeof, operands)]
+        types = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in map(jax.typeof, operands)]
         key_types, identity = list(map(_key_type, arrays)), None
         if is_ours:
             others = [leaf for leaf in leaves if not _is_array(leaf)]
@@ -74,9 +74,9 @@ class Episode:
         return cls(name, closed.jaxpr, folded, types, key_types, identity), operands, rebuild
 
     def __call__(self, *operands: jax.Array) -> list[jax.Array]:
-        """Any operands after its own are passed over."""
+        """Any operands after its own are ignored."""
         given = map(_to_key, operands, self.key_types)
-        constants = [next(given) if one is None else one for one in self.constants]
+        constants = [next(given) if const is None else const for const in self.constants]
         return jax.core.eval_jaxpr(self.jaxpr, constants, *given)
 
     def __repr__(self) -> str:
@@ -98,7 +98,7 @@ class Episode:
 
     @cached_property
     def source(self) -> str:
-        """Its StableHLO. Ours is kept on disk, since lowering it is much of a short command."""
+        """Its StableHLO. This package's own is cached, since lowering would slow short commands."""
         if self.identity is None:
             return self._lower()
         settings = jax.__version__, [jax.config.values[name] for name in SETTINGS]
@@ -106,7 +106,7 @@ class Episode:
         return cached(name, lambda: {"source": self._lower().encode()})["source"].decode()
 
     def _lower(self) -> str:
-        """As for a TPU, where JAX calls no library, unless the platform would change a result."""
+        """Lower it for a TPU, where JAX calls no library. Platform-specific code is refused."""
         # The branches of our own functions give the same results.
         for equation in equations(self) if self.identity is None else []:
             name, branches = equation.primitive.name, equation.params.get("platforms", ())
@@ -136,7 +136,7 @@ class Episode:
 
 
 def equations(function: Any) -> Iterator[Any]:
-    """Those of a jaxpr or an episode, and of all the functions within it."""
+    """Yield the equations of a jaxpr or an episode, and of all the functions within it."""
     for equation in getattr(function, "jaxpr", function).eqns:
         yield equation
         for body in jax.tree.leaves(dict(equation.params)):

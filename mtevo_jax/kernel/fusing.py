@@ -1,4 +1,4 @@
-"""`fuse`, and the JAX primitive that gathers the `vmap`s round a function into one launch."""
+"""`fuse`, and the JAX primitive that gathers the `vmap`s around a function into one launch."""
 
 import functools
 import logging
@@ -39,7 +39,7 @@ def fuse(
 ) -> Callable[P, R]:
     """Make one robot's function run as one kernel, under any number of `vmap`s.
 
-    On a graphics card each robot is a thread, and on a CPU a vector lane. What cannot be compiled
+    On a GPU each robot is a thread, and on a CPU a vector lane. What cannot be compiled
     runs as plain `vmap`, and a warning in the log `mtevo_jax.kernel` names the operation.
     docs/kernels.md says what compiles, and what is fast.
 
@@ -69,20 +69,20 @@ def fuse(
     if lanes is not None and lanes not in (1, 2, 4, 8, 16, 32, 64):
         raise ValueError(f"lanes should be a power of two from 1 to 64, not {lanes!r}")
 
-    return _fused(episode, cost, lanes=lanes, on_card=True)
+    return _fused(episode, cost, lanes=lanes, on_gpu=True)
 
 
 def fuse_on_cpu(function: Callable[P, R]) -> Callable[P, R]:
     """`jax.jit` for a function of a whole population, which rounds alike on every device.
 
-    A CPU runs it as one kernel, since XLA's many small loops cost more than their work. A card
+    A CPU runs it as one kernel, since XLA's many small loops cost more than their work. A GPU
     leaves it to XLA, which spreads each operation over threads. Its arguments of type `int` or
     `tuple[int, ...]` are static. It is for this package's own functions, which close over nothing.
     """
     static = [
         name for name, kind in function.__annotations__.items() if kind in (int, tuple[int, ...])
     ]
-    compiled = jax.jit(_fused(function, None, lanes=1, on_card=False), static_argnames=static)
+    compiled = jax.jit(_fused(function, None, lanes=1, on_gpu=False), static_argnames=static)
     # A plain function again, which can be a method and is pickled by its name.
     return functools.wraps(function)(lambda *arguments, **named: compiled(*arguments, **named))
 
@@ -93,7 +93,7 @@ def _fused(
     @functools.wraps(episode, updated=())
     def fused(*arguments: P.args, **named: P.kwargs) -> R:
         traced, operands, rebuild = Episode.trace(
-            episode, (arguments, named), not options["on_card"]
+            episode, (arguments, named), not options["on_gpu"]
         )
         if traced.jaxpr.effects:
             _warn(traced, "a side effect, such as a callback or a print")
@@ -131,7 +131,9 @@ def _is_under_checkify() -> bool:
 def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **_: Any) -> list[jax.Array]:
     function: Any = episode
     for size, has in reversed(axes):
-        function = jax.vmap(function, tuple(0 if one else None for one in has), axis_size=size)
+        function = jax.vmap(
+            function, tuple(0 if is_mapped else None for is_mapped in has), axis_size=size
+        )
     return function(*operands)
 
 
@@ -140,8 +142,8 @@ def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **__: Any) ->
         logger.warning("checkify skips %s, traced earlier. Call jax.clear_caches().", episode)
     sizes = [axis.size for axis in axes]
     return [
-        jax.core.ShapedArray((*sizes, *one.shape), one.dtype, weak_type=one.weak_type)
-        for one in episode.result_types
+        jax.core.ShapedArray((*sizes, *result.shape), result.dtype, weak_type=result.weak_type)
+        for result in episode.result_types
     ]
 
 
@@ -150,7 +152,7 @@ def _batch(
 ) -> Any:
     pairs = list(zip(operands, places, strict=True))
     size = next(operand.shape[place] for operand, place in pairs if place is not None)
-    moved = [one if place is None else jnp.moveaxis(one, place, 0) for one, place in pairs]
+    moved = [x if place is None else jnp.moveaxis(x, place, 0) for x, place in pairs]
     axis = Axis(size, tuple(place is not None for place in places))
     if is_sharded := _is_sharded(moved):
         _warn(episode, SHARDING)
@@ -158,7 +160,7 @@ def _batch(
     results = run(*moved, episode=episode, axes=(axis, *axes), **rest)
     # As under plain `vmap`, a result that no mapped operand reaches does not get the axis.
     mapped = [depends or size == 0 for depends in episode.depends_on(axis.has)]
-    return [one if has else one[0] for one, has in zip(results, mapped, strict=True)], [
+    return [x if has else x[0] for x, has in zip(results, mapped, strict=True)], [
         0 if has else None for has in mapped
     ]
 
@@ -174,7 +176,7 @@ def _differentiate(operands: Any, tangents: Any, **parameters: Any) -> Any:
 
     def of_moving(*some: jax.Array) -> list[jax.Array]:
         given = dict(zip(moving, some, strict=True))
-        return _plain(*(given.get(n, one) for n, one in enumerate(operands)), **parameters)
+        return _plain(*(given.get(n, x) for n, x in enumerate(operands)), **parameters)
 
     return jax.jvp(of_moving, [operands[n] for n in moving], [tangents[n] for n in moving])
 
@@ -185,10 +187,10 @@ def _launch(
     episode: Episode,
     axes: Sequence[Axis],
     lanes: int | None,
-    on_card: bool,
+    on_gpu: bool,
 ) -> list[jax.Array]:
     """`device` is the module that launches kernels on the platform, or None if there is none."""
-    is_due = (on_card or device is cpu) and not is_nested.get()
+    is_due = (on_gpu or device is cpu) and not is_nested.get()
     if is_due and episode.result_types and all(axis.size for axis in axes):
         try:
             if device is None:

@@ -8,10 +8,9 @@ from jax.extend.mlir.dialects import stablehlo
 
 from mtevo_jax.kernel.arrays import Array, Index, Lazy, indices
 from mtevo_jax.kernel.code import I32, Value
-from mtevo_jax.kernel.control import apply
 from mtevo_jax.kernel.graph import Operation, Unsupported
 from mtevo_jax.kernel.scalars import convert, maximum, minimum
-from mtevo_jax.kernel.translator import Frame
+from mtevo_jax.kernel.translator import Frame, apply
 
 
 def _clamped(start: Value, highest: int) -> Any:

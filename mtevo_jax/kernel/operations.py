@@ -9,7 +9,7 @@ import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
-from mtevo_jax.kernel import control, indexing, reductions
+from mtevo_jax.kernel import indexing, reductions, translator
 from mtevo_jax.kernel.arrays import (
     MAX_IN_REGISTERS,
     Array,
@@ -224,6 +224,6 @@ RULES: dict[str, Rule] = {
     "reduce_window": Rule(reductions.cumulate, "eager"),
     "dot_general": Rule(reductions.dot, "lazy", reductions.dot_rereads),
     "sort": Rule(reductions.sort, "eager"),
-    "while": Rule(control.while_loop, "eager", _always),
-    "case": Rule(control.case, "eager"),
+    "while": Rule(translator.while_loop, "eager", _always),
+    "case": Rule(translator.case, "eager"),
 }

@@ -23,10 +23,9 @@ from mtevo_jax.kernel.arrays import (
     indices,
 )
 from mtevo_jax.kernel.code import I32, Code, Value, Variable
-from mtevo_jax.kernel.control import apply
 from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
 from mtevo_jax.kernel.scalars import ELEMENTWISE, convert
-from mtevo_jax.kernel.translator import Frame
+from mtevo_jax.kernel.translator import Frame, apply
 
 STRANDS = 4  # terms of a long product that are taken at once
 Step = Callable[[list[Value], Index], list[Value]]
@@ -46,7 +45,7 @@ def _fold(
 
 
 def _merged(axes: Sequence[int], along: Index, others: Index) -> Index:
-    """An index with the entries `along` at those axes, and the `others` in order round them."""
+    """An index with the entries `along` at those axes, and the `others` in order around them."""
     placed, rest = dict(zip(axes, along, strict=True)), iter(others)
     return [placed[a] if a in placed else next(rest) for a in range(len(along) + len(others))]
 
@@ -86,7 +85,7 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
         return a.fma(b, total) if result.dtype.kind == "f" else ELEMENTWISE["add"](a * b, total)
 
     def in_groups(width: int) -> list[tuple[list[int], Callable[[Index], list[Index]]]]:
-        """The loops that take the terms that many at a time, and the terms of one turn of each."""
+        """The loops that take that many terms at a time, each with the terms of an iteration."""
 
         def terms(first: int, count: int, turn: Index) -> list[Index]:
             return [[*turn[:-1], turn[-1] * width + (first + k)] for k in range(count)]
@@ -128,7 +127,7 @@ def dot_rereads(op: Operation, n: int) -> bool:
 
 
 def cumulate(frame: Frame, op: Operation) -> list[Array]:
-    """The windows of `cumsum` and its kin, which reach from one end of one axis to each element."""
+    """The windows of `cumsum` and similar, which reach from one end of one axis to each element."""
     tensor, widths = op.results[0], op.integers("window_dimensions")
     axis = int(np.argmax(widths))
     length, padding = tensor.shape[axis], np.array(ir.DenseElementsAttr(op.attributes["padding"]))
@@ -166,8 +165,8 @@ def sort(frame: Frame, op: Operation) -> list[Array]:
     places.fill(Lazy(code, shape, lambda index: code.constant(index[axis]), []))
     passes = Constant(code, np.array(_merge_exchange(shape[axis]), np.int32))
 
-    def precedes(one: list[Value], other: list[Value]) -> Value:
-        pairs = zip(one[:-1], other[:-1], strict=True)
+    def precedes(first: list[Value], other: list[Value]) -> Value:
+        pairs = zip(first[:-1], other[:-1], strict=True)
         return apply(frame, op.regions[0], [value for pair in pairs for value in pair])[0]
 
     with code.count(math.prod(shape) // shape[axis]) as row, code.count(passes.shape[0]) as number:
@@ -178,9 +177,9 @@ def sort(frame: Frame, op: Operation) -> list[Array]:
             here, there = (_merged([axis], [place], others) for place in (low, low + distance))
             a, b = ([column.at(index) for column in (*columns, places)] for index in (here, there))
             swaps = precedes(b, a) | (~precedes(a, b) & (b[-1] < a[-1]))
-            for column, one, other in zip((*columns, places), a, b, strict=True):
-                column.set(here, swaps.select(other, one))
-                column.set(there, swaps.select(one, other))
+            for column, first, other in zip((*columns, places), a, b, strict=True):
+                column.set(here, swaps.select(other, first))
+                column.set(there, swaps.select(first, other))
     return list(columns)
 
 

@@ -42,7 +42,7 @@ def convert(a: Value, dtype: np.dtype) -> Value:
 
 
 def totally_ordered(a: Value) -> Value:
-    """A float's bits as an integer that sorts alike, with -0.0 before 0.0 and NaN at the ends."""
+    """A float's bits as an integer in the same order, with -0.0 before 0.0 and NaN at the ends."""
     bits = a.signed()
     return (bits < 0).select(bits ^ np.iinfo(bits.dtype).max, bits)
 
@@ -64,7 +64,7 @@ def minimum(a: Value, b: Value | int) -> Value:
     a, b = _constant_last(a, a.like(b))
     if _is_plain_constant(b):
         return (b < a).select(b, a)
-    # The two differ only at NaN and at zeros, and then joining their bits gives what is due.
+    # The two differ only at NaN and at zeros, and then joining their bits gives the right result.
     return ((a < b).select(a, b).signed() | (b < a).select(b, a).signed()).view(a.dtype)
 
 

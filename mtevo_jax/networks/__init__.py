@@ -1,1 +1,1 @@
-"""The kinds of network: each one's genome, variation, step and file."""
+"""The kinds of network. Each has settings, a file, a genome and a step."""

@@ -1,7 +1,8 @@
 """Networks that are named arrays and a rule for their step: dense, CTRNN and a user's own."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -9,17 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float32
 
-from mtevo_jax.core.compilation import in_types_of, widened
-from mtevo_jax.core.pytree import copied, pytree, static, take
-from mtevo_jax.inputs.blame import named_with_line, result_of
-from mtevo_jax.inputs.errors import ConformanceError, InputError
+from mtevo_jax.core.arithmetic import exactly
+from mtevo_jax.core.pytree import cast_like, copied, pytree, static, take, with_loop_dtypes
+from mtevo_jax.inputs.errors import ConformanceError, InputError, named_with_line, result_of
+from mtevo_jax.networks.control import Controller, Networks
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]  # each array's name and shape
 
 
 @pytree
-class ArrayNetworks:
-    """With no leading axis it is also a controller.
+class ArrayNetworks(Networks):
+    """Named arrays. A single network is its own controller.
 
     `rule.step(arrays, inputs, memory)` gives the outputs and the new memory. The rule may also
     have `start(arrays)` for the first memory, and `express(arrays)` to make the arrays from genes.
@@ -42,16 +43,41 @@ class ArrayNetworks:
         texts = {name: np.asarray(array).astype(str) for name, array in self.arrays.items()}
         return {name: text.astype(float).tolist() for name, text in texts.items()}
 
+    @property
+    def description(self) -> str:
+        shapes = ", ".join(str(array.shape) for array in jax.tree.leaves(self))
+        return f"a genome of shape {shapes}"
+
+    @property
+    def is_single(self) -> bool:
+        return any(array.ndim < 2 for array in self.arrays.values())  # the biases
+
+    def output_count(self, wanted: int) -> int:
+        return self.outputs
+
+    def controller(self, outputs: int) -> Controller:
+        return self
+
+    def file_data(self) -> dict[str, Any]:
+        if not isinstance(self.rule, Perceptron | LeakyIntegrators):
+            raise InputError("a network of your own kind is saved only by a study.")
+        return self.rule.file_data(self.as_lists())
+
     def at_rest(self) -> Any:
         if not hasattr(self.rule, "start"):
             return None
         silence = jnp.zeros(self.inputs, jnp.float32)
         start = result_of(self.rule.start, self.arrays)
-        return widened(lambda memory: self._step(silence, memory)[1], start)
+        return with_loop_dtypes(lambda memory: self._step(silence, memory)[1], start)
 
     def respond(self, inputs: Float32[Array, " inputs"], memory: Any) -> tuple[Array, Any]:
         outputs, later = self._step(inputs, memory)
-        return outputs, in_types_of(memory, later)
+        return outputs, cast_like(memory, later)
+
+    def slopes(self) -> Float[np.ndarray, "inputs outputs"]:
+        """The slope of each output on each input, in a first step with every input at 0."""
+        jacobian = jax.jit(jax.jacfwd(lambda inputs: self.respond(inputs, self.at_rest())[0]))
+        return np.asarray(jacobian(np.zeros(self.inputs, np.float32)), float).T
 
     def _step(self, inputs: Float32[Array, " inputs"], memory: Any) -> tuple[Array, Any]:
         result = result_of(self.rule.step, *copied((self.arrays, inputs, memory)))
@@ -77,13 +103,13 @@ class ArrayDecoder:
     def size(self) -> int:
         return sum(math.prod(shape) for _, shape in self.shapes)
 
-    def __call__(self, vectors: Float[Array, "*networks size"]) -> ArrayNetworks:
+    def __call__(self, vectors: Float[Array | np.ndarray, "*networks size"]) -> ArrayNetworks:
         if vectors.ndim == 1:
             return take(self(vectors[None]), 0)
         arrays, first = {}, 0
         for name, shape in self.shapes:
             genes = vectors[:, first : first + math.prod(shape)]
-            arrays[name] = genes.astype(jnp.float32).reshape(len(vectors), *shape)
+            arrays[name] = jnp.asarray(genes, jnp.float32).reshape(len(vectors), *shape)
             first += math.prod(shape)
         if hasattr(self.rule, "express"):
             arrays = jax.vmap(lambda own: result_of(self.rule.express, own))(arrays)
@@ -97,10 +123,11 @@ class ArrayDecoder:
         if shapes != dict(self.shapes):
             found = ", ".join(f"{name} {shape}" for name, shape in sorted(shapes.items()))
             wanted = ", ".join(f"{name} {shape}" for name, shape in sorted(self.shapes))
-            raise InputError(f"its arrays are {found}, but those of the evolved are {wanted}.")
+            raise InputError(f"its arrays are {found}, but the evolved networks' are {wanted}.")
         if vars(network.rule) != vars(self.rule):
             raise InputError(
-                f"it has {_listed(network.rule)}, but the evolved have {_listed(self.rule)}."
+                f"it has {_listed(network.rule)}, but the evolved networks have "
+                f"{_listed(self.rule)}."
             )
         genes = network.arrays
         if hasattr(self.rule, "express"):
@@ -120,3 +147,83 @@ def _listed(rule: Any) -> str:
 def logistic(values: Float32[Array, "*shape"]) -> Float32[Array, "*shape"]:
     """`1 / (1 + exp(-x))`, in a form that cannot overflow."""
     return 0.5 + 0.5 * jnp.tanh(0.5 * values)
+
+
+FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "relu": lambda values: jnp.maximum(values, 0),
+    "tanh": jnp.tanh,
+    "sigmoid": logistic,
+    "linear": lambda values: values,
+}
+# As a last layer, these range from -1 to 1, and the others from 0 to 1.
+SIGNED = ("tanh", "linear")
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """The rule of a multilayer perceptron. Layer n has the arrays `weights_n` and `biases_n`."""
+
+    activations: tuple[str, ...]
+
+    def step(
+        self, arrays: dict[str, Array], inputs: Float32[Array, " inputs"], memory: None
+    ) -> tuple[Float32[Array, " outputs"], None]:
+        values = inputs
+        for number, activation in enumerate(self.activations):
+            sums = values @ arrays[f"weights_{number}"] + arrays[f"biases_{number}"]
+            values = FUNCTIONS[activation](sums)
+        return (0.5 + 0.5 * values if self.activations[-1] in SIGNED else values), None
+
+    def file_data(self, lists: dict[str, Any]) -> dict[str, Any]:
+        layers = [
+            {"weights": lists[f"weights_{n}"], "biases": lists[f"biases_{n}"], "activation": name}
+            for n, name in enumerate(self.activations)
+        ]
+        return {"kind": "dense", "layers": layers}
+
+
+Memory = tuple[Array, Array]  # each neuron's state y, and its firing rate
+
+LARGEST_GENE = 10
+
+# In the robot's steps. Below 1 an Euler step would overshoot.
+_time_constant = exactly(lambda gene: 1 + jnp.exp(jnp.clip(gene, -LARGEST_GENE, LARGEST_GENE)))
+
+
+@dataclass(frozen=True)
+class LeakyIntegrators:
+    """The rule of a CTRNN: one Euler step of `tau dy/dt = -y + W logistic(y + bias) + V inputs`.
+
+    Every neuron has a link from every input and every neuron. The last neurons are the outputs.
+    """
+
+    outputs: int
+
+    def express(self, genes: dict[str, Array]) -> dict[str, Array]:
+        return genes | {"time_constants": _time_constant(genes["time_constants"])}
+
+    def genes(self, arrays: dict[str, Array]) -> dict[str, Any]:
+        """Undo `express`, by trying the floats next to each logarithm."""
+        wanted = np.asarray(arrays["time_constants"], float)
+        if wanted.max() > 1.001 * math.exp(LARGEST_GENE):
+            raise InputError(f"a time constant of {wanted.max():g} steps is too long to evolve.")
+        guess = np.log(np.maximum(wanted - 1, math.exp(-LARGEST_GENE))).astype(np.float32)
+        near = guess + np.spacing(guess) * np.array([0, 1, -1, 2, -2, 3, -3], np.float32)[:, None]
+        nearest = np.abs(np.asarray(_time_constant(near)) - wanted).argmin(axis=0)
+        return arrays | {"time_constants": near[nearest, np.arange(len(guess))]}
+
+    def start(self, arrays: dict[str, Array]) -> Memory:
+        return jnp.zeros_like(arrays["biases"]), logistic(arrays["biases"])
+
+    def step(
+        self, arrays: dict[str, Array], inputs: Float32[Array, " inputs"], memory: Memory
+    ) -> tuple[Float32[Array, " outputs"], Memory]:
+        states, rates = memory
+        drive = rates @ arrays["weights"] + inputs @ arrays["input_weights"]
+        states += (drive - states) / arrays["time_constants"]
+        rates = logistic(states + arrays["biases"])
+        return rates[-self.outputs :], (states, rates)
+
+    def file_data(self, lists: dict[str, Any]) -> dict[str, Any]:
+        names = "input_weights", "weights", "biases", "time_constants"
+        return {"kind": "ctrnn", "outputs": self.outputs} | {name: lists[name] for name in names}

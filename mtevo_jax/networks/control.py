@@ -1,32 +1,26 @@
-"""The one rule by which any network drives any world's robot.
+"""What every kind of network offers, and the one rule by which any network drives any world.
 
 Each sense is scaled from its range to an input from -1 to 1. Each output, from 0 to 1, is scaled
-to its action's range; a switch is on if its output is above a half. See `within` for an action
-that lacks a bound.
+to its action's range. A switch is on if its output is above a half.
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float32
+from jaxtyping import Array, Float32, Int32
 
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.networks.arrays import ArrayNetworks
-from mtevo_jax.networks.graph.circuit import build_circuit
-from mtevo_jax.networks.graph.genomes import Graphs
 from mtevo_jax.networks.ports import Ports
-from mtevo_jax.networks.threshold.circuit import WordCircuit
-from mtevo_jax.networks.threshold.genomes import Networks
 
-NETWORKS = (ArrayNetworks, Graphs, Networks)
 # The nearest that an output comes to 0 or 1, where it stands for an action with no bound.
 NEAREST_END = 2.0**-24
 
 
+@runtime_checkable
 class Controller(Protocol):
     """One network, made ready to run."""
 
@@ -37,40 +31,60 @@ class Controller(Protocol):
         """Its outputs after one update, and its new memory."""
 
 
-def check_fit(network: Any, inputs: int, outputs: int) -> None:
-    """Refuse genomes that are not networks with those numbers of inputs and outputs."""
-    if not isinstance(network, NETWORKS):
+class Networks:
+    """The base of each kind of network: one network, or a population with a leading axis."""
+
+    inputs: int
+
+    @property
+    def description(self) -> str:
+        """Its kind and sizes. A network to start from must have those of the evolver's."""
+        raise NotImplementedError
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it is one network, with no leading axis."""
+        raise NotImplementedError
+
+    @property
+    def cost(self) -> Callable[..., Array] | None:
+        """The `cost` for `fuse`, if networks of this kind differ in how long they take."""
+        return None
+
+    def output_count(self, wanted: int) -> int:
+        """The number of outputs that it has, or offers to a world that wants that many."""
+        raise NotImplementedError
+
+    def controller(self, outputs: int) -> Controller:
+        """Make one network ready to run."""
+        raise NotImplementedError
+
+    def count_links(self) -> Int32[Array, "*networks"]:
+        raise InputError("only threshold and graph networks have links to lose.")
+
+    def file_data(self) -> dict[str, Any]:
+        """The keys of one network's file."""
+        raise NotImplementedError
+
+
+def check_fit(networks: Any, ports: Ports) -> None:
+    """Refuse genomes that are not networks with an input per sense and an output per action."""
+    if not isinstance(networks, Networks):
         raise InputError(
-            f"this problem takes networks, but the genomes are of type {type(network).__name__}. "
+            f"this problem takes networks, but the genomes are of type {type(networks).__name__}. "
             "Wrap it in Decoded, with a decoder that makes networks of them."
         )
-    if isinstance(network, Networks):  # its last neurons are its outputs, however many
-        found = network.inputs, min(network.neurons, outputs)
-    else:
-        found = network.inputs, network.outputs
-    if found != (inputs, outputs):
+    inputs, outputs = networks.inputs, networks.output_count(ports.outputs)
+    if (inputs, outputs) != (ports.inputs, ports.outputs):
         raise InputError(
-            f"the problem needs {inputs} inputs and {outputs} outputs, but the networks have "
-            f"{found[0]} and {found[1]}."
+            f"the problem needs {ports.inputs} inputs and {ports.outputs} outputs, but the "
+            f"networks have {inputs} and {outputs}."
         )
-
-
-def controller_of(network: Any, inputs: int, outputs: int) -> Controller:
-    """`network` has no leading axis."""
-    check_fit(network, inputs, outputs)
-    if isinstance(network, Networks):
-        return WordCircuit.of(network, outputs)
-    return build_circuit(network) if isinstance(network, Graphs) else network
-
-
-def cost_of(networks: Any) -> Callable[..., Array] | None:
-    """The `cost` that `fuse` takes for their episodes. Only graphs differ in how long they take."""
-    return (lambda *_: networks.node_count.sum()) if isinstance(networks, Graphs) else None
 
 
 @pytree
 class Driver:
-    """A network at a robot's controls."""
+    """A network that takes a world's senses and gives its actions."""
 
     controller: Controller
     ports: Ports = static()
@@ -78,7 +92,8 @@ class Driver:
 
     @classmethod
     def of(cls, network: Any, ports: Ports, updates: int = 1) -> "Driver":
-        return cls(controller_of(network, ports.inputs, ports.outputs), ports, updates)
+        check_fit(network, ports)
+        return cls(network.controller(ports.outputs), ports, updates)
 
     def at_rest(self) -> Any:
         return self.controller.at_rest()
@@ -121,5 +136,5 @@ def within(outputs: Float32[Array, "*shape"], low: Any, high: Any) -> Array:
 
 
 def _constant(values: np.ndarray) -> np.ndarray | np.float32:
-    """One number if they are all the same, which a kernel need not look up."""
+    """Collapse equal values into one number, which a kernel need not load."""
     return np.float32(values[0]) if (values == values[0]).all() else values.astype(np.float32)

@@ -1,19 +1,17 @@
-"""A kind of network that a user has written, and its file."""
+"""A user's own kind of network and its file, and genomes that are not networks."""
 
+import json
 import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from mtevo_jax.core.footprint import Footprint
-from mtevo_jax.inputs.blame import named_with_line, result_of
 from mtevo_jax.inputs.code import Code
-from mtevo_jax.inputs.errors import ConformanceError, InputError
+from mtevo_jax.inputs.errors import ConformanceError, InputError, named_with_line, result_of
 from mtevo_jax.inputs.model import AnyCase, Whole
-from mtevo_jax.networks.encoding import Encoding
-from mtevo_jax.networks.files import NetworkFile
-from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.files import NetworkFile, NetworkSettings
+from mtevo_jax.networks.ports import Block, Ports, Wiring, array_blocks
 
 
 class CustomFile(NetworkFile):
@@ -36,19 +34,27 @@ class CustomFile(NetworkFile):
         self.code.link_to(code)
         return self
 
+    def wiring(self, ports: Ports) -> Wiring:
+        """Only its code knows which arrays are links, so this also shows what they add up to."""
+        title, slopes = "Slope of outputs on inputs, at rest", self.genome().slopes()
+        senses, actions = ([port.name for port in some] for some in (ports.senses, ports.actions))
+        return Wiring([Block(title, slopes, senses, actions), *array_blocks(self.arrays)])
+
     def genome(self) -> Any:
         from mtevo_jax.networks.arrays import ArrayNetworks
 
         try:
-            is_sound = all(np.isfinite(np.array(one, float)).all() for one in self.arrays.values())
+            is_valid = all(
+                np.isfinite(np.array(array, float)).all() for array in self.arrays.values()
+            )
         except (TypeError, ValueError):
-            is_sound = False
-        if not is_sound:
+            is_valid = False
+        if not is_valid:
             raise InputError("each of a network's arrays should be a regular array of numbers.")
         return ArrayNetworks.from_lists(self.arrays, _rule(self.code), *self.sizes)
 
 
-class Custom(Encoding):
+class Custom(NetworkSettings):
     """Any other key of the table is a setting of the user's class."""
 
     model_config = ConfigDict(extra="allow")
@@ -59,10 +65,6 @@ class Custom(Encoding):
 
     kind: Code
 
-    @property
-    def own_code(self) -> list[Code]:
-        return [self.kind]
-
     def length(self, ports: Ports) -> int:
         return sum(math.prod(shape) for _, shape in self._shapes(ports))
 
@@ -70,10 +72,6 @@ class Custom(Encoding):
         from mtevo_jax.networks.arrays import ArrayDecoder
 
         return ArrayDecoder(_rule(self._code), self._shapes(ports), ports.inputs, ports.outputs)
-
-    def footprint(self, ports: Ports, grown_nodes: float) -> Footprint:
-        """Its size is unknown until its code runs. No setting of it is traced."""
-        return Footprint((self._code.structure, repr(self._code.settings)), 5e-8, bytes=2**12)
 
     def file_data(self, network: Any) -> dict[str, Any]:
         sizes = {"inputs": network.inputs, "outputs": network.outputs}
@@ -96,3 +94,60 @@ class Custom(Encoding):
 
 def _rule(code: Code) -> Any:
     return code.made_with(["shapes", "step"], "a kind of network")
+
+
+class Bare(NetworkSettings):
+    """Genomes that are not networks. A user's problem gets them as they are."""
+
+    name: ClassVar[str] = "arrays"
+    file_kind: ClassVar[str] = "arrays"
+    file: ClassVar[None] = None
+
+    genes: Annotated[Whole, Field(ge=1, le=10**7)] | None = None
+    """The length of a genome, which the GA and evosax need to be told."""
+
+    def length(self, ports: Ports) -> int:
+        if self.genes is None:
+            raise InputError("the evolver needs a genome's length. Set network.genes.")
+        return self.genes
+
+    def decoder(self, ports: Ports) -> None:
+        return None
+
+    def holds(self, genomes: Any) -> bool:
+        return True
+
+    def file_data(self, network: Any) -> dict[str, Any]:
+        """The arrays by their paths. A genome that is one array has the path ""."""
+        import jax
+
+        from mtevo_jax.core.pytree import path_name
+
+        leaves = jax.tree.leaves_with_path(network)
+        arrays = {path_name(path): np.asarray(leaf).tolist() for path, leaf in leaves}
+        return {"kind": "arrays", "arrays": arrays}
+
+    def file_text(self, data: dict[str, Any]) -> str:
+        return json.dumps(data) + "\n"
+
+    def read(self, data: dict[str, Any], like: Any) -> Any:
+        import jax
+
+        return jax.tree.map(
+            lambda read, model: read.astype(model.dtype), self.read_solution(data, like), like
+        )
+
+    def read_solution(self, data: dict[str, Any], like: Any) -> Any:
+        import jax
+
+        from mtevo_jax.core.pytree import path_name
+
+        def array(path: Any, _: Any) -> np.ndarray:
+            if (values := np.array(data["arrays"][path_name(path)])).dtype.kind not in "biuf":
+                raise ValueError
+            return values
+
+        try:
+            return jax.tree.map_with_path(array, like)
+        except (KeyError, TypeError, ValueError):
+            raise InputError("its arrays are not those of the evolver's genomes.") from None

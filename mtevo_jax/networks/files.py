@@ -1,19 +1,20 @@
-"""A network's file: the network itself, and the rules of the world that it was evolved in."""
+"""What every kind of network has in a study and in a file, beside its world's rules."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
+import pydantic_core
 from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, sentence
 from mtevo_jax.inputs.files import read_json
-from mtevo_jax.inputs.model import Model, Number, plain_keys
-from mtevo_jax.inputs.validation import validate
-from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.inputs.model import Model, Number, plain_keys, validate
+from mtevo_jax.networks.ports import Port, Ports, Wiring
 
 MAX_NEURONS = 1000  # in a network, or in one layer of it
 # Sums of these must not overflow a float32.
@@ -41,6 +42,10 @@ class NetworkFile(Model):
         """The network as problems take it, with no leading axis."""
         raise NotImplementedError
 
+    def wiring(self, ports: Ports) -> Wiring:
+        """What is drawn of it."""
+        raise NotImplementedError
+
     def with_code(self, code: Code | None) -> Self:
         """The network with the user's code that runs it, if it is of a kind that needs any."""
         if code is not None:
@@ -49,7 +54,25 @@ class NetworkFile(Model):
 
 
 class WorldRules(Model):
-    """The keys that say under which rules it was evolved. Each world has a subclass."""
+    """The keys that say which world it was evolved in. Each world has a subclass.
+
+    `mtevo evaluate` and `mtevo replay` call the functions of those names in its `viewer` module,
+    with the network and these rules. `evaluate` gives scores by name, and any lists that only JSON
+    shows. An option of the command replaces the field of its name, or else is passed as a keyword.
+    """
+
+    viewer: ClassVar[str]
+    options: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def robot_name(self) -> str:
+        """What error messages call the robot."""
+        return "its robot"
+
+    @classmethod
+    def complete(cls, saved: "SavedNetwork", options: dict[str, Any]) -> "SavedNetwork":
+        """Add what only the command's options can supply to a file, such as a user's code."""
+        return saved
 
     @property
     def ports(self) -> Ports | None:
@@ -80,10 +103,10 @@ class StatedPorts(Model):
 
     @model_validator(mode="after")
     def _have_spans(self) -> Self:
-        for one in (*self.senses, *self.actions):
-            span = one.port.high - one.port.low
-            if span < 0 or (one in self.senses and not 0 < span < math.inf):
-                raise ValueError(f"the low of {one.name!r} should be a number below its high")
+        for stated in (*self.senses, *self.actions):
+            span = stated.port.high - stated.port.low
+            if span < 0 or (stated in self.senses and not 0 < span < math.inf):
+                raise ValueError(f"the low of {stated.name!r} should be a number below its high")
         return self
 
 
@@ -126,7 +149,7 @@ class SavedNetwork:
 
     @cached_property
     def ports(self) -> Ports | None:
-        """Those that it states. A file of format 3 or earlier may state none."""
+        """The senses and actions that it states. A file of format 3 or earlier may have none."""
         if not (given := {k: v for k, v in self.table.items() if k in StatedPorts.model_fields}):
             return None
         stated = validate(StatedPorts, given, self.source)
@@ -151,10 +174,8 @@ class SavedNetwork:
                 f"world's is {here.get(role)}. To use it all the same, edit its senses and actions."
             )
 
-    def read(
-        self, model: type[NetworkFile], rules_model: type[R], robot: str
-    ) -> tuple[NetworkFile, R]:
-        """The network and its world's rules, which must fit each other. `robot` is for messages."""
+    def read(self, model: type[NetworkFile], rules_model: type[R]) -> tuple[NetworkFile, R]:
+        """Read the network and its world's rules, and check that they fit each other."""
         of_the_world = {k: v for k, v in self.table.items() if k in rules_model.model_fields}
         rules = validate(rules_model, of_the_world, self.source)
         own = {k: v for k, v in self.own_keys.items() if k not in of_the_world}
@@ -166,7 +187,8 @@ class SavedNetwork:
             for key, count in wanted.items():
                 if sizes.get(key) is not None and str(sizes[key]).removesuffix(".0") != str(count):
                     raise InputError(
-                        f"{self.source}: {key} is {sizes[key]!r}, but {robot} has {count}."
+                        f"{self.source}: {key} is {sizes[key]!r}, but {rules.robot_name} "
+                        f"has {count}."
                     )
 
         check(own)  # first, since every other key of a graph depends on these two
@@ -192,3 +214,80 @@ def check_shape(name: str, rows: list[list[float]], columns: int, reason: str) -
             raise ValueError(
                 f"{name}[{number}] has {len(row)} entries; it needs {columns}, {reason}"
             )
+
+
+class Variation(NamedTuple):
+    """A genetic algorithm's operators for one kind of genome. The last three take a `rate`."""
+
+    sample: Callable[..., Any]
+    crossover: Callable[..., Any]
+    mutate_each_gene: Callable[..., Any]
+    mutate_one_gene: Callable[..., Any]
+
+
+class NetworkSettings(Model):
+    """Each kind of network has a subclass."""
+
+    name: ClassVar[str]  # as `network.kind` gives it
+    file: ClassVar[type[NetworkFile] | None]
+    file_kind: ClassVar[str]  # as `kind` gives it in a network's file
+
+    kind: Any
+
+    @property
+    def code(self) -> Code | None:
+        """The user's class, for a kind of their own."""
+        return self.kind if isinstance(self.kind, Code) else None
+
+    @property
+    def updates(self) -> int:
+        """How often a network is updated in each of the robot's steps."""
+        return 1
+
+    def length(self, ports: Ports) -> int:
+        """The number of genes in a vector that stands for one network."""
+        raise NotImplementedError
+
+    def decoder(self, ports: Ports) -> Callable[[Any], Any] | None:
+        """A pytree that turns a population of such vectors into networks."""
+        raise NotImplementedError
+
+    def initial_limits(self, ports: Ports) -> Any:
+        """How far from 0 each gene of a random vector may lie; None for standard normal genes."""
+        return None
+
+    def variation(self, ports: Ports) -> Variation | None:
+        """Operators on the networks themselves, or None if they are bred as vectors."""
+        return None
+
+    def holds(self, genomes: Any) -> bool:
+        """Whether those genomes are networks of this kind, and so need no decoding."""
+        return False
+
+    def loses_links(self, is_grown: bool) -> bool:
+        """Whether its number of links can change. `is_grown` says if the evolver grows it."""
+        return False
+
+    def file_data(self, network: Any) -> dict[str, Any]:
+        """The keys of one network's file."""
+        return network.file_data()
+
+    def file_text(self, data: dict[str, Any]) -> str:
+        return pydantic_core.to_json(data).decode() + "\n"
+
+    def read(self, data: dict[str, Any], like: Any) -> Any:
+        """Read a run's own champion. `like` is another network of the same run."""
+        return self._file_of(data).genome()
+
+    def read_solution(self, data: dict[str, Any], like: Any) -> Any:
+        """Read a network to start from. `like` has the shapes of the evolver's genomes."""
+        if (network := self._file_of(data)).updates != self.updates:
+            raise InputError(
+                f"it has updates_per_step = {network.updates}, but the condition {self.updates}."
+            )
+        return network.genome()
+
+    def _file_of(self, data: dict[str, Any]) -> NetworkFile:
+        assert self.file is not None
+        own = {key: value for key, value in data.items() if key in self.file.model_fields}
+        return validate(self.file, own, "its file").with_code(self.code)

@@ -1,17 +1,26 @@
-"""What a world offers a network: its robot's senses and actions."""
+"""A robot's senses and actions, and the wiring between them that is drawn of a network."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Real
 
 from mtevo_jax.inputs.errors import ConformanceError
 
 MAX_DIMENSIONS = 100  # of a descriptor with names and ranges
 
+MAX_ARRAYS = 24  # that are drawn
+
 
 class Port(NamedTuple):
-    """A sense, an action or a descriptor's dimension, with its range. A switch is at one end."""
+    """A sense, an action or a dimension of a descriptor, with its range.
+
+    A switch is always at one end of its range.
+    """
 
     name: str
     low: float = 0.0
@@ -54,18 +63,20 @@ class Ports:
 
 
 def ports_of_problem(problem: Any) -> Ports | None:
-    """Those with which it runs networks, if it declares them."""
+    """The senses and actions of a problem, if it declares them."""
     ports = getattr(problem, "ports", None)
     return ports if isinstance(ports, Ports) else None
 
 
 def ranges_of(ports: Iterable[Port]) -> dict[str, tuple[float, float]]:
-    """As a user would declare them."""
+    """The dict of ranges that a user would declare."""
     return {port.name: (port.low, port.high) for port in ports}
 
 
 def declared_ports(declared: Any, owner: str, most: int) -> tuple[Port, ...]:
-    """From a user's dict of names, each with its range. `owner` names it in a message."""
+    """Read a world's dict of names and ranges. `owner` names it in error messages."""
+    if isinstance(declared, tuple) and declared and all(type(p) is Port for p in declared):
+        return declared
     if not isinstance(declared, Mapping) or not 1 <= len(declared) <= most:
         raise ConformanceError(
             f"{owner} should be a dict of 1 to {most:,} names, each with its range, as in "
@@ -86,3 +97,66 @@ def _port(owner: str, name: str, span: Any) -> Port:
             f"{owner}: {name!r} should have a fixed, finite range (low, high), or bool."
         )
     return Port(name, low, high)
+
+
+class Layer(NamedTuple):
+    title: str
+    names: Sequence[str]
+
+
+class Block(NamedTuple):
+    """A labelled matrix. Where its entries are links, a weight of 0 is no link."""
+
+    title: str
+    values: Real[np.ndarray, "rows columns"]
+    rows: Sequence[str]
+    columns: Sequence[str]
+    # The nodes of its first row and its first column, numbered through all the layers.
+    corner: tuple[int, int] = (0, 0)
+
+
+class Wiring(NamedTuple):
+    blocks: Sequence[Block]
+    layers: Sequence[Layer] = ()  # from the senses to the actions; none if the links are unknown
+
+
+def layered_wiring(ports: Ports, weights: Sequence[np.ndarray]) -> Wiring:
+    """Each matrix links one layer, in its rows, to the next."""
+    hidden = [Layer(f"layer {n}", _named(range(len(w)))) for n, w in enumerate(weights[1:], 1)]
+    layers = _between(ports, hidden)
+    corners = pairwise(accumulate((len(layer.names) for layer in layers), initial=0))
+    blocks = [
+        Block(f"From {start.title} (rows) to {end.title}", values, start.names, end.names, corner)
+        for values, (start, end), corner in zip(weights, pairwise(layers), corners, strict=False)
+    ]
+    return Wiring(blocks, layers)
+
+
+def recurrent_wiring(ports: Ports, weights: np.ndarray, hidden_ids: Sequence[int] = ()) -> Wiring:
+    """`weights` has a row for each sense, hidden neuron and action, and no columns for senses."""
+    hidden = _named(hidden_ids or range(weights.shape[1] - ports.outputs))
+    layers = _between(ports, [Layer("hidden", hidden)] if hidden else [])
+    nodes, first = [name for layer in layers for name in layer.names], ports.inputs
+    return Wiring(
+        [Block("From rows to columns", weights, nodes, nodes[first:], (0, first))], layers
+    )
+
+
+def array_blocks(arrays: Mapping[str, Any]) -> list[Block]:
+    """Arrays of any shape, with numbered rows and columns."""
+    blocks = []
+    for name, given in list(arrays.items())[:MAX_ARRAYS]:
+        if (array := np.atleast_2d(np.asarray(given, float))).size:
+            values = array.reshape(-1, array.shape[-1])
+            rows, columns = ([str(n) for n in range(length)] for length in values.shape)
+            blocks.append(Block(name or "genome", values, rows, columns))
+    return blocks
+
+
+def _between(ports: Ports, hidden: list[Layer]) -> list[Layer]:
+    senses, actions = ([port.name for port in some] for some in (ports.senses, ports.actions))
+    return [Layer("senses", senses), *hidden, Layer("actions", actions)]
+
+
+def _named(numbers: Sequence[int]) -> list[str]:
+    return [f"h{number}" for number in numbers]

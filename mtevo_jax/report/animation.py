@@ -1,7 +1,8 @@
-"""Record an animation as a GIF."""
+"""A replay of a trial, as a still drawing or as a GIF."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -9,7 +10,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mtevo_jax.report.style import new_figure
+from mtevo_jax.report.figures import new_figure
 
 PAUSE_MS = 1500
 
@@ -17,37 +18,62 @@ PAUSE_MS = 1500
 Show = Callable[[int], list[Artist]]
 
 
-def record_gif(
-    draw: Callable[[Figure], Show], size: tuple[float, float], steps: Sequence[int], seconds: float
-) -> bytes:
-    """`draw` leaves the figure at the last step. `size` is its height and width in inches."""
-    with new_figure(*size) as figure:
-        figure.set_dpi(110)
-        canvas, show = FigureCanvasAgg(figure), draw(figure)
-        clock = figure.suptitle(f"Step {steps[-1]} of {steps[-1]}")
-        canvas.draw()
-        palette = _photograph(canvas).quantize(128, Image.Quantize.FASTOCTREE)
-        # What stands still is drawn once; each frame adds only what moves.
-        for artist in [*show(steps[-1]), clock]:
-            artist.set_animated(True)
-        canvas.draw()
-        background, frames = canvas.copy_from_bbox(figure.bbox), []
-        for step in steps:
-            canvas.restore_region(background)
-            clock.set_text(f"Step {step} of {steps[-1]}")
-            for artist in [*show(step), clock]:
-                figure.draw_artist(artist)
-            frames.append(_photograph(canvas).quantize(palette=palette, dither=Image.Dither.NONE))
+@dataclass(frozen=True)
+class Replay:
+    """`draw` draws the whole trial on a figure, and returns a function that moves it to a step."""
 
-    return as_gif(frames, seconds)
+    title: str
+    draw: Callable[[Figure], Show]
+    steps: int
+    size: tuple[float, float] = (4.2, 5.0)  # height and width, in inches
+    frames: int = 50  # at most
+    seconds: float = 5
+
+    def gif(self) -> bytes:
+        steps = np.unique(np.linspace(0, self.steps, self.frames + 1).round().astype(int)).tolist()
+        with new_figure(*self.size) as figure:
+            figure.set_dpi(110)
+            canvas, show = FigureCanvasAgg(figure), self.draw(figure)
+            clock = figure.suptitle(f"Step {self.steps} of {self.steps}")
+            canvas.draw()
+            palette = _photograph(canvas).quantize(128, Image.Quantize.FASTOCTREE)
+
+            # What stands still is drawn once, and each frame adds what moves.
+            for artist in [*show(self.steps), clock]:
+                artist.set_animated(True)
+            canvas.draw()
+            background, frames = canvas.copy_from_bbox(figure.bbox), []
+            for step in steps:
+                canvas.restore_region(background)
+                clock.set_text(f"Step {step} of {self.steps}")
+                for artist in [*show(step), clock]:
+                    figure.draw_artist(artist)
+                frames.append(
+                    _photograph(canvas).quantize(palette=palette, dither=Image.Dither.NONE)
+                )
+        moves, file = len(frames) - 1, io.BytesIO()
+        times = [int(1000 * self.seconds / max(moves, 1))] * moves + [PAUSE_MS]
+        frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=times, loop=0)
+        return file.getvalue()
 
 
-def as_gif(frames: Sequence[Image.Image], seconds: float) -> bytes:
-    """It pauses on the last frame."""
-    moves, file = len(frames) - 1, io.BytesIO()
-    durations = [int(1000 * seconds / moves)] * moves + [PAUSE_MS]
-    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
-    return file.getvalue()
+def redrawn(paint: Callable[[Figure, int], object], steps: int) -> Callable[[Figure], Show]:
+    """Make a replay's `draw` from a function that paints a trial up to a step, on new axes."""
+
+    def draw(figure: Figure) -> Show:
+        def show(step: int) -> list[Artist]:
+            places = [axes.get_position(original=True) for axes in figure.axes]
+            for axes in figure.axes:
+                figure.delaxes(axes)
+            paint(figure, step)
+            for axes, place in zip(figure.axes, places, strict=False):
+                axes.set_position(place)  # so that the layout is computed only once
+            return list(figure.axes)
+
+        paint(figure, steps)
+        return show
+
+    return draw
 
 
 def _photograph(canvas: FigureCanvasAgg) -> Image.Image:

@@ -1,44 +1,208 @@
-"""Paired comparisons of conditions, as rows of a table and as sentences."""
+"""The `Comparison`: one record of any test, with one sentence and one table row."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.report.document import Cell, Section, Table
-from mtevo_jax.report.paired import (
-    EVEN_SHARE,
-    MAX_FOR_ALL_PAIRS,
-    Difference,
-    paired_differences,
-    pairs_to_compare,
-    sign_test,
+from mtevo_jax.report import statistics as stats
+from mtevo_jax.report.document import (
+    Cell,
+    PValue,
+    Section,
+    Table,
+    interval_cells,
+    listed,
+    p_cell,
+    shown,
+    with_interval,
 )
-from mtevo_jax.report.scores import named
-from mtevo_jax.report.settling import MAX_REPLICATES, POWER
-from mtevo_jax.report.statistics import ALL_EQUAL, TOO_FEW
-from mtevo_jax.report.verdicts import Claim, Verdict, direction, judge
-from mtevo_jax.report.wording import inference_cells, listed, with_test
-from mtevo_jax.study.report_settings import ReportSettings
+from mtevo_jax.report.statistics import (
+    INVALID,
+    LEVEL,
+    Estimate,
+    HypothesisTest,
+)
+from mtevo_jax.report.verdicts import (
+    MAX_REPLICATES,
+    Claim,
+    Verdict,
+    direction,
+    judge,
+    replicates_to_settle,
+)
+from mtevo_jax.study.study import ReportSettings
 
+MAX_FOR_ALL_PAIRS = 6
 MAX_SENTENCES = 6
+EVEN_SHARE = 0.5
+
 PAIRED_CAPTION = (
     "Permutation tests of the mean difference, paired by replicate and two-sided. Holm's "
     "correction covers the comparisons of one measure, and widens their intervals to match."
 )
-SETTLING = (
-    f"The replicates needed to settle a comparison are those that give it an {POWER:.0%} chance of "
-    "a result, if the true difference and its spread are as measured here. Both are uncertain, so "
-    "the number is a rough guide for a new study."
-)
+
 # The claim that is judged is that a difference lies within the margin.
 MARGIN_OUTCOMES = {
     Verdict.HELD: "equivalent",
     Verdict.CONTRADICTED: "beyond the margin",
     Verdict.INCONCLUSIVE: "inconclusive",
 }
-
+# How a sentence says that a value is above 0, or below it.
+Sides = tuple[str, str]
+AHEAD = ("ahead of", "behind")
+HIGHER = ("higher than", "lower than")
+SIGNS = ("positive", "negative")
 Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A test of `first` minus `second`, or of the effect that `first` names if there is no second.
+
+    A paired test is of the mean difference. If a run has no valid score there is no mean, and the
+    test is of the share of replicates that `first` wins.
+    """
+
+    first: str
+    second: str
+    test: HypothesisTest | None  # None if there is nothing to test
+    mean: float | None
+    noun: str = "the mean difference"  # what a sentence calls its value
+    count: int = 0  # of pairs, or of values in one sample
+    deviation: float | None = None  # of those
+    tally: tuple[int, int] | None = None  # the wins and losses of a paired test
+    remarks: tuple[str, str] = ("", "")  # after the two names in a sentence
+    estimate: Estimate | None = None  # the test's, after Holm's correction
+
+    @classmethod
+    def of(cls, first: str, second: str, test: HypothesisTest | None, noun: str) -> Self:
+        return cls(first, second, test, test.value if test else None, noun)
+
+    @classmethod
+    def of_sample(cls, first: str, second: str, differences: pd.Series) -> Self:
+        """Student's test of whether the mean of some differences is 0."""
+        test, deviation = stats.mean_test(differences), stats.standard_deviation(differences)
+        found = cls(first, second, test, stats.mean(differences))
+        return replace(found, count=len(differences), deviation=deviation)
+
+    @property
+    def direction(self) -> int:
+        """1 if it is shown to be positive, -1 if it is shown to be negative, and otherwise 0."""
+        return direction(self.estimate, EVEN_SHARE if self.mean is None else 0)
+
+    @property
+    def obstacle(self) -> str:
+        """Why its test could not have been significant, whatever the scores; or else nothing."""
+        if self.tally is None:
+            return "" if self.test else "there are too few values that differ"
+        untied, needed = sum(self.tally), self._pairs_needed
+        if self.count < 2:
+            return stats.TOO_FEW
+        if not untied:
+            return "no run does better than its partner" if self.mean is None else stats.ALL_EQUAL
+        if self.count < needed:
+            only = counted(self.count, "replicate")
+            return f"no paired test could be significant with only {only}; it would take {needed}"
+        ties = f"they tie in {self.count - untied} of {self.count} replicates"
+        return f"{ties}, and a paired test needs {needed} that differ" if untied < needed else ""
+
+    @property
+    def size(self) -> str:
+        """Its value, interval and p-value in words. It must have been tested."""
+        assert self.estimate is not None
+        p = f", Holm's p = {shown(p_cell(self.estimate.p))}"
+        if self.mean is None and self.tally:
+            return (
+                f"with such runs ranked last, {self.first} wins {self.tally[0]} of the "
+                f"{counted(sum(self.tally), 'untied replicate')}, a share of "
+                f"{with_interval(self.estimate)}{p}"
+            )
+        return f"{self.noun} is {with_interval(self.estimate, '+')}{p}"
+
+    def joined(self, word: str) -> str:
+        """Its two names with that word between them, or else its one name."""
+        first, second = self.first + self.remarks[0], self.second + self.remarks[1]
+        return f"{first} {word} {second}" if second else first
+
+    def on_margin(self, margin: float | None) -> Verdict | None:
+        """Whether it lies within the margin. None if there is no margin, or no test of a mean."""
+        is_judged = margin and self.mean is not None and not self.obstacle
+        return judge(Claim.within(margin or 0), self.estimate) if is_judged else None
+
+    def needed_to_settle(self, claim: Claim | None = None) -> Cell:
+        """About how many pairs would decide that claim, or else its sign. None if it is decided."""
+        is_open = (
+            judge(claim, self.estimate) is Verdict.INCONCLUSIVE if claim else not self.direction
+        )
+        if not (is_open and self.estimate and self.count):
+            return None
+        wins, losses = self.tally or (self.count, 0)
+        at_least = max(self.count + 1, math.ceil(self._pairs_needed * self.count / (wins + losses)))
+        mean, deviation = self.mean, self.deviation
+        if mean is None or deviation is None:
+            signs = np.repeat([1, -1, 0], [wins, losses, self.count - wins - losses])
+            claim, mean, deviation = None, stats.mean(signs), stats.standard_deviation(signs)
+        level = self.estimate.level
+        needed = replicates_to_settle(claim or Claim.above(), mean, deviation, level, at_least)
+        return needed or f"> {MAX_REPLICATES}"
+
+    def settling(self, claim: Claim | None = None, unit: str = "replicates") -> str:
+        """That number as a sentence, after a space."""
+        if (count := self.needed_to_settle(claim)) is None:
+            return ""
+        amount = f"more than {MAX_REPLICATES:,}" if isinstance(count, str) else f"about {count:,}"
+        return f" Settling that would take {amount} {unit}, if the difference is as measured."
+
+    def sentence(self, measure: str, sides: Sides = AHEAD, unit: str = "replicates") -> str:
+        """`measure` completes "On ...,"."""
+        if not self.direction:
+            opening = f"{self.joined('against')} is inconclusive"
+        elif self.second:
+            opening = self.joined(f"is {sides[self.direction < 0]}")
+        else:
+            opening = f"{self.first} is {SIGNS[self.direction < 0]}"
+        return f"On {measure}, {opening}: {self.size}.{self.settling(unit=unit)}"
+
+    def row(self, margin: float | None = None, value: str = "Mean") -> dict[str, Cell]:
+        """Its cells in a table, after those that name it. `value` is the heading of its value."""
+        row: dict[str, Cell] = dict(
+            zip(("Wins", "Losses"), self.tally or (None, None), strict=True)
+        )
+        row = {"Pairs": self.count or None, **row, value: self.mean}
+        if self.test and (holm := self.estimate):
+            row["Share won"] = self.test.value if self.mean is None else None
+            row |= interval_cells(self.test.estimate()) | {"p": PValue(self.test.p)}
+            row |= {"Holm from": holm.low, "Holm to": holm.high, "p, Holm": p_cell(holm.p)}
+            row["Replicates to settle"] = self.needed_to_settle()
+        if margin and (verdict := self.on_margin(margin)):
+            row["Against the margin"] = MARGIN_OUTCOMES[verdict]
+            row["Replicates to settle that"] = self.needed_to_settle(Claim.within(margin))
+        return row | {"Not tested": None if self.test else self.obstacle}
+
+    @property
+    def _pairs_needed(self) -> int:
+        """The fewest pairs that could be significant at its level, if all went the same way."""
+        return math.floor(math.log2(2 / (self.estimate.level if self.estimate else LEVEL))) + 1
+
+
+def holm(comparisons: Iterable[Comparison]) -> list[Comparison]:
+    """Give a family of comparisons their estimates, with Holm's correction for all of them."""
+    family = list(comparisons)
+    estimates = stats.corrected({n: member.test for n, member in enumerate(family) if member.test})
+    return [replace(member, estimate=estimates.get(n)) for n, member in enumerate(family)]
+
+
+def pairs_to_compare(conditions: Sequence[str]) -> list[tuple[str, str]]:
+    """Each later condition against each earlier one; with many, against the first only."""
+    if len(conditions) > MAX_FOR_ALL_PAIRS:
+        return [(other, conditions[0]) for other in conditions[1:]]
+    return [(later, earlier) for earlier, later in itertools.combinations(conditions, 2)]
 
 
 def chosen_pairs(questions: ReportSettings, groups: Sequence[Sequence[str]]) -> list[Pair]:
@@ -53,239 +217,117 @@ def chosen_pairs(questions: ReportSettings, groups: Sequence[Sequence[str]]) -> 
     ]
 
 
-def compare(
+def paired_differences(
+    scores: pd.DataFrame, pairs: Iterable[Pair] | None = None
+) -> list[Comparison]:
+    """Compare those pairs of a table's columns, or by default all that `pairs_to_compare` gives.
+
+    A pair with no replicate in common is left out. Holm's correction covers all the tests.
+    """
+    pairs = pairs_to_compare(list(scores.columns)) if pairs is None else pairs
+    return holm(_paired(scores[list(pair)]) for pair in pairs if len(scores[list(pair)].dropna()))
+
+
+def failures(scores: pd.Series) -> str:
+    """As in "14 of 20 runs have no valid score", or nothing if all have one."""
+    count, runs = int((scores == INVALID).sum()), counted(int(scores.count()), "run")
+    return f"{count:,} of {runs} {'has' if count == 1 else 'have'} no valid score" if count else ""
+
+
+def _paired(both: pd.DataFrame) -> Comparison:
+    first, second = both.dropna().to_numpy(float).T
+    is_valid, differs = (first != INVALID) & (second != INVALID), first != second
+    differs[is_valid] = ~stats.are_tied(first[is_valid], second[is_valid])
+    tally = int((differs & (first > second)).sum()), int((differs & (first < second)).sum())
+    test, mean, deviation = None, None, None
+    if is_valid.all():
+        mean = stats.mean(first / 2 - second / 2) * 2 if any(tally) else 0.0
+        deviation = stats.standard_deviation(first / 2 - second / 2) * 2
+    if len(first) > 1 and any(tally):
+        test = stats.sign_flip_test(first, second) if is_valid.all() else stats.sign_test(*tally)
+    names = map(str, both.columns)
+    remarks: Any = tuple(f" ({text})" if (text := failures(both[name])) else "" for name in both)
+    found = Comparison(next(names), next(names), test, mean, tally=tally, remarks=remarks)
+    return replace(found, count=len(first), deviation=deviation)
+
+
+def conclude(
     section: Section,
     measure: str,
-    scores: pd.DataFrame,
-    groups: Sequence[Sequence[str]],
-    questions: ReportSettings,
-    sides: tuple[str, str] = ("ahead of", "behind"),
-) -> list[Difference]:
-    """Test the conditions within each group, and add what is found to the section.
-
-    `measure` completes "On ...,", and `sides` say that a condition's value is higher or lower.
-    """
-    pairs = chosen_pairs(questions, groups)
-    differences = paired_differences(scores, pairs)
-    if questions.names_its_pairs:
-        others = f"the control, {questions.control}"
-        if questions.contrasts:
-            others = "one that it is tested against"
-    else:
-        firsts = [group[0] for group in groups if len(group) > MAX_FOR_ALL_PAIRS]
-        others = listed(firsts) if firsts else "another"
-        section.gaps += [
-            f"How conditions other than {first} compare on {measure}: of more than "
-            f"{MAX_FOR_ALL_PAIRS}, each is tested against the first alone. report.control and "
-            "report.contrasts choose other pairs."
-            for first in firsts
-        ]
-    section.findings += _findings(differences, measure, scores, others, questions.margin, sides)
-    if questions.margin is not None:
-        section.findings += _margin_findings(differences, measure, questions.margin)
-    section.gaps += _gaps(differences, measure)
-    if pairs and not differences:
-        section.gaps.append("How conditions compare: no two have a replicate in common.")
-    return differences
-
-
-def paired_table(
-    name: str, differences: Mapping[str, Sequence[Difference]], margin: float | None = None
-) -> list[Table]:
-    """The table of the differences on each measure, if there are any."""
-    rows = [
-        {"Measure": measure, **difference_row(difference), **_margin_cells(difference, margin)}
-        for measure, found in differences.items()
-        for difference in found
+    family: Sequence[Comparison],
+    sides: Sides = AHEAD,
+    margin: float | None = None,
+    unit: str = "replicates",
+) -> None:
+    """Add what a family of comparisons shows to a section, and what it could not have shown."""
+    tested = sorted((c for c in family if not c.obstacle), key=lambda c: c.test.p if c.test else 1)
+    clear = [c for c in tested if c.direction]
+    section.findings += [c.sentence(measure, sides) for c in clear[:MAX_SENTENCES]]
+    if len(clear) > MAX_SENTENCES:
+        section.findings.append(f"In all, {len(clear)} comparisons on {measure} show a difference.")
+    # Which of two equivalent conditions is ahead no longer matters.
+    if unclear := [
+        c for c in tested if not c.direction and c.on_margin(margin) is not Verdict.HELD
+    ]:
+        others = f" It is the nearest to a result of {len(unclear)} that are inconclusive."
+        nearest = unclear[0].sentence(measure, unit=unit)
+        section.findings.append(nearest + (others if len(unclear) > 1 else ""))
+    section.findings += [text for c in tested if (text := _disagreement(measure, c))][
+        :MAX_SENTENCES
     ]
-    caption = PAIRED_CAPTION
-    if any(d.mean is None for found in differences.values() for d in found):
+    if margin is not None:
+        section.findings += _margin_findings(measure, tested, margin)
+    for reason in dict.fromkeys(c.obstacle for c in family if c.obstacle):
+        subjects = listed([c.joined("against") for c in family if c.obstacle == reason])
+        section.gaps.append(f"On {measure}, {subjects}: {reason}.")
+
+
+def comparison_table(
+    name: str,
+    families: Mapping[str, Sequence[Comparison]],
+    caption: str = PAIRED_CAPTION,
+    margin: float | None = None,
+    more: Callable[[str, Comparison], Mapping[str, Cell]] = lambda measure, comparison: {},
+) -> Table:
+    """The comparisons on each measure. `more` gives any further cells of a row."""
+    rows = [
+        {"Measure": measure, "Difference": " minus ".join(filter(None, (c.first, c.second)))}
+        | c.row(margin)
+        | dict(more(measure, c))
+        for measure, family in families.items()
+        for c in family
+    ]
+    if any(row.get("Share won") is not None for row in rows):
         caption += (
             " A run with no valid score loses to any other. There is then no mean, and the "
             "interval and p are the sign test's, of the share of wins."
         )
-    return [Table(name, caption, rows)] if rows else []
+    return Table(name, caption, rows)
 
 
-def difference_row(difference: Difference) -> dict[str, Cell]:
-    return {
-        "Difference": f"{difference.first} minus {difference.second}",
-        **paired_cells(difference),
-    }
-
-
-def paired_cells(difference: Difference) -> dict[str, Cell]:
-    test = difference.test
-    is_open = test is not None and not difference.direction
-    return {
-        "Pairs": difference.pairs,
-        "Wins": difference.wins,
-        "Losses": difference.losses,
-        "Mean": difference.mean,
-        "Share won": test.value if test and difference.mean is None else None,
-        **inference_cells(test, difference.estimate),
-        "Replicates to settle": count_cell(difference.pairs_to_settle()) if is_open else None,
-        "Not tested": None if test else why_undecidable(difference),
-    }
-
-
-def to_settle(difference: Difference, claim: Claim | None = None, unit: str = "replicates") -> str:
-    """A sentence, after a space, on what would decide that claim or else which is ahead.
-
-    It is empty if that is decided already.
-    """
-    if claim is None and difference.direction:
-        return ""
-    if claim is not None and judge(claim, difference.estimate) is not Verdict.INCONCLUSIVE:
-        return ""
-    return settling_sentence(difference.pairs_to_settle(claim), unit)
-
-
-def settling_sentence(count: int | None, unit: str) -> str:
-    amount = f"more than {MAX_REPLICATES:,}" if count is None else f"about {count:,}"
-    return f" Settling that would take {amount} {unit}, if the difference is as measured."
-
-
-def count_cell(count: int | None) -> Cell:
-    return f"> {MAX_REPLICATES}" if count is None else count
-
-
-def _on_margin(difference: Difference, margin: float | None) -> Verdict | None:
-    """Whether it lies within the margin; None if there is none, or no test of a mean."""
-    if margin is None or difference.mean is None or not difference.could_be_significant:
-        return None
-    return judge(Claim.within(margin), difference.estimate)
-
-
-def _margin_cells(difference: Difference, margin: float | None) -> dict[str, Cell]:
-    if margin is None or (verdict := _on_margin(difference, margin)) is None:
-        return {}
-    is_open = verdict is Verdict.INCONCLUSIVE
-    return {
-        "Against the margin": MARGIN_OUTCOMES[verdict],
-        "Replicates to settle that": (
-            count_cell(difference.pairs_to_settle(Claim.within(margin))) if is_open else None
-        ),
-    }
-
-
-def describe_size(difference: Difference) -> str:
-    """The number, the interval and the p of a difference that was tested."""
-    assert difference.estimate is not None
-    if difference.mean is not None:
-        return f"the mean difference is {with_test(difference.estimate)}"
-    return (
-        f"with such runs ranked last, {difference.first} wins {difference.wins} of the "
-        f"{counted(difference.wins + difference.losses, 'untied replicate')}, a share of "
-        f"{with_test(difference.estimate, sign='')}"
-    )
-
-
-def why_undecidable(difference: Difference) -> str:
-    """Why its test could not have been significant, however the pairs had fallen."""
-    pairs, untied = difference.pairs, difference.wins + difference.losses
-    if pairs < 2:
-        return TOO_FEW
-    if not untied:
-        return ALL_EQUAL if difference.mean is not None else "no run does better than its partner"
-    if pairs < difference.pairs_needed:
-        return (
-            f"no paired test could be significant with only {counted(pairs, 'replicate')}; it "
-            f"would take {difference.pairs_needed}"
-        )
-    return (
-        f"they tie in {pairs - untied} of {pairs} replicates, and a paired test needs "
-        f"{difference.pairs_needed} that differ"
-    )
-
-
-def _findings(
-    differences: Sequence[Difference],
-    measure: str,
-    scores: pd.DataFrame,
-    others: str,
-    margin: float | None,
-    sides: tuple[str, str],
-) -> list[str]:
-    """`others` says what each condition was tested against."""
-    tested = sorted((d for d in differences if d.could_be_significant), key=_p_of)
-    clear = [d for d in tested if d.direction]
-    # Which of two equivalent conditions is ahead no longer matters.
-    unclear = [d for d in tested if not d.direction and _on_margin(d, margin) is not Verdict.HELD]
-    sentences = [
-        f"On {measure}, {named(scores[d.first])} is {sides[0] if d.direction > 0 else sides[1]} "
-        f"{named(scores[d.second])}: {describe_size(d)}."
-        for d in clear[:MAX_SENTENCES]
-    ]
-    if len(clear) > MAX_SENTENCES:
-        sentences.append(f"In all, {len(clear)} comparisons on {measure} show a difference.")
-    if unclear:
-        nearest = unclear[0]
-        pair = f"{named(scores[nearest.first])} against {named(scores[nearest.second])}"
-        if len(unclear) == 1:
-            text = f"{pair} is inconclusive"
-        elif len(unclear) < len(differences):
-            text = f"{len(unclear)} comparisons are inconclusive. The nearest to a result is {pair}"
-        else:
-            text = (
-                f"the comparisons are inconclusive: no condition is shown to differ from {others}. "
-                f"The nearest to a result is {pair}"
-            )
-        sentences.append(f"On {measure}, {text}: {describe_size(nearest)}.{to_settle(nearest)}")
-    return sentences + _against_the_mean(tested, measure)[:MAX_SENTENCES]
-
-
-def _margin_findings(differences: Sequence[Difference], measure: str, margin: float) -> list[str]:
-    claim, within = Claim.within(margin), f"the margin of \N{PLUS-MINUS SIGN}{margin:g}"
+def _margin_findings(measure: str, family: Sequence[Comparison], margin: float) -> Iterator[str]:
+    within = f"the margin of \N{PLUS-MINUS SIGN}{margin:g}"
     openings = {
         Verdict.HELD: f"equivalence within {within} is shown",
         Verdict.CONTRADICTED: f"a difference beyond {within} is shown",
         Verdict.INCONCLUSIVE: f"equivalence within {within} is inconclusive",
     }
-    sentences = []
     for verdict, opening in openings.items():
-        if not (some := [d for d in differences if _on_margin(d, margin) is verdict]):
-            continue
-        pairs = listed([f"{d.first} against {d.second}" for d in some])
-        text = f"On {measure}, {opening} for {pairs}"
-        text += f": {describe_size(some[0])}." if len(some) == 1 else "."
-        if verdict is Verdict.INCONCLUSIVE:
-            soonest = min(some, key=lambda d: d.pairs_to_settle(claim) or MAX_REPLICATES + 1)
-            if len(some) > 1:
-                text += f" The nearest to a result is {soonest.first} against {soonest.second}."
-            text += to_settle(soonest, claim)
-        sentences.append(text)
-    return sentences
+        if some := [c for c in family if c.on_margin(margin) is verdict]:
+            text = f"On {measure}, {opening} for {listed([c.joined('against') for c in some])}"
+            size = f": {some[0].size}.{some[0].settling(Claim.within(margin))}"
+            yield text + (size if len(some) == 1 else ".")
 
 
-def _against_the_mean(differences: Sequence[Difference], measure: str) -> list[str]:
-    """Say so where a few extreme scores pull the mean against the run of wins."""
-    sentences = []
-    for d in differences:
-        usual = direction(sign_test(d.wins, d.losses).estimate(), EVEN_SHARE)
-        if d.mean is not None and usual * d.mean < 0:
-            winner, loser = (d.first, d.second) if usual > 0 else (d.second, d.first)
-            sentences.append(
-                f"On {measure}, the wins and the mean disagree: {winner} beats {loser} in "
-                f"{max(d.wins, d.losses)} of {d.pairs} replicates, but loses by more in the rest."
-            )
-    return sentences
-
-
-def _p_of(difference: Difference) -> float:
-    return difference.test.p if difference.test else 1.0
-
-
-def _gaps(differences: Sequence[Difference], measure: str) -> list[str]:
-    by_reason: dict[str, list[str]] = {}
-    for d in differences:
-        if not d.could_be_significant:
-            by_reason.setdefault(why_undecidable(d), []).append(
-                f"{d.first} differs from {d.second}"
-            )
-    return [
-        f"Whether conditions differ on {measure}: {reason}."
-        if len(pairs) == len(differences)
-        else f"Whether {listed(pairs)} on {measure}: {reason}."
-        for reason, pairs in by_reason.items()
-    ]
+def _disagreement(measure: str, comparison: Comparison) -> str:
+    """A sentence if a few extreme scores pull the mean against the majority of wins."""
+    if not (comparison.tally and comparison.mean):
+        return ""
+    usual = direction(stats.sign_test(*comparison.tally).estimate(), EVEN_SHARE)
+    if usual * comparison.mean >= 0:
+        return ""
+    winner, loser = (comparison.first, comparison.second)[::usual]
+    return (
+        f"On {measure}, the wins and the mean disagree: {winner} beats {loser} in "
+        f"{max(comparison.tally)} of {comparison.count} replicates, but loses by more in the rest."
+    )

@@ -1,36 +1,53 @@
 """What a results folder holds, as a report's sections read it."""
 
-import dataclasses
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from pkgutil import resolve_name
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.networks.files import NetworkFile, SavedNetwork, WorldRules
+from mtevo_jax.inputs.files import read_json
+from mtevo_jax.inputs.model import validate
+from mtevo_jax.networks.files import NetworkFile, SavedNetwork
 from mtevo_jax.report.document import Section
-from mtevo_jax.report.scores import INVALID, ranking
-from mtevo_jax.report.style import colour
-from mtevo_jax.results.analyses import load_analysis
-from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder
-from mtevo_jax.results.lengths import stopped_runs
+from mtevo_jax.report.figures import colour
+from mtevo_jax.report.statistics import INVALID, ranking
+from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder, stopped_runs
 from mtevo_jax.results.manifest import Manifest
+from mtevo_jax.results.records import Analysis, load_analysis
 from mtevo_jax.results.table import read_runs, with_lengths
-from mtevo_jax.study.parts import TASK, Scoring
-from mtevo_jax.study.report_settings import MAX_SHOWN, ReportSettings, more_measures_of
-from mtevo_jax.study.study import Study
-
-R = TypeVar("R", bound=WorldRules)
+from mtevo_jax.study.condition import TASK, Scoring
+from mtevo_jax.study.study import MAX_SHOWN, Study, measures_of, titles_of
 
 FEATURED_OF_MANY = 6
 MAX_COMPARED = 50  # conditions that each get rows in the tables and tests
 TEST = "test"  # the measure in the study's test arena, and its column
 PENALTY = "links.penalty"
+
+Builder = Callable[["ReportData"], Section]
+
+
+@dataclass(frozen=True)
+class WorldReport:
+    """What a world tells the report of its scores, and the sections that it adds."""
+
+    scoring_method: str  # how champions are chosen and scored
+    # The task and the settings under which a condition's measure is taken.
+    scoring: Callable[[Any, str], Scoring]
+    sections: Sequence[Builder] = ()
+    score_name: str = "fitness"  # it also names the files of the scores' table and figure
+    unit: str = "fitness"
+    shares_replicates: bool = True  # whether conditions meet the same scenarios
+    is_share: Callable[[Any, str], bool] = lambda condition, task: False  # scored from 0 to 1
+    # Draws what the places of a descriptor mean, such as walls, on the axes of an archive.
+    backdrop: Callable[[Any, Any], object] = lambda axes, condition: None
 
 
 @dataclass(frozen=True)
@@ -40,126 +57,209 @@ class Paper:
     citation: str
     # Tables of what it prints, by name. The values are text, to keep every digit.
     values: Mapping[str, Mapping[Any, Any]]
-    notes: Mapping[str, str]  # by the name of our table or figure, the paper's that is like it
+    notes: Mapping[str, str]  # by the name of our table or figure, the paper's that resembles it
     verdict: Callable[[Any], str | None]
-    sections: Sequence[Callable[[Any], Section]] = ()
+    sections: Sequence[Builder] = ()
     generations: int = 0  # of each stage in the preset
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One number for each run, such as the champion's validation score."""
+
+    name: str
+    label: str  # what a sentence calls it
+    unit: str
+    columns: list[str]  # of runs.csv, whose mean it is
+    scores: pd.DataFrame  # by replicate and condition, as `statistics` describes
+    scorings: Mapping[str, Scoring]  # by condition
+    role: str | None  # primary or secondary, if the study names a primary measure
+    margin: float | None
+
+    @property
+    def standing(self) -> str:
+        return f"{self.label} ({self.role})" if self.role else self.label
+
+    def of(self, names: Iterable[str]) -> pd.DataFrame:
+        """The scores of those conditions that have any."""
+        return self.scores.reindex(columns=list(names)).dropna(axis="columns", how="all")
+
+    def groups(self, names: Iterable[str]) -> list[list[str]]:
+        """Those conditions that have the measure, in groups that are scored alike."""
+        groups: dict[Hashable, list[str]] = {}
+        for name in self.of(names):
+            groups.setdefault(frozenset(self.scorings[name].items()), []).append(name)
+        return list(groups.values())
+
+    def differing(self, names: Iterable[str]) -> list[str]:
+        """The keys of the settings that give those conditions different tests."""
+        return differing_keys([self.scorings[name] for name in self.of(names)])
+
+    def ranks(self, names: Iterable[str]) -> pd.Series:
+        """By condition, from 1 for the highest mean."""
+        ranked = ranking(self.of(names))
+        return pd.Series(range(1, len(ranked) + 1), ranked)
 
 
 @dataclass
 class ReportData:
-    """A world's subclass says what its scores are, and adds what its own sections need."""
-
-    title: ClassVar[str] = "Fitness of the champions"
-    score_name: ClassVar[str] = "fitness"  # it also names the files of the scores' table and figure
-    unit: ClassVar[str] = "fitness"
-    introduction: ClassVar[str]
-    scoring_method: ClassVar[str]  # how champions are scored, for the paragraph of methods
-    # The columns of runs.csv whose mean is each measure, besides `TEST`. Champions are chosen
-    # on `criterion`.
-    measures: ClassVar[dict[str, list[str]]] = {"training": ["train"], "validation": ["validation"]}
-    criterion: ClassVar[str] = "training"
-    champion_column: ClassVar[str] = "train"  # empty if no member of the last population is valid
-    shares_replicates: ClassVar[bool] = True  # whether conditions meet the same scenarios
-    arena_table: ClassVar[str | None] = None  # of the settings that `test_arena` holds still
+    """The runs of a folder, or of some of its conditions."""
 
     folder: ResultsFolder
     study: Study
     runs: pd.DataFrame
+    world: WorldReport
     paper: Paper | None = None
-    outdated: set[Path] = field(default_factory=set)  # analyses of champions that are no more
+    # Sections add to these as they are built. All the views of one folder share them.
+    missing: dict[Path, Analysis] = field(default_factory=dict)
+    unread: dict[str, None] = field(default_factory=dict)  # a sentence on each file that is lost
     _files: dict[tuple[Path, Any], Any] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: ResultsFolder, study: Study, paper: Paper | None = None) -> Self:
         names = [condition.name for condition in study.conditions]
-        runs = read_runs(folder, names, study.world_type.scores, study.more_scores)
-        # A run that is still to be carried on is not yet one of this study's.
+        runs = read_runs(folder, names, study.conditions[0].measures.headline[:1], study.columns)
+        # A run that is still to be extended is not yet one of this study's.
         if stopped := stopped_runs(folder, Manifest.load(folder.manifest_path)):
             runs = runs[with_lengths(runs, stopped)[STOPPED_AT].isna()].reset_index(drop=True)
-        return cls(folder, study, runs, paper)
+        return cls(folder, study, runs, resolve_name(study.world_type.report), paper)
 
-    def scoring(self, condition: Any, measure: str) -> Scoring:
-        """The task and the arena in which that measure is taken."""
-        raise NotImplementedError
-
-    def label(self, measure: str) -> str:
-        """How a sentence names it."""
-        return f"{measure} {self.score_name}"
-
-    def standing(self, measure: str) -> str:
-        """Its label, marked as primary or secondary if the study names a primary measure."""
-        role = self.role(measure)
-        return f"{self.label(measure)} ({role})" if role else self.label(measure)
-
-    def role(self, measure: str) -> str | None:
-        if self.settings.primary is None:
-            return None
-        return "primary" if measure == self.settings.primary else "secondary"
+    def of(self, names: Iterable[str]) -> Self:
+        """The runs of just those conditions."""
+        return replace(self, runs=self.runs[self.runs.condition.isin(list(names))])
 
     @cached_property
-    def other_primary(self) -> str | None:
-        """The words for the primary measure, if that is no score of the champions."""
-        primary = self.study.report.primary
-        return more_measures_of(self.study.conditions).get(primary) if primary else None
+    def manifest(self) -> Manifest:
+        return Manifest.load(self.folder.manifest_path)
 
-    @property
-    def settings(self) -> ReportSettings:
-        """The study's, as they bear on the champions' scores."""
-        asked = self.study.report
-        return asked.model_copy(update={"margin": None}) if self.other_primary else asked
-
-    def margin_of(self, column: str) -> float | None:
-        """A measure that is no champion's score has the study's margin only if it is primary."""
-        asked = self.study.report
-        return asked.margin if asked.primary == column else None
+    # Conditions
 
     @cached_property
-    def columns(self) -> dict[str, list[str]]:
-        """`measures`, with that of the test arena if the study has one."""
-        test = self.study.conditions[0].world.test_columns
-        return self.measures | ({TEST: test} if test else {})
-
-    @property
-    def informative(self) -> list[str]:
-        """The measures that say something of their own."""
-        return list(self.columns)
-
-    @property
-    def reported(self) -> list[str]:
-        """Those, with any primary measure first."""
-        return sorted(self.informative, key=lambda measure: measure != self.settings.primary)
+    def by_condition(self) -> dict[str, pd.DataFrame]:
+        return dict(iter(self.runs.groupby("condition", sort=False)))
 
     @cached_property
-    def ranked_on(self) -> str:
-        """The criterion, unless different penalties on links have been taken from it."""
-        names = list(self.by_condition)
-        measures = [self.criterion, *self.informative]
-        return next(m for m in measures if PENALTY not in self.scoring_differences(m, names))
+    def conditions(self) -> dict[str, Any]:
+        """By name, those that have runs."""
+        names = set(self.runs.condition)
+        return {c.name: c for c in self.study.conditions if c.name in names}
 
-    def colour_of(self, condition: str) -> str:
+    @cached_property
+    def screened(self) -> dict[str, Any]:
+        """Those of the first phase, or all if the folder has only a second."""
+        first = {c.name: c for c in self.study.first_phase if c.name in self.conditions}
+        return first or self.conditions
+
+    @cached_property
+    def followed(self) -> dict[int, dict[str, str]]:
+        """By number of robots: each screened condition that was run again, and its name then."""
+        found: dict[int, dict[str, str]] = {}
+        for robots in sorted(self.study.second_phase.robots) if self.study.second_phase else []:
+            for name, condition in self.screened.items():
+                if (later := condition.name_with(robots)) in self.conditions:
+                    found.setdefault(robots, {})[name] = later
+        return found
+
+    @cached_property
+    def chosen(self) -> list[str]:
+        """Those that the user asks to see."""
+        return [name for name in self.conditions if name in self.study.report.show]
+
+    @cached_property
+    def featured(self) -> Self:
+        """The chosen conditions, or else all of a few, or else some that span the ranking."""
+        if self.chosen or len(self.conditions) <= MAX_SHOWN:
+            return self.of(self.chosen) if self.chosen else self
+        ranked = np.array(ranking(self.ranked_on.scores))
+        return self.of(
+            ranked[np.linspace(0, len(ranked) - 1, FEATURED_OF_MANY).round().astype(int)]
+        )
+
+    @property
+    def tabled(self) -> list[str]:
+        """Those that get rows in a table."""
+        return list(
+            self.screened if len(self.screened) <= MAX_COMPARED else self.featured.conditions
+        )
+
+    def colour_of(self, name: str) -> str:
         """A condition of a small study keeps its colour, whichever others are shown."""
-        few = self.study.conditions if len(self.study.conditions) <= MAX_SHOWN else self.conditions
-        return colour([one.name for one in few].index(condition))
+        is_small = len(self.study.conditions) <= MAX_SHOWN
+        names = [c.name for c in self.study.conditions] if is_small else list(self.conditions)
+        return colour(names.index(name))
 
-    def tops_at_one(self, condition: Any, task: str) -> bool:
-        """Whether that task's scores are known to run from 0 to 1."""
-        return False
+    # Measures
 
-    def descriptor_aspect(self, condition: Any) -> float:
-        """The height over the width of a panel whose axes are the descriptor's."""
-        return 1
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """The champions' scores, by name. The first is the one on which champions are chosen."""
+        headline = dict.fromkeys(
+            name for c in self.study.conditions for name in c.measures.headline
+        )
+        found = {}
+        for name in measures_of(self.study.conditions):
+            stem = "train" if name == "training" else name
+            columns = sorted(column for column in headline if column.partition("_")[0] == stem)
+            label = f"{name} {self.world.score_name}"
+            found[name] = self.measure(name, label, columns, self.world.scoring, self.world.unit)
+        return found
 
-    def draw_over_descriptors(self, axes: Any, condition: Any) -> None:
-        """Add to such a panel what its places mean in the world, such as a maze's walls."""
+    @property
+    def criterion(self) -> Measure:
+        return next(iter(self.measures.values()))
+
+    @cached_property
+    def reported(self) -> list[Measure]:
+        """The measures with any primary one first, and without a validation that only repeats."""
+        first, held_out = self.criterion, self.measures.get("validation")
+        names = held_out.of(self.conditions) if held_out else []
+        repeats = held_out and all(held_out.scorings[n] == first.scorings[n] for n in names)
+        kept = [m for m in self.measures.values() if not (repeats and m is held_out)]
+        return sorted(kept, key=lambda measure: measure.role != "primary")
+
+    @cached_property
+    def ranked_on(self) -> Measure:
+        """The criterion, unless different penalties on links have been taken from it."""
+        return next(
+            m for m in self.measures.values() if PENALTY not in m.differing(self.conditions)
+        )
+
+    def measure(
+        self, name: str, label: str, columns: list[str], scoring: Callable[..., Scoring], unit: str
+    ) -> Measure:
+        """A measure that is no champion's score has the study's margin only if it is primary."""
+        primary, others = self.study.report.primary, titles_of(self.study.conditions)
+        role = primary and ("primary" if name == primary else "secondary")
+        has_margin = name == primary or not {name, primary} & others.keys()
+        scorings = {key: scoring(condition, name) for key, condition in self.conditions.items()}
+        margin = self.study.report.margin if has_margin else None
+        return Measure(name, label, unit, columns, self.scores_of(columns), scorings, role, margin)
+
+    def scores_of(self, columns: list[str], part: str | None = None) -> pd.DataFrame:
+        """The mean of those headline columns, or of one part of them, by replicate and condition.
+
+        A run that lacks any score that it should have has no valid score.
+        """
+        runs = self.runs
+        due = {n: len({*c.measures.headline} & {*columns}) for n, c in self.conditions.items()}
+        failed = runs[columns].count(axis=1) < runs.condition.map(due)
+        scores = runs[[f"{column}_{part}" for column in columns] if part else columns]
+        values = runs.assign(value=scores.mean(axis=1).mask(failed, INVALID))
+        return values.pivot(index="replicate", columns="condition", values="value")[list(due)]
+
+    # The paper
 
     def published(self, table: str, key: Any) -> Any:
         """The paper's value, or None if the study follows no paper that has one."""
         return self.paper.values.get(table, {}).get(key) if self.paper else None
 
-    def published_mean(self, condition: str, measure: str) -> float | None:
-        found = [self.published("scores", (one, condition)) for one in self.columns[measure]]
-        return None if None in found else sum(float(mean) for mean, _ in found) / len(found)
+    def published_mean(self, measure: Measure, name: str, minus: str | None = None) -> float | None:
+        """The paper's mean for a condition, or its difference from another's."""
+        found = [[self.published("scores", (c, n)) for c in measure.columns] for n in (name, minus)]
+        means = [np.mean([float(mean) for mean, _ in some]) for some in found if all(some)]
+        if len(means) < 1 + bool(minus):
+            return None
+        return float(means[0] - sum(means[1:]))
 
     def note(self, name: str) -> str:
         """A sentence to end a caption with, if the paper has such a table or figure."""
@@ -168,189 +268,71 @@ class ReportData:
     @property
     def unlike_the_paper(self) -> str | None:
         """Why the runs of a paper's preset cannot test its claims, if they cannot."""
-        ours = self.study.generations
-        if self.paper is None or ours == self.paper.generations:
+        if self.paper is None or self.study.generations == self.paper.generations:
             return None
-        return (
-            f"these runs had {counted(ours, 'generation')} a stage, and the paper's "
-            f"{self.paper.generations:,}"
-        )
+        ours = counted(self.study.generations, "generation")
+        return f"these runs had {ours} a stage, and the paper's {self.paper.generations:,}"
 
-    @cached_property
-    def unfinished(self) -> str | None:
-        done, planned = len(self.runs), len(self.study.conditions) * self.study.replicates
-        if done < planned and stopped_runs(self.folder, self.manifest):
-            return (
-                f"The study is unfinished: {done:,} of its {counted(planned, 'run')} have been "
-                "carried on to their full length, and the others are left out."
-            )
-        if done < planned:
-            return (
-                f"The study is unfinished: runs.csv has {done:,} of its {counted(planned, 'run')}."
-            )
-        if self.study.placeholders() and len(self.study.first_phase) == len(self.study.conditions):
-            return "The study is unfinished: its second phase has not begun."
-        return None
+    # Runs and their files
 
-    @cached_property
-    def by_condition(self) -> dict[str, pd.DataFrame]:
-        """The runs of each condition that has any."""
-        return dict(iter(self.runs.groupby("condition", sort=False)))
-
-    @cached_property
-    def conditions(self) -> list[Any]:
-        names = set(self.runs.condition)
-        return [c for c in self.study.conditions if c.name in names]
-
-    @cached_property
-    def screened(self) -> list[Any]:
-        """The first phase's conditions that have runs."""
-        names = set(self.runs.condition)
-        return [c for c in self.study.first_phase if c.name in names]
-
-    @cached_property
-    def featured(self) -> Self:
-        """Those to `show`; else all of a few conditions, or of many some that span the ranking."""
-        if self.chosen:
-            return self.of(self.chosen)
-        if len(self.conditions) <= MAX_SHOWN:
-            return self
-        ranked = np.array(ranking(self.measure(self.ranked_on)))
-        places = np.linspace(0, len(ranked) - 1, FEATURED_OF_MANY).round().astype(int)
-        return self.of(ranked[places].tolist())
-
-    @cached_property
-    def chosen(self) -> list[str]:
-        """The conditions that the user asks to see, and that have runs."""
-        return [c.name for c in self.conditions if c.name in self.settings.show]
-
-    def of(self, names: Sequence[str]) -> Self:
-        """The runs of just those conditions."""
-        return dataclasses.replace(self, runs=self.runs[self.runs.condition.isin(names)])
-
-    @cached_property
-    def tabled(self) -> list[str]:
-        """The names of the conditions that get rows in a table: the first phase's, unless many."""
-        conditions = self.screened or self.conditions
-        few = conditions if len(conditions) <= MAX_COMPARED else self.featured.conditions
-        return [condition.name for condition in few]
-
-    @cached_property
-    def curve_groups(self) -> dict[str, list[str]]:
-        """By its label, the conditions whose runs make each learning curve."""
-        return {condition.name: [condition.name] for condition in self.featured.conditions}
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return Manifest.load(self.folder.manifest_path)
-
-    def condition(self, name: str) -> Any:
-        return self._by_name[name]
-
-    @cached_property
-    def _by_name(self) -> dict[str, Any]:
-        return {condition.name: condition for condition in self.conditions}
-
-    def ranks(self, measure: str) -> pd.Series:
-        """Of the first phase's conditions, from 1 for the highest mean."""
-        ranked = ranking(self.measure(measure)[[c.name for c in self.screened]])
-        return pd.Series(range(1, len(ranked) + 1), ranked)
-
-    def showcase(self, condition: str) -> dict[str, pd.Series]:
-        """The best and the median run, by the score on which champions are chosen."""
-        runs = self.by_condition[condition]
-        ranked = runs.sort_values(self.champion_column, ascending=False, kind="stable")
-        best = {"best": ranked.iloc[0]}
-        return best | ({"median": ranked.iloc[len(ranked) // 2]} if len(ranked) > 1 else {})
-
-    def measure(self, name: str) -> pd.DataFrame:
-        """One value a run, as a table of `mtevo_jax.report.scores`."""
-        return self._measures[name]
-
-    @cached_property
-    def _measures(self) -> dict[str, pd.DataFrame]:
-        return {name: self.scores_of(columns) for name, columns in self.columns.items()}
-
-    def scores_of(self, columns: list[str], part: str | None = None) -> pd.DataFrame:
-        """The mean of those headline columns, or of one part of them, by replicate and condition.
-
-        A run that lacks any score that it should have has no valid score.
-        """
-        runs = self.runs
-        due = {c.name: len({*c.scored_columns} & {*columns}) for c in self.conditions}
-        failed = runs[columns].count(axis=1) < runs.condition.map(due)
-        scores = runs[[f"{column}_{part}" for column in columns] if part else columns]
-        return (
-            runs.assign(value=scores.mean(axis=1).mask(failed, INVALID))
-            .pivot(index="replicate", columns="condition", values="value")
-            .reindex(columns=list(due))
-        )
-
-    def comparable(self, measure: str, names: Sequence[str]) -> list[list[str]]:
-        """Those conditions that have the measure, in groups that are scored alike."""
-        return group_alike(self._scorings(measure, names))
-
-    def scoring_differences(self, measure: str, names: Sequence[str]) -> list[str]:
-        """The keys of the settings that give those conditions different tests."""
-        return differing_keys(list(self._scorings(measure, names).values()))
-
-    def _scorings(self, measure: str, names: Sequence[str]) -> dict[str, Scoring]:
-        scored = set(self.measure(measure)[names].dropna(axis="columns", how="all"))
-        if measure not in self._known_scorings:  # a large sweep asks for them again and again
-            self._known_scorings[measure] = {
-                c.name: self.scoring(c, measure) for c in self.conditions
-            }
-        return {name: one for name, one in self._known_scorings[measure].items() if name in scored}
-
-    @cached_property
-    def _known_scorings(self) -> dict[str, dict[str, Scoring]]:
-        return {}
-
-    def analysis(self, kind: str, subject: str, replicate: int | None = None) -> Any:
-        path = self.folder.analysis_path(kind, subject, replicate)
-        stored = None if path in self.outdated else load_analysis(path)
-        return None if stored is None else stored.result
-
-    def analysed_runs(self, condition: str) -> pd.DataFrame:
-        return self.by_condition[condition].head(self.settings.champions)
-
-    def analyses(self, kind: str, condition: str) -> dict[int, Any]:
-        """By replicate, for those of the analysed runs that have one."""
-        replicates = self.analysed_runs(condition).replicate.tolist()
-        return {n: found for n in replicates if (found := self.analysis(kind, condition, n))}
+    def ranked_runs(self, name: str) -> pd.DataFrame:
+        """A condition's runs, from the best champion to the worst."""
+        column = self.conditions[name].measures.headline[0]
+        return self.by_condition[name].sort_values(column, ascending=False, kind="stable")
 
     def load(self, model: Any, run: pd.Series, column: str) -> Any:
         path = self.folder.file(run.get(column))
         if (path, model) not in self._files:
-            self._files[path, model] = model.load(path)
+            is_json = path.suffix == ".json" and model is not SavedNetwork
+            found = validate(model, read_json(path), str(path)) if is_json else model.load(path)
+            self._files[path, model] = found
         return self._files[path, model]
 
-    def champion(self, run: pd.Series, rules: type[R]) -> tuple[NetworkFile, R]:
-        """The run's champion and its world's rules. A user's kind is given the study's code."""
-        return self.checked(run, self.load(SavedNetwork, run, "champion"), rules)
+    def champion(
+        self, run: pd.Series, saved: SavedNetwork | None = None
+    ) -> tuple[NetworkFile, Any]:
+        """A run's champion or another of its networks, and its world's rules."""
+        condition = self.conditions[run.condition]
+        saved = saved or self.load(SavedNetwork, run, "champion")
+        network, rules = saved.read(condition.network.file, condition.world.rules)
+        return network.with_code(condition.network.code), rules
 
-    def checked(self, run: pd.Series, saved: SavedNetwork, rules: type[R]) -> tuple[NetworkFile, R]:
-        """The like for any network of that run."""
-        encoding = self.condition(run.condition).network
-        network, read = saved.read(encoding.file, rules, "its robot")
-        return network.with_code(next(iter(encoding.own_code), None)), read
+    @contextmanager
+    def examining(self, subject: str) -> Iterator[None]:
+        """Note a file that cannot be read, and skip the rest of the block."""
+        try:
+            yield
+        except InputError as error:
+            # A report gets shared, so it does not say where the folder lay.
+            cause = str(error).splitlines()[0].removeprefix(str(self.folder.path)).lstrip("/\\")
+            self.unread[f"{subject} could not be examined: {cause.rstrip('.')}."] = None
 
-    def unreadable(self, subject: str, error: InputError) -> str:
-        # A report gets shared, so it does not say where the folder lay.
-        cause = str(error).splitlines()[0].removeprefix(str(self.folder.path)).lstrip("/\\")
-        return f"{subject} could not be examined: {cause.rstrip('.')}."
+    def analysis(self, kind: str, run: pd.Series, function: str, given: Callable[..., Any]) -> Any:
+        """The stored result of `function(*given(run))`, or else None, and it is noted as missing.
+
+        Whatever is stored serves if `given` returns None, or meets a file that cannot be read.
+        """
+        path = self.folder.analysis_path(kind, run.condition, run.replicate)
+        stored = load_analysis(path)
+        with self.examining(champion_of(run)):
+            job = (arguments := given(run)) and Analysis(path, function, arguments)
+            if job and not (stored and stored.inputs == job.digest()):
+                self.missing[path], stored = job, None
+        return stored and stored.result
+
+    def analyses(
+        self, kind: str, name: str, function: str, given: Callable[..., Any]
+    ) -> dict[int, Any]:
+        """By replicate, the analysis of each of a condition's first runs that has one."""
+        runs = [
+            run for _, run in self.by_condition[name].head(self.study.report.champions).iterrows()
+        ]
+        found = {run.replicate: self.analysis(kind, run, function, given) for run in runs}
+        return {replicate: result for replicate, result in found.items() if result}
 
 
 def champion_of(run: pd.Series) -> str:
     return f"The champion of {run.condition}, replicate {run.replicate},"
-
-
-def group_alike(scorings: Mapping[str, Scoring]) -> list[list[str]]:
-    """The conditions' names, in groups that are scored alike."""
-    groups: dict[Hashable, list[str]] = {}
-    for name, scoring in scorings.items():
-        groups.setdefault(frozenset(scoring.items()), []).append(name)
-    return list(groups.values())
 
 
 def differing_keys(scorings: Sequence[Scoring]) -> list[str]:

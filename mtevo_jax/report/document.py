@@ -1,10 +1,16 @@
-"""What a report is made of. All text is plain; each output format escapes it."""
+"""What a report is made of, and how its numbers read. All text is plain until it is written."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from mtevo_jax.report.figure import ReportFigure
-from mtevo_jax.study.report_settings import FONT_SIZE, WIDTH
+from mtevo_jax.core.formatting import formatted
+from mtevo_jax.report.figures import ReportFigure
+from mtevo_jax.report.statistics import Estimate
+from mtevo_jax.study.study import FONT_SIZE, WIDTH
+
+ABSENT = "\N{EN DASH}"
+MAX_LISTED = 6
 
 
 @dataclass(frozen=True)
@@ -68,3 +74,67 @@ class Report:
     def plots(self) -> dict[str, Plot]:
         blocks = (block for section in self.sections for block in section.blocks)
         return {block.name: block for block in blocks if isinstance(block, Plot)}
+
+
+def shown(cell: Cell) -> str:
+    match cell:
+        case PValue(value):
+            return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}"
+        case float() if math.isfinite(cell):
+            has_four_decimals = cell == 0 or 1e-3 <= abs(cell) < 100
+            return f"{cell:z.4f}" if has_four_decimals else formatted([cell], abs(cell) / 1e3)[0]
+        case int():
+            return f"{cell:,}"
+        case str():
+            return cell
+    return ABSENT
+
+
+def shown_rows(table: Table) -> list[tuple[str, ...]]:
+    """Its cells as text, under `table.headings`."""
+    columns = ([row.get(heading) for row in table.rows] for heading in table.headings)
+    return list(zip(*map(_shown_column, columns), strict=True))
+
+
+def _shown_column(cells: Sequence[Cell]) -> list[str]:
+    """Numbers that lie close together get the digits that tell them apart."""
+    numbers = sorted({cell for cell in cells if isinstance(cell, float) and math.isfinite(cell)})
+    closer: dict[Cell, str] = {}
+    if numbers and 0 < (spread := numbers[-1] - numbers[0]) < abs(numbers[0]) / 100:
+        closer = dict(zip(numbers, formatted(numbers, spread / 10), strict=True))
+    return [closer.get(cell) or shown(cell) for cell in cells]
+
+
+def p_cell(p: float | None) -> PValue | None:
+    return None if p is None else PValue(p)
+
+
+def interval_cells(estimate: Estimate) -> dict[str, Cell]:
+    return {"95% from": estimate.low, "95% to": estimate.high}
+
+
+def with_interval(estimate: Estimate, sign: str = "") -> str:
+    if estimate.low is None or estimate.high is None:
+        return formatted([estimate.value], sign=sign)[0]
+    numbers = [estimate.value, estimate.low, estimate.high]
+    value, low, high = formatted(numbers, estimate.high / 10 - estimate.low / 10, sign)
+    return f"{value} ({round(100 * (1 - estimate.level), 2):g}% interval {low} to {high})"
+
+
+def listed(items: Sequence[str]) -> str:
+    """As in "a, b and c". Of very many, the first few."""
+    if len(items) > MAX_LISTED + 1:
+        items = [*items[:MAX_LISTED], f"{len(items) - MAX_LISTED:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def setting_text(value: object) -> str:
+    """A setting's value, as a study file spells it."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "none"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters alone."""
+    return text[:1].upper() + text[1:]

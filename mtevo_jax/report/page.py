@@ -1,15 +1,28 @@
-"""Write a report as one HTML file, and each of its figures and tables as files of their own."""
+"""Write a report as one HTML file, and its tables and figures as files of their own."""
 
 import base64
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from mtevo_jax.report.document import Animation, Plot, Report, Table
-from mtevo_jax.report.exports import as_csv, as_images, as_latex, is_numeric
-from mtevo_jax.report.wording import shown_rows
-from mtevo_jax.results.writing import write_whole
+from mtevo_jax.report.document import (
+    ABSENT,
+    Animation,
+    Cell,
+    Plot,
+    PValue,
+    Report,
+    Table,
+    shown_rows,
+)
+from mtevo_jax.report.figures import picture
+from mtevo_jax.results.files import cell_text, write_whole
 
 TEMPLATE = Path(__file__).with_name("page.html.jinja")
 MAX_ROWS = 300  # of a table on the page; its files have them all
@@ -31,7 +44,8 @@ def write_page(report: Report, page: Path) -> None:
                 "more": len(block.rows) - len(on_page),
             }
         elif isinstance(block, Plot):
-            made = as_images(block.figure(report.width, report.font_size))
+            figure = block.figure(report.width, report.font_size)
+            made = {suffix: picture(figure, suffix) for suffix in ("svg", "pdf")}
             view = {"image": _embedded("image/svg+xml", made["svg"])}
         else:
             made = {"gif": block.gif()}
@@ -58,3 +72,66 @@ def write_page(report: Report, page: Path) -> None:
 
 def _embedded(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # After a line break, LaTeX would read [ or * as the break's own option.
+    | {"[": "{[}", "]": "{]}", "*": "{*}", ABSENT: "--"}
+    | {
+        character: f"\\text{name}{{}}"
+        for character, name in zip(
+            "\\~^<>|",
+            ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar"],
+            strict=True,
+        )
+    }
+)
+
+
+def as_csv(table: Table) -> str:
+    """Numbers keep their digits, and an absent one is an empty cell."""
+
+    def stored(cell: Cell) -> object:
+        value = cell.value if isinstance(cell, PValue) else cell
+        if isinstance(value, float):
+            return f"{value:.12g}" if math.isfinite(value) else None
+        # A published value is text, to keep its digits; with a minus it is still no formula.
+        is_text = isinstance(value, str) and not re.fullmatch(r"-\d+\.\d+", value)
+        return cell_text(str(value)) if is_text else value
+
+    text, headings = io.StringIO(), table.headings
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(cell_text, headings))
+    writer.writerows([stored(row.get(heading)) for heading in headings] for row in table.rows)
+    return text.getvalue()
+
+
+def as_latex(table: Table) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(cell.translate(LATEX) for cell in cells) + r" \\"
+
+    headings = table.headings
+    alignment = "".join("r" if is_numeric(table, heading) else "l" for heading in headings)
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{table.caption.translate(LATEX)}}}",
+        rf"\label{{tab:{table.name}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\toprule",
+        line(headings),
+        r"\midrule",
+        *map(line, shown_rows(table)),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def is_numeric(table: Table, heading: str) -> bool:
+    """A published value is text, to keep its digits, but lines up as a number."""
+    cells = [row.get(heading) for row in table.rows]
+    return all(not isinstance(c, str) or c.strip("0123456789.<> e-") == "" for c in cells)

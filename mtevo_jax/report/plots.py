@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, SymmetricalLogLocator
 
-from mtevo_jax.report.scores import valid
-from mtevo_jax.report.statistics import Estimate, mean
-from mtevo_jax.report.style import GREY
+from mtevo_jax.report.comparisons import Comparison
+from mtevo_jax.report.figures import GREY, ReportFigure, colour, short_names
+from mtevo_jax.report.statistics import Estimate, mean, valid
 
 MAX_POINTS = 300
 MIN_FOR_A_BOX = 10
@@ -42,11 +42,15 @@ def draw_runs(axes: Axes, row: int, scores: pd.Series, shade: str) -> None:
     if len(values) >= MIN_FOR_A_BOX:
         low, high = np.quantile(values, [0.25, 0.75])
         axes.fill_between([low, high], row - 0.22, row + 0.22, color=shade, alpha=0.2, linewidth=0)
-    many = len(values) > MAX_POINTS
     spread = np.random.default_rng(0).permutation(np.linspace(-0.18, 0.18, len(values) + 2)[1:-1])
-    dots: dict[str, Any] = {"s": 3 if many else 11, "alpha": 0.3 if many else 0.8, "zorder": 3}
-    axes.scatter(values, row + spread, color=shade, linewidths=0, rasterized=many, **dots)
+    draw_dots(axes, values, row + spread, shade, 3 if len(values) > MAX_POINTS else 11, 0.8)
     axes.vlines(mean(values), row - 0.22, row + 0.22, color="black", linewidth=1, zorder=2)
+
+
+def draw_dots(axes: Axes, x: Any, y: Any, shade: str, size: Any, opacity: float) -> None:
+    """A scatter plot, whose dots fade and are drawn as pixels if there are many."""
+    alpha, many = np.clip(opacity * 1000 / max(len(x), 1), 0.03, opacity), len(x) > MAX_POINTS
+    axes.scatter(x, y, size, color=shade, alpha=alpha, linewidths=0, rasterized=many, zorder=2.5)
 
 
 def draw_published(axes: Axes, row: int, value: float) -> Line2D:
@@ -78,11 +82,19 @@ def draw_estimates(axes: Axes, estimates: Sequence[Estimate], shade: str) -> Non
         draw_estimate(axes, row, estimate, shade)
 
 
-def draw_forest(axes: Axes, estimates: Sequence[tuple[str, Estimate]], shade: str) -> None:
-    """`draw_estimates`, on axes whose rows have no labels yet."""
-    draw_estimates(axes, [estimate for _, estimate in estimates], shade)
-    axes.set_yticks(range(len(estimates)), [label for label, _ in estimates])
-    axes.set_ylim(len(estimates) - 0.4, -0.6)
+def draw_comparisons(axes: Axes, family: Sequence[Comparison]) -> None:
+    """Draw each with its corrected interval, or as a ring if it could not be significant."""
+    estimates = [(not c.obstacle and c.estimate) or Estimate(c.mean or 0.0) for c in family]
+    draw_estimates(axes, estimates, colour(0))
+
+
+def condition_panels(figure: ReportFigure, names: Sequence[str], beside: float) -> dict[str, Axes]:
+    """A square panel for each condition, with its name as the title."""
+    height = 3.2 if len(names) == 1 else 2.2
+    every = figure.panels(len(names), height=height, aspect=1, min_width=1.9, beside=beside)
+    for axes, label in zip(every, short_names(names).values(), strict=True):
+        axes.set_title(label)
+    return dict(zip(names, every, strict=True))
 
 
 def draw_band(

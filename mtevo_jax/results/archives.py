@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.folder import ResultsFolder, Row
-from mtevo_jax.results.histories import number_column
+from mtevo_jax.results.records import number_column
 
 HEADER_KEY = b"mtevo"  # in the file's metadata
 NETWORK = "network"
@@ -91,7 +91,7 @@ class StoredArchive:
 
 
 def with_shared_offset(folder: ResultsFolder, rows: Sequence[Row]) -> list[Row]:
-    """The runs, with QD scores in which no elite counts against its archive.
+    """Recompute the runs' QD scores so that no elite lowers its archive's score.
 
     If one would, every offset is raised by the same amount, which is the least that will do.
     """

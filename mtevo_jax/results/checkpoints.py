@@ -9,6 +9,7 @@ before the names of its arrays.
 import hashlib
 import io
 import json
+import shutil
 import string
 import zipfile
 from collections import Counter
@@ -21,11 +22,15 @@ from typing import Any
 import numpy as np
 import pyarrow
 
-from mtevo_jax.results.access import names_in, read_if_present
-from mtevo_jax.results.run import Position, RunName
-from mtevo_jax.results.writing import write_whole
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.results.files import names_in, read_if_present, write_whole
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.records import ALONG, SKIPPED, Position, RunName
 
 KEPT = 2  # for each run, so that a damaged one costs only the work since the one before
+
+# The stages show where each run's rows lie among the batch's.
+KEPT_COLUMNS = ("history/stage", f"history/{ALONG}")
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,9 @@ class Checkpoint:
     ) -> "Checkpoint":
         plain, file = io.BytesIO(), io.BytesIO()
         arrays = {
-            f"{n or ''}{name}": one for n, part in enumerate(parts) for name, one in part.items()
+            f"{n or ''}{name}": array
+            for n, part in enumerate(parts)
+            for name, array in part.items()
         }
         np.savez(plain, allow_pickle=False, **arrays)
         header = {"runs": runs, **position._asdict(), "bytes": plain.tell()}
@@ -54,7 +61,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint | None":
-        """None if it is missing or damaged. One that cannot be read may be whole, so is refused."""
+        """None if it is missing or damaged. An unreadable file may be intact, so that raises."""
         if (content := read_if_present(path)) is None:
             return None
         try:
@@ -74,7 +81,7 @@ class Checkpoint:
         return f"{batch}.{self.position.stage}.{self.position.generation:08d}.zip"
 
     def arrays(self, runs: Sequence[RunName]) -> dict[str, np.ndarray]:
-        """With the rows of these runs, which are of one shape."""
+        """Unpack the rows of these runs, which must have one shape."""
         with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
             header = json.loads(archive.read("header.json"))
             packed = archive.read("arrays.npz.zst")
@@ -111,7 +118,7 @@ class Checkpoints:
     def __init__(
         self, folder: Path, finished: Container[RunName], ends: Mapping[str, Position] | None = None
     ) -> None:
-        """One that lies past its condition's end is of a longer study, and is left for that."""
+        """A checkpoint past its condition's end belongs to a longer study, and is kept for it."""
         self._folder = folder
         self._kept: dict[RunName, list[Saved]] = {}
         self._users: Counter[Path] = Counter()
@@ -175,3 +182,74 @@ class StoredRun:
     history: dict[str, np.ndarray] = field(default_factory=dict)
     champions: Sequence[str] = ()  # the text of each stage's file
     scores: Mapping[str, Any] = field(default_factory=dict)
+
+
+# Last states, from which finished runs are extended. Each is a batch's last checkpoint, without
+# the columns that its runs' histories hold.
+
+
+def without_history(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {
+        name: array
+        for name, array in arrays.items()
+        if not name.startswith("history/") or name.startswith(KEPT_COLUMNS)
+    }
+
+
+@dataclass(frozen=True)
+class LastState(Saved):
+    folder: ResultsFolder
+
+    def load(self, parts: Sequence[Sequence[RunName]]) -> Checkpoint | None:
+        """A whole checkpoint of those runs. None if any history is damaged, so they start again."""
+        if (state := Checkpoint.load(self.path)) is None:
+            return None
+        try:
+            whole = [self._with_history(state.arrays(runs), runs) for runs in parts]
+        except (InputError, KeyError, ValueError):
+            return None
+        return Checkpoint.pack([run for runs in parts for run in runs], state.position, *whole)
+
+    def _with_history(
+        self, arrays: dict[str, np.ndarray], runs: Sequence[RunName]
+    ) -> dict[str, np.ndarray]:
+        ran, columns = arrays["history/stage"] != SKIPPED, {}
+        tables = [self.folder.history(*run) for run in runs]
+        for name in tables[0].column_names[2:]:
+            values = np.concatenate([table[name].to_numpy() for table in tables])
+            columns[f"history/{name}"] = column = np.zeros(ran.shape, values.dtype)
+            column[ran] = values
+        return columns | arrays
+
+
+class LastStates:
+    """A folder's last states. One is deleted once all its runs have been replaced."""
+
+    def __init__(
+        self, folder: ResultsFolder, stopped: Mapping[RunName, int], is_extended: bool
+    ) -> None:
+        """`stopped` has the length of each run that is still to be extended."""
+        self._folder = folder
+        self.of_run: dict[RunName, Saved] = {}
+        self._runs: dict[Path, tuple[int, Sequence[RunName]]] = {}
+        # Reading them all is slow, and of no use in a folder that was never extended.
+        for name in sorted(names_in(folder.states_path)) if stopped or is_extended else ():
+            if state := Checkpoint.load(path := folder.states_path / name):
+                length = state.position.generation
+                self._runs[path] = length, state.runs
+                saved = LastState(path, state.position, folder)
+                self.of_run |= {run: saved for run in state.runs if stopped.get(run) == length}
+
+    def save(self, state: Checkpoint) -> None:
+        write_whole(self._folder.states_path / state.file_name, state.content)
+
+    def tidy(self) -> None:
+        """Delete the states whose runs have all been extended since."""
+        for path, (length, runs) in self._runs.items():
+            records = (self._folder.record(*run) for run in runs)
+            if all(record and (record.generations or 0) > length for record in records):
+                path.unlink(missing_ok=True)
+
+    def drop_all(self) -> None:
+        if self._folder.states_path.is_dir():
+            shutil.rmtree(self._folder.states_path)

@@ -1,9 +1,9 @@
-"""Where each thing lies in a results folder, and how it gets there."""
+"""The layout of a results folder, and how runs are written to it and read from it."""
 
 import csv
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, product
@@ -14,27 +14,42 @@ import pyarrow
 import pyarrow.parquet
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.access import check_writable, names_in, read_if_present, reading
-from mtevo_jax.results.histories import history_file, parse_history
-from mtevo_jax.results.integrity import StoredFile, checksum, scenario_name
-from mtevo_jax.results.locking import locked
+from mtevo_jax.results.files import (
+    cell_text,
+    check_writable,
+    file_name,
+    locked,
+    names_in,
+    read_if_present,
+    reading,
+    write_all,
+    write_whole,
+)
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.results.names import cell_text, file_name
-from mtevo_jax.results.records import HISTORY, VALIDATION, RunRecord
-from mtevo_jax.results.run import FinishedRun, RunName
-from mtevo_jax.results.writing import write_all, write_whole
+from mtevo_jax.results.records import (
+    HISTORY,
+    VALIDATION,
+    FinishedRun,
+    RunName,
+    RunRecord,
+    StoredFile,
+    checksum,
+    history_file,
+    parse_history,
+    scenario_name,
+)
 
 Row = dict[str, Any]
 
 RUN_FOLDERS = ("runs", "history", "validation", "scenarios", "checkpoints", "states")
-STOPPED_AT = "stopped_at"  # in the row of a run that is still to be carried on, its length
+STOPPED_AT = "stopped_at"  # in the row of a run that is still to be extended, its length
 REPORT_FOLDERS = ("analyses", "figures", "tables")
 
 
 @dataclass(frozen=True)
 class ResultsFolder:
     path: Path
-    # The files that have been found missing, damaged or unreadable so far, each with its mend.
+    # The files that have been found missing, damaged or unreadable so far, each with its fix.
     lost: dict[Path, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -125,7 +140,7 @@ class ResultsFolder:
             check_writable(folder)
 
     def locked(self) -> AbstractContextManager[None]:
-        """Hold the folder against other processes."""
+        """Lock the folder against other processes."""
         return locked(self.path)
 
     def add(self, runs: Sequence[FinishedRun], made_with: dict[str, str]) -> dict[RunName, Row]:
@@ -172,7 +187,7 @@ class ResultsFolder:
         return rows
 
     def runs_begun(self, conditions: Iterable[str]) -> Iterator[RunName]:
-        """Those that have a folder. Listing them is much quicker than looking for each."""
+        """List the runs that have a folder, which is much quicker than looking for each."""
         present = set(names_in(self.path / "runs"))
         for condition in conditions if present else ():
             if (name := file_name(condition)) in present:
@@ -199,7 +214,7 @@ class ResultsFolder:
         return _row(condition, replicate, record) if is_whole else None
 
     def drop_analyses(self, runs: Iterable[RunName]) -> None:
-        """Those of champions that are about to be replaced."""
+        """Delete the analyses of champions that are about to be replaced."""
         kinds = names_in(self.path / "analyses")
         for run, kind in product(runs, kinds):
             with suppress(NotADirectoryError):
@@ -253,3 +268,23 @@ def _history_name(condition: str, replicate: int, kind: str = HISTORY) -> str:
 
 def _run_home(condition: str, replicate: int) -> str:
     return f"runs/{file_name(condition)}/{replicate:03d}"
+
+
+def stopped_runs(
+    folder: ResultsFolder, manifest: Manifest, lengths: Mapping[str, int] | None = None
+) -> dict[RunName, int]:
+    """The finished runs that are still to be extended, each with its last stage's length.
+
+    `lengths` are those that a command asks for. By default they are the manifest's.
+    """
+    if not (lengths or manifest.first_lengths):
+        return {}
+    stored = manifest.lengths
+    wanted, first = stored | dict(lengths or {}), stored | manifest.first_lengths
+    stopped = {}
+    for run in folder.runs_begun(name for name in first if first[name] < wanted[name]):
+        if record := folder.record(*run):
+            length = first[run[0]] if record.generations is None else record.generations
+            if length < wanted[run[0]]:
+                stopped[run] = length
+    return stopped

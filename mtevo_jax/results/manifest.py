@@ -13,7 +13,7 @@ from mtevo_jax import __version__
 from mtevo_jax.inputs.code import numbered
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
-from mtevo_jax.inputs.validation import validate
+from mtevo_jax.inputs.model import validate
 
 FORMAT_VERSION = 4
 LIBRARIES = ("jax", "jaxlib", "numpy")
@@ -28,8 +28,7 @@ class Program(BaseModel):
     calls_python: bool = False  # and so does more than the digests cover
     # Of each stage: the genomes that are scored at first, in each later generation, and afresh.
     evaluations: list[tuple[int, int, int]] = []
-    state_bytes: int | None = None  # of a run
-    since_format: int = 1  # the first whose version gave these results
+    since_format: int = 1  # the first format whose runs gave these results
 
 
 class Manifest(BaseModel):
@@ -40,16 +39,14 @@ class Manifest(BaseModel):
     chosen: dict[str, int] = {}  # the conditions that the second phase follows up, and their ranks
     programs: dict[str, Program] = {}  # by condition
     attachments: dict[str, Any] = {}  # what the study refers to by digest
-    # Of each condition that has been carried on, the length of any run that records none.
+    # Of each condition that has been extended, the length of any run that records none.
     first_lengths: dict[str, int] = {}
 
     @property
     def lengths(self) -> dict[str, int]:
         """By condition, the generations of its last stage."""
         try:
-            return {
-                one["name"]: one["stages"][-1]["generations"] for one in self.study["conditions"]
-            }
+            return {c["name"]: c["stages"][-1]["generations"] for c in self.study["conditions"]}
         except (LookupError, TypeError):
             raise InputError("the folder's manifest.json is damaged. Put back a copy.") from None
 
@@ -70,7 +67,7 @@ class Manifest(BaseModel):
 
     @property
     def has_foreign_code(self) -> bool:
-        """It may say so of a study that has none, but is much quicker than reading the study."""
+        """A quick test that may give a false positive, but spares reading the study."""
         return bool(self.programs) or '"code": ' in json.dumps(self.study)
 
     def with_study(self, study: BaseModel) -> "Manifest":

@@ -1,15 +1,146 @@
-"""`run.json`: a finished run's row, what made it, and the sizes and checksums of its files."""
+"""What is stored of a run: its record, its history and its analyses, with checks for damage."""
 
+import hashlib
 import json
-from typing import Any, Self
+import os
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+import pyarrow
+import pyarrow.parquet
 import pydantic_core
 from pydantic import BaseModel, Field, FiniteFloat
 
-from mtevo_jax.results.integrity import SCENARIO_NAME, json_checksum
+from mtevo_jax.results.files import read_if_present, reading, write_whole
+
+# A batch's history is a row of each column for each run. There, a run that had ended its stage
+# while others went on has this for a stage, and a score from along the run has this prefix.
+SKIPPED = -1
+INVALID_TRIALS = "invalid_trials"  # a part of a champion's score: those that its mean leaves out
+ALONG = "along/"
+
+SCENARIO_NAME = re.compile(r"scenarios/[0-9a-f]{16}\.json")
+# Our JSON files are one line long, and a Parquet file ends as it begins.
+ENDINGS = (b"}\n", b"PAR1")
 
 HISTORY = "history"  # the key of a run's history; any other file's key is its column
 VALIDATION = "validation"  # and of its scores along the way
+
+# Below this many rows, encoding and compressing a column take longer than they save.
+FEW_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each key is a column of `runs.csv`. Networks and scenarios are the text of their files."""
+
+    scores: dict[str, float | None]
+    networks: dict[str, str]
+    scenarios: dict[str, str]
+    tables: dict[str, bytes] = field(default_factory=dict)  # the content of Parquet files
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    condition: str
+    replicate: int
+    outcome: Outcome
+    history: dict[str, np.ndarray]  # columns, with a row for each generation
+    generations: int | None = None  # that its last stage was asked for
+    validation: dict[str, np.ndarray] | None = None  # with a row for each time along the run
+
+
+RunName = tuple[str, int]  # a condition's name, and a replicate
+
+
+class Position(NamedTuple):
+    """The last generation that a run has done."""
+
+    stage: int
+    generation: int
+
+
+START = Position(0, -1)
+
+
+# Checks for damage
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A file of a run. Version 0.2 and those before it recorded no size and no checksum."""
+
+    folder: Path
+    name: str
+    size: int | None = None
+    checksum: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.name
+
+    def looks_whole(self) -> bool:
+        """A quick test, which does not read a file of the right size."""
+        path = self.path
+        with reading(path):
+            try:
+                is_uncut = (
+                    _has_ending(path) if self.size is None else path.stat().st_size == self.size
+                )
+            except FileNotFoundError:
+                return False
+        return is_uncut or (self.name.endswith(".json") and self.read() is not None)
+
+    def read(self) -> bytes | None:
+        """None if it is missing or damaged."""
+        content = read_if_present(self.path)
+        if content is None:
+            return None
+        if self.name.endswith(".json"):
+            content = content.replace(b"\r\n", b"\n")  # as git may have changed them
+        return content if self._is_intact(content) else None
+
+    def _is_intact(self, content: bytes) -> bool:
+        if self.checksum is not None:
+            return checksum(content) == self.checksum
+        if SCENARIO_NAME.fullmatch(self.name):
+            return scenario_name(content) == self.name
+        return not self.name.endswith(".json") or _is_json(content)
+
+
+def checksum(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}"
+
+
+def json_checksum(data: Any) -> str:
+    """The checksum of plain values, however their file is laid out."""
+    return checksum(json.dumps(data).encode())
+
+
+def scenario_name(content: bytes) -> str:
+    return f"scenarios/{hashlib.sha256(content).hexdigest()[:16]}.json"
+
+
+def _has_ending(path: Path) -> bool:
+    with path.open("rb", buffering=0) as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - max(map(len, ENDINGS)), 0))
+        return file.read().endswith(ENDINGS)
+
+
+def _is_json(content: bytes) -> bool:
+    try:
+        json.loads(content)
+    except ValueError:
+        return False
+    return True
+
+
+# run.json
 
 
 class RunRecord(BaseModel):
@@ -46,3 +177,105 @@ class RunRecord(BaseModel):
     def _own_checksum(self) -> str:
         length = [] if self.generations is None else [self.generations]
         return json_checksum([self.scores, self.files, self.sizes, self.checksums, *length])
+
+
+# Histories
+
+
+def history_file(run: FinishedRun, columns: dict[str, np.ndarray]) -> bytes:
+    """Write columns of a run's history, or of its validation scores, as a Parquet file."""
+    rows, name = len(columns["generation"]), run.condition.encode()
+    ends = np.arange(rows + 1, dtype=np.int32) * len(name)
+    numbers = {"replicate": np.full(rows, run.replicate, np.int32), **columns}
+    names = pyarrow.StringArray.from_buffers(rows, *map(pyarrow.py_buffer, (ends, name * rows)))
+    table = pyarrow.Table.from_arrays(
+        [names, *map(number_column, numbers.values())], ["condition", *numbers]
+    )
+    file, is_long = pyarrow.BufferOutputStream(), rows > FEW_ROWS
+    pyarrow.parquet.write_table(
+        table,
+        file,
+        compression="zstd" if is_long else "none",
+        use_dictionary=is_long,
+        write_page_checksum=True,
+    )
+    return file.getvalue().to_pybytes()
+
+
+def parse_history(content: bytes, columns: Sequence[str] | None = None) -> pyarrow.Table | None:
+    """Every column, or those with `stage` and `generation`. None if the file is damaged."""
+    try:
+        file = pyarrow.parquet.ParquetFile(
+            pyarrow.BufferReader(content), page_checksum_verification=True
+        )
+        names = file.schema_arrow.names if columns is None else ["stage", "generation", *columns]
+        table = file.read(names, use_threads=False).select(names)
+        table.validate(full=True)
+        stage, generation = table["stage"].to_numpy(), table["generation"].to_numpy()
+    except (pyarrow.ArrowException, OSError, ValueError, KeyError):
+        return None
+    is_whole = (
+        len(table) == file.metadata.num_rows
+        and not any(column.null_count for column in table.columns)
+        and _counts_up(stage, generation)
+    )
+    return table if is_whole else None
+
+
+def _counts_up(stage: np.ndarray, generation: np.ndarray) -> bool:
+    """Whether both count from 0, as they must. Much damage to a file with no checksum shows so."""
+    is_start = generation == 0
+    if not is_start[:1].any() or not np.array_equal(stage, np.cumsum(is_start) - 1):
+        return False
+    return np.array_equal(generation, np.arange(len(stage)) - np.flatnonzero(is_start)[stage])
+
+
+def number_column(values: np.ndarray) -> pyarrow.Array:
+    """Wrap an array. `pyarrow.array` would import pandas, which is slow."""
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(data))]
+    return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+# Analyses
+
+
+@dataclass(frozen=True)
+class StoredAnalysis:
+    inputs: str
+    result: Any
+
+    def save(self, path: Path) -> None:
+        data = vars(self) | {"checksum": json_checksum(self.result)}
+        write_whole(path, json.dumps(data, separators=(",", ":"), allow_nan=False) + "\n")
+
+
+def load_analysis(path: Path) -> StoredAnalysis | None:
+    """None if it is missing, damaged or unreadable; it can always be made again."""
+    try:
+        data = json.loads(path.read_bytes())
+        stored = StoredAnalysis(data["inputs"], data["result"])
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
+    # Version 0.2 and those before it wrote no checksum.
+    is_intact = "checksum" not in data or data["checksum"] == json_checksum(stored.result)
+    return stored if is_intact else None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`function(*arguments)` gives plain data, to be stored at `path`.
+
+    The function is named, as `module:name`, so that only workers import what it needs.
+    """
+
+    path: Path
+    function: str
+    arguments: tuple[Any, ...]  # plain data and pydantic models
+
+    def digest(self) -> str:
+        text = json.dumps(self.arguments, default=lambda model: model.model_dump())
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def store(self, result: Any) -> None:
+        StoredAnalysis(self.digest(), result).save(self.path)

@@ -1,4 +1,4 @@
-"""A folder's runs as one table: `runs.csv`, held against the `run.json` files that it copies."""
+"""A folder's runs as one table: `runs.csv`, checked against the `run.json` files that it copies."""
 
 import csv
 import io
@@ -13,15 +13,14 @@ import numpy as np
 import pandas as pd
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.access import read_if_present
 from mtevo_jax.results.archives import with_shared_offset
+from mtevo_jax.results.files import cell_text, read_if_present
 from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder
-from mtevo_jax.results.names import cell_text
-from mtevo_jax.results.run import RunName
+from mtevo_jax.results.records import RunName
 
 KEY = ["condition", "replicate"]
 PART_SCORE = re.compile(r"(train|validation)_(?!.*scenario$)")
-MEND = "Delete runs.csv, which is then made anew from the runs' own files."
+REMEDY = "Delete runs.csv, which is then made anew from the runs' own files."
 
 
 def read_runs(
@@ -32,7 +31,7 @@ def read_runs(
 ) -> pd.DataFrame:
     """Rows in the order of `conditions`. An absent score is NaN; `more` may lack a column.
 
-    A run that only `runs.csv` or only its `run.json` tells of is read from there.
+    A run that only `runs.csv` or only its `run.json` mentions is read from there.
     """
     rows, content = folder.recorded_rows(conditions), read_if_present(folder.table_path)
     if not rows and content is None:
@@ -59,7 +58,7 @@ def read_runs(
 
 
 def with_lengths(runs: pd.DataFrame, stopped: Mapping[RunName, int]) -> pd.DataFrame:
-    """With a column for the length of each run that is still to be carried on, if any is."""
+    """Add a column for the length of each run that is still to be extended, if any is."""
     lengths = [stopped.get(run, np.nan) for run in zip(runs.condition, runs.replicate, strict=True)]
     return runs.assign(**{STOPPED_AT: lengths}) if stopped else runs
 
@@ -86,12 +85,12 @@ class _Table:
                 )
         except (ValueError, pd.errors.ParserWarning) as error:
             raise InputError(
-                f"{path}: not a UTF-8 table: {str(error).strip().rstrip('.')}. {MEND}"
+                f"{path}: not a UTF-8 table: {str(error).strip().rstrip('.')}. {REMEDY}"
             ) from None
         # pandas would fill a short row with empty cells.
         last = next(csv.reader(lines[-1:], delimiter=self._separator))
         if (cells.empty or len(last) < len(cells.columns)) and not content.endswith((b"\n", b"\r")):
-            raise InputError(f"{path}: its last row is cut short. {MEND}")
+            raise InputError(f"{path}: its last row is cut short. {REMEDY}")
 
         spelling = {name.lower(): name for name in known_columns}
         names = [name.strip() for name in cells.columns]
@@ -101,7 +100,7 @@ class _Table:
         ]
         if cells.columns.has_duplicates:
             twice = cells.columns[cells.columns.duplicated()][0]
-            raise InputError(f"{path}: its header has the column {twice!r} twice. {MEND}")
+            raise InputError(f"{path}: its header has the column {twice!r} twice. {REMEDY}")
         cells = cells.map(lambda cell: cell.strip() or None, na_action="ignore")
         self._cells = cells.dropna(how="all")
 
@@ -111,7 +110,7 @@ class _Table:
         cells, runs = self._cells, self._cells.copy()
         for column in (*KEY, *needed):
             if column not in cells:
-                raise InputError(f"{self._path}: its header has no column {column!r}. {MEND}")
+                raise InputError(f"{self._path}: its header has no column {column!r}. {REMEDY}")
 
         # A spreadsheet may drop the apostrophe that kept a name from being a formula.
         names = {name: name for name in conditions} | {cell_text(name): name for name in conditions}
@@ -186,7 +185,7 @@ def _refuse(path: Path, wrong: pd.Series, fault: str) -> None:
     """Name the first of these cells of one column, if there are any."""
     if not wrong.empty:
         row, cell = wrong.index[0] + 1, _shown(wrong.iloc[0])
-        raise InputError(f"{path}: row {row}: {wrong.name} is {cell}, {fault}. {MEND}")
+        raise InputError(f"{path}: row {row}: {wrong.name} is {cell}, {fault}. {REMEDY}")
 
 
 def _shown(cell: object) -> str:

@@ -4,7 +4,7 @@ import dataclasses
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from mtevo_jax import __version__
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.runner.devices import WORKER_BYTES, Device, WorkError, find_device
-from mtevo_jax.runner.workers import POLL_SECONDS, WorkerKilled
+from mtevo_jax.runner.workers import POLL_SECONDS, Backend, WorkerKilled, run_task
 
 CONNECT_SECONDS = 10
 RECOUNT_SECONDS = 2
@@ -67,8 +67,8 @@ class _Worker:
         return max(min(self.threads, fitting), 1)
 
 
-class Cluster:
-    """Dask redoes a lost worker's jobs.
+class Cluster(Backend):
+    """The workers of a Dask cluster. Dask redoes a lost worker's jobs.
 
     Batches are sized for the first worker to answer, and for the least memory limit at that time.
     """
@@ -77,9 +77,10 @@ class Cluster:
         self._client, self._say = client, say
         self._workers: list[_Worker] | None = None
         self._counted, self._stalled_since = -float("inf"), float("inf")
-        with self.executor(1) as executor:
+        self._executor = client.get_executor(pure=False)
+        with self.explained():
             self._recount()
-            answer = executor.submit(_introduction, wanted)
+            answer = self._executor.submit(_introduction, wanted)
             while not wait([answer], POLL_SECONDS).done:
                 self._present()
             try:
@@ -91,29 +92,29 @@ class Cluster:
                 f"this is mtevo-jax {__version__}, but the cluster's workers have {version}. "
                 "Install the same version there."
             )
-        limits = [int(PAUSING_SHARE * one.limit) for one in self._recount() if one.limit]
+        limits = [int(PAUSING_SHARE * w.limit) for w in self._recount() if w.limit]
         if device.platform == "cpu":
             device = dataclasses.replace(device, memory=min([device.memory, *limits]))
-        self.device: Device = device
+        self.device = device
 
-    def workers(self, bytes_each: int = 0, overlap: bool = False) -> int:
+    def workers(self, bytes_each: int = 0) -> int:
         """Workers come and go. With none, one job waits for the next to join."""
         ready = [worker for worker in self._present() if not worker.is_paused]
         if self.device.platform == "gpu":
             return max(len(ready), 1)
         return max(sum(worker.jobs_at_once(bytes_each) for worker in ready), 1)
 
-    @contextmanager
-    def executor(self, workers: int) -> Iterator[Executor]:
-        executor = self._client.get_executor(pure=False)
-        try:
-            with self._explained(), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")  # a checkpoint
-                yield executor
-        finally:
-            # It cancels the jobs that are left, which fails in many ways with no scheduler.
+    def start(self, count: int) -> None:
+        if count == 0:
+            # This cancels the jobs that are left, which fails in many ways with no scheduler.
             with suppress(Exception):
-                executor.shutdown(wait=False)
+                self._executor.shutdown(wait=False)
+                self._executor = self._client.get_executor(pure=False)
+
+    def submit(self, worker: int, *arguments: Any) -> Future[Any]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # a checkpoint
+            return self._executor.submit(run_task, *arguments)
 
     def _present(self) -> list[_Worker]:
         if self._workers is None or time.monotonic() - self._counted > RECOUNT_SECONDS:
@@ -121,10 +122,10 @@ class Cluster:
         return self._workers
 
     def _recount(self) -> list[_Worker]:
-        with self._explained():
+        with self.explained():
             # `Client.scheduler_info` would answer from memory if the scheduler were lost.
             info = self._client.sync(self._client.scheduler.identity, n_workers=-1)
-        workers = [_Worker.described(one) for one in info["workers"].values()]
+        workers = list(map(_Worker.described, info["workers"].values()))
         if not workers and self._workers != []:
             self._say("Waiting for a worker to join the cluster.")
         self._workers, self._counted = workers, time.monotonic()
@@ -147,7 +148,7 @@ class Cluster:
             )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
 

@@ -1,34 +1,39 @@
-"""What a worker computes on, and how many runs it takes at once."""
+"""What a worker computes on, and the memory and cores that this process may use.
 
+Slurm, systemd and containers set their limits on a Linux control group (cgroup), which may lie
+deep in a tree of them. A limit on any group above it holds too.
+"""
+
+import math
 import os
 import platform
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
+
+import loky
+import psutil
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.runner.limits import usable_memory
-from mtevo_jax.runner.program_cache import use_program_cache
-
-if TYPE_CHECKING:
-    from mtevo_jax.study.condition import Condition
+from mtevo_jax.kernel.caches import use_program_cache
 
 WORKER_BYTES = 600 * 2**20  # JAX, and a few compiled programs
 PARENT_BYTES = 300 * 2**20  # of the process that hands the work out
-LARGEST_CPU_BATCH = 2**30
-SHARE_OF_A_CARD = 0.6  # the rest is for what an estimate misses
-# While one has the card, the others set their next runs up and conclude their last.
-WORKERS_ON_A_CARD = 3
-MAX_RUNS_ON_A_CARD = 4096  # an estimate; more would leave the other workers nothing
+
+SHARE_OF_A_GPU = 0.6  # the rest is for what an estimate misses
+# While one worker uses a GPU, the others set up their next runs and finish their last.
+WORKERS_ON_A_GPU = 3
 
 ENVIRONMENTS = {
     # A generation's kernels are too small to share out, so each worker gets one thread.
     "cpu": {"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1", "OMP_NUM_THREADS": "1"},
-    # JAX would otherwise claim most of a card at once, whoever else is on it.
+    # JAX would otherwise claim most of a GPU at once, whoever else is on it.
     "gpu": {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
 }
 
@@ -37,27 +42,8 @@ ENVIRONMENTS = {
 class Device:
     platform: str  # "cpu" or "gpu"
     description: str
-    memory: int  # bytes: of each card, or what this process or a cluster's worker may use
-    count: int = 1  # of cards
-    max_batch: int | None = None  # runs, once a wider batch has had its worker killed
-
-    def batch_size(self, condition: "Condition", runs: int) -> int:
-        """Of that many like runs. A core is fastest with what its cache holds."""
-        if self.platform == "gpu":
-            room = int(SHARE_OF_A_CARD * self.memory / WORKERS_ON_A_CARD)
-            widest = MAX_RUNS_ON_A_CARD
-        else:
-            room = min(LARGEST_CPU_BATCH, self.memory - WORKER_BYTES)
-            widest = condition.runs_on_a_core(runs)
-        return max(min(room // condition.bytes_per_run(), widest, self.max_batch or widest), 1)
-
-    def check_holds(self, condition: "Condition") -> None:
-        if (needed := condition.bytes_per_run()) > self.memory:
-            raise InputError(
-                f"one run of {condition.name} needs about {needed / 2**30:.1f} GB, but the device "
-                f"({self.description}) has {self.memory / 2**30:.1f} GB for it. Lower its "
-                "population, network size, trials or generations, or allow it more memory."
-            )
+    memory: int  # bytes: of each GPU, or what this process or a cluster's worker may use
+    count: int = 1  # of GPUs
 
 
 class WorkError(RuntimeError):
@@ -76,16 +62,16 @@ _worker_number = 0
 
 
 def claim_device(number: int) -> None:
-    """In a new worker: take that one of the machine's devices, and hide the other cards."""
+    """In a new worker, take that one of the machine's GPUs and hide the others."""
     global _worker_number
     _worker_number = number
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    cards = visible.split(",") if visible is not None else [str(number)]
-    os.environ["CUDA_VISIBLE_DEVICES"] = cards[number % len(cards)]
+    gpus = visible.split(",") if visible is not None else [str(number)]
+    os.environ["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
 
 
 def own_device(platform: str) -> Any:
-    _prepare_for(platform)
+    prepare_for(platform)
     import jax
 
     try:
@@ -106,15 +92,15 @@ def _kernel_fault() -> str | None:
 
 
 def keep_off_the_gpu() -> None:
-    """For a process that only hands out work. A user's file would make JAX claim most of a GPU."""
+    """Keep the process that hands out work on the CPU, even if a user's file uses JAX."""
     if may_be_a_gpu("auto"):
         import jax
 
         jax.config.update("jax_platforms", "cpu")
 
 
-def _prepare_for(platform: str) -> None:
-    """We do not start a cluster's workers, so each job begins with this."""
+def prepare_for(platform: str) -> None:
+    """Set JAX's environment. Each job calls this, since we do not start Dask's workers."""
     if "jax" not in sys.modules:
         for name, value in ENVIRONMENTS[platform].items():
             os.environ.setdefault(name, value)
@@ -126,21 +112,21 @@ def this_cpu() -> Device:
 
 
 def may_be_a_gpu(wanted: str) -> bool:
-    """`wanted` is auto, cpu or gpu. JAX reaches a card only through a plug-in."""
+    """`wanted` is auto, cpu or gpu. JAX reaches a GPU only through a plug-in."""
     if wanted != "auto":
         return wanted == "gpu"
     return bool(entry_points(group="jax_plugins") or find_spec("jax_plugins"))
 
 
 def find_device(wanted: str) -> Device:
-    """On a worker, since looking at a card takes some of its memory."""
+    """Call this on a worker, since looking at a GPU takes some of its memory."""
     if not may_be_a_gpu(wanted):
         return this_cpu()
-    _prepare_for("gpu")
+    prepare_for("gpu")
     import jax
 
     try:
-        cards = jax.local_devices(backend="gpu")
+        gpus = jax.local_devices(backend="gpu")
     except RuntimeError:
         if wanted == "gpu":
             raise InputError(
@@ -152,17 +138,72 @@ def find_device(wanted: str) -> Device:
         if wanted == "gpu":
             raise InputError(f"--device gpu: {fault}")
         return this_cpu()
-    # A card reports no figure under some allocators. Batches then shrink until they fit.
-    memory = min((card.memory_stats() or {}).get("bytes_limit") or 2**36 for card in cards)
+    # A GPU reports no figure under some allocators. Batches then shrink until they fit.
+    memory = min((gpu.memory_stats() or {}).get("bytes_limit") or 2**36 for gpu in gpus)
     memory = min([memory, *_free_bytes()])
-    several = f"{len(cards)} x " if len(cards) > 1 else ""
-    return Device("gpu", f"gpu: {several}{cards[0].device_kind}", memory, len(cards))
+    several = f"{len(gpus)} x " if len(gpus) > 1 else ""
+    return Device("gpu", f"gpu: {several}{gpus[0].device_kind}", memory, len(gpus))
 
 
 def _free_bytes() -> list[int]:
-    """Of each visible GPU, if the driver says. JAX's figure ignores what other processes hold."""
+    """Ask the driver for each GPU's free memory. JAX's figure ignores other processes."""
     visible = [f"--id={ids}"] if (ids := os.environ.get("CUDA_VISIBLE_DEVICES")) else []
     command = ["nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits", *visible]
     with suppress(OSError, ValueError, subprocess.SubprocessError):
         return [int(mib) * 2**20 for mib in subprocess.check_output(command, timeout=30).split()]
     return []
+
+
+MEMBERSHIPS = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+# In version 2 of cgroups, a process is killed at the first and all but stopped at the second.
+# The last is version 1's.
+MEMORY_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
+
+
+def usable_memory() -> int:
+    """In bytes."""
+    limits = [psutil.virtual_memory().total]
+    for group in _groups("memory"):
+        for name in MEMORY_FILES:
+            limits += _numbers(group / name)
+    return min(limits)
+
+
+def usable_cores() -> int:
+    """loky knows the cores that the process is bound to, but only the top group's quota."""
+    limits = [loky.cpu_count()]
+    for group in _groups("cpu"):
+        share = _numbers(group / "cpu.max") or (
+            _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
+        )
+        if len(share) == 2:  # a period alone means that there is no quota
+            quota, period = share
+            limits.append(math.ceil(quota / period))
+    return min(limits)
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's group and of those above it, in either version.
+
+    In a container the top folder is the container's own group, and the others may not exist.
+    """
+    for line in _text(MEMBERSHIPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers == "" or controller in controllers.split(","):
+            top = CGROUPS / controller if controllers else CGROUPS
+            group = Path(path.lstrip("/"))
+            yield from (top / folder for folder in (group, *group.parents))
+
+
+def _numbers(path: Path) -> list[int]:
+    """Read a file's numbers, leaving out "max" and -1, which stand for no limit."""
+    return [int(word) for word in _text(path).split() if word.isdecimal()]
+
+
+def _text(path: Path) -> str:
+    """Empty where there is no such file, as on other systems than Linux."""
+    try:
+        return path.read_text(errors="surrogateescape")
+    except OSError:
+        return ""

@@ -1,145 +1,158 @@
-"""What running a study would take, worked out without compiling or writing anything."""
+"""Forecast what a study will take by timing a sample of it, and choose the faster device so."""
 
 import math
-from collections import Counter
-from collections.abc import Hashable
+import random
+import statistics
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.results.run import START, Position
-from mtevo_jax.runner.batches import Group, make_groups
-from mtevo_jax.runner.devices import WORKER_BYTES, Device
-from mtevo_jax.runner.holdings import Holdings
-from mtevo_jax.runner.preflight import each_program, preflight
-from mtevo_jax.runner.schedule import check_can_run
-from mtevo_jax.runner.workers import Backend
+from mtevo_jax.core.formatting import clock
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.results.checkpoints import Saved
+from mtevo_jax.results.folder import RUN_FOLDERS, ResultsFolder
+from mtevo_jax.results.records import START, Position
+from mtevo_jax.runner.batches import Batch, Runs, Timing, keeps_a_state
+from mtevo_jax.runner.devices import WORKER_BYTES, WorkError
+from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.resuming import FolderProgress, combine
+from mtevo_jax.runner.running import batch_missing
+from mtevo_jax.runner.workers import Backend, Task
 from mtevo_jax.study.study import Study
 
-# For a worker to start. One on a card also sets it up, and checks that kernels run there.
-STARTING_SECONDS = {"cpu": 3.0, "gpu": 12.0}
-# Compiling for a card, over compiling for a core.
-CARD_COMPILING = 2.0
+MAX_SURVEYED = 500  # conditions; the forecast for more is scaled up from a sample
+MAX_TIMED = 6  # groups of batches; the others are taken to be as fast as these
+SHORT_STUDY = 60  # seconds on the CPU, below which a GPU is not tried
+
+
+class Remaining:
+    """The runs that a study has left in a folder. Counting them needs no worker."""
+
+    def __init__(self, study: Study, folder: ResultsFolder, second_phase: bool) -> None:
+        folder.check_writable(RUN_FOLDERS)
+        combine(study, folder)
+        chosen = list(manifest.chosen) if (manifest := folder.manifest()) else []
+        later = study.later_conditions(chosen or study.placeholders()) if second_phase else []
+        self.conditions = len(study.conditions) + len(later)
+        self.runs = self.conditions * study.replicates
+        self.later_runs = 0 if chosen else len(later) * study.replicates  # still to be chosen
+        self.phases: list[dict[Saved | None, list[Runs]]] = []
+        self.notes: list[str] = []
+        for conditions in (study.conditions, later):
+            phase = study.model_copy(update={"conditions": conditions})
+            held = FolderProgress(phase, phase, folder)
+            self.phases.append(missing := held.missing())
+            self.notes += held.notes(missing)
+        every = [runs for phase in self.phases for some in phase.values() for runs in some]
+        self.to_do = sum(len(runs.replicates) for runs in every)
+        self.may_end_early = any(s.until is not None for c, _ in every for s in c.stages)
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Times are those of a core and of a card like the manual's."""
-
-    conditions: int
-    runs: int
-    runs_done: int
-    later_runs: int  # of `runs`, those of a second phase that is still to be chosen
-    compilations: int
+    compilations: int  # at least
     workers: int
-    widest_batch: int
     bytes: int
-    seconds: float
-    may_end_early: bool  # whether a stage has `until`; `seconds` counts it at its full length
-    state_bytes: int  # of the last states of the runs that are left, before they are compressed
-    notes: list[str]
+    seconds: float  # with every stage at its full length
+    state_bytes: int  # of the last states, before they are compressed
 
 
-class _Load(NamedTuple):
-    """The work on one group of runs, in seconds."""
+class _Group(NamedTuple):
+    """Batches of one shape. It stands for `weight` times as many, if conditions were sampled."""
 
-    group: Group
-    batches: int
-    computing: float  # on the device, over all its batches
-    hosting: float  # on a core, to set its runs up and to conclude them
-    longest: float  # of one batch
+    batches: list[Batch]
+    since: Position
+    weight: float
+    phase: int
+
+    @property
+    def typical(self) -> Batch:
+        return self.batches[len(self.batches) // 2]
+
+    @property
+    def count(self) -> float:  # type: ignore[override]
+        return self.weight * len(self.batches)
 
 
-def forecast(
-    study: Study, folder: ResultsFolder, backend: Backend, *, second_phase: bool = True
-) -> Forecast:
-    check_can_run(study, folder, backend)
-    manifest, device = folder.manifest(), backend.device
-    chosen = list(manifest.chosen) if manifest else []
-    later = study.later_conditions(chosen or study.placeholders()) if second_phase else []
+def forecast(remaining: Remaining, preflight: Preflight, keeps_programs: bool = False) -> Forecast:
+    """Time a few generations of the largest groups of runs, and scale those times up.
 
-    phases, notes = [], []
-    for conditions in (study.conditions, later):
-        phase = study.model_copy(update={"conditions": conditions})
-        held = Holdings(phase, phase, folder)
-        missing = held.missing()
-        notes += held.carrying_on(missing)
-        loads = [
-            _load(group, saved.position if saved else START, device)
-            for saved, runs in missing.items()
-            for group in make_groups(runs, device, 1 if saved else backend.workers())
-        ]
-        phases.append(loads)
+    Unless it `keeps_programs`, the cache is left as it is, so the study compiles what this did.
+    """
+    backend, started = preflight.backend, time.monotonic()
+    groups = list(_groups(remaining, preflight))
+    if not groups:
+        return Forecast(0, 0, 0, 0.0, 0)
+    starting = time.monotonic() - started
+    largest = max(group.typical.bytes for group in groups)
+    workers = min(backend.workers(largest), math.ceil(sum(group.count for group in groups)))
+    timed = sorted(groups, key=lambda group: -group.count * group.typical.work())[:MAX_TIMED]
+    preflight.programs([group.typical.runs[0][0] for group in timed])  # names a user's faults
 
-    groups = [load.group for phase in phases for load in phase]
-    largest = max((group.width * group.first.bytes_per_run() for group in groups), default=0)
-    overlap = any(group.first.keeps_a_card_waiting(group.width) for group in groups)
-    workers = min(
-        backend.workers(largest, overlap),
-        max(sum(load.batches for load in phase) for phase in phases),
+    def task(group: _Group) -> Task:
+        arguments = group.typical, preflight.study.seed, keeps_programs
+        return Task("mtevo_jax.runner.training:time_batch", arguments)
+
+    timings = {group.typical.names[0]: timing for group, timing in backend.run(timed, task)}
+    pace = sum(t.running for t in timings.values()) / sum(g.typical.work() for g in timed)
+    compiling = statistics.fmean(timing.compiling for timing in timings.values())
+    # A GPU's workers share it, so only its compiling is spread over them all.
+    computers = min(workers, backend.device.count) if backend.device.platform == "gpu" else workers
+    seconds = starting
+    for phase in range(len(remaining.phases)):
+        total = longest = 0.0
+        for group in (group for group in groups if group.phase == phase):
+            batch = group.typical
+            timing = timings.get(batch.names[0]) or Timing(compiling, pace * batch.work())
+            running = timing.running * batch.work(group.since) / batch.work()
+            # Each worker that meets a program has to compile it, or at least to trace it.
+            total += timing.compiling * min(group.count, workers) / workers
+            total += running * group.count / computers
+            longest = max(longest, timing.compiling + running)
+        seconds += max(total, longest)
+
+    states = sum(
+        group.weight * shape.state_bytes * len(runs)
+        for group in groups
+        for shape, runs in (part for batch in group.batches for part in batch.parts)
+        if keeps_a_state(runs[0][0], remaining.runs)
     )
-    conditions_count = len(study.conditions) + len(later)
-    return Forecast(
-        conditions=conditions_count,
-        runs=conditions_count * study.replicates,
-        runs_done=conditions_count * study.replicates - sum(group.size for group in groups),
-        later_runs=0 if chosen else len(later) * study.replicates,
-        compilations=len(
-            {(program, group.width) for group in groups for program in group.structure}
-        ),
-        workers=workers,
-        widest_batch=max((group.width for group in groups), default=0),
-        bytes=workers * (largest + WORKER_BYTES * (device.platform == "cpu")),
-        seconds=sum(_seconds(phase, workers, device) for phase in phases if phase),
-        may_end_early=any(s.until is not None for group in groups for s in group.first.stages),
-        state_bytes=sum(_state_bytes(study, group) for group in groups),
-        notes=notes,
-    )
+    programs = {program for group in groups for program in group.typical.programs}
+    memory = workers * (largest + WORKER_BYTES * (backend.device.platform == "cpu"))
+    return Forecast(len(programs), workers, memory, seconds, round(states))
 
 
-def measure_states(study: Study, backend: Backend) -> None:
-    """Trace a few conditions with foreign code, so that a forecast knows their states' sizes."""
-    some = list(each_program([one for one in study.conditions if one.has_foreign_code]))
-    for condition, program in zip(some, preflight(some, study, backend).values(), strict=True):
-        study.code_memo.state_bytes[condition.programs] = program.state_bytes
+def _groups(remaining: Remaining, preflight: Preflight) -> Iterator[_Group]:
+    for phase, missing in enumerate(remaining.phases):
+        weight = max(len(new := missing.get(None, [])) / MAX_SURVEYED, 1)
+        if weight > 1:
+            missing = missing | {None: random.Random(0).sample(new, MAX_SURVEYED)}
+        for saved, groups in batch_missing(missing, preflight):
+            since, scale = (saved.position, 1) if saved else (START, weight)
+            yield from (_Group(batches, since, scale, phase) for batches in groups)
 
 
-def _state_bytes(study: Study, group: Group) -> int:
-    if not group.first.is_worth_a_last_state():
-        return 0
-    measured = study.code_memo.state_bytes.get(group.first.programs)
-    return group.size * (measured or group.first.state_bytes())
+def choose_device(remaining: Remaining, preflight: Preflight, gpu: Callable[[], Backend]) -> str:
+    """Give the preflight a GPU's backend if that is faster than its CPU's. Returns the reason."""
 
+    def seconds() -> float:
+        try:
+            return forecast(remaining, preflight, keeps_programs=True).seconds
+        except (InputError, WorkError):  # if it fails on both, running it says why
+            return math.inf
 
-def _load(group: Group, since: Position, device: Device) -> _Load:
-    first, batches = group.first, math.ceil(group.size / group.width)
-    hosting = group.size * first.concluding_cost() * (1 + first.validations())
-    left = first.cost(since) / group.members[0][0]
-    if device.platform == "gpu":
-        longest = left * max(runs.condition.card_cost(group.width) for _, runs in group.members)
-        return _Load(group, batches, batches * longest, hosting, longest)
-    lanes = max(group.width, first.runs_in_a_vector())
-    mean = sum(cost * len(runs.replicates) for cost, runs in group.members) / group.size
-    return _Load(group, batches, left * batches * lanes * mean, hosting, lanes * first.cost(since))
-
-
-def _seconds(phase: list[_Load], workers: int, device: Device) -> float:
-    workers = min(workers, sum(load.batches for load in phase))
-    costs: dict[Hashable, float] = {}
-    batches: Counter[Hashable] = Counter()
-    for load in phase:
-        for program in {(program, load.group.width) for program in load.group.structure}:
-            costs[program] = load.group.first.compiling_cost()
-            batches[program] += load.batches
-    # Each worker that meets a program compiles it.
-    compiling = sum(cost * min(batches[program], workers) for program, cost in costs.items())
-    computing, hosting = sum(load.computing for load in phase), sum(load.hosting for load in phase)
-    if device.platform == "gpu":
-        # A card's workers take turns on it, and do their work on the host meanwhile.
-        cards = min(workers, device.count)
-        shared = max(computing / cards, (computing + hosting) / workers)
-        compiling *= CARD_COMPILING
-    else:
-        shared = (computing + hosting) / workers
-    longest = max(load.longest for load in phase)
-    return STARTING_SECONDS[device.platform] + compiling / workers + max(shared, longest)
+    cpu, on_cpu = preflight.backend, seconds()
+    if on_cpu < SHORT_STUDY:
+        return f"Using the CPU: it takes about {clock(on_cpu)}, too little to try a GPU for."
+    if (other := gpu()).device.platform != "gpu":
+        return "Using the CPU: JAX finds no GPU on which kernels work."
+    preflight.backend = other
+    on_gpu = seconds()
+    name, slower = ("GPU", "CPU") if on_gpu < on_cpu else ("CPU", "GPU")
+    preflight.backend, unused = (other, cpu) if on_gpu < on_cpu else (cpu, other)
+    unused.start(0)
+    shorter, longer = sorted((on_gpu, on_cpu))
+    if longer == math.inf:
+        return f"Using the {name}: the study does not run on the {slower}."
+    return f"Using the {name}: about {clock(shorter)}, against {clock(longer)} on the {slower}."

@@ -1,100 +1,185 @@
-"""Put one run together from its condition's parts, and make its files when it has ended."""
+"""One run: what its world gives the runner, how its parts are put together, and its files."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain
+from pkgutil import resolve_name
 from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
-from mtevo_jax.core.compilation import program
+from mtevo_jax.core.arithmetic import ordered_mean
+from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.formatting import rounded_like, shortest
 from mtevo_jax.core.pareto import hypervolume, non_dominated
 from mtevo_jax.core.population import Genomes, Population
 from mtevo_jax.core.protocols import Evolver, Problem
-from mtevo_jax.core.pytree import take
+from mtevo_jax.core.pytree import program, take
 from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.engine.conformance import first_genomes
-from mtevo_jax.engine.curriculum import Stage
-from mtevo_jax.engine.cycles import Cycle
-from mtevo_jax.engine.decoding import Decoded
-from mtevo_jax.engine.link_cost import LinkCost
-from mtevo_jax.engine.noise import count_evaluations
-from mtevo_jax.engine.one_by_one import unwrapped
-from mtevo_jax.engine.seeding import as_genome, stacked
+from mtevo_jax.engine.evolving import Stage, as_genome, stacked
+from mtevo_jax.engine.problems import Cycle, Decoded, LinkCost
+from mtevo_jax.engine.stage import count_evaluations
+from mtevo_jax.inputs.code import code_in
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.validation import validate
+from mtevo_jax.inputs.model import explained, validate
 from mtevo_jax.networks.files import SavedNetwork
-from mtevo_jax.networks.ports import ports_of_problem
+from mtevo_jax.networks.ports import Port, Ports, ports_of_problem
 from mtevo_jax.results.archives import ArchiveHeader, archive_file
-from mtevo_jax.results.run import Outcome, Position
-from mtevo_jax.study.condition import Condition
-from mtevo_jax.study.course import Conclusion, Course, Ending
-from mtevo_jax.study.parts import Breeder, Brief, Evaluations
+from mtevo_jax.results.records import INVALID_TRIALS, Outcome, Position
+from mtevo_jax.study.condition import BuiltEvolver, Condition, Evaluations, EvolverContext
 
-CHAMPIONS_SCORES = ("train", "validation", "retest", "test")  # as their columns begin
+
+@dataclass(frozen=True)
+class FinalState:
+    """How a run ended. The functions fetch what few worlds need."""
+
+    champions: list[Population]  # each stage's, as a network
+    history: dict[str, np.ndarray]
+    last_population: Callable[[], Population]
+    evaluations: Callable[[], np.ndarray]  # so far, at the end of each row of the history
+
+
+class RunSetup:
+    """One replicate of one condition, in its world. Each world has a subclass."""
+
+    problems: list[list[Any]]  # for each stage, one for each of its tasks. They take networks.
+    ports: dict[int, Ports]  # by each stage that starts a new population, as stage 0 does
+    descriptors: tuple[Port, ...] = ()
+    qd_offset: float = 0.0  # that lifts any fitness above 0
+    held_out: Sequence[Any] = ()  # problems in which a user's code runs, but not in training
+    lanes: int | None = None  # the robots that a run has at once, if too few to fill a vector
+    shared_kernel: Any = None  # runs for which this pytree is alike can be scored together on a GPU
+
+    def __init__(self, condition: Condition, seed: int, replicate: int) -> None:
+        self.condition, self.seed, self.replicate = condition, seed, replicate
+        self.world: Any = condition.world
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Set the attributes above."""
+        raise NotImplementedError
+
+    def tests(self) -> dict[str, Any]:
+        """What scores a champion, by column of runs.csv: pytrees with a method `each_trial`."""
+        raise NotImplementedError
+
+    def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
+        """The keys of the file of one of that stage's networks, with the world's rules."""
+        raise NotImplementedError
+
+    def champion(self, networks: list[Genomes]) -> Genomes:
+        """The network to test, given each stage's champion."""
+        return networks[-1]
+
+    def mean(self, values: np.ndarray, is_valid: np.ndarray) -> float:
+        """Average a score over the valid trials. Its rounding is part of a world's results."""
+        return mean_of_trials(values, is_valid)
+
+    def scores(self, results: dict[str, dict[str, np.ndarray]]) -> dict[str, Any]:
+        """The columns for the tests' results: each test's fitness, and then all their parts."""
+        means = {test: summary(trials, self.mean) for test, trials in results.items()}
+        fitness = {test: scores.pop("fitness") for test, scores in means.items()}
+        return fitness | {f"{t}_{part}": v for t in means for part, v in means[t].items()}
+
+    def outcome(self, scores: dict[str, Any], final: FinalState) -> Outcome:
+        """Add any columns and files that depend on the whole run."""
+        return Outcome(scores, {}, {})
+
+
+def try_alone(test: Any, network: Genomes) -> dict[str, Array]:
+    """One network's scores by name, in each trial of a test. A test has keys of its own."""
+    return take(test.each_trial(named_key(0), take(network, None)), 0)
+
+
+def mean_of_trials(values: np.ndarray, is_valid: np.ndarray) -> float:
+    """Average as a problem does in training, so that a champion's scores agree bit for bit."""
+    if len(values) == 1 and is_valid[0] and values.dtype == np.float32:
+        return shortest(values[0])
+    return shortest(_ordered_mean(np.where(is_valid, values, 0), is_valid.sum(dtype=np.int32)))
+
+
+def summary(
+    trials: Mapping[str, np.ndarray], mean: Callable[..., float] = mean_of_trials
+) -> dict[str, float]:
+    """Each score's mean over the trials with a valid fitness, and the number of any others."""
+    is_valid = np.isfinite(trials["fitness"])
+    means = {name: mean(values, is_valid) for name, values in trials.items()}
+    if not is_valid.all():
+        if INVALID_TRIALS in means:
+            means[f"part_{INVALID_TRIALS}"] = means[INVALID_TRIALS]
+        means[INVALID_TRIALS] = float((~is_valid).sum())
+    return {"fitness": means.pop("fitness")} | dict(sorted(means.items()))
+
+
+_ordered_mean = program(ordered_mean)
 
 
 @dataclass(frozen=True)
 class RunPlan:
     condition: Condition
-    course: Course
-    breeders: dict[int, Breeder]  # by each stage that starts with a new population
+    setup: RunSetup
+    built: dict[int, BuiltEvolver]  # by each stage that starts a new population
     seed: int
     replicate: int
-    _courses: dict[str, Course] = field(default_factory=dict)  # by the task that they end on
+    _setups: dict[str, RunSetup] = field(default_factory=dict)  # by the task that they end on
 
     @classmethod
     def of(cls, condition: Condition, seed: int, replicate: int) -> "RunPlan":
-        course = condition.world.course(condition.workload, seed, replicate)
+        setup = resolve_name(condition.world.setup)(condition, seed, replicate)
+        common = condition.common
         # A user's problem may lack the attribute, which the preflight then tells them.
-        every = chain.from_iterable(course.problems)
-        is_noisy = any(getattr(one, "deterministic", True) is False for one in every)
-        own_seed = named_seed(seed, "evolver", replicate)
-        for_archives = course.descriptors, course.qd_offset
-        breeders = {
-            stage: condition.algorithm.build(
-                Brief(condition.common, condition.network, ports, is_noisy, own_seed, *for_archives)
+        every = chain.from_iterable(setup.problems)
+        is_noisy = any(getattr(problem, "deterministic", True) is False for problem in every)
+        with explained(condition.name):
+            condition.check_genes(setup.ports[0])
+        shared = common, is_noisy, common.links.objective, named_seed(seed, "evolver", replicate)
+        built = {
+            stage: condition.evolver.build(
+                EvolverContext(
+                    condition.network, ports, *shared, setup.descriptors, setup.qd_offset
+                )
             )
-            for stage, ports in course.ports.items()
+            for stage, ports in setup.ports.items()
         }
-        return cls(condition, course, breeders, seed, replicate)
+        return cls(condition, setup, built, seed, replicate)
 
     @property
     def evolvers(self) -> list[Evolver]:
-        """That of each stage."""
-        return [self._breeder(stage).evolver for stage in range(len(self.course.problems))]
+        """Each stage's evolver."""
+        return [self._built_for(stage).evolver for stage in range(len(self.setup.problems))]
 
     @cached_property
     def stages(self) -> list[Stage]:
-        """Their problems take the evolver's own genomes."""
+        """The stages, with problems that take the evolver's own genomes."""
         stages = []
         for number, stage in enumerate(self.condition.stages):
-            problems = [self._for_genomes(one, number) for one in self.network_problems(number)]
+            problems = [self._for_genomes(task, number) for task in self.network_problems(number)]
             problem = Cycle(problems, stage.every) if stage.every else problems[0]
             stages.append(Stage(problem, stage.generations, stage.until))
         return stages
 
     def network_problems(self, stage: int) -> list[Problem]:
-        """One for each of that stage's tasks, which takes networks and charges for their links."""
-        links, problems = self.condition.common.links, self.course.problems[stage]
-        return [LinkCost(one, links.penalty) for one in problems] if links.parts else problems
+        """That stage's problems, which take networks and charge for their links."""
+        links, problems = self.condition.common.links, self.setup.problems[stage]
+        return [LinkCost(task, links.penalty) for task in problems] if links.parts else problems
 
     @cached_property
-    def seeds(self) -> Genomes:
+    def solutions(self) -> Genomes:
         """The genomes that its first population begins with, or None."""
         if (given := self.condition.common.start_from) is None:
             return None
-        evolver, decode, _ = self.breeders[0]
-        like, genomes = first_genomes(unwrapped(evolver)), []
+        evolver, decode, _ = self.built[0]
+        like, genomes = first_genomes(evolver), []
         for name, data in given.of_replicate(self.replicate):
             try:
-                SavedNetwork("it", data).check_fits(ports_of_problem(self.course.problems[0][0]))
+                SavedNetwork("it", data).check_fits(ports_of_problem(self.setup.problems[0][0]))
                 genomes.append(
-                    as_genome(self.condition.network.read_seed(data, like), like, decode)
+                    as_genome(self.condition.network.read_solution(data, like), like, decode)
                 )
             except InputError as error:
                 raise InputError(
@@ -104,92 +189,77 @@ class RunPlan:
 
     @property
     def held_out(self) -> list[Problem]:
-        last = len(self.course.problems) - 1
-        return [self._for_genomes(problem, last) for problem in self.course.held_out]
+        last = len(self.setup.problems) - 1
+        return [self._for_genomes(problem, last) for problem in self.setup.held_out]
 
     def network(self, genome: Genomes, stage: int) -> Genomes:
         """The network that one of that stage's genomes stands for."""
         return take(self._networks(take(genome, None), stage), 0)
 
-    def conclude(
-        self,
-        champions: list[Population],
-        history: dict[str, np.ndarray],
-        last_population: Callable[[], Population],
-        last_archive: Callable[[], Population | None],
-    ) -> Conclusion:
-        networks = [
-            Population(self.network(best.genomes, stage), best.scores)
-            for stage, best in enumerate(champions)
-        ]
-        spent = partial(self._evaluations_by, history)
-        judged = self.course.conclude(Ending(networks, history, last_population, spent))
+    def networks(self, champions: list[Population]) -> list[Population]:
+        """Decode each stage's champion."""
+        return [Population(self.network(c.genomes, n), c.scores) for n, c in enumerate(champions)]
 
-        def outcome(results: dict[str, Any]) -> Outcome:
-            found = judged.outcome(results)
-            *earlier, last = (self._file_text(one.genomes, n) for n, one in enumerate(networks))
-            files = {"champion": last} | {f"stage_{n}_champion": t for n, t in enumerate(earlier)}
-            files, scores = files | found.networks, dict(found.scores)
-            # A run that began anew in a later stage has no one population to make a front of.
-            if self.condition.has_front and len(self.breeders) == 1:
-                scores["hypervolume"], files["front"] = self._front(last_population())
-            for name in self.condition.algorithm.archive_scores:
-                scores[name] = shortest(history[name][-1])
-            tables = {}
-            if hasattr(self.evolvers[-1], "archived"):
-                tables["archive"] = self._archive(archive := last_archive())
-                offset = self._breeder(len(champions) - 1).layout.get("qd_offset")
-                if offset is not None and archive and (archive.scores.fitness < -offset).any():
-                    scores["qd_score"] = None  # it waits for an offset that the runs share
-            return Outcome(scores, files, found.scenarios, tables)
+    def outcome(
+        self, scores: dict[str, Any], final: FinalState, archive: Population | None
+    ) -> Outcome:
+        """Make a finished run's row and files, given its champion's scores in the tests."""
+        found = self.setup.outcome(scores, final)
+        *earlier, last = (self._file_text(c.genomes, n) for n, c in enumerate(final.champions))
+        files = {"champion": last} | {f"stage_{n}_champion": t for n, t in enumerate(earlier)}
+        files, scores, tables = files | found.networks, dict(found.scores), {}
+        # A run that began anew in a later stage has no one population to make a front of.
+        if self.condition.has_front and len(self.built) == 1:
+            scores["hypervolume"], files["front"] = self._front(final.last_population())
+        for name in self.condition.evolver.archive_scores:
+            scores[name] = shortest(final.history[name][-1])
+        if archive is not None:
+            tables["archive"] = self._archive(archive)
+            offset = self._built_for(len(earlier)).layout.get("qd_offset")
+            if offset is not None and (archive.scores.fitness < -offset).any():
+                scores["qd_score"] = None  # it is computed later, with an offset that runs share
+        return Outcome(scores, files, found.scenarios, tables)
 
-        return Conclusion(judged.calls, outcome)
-
-    def validate(self, champion: Population, position: Position) -> Conclusion:
-        """How the champion so far would be scored, if the run ended with it."""
-        network = Population(self.network(champion.genomes, position.stage), champion.scores)
-        return judged_alone(self._course_until(position), network)
-
-    def _course_until(self, position: Position) -> Course:
-        """A last stage that cycles would end on the task of that moment, however long it is."""
+    def setup_until(self, position: Position) -> RunSetup:
+        """The setup of a run that ends there. A last stage that cycles may end on another task."""
         stages = self.condition.stages
         if stages[-1].cycle is None:
-            return self.course
+            return self.setup
         is_last = position.stage == len(stages) - 1
         shorter = self.condition.with_last_length(position.generation if is_last else 0)
-        if (task := shorter.stages[-1].task) not in self._courses:
-            self._courses[task] = shorter.world.course(shorter.workload, self.seed, self.replicate)
-        return self._courses[task]
+        if (task := shorter.stages[-1].task) not in self._setups:
+            self._setups[task] = type(self.setup)(shorter, self.seed, self.replicate)
+        return self._setups[task]
 
-    def _breeder(self, stage: int) -> Breeder:
-        return self.breeders[max(start for start in self.breeders if start <= stage)]
+    def _built_for(self, stage: int) -> BuiltEvolver:
+        return self.built[max(start for start in self.built if start <= stage)]
 
     def _for_genomes(self, problem: Problem, stage: int) -> Problem:
-        decode = self._breeder(stage).decode
+        decode = self._built_for(stage).decode
         return problem if decode is None else Decoded(problem, decode)
 
     def _networks(self, genomes: Genomes, stage: int) -> Genomes:
-        decode = self._breeder(stage).decode
+        decode = self._built_for(stage).decode
         return genomes if decode is None else jax.device_get(_decoded(decode, genomes))
 
     def _file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
-        return self.course.file_data(network, stage) | {"world": self.condition.world.name}
+        return self.setup.file_data(network, stage) | {"world": self.condition.world.name}
 
     def _file_text(self, network: Genomes, stage: int) -> str:
-        data, encoding = self._file_data(network, stage), self.condition.network
-        # Our own evolvers' networks are sound, and checking one takes as long as a short run.
-        if self.condition.algorithm.own_code and encoding.variation(self.course.ports[0]):
-            assert encoding.file is not None
-            own = {key: data[key] for key in encoding.file.model_fields if key in data}
-            validate(encoding.file, own, "the champion that your code made")
-        return encoding.file_text(data)
+        data, settings = self._file_data(network, stage), self.condition.network
+        # Our own evolvers' networks are valid, and checking one takes as long as a short run.
+        if code_in(self.condition.evolver.breeding) and settings.variation(self.setup.ports[0]):
+            assert settings.file is not None
+            own = {key: data[key] for key in settings.file.model_fields if key in data}
+            validate(settings.file, own, "the champion that your code made")
+        return settings.file_text(data)
 
-    def _evaluations_by(self, history: dict[str, np.ndarray]) -> np.ndarray:
+    def evaluations_by(self, history: dict[str, np.ndarray]) -> np.ndarray:
         """The evaluations so far, at the end of each of its rows."""
         spent = []
         for number, stage in enumerate(self.condition.stages):
             counts = self.condition.evaluations
-            if self.condition.algorithm.is_foreign:
+            if self.condition.evolver.breeding.is_foreign:
                 problem = self.stages[number].problem
                 counts = Evaluations(*count_evaluations(self.evolvers[number], problem))
             generations = history["generation"][history["stage"] == number]
@@ -197,10 +267,10 @@ class RunPlan:
         return np.cumsum(np.concatenate(spent))
 
     def _archive(self, archive: Any) -> bytes:
-        """The content of its file."""
-        stage, scores = len(self.course.problems) - 1, archive.scores
+        """The content of an archive's file."""
+        stage, scores = len(self.setup.problems) - 1, archive.scores
         places = np.flatnonzero(np.isfinite(scores.fitness))
-        networks, encoding = self._networks(archive.genomes, stage), self.condition.network
+        networks, settings = self._networks(archive.genomes, stage), self.condition.network
         leaves, structure = jax.tree.flatten(networks)
         members = (jax.tree.unflatten(structure, [leaf[n] for leaf in leaves]) for n in places)
         first = take(networks, 0)
@@ -210,40 +280,29 @@ class RunPlan:
             take(scores.fitness, places),
             take(scores.descriptor, places),
             take(scores.parts, places),
-            [encoding.file_text(encoding.file_data(member)).rstrip() for member in members],
+            [settings.file_text(settings.file_data(member)).rstrip() for member in members],
             ArchiveHeader(
-                descriptors=[port.name for port in self.course.descriptors],
-                rules={k: v for k, v in shared.items() if k not in encoding.file_data(first)},
-                **self._breeder(stage).layout,
+                descriptors=[port.name for port in self.setup.descriptors],
+                rules={k: v for k, v in shared.items() if k not in settings.file_data(first)},
+                **self._built_for(stage).layout,
             ),
         )
 
     def _front(self, population: Population) -> tuple[float, str]:
         """The hypervolume of its front, and the text of the front's file."""
-        stage, parts = len(self.course.problems) - 1, population.scores.parts
+        stage, parts = len(self.setup.problems) - 1, population.scores.parts
         names = [
-            name for name in dict.fromkeys([*self.condition.world.parts, *parts]) if name in parts
+            name
+            for name in dict.fromkeys([*self.condition.measures.parts, *parts])
+            if name in parts
         ]
         common, reference = self.condition.common, dict.fromkeys(names, 0.0)
         if common.links.objective:
-            genes = self.condition.network.length(self.course.ports[0])
+            genes = self.condition.network.length(self.setup.ports[0])
             reference = {"performance": 0.0, "minus_links": -float(genes)}
         reference = common.front or reference
         networks = Population(self._networks(population.genomes, stage), population.scores)
         return front_of(networks, reference, partial(self._file_data, stage=stage))
-
-
-def judged_alone(course: Course, champion: Population) -> Conclusion:
-    """Its outcome has just the scores that depend on that network, and not on the run's history."""
-    judged = course.conclude(
-        Ending([champion], dict.fromkeys(("best", "mean"), np.full(1, np.nan)))
-    )
-
-    def outcome(results: dict[str, Any]) -> Outcome:
-        scores = judged.outcome(results).scores
-        return Outcome({k: v for k, v in scores.items() if k.startswith(CHAMPIONS_SCORES)}, {}, {})
-
-    return Conclusion(judged.calls, outcome)
 
 
 def front_of(
@@ -259,7 +318,7 @@ def front_of(
         }
         for index in valid[non_dominated(points[valid])]
     ]
-    volume = hypervolume([list(one["scores"].values()) for one in members], [*reference.values()])
+    volume = hypervolume([list(m["scores"].values()) for m in members], [*reference.values()])
     text = json.dumps({"reference": reference, "members": members}, separators=(",", ":"))
     return rounded_like(volume, points), text + "\n"
 

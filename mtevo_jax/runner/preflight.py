@@ -1,97 +1,254 @@
-"""Trace a user's own code before a folder is touched, so that a fault costs seconds."""
+"""Check a study on the workers before its folder is touched, so that a fault costs seconds.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+A condition is one program. So a folder takes no more runs of it once the user's code has changed.
+"""
+
+import itertools
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
-from mtevo_jax.inputs.blame import blaming
-from mtevo_jax.inputs.errors import InputError, sentence
-from mtevo_jax.results.manifest import Program
-from mtevo_jax.runner.devices import own_device
-from mtevo_jax.runner.workers import Backend, do_all
-from mtevo_jax.study.condition import Condition
+from mtevo_jax.inputs.errors import ConformanceError, InputError, OtherResults
+from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, Saved, StoredRun
+from mtevo_jax.results.files import file_name
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.manifest import Manifest, Program
+from mtevo_jax.results.records import RunName
+from mtevo_jax.runner.batches import RunShape
+from mtevo_jax.runner.resuming import check_format, combine, extended_by
+from mtevo_jax.runner.workers import Backend, Task
+from mtevo_jax.study.condition import Condition, ends_of
+from mtevo_jax.study.reading import read_stored
 from mtevo_jax.study.study import Study
 
 MAX_CHECKED = 12  # programs whose parts get every check; the others are only traced
 MAX_SAMPLED_RUNS = 16  # whose data go into the digests, besides each condition's first
 MAX_IN_A_JOB = 500
+INSPECTION = "mtevo_jax.runner.inspection"
 
 
-@dataclass(frozen=True)
 class Preflight:
-    """Conditions that share their programs, and so are traced once."""
+    """What the workers have found out about a study's conditions, during one command."""
 
-    conditions: Sequence[Condition]
-    seed: int
-    replicates: int
-    checks_the_first: bool
-    brief: bool = True
+    def __init__(self, study: Study, backend: Backend) -> None:
+        self.study, self.backend = study, backend
+        self._shapes: dict[str, RunShape] = {}
+        self._programs: dict[str, Program] = {}
+        self._replayed: set[tuple[Path, str]] = set()
 
-    def task(self, platform: str) -> Callable[[], dict[str, Program]]:
-        return partial(_trace, self, platform)
+    def shapes(self, conditions: Sequence[Condition]) -> dict[str, RunShape]:
+        """Find each condition's shape, and refuse one whose run cannot be built or held."""
+        study, backend = self.study, self.backend
+        if new := [condition for condition in conditions if condition.name not in self._shapes]:
+            for condition in new:
+                _check_starting_networks(condition, study.replicates)
+            # The other workers start up meanwhile.
+            backend.start(min(backend.workers(), len(new) * study.replicates))
+            task = Task(f"{INSPECTION}:survey", (new, study.seed, study.replicates))
+            ((_, shapes),) = backend.run([task], lambda task: task)
+            self._shapes |= zip((condition.name for condition in new), shapes, strict=True)
+        for condition in conditions:
+            if (needed := self._shapes[condition.name].bytes) > backend.device.memory:
+                raise InputError(
+                    f"one run of {condition.name} needs about {needed / 2**30:.1f} GB, but the "
+                    f"device ({backend.device.description}) has "
+                    f"{backend.device.memory / 2**30:.1f} GB for it. Lower its population, network "
+                    "size, trials or generations, or allow it more memory."
+                )
+        return self._shapes
+
+    def programs(self, conditions: Sequence[Condition]) -> dict[str, Program]:
+        """Digest the conditions with foreign code. A fault in it raises a `ConformanceError`."""
+        foreign = [condition for condition in conditions if condition.has_foreign_code]
+        new = [condition for condition in foreign if condition.name not in self._programs]
+        alike: dict[tuple[str, ...], list[Condition]] = {}
+        shapes = self.shapes(new)
+        for condition in new:
+            alike.setdefault(shapes[condition.name].programs, []).append(condition)
+        sizes = (
+            self.study.seed,
+            min(self.study.replicates, 1 + MAX_SAMPLED_RUNS // max(len(new), 1)),
+        )
+        jobs = [
+            (group[n : n + MAX_IN_A_JOB], *sizes, n == 0 and number < MAX_CHECKED)
+            for number, group in enumerate(alike.values())
+            for n in range(0, len(group), MAX_IN_A_JOB)
+        ]
+        for _, programs in self.backend.run(jobs, partial(Task, f"{INSPECTION}:trace_programs")):
+            self._programs |= programs
+        return {condition.name: self._programs[condition.name] for condition in foreign}
+
+    def check_code(self, study: Study, folder: ResultsFolder) -> dict[str, Program]:
+        """Raise `OtherResults` if other code made the folder's runs. The settings must agree.
+
+        `study` is one phase of the whole. Returns the programs for the folder to record.
+        """
+        programs, manifest = self.programs(study.conditions), folder.manifest()
+        if manifest is None or not (programs or manifest.has_foreign_code):
+            return programs
+        stored = read_stored(study.catalogue, manifest, str(folder.manifest_path))
+        conditions = list(_with_todays_code(stored, study))
+        begun = _runs_begun(folder, conditions)
+        conditions = [condition for condition in conditions if condition.name in begun]
+        try:
+            # The left-out conditions are this folder's own, so what is found of them is not kept.
+            others = [condition for condition in conditions if condition.name not in programs]
+            programs = programs | Preflight(self.study, self.backend).programs(others)
+        except ConformanceError as error:
+            cause = f"with the code as it is now, {error}".rstrip(".")
+            raise OtherResults(folder.path, cause) from None
+
+        doubtful = []
+        for condition in conditions:
+            name = condition.name
+            old, new = manifest.programs.get(name), programs.get(name)
+            if new is None:
+                raise OtherResults(folder.path, f"{_origin(condition)} used your own code")
+            # Before format 4, one invalid trial left a champion with no score.
+            rows = folder.recorded_rows([name]) if manifest.format_version < 4 else []
+            lacks_one = None in (row.get(c) for row in rows for c in condition.measures.headline)
+            check_format(folder, manifest, name, 4 if lacks_one else new.since_format)
+            if difference := _difference(old, new, begun[name]):
+                raise OtherResults(folder.path, f"{_origin(condition)} {difference}")
+            is_proven = old and not new.calls_python and _agree(old, new, begun[name])
+            if not is_proven and (folder.path, name) not in self._replayed:
+                doubtful.append(condition)
+        self._replay(doubtful, folder, manifest, begun)
+        return programs
+
+    def _replay(
+        self,
+        conditions: Sequence[Condition],
+        folder: ResultsFolder,
+        manifest: Manifest,
+        begun: Mapping[str, Mapping[int, Saved | None]],
+    ) -> None:
+        # A condition with no whole run left needs no replay, since every run will be made anew.
+        jobs = [
+            (condition, self.study.seed, stored)
+            for condition in conditions
+            for stored in islice(_stored_runs(condition, folder, begun[condition.name]), 1)
+        ]
+        replays = self.backend.run(jobs, partial(Task, f"{INSPECTION}:first_difference"))
+        for (condition, *_), difference in replays:
+            if difference:
+                versions = (
+                    f"{name} {manifest.versions.get(name)}" for name in ("mtevo-jax", "jax")
+                )
+                raise OtherResults(
+                    folder.path,
+                    f"{_origin(condition)} do not come out the same again; {difference}. The code, "
+                    "its data or 64-bit mode has changed, or it gave other results under "
+                    + ", ".join(versions),
+                )
+            self._replayed.add((folder.path, condition.name))
+
+    def default_folder(self, parent: Path, say: Callable[[str], None] = print) -> ResultsFolder:
+        """The first of NAME, NAME-2, NAME-3, ... that is free or already holds this study."""
+        name = file_name(self.study.name)
+        for number in itertools.count(1):
+            folder = ResultsFolder(parent / (name if number == 1 else f"{name}-{number}"))
+            folder.check_manifest()  # runs whose manifest is damaged may be this study's
+            if self._may_use(folder, say):
+                return folder
+        raise AssertionError("unreachable")
+
+    def _may_use(self, folder: ResultsFolder, say: Callable[[str], None]) -> bool:
+        try:
+            if combine(self.study, folder) is self.study:
+                return True
+        except InputError:
+            return False
+        # Longer runs replace the shorter, so the user must name such a folder.
+        if extended_by(self.study, folder.manifest()):
+            say(
+                f"{folder.path} has shorter runs of this study. To extend them, name it with --out."
+            )
+            return False
+        try:
+            self.check_code(self.study, folder)
+        except OtherResults:
+            return False
+        return True
 
 
-def preflight(
-    conditions: Sequence[Condition], study: Study, backend: Backend
-) -> dict[str, Program]:
-    """What each condition computes. A fault in the code raises a `ConformanceError`."""
-    alike: dict[object, list[Condition]] = {}
-    for condition in conditions:
-        alike.setdefault(condition.programs, []).append(condition)
-    checked = {condition.name for condition in each_program(conditions)}
-    replicates = min(study.replicates, 1 + MAX_SAMPLED_RUNS // max(len(conditions), 1))
-    jobs = [
-        Preflight(group[n : n + MAX_IN_A_JOB], study.seed, replicates, group[n].name in checked)
-        for group in alike.values()
-        for n in range(0, len(group), MAX_IN_A_JOB)
-    ]
-    programs: dict[str, Program] = {}
-    if jobs:
-        do_all(backend, jobs, lambda job, result: programs.update(result))
-    return {condition.name: programs[condition.name] for condition in conditions}
+def _check_starting_networks(condition: Condition, replicates: int) -> None:
+    start = condition.common.start_from
+    if start and start.origin and (count := len(start.networks)) < replicates:
+        raise InputError(
+            f"{condition.name} starts each replicate from a champion of {start.origin}, which has "
+            f"{count}. Run more there, or give --replicates {count}."
+        )
 
 
-def each_program(conditions: Sequence[Condition]) -> Iterator[Condition]:
-    """Those that bring a program that no earlier one has, up to a limit."""
-    met: set[object] = set()
-    new = (condition for condition in conditions if not met.issuperset(condition.programs))
-    for condition in islice(new, MAX_CHECKED):
-        met.update(condition.programs)
-        yield condition
+def _with_todays_code(stored: Study, study: Study) -> Iterator[Condition]:
+    """The stored conditions with foreign code, where the study has that code.
+
+    A condition that the study leaves out counts too, since the report compares its runs.
+    """
+    asked, library = {c.name: c for c in study.conditions}, study.code_library()
+    for condition in stored.conditions:
+        if condition.name in asked:
+            if condition.has_foreign_code or asked[condition.name].has_foreign_code:
+                yield asked[condition.name]
+        elif condition.has_foreign_code and all(
+            code.code in library for code in condition.own_code
+        ):
+            for code in condition.own_code:
+                code.link_to(library[code.code])
+            yield condition
 
 
-def _trace(job: Preflight, platform: str) -> dict[str, Program]:
-    own_device(platform)
-    from mtevo_jax.engine.conformance import check_shapes
-    from mtevo_jax.engine.cycles import Cycle, each_problem
-    from mtevo_jax.engine.one_by_one import unwrapped
-    from mtevo_jax.kernel.digests import Digester
-    from mtevo_jax.runner.plan import RunPlan
-    from mtevo_jax.runner.programs import program_of
-
-    programs, digester = {}, Digester()
-    for number, condition in enumerate(job.conditions):
-        with blaming(f"the condition {condition.name}"):
-            plans = [
-                RunPlan.of(condition, job.seed, replicate) for replicate in range(job.replicates)
-            ]
-            if number == 0 and job.checks_the_first:
-                evolvers = map(unwrapped, plans[0].evolvers)
-                for evolver, stage in zip(evolvers, plans[0].stages, strict=True):
-                    for problem in each_problem(stage.problem):
-                        parts = check_shapes(evolver, problem)
-                    if isinstance(stage.problem, Cycle):
-                        parts = check_shapes(evolver, stage.problem)
-                for problem in plans[0].held_out:
-                    check_shapes(evolver, problem, breeding=False)
-                _check_front(condition, parts)
-            programs[condition.name] = program_of(plans, digester)
-    return programs
+def _runs_begun(
+    folder: ResultsFolder, conditions: Sequence[Condition]
+) -> dict[str, dict[int, Saved | None]]:
+    """Each run's checkpoint by condition and replicate, or None if it has a folder."""
+    finished: dict[RunName, None] = dict.fromkeys(folder.runs_begun(c.name for c in conditions))
+    begun: dict[str, dict[int, Saved | None]] = {}
+    saved = Checkpoints(folder.checkpoints_path, (), ends_of(conditions)).furthest()
+    for (name, replicate), checkpoint in (finished | saved).items():
+        begun.setdefault(name, {})[replicate] = checkpoint
+    return begun
 
 
-def _check_front(condition: Condition, parts: list[str]) -> None:
-    try:
-        condition.check_front(parts)
-    except ValueError as error:
-        raise InputError(sentence(error)) from None
+def _difference(old: Program | None, new: Program, replicates: Container[int]) -> str | None:
+    """Say what the digests alone show to have changed."""
+    if old is None:
+        return None
+    if old.x64 != new.x64:
+        was, now = ("on" if program.x64 else "off" for program in (old, new))
+        return f"ran with JAX's 64-bit mode {was}, and it is now {now}"
+    if old.traced_by == new.traced_by and not _agree(old, new, replicates):
+        return "computed something else: the code, a library or the data that it reads has changed"
+    return None
+
+
+def _agree(old: Program, new: Program, replicates: Container[int]) -> bool:
+    """Compare digests. A replicate that has not begun may change, as after a fix to the code."""
+    pairs = enumerate(zip(old.digests, new.digests, strict=False))
+    return all(was == now for n, (was, now) in pairs if n == 0 or n in replicates)
+
+
+def _origin(condition: Condition) -> str:
+    names = ", ".join(dict.fromkeys(code.code for code in condition.own_code))
+    return f"its runs of {condition.name}{f' ({names})' if names else ''}"
+
+
+def _stored_runs(
+    condition: Condition, folder: ResultsFolder, begun: Mapping[int, Saved | None]
+) -> Iterator[StoredRun]:
+    """Read a condition's runs, finished ones first. Damaged ones are skipped."""
+    columns = [*(f"stage_{n}_champion" for n in range(len(condition.stages) - 1)), "champion"]
+    for replicate in begun:
+        if row := folder.finished_row(condition.name, replicate):
+            try:
+                table = folder.history(condition.name, replicate)
+                champions = [folder.file(row[column]).read_text("utf-8") for column in columns]
+            except InputError:
+                continue
+            history = {name: table[name].to_numpy() for name in table.column_names[2:]}
+            yield StoredRun(replicate, None, history, champions, row)
+    for replicate, saved in begun.items():
+        if saved and (checkpoint := Checkpoint.load(saved.path)):
+            yield StoredRun(replicate, checkpoint)

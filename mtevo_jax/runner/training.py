@@ -1,49 +1,155 @@
-"""A batch of runs under way on this process's device, which can be saved and taken up again."""
+"""On a worker: train a batch of runs for a few seconds, and finish or checkpoint them."""
 
 import dataclasses
+import math
 import time
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from mtevo_jax.core.draws import from_words
-from mtevo_jax.core.population import Population
-from mtevo_jax.core.protocols import make_room
-from mtevo_jax.core.pytree import path_name, take
+from mtevo_jax.core.population import Genomes, Population
+from mtevo_jax.core.pytree import path_name, program, take
 from mtevo_jax.core.seeds import named_words
-from mtevo_jax.engine.curriculum import LONGEST_CHUNK, advance_chunk, first_state, stage_key
-from mtevo_jax.engine.stage import Record, StageState, begin_stage, end_stage
-from mtevo_jax.inputs.blame import blaming
-from mtevo_jax.networks.graph.genomes import with_equal_slots
-from mtevo_jax.results.checkpoints import Checkpoint
-from mtevo_jax.results.run import ALONG, SKIPPED, START, FinishedRun, Outcome, Position
-from mtevo_jax.runner.batches import Batch
-from mtevo_jax.runner.plan import RunPlan
-from mtevo_jax.runner.runs_axis import RunsAxis, make_calls
+from mtevo_jax.engine.evolving import first_state, stage_key
+from mtevo_jax.engine.stage import (
+    LONGEST_CHUNK,
+    Record,
+    StageState,
+    advance_chunk,
+    advance_together,
+    begin_stage,
+    end_stage,
+)
+from mtevo_jax.inputs.errors import blaming
+from mtevo_jax.kernel.compiler import without_storing_programs
+from mtevo_jax.kernel.memory import is_out_of_memory
+from mtevo_jax.networks.graph.network import with_equal_slots
+from mtevo_jax.results.checkpoints import Checkpoint, without_history
+from mtevo_jax.results.manifest import current_versions
+from mtevo_jax.results.records import ALONG, SKIPPED, START, FinishedRun, Outcome, Position
+from mtevo_jax.runner.batches import Batch, JobResult, Run, Timing, TrainingJob, UnfitCheckpoint
+from mtevo_jax.runner.plan import FinalState, RunPlan, RunSetup, try_alone
 from mtevo_jax.study.condition import Condition
-from mtevo_jax.study.course import Conclusion
-from mtevo_jax.study.settings import StageSettings
 
 CHUNK_SECONDS = 0.5
-
+MAX_CONCLUDED = 64  # runs whose champions are tested in one call
+MAX_PROGRAMS = 12  # that a worker keeps compiled
+SAMPLE_SECONDS = 1.0  # that a dry run times a batch for
 Columns = dict[str, np.ndarray]  # each by run and generation
+
+_in_progress: dict[str, list["Training"]] = {}  # by the token of the job that left them
+_programs: set[Hashable] = set()
+
+
+def train(job: TrainingJob) -> JobResult:
+    """Work on a batch until it is finished, or its time is up."""
+    deadline, batch = time.monotonic() + job.seconds, job.batch
+    trainings = _in_progress.pop(job.token, None) or _take_up(job)
+    first, before = trainings[0], trainings[0].position
+    runs = [(training, run) for training in trainings for run in range(len(training.plans))]
+    finished: list[FinishedRun] = []
+    # The clock is read last, so that every job gets further.
+    while (done := job.concluded + len(finished)) < len(runs):
+        if first.is_over:
+            finished += Training.conclude(*runs[done])
+        else:
+            proceed(trainings)
+        if time.monotonic() > deadline:
+            break
+
+    started, is_last = time.monotonic(), job.concluded + len(finished) == len(runs)
+    last_state = checkpoint = None
+    if job.keeps_state and finished and not job.concluded:
+        arrays = [without_history(training.arrays()) for training in trainings]
+        last_state = Checkpoint.pack(batch.names, first.position, *arrays)
+    if not is_last and first.position != before:
+        checkpoint = Checkpoint.pack(batch.names, first.position, *map(Training.arrays, trainings))
+    token = "" if is_last else uuid.uuid4().hex
+    if token:
+        _in_progress[token] = trainings
+    saving = time.monotonic() - started
+    return JobResult(finished, checkpoint, last_state, saving, token, current_versions())
+
+
+def _take_up(job: TrainingJob) -> list["Training"]:
+    _in_progress.clear()
+    # Compiled programs would pile up in a sweep over many structures.
+    if len(_programs) >= MAX_PROGRAMS and not job.batch.programs <= _programs:
+        jax.clear_caches()
+        _programs.clear()
+    _programs.update(job.batch.programs)
+    trainings = [Training(runs, width, job.seed) for runs, width in job.batch.sized_parts]
+    try:
+        if job.checkpoint:
+            for training in trainings:
+                training.restore(job.checkpoint)
+    except (KeyError, IndexError, ValueError, OSError) as error:
+        if is_out_of_memory(error):
+            raise
+        raise UnfitCheckpoint from None
+    return trainings
+
+
+def proceed(trainings: Sequence["Training"]) -> None:
+    """Begin a stage, or do a chunk of its generations. Several trainings share one kernel."""
+    first = trainings[0]
+    with _blaming(*first.runs[0]):
+        if first.is_between_stages:
+            for training in trainings:
+                training.begin_stage()
+            return
+        count, started = min(map(Training.plan_chunk, trainings)), time.perf_counter()
+        if len(trainings) == 1:
+            call = first.axis.compiled(advance_chunk, shared=1)
+            advanced = [call(*first.parts, first.until, first.state, np.int32(count))]
+        else:
+            parts, states = zip(*((t.parts, t.state) for t in trainings), strict=True)
+            together = _advance_together(list(parts), list(states), np.int32(count))
+            advanced = list(zip(*together, strict=True))
+        for training, (state, rows) in zip(trainings, advanced, strict=True):
+            training.end_chunk(state, rows, count, started)
+
+
+def time_batch(batch: Batch, seed: int, keeps_programs: bool) -> Timing:
+    """Time shorter and then longer versions of a batch, and extrapolate to its full length."""
+    lengths = np.array([stage.generations for stage in batch.runs[0][0].stages])
+
+    def seconds(generations: int) -> float:
+        job, started = TrainingJob(batch.shortened(generations), seed, math.inf), time.monotonic()
+        train(job)
+        return time.monotonic() - started
+
+    with nullcontext() if keeps_programs else without_storing_programs():
+        cold, warm = seconds(1), seconds(1)
+        generations, extra = 1, 0.0
+        while generations < lengths.max() and extra < SAMPLE_SECONDS:
+            generations = int(generations * np.clip(1.5 * SAMPLE_SECONDS / (extra or 1e-9), 2, 8))
+            extra = max(seconds(generations) - warm, 0)
+    timed, whole = (np.maximum(np.minimum(lengths, n) - 1, 0).sum() for n in (generations, np.inf))
+    return Timing(compiling=max(cold - warm, 0), running=warm + extra * whole / max(timed, 1))
 
 
 class Training:
-    def __init__(self, batch: Batch, seed: int) -> None:
-        self._batch, self._seed, self._axis = batch, seed, RunsAxis(batch.width)
-        self._plans = [_plan(condition, seed, replicate) for condition, replicate in batch.runs]
-        self._condition = batch.runs[0][0]  # the others have stages of the same shapes and lengths
-        self._stages = self._plans[0].stages
+    """Runs of one structure, under way on this process's device."""
+
+    def __init__(self, runs: Sequence[Run], width: int, seed: int) -> None:
+        self.runs, self._seed, self.axis = runs, seed, RunsAxis(width)
+        self.plans = [_plan(condition, seed, replicate) for condition, replicate in runs]
+        self._names = [(condition.name, replicate) for condition, replicate in runs]
+        self._condition = runs[0][0]  # the others have stages of the same shapes and lengths
+        self._stages = self.plans[0].stages
         self.position = START
         self.state: Any = None
         self._champions: list[Any] = []  # of the stages that have ended
         self._history: list[Columns] = []
-        self._pace = 1
+        self._pace = 1  # the generations that fit in a chunk's time
 
     @property
     def is_over(self) -> bool:
@@ -53,79 +159,61 @@ class Training:
     def is_between_stages(self) -> bool:
         return self.position == START or len(self._champions) > self.position.stage
 
-    def proceed(self) -> None:
-        """Begin a stage, or do a chunk of its generations."""
-        with _blaming(*self._batch.runs[0]):
-            self._proceed()
-
-    def _proceed(self) -> None:
-        if self.is_between_stages:
-            number = len(self._champions)
-            self.state, first = self._begin(number, lambda call, *given: call(*given))
-            self._note(Position(number, 0), take(self._axis.fetch(first), np.s_[:, None]))
-            self._pace = 1
-        else:
-            count, started = self.plan_chunk(), time.perf_counter()
-            call = self._axis.compiled(advance_chunk, shared=1)
-            state, rows = call(*self.parts, self._until, self.state, np.int32(count))
-            self.end_chunk(state, rows, count, started)
+    def begin_stage(self) -> None:
+        number = len(self._champions)
+        self.state, first = self._begin(number, lambda call, *given: call(*given))
+        self._note(Position(number, 0), take(self.axis.fetch(first), np.s_[:, None]))
+        self._pace = 1
 
     def plan_chunk(self) -> int:
         """The most generations that the next chunk may have. The state grows to hold them."""
-        self.state, room = make_room(self.parts[1], self.state)
+        self.state, room = self.parts[1].make_room(self.state)
         stage, done = self.position
         every = self._condition.common.validate_every
         left = self._stages[stage].generations - done
         return min(left, every - done % every if every else left, self._pace, room)
 
     def end_chunk(self, state: StageState, rows: Record, count: int, started: float) -> None:
-        self.state, rows = state, take(self._axis.fetch(rows), np.s_[:, :count])
+        self.state, rows = state, take(self.axis.fetch(rows), np.s_[:, :count])
         self._note(Position(self.position.stage, self.position.generation + count), rows)
         fitting = count * CHUNK_SECONDS / (time.perf_counter() - started)
         self._pace = int(np.clip(fitting, 1, LONGEST_CHUNK))
 
     def conclude(self, first: int) -> list[FinishedRun]:
-        """The runs from that one on, as many as take a moment."""
-        runs = range(first, min(first + self._concluding_width, len(self._plans)))
-        with _blaming(*self._batch.runs[first]):
-            if hasattr(self._plans[first].evolvers[-1], "archived"):
-                self._champions[-1] = self._ended[0]
-            histories = [self.history(run) for run in runs]
-            conclusions = [
-                self._plans[run].conclude(
-                    self.champions(run),
-                    history,
-                    partial(self._last_of, run),
-                    partial(self._archive_of, run),
-                )
-                for run, history in zip(runs, histories, strict=True)
-            ]
-            return list(map(self._finished, runs, self._outcomes(conclusions), histories))
+        """Test the champions of some runs from that one on, and make their files."""
+        runs = range(first, min(first + MAX_CONCLUDED, len(self.plans)))
+        with _blaming(*self.runs[first]):
+            archives = None
+            if self.parts[1].has_archive:
+                self._champions[-1], archives = self._ended
+            champions = [self.plans[run].networks(self.champions(run)) for run in runs]
+            setups = [self.plans[run].setup for run in runs]
+            tested = map(lambda s, own: s.champion([c.genomes for c in own]), setups, champions)
+            finished, scores = [], self._scores(setups, list(tested))
+            for run, networks, own in zip(runs, champions, scores, strict=True):
+                plan, history = self.plans[run], self.history(run)
+                last, spent = partial(self._last_of, run), partial(plan.evaluations_by, history)
+                final = FinalState(networks, history, last, spent)
+                outcome = plan.outcome(own, final, take(archives, run))
+                finished.append(self._finished(run, outcome, history))
+        return finished
 
-    @cached_property
-    def _concluding_width(self) -> int:
-        slowest = max(condition.concluding_cost() for condition in self._batch.conditions)
-        return int(np.clip(CHUNK_SECONDS / slowest, 1, self._batch.width))
-
-    def _outcomes(self, conclusions: list[Conclusion]) -> Iterator[Outcome]:
-        width = self._concluding_width
-        for first in range(0, len(conclusions), width):
-            some = conclusions[first : first + width]
-            calls = [call for conclusion in some for call in conclusion.calls.values()]
-            results = iter(make_calls(calls, len(some), width))
-            yield from (one.outcome({name: next(results) for name in one.calls}) for one in some)
+    def _scores(self, setups: list[RunSetup], networks: list[Genomes]) -> list[dict[str, Any]]:
+        width = min(self.axis.width, MAX_CONCLUDED)
+        chunks = (slice(first, first + width) for first in range(0, len(setups), width))
+        return [row for c in chunks for row in score_champions(setups[c], networks[c], width)]
 
     def _validation(self, position: Position, rows: int) -> Columns:
-        """Columns of that many rows, with the champions' scores in the last."""
-        champions = self._axis.fetch(self.state.champion)
-        asked = [
-            plan.validate(take(champions, run), position) for run, plan in enumerate(self._plans)
-        ]
+        """Test the champions so far. Their scores go in the last of that many rows."""
+        genomes, plans = self.axis.fetch(self.state.champion).genomes, self.plans
+        networks = [p.network(take(genomes, run), position.stage) for run, p in enumerate(plans)]
         columns: Columns = {}
-        for run, outcome in enumerate(self._outcomes(asked)):
-            for name, score in outcome.scores.items():
+        for run, scores in enumerate(
+            self._scores([p.setup_until(position) for p in plans], networks)
+        ):
+            for name, score in scores.items():
                 if ALONG + name not in columns:
-                    columns[ALONG + name] = np.full((self._axis.width, rows), np.nan)
+                    columns[ALONG + name] = np.full((self.axis.width, rows), np.nan)
                 columns[ALONG + name][run, -1] = score
         return columns
 
@@ -136,18 +224,15 @@ class Training:
         return {name: column[run][ran] for name, column in columns.items()}
 
     def champions(self, run: int) -> list[Population]:
-        """Of each stage that has begun."""
-        so_far = [] if self.is_between_stages else [self._axis.fetch(self.state.champion)]
+        """The champion of each stage that has begun."""
+        so_far = [] if self.is_between_stages else [self.axis.fetch(self.state.champion)]
         return take(self._champions + so_far, run)
 
     def _last_of(self, run: int) -> Population:
         return take(self._last_population, run)
 
-    def _archive_of(self, run: int) -> Population | None:
-        return take(self._ended[1], run)
-
     def _finished(self, run: int, outcome: Outcome, history: Columns) -> FinishedRun:
-        condition, replicate = self._batch.runs[run]
+        condition, replicate = self.runs[run]
         lengths = {
             f"stage_{number}_generations": int((history["stage"] == number).sum()) - 1
             for number, stage in enumerate(self._stages)
@@ -167,26 +252,24 @@ class Training:
 
     @cached_property
     def _last_population(self) -> Population:
-        return self._axis.fetch(self._axis.compiled(_population)(self.parts[1], self.state.evolver))
+        return self.axis.fetch(self.axis.compiled(_population)(self.parts[1], self.state.evolver))
 
     @cached_property
     def _ended(self) -> tuple[Population, Population | None]:
         """The last champion and archive, with scores that did not select them."""
-        return self._axis.fetch(self._axis.compiled(end_stage)(*self.parts, self.state))
+        return self.axis.fetch(self.axis.compiled(end_stage)(*self.parts, self.state))
 
-    def arrays(self) -> list[dict[str, np.ndarray]]:
-        """What a checkpoint holds, as its one part."""
-        tree = _stored(self._axis.fetch(self.state), self._champions)
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What a checkpoint holds, by pytree path."""
+        tree = _stored(self.axis.fetch(self.state), self._champions)
         arrays = {path_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
         arrays |= {f"history/{name}": column for name, column in self._columns().items()}
-        return [{name: array[: len(self._plans)] for name, array in arrays.items()}]
+        return {name: array[: len(self.plans)] for name, array in arrays.items()}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """The file holds only arrays. Tracing the stages so far shows how they fit together."""
-        arrays, self.position = (
-            checkpoint.arrays(self._filled(self._batch.names)),
-            checkpoint.position,
-        )
+        arrays = checkpoint.arrays(self.axis.padded(self._names))
+        self.position = checkpoint.position
         for number in range(self.position.stage + 1):
             self.state, _ = self._begin(number, lambda call, *given: call.eval_shape(*given))
             if (number, self._stages[number].generations) <= self.position:
@@ -194,7 +277,7 @@ class Training:
         tree = jax.tree.map_with_path(
             lambda path, _: arrays[path_name(path)], _stored(self.state, self._champions)
         )
-        self.state = self._axis.place(tree["state"], like=self.state)
+        self.state = self.axis.place(tree["state"], like=self.state)
         self._champions = tree["champions"]
         prefix = "history/"
         self._history = [
@@ -202,47 +285,44 @@ class Training:
         ]
 
     def _begin(self, number: int, apply: Any) -> tuple[Any, Record]:
-        axis, plans = self._axis, self._filled(self._plans)
-        if number in plans[0].breeders:
-            names = [
-                (*name, number) if number else name for name in self._filled(self._batch.names)
-            ]
+        axis, plans = self.axis, self.plans
+        if number in plans[0].built:
+            names = [(*name, number) if number else name for name in self._names]
             self._keys = from_words(axis.stack([named_words(self._seed, *n)[:2] for n in names]))
-            evolver = axis.stack([plan.breeders[number].evolver for plan in plans])
-            seeds = axis.stack(with_equal_slots([plan.seeds for plan in plans]))
-            evolver_state = apply(axis.compiled(first_state), self._keys, evolver, seeds)
+            evolver = axis.stack([plan.built[number].evolver for plan in plans])
+            solutions = axis.stack(with_equal_slots([plan.solutions for plan in plans]))
+            evolver_state = apply(axis.compiled(first_state), self._keys, evolver, solutions)
         else:
             evolver, evolver_state = self.parts[1], self.state.evolver
         problem = axis.stack([plan.stages[number].problem for plan in plans])
-        self._until = axis.stack([plan.stages[number].until for plan in plans])
+        self.until = axis.stack([plan.stages[number].until for plan in plans])
         keys = axis.compiled(stage_key, shared=1)(self._keys, np.int32(number))
         self.parts: tuple[Any, Any, Any] = keys, evolver, problem
         return apply(axis.compiled(begin_stage), *self.parts, evolver_state)
 
-    def _filled(self, runs: list[Any]) -> list[Any]:
-        return runs + runs[-1:] * (self._axis.width - len(runs))
-
     def _note(self, position: Position, record: Record) -> None:
         self.position = position
         condition = self._condition
-        columns = _history_columns(position, record, condition.parts)
-        if condition.world.tracks_champion:
+        columns = _history_columns(position, record, condition.measures.parts)
+        if condition.measures.tracks_champion:
             champion = record.champion
             columns["best_so_far"] = np.array(champion.parts.get("performance", champion.fitness))
-        columns |= _turns(condition.stages[position.stage], columns["generation"])
+        if (stage := condition.stages[position.stage]).cycle:
+            # A float, since other stages have NaN there.
+            columns["task_in_cycle"] = stage.task_in(columns["generation"]).astype(np.float32)
         if (every := condition.common.validate_every) and position.generation % every == 0:
             columns |= self._validation(position, record.mean.shape[1])
         self._history.append(columns)
-        if self._until is not None:
-            reached = self._axis.fetch(self.state.generation)
+        if self.until is not None:
+            reached = self.axis.fetch(self.state.generation)
             columns["stage"][columns["generation"] > reached[:, None]] = SKIPPED
             if reached.max() < position.generation:
                 self.position = Position(position.stage, self._stages[position.stage].generations)
         if self.position.generation == self._stages[position.stage].generations:
-            self._champions.append(self._axis.fetch(self.state.champion))
+            self._champions.append(self.axis.fetch(self.state.champion))
 
     def _columns(self) -> Columns:
-        """A part score that only some stages have is NaN in the others."""
+        """Join the chunks of history. A part score that a stage lacks is NaN there."""
 
         def column(rows: Columns, name: str) -> np.ndarray:
             return rows[name] if name in rows else np.full_like(rows["mean"], np.nan)
@@ -288,9 +368,90 @@ def _history_columns(last: Position, record: Record, parts: Sequence[str]) -> Co
     return {name: np.broadcast_to(column, shape).copy() for name, column in columns.items()}
 
 
-def _turns(stage: StageSettings, generations: np.ndarray) -> Columns:
-    """Which of a cycle's tasks each generation had. A float, since other stages have none."""
-    if stage.every is None:
-        return {}
-    turns = stage.switches_by(generations) % len(stage.tasks)
-    return {"task_in_cycle": turns.astype(np.float32)}
+@dataclass(frozen=True)
+class RunsAxis:
+    """A batch's leading axis. A lone run has none, since `vmap` would slow its loops."""
+
+    width: int
+
+    def padded(self, runs: list[Any]) -> list[Any]:
+        """Repeat the last run up to the width."""
+        return runs + runs[-1:] * (self.width - len(runs))
+
+    def stack(self, trees: list[Any]) -> Any:
+        """Stack on the host, since JAX would compile a program for each number of runs."""
+
+        def stacked(*leaves: Any) -> np.ndarray:
+            return np.asarray(without_keys(leaves) if _is_key(leaves[0]) else leaves)
+
+        return self.place(jax.tree.map(stacked, *self.padded(trees)), like=trees[0])
+
+    def place(self, rows: Any, like: Any) -> Any:
+        """Move arrays to the device. `like` shows which leaves are keys."""
+        placed = jax.device_put(take(rows, 0) if self.width == 1 else rows)
+        return jax.tree.map(
+            lambda model, leaf: (
+                jax.random.wrap_key_data(leaf, dtype=model.dtype) if _is_key(model) else leaf
+            ),
+            like,
+            placed,
+        )
+
+    def fetch(self, tree: Any) -> Any:
+        """Move arrays to the host, where they always have an axis of runs."""
+        return take(jax.device_get(without_keys(tree)), None if self.width == 1 else slice(None))
+
+    def compiled(self, function: Callable[..., Any], shared: int = 0) -> Any:
+        """Map a function over the runs, except for its last `shared` arguments."""
+        return _compiled(function, shared, mapped=self.width > 1)
+
+
+def without_keys(tree: Any) -> Any:
+    """NumPy cannot hold a key, only its words."""
+    return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if _is_key(leaf) else leaf, tree)
+
+
+def _is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jax.numpy.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+@cache
+def _compiled(function: Callable[..., Any], shared: int, *, mapped: bool) -> Any:
+    def over_runs(*arguments: Any) -> Any:
+        axes = (0,) * (len(arguments) - shared) + (None,) * shared
+        return jax.vmap(function, axes)(*arguments)
+
+    return program(over_runs if mapped else function)
+
+
+def score_champions(
+    setups: Sequence[RunSetup], networks: Sequence[Genomes], width: int = 1
+) -> list[dict[str, Any]]:
+    """Test each run's champion. Tests of one name and shape are done in one call.
+
+    A call is padded to `width` runs, so that no other size is compiled.
+    """
+    results: list[dict[str, Any]] = [{} for _ in setups]
+    alike: dict[Hashable, list[tuple[int, Any]]] = {}
+    for run, (setup, network) in enumerate(zip(setups, networks, strict=True)):
+        for name, test in setup.tests().items():
+            results[run][name] = None  # keeps the tests' order
+            alike.setdefault((name, structure_of((test, network))), []).append(
+                (run, (test, network))
+            )
+    axis = RunsAxis(width)
+    for (name, _), calls in alike.items():  # type: ignore[misc]
+        found = axis.fetch(axis.compiled(try_alone)(*axis.stack([call for _, call in calls])))
+        for row, (run, _) in enumerate(calls):
+            results[run][name] = take(found, row)
+    return [setup.scores(own) for setup, own in zip(setups, results, strict=True)]
+
+
+def structure_of(tree: Any) -> Hashable:
+    """Pytrees with equal structures can be stacked, and share a compiled program."""
+    leaves, structure = jax.tree.flatten(tree)
+    types = [(getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves]
+    return structure, *types
+
+
+_advance_together = program(advance_together)

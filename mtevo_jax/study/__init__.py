@@ -1,1 +1,4 @@
-"""A study as data: its conditions, their parts, and sweeps. It needs no JAX."""
+"""A study as data: its conditions, its sweeps, and how its file is read.
+
+Nothing here imports JAX, which would add most of a second to every command.
+"""

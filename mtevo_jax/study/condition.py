@@ -1,205 +1,384 @@
-"""One treatment of a study: a world, a network and an evolver, each chosen apart."""
+"""A condition of a study, and what its world and its evolver must offer.
 
-import dataclasses
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+The settings of a world, a network and an evolver are models whose fields are keys of a study file.
+They name the code that needs JAX as `module:name`, so that only workers import it.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, ClassVar, NamedTuple, Self
 
-from mtevo_jax.core.footprint import Footprint
-from mtevo_jax.inputs.code import Code, structure_of
-from mtevo_jax.networks.encoding import Encoding
-from mtevo_jax.networks.files import SavedNetwork
-from mtevo_jax.results.run import START, Position
-from mtevo_jax.study.parts import Algorithm, Evaluations, Workload, World
-from mtevo_jax.study.settings import CommonSettings, StageSettings
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import SkipValidation
 
-STORING_SECONDS = 1e-4
-STORING_SECONDS_PER_BYTE = 7e-9
-WORK_TO_STORING = 15
+from mtevo_jax.inputs.code import Code, code_in
+from mtevo_jax.inputs.model import Model
+from mtevo_jax.networks.files import NetworkSettings, SavedNetwork, WorldRules
+from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.results.records import START, Position
+from mtevo_jax.study.settings import CommonSettings, IslandSettings, StageSettings, check_task
+
 MAX_GENES = 500_000_000  # in a population; they are counted in 32 bits
+# A key that chooses a part. The catalogue checks its value.
+Choice = SkipValidation[str | Code]
+# The task and the settings under which a score is taken. Only scores that agree are compared.
+Scoring = dict[str, Hashable]
+TASK = "task"
+
+
+class Evaluations(NamedTuple):
+    """How many genomes are scored in generation 0, and in each later one."""
+
+    first: int
+    later: int
+    afresh: int  # when the population is handed to a later stage, or to a cycle's next task
+
+    def in_stage(self, number: int) -> "Evaluations":
+        """The counts for that stage, whose generation 0 rescores the last one's population."""
+        return self._replace(first=self.afresh) if number else self
+
+    def by(self, generation: ArrayLike, stage: StageSettings) -> np.ndarray:
+        """The stage's evaluations up to the end of that generation, or of each of several."""
+        bred = np.asarray(generation, float)
+        return self.first + self.afresh * stage.switches_by(bred) + self.later * bred
+
+
+def scoring_of_code(key: str, code: Code) -> Scoring:
+    """What identifies a user's task: its code, and that code's settings."""
+    return {f"{key}.code": code.code} | {f"{key}.{k}": value for k, value in code.settings.items()}
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What a study in a world gets unless it says otherwise."""
+
+    task: str = "task"
+    needs_stages: bool = False  # whether each listed condition must name its tasks
+    generations: int = 100
+    replicates: int = 10
+    evolver: str | None = "ga"
+    networks: tuple[str, ...] = ("dense", "graph")  # the first that suits the evolver is taken
+    # `test_arena` starts from this table at the top of the study, except for those keys.
+    arena_table: str | None = "arena"
+    not_for_tests: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Measures:
+    """The numbers that a condition's runs give. Each tuple names columns of `runs.csv`."""
+
+    headline: tuple[str, ...] = ("train", "validation")  # an empty one marks a failed run
+    others: tuple[str, ...] = ()
+    ranked_by: str = "train"  # for a second phase
+    # Headline columns that have their own section in the report, with the words for each.
+    titles: Mapping[str, str] = field(default_factory=dict)
+    parts: tuple[str, ...] = ()  # that every history has a column for, whatever its task
+    tracks_champion: bool = False  # whether histories have the column `best_so_far`
+    is_noisy: bool = False  # whether a genome's score changes from one evaluation to the next
+    since_format: int = 1  # the first format of a folder whose runs gave today's numbers
+
+
+class WorldSettings(Model):
+    """A world's keys in a study."""
+
+    name: ClassVar[str]
+    defaults: ClassVar[Defaults] = Defaults()
+    rules: ClassVar[type[WorldRules] | None] = None  # its keys in a network's file
+    setup: ClassVar[str]  # its `RunSetup`
+    report: ClassVar[str]  # its `WorldReport`
+    sketch: ClassVar[str | None] = None  # a function of a `Subject`, that gives any `Sketch` of it
+
+    @property
+    def task_parts(self) -> Mapping[str, Sequence[str] | None]:
+        """Each task's part scores, or None where only a user's code knows them."""
+        raise NotImplementedError
+
+    def measures(self, common: CommonSettings) -> Measures:
+        return Measures()
+
+    def own_code(self, common: CommonSettings) -> list[Code]:
+        """The user's code that those stages run."""
+        return code_in(self)
+
+    def check(self, condition: "Condition") -> None:
+        """Raise a `ValueError` for a condition that it cannot run."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What `mtevo draw` is given: a name or a file, or else a study's world and its seed."""
+
+    source: str | None = None
+    danger: Sequence[Path] = ()
+    world: Any = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """An arena, as `mtevo draw` shows it."""
+
+    lines: list[str]  # that say what was read
+    size: tuple[float, float]  # height and width, in inches
+    draw: Callable[[Any], object]  # on a matplotlib figure
+    files: Mapping[str, Callable[[], str]]  # by suffix, the arena as a file of its world's own
+
+
+@dataclass(frozen=True)
+class EvolverContext:
+    """What an evolver is built for."""
+
+    network: NetworkSettings
+    ports: Ports
+    islands: IslandSettings = field(default_factory=IslandSettings)
+    is_noisy: bool = False
+    by_fronts: bool = False  # whether it must select on the part scores
+    seed: int = 0  # for a user's evolver that takes one
+    descriptors: tuple[Port, ...] = ()
+    qd_offset: float = 0.0
+
+
+class BuiltEvolver(NamedTuple):
+    evolver: Any
+    decode: Callable[[Any], Any] | None = None  # None if its genomes are the networks
+    layout: Mapping[str, Any] = {}  # what a stored archive says of its cells
+
+
+class EvolverSettings(Model):
+    """An evolver's keys in a study."""
+
+    name: ClassVar[str]
+    builder: ClassVar[str]  # a function of these settings and an `EvolverContext`
+    title: ClassVar[str | None] = None  # in the report's sentences
+    population_key: ClassVar[str]
+    default_networks: ClassVar[tuple[str, ...]] = ("dense", "arrays")
+    only_networks: ClassVar[tuple[str, ...] | None] = None  # None if it takes any
+    history_columns: ClassVar[Mapping[str, str]] = {}  # that it adds, with their titles
+    archive_scores: ClassVar[Mapping[str, str]] = {}  # more of those, which go into runs.csv too
+    needs_descriptors: ClassVar[bool] = False
+    takes_objectives: ClassVar[bool] = False  # whether it can select on part scores if asked
+    is_foreign: ClassVar[bool] = False  # whether it runs code from outside this package
+
+    evolver: Any
+
+    @property
+    def breeding(self) -> "EvolverSettings":
+        """The evolver that it wraps, or else itself."""
+        return self
+
+    def wrapping(self, inner: "EvolverSettings") -> Self:
+        """Wrap another evolver. Only an evolver with the field `breeder` is asked to."""
+        raise NotImplementedError
+
+    @property
+    def is_multi_objective(self) -> bool:
+        """Whether it selects on part scores, so that a run leaves a front."""
+        return False
+
+    @property
+    def population(self) -> int:
+        """The size of one copy of it."""
+        raise NotImplementedError
+
+    @property
+    def archive_size(self) -> int:
+        return 0
+
+    @property
+    def archive_settings(self) -> Scoring:
+        """The settings in which conditions must agree for their archives to be compared."""
+        return {}
+
+    def with_objectives(self, asked_by: str) -> Self:
+        """Make it select on the part scores, as that key asks, or raise a `ValueError`."""
+        if not self.takes_objectives:
+            raise ValueError(
+                f"{asked_by} needs an evolver that selects on several objectives, such as 'ga' or "
+                "'neat'"
+            )
+        return self
+
+    def growth(self, network: NetworkSettings) -> float | None:
+        """The probability that a child gains a node, or None if networks keep their shape."""
+        return None
+
+    def evaluations(self, common: CommonSettings, is_noisy: bool) -> Evaluations:
+        """Count its evaluations. A foreign evolver's are counted by tracing it instead."""
+        count = self.population * common.islands
+        return Evaluations(count, count, count)
+
+    def check(self, common: CommonSettings, network: NetworkSettings) -> None:
+        """Raise a `ValueError` for a condition that it cannot run."""
+
+    def build(self, context: EvolverContext) -> BuiltEvolver:
+        return resolve_name(self.builder)(self, context)
 
 
 @dataclass(frozen=True)
 class Condition:
+    """One treatment of a study: a world, a network and an evolver."""
+
+    name: str
     common: CommonSettings
-    world: World
-    network: Encoding
-    algorithm: Algorithm
+    world: WorldSettings
+    network: NetworkSettings
+    evolver: EvolverSettings
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker is sent its parts, and none of what has been worked out from them."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    @property
-    def name(self) -> str:
-        return self.common.name
+    def settings(self) -> dict[str, Any]:
+        """Its settings, by their keys in a study file."""
+        parts = dict(self.world) | {"network": self.network} | dict(self.evolver)
+        inner = {key: value for key, value in self.evolver.breeding if key != "evolver"}
+        return {"name": self.name} | dict(self.common) | parts | inner
 
     @property
     def stages(self) -> list[StageSettings]:
         return self.common.stages
 
-    def settings(self) -> dict[str, Any]:
-        """By their keys in a study file."""
-        parts = dict(self.world) | {"network": self.network} | self.algorithm.settings()
-        return dict(self.common) | parts
-
     @property
     def kinds(self) -> tuple[type, ...]:
-        """Of its network, its evolver, and any that breeds for that."""
-        return type(self.network), *map(type, self.algorithm.chain)
+        return type(self.network), type(self.evolver), type(self.evolver.breeding)
+
+    @property
+    def own_code(self) -> list[Code]:
+        parts = {"evolver": self.evolver.breeding, "migration": self.common.migration}
+        return [*code_in(parts), *self.world.own_code(self.common), *code_in(self.network)]
 
     @cached_property
-    def own_code(self) -> list[Code]:
-        migration = [self.common.migration] if isinstance(self.common.migration, Code) else []
-        of_the_world = self.world.own_code(self.common)
-        return [*self.algorithm.own_code, *migration, *of_the_world, *self.network.own_code]
-
-    @property
     def has_foreign_code(self) -> bool:
         """Whether a run depends on code from outside this package: a user's, or a library's."""
-        return bool(self.own_code) or self.algorithm.is_foreign
-
-    @property
-    def is_opaque(self) -> bool:
-        """Whether its shapes are unknown until it is built, so that it batches with no other."""
-        return self.world.is_opaque or self.algorithm.is_opaque
+        return self.evolver.breeding.is_foreign or bool(self.own_code)
 
     @property
     def has_front(self) -> bool:
-        return bool(self.common.front) or self.algorithm.is_multi_objective
+        return bool(self.common.front) or self.evolver.is_multi_objective
+
+    @property
+    def needs_descriptors(self) -> bool:
+        return self.common.descriptors or self.evolver.needs_descriptors
+
+    @property
+    def needs_parts(self) -> bool:
+        """Whether it uses the world's part scores. Links give NSGA-II two objectives without."""
+        links = self.common.links
+        selects_on_them = self.evolver.is_multi_objective and not links.objective
+        return selects_on_them or bool(self.common.front.keys() - set(links.parts))
+
+    @property
+    def growth(self) -> float | None:
+        return self.evolver.breeding.growth(self.network)
 
     @property
     def last_length(self) -> int:
-        """The generations of its last stage, which are all that a finished run can gain."""
+        """The generations of its last stage, which is the only one that can be extended."""
         return self.stages[-1].generations
 
-    @property
-    def parts(self) -> list[str]:
-        """The part scores that are known to be in its histories."""
-        return [*self.world.parts, *self.common.links.parts]
-
-    def parts_of(self, stage: StageSettings) -> list[str] | None:
-        """The part scores that all that stage's tasks have, or None if only a user's code knows."""
-        every = [self.world.parts_of(task) for task in stage.tasks]
-        if every[0] is None:
-            return None
-        shared = [name for name in every[0] if all(name in (own or ()) for own in every)]
-        return shared + self.common.links.parts
-
-    @property
-    def more_scores(self) -> list[str]:
-        """Its numbers in runs.csv, besides those of every study in its world."""
-        world = self.world
-        early = [f"stage_{n}_generations" for n, s in enumerate(self.stages) if s.until is not None]
-        return [
-            *early,
-            *world.more_scores,
-            *world.test_columns,
-            *self.algorithm.archive_scores,
-            *(["hypervolume"] if self.has_front else []),
-        ]
-
-    @property
-    def scored_columns(self) -> list[str]:
-        world = self.world
-        return [
-            *world.scored_columns(self.common),
-            *world.test_columns,
-            *self.algorithm.archive_scores,
-        ]
+    @cached_property
+    def measures(self) -> Measures:
+        """The world's measures, with those of the test arena, the evolver and the stages."""
+        own, archive = self.world.measures(self.common), self.evolver.archive_scores
+        test = () if getattr(self.world, "test_arena", None) is None else ("test",)
+        early = (f"stage_{n}_generations" for n, s in enumerate(self.stages) if s.until is not None)
+        # Format 4 changed the cells of MAP-Elites, and every archive under noise.
+        is_fixed = archive or (own.is_noisy and self.evolver.archive_size)
+        return replace(
+            own,
+            headline=(*own.headline, *test, *archive),
+            others=(*early, *own.others, *["hypervolume"] * self.has_front),
+            titles={**own.titles, **archive},
+            parts=(*own.parts, *self.common.links.parts),
+            since_format=4 if is_fixed else own.since_format,
+        )
 
     @cached_property
     def evaluations(self) -> Evaluations:
-        """Exact, unless it has foreign code."""
-        return self.algorithm.evaluations(self.common, self.world.is_noisy)
+        return self.evolver.evaluations(self.common, self.measures.is_noisy)
 
-    @cached_property
-    def workload(self) -> Workload:
-        grown = self.algorithm.grown_nodes(self.common.longest_stage, self.network)
-        counts = self.evaluations
-        is_scored_afresh = self.world.is_noisy or len(self.stages) > 1 or self.stages[0].cycle
-        return Workload(
-            self.common,
-            self.network,
-            update=self.network.footprint(self.world.ports, grown or 0),
-            population=max(counts.first, counts.afresh if is_scored_afresh else 0),
-            candidates=counts.later,
-            population_key=self.algorithm.population_key,
-            has_front=self._needs_the_worlds_parts,
-            has_own_code=bool(self.own_code),
-            grows_networks=grown is not None,
-            needs_descriptors=self._needs_descriptors,
-        )
+    def work(self, since: Position = START) -> int:
+        """The evaluations that a run has left after that generation."""
+        rows = sum(stage.generations + 1 for stage in self.stages[since.stage :])
+        return (rows - since.generation - 1) * self.evaluations.later
 
-    @property
-    def _needs_descriptors(self) -> bool:
-        return self.common.descriptors or self.algorithm.needs_descriptors
-
-    @property
-    def _needs_the_worlds_parts(self) -> bool:
-        """Links give NSGA-II two objectives of their own."""
-        links = self.common.links
-        selects_on_them = self.algorithm.is_multi_objective and not links.objective
-        return selects_on_them or bool(self.common.front.keys() - set(links.parts))
+    def parts_of(self, stage: StageSettings) -> list[str] | None:
+        """The part scores that all the stage's tasks have, or None if only a user's code knows."""
+        first, *others = map(self.world.task_parts.__getitem__, stage.tasks)
+        if first is None:
+            return None
+        shared = [name for name in first if all(name in (parts or ()) for parts in others)]
+        return shared + self.common.links.parts
 
     def checked(self) -> Self:
-        """Itself, unless its parts do not go together; then it raises a `ValueError`."""
-        self.algorithm.check(self.common, self.network)
-        if descriptors := self.world.descriptors:
-            self.algorithm.check_dimensions(len(descriptors))
-        if self._demand in self._world_footprints:  # a condition like it has passed the rest
-            return self
-        self.world.check(self.workload)
-        if self.network.file is not None and not self.network.own_code:
-            genomes = self.evaluations.first + self.algorithm.archive_size
-            genes = genomes * self.network.length(self.world.ports)
-            if genes > MAX_GENES:
-                archive = ", the archive's size" if self.algorithm.archive_size else ""
-                raise ValueError(
-                    f"the population has {genes:,} genes, past the limit of {MAX_GENES:,}; lower "
-                    f"{self.algorithm.population_key}{archive} or the network's size"
-                )
+        """Raise a `ValueError` if its parts do not go together."""
+        self.evolver.check(self.common, self.network)
+        if self.network.file is None and self.world.rules is not None:
+            raise ValueError("a robot needs a network; leave out network.kind = 'arrays'")
+        for task in self.common.trained_on:
+            check_task(task, list(self.world.task_parts))
+        self.world.check(self)
         self._check_links()
-        self._check_seeds()
-        for stage in self.stages:
-            parts = self.parts_of(stage)
-            if self.algorithm.is_multi_objective and parts is not None and len(parts) < 2:
-                if not self.world.parts and not parts:
+        self._check_start()
+        for stage in self.stages if self.evolver.is_multi_objective else ():
+            if (parts := self.parts_of(stage)) is not None and len(parts) < 2:
+                if not any(self.world.task_parts.values()):
                     raise ValueError("nsga-ii needs part scores, and this world has none")
                 has = "shares fewer" if stage.cycle else "has one"
                 raise ValueError(
-                    f"nsga-ii needs several part scores, but {stage.label!r} {has}; use both, or a "
-                    "mix"
+                    f"nsga-ii needs several part scores, but {stage.label!r} {has}; use a task "
+                    "with more, such as a mix"
                 )
-        if parts is not None:
+        if self.common.front and (parts := self.parts_of(self.stages[-1])) is not None:
             self.check_front(parts)
-        self._stages_in_the_world()
         return self
 
+    def check_size(self, each: int, noun: str, limit: int, other_key: str = "") -> None:
+        """Refuse a generation that is too large, if each genome takes that many trials."""
+        counts = self.evaluations
+        is_rescored = self.measures.is_noisy or len(self.stages) > 1 or self.stages[0].cycle
+        if (count := max(counts.first, counts.afresh if is_rescored else 0) * each) > limit:
+            keys = " or ".join(filter(None, [self.evolver.population_key, other_key]))
+            raise ValueError(
+                f"a generation has {count:,} {noun}, past the limit of {limit:,}; lower {keys}"
+            )
+
+    def check_genes(self, ports: Ports) -> None:
+        genomes = self.evaluations.first + self.evolver.archive_size
+        if self.network.file and (genes := genomes * self.network.length(ports)) > MAX_GENES:
+            archive = ", the archive's size" if self.evolver.archive_size else ""
+            raise ValueError(
+                f"the population has {genes:,} genes, past the limit of {MAX_GENES:,}; lower "
+                f"{self.evolver.population_key}{archive} or the network's size"
+            )
+
+    def check_front(self, parts: list[str]) -> None:
+        """Refuse a `front` over other part scores than those of the last stage."""
+        if unknown := sorted(self.common.front.keys() - set(parts)):
+            raise ValueError(f"front names {unknown[0]!r}, but the last stage's parts are {parts}")
+
     def _check_links(self) -> None:
-        links, algorithm = self.common.links, self.algorithm
-        if links.parts and not self.network.loses_links(self.workload.grows_networks):
+        links = self.common.links
+        if links.parts and not self.network.loses_links(self.growth is not None):
             raise ValueError(
                 f"links cannot cost, since a {self.network.name} network of this evolver always "
                 "has all of them; use network.kind = 'threshold', or evolver = 'neat'"
             )
-        if links.objective and not algorithm.takes_objectives:
+        if links.objective and not self.evolver.takes_objectives:
             raise ValueError(
                 "links.objective needs an evolver that selects on several objectives; use "
                 "ga.select = 'nsga-ii' or evolver = 'neat', or else set links.penalty"
             )
-        if links.penalty and algorithm.is_multi_objective:
+        if links.penalty and self.evolver.is_multi_objective:
             raise ValueError(
                 "nsga-ii selects on the part scores, which links.penalty does not change; set "
                 "links.objective = true instead"
             )
 
-    def _check_seeds(self) -> None:
-        """Their sizes are checked when they are made genomes, since code may decide those."""
-        if (seeds := self.common.start_from) is None:
-            return
-        for name, data in zip(seeds.names, seeds.networks, strict=True):
+    def _check_start(self) -> None:
+        """Check the kind of each network to start from. A worker checks its size."""
+        start = self.common.start_from
+        for name, data in zip(start.names, start.networks, strict=True) if start else ():
             kind = SavedNetwork(name, data).word("kind") or "threshold"
             if kind != self.network.file_kind:
                 raise ValueError(
@@ -207,15 +386,11 @@ class Condition:
                     f"networks are {self.network.file_kind!r}; change network.kind or the evolver"
                 )
 
-    def check_front(self, parts: list[str]) -> None:
-        """`parts` are those of the last stage."""
-        if unknown := sorted(self.common.front.keys() - set(parts)):
-            raise ValueError(f"front names {unknown[0]!r}, but the last stage's parts are {parts}")
-
     def changed(self, **common: Any) -> Self:
-        return dataclasses.replace(self, common=self.common.model_copy(update=common))
+        return replace(self, common=self.common.model_copy(update=common))
 
-    def lengthened(self, generations: int) -> Self:
+    def with_generations(self, generations: int) -> Self:
+        """Give every stage that length."""
         stages = [stage.with_generations(generations) for stage in self.stages]
         longer = self.changed(generations=generations, stages=stages)
         longer.common.check_validations()
@@ -229,117 +404,11 @@ class Condition:
         return f"{self.name}-robots-{robots}"
 
     def with_robots(self, robots: int) -> Self:
-        """Under a name of its own, so with fresh seeds even for the same number."""
-        changes = {"name": self.name_with(robots), "robots": robots}
-        common = self.common.model_validate(dict(self.common) | changes)
-        return dataclasses.replace(self, common=common).checked()
-
-    @cached_property
-    def footprints(self) -> list[Footprint]:
-        """Of one generation of each stage."""
-        breeding = self.algorithm.footprint(self.workload)
-        return [footprint + breeding for footprint in self._stages_in_the_world()]
-
-    def sharing(self, world_footprints: dict[Hashable, list[Footprint]]) -> Self:
-        """Work those out once for all that differ only in their names and evolvers' settings."""
-        vars(self)["_world_footprints"] = world_footprints
-        return self
-
-    @cached_property
-    def _world_footprints(self) -> dict[Hashable, list[Footprint]]:
-        """Of each stage, by `_demand`."""
-        return {}
-
-    @cached_property
-    def _demand(self) -> Hashable:
-        """All that the evolver's settings can change for the world."""
-        algorithm = self.algorithm
-        grown = algorithm.grown_nodes(self.common.longest_stage, self.network)
-        needs = algorithm.is_multi_objective, algorithm.archive_size, self._needs_descriptors
-        return self.evaluations, grown, needs, bool(self.own_code)
-
-    def _stages_in_the_world(self) -> list[Footprint]:
-        if (demand := self._demand) not in self._world_footprints:
-            self._world_footprints[demand] = list(map(self._in_the_world, self.stages))
-        return self._world_footprints[demand]
-
-    def _in_the_world(self, stage: StageSettings) -> Footprint:
-        common, workload, seeds = self.common, self.workload, self.common.start_from
-        structure = (
-            (tuple(stage.tasks), stage.every, stage.until is None),
-            (common.robots, common.islands, structure_of(common.migration)),
-            (bool(common.links.parts), common.links.objective, seeds and seeds.count),
-            (workload.update.structure, workload.needs_descriptors),
-        )
-        turns = [self.world.footprint(workload, task) for task in stage.tasks]
-        rescored = workload.population / workload.candidates / stage.every if stage.every else 0
-        return Footprint(structure) + Footprint.in_turns(turns, 1 + rescored)
-
-    @cached_property
-    def programs(self) -> tuple[Hashable, ...]:
-        """Stages with equal values differ only in traced data, and share a compiled program."""
-        return tuple(footprint.structure for footprint in self.footprints)
-
-    def cost(self, since: Position = START) -> float:
-        """Roughly the seconds on one core for the generations after that one."""
-        later = list(zip(self.stages, self.footprints, strict=True))[since.stage :]
-        whole = sum((stage.generations + 1) * each.seconds for stage, each in later)
-        return whole - (since.generation + 1) * later[0][1].seconds
-
-    def card_cost(self, width: int) -> float:
-        """Seconds on a card for a whole batch of that width."""
-        return sum(
-            (stage.generations + 1) * (each.card_seconds + width * each.card_seconds_per_run)
-            for stage, each in zip(self.stages, self.footprints, strict=True)
-        )
-
-    def validations(self) -> int:
-        """The times that a run is validated along its way."""
-        every = self.common.validate_every
-        return sum(stage.generations // every + 1 for stage in self.stages) if every else 0
-
-    def concluding_cost(self) -> float:
-        return self.footprints[-1].concluding_seconds
-
-    def compiling_cost(self) -> float:
-        return self.footprints[-1].compiling_seconds
-
-    def bytes_per_run(self) -> int:
-        """Roughly the device memory that a run needs, with its history."""
-        history = 100 * (1000 + sum(stage.generations for stage in self.stages))
-        return max(footprint.bytes for footprint in self.footprints) + history
-
-    def keeps_a_card_waiting(self, width: int) -> bool:
-        """Whether the host's work on such a batch is long enough to be worth overlapping."""
-        return width * self.concluding_cost() > 0.2 * self.card_cost(width)
-
-    def shared_kernel(self) -> Hashable:
-        """Only the world's own problems can share one, in runs that never stop to be validated."""
-        common = self.common
-        if self._needs_descriptors:
-            return None
-        if common.links.parts or common.validate_every or any(one.cycle for one in self.stages):
-            return None
-        return self.world.shared_kernel(self.workload)
-
-    def state_bytes(self) -> int:
-        """Roughly the size of a run's last state, before it is compressed."""
-        copies = 2 if self.workload.grows_networks else 1  # with the species' representatives
-        genomes = copies * (self.workload.population + 2) + self.algorithm.archive_size
-        return genomes * self.workload.update.bytes
-
-    def is_worth_a_last_state(self) -> bool:
-        """A run so brief that storing its state would slow it is simply done again."""
-        storing = STORING_SECONDS + self.state_bytes() * STORING_SECONDS_PER_BYTE
-        return self.is_opaque or self.cost() > WORK_TO_STORING * storing
-
-    def runs_on_a_core(self, runs: int) -> int:
-        return self.world.runs_on_a_core(self.workload, runs, self.cost())
-
-    def runs_in_a_vector(self) -> int:
-        return self.world.runs_in_a_vector(self.workload)
+        """Its version for a second phase. The new name gives it new random seeds."""
+        common = self.common.with_settings({"robots": robots})
+        return replace(self, name=self.name_with(robots), common=common).checked()
 
 
 def ends_of(conditions: Iterable[Condition]) -> dict[str, Position]:
-    """By name, where each one's runs end."""
-    return {one.name: Position(len(one.stages) - 1, one.last_length) for one in conditions}
+    """Where each condition's runs end, by name."""
+    return {c.name: Position(len(c.stages) - 1, c.last_length) for c in conditions}

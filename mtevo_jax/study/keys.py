@@ -1,21 +1,79 @@
-"""A condition's settings under dotted keys, such as `ga.mutation_rate`."""
+"""Settings under dotted keys, such as `ga.mutation_rate`, for sweeps and the API's keywords."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic.fields import FieldInfo
 
-from mtevo_jax.inputs.attachments import Attachment
 from mtevo_jax.inputs.code import Code
-from mtevo_jax.inputs.model import Model, plain_key, plain_keys
-from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.inputs.model import Attachment, Model, explained, nearest, plain_key, plain_keys
 
 DEEPEST = 4
 
 
+@dataclass(frozen=True)
+class Keys:
+    """The keys that may be set, each with its field."""
+
+    fields: dict[str, FieldInfo]
+    unused_tables: Collection[str] = ()  # a key without its table is looked up in these last
+
+    def matching(self, given: str) -> list[str]:
+        """The full keys that a key could mean. Its table may be left out."""
+        key, fields = _plain_path(given), self.fields
+        # A user's code has settings of its own, under the key that names it.
+        if any(key.startswith(f"{k}.") and _is_open(f.annotation) for k, f in fields.items()):
+            return [key]
+        in_full = [k for k in fields if key in (k, k.replace(".", "_"))]
+        found = in_full or [k for k in fields if k.endswith(f".{key}")]
+        return [k for k in found if k.partition(".")[0] not in self.unused_tables] or found
+
+    def full(self, given: str) -> str:
+        """The one full key that a key means, or else a `ValueError`."""
+        key, found = _plain_path(given), self.matching(given)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise ValueError(f"{given!r} could be {' or '.join(found)}; write it in full")
+        if key in ("seed", "seeds", "replicate", "replicates"):
+            raise ValueError(
+                f"{given!r} is not a setting of a condition. Each replicate has a seed of its own, "
+                "so set replicates at the top of the study"
+            )
+        choices = [k if "." in key else k.rpartition(".")[2] for k in self.fields]
+        raise ValueError(f"there is no setting {given[:60]!r}. {nearest(key, choices)}")
+
+    def declared_type(self, key: str) -> Any:
+        """The type of a full key's value, or None for a setting of a user's code."""
+        home = next(k for k in self.fields if key == k or key.startswith(f"{k}."))
+        annotation = self.fields[home].annotation
+        for _ in range(key.count(".") - home.count(".")):
+            if get_origin(annotation) is not dict:
+                return None
+            annotation = get_args(annotation)[1]
+            if get_origin(annotation) is Annotated:
+                annotation = get_args(annotation)[0]
+        return annotation
+
+    def read(self, key: str, value: Any, source: str, context: Any) -> Any:
+        """Validate one field's value by itself."""
+        with explained(source):
+            return _adapter(self.fields[key]).validate_python({key: value}, context=context)[key]
+
+
+@cache
+def _adapter(field: FieldInfo) -> TypeAdapter[Any]:
+    """For a dict of such values, so that an error names the key."""
+    table: Any = dict[str, field.rebuild_annotation()]  # type: ignore[misc]
+    return TypeAdapter(table, config=ConfigDict(allow_inf_nan=False))
+
+
 @cache
 def setting_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """A model's fields by dotted key, with those of its tables."""
     fields: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
         table = field.annotation
@@ -30,49 +88,6 @@ def setting_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
         else:
             fields[name] = field
     return fields
-
-
-def matching_keys(given: str, model: type[BaseModel]) -> list[str]:
-    """The settings that it could mean. The table may be left out."""
-    key, fields = _plain_path(given), setting_fields(model)
-    # A user's code has settings of its own, under the key that names it.
-    if any(key.startswith(f"{k}.") and _is_open(field.annotation) for k, field in fields.items()):
-        return [key]
-    in_full = [k for k in fields if key in (k, k.replace(".", "_"))]
-    found = in_full or [k for k in fields if k.endswith(f".{key}")]
-    spare = getattr(model, "spare_tables", ())
-    return [k for k in found if k.partition(".")[0] not in spare] or found
-
-
-def full_key(given: str, model: type[BaseModel]) -> str:
-    """The table may be left out where only one has that key."""
-    key, keys, found = _plain_path(given), list(setting_fields(model)), matching_keys(given, model)
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise ValueError(f"{given!r} could be {' or '.join(found)}; write it in full")
-    if key in ("seed", "seeds", "replicate", "replicates"):
-        raise ValueError(
-            f"{given!r} is not a setting of a condition. Each replicate has a seed of its own, so "
-            "set replicates at the top of the study"
-        )
-    choices = keys if "." in key else [k.rpartition(".")[2] for k in keys]
-    raise ValueError(f"there is no setting {given[:60]!r}. {nearest(key, choices)}")
-
-
-@cache
-def declared_type(key: str, model: type[BaseModel]) -> Any:
-    """Of a full key's value. None for a setting of a user's code, which takes it as written."""
-    fields = setting_fields(model)
-    home = next(k for k in fields if key == k or key.startswith(f"{k}."))
-    annotation = fields[home].annotation
-    for _ in range(key.count(".") - home.count(".")):
-        if get_origin(annotation) is not dict:
-            return None
-        annotation = get_args(annotation)[1]
-        if get_origin(annotation) is Annotated:
-            annotation = get_args(annotation)[0]
-    return annotation
 
 
 def _plain_path(given: str) -> str:
@@ -106,7 +121,7 @@ def nested(flat: dict[str, Any]) -> dict[str, Any]:
         home = table
         for name in homes:
             inner = home.get(name, {})
-            # Code and its settings may be given apart: `ga.select` and `ga.select.share`.
+            # Code and its settings may have separate keys: `ga.select` and `ga.select.share`.
             home[name] = dict(inner) if isinstance(inner, dict) else {"code": inner}
             home = home[name]
         home[last] = value
@@ -114,6 +129,6 @@ def nested(flat: dict[str, Any]) -> dict[str, Any]:
 
 
 def short_keys(keys: list[str]) -> dict[str, str]:
-    """Each without its table, unless two would then be the same."""
+    """Drop each key's table, unless two keys would then be the same."""
     ends = [key.rpartition(".")[2] for key in keys]
     return {key: end if ends.count(end) == 1 else key for key, end in zip(keys, ends, strict=True)}

@@ -2,22 +2,144 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from mtevo_jax.inputs.code import Code, or_code
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.model import Model, Number, Whole, plain_key, plain_keys
-from mtevo_jax.inputs.validation import nearest
-from mtevo_jax.study.seeds import StartFrom
+from mtevo_jax.inputs.model import (
+    Attachment,
+    Model,
+    Number,
+    Whole,
+    nearest,
+    plain_key,
+    plain_keys,
+    read_named,
+)
+from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.results.folder import ResultsFolder, stopped_runs
+
+MAX_FILES = 1000
+
+
+class StartingNetworks(Attachment):
+    """The contents of the files that `start_from` names. A results folder keeps a copy."""
+
+    names: list[str]  # for messages, without paths since a folder gets shared
+    networks: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    origin: str | None = None  # a folder's name, if these are its champions, one for each replicate
+
+    @property
+    def label(self) -> str:
+        return self.origin or ", ".join(self.names)
+
+    @property
+    def count(self) -> int:
+        """How many each run starts from."""
+        return 1 if self.origin else len(self.networks)
+
+    def of_replicate(self, replicate: int) -> list[tuple[str, dict[str, Any]]]:
+        """The names and contents of the networks that one replicate starts from."""
+        own = slice(replicate, replicate + 1) if self.origin else slice(None)
+        return list(zip(self.names[own], self.networks[own], strict=True))
+
+    def gives_the_same_as(self, earlier: "StartingNetworks") -> bool:
+        """A file may have been renamed since, and a folder may have gained replicates."""
+        if self.origin and earlier.origin:
+            return self.networks[: len(earlier.networks)] == earlier.networks
+        return not (self.origin or earlier.origin) and self.networks == earlier.networks
+
+
+def _read_starting_networks(value: Any, info: ValidationInfo) -> Any:
+    """Only a study that the user runs names files. A stored one holds the networks."""
+    if (
+        value is None
+        or isinstance(value, StartingNetworks)
+        or not (info.context or {}).get("may_import")
+    ):
+        return value
+    if isinstance(value, dict):
+        table = plain_keys(value)
+        if "folder" not in table or table.keys() - {"folder", "condition"}:
+            raise ValueError("its table has the keys folder and condition")
+        name = None if table.get("condition") is None else str(table["condition"])
+        return read_named(str(table["folder"]), info, _reader_of(name))
+    given = value if isinstance(value, list | tuple) else [value]
+    if len(given) > MAX_FILES:
+        raise ValueError(f"it names {len(given):,} files, past the limit of {MAX_FILES:,}")
+    every = [_from_source(source, number, info) for number, source in enumerate(given)]
+    if len(every) < 2:
+        return next(iter(every), None)
+    if any(given.origin for given in every):
+        raise ValueError("a results folder stands alone; in a list, name its champions' files")
+    return StartingNetworks(
+        names=[n.names[0] for n in every], networks=[n.networks[0] for n in every]
+    )
+
+
+StartFrom = Annotated[StartingNetworks | None, BeforeValidator(_read_starting_networks)]
+
+
+def _from_source(source: Any, number: int, info: ValidationInfo) -> StartingNetworks:
+    if hasattr(source, "__saved_network__"):  # what `load_network` gives
+        return StartingNetworks(
+            names=[f"network {number}"], networks=[source.__saved_network__().table]
+        )
+    if not isinstance(source, str | Path):
+        raise ValueError("should be a network's file, a list of them, or a results folder")
+    return read_named(str(source), info, _file_or_folder)
+
+
+def _file_or_folder(path: Path) -> StartingNetworks:
+    if path.is_dir():
+        return _champions(None, path)
+    return StartingNetworks(names=[path.name], networks=[SavedNetwork.load(path).table])
+
+
+@cache
+def _reader_of(condition: str | None) -> Callable[[Path], StartingNetworks]:
+    """Cached, since a study reads a file once for each reader function."""
+    return partial(_champions, condition)
+
+
+def _champions(condition: str | None, path: Path) -> StartingNetworks:
+    """Read a condition's champions, from replicate 0 up to the first that is unfinished."""
+    folder = ResultsFolder(path)
+    if not folder.manifest_path.is_file() or (manifest := folder.manifest()) is None:
+        raise InputError(f"{path} is not a results folder: it has no manifest.json.")
+    names = list(manifest.lengths)
+    if condition is None and len(names) > 1:
+        raise InputError(
+            f"{path} has {len(names)} conditions. Name one, as in start_from = "
+            f"{{ folder = {path.name!r}, condition = {names[0]!r} }}."
+        )
+    if (condition := condition or names[0]) not in names:
+        raise InputError(f"{path} has no condition {condition!r}. {nearest(condition, names)}")
+    shorter, networks = stopped_runs(folder, manifest), []
+    for replicate in count():
+        row = folder.finished_row(condition, replicate)
+        if row is None or (condition, replicate) in shorter:
+            break
+        networks.append(SavedNetwork.load(folder.file(row["champion"])).table)
+    if not networks:
+        raise InputError(f"{path} has not finished replicate 0 of {condition}. Finish it first.")
+    origin = f"{condition} in {path.resolve().name}"
+    champions = [f"champion {replicate} of {origin}" for replicate in range(len(networks))]
+    return StartingNetworks(names=champions, networks=networks, origin=origin)
+
 
 LONGEST_NAME = 200
 MAX_ROBOTS = 2000
 MAX_GENERATIONS = 10_000_000
 MAX_STAGES = 100
+MAX_TRIALS = 100_000  # that score one genome
 MAX_VALIDATIONS = 10_000  # along one run
 CYCLE_LENGTH = Field(min_length=2, max_length=MAX_STAGES)
 
@@ -25,7 +147,7 @@ Generations = Annotated[Whole, Field(ge=0, le=MAX_GENERATIONS)]
 
 
 def _task_key(name: str) -> str:
-    """It names columns, and is a key in the study file."""
+    """A task's name becomes part of columns' names, and a key in the study file."""
     if not re.fullmatch(r"[a-z]\w{0,39}", key := plain_key(name), re.ASCII):
         raise ValueError(
             f"a task's name is up to 40 letters, digits and hyphens, not {name[:50]!r}"
@@ -47,18 +169,29 @@ def check_task(task: str, known: Sequence[str]) -> None:
         raise ValueError(f"there is no task {task!r}. {nearest(task, known)}")
 
 
+def _task_name(name: str, info: ValidationInfo) -> str:
+    """Spell a stage's task as its world does."""
+    key = _task_key(name)
+    return next(
+        (task for task in (info.context or {}).get("tasks", ()) if plain_key(task) == key), key
+    )
+
+
+TaskName = Annotated[str, AfterValidator(_task_name)]
+
+
 class StageSettings(Model):
     """A stage trains on one task or a cycle of them, and hands its population to the next stage."""
 
-    task: str
+    task: TaskName
     """The name of one of the world's tasks, or of your own. A cycle needs none."""
     generations: Generations
     """The number of generations to breed. By default it is the condition's `generations`."""
     until: Annotated[Number, Field(ge=-1e38, le=1e38)] | None = None
     """The stage ends early once the champion's fitness reaches this."""
 
-    cycle: Annotated[list[str], CYCLE_LENGTH] | None = None
-    """Tasks that take turns. The champion is that of the last turn, and is scored on its task."""
+    cycle: Annotated[list[TaskName], CYCLE_LENGTH] | None = None
+    """Tasks that alternate. The champion is that of the last turn, and is scored on its task."""
 
     every: Annotated[Whole, Field(ge=1, le=MAX_GENERATIONS)] | None = None
     """The generations in each turn of a cycle."""
@@ -66,7 +199,7 @@ class StageSettings(Model):
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         if isinstance(table.get("task"), list):
-            raise ValueError("for tasks that take turns, write cycle = [...] and every = 20")
+            raise ValueError("for tasks that alternate, write cycle = [...] and every = 20")
         if isinstance(cycle := table.get("cycle"), list) and cycle:
             return {"task": cycle[0]} | table
         return table
@@ -84,7 +217,7 @@ class StageSettings(Model):
         return self.with_generations(self.generations)
 
     def with_generations(self, generations: int) -> Self:
-        """A cycle's `task` is the one that it then ends on."""
+        """Change the length. A cycle's `task` becomes the one that it then ends on."""
         stage = self.model_copy(update={"generations": generations})
         if self.cycle is None:
             return stage
@@ -105,18 +238,21 @@ class StageSettings(Model):
             return np.zeros_like(generations)
         return np.maximum(generations - 1, 0) // self.every
 
+    def task_in(self, generations: np.ndarray) -> np.ndarray:
+        """The index in `tasks` of each of those generations' task."""
+        return self.switches_by(generations) % len(self.tasks)
+
+    def is_on(self, task: str, generations: np.ndarray) -> np.ndarray:
+        """Whether each of those generations trains on that task."""
+        return np.array(self.tasks)[self.task_in(generations)] == task
+
     @property
     def label(self) -> str:
         return f"{'/'.join(self.cycle)} every {self.every:,}" if self.cycle else self.task
 
 
-class NamedStage(StageSettings):
-    task: TaskKey
-    cycle: Annotated[list[TaskKey], CYCLE_LENGTH] | None = None
-
-
 class LinkSettings(Model):
-    """`links` makes them cost, in threshold networks and in NEAT's graphs.
+    """`links` puts a cost on links, in threshold networks and in NEAT's graphs.
 
     The scores in training then have the parts `performance`, which is the task's own fitness, and
     `minus_links`. A champion's scores in `runs.csv` are those of the task alone.
@@ -135,7 +271,7 @@ class LinkSettings(Model):
 
 
 def tidy_name(name: str) -> str:
-    """A name seeds its runs, so names that look the same must be the same."""
+    """Normalise a name. It seeds its runs, so names that look the same must be the same."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
@@ -155,15 +291,7 @@ Name = Annotated[
 Robots = Annotated[Whole, Field(ge=1, le=MAX_ROBOTS)]
 
 
-class CommonSettings(Model):
-    """A world narrows `stages` to its own tasks, and sets the default of `generations`."""
-
-    name: Name
-    """Up to 200 printable characters. It seeds the condition's runs, so renaming changes them."""
-    generations: Generations
-    """The length of each stage that gives none."""
-    stages: Annotated[list[StageSettings], Field(min_length=1, max_length=MAX_STAGES)]
-    """The world's tasks, in order, or a table of a stage's keys for each."""
+class IslandSettings(Model):
     robots: Robots = 1
     """Islands that share the population. Each needs a controller, or two unless it is NEAT's."""
     islands: Annotated[Whole, Field(ge=1, le=10_000)] = 1
@@ -172,6 +300,23 @@ class CommonSettings(Model):
         "random-peer"
     )
     """Who sends their best to whom: `random-peer`, `ring`, `all-to-all`, `none`, or your code."""
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_island(self) -> Self:
+        if self.robots > 1 and self.islands > 1:
+            raise ValueError("robots splits a population, and islands copies it; set only one")
+        return self
+
+    @property
+    def island_count(self) -> int:
+        return self.robots * self.islands
+
+
+class CommonSettings(IslandSettings):
+    generations: Generations
+    """The length of each stage that gives none."""
+    stages: Annotated[list[StageSettings], Field(min_length=1, max_length=MAX_STAGES)]
+    """The world's tasks, in order, or a table of a stage's keys for each."""
     front: dict[str, Number] = Field(default={})
     """Part scores and their reference values. Each run then stores its last front over them."""
 
@@ -195,16 +340,10 @@ class CommonSettings(Model):
         stages = table.get("stages")
         if not isinstance(stages, list | str):
             return table
-        usual = {"generations": table.get("generations", cls.model_fields["generations"].default)}
+        usual = {"generations": table.get("generations")}
         named = [stages] if isinstance(stages, str) else stages
         tables = [{"task": stage} if isinstance(stage, str) else stage for stage in named]
         return table | {"stages": [inherit(usual, stage) for stage in tables]}
-
-    @model_validator(mode="after")
-    def _has_one_kind_of_island(self) -> Self:
-        if self.robots > 1 and self.islands > 1:
-            raise ValueError("robots splits a population, and islands copies it; set only one")
-        return self
 
     @model_validator(mode="after")
     def _validates_within_the_limit(self) -> Self:
@@ -223,17 +362,12 @@ class CommonSettings(Model):
         """All the tasks that its stages train on, each once."""
         return list(dict.fromkeys(task for stage in self.stages for task in stage.tasks))
 
-    @property
-    def island_count(self) -> int:
-        return self.robots * self.islands
-
-    @property
-    def longest_stage(self) -> int:
-        return max(stage.generations for stage in self.stages)
-
 
 def inherit(shared: Any, own: Any, depth: int = 4) -> Any:
-    """Settings may be added to shared code; new code or a map replaces it whole."""
+    """Merge a condition's own value into the study's, table by table.
+
+    Settings may be added to the study's code, but other code or a map replaces it whole.
+    """
     if depth == 0 or shared is None or not isinstance(own, dict):
         return own
     own = plain_keys(own)

@@ -1,11 +1,9 @@
-"""A study: its conditions, replicates and seed, and any second phase."""
+"""A study: its conditions, replicates and seed, any second phase, and what it asks of a report."""
 
 import math
 import statistics
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -14,66 +12,145 @@ from pydantic import (
     PlainValidator,
     PrivateAttr,
     SerializerFunctionWrapHandler,
-    ValidationInfo,
     model_serializer,
     model_validator,
 )
 
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.model import Model, Whole
-from mtevo_jax.inputs.validation import nearest, validate
-from mtevo_jax.results.manifest import Program
-from mtevo_jax.study.catalogue import Catalogue
-from mtevo_jax.study.condition import Condition
-from mtevo_jax.study.parts import World
-from mtevo_jax.study.report_settings import ReportSettings
+from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole, explained, nearest, validate
+from mtevo_jax.study.condition import Condition, WorldSettings
+from mtevo_jax.study.schema import Catalogue
 from mtevo_jax.study.settings import Generations, Name, Robots, tidy_name
 
+WIDTH = 7.0  # inches: the text width of a two-column paper
+FONT_SIZE = 8.5
+MIN_INCHES_PER_POINT = 0.32  # any narrower, and a panel has no room beside its labels
+MAX_SHOWN = 12  # conditions in one figure, each with a colour of its own
+
+Contrast = Annotated[list[Name], Field(min_length=2, max_length=2)]
+
+
+class ReportSettings(Model):
+    """`report` holds the study's questions, and the look of its figures. It changes no run."""
+
+    control: Name | None = None
+    """The condition that each of the others is tested against, in place of testing all pairs."""
+    contrasts: list[Contrast] = Field(default=[])
+    """The pairs to test, each as `["a", "b"]` for a minus b. A `control` adds its own to them."""
+    primary: Annotated[str, AnyCase] | None = None
+    """The measure that leads: `training`, `validation`, `best`, `retest`, `test`, `coverage`,
+    `qd_score` or `solved`, if the study has it. The others are then marked as secondary."""
+    margin: Annotated[Number, Field(gt=0)] | None = None
+    """The largest difference in score that does not matter. Conditions that are shown to differ by
+    less are called equivalent. With a `primary` of `coverage`, `qd_score` or `solved`, it is a
+    difference in that."""
+    champions: Annotated[Whole, Field(ge=1)] = 10
+    """How many champions of each condition are analysed, from the first replicate on."""
+    width: Annotated[Number, Field(ge=2, le=30)] = WIDTH
+    """The width of every figure, in inches. One column of a paper is about 3.4."""
+    font_size: Annotated[Number, Field(ge=5, le=30)] = FONT_SIZE
+    """The size of the figures' text, in points."""
+    show: Annotated[list[Name], Field(max_length=MAX_SHOWN)] = Field(default=[])
+    """The conditions that the figures show and the analyses examine. By default that is all of up
+    to 12, or else six that span the ranking. The tests of scores always cover all."""
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        contrasts = table.get("contrasts")
+        if isinstance(contrasts, list) and any(isinstance(pair, str) for pair in contrasts):
+            raise ValueError('contrasts is a list of pairs, as in contrasts = [["a", "b"]]')
+        return table | {"show": [show]} if isinstance(show := table.get("show"), str) else table
+
+    @model_validator(mode="after")
+    def _contrasts_are_distinct(self) -> Self:
+        met = set()
+        for first, second in self.contrasts:
+            if first == second:
+                raise ValueError(f"a contrast sets {first!r} against itself; name two conditions")
+            if (pair := frozenset((first, second))) in met:
+                raise ValueError(f"contrasts has {first!r} and {second!r} twice; keep one")
+            met.add(pair)
+        return self
+
+    @model_validator(mode="after")
+    def _text_has_room(self) -> Self:
+        if self.width < (least := round(MIN_INCHES_PER_POINT * self.font_size, 6)):
+            raise ValueError(
+                f"text of {self.font_size:g} points does not fit in a width of {self.width:g} "
+                f"inches; raise the width to {math.ceil(10 * least) / 10:g}, or lower the font size"
+            )
+        return self
+
+    @property
+    def names_its_pairs(self) -> bool:
+        return self.control is not None or bool(self.contrasts)
+
+    def planned_pairs(self, names: Sequence[str]) -> list[tuple[str, str]]:
+        """The contrasts, then each of those conditions against any control."""
+        pairs = [(first, second) for first, second in self.contrasts]
+        if (control := self.control) is None:
+            return pairs
+        covered = {control, *(name for pair in pairs if control in pair for name in pair)}
+        return pairs + [(name, control) for name in names if name not in covered]
+
+    def check(self, conditions: Sequence[Condition]) -> None:
+        """Raise a `ValueError` for what a study of those conditions cannot answer."""
+        names = [condition.name for condition in conditions]
+        check_names("report.control", [self.control] if self.control else [], names)
+        check_names("report.contrasts", [name for pair in self.contrasts for name in pair], names)
+        check_names("report.show", self.show, names)
+        measures = [*measures_of(conditions), *titles_of(conditions)]
+        if self.primary is not None and self.primary not in measures:
+            can_have_one = self.primary == "test" and hasattr(conditions[0].world, "test_arena")
+            remedy = "Set test_arena." if can_have_one else nearest(self.primary, measures)
+            raise ValueError(f"report.primary: the study has no measure {self.primary!r}. {remedy}")
+
+
+def check_names(key: str, given: Sequence[str], known: Sequence[str]) -> None:
+    """Raise a `ValueError`, which blames `key`, for a name that is no condition's."""
+    if wrong := [name for name in given if name not in known]:
+        raise ValueError(f"{key}: there is no condition {wrong[0]!r}. {nearest(wrong[0], known)}")
+
+
+def measures_of(conditions: Sequence[Condition]) -> list[str]:
+    """The report's names for the conditions' scores."""
+    columns = dict.fromkeys(column for c in conditions for column in c.measures.headline)
+    stems = [column.partition("_")[0] for column in columns]
+    held_out = [name for name in ("validation", "retest", "test") if name in stems]
+    return ["training" if "train" in columns else conditions[0].measures.ranked_by, *held_out]
+
+
+def titles_of(conditions: Sequence[Condition]) -> dict[str, str]:
+    """The columns besides champions' scores that the report tests, with the words for each."""
+    return {column: words for c in conditions for column, words in c.measures.titles.items()}
+
+
 MAX_RUNS = 1_000_000
-
-
-@dataclass(eq=False)
-class CodeMemo:
-    """What one command knows of a study's own code. It is no part of the study's value."""
-
-    left_out: dict[str, Code] = field(default_factory=dict)  # with the conditions that had it
-    programs: dict[str, Program] = field(default_factory=dict)  # by condition
-    state_bytes: dict[Hashable, int | None] = field(default_factory=dict)  # by a run's programs
-    fitted: set[Hashable] = field(default_factory=set)  # seeds, and the shapes that they fit
-    replayed: set[tuple[Path, str]] = field(default_factory=set)  # folders and their conditions
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, CodeMemo)
 
 
 class SecondPhase(Model):
     """The conditions with some ranks are run again, with each number of robots."""
 
     ranks: Annotated[list[Annotated[Whole, Field(ge=1)]], Field(min_length=1)]
-    """The ranks to follow up, from 1 for the highest mean `train`, or in foraging `best`."""
+    """The ranks to follow up, from 1 for the highest mean `train`, or else `best`."""
     robots: Annotated[list[Robots], Field(min_length=1)] = Field(default=[1, 2, 4])
     """The numbers of robots."""
 
 
-def _read_condition(entry: Any, info: ValidationInfo) -> Condition:
-    context: Any = info.context
-    return entry if isinstance(entry, Condition) else context["schema"].condition(entry, context)
-
-
-# A condition, which is read from its flat keys and written as them.
+# A condition is read by the `Schema`, and is written as the flat keys of a study file.
 ConditionTable = Annotated[
-    Condition, PlainValidator(_read_condition), PlainSerializer(lambda one: one.settings())
+    Condition, PlainValidator(lambda entry: entry), PlainSerializer(lambda c: c.settings())
 ]
 
 
 class Study(Model):
-    """Every condition is spelt out. `study.reading` makes one from a file's keys."""
+    """A study with every condition spelt out. `study.reading` makes one from a file's keys."""
 
     name: Name
     """It names the default results folder, and is by default the file's name."""
     world: str
-    """`grid`, `foraging`, `maze`, `own`, or your code."""
+    """One of the worlds that docs/parts.md lists, or your code."""
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     """With a condition's name and a replicate, it decides every random draw."""
     replicates: Annotated[Whole, Field(ge=1, le=MAX_RUNS)]
@@ -87,7 +164,7 @@ class Study(Model):
 
     _catalogue: Catalogue = PrivateAttr()
     _defaults: dict[str, Model] = PrivateAttr(default_factory=dict)
-    _code_memo: CodeMemo = PrivateAttr(default_factory=CodeMemo)
+    _left_out: dict[str, Code] = PrivateAttr(default_factory=dict)  # the code of other conditions
 
     @property
     def catalogue(self) -> Catalogue:
@@ -100,11 +177,7 @@ class Study(Model):
         return self._defaults
 
     @property
-    def code_memo(self) -> CodeMemo:
-        return self._code_memo
-
-    @property
-    def world_type(self) -> type[World]:
+    def world_type(self) -> type[WorldSettings]:
         return type(self.conditions[0].world)
 
     def read_with(self, catalogue: Catalogue, defaults: dict[str, Model]) -> Self:
@@ -115,30 +188,22 @@ class Study(Model):
     def code_library(self) -> dict[str, Code]:
         """All the user's code that it was read with, by label."""
         own = {code.code: code for condition in self.conditions for code in condition.own_code}
-        return self._code_memo.left_out | own
+        return self._left_out | own
 
     @model_serializer(mode="wrap")
     def _with_defaults(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return dump(self) | self._defaults
 
-    @model_validator(mode="after")
-    def _conditions_are_distinct(self) -> Self:
+    def checked(self) -> Self:
+        """Raise a `ValueError` if its conditions do not go together."""
         name, count = Counter(condition.name for condition in self.conditions).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{count} conditions are named {name!r}; give each its own name")
         if (runs := len(self.conditions) * self.replicates) > MAX_RUNS:
             raise ValueError(f"{runs:,} runs pass the limit of {MAX_RUNS:,}; use fewer replicates")
-        return self
-
-    @model_validator(mode="after")
-    def _has_one_test_arena(self) -> Self:
         first, *others = (getattr(c.world, "test_arena", None) for c in self.conditions)
         if any(arena is not first and arena != first for arena in others):
             raise ValueError("test_arena is the same for all conditions; set it at the top alone")
-        return self
-
-    @model_validator(mode="after")
-    def _second_phase_can_run(self) -> Self:
         if self.second_phase:
             for condition in self.first_phase:
                 try:
@@ -154,22 +219,19 @@ class Study(Model):
         return [condition for condition in self.conditions if not condition.name.endswith(later)]
 
     @property
-    def headline(self) -> list[str]:
-        """The scores that the closing table shows."""
-        of_archives = {name: None for c in self.conditions for name in c.algorithm.archive_scores}
-        return [*self.world_type.headline, *self.conditions[0].world.test_columns, *of_archives]
-
-    @property
-    def more_scores(self) -> list[str]:
-        return list(dict.fromkeys(name for c in self.conditions for name in c.more_scores))
+    def columns(self) -> list[str]:
+        """The columns of runs.csv that hold numbers, as far as its settings tell."""
+        every = [condition.measures for condition in self.conditions]
+        names = [name for own in every for name in own.headline]
+        return list(dict.fromkeys(names + [name for own in every for name in own.others]))
 
     def choose(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, int]:
-        """The conditions that a second phase follows up, with their ranks in these results."""
+        """Choose the conditions that a second phase follows up. Returns their ranks by name."""
         if self.second_phase is None:
             return {}
         scores: dict[str, list[float]] = {condition.name: [] for condition in self.first_phase}
         for row in rows:
-            score = row[self.world_type.ranked_by]
+            score = row[self.conditions[0].measures.ranked_by]
             scores.get(row["condition"], []).append(-math.inf if score is None else score)
         ranking = sorted(scores, key=lambda name: -statistics.fmean(scores[name]))
         return {
@@ -177,12 +239,12 @@ class Study(Model):
         }
 
     def placeholders(self) -> list[str]:
-        """As many conditions as a second phase will choose, for a forecast."""
+        """Name as many conditions as a second phase will choose, before it has chosen."""
         ranks = set(self.second_phase.ranks if self.second_phase else [])
         return [c.name for rank, c in enumerate(self.first_phase, 1) if rank in ranks]
 
     def later_conditions(self, chosen: Sequence[str]) -> list[Condition]:
-        """The second phase, given what was chosen."""
+        """The conditions of the second phase, given the names that were chosen."""
         if self.second_phase is None:
             return []
         numbers = dict.fromkeys(self.second_phase.robots)
@@ -190,7 +252,7 @@ class Study(Model):
         return [by_name[name].with_robots(n) for name in chosen if name in by_name for n in numbers]
 
     def every_condition(self) -> list[Condition]:
-        """Its own, and any that a second phase could have."""
+        """Its conditions, and all that a second phase could have."""
         return [*self.conditions, *self.later_conditions([c.name for c in self.conditions])]
 
     def adjusted(
@@ -213,17 +275,18 @@ class Study(Model):
                 raise InputError(f"{self.name} has no condition {unknown[0]!r}. {hint}")
             conditions = [condition for name, condition in possible.items() if name in wanted]
         if generations is not None:
-            conditions = [condition.lengthened(generations) for condition in conditions]
+            conditions = [condition.with_generations(generations) for condition in conditions]
         study = self.replaced("the options", conditions=conditions, **changes)
-        study.code_memo.left_out = self._code_memo.left_out if only is None else self.code_library()
+        study._left_out = self._left_out if only is None else self.code_library()
         return study
 
     def replaced(self, source: str, **changes: Any) -> Self:
         study = validate(type(self), dict(self) | changes, source)
-        return study.read_with(self._catalogue, self._defaults)
+        with explained(source):
+            return study.read_with(self._catalogue, self._defaults).checked()
 
 
 def _cause(error: ValueError) -> str:
-    """Without the heading that pydantic gives its errors."""
+    """An error's message, without the heading that pydantic adds."""
     problems = getattr(error, "errors", None)
     return problems()[0]["msg"].removeprefix("Value error, ") if problems else str(error)

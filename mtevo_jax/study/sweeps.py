@@ -1,27 +1,103 @@
 """Turn a study's `sweep` table into conditions."""
 
 import hashlib
-from functools import cache
+import itertools
+import math
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import BeforeValidator, Field
 
 from mtevo_jax.inputs.code import name_of
-from mtevo_jax.inputs.errors import InputError, sentence
-from mtevo_jax.inputs.model import Model, Whole, plain_key, plain_keys
-from mtevo_jax.inputs.validation import validate
-from mtevo_jax.study import designs
-from mtevo_jax.study.designs import MAX_POINTS, Point
-from mtevo_jax.study.keys import (
-    declared_type,
-    flattened,
-    full_key,
-    nested,
-    setting_fields,
-    short_keys,
-)
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.model import Model, Whole, explained, plain_key, plain_keys, validate
+from mtevo_jax.study.keys import Keys, flattened, nested, short_keys
 from mtevo_jax.study.settings import LONGEST_NAME, CommonSettings, inherit
-from mtevo_jax.study.settings_file import read_points
+from mtevo_jax.study.sweep_files import MAX_POINTS, Point, read_points
+
+Values = dict[str, list[Any]]
+
+DIGITS = 6  # significant ones, so that every machine makes the same design
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def full_grid(values: Values) -> list[Point]:
+    if (count := math.prod(map(len, values.values()))) > MAX_POINTS:
+        raise ValueError(
+            f"the grid has {count:,} points, past the limit of {MAX_POINTS:,}; use fewer values, "
+            "or design = 'latin-hypercube'"
+        )
+    return [dict(zip(values, point, strict=True)) for point in itertools.product(*values.values())]
+
+
+def latin_hypercube(values: Values, log: Collection[str], points: int, seed: int) -> list[Point]:
+    """Numbers are a range, `[low, high]`. Other values are choices, each as often as the next."""
+    from scipy.stats import qmc
+
+    for key, given in values.items():
+        if _are_numbers(given) and len(given) != 2:
+            raise ValueError(f"{key} should be a range, [low, high], in a Latin hypercube")
+
+    def value(key: str, share: float) -> Any:
+        given = values[key]
+        if not _are_numbers(given):
+            return given[int(share * len(given))]
+        low, high = sorted(given)
+        if _are_whole(given):  # each whole number gets its share, the ends too
+            return min(int(_between(low, high + 1, share, key in log)), high)
+        return min(max(_between(low, high, share, key in log), low), high)
+
+    shares = qmc.LatinHypercube(len(values), rng=seed).random(points).tolist()
+    return [{key: value(key, s) for key, s in zip(values, row, strict=True)} for row in shares]
+
+
+def definitive_screening(values: Values, log: Collection[str]) -> list[Point]:
+    """Numbers have three levels, of which the middle may be left out. Other values have two."""
+    from pydoe import definitive_screening_design
+
+    numbers, choices = {}, {}
+    for key, given in values.items():
+        if _are_numbers(given) and len(given) in (2, 3):
+            low, *middle, high = sorted(given)
+            halfway = _between(low, high, 0.5, key in log)
+            usual = round(halfway) if _are_whole(given) else halfway
+            numbers[key] = [low, *(middle or [usual]), high]
+        elif len(given) == 2:
+            choices[key] = [given[0], None, given[1]]
+        else:
+            raise ValueError(
+                f"{key} has {len(given)} values, but a definitive screening design takes "
+                "[low, high], [low, middle, high] or two choices"
+            )
+    levels = numbers | choices
+    design = definitive_screening_design(len(numbers), len(choices), min_13=True)
+    return [
+        {key: levels[key][int(code) + 1] for key, code in zip(levels, row, strict=True)}
+        for row in design
+    ]
+
+
+def _are_numbers(values: list[Any]) -> bool:
+    return all(map(is_number, values))
+
+
+def _are_whole(values: list[Any]) -> bool:
+    return all(isinstance(value, int) for value in values)
+
+
+def _between(low: float, high: float, share: float, log: bool) -> float:
+    if log and low <= 0:
+        raise ValueError(f"a range in log cannot include {low}; start it above 0")
+    if not math.isfinite(high - low):
+        raise ValueError(f"the range [{low}, {high}] is not finite; narrow it")
+    value = low * (high / low) ** share if log else low + (high - low) * share
+    # A range that is narrow for its size needs more digits, or its points would fall together.
+    shared_digits = math.ceil(math.log10(max(abs(low), abs(high)) / (high - low)))
+    return float(f"{value:.{max(DIGITS, shared_digits + DIGITS // 2)}g}")
+
 
 MAX_KEYS_IN_A_NAME = 4  # of a file's row; a grid's points are always named by their values
 
@@ -60,13 +136,13 @@ class SweepOptions(Model):
 
 
 def swept_conditions(
-    bases: list[Any], sweep: Any, model: type[CommonSettings], source: str, context: dict[str, Any]
+    bases: list[Any], sweep: Any, keys: Keys, source: str, context: dict[str, Any]
 ) -> list[dict[str, Any]]:
-    """Each of the `bases` at each point. A base with no name takes the point's alone."""
-    try:
+    """Cross the conditions `bases` with the sweep's points, and name each result."""
+    with explained(source, ("sweep",)):
         if not isinstance(sweep, dict):
             raise ValueError("it should be one table, headed [sweep]")
-        points = _named_points(plain_keys(sweep), model, f"{source}: sweep", context)
+        points = _named_points(plain_keys(sweep), keys, f"{source}: sweep", context)
         if (count := len(bases) * len(points)) > MAX_POINTS:
             raise ValueError(f"{count:,} conditions pass the limit of {MAX_POINTS:,}; use fewer")
         swept = {key for _, point in points for key in point}
@@ -75,43 +151,42 @@ def swept_conditions(
                 raise ValueError("conditions should be tables, each headed [[conditions]]")
             if twice := swept.intersection(flattened(base)):
                 raise ValueError(f"{min(twice)} is swept, but a condition sets it too; keep one")
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"{source}: sweep: {sentence(error)}") from None
     return [
-        inherit(base, nested(point)) | {"name": _fitted(f"{base.get('name', '')} {name}".strip())}
+        inherit(base, nested(point))
+        | {"name": _shortened(f"{base.get('name', '')} {name}".strip())}
         for base in map(plain_keys, bases)
         for name, point in points
     ]
 
 
 def _named_points(
-    sweep: dict[str, Any], model: type[CommonSettings], place: str, context: dict[str, Any]
+    sweep: dict[str, Any], keys: Keys, place: str, context: dict[str, Any]
 ) -> list[tuple[str, Point]]:
     chosen = {key: sweep.pop(key) for key in SweepOptions.model_fields if key in sweep}
     options, values = validate(SweepOptions, chosen, place), {}
     for given, levels in flattened(sweep).items():
-        if (key := full_key(given, model)) in values or key == "name":
+        if (key := keys.full(given)) in values or key == "name":
             raise ValueError("name cannot be swept" if key == "name" else f"{key} is given twice")
         if not isinstance(levels, list) or not levels:
             raise ValueError(f"{key} should be a list of values, such as [{levels or '1, 2'}]")
-        values[key] = _widened([_checked(model, key, level, place, context) for level in levels])
-        _check_levels(key, values[key], options.design, model)
+        values[key] = _as_floats_if_any(
+            [_checked(keys, key, level, place, context) for level in levels]
+        )
+        _check_levels(key, values[key], options.design, keys)
     # Sorted, so that reordering the file's lines changes no name, and so no run.
     values = dict(sorted(values.items()))
-    log = [full_key(key, model) for key in options.log]
+    log = [keys.full(key) for key in options.log]
     _check_options(options, values, log)
 
     if options.design == "latin-hypercube":
-        points = designs.latin_hypercube(values, log, options.points or 0, options.design_seed)
+        points = latin_hypercube(values, log, options.points or 0, options.design_seed)
     elif options.design == "definitive-screening":
-        points = designs.definitive_screening(values, log)
+        points = definitive_screening(values, log)
     else:
-        grid = [(_by_values(point), point) for point in designs.full_grid(values)]
+        grid = [(_by_values(point), point) for point in full_grid(values)]
         if options.file is None:
             return grid
-        rows = _file_points(options.file, model, context)
+        rows = _file_points(options.file, keys, context)
         if len(rows) * len(grid) > MAX_POINTS:
             raise ValueError(f"the file's rows at each point pass the limit of {MAX_POINTS:,}")
         if twice := {key for _, row in rows for key in row}.intersection(values):
@@ -120,26 +195,26 @@ def _named_points(
     return [(f"point-{number:03d}", point) for number, point in enumerate(points, 1)]
 
 
-def _widened(values: list[Any]) -> list[Any]:
-    """One setting's values. Beside a float, `1` is a float too, so code sees one type."""
+def _as_floats_if_any(values: list[Any]) -> list[Any]:
+    """Make whole numbers floats if another value is, so that code sees one type."""
     if not any(isinstance(value, float) for value in values):
         return values
     return [float(value) if type(value) is int else value for value in values]
 
 
-def _check_levels(key: str, levels: list[Any], design: str, model: type[CommonSettings]) -> None:
+def _check_levels(key: str, levels: list[Any], design: str, keys: Keys) -> None:
     # Python and JAX take true for 1, so the two would share a compiled program.
     distinct = {level if isinstance(level, int | float) else repr(level) for level in levels}
     if len(distinct) < len(levels):
         raise ValueError(f"{key} lists a value twice; keep one, and raise replicates")
     is_unit_range = design != "grid" and distinct == {0, 1} and set(map(type, levels)) == {int}
-    if is_unit_range and declared_type(key, model) is None:
+    if is_unit_range and keys.declared_type(key) is None:
         raise ValueError(
             f"{key} = [0, 1] could be a range or a switch; write [0.0, 1.0] or [false, true]"
         )
 
 
-def _check_options(options: SweepOptions, values: designs.Values, log: list[str]) -> None:
+def _check_options(options: SweepOptions, values: Values, log: list[str]) -> None:
     if not values and options.file is None:
         raise ValueError("it has no settings; add some, such as generations = [100, 1000]")
     if options.design == "latin-hypercube" and options.points is None:
@@ -157,46 +232,37 @@ def _check_options(options: SweepOptions, values: designs.Values, log: list[str]
         raise ValueError(f"log names {min(unswept)}, which is not swept; give its range")
 
 
-def _file_points(
-    file: str, model: type[CommonSettings], context: dict[str, Any]
-) -> list[tuple[str, Point]]:
-    rows = read_points(context["folder"] / file, model)
-    keys = {key for _, row in rows for key in row}
-    for key in keys:
+def _file_points(file: str, keys: Keys, context: dict[str, Any]) -> list[tuple[str, Point]]:
+    rows = read_points(context["folder"] / file, keys)
+    columns = {key for _, row in rows for key in row}
+    for key in columns:
         having = [row for _, row in rows if key in row]
-        for row, value in zip(having, _widened([row[key] for row in having]), strict=True):
+        for row, value in zip(having, _as_floats_if_any([row[key] for row in having]), strict=True):
             row[key] = value
-    few = len(keys) <= MAX_KEYS_IN_A_NAME
+    few = len(columns) <= MAX_KEYS_IN_A_NAME
     has_names = any("name" in row for _, row in rows)
     points: dict[str, Point] = {}
     for number, (place, row) in enumerate(rows, 1):
         if has_names and "name" not in row:
             raise InputError(f"{place} has no name, though other rows do. Give it one.")
-        point = {key: _checked(model, key, row[key], place, context) for key in sorted(row)}
+        point = {key: _checked(keys, key, row[key], place, context) for key in sorted(row)}
         name = point.pop("name", None) or (_by_values(point) if few else f"point-{number:03d}")
         if points.setdefault(name, point) is not point:
             raise InputError(f"{place} repeats {name!r}. Remove it, or give each row its own name.")
     return list(points.items())
 
 
-def _checked(model: type[CommonSettings], key: str, value: Any, place: str, context: Any) -> Any:
-    """A plain value as the setting reads it, so that `1` and `1.0` are one."""
-    if key not in setting_fields(model):  # it lies within one, as a mix's weight does
-        is_float = declared_type(key, model) is float and designs.is_number(value)
+def _checked(keys: Keys, key: str, value: Any, place: str, context: Any) -> Any:
+    """Validate one value. A number is converted as its field would, so `1` equals `1.0`."""
+    if key not in keys.fields:  # it lies within a field, as a mix's weight does
+        is_float = keys.declared_type(key) is float and is_number(value)
         return float(value) if is_float else value
     if key == "stages":
-        stages = model.prepare({key: value})[key]
-        validate(_one_setting(model, key), {key: stages}, place, context)
+        stages = CommonSettings.prepare({key: value, "generations": 0})[key]
+        keys.read(key, stages, place, context)
         return [value] if isinstance(value, str) else value
-    read = getattr(validate(_one_setting(model, key), {key: value}, place, context), key)
+    read = keys.read(key, value, place, context)
     return read if isinstance(read, int | float | str) else value
-
-
-@cache
-def _one_setting(model: type[CommonSettings], key: str) -> type[Model]:
-    field = setting_fields(model)[key]
-    fields: dict[str, Any] = {key: (field.annotation, field)}
-    return create_model("Setting", __base__=Model, **fields)
 
 
 def _by_values(point: Point) -> str:
@@ -221,7 +287,7 @@ def _label(value: Any) -> str:
     return name_of(value) if callable(value) else str(value)
 
 
-def _fitted(name: str) -> str:
+def _shortened(name: str) -> str:
     if len(name) <= LONGEST_NAME:
         return name
     return f"{name[: LONGEST_NAME - 13]} {hashlib.sha256(name.encode()).hexdigest()[:12]}"

@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mtevo_jax.inputs.attachments import Attachment
 from mtevo_jax.inputs.code import Code
-from mtevo_jax.inputs.model import Model
+from mtevo_jax.inputs.model import Attachment, Model
 from mtevo_jax.study.condition import Condition
 
 Value = bool | int | float | str | None
 
 
 def settings_of(condition: Condition) -> dict[str, Value]:
-    """By dotted key. `generations` is there if all the stages have the same."""
+    """A condition's settings by dotted key. `generations` is None if its stages differ."""
     lengths = {stage.generations for stage in condition.stages}
     even = len(lengths) == 1
     stages = ", then ".join(
@@ -64,6 +63,6 @@ def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
         for name, entry in value.items():
             yield from _plain(f"{key}.{name}", entry)
     elif isinstance(value, list) and value and isinstance(value[0], Attachment):
-        yield key, "file " + " ".join(one.digest[:8] for one in value)
+        yield key, "file " + " ".join(file.digest[:8] for file in value)
     else:
         yield key, str(value) if isinstance(value, list) else value

@@ -1,1 +1,4 @@
-"""The worlds: each one's rules, settings, drawing and report sections. None knows an evolver."""
+"""The worlds. None imports another, and `common` is what they share.
+
+Each has its settings in a module without JAX, which the process that reads a study imports.
+"""

@@ -46,7 +46,7 @@ import os, jax
 before = dict(jax.config.values), dict(os.environ)
 import mtevo_jax as mt
 assert all(getattr(mt, name) is not None for name in mt.__all__)
-assert mt.evolve.__module__ == "mtevo_jax.engine.curriculum"
+assert mt.evolve.__module__ == "mtevo_jax.engine.evolving"
 assert (dict(jax.config.values), dict(os.environ)) == before
 """
     subprocess.run([sys.executable, "-c", script], check=True, env=os.environ)
@@ -94,7 +94,7 @@ def test_a_plain_call_lets_neat_grow_and_its_champion_is_saved(tmp_path):
     ("call", "cause"),
     [
         (lambda: mt.grid_ga(populaton=5), "Did you mean 'population'"),
-        (lambda: mt.grid_ga(rows=5), "grid_ga takes no rows"),
+        (lambda: mt.grid_ga(rows=5), "grid_ga: there is no setting 'rows'"),
         (lambda: mt.grid_ga(mutation_rate=2), "mutation_rate is 2"),
         (lambda: mt.grid_problem("clmb"), "Did you mean 'climb'"),
         (lambda: mt.on_islands(mt.neat_evolver(), 2), "NEAT has islands of its own"),
@@ -116,5 +116,5 @@ def test_weights_survive_unpacking_and_packing_without_self_loops():
 
 
 def test_a_forager_may_be_updated_several_times_a_step():
-    assert mt.foraging_problem(updates_per_step=3).rules.updates == 3
-    assert mt.foraging_problem().rules.updates == 1
+    assert mt.foraging_problem(updates_per_step=3).updates == 3
+    assert mt.foraging_problem().updates == 1

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pytest
 
@@ -50,7 +51,7 @@ def test_a_file_runs_no_code(tmp_path):
 def test_a_bare_genome_is_its_arrays(tmp_path):
     network = loaded(tmp_path, {"kind": "arrays", "arrays": {"": [1.5, 2]}})
     assert network.genome.tolist() == [1.5, 2]
-    with pytest.raises(mt.InputError, match="no network, so it cannot take a step"):
+    with pytest.raises(mt.InputError, match="not a network, so it cannot take a step"):
         network.step([])
     with pytest.raises(mt.InputError, match="regular arrays of numbers"):
         loaded(tmp_path, {"kind": "arrays", "arrays": {"a": [1, [2]]}})
@@ -85,3 +86,19 @@ def test_a_folder_gives_its_champions_and_fronts(tmp_path):
     path.write_text(path.read_text().replace("0,", "1,", 1))
     with pytest.raises(mt.InputError, match="is damaged"):
         results.champion("a", 0)
+
+
+@pytest.mark.parametrize("first_sense", FILES)
+def test_act_is_step_as_a_pure_function(first_sense, tmp_path):
+    network = loaded(tmp_path, FILES[first_sense])
+    senses = np.random.default_rng(0).random((2, 5, len(network.senses)), np.float32)
+
+    def episode(senses):
+        return jax.lax.scan(
+            lambda memory, row: network.act(row, memory)[::-1], network.initial_memory(), senses
+        )[1]
+
+    # First, so that the network is made ready under a transformation.
+    for rows, actions in zip(senses, jax.jit(jax.vmap(episode))(senses), strict=True):
+        network.reset()
+        np.testing.assert_array_equal(actions, [network.step(row) for row in rows])

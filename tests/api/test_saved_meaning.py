@@ -10,7 +10,7 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.worlds.own.spaces import action_of
+from mtevo_jax.worlds.gymnax.environment import action_of
 from tests.support.exports import exported_actions, loaded, random_file
 from tests.support.samples import read
 from tests.support.studies import STORED, Here
@@ -70,7 +70,7 @@ def lever_study(**keys):
 
 @pytest.mark.slow
 def test_an_environments_champion_acts_as_it_did_in_training(tmp_path):
-    Here().run(lever_study(), tmp_path)
+    Here().run_study(lever_study(), tmp_path)
     results = mt.load_results(tmp_path)
     (action,) = results.champion("lever", 0).step(Lever.OBSERVATION)
     assert action == pytest.approx(-results.runs.train[0]) != 0
@@ -79,7 +79,9 @@ def test_an_environments_champion_acts_as_it_did_in_training(tmp_path):
 
 def test_updates_that_an_environment_would_not_make_are_refused(tmp_path):
     with pytest.raises(mt.InputError, match="Leave out updates_per_step"):
-        Here().run(lever_study(network={"kind": "threshold", "updates_per_step": 2}), tmp_path)
+        Here().run_study(
+            lever_study(network={"kind": "threshold", "updates_per_step": 2}), tmp_path
+        )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,7 @@ def test_a_world_with_other_senses_or_actions_is_refused(old, new, cause, mtevo,
     done = mtevo("evaluate", CHAMPION, "--world", "parts.py:Closer")
     assert (done.returncode, cause in done.stderr) == (2, True)
     with pytest.raises(mt.InputError, match="does not fit this world"):
-        Here().run(load_study(tmp_path / "s.toml"), tmp_path / "out")
+        Here().run_study(load_study(tmp_path / "s.toml"), tmp_path / "out")
 
 
 def test_a_problem_with_the_same_sizes_and_other_senses_is_refused(tmp_path):

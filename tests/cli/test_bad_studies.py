@@ -35,20 +35,19 @@ FORAGER = 'world = "foraging"\n[[conditions]]\nname = "a"\n'
         ("arena.scenario = 'absent.json'" + CONDITION, "absent.json: cannot be read"),
         ("arena.scenario = 'flat.json'" + CONDITION, "needs a hill, but heights is flat"),
         ("task_weights = {climb = 0, avoid = 0}" + CONDITION, "both 0"),
-        ("ga.population = 100000\nnetwork.hidden = 500" + CONDITION, "genes, past the limit"),
         ("ga.population = 9000\narena.layouts = 900" + CONDITION, "episodes, past the limit"),
         ("arena = {rows = 1000, columns = 1000, layouts = 9}" + CONDITION, "cells in all"),
         (CONDITION.replace("both", "clmb"), "there is no task 'clmb'. Did you mean 'climb'?"),
         (CONDITION.replace('["both"]', "[]"), "stages has 0 entries"),
         (CONDITION.replace('"a"', '"a\\u001bb"'), "printable"),
         (CONDITION + "method = 'juxtaposed'", "needs stages = ['climb', 'avoid']"),
-        (FORAGER + "robots = 4\nneat.population = 3", "a has 4 robots but only 3 controllers"),
+        (FORAGER + "robots = 4\nneat.population = 3", "it has 4 robots but only 3 controllers"),
         ("neat.population = 3\nsecond_phase.ranks = [1]\n" + FORAGER, "second_phase cannot be run"),
         (FORAGER + "neat.add_node_rate = 2", "neat.add_node_rate is 2"),
         (FORAGER + "evaluation.trials = 3", "set mode = 'fresh'"),
         (FORAGER + "arena.wall = 1", "puck_farthest is beyond the wall"),
         (FORAGER.replace("foraging", "forage"), "Did you mean 'foraging'?"),
-        ("neat.population = 9" + CONDITION, "Add world = 'foraging'"),
+        ("neat.population = 9" + CONDITION, "set world = 'foraging'"),
         (CONDITION * 2, "2 conditions are named 'a'"),
         ("seed = 1", "conditions is missing"),
         ("seed =\u00a01" + CONDITION, "near 'seed =\\xa01'"),
@@ -93,6 +92,13 @@ def test_asking_for_a_gpu_never_falls_back_to_the_cpu(mtevo, tmp_path):
     assert done.returncode == 2
     assert "JAX finds no GPU" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_too_many_genes_are_refused_before_anything_is_made(mtevo, tmp_path):
+    (tmp_path / "bad.toml").write_text("ga.population = 100000\nnetwork.hidden = 500" + CONDITION)
+    done = mtevo("run", "bad.toml")
+    assert (done.returncode, "genes, past the limit" in done.stderr) == (2, True)
+    assert not (tmp_path / "results").exists()
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ def test_a_bad_neat_file_exits_2_and_names_the_entry(mtevo, tmp_path, place, val
     ("arguments", "cause"),
     [
         ([SEEKER, SCENARIO], "Leave out the scenario"),
-        ([SEEKER, "--task", "both"], "no task but deliver or pick-up"),
+        ([SEEKER, "--task", "both"], "should be 'deliver' or 'pick-up'"),
         ([SEEKER, "--trials", 0], "--trials"),
         ([NETWORK, "--task", "both"], "Give a scenario file"),
         ([NETWORK, SCENARIO], "--task climb, avoid or both"),

@@ -1,7 +1,7 @@
 import numpy as np
 from PIL import Image, ImageSequence
 
-from mtevo_jax.worlds.grid.replay import strokes
+from mtevo_jax.worlds.grid.drawing import strokes
 from tests.support.samples import CASES
 
 CASE = CASES / "both-terraced-9x31"

@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import stats
 
 import mtevo_jax as mt
-from mtevo_jax.results.analyses import StoredAnalysis
+from mtevo_jax.results.records import StoredAnalysis
 from tests.report.boxes import faults
 from tests.support.browser import opened, text_of
 from tests.support.samples import read, run_mtevo, snapshot
@@ -106,7 +106,7 @@ def test_walks_of_one_replicate_count_as_one(finished):
     row = pd.read_csv(finished[1] / "tables/landscape.csv").set_index("Scheme").loc["joint"]
     interval = stats.ttest_1samp(by_replicate, 0).confidence_interval()
     assert (row["95% from"], row["95% to"]) == pytest.approx(tuple(interval))
-    assert "Which landscape is smoother: no paired test could be" in text_of(finished[1])
+    assert "joint against avoid: no paired test could be" in text_of(finished[1])
 
 
 def test_each_champion_has_an_unevolved_network_of_its_own(finished):
@@ -188,12 +188,12 @@ def test_options_set_the_figures_and_leave_the_tests_and_the_study_alone(folder,
 
 
 @pytest.mark.parametrize(
-    ("options", "mend"),
+    ("options", "fix"),
     [(["--show", "joint,avoid-frist"], "'avoid-first'?"), (["--width", 2.5], "width to 2.8")],
 )
-def test_a_wrong_option_is_refused_with_the_mend(finished, mtevo, options, mend):
+def test_a_wrong_option_is_refused_with_the_mend(finished, mtevo, options, fix):
     done = mtevo("report", finished[1], *options)
-    assert (done.returncode, mend in done.stderr) == (2, True)
+    assert (done.returncode, fix in done.stderr) == (2, True)
 
 
 def test_it_is_rebuilt_the_same_from_a_moved_folder(folder, mtevo):
@@ -221,7 +221,7 @@ def test_with_missing_files_and_equal_scores_it_says_what_it_cannot_conclude(fol
     text = text_of(folder)
     for gap in [
         "these results cannot test it",
-        "on validation quality: the scores are equal",
+        "On validation quality, climb-first against joint: the scores are equal",
         "unfinished: runs.csv has 5 of its 6 runs",
         "How 1 run of joint learnt",
         ".json is missing",
@@ -242,7 +242,7 @@ def test_a_users_study_has_no_papers_values_and_its_names_stay_text(own):
 
 def test_one_replicate_of_empty_networks_supports_no_conclusion(own):
     text = text_of(own)
-    for gap in ["fewer than two runs", "they have no links", "needs champions with hidden neurons"]:
+    for gap in ["fewer than two runs", "they have no links", "that needs hidden neurons"]:
         assert gap in text
     assert "p" not in pd.read_csv(own / "tables/pooled-tests.csv")
 

@@ -111,7 +111,7 @@ def test_a_run_that_lost_a_file_is_done_again(folder, mtevo):
     [
         ([*SHORT, "--seed", 1], "seed is 0 there, and 1 here"),
         ([*SHORT, "--generations", 39], "generations is 40 there, and 39 here"),
-        ([*SHORT, "--generations", 41], "Only a last stage can be lengthened"),
+        ([*SHORT, "--generations", 41], "Only a last stage can be extended"),
         (["run", "single-tasks"], "name is 'curriculum' there, and 'single-tasks' here"),
         (["run", "curriculum.toml"], "conditions.joint.ga.population is 100 there, and 9 here"),
     ],

@@ -6,7 +6,7 @@ import pytest
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import concatenate, take
-from mtevo_jax.engine.curriculum import Stage, evolve
+from mtevo_jax.engine.evolving import Stage, evolve
 from mtevo_jax.engine.stage import advance, begin_stage, step
 from tests.support.checks import assert_same
 from tests.support.toys import Near, Scripted, real_ga

@@ -10,7 +10,7 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.engine.curriculum import first_state, stage_key
+from mtevo_jax.engine.evolving import first_state, stage_key
 from mtevo_jax.engine.stage import begin_stage, step, turn_key
 from tests.support.samples import read
 from tests.support.studies import Here, condition_of
@@ -134,7 +134,7 @@ def test_a_study_that_makes_no_sense_is_refused(keys, cause):
 
 def test_a_cycles_task_is_the_one_that_it_ends_on():
     condition = condition_of(stages=[CYCLE], generations=4)
-    ends = [condition.lengthened(n).stages[0].task for n in range(8)]
+    ends = [condition.with_last_length(n).stages[0].task for n in range(8)]
     assert condition.stages[0].task == "avoid"
     assert ends == ["climb"] * 4 + ["avoid"] * 3 + ["climb"]
 
@@ -155,7 +155,7 @@ def test_a_penalty_is_charged_in_training_and_leaves_fewer_links(tmp_path):
         {"name": name, "links": {"penalty": p}} for name, p in [("a", 1e-9), ("b", 2**-4)]
     ]
     study = SMALL | FEW | {"stages": [CYCLE], "generations": 60, "conditions": conditions}
-    Here().run(load_study(study), tmp_path)
+    Here().run_study(load_study(study), tmp_path)
     results = mt.load_results(tmp_path)
     free, costly = (read(tmp_path / path) for path in results.runs.champion)
     assert links_in(costly) < links_in(free) - 5
@@ -178,7 +178,7 @@ def test_a_penalty_is_charged_in_training_and_leaves_fewer_links(tmp_path):
 def test_links_as_an_objective_give_a_front_with_fewer(keys, tmp_path):
     front = {"performance": 0, "minus_links": -200}
     study = SMALL | keys | {"stages": "climb", "generations": 80, "links": {"objective": True}}
-    Here().run(load_study(study | ({"front": front} if keys is NEAT else {})), tmp_path)
+    Here().run_study(load_study(study | ({"front": front} if keys is NEAT else {})), tmp_path)
     run = pd.read_csv(tmp_path / "runs.csv").iloc[0]
     members = read(tmp_path / run.front)["members"]
     assert [links_in(one["genome"]) for one in members] == [

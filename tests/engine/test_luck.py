@@ -66,7 +66,7 @@ def test_an_evolution_strategys_champion_is_its_mean(islands):
 def test_a_studys_archive_holds_no_luck(tmp_path):
     keys = {"world": "own", "tasks": {"task": Luck}, "stages": ["task"], "network": {"genes": 3}}
     keys |= {"evolver": "map-elites", "map_elites": {"qd_offset": 10}, "name": "luck"}
-    Here().run(load_study(keys | {"replicates": 1, "generations": 100}), tmp_path)
+    Here().run_study(load_study(keys | {"replicates": 1, "generations": 100}), tmp_path)
     results = mt.load_results(tmp_path)
     fitness = results.archive("luck").fitness
     assert abs(fitness.mean()) < 4 / np.sqrt(len(fitness))

@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.islands import Islands
-from mtevo_jax.core.population import Population, Scores
-from mtevo_jax.engine.archipelago import Archipelago
-from mtevo_jax.engine.migration import all_to_all, isolated, migrate, random_peer, ring
+from mtevo_jax.core.population import Islands, Population, Scores
+from mtevo_jax.engine.islands import Archipelago, all_to_all, isolated, migrate, random_peer, ring
 from tests.support.checks import assert_follows
 from tests.support.toys import real_ga
 

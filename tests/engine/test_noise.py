@@ -6,7 +6,6 @@ import pytest
 
 import mtevo_jax as mt
 from examples.own_problem import HillClimbers
-from mtevo_jax.engine.noise import keeps_old_scores
 
 
 @mt.pytree
@@ -47,5 +46,5 @@ def test_on_pure_noise_the_scores_do_not_climb(evolver):
 )
 def test_an_evolver_that_keeps_no_old_score_is_not_scored_twice(evolver):
     found, key = [], mt.key(0)
-    jax.eval_shape(lambda: found.append(keeps_old_scores(key, evolver, evolver.init(key))))
+    jax.eval_shape(lambda: found.append(evolver.has_survivors(evolver.init(key))))
     assert found == [False]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import mtevo_jax as mt
+from mtevo_jax.core.arithmetic import ordered_mean
 from mtevo_jax.core.formatting import mean_score
-from mtevo_jax.core.sums import ordered_mean
 from mtevo_jax.runner.plan import front_of
 from tests.support.checks import assert_same
 

@@ -9,7 +9,7 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.engine.one_by_one import OneByOne
+from mtevo_jax.engine.wrappers import SequentialRuns
 from tests.support.checks import assert_same
 from tests.support.studies import Here
 from tests.support.toys import Arm, Near, Scripted
@@ -80,13 +80,13 @@ SCRIPT = jnp.arange(9.0).reshape(3, 3)
 
 
 @pytest.mark.parametrize("islands", [1, 2])
-@pytest.mark.parametrize("wrap", [OneByOne, lambda evolver: evolver])
+@pytest.mark.parametrize("wrap", [SequentialRuns, lambda evolver: evolver])
 def test_wrappers_keep_an_evolvers_columns_and_archive(islands, wrap):
     evolver = wrap(mt.on_islands(Keeper(SCRIPT), islands))
     (result,) = mt.evolve(mt.key(0), evolver, [mt.Stage(Near(0.0), 2)])
     assert result.history.evolver["age"].tolist() == [0, 1, 2]
     assert result.archive.genomes.tolist() == [6, 7, 8] * islands
-    assert not hasattr(wrap(mt.on_islands(Scripted(SCRIPT), islands)), "archived")
+    assert not wrap(mt.on_islands(Scripted(SCRIPT), islands)).has_archive
 
 
 def test_novelty_search_refuses_to_hide_its_evolvers_archive():
@@ -115,7 +115,7 @@ class Rover(Arm):
 def test_an_archives_own_column_does_not_replace_a_users_part(part, keys, tmp_path):
     keys = keys | {"world": "own", "tasks": {"task": Rover(part=part)}, "stages": ["task"]}
     keys |= {"name": "rover", "network": {"genes": 3}, "replicates": 1, "generations": 2}
-    Here().run(load_study(keys), tmp_path)
+    Here().run_study(load_study(keys), tmp_path)
     archive = mt.load_results(tmp_path).archive("rover")
     np.testing.assert_allclose(archive[f"part_{part}"], 100 + archive.fitness)
     assert (archive[part] != archive[f"part_{part}"]).all()

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mtevo_jax as mt
-from mtevo_jax.engine.noise import count_evaluations
+from mtevo_jax.engine.stage import count_evaluations
 from tests.support.toys import Arm
 
 novelty = jax.jit(mt.novelty, static_argnames="neighbours")

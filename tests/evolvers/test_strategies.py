@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mtevo_jax as mt
-from mtevo_jax.engine.noise import keeps_old_scores, with_fresh_scores
+from mtevo_jax.engine.stage import with_fresh_scores
 
 algorithms = pytest.importorskip("evosax.algorithms")
 
@@ -151,7 +151,7 @@ def test_just_the_strategies_with_survivors_have_them_scored_again_under_noise()
     def keeps(name):
         evolver = mt.Evosax(strategy(name))
         found = []
-        jax.eval_shape(lambda: found.append(keeps_old_scores(KEY, evolver, evolver.init(KEY))))
+        jax.eval_shape(lambda: found.append(evolver.has_survivors(evolver.init(KEY))))
         return found[0]
 
     assert all(map(keeps, LONE | ELITIST | {"LGA"}))

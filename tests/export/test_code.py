@@ -10,7 +10,7 @@ import pytest
 from jax import lax
 
 import mtevo_jax as mt
-from mtevo_jax.networks.threshold.circuit import build_circuits
+from mtevo_jax.networks.threshold.network import build_circuits
 from tests.support.exports import (
     CC,
     NAMES,

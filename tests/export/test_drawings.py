@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.patches import FancyArrowPatch, Rectangle
 
+from tests.report.boxes import drawn_texts
 from tests.support.exports import WORLD, loaded, own_file, random_file
 from tests.support.samples import ROOT
 
@@ -28,8 +28,7 @@ FILES = {
 def test_no_text_overlaps_or_is_cut_off(name, tmp_path):
     kind = f"{ROOT}/examples/elman.py:Elman" if name == "own kind" else None
     figure = loaded(tmp_path, FILES[name], kind=kind).figure()
-    renderer = FigureCanvasAgg(figure).get_renderer()
-    boxes = [text.get_window_extent(renderer) for text in figure.axes[0].texts]
+    boxes = list(drawn_texts(figure).values())
     assert len(boxes) > 5
     assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))

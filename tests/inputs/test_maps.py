@@ -9,7 +9,7 @@ from PIL import Image
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.rasters import read_raster
+from mtevo_jax.inputs.maps import read_map
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.suite import draw_suite
 
@@ -39,7 +39,7 @@ def savetxt(cells, **options):
 def read(tmp_path):
     def read(text, **options):
         (tmp_path / "m.csv").write_text(text, newline="")
-        return read_raster(tmp_path / "m.csv", 50, **options)
+        return read_map(tmp_path / "m.csv", 50, **options)
 
     return read
 
@@ -93,19 +93,21 @@ def test_a_height_map_is_read_however_it_was_saved(read, text):
 @pytest.mark.parametrize(
     "heights",
     [
-        X,
-        Y,
-        X + Y,
         10 + 2 * Y + 3 * X,
-        (X + 1) * (Y + 1),
         2 * Y + np.sin(X),
-        50 - np.hypot(X, Y),
-        np.array([[5, 7, 9], [6, 8, 12], [2, 4, 6]]),
+        50 - np.hypot(X - 2, Y - 2),
         np.array([[-9999, -9990, -9200], [-9950, -9000, -9700], [-9100, -9800, -9400]]),
     ],
 )
 def test_ground_that_resembles_labels_or_markers_is_read_whole(read, heights):
     np.testing.assert_array_equal(read(savetxt(heights)), heights)
+
+
+@pytest.mark.parametrize("heights", [X, Y, X + Y, (X + 1) * (Y + 1), 50 - np.hypot(X, Y)])
+def test_ground_with_an_edge_like_labels_is_refused_until_it_has_a_header(read, heights):
+    with pytest.raises(InputError, match="column names above the map, such as a, b, c"):
+        read(savetxt(heights))
+    np.testing.assert_array_equal(read("a b c d e f\n" + savetxt(heights)), heights)
 
 
 def test_a_series_of_headings_says_that_an_even_column_holds_heights(read):
@@ -137,7 +139,7 @@ def test_a_danger_map_from_pandas_is_read_with_any_labels(read, options, kind):
         (PLAIN.replace("1.5", ""), "line 1, column 1 is empty"),
         (PLAIN + "7\n", "line 4, column 2 is empty"),
         (PLAIN.replace("8.0", "8.0,3"), "line 1, column 5 is empty"),
-        ("1.000;2;3\n4;5;6\n7;8;9", "could be 1000 or 1.0"),
+        ("1.000;5;3\n4;5;6\n2;8;9", "could be 1000 or 1.0"),
         ("x,y,height\n0,0,5\n0,1,6\n1,0,7", "it lists cells"),
         ("5,2,3\n4,5,6", "it is 2 x 3"),
         ("7,7,7\n" * 51, "from 3 to 50"),
@@ -168,7 +170,7 @@ def test_a_danger_map_from_pandas_is_read_with_any_labels(read, options, kind):
         ("".join(f"NA,{line}\n" for line in PLAIN.split()), "line 1, column 1 is 'NA'"),
         (NAMED.replace("north", "pole,5,,,\nnorth"), "line 2, column 3 is empty"),
         (NAMED + "pole,,,,\n", "line 5, column 2 is empty"),
-        ("a,b,c,d\n,,,\n" + PLAIN, "line 2, column 1 is empty"),
+        ("a,b,c,d\n,,,\n" + PLAIN, "line 2 is a gap"),
         ("a,b,c,d,e\n" + "".join(f",{x}\n" for x in PLAIN.split()), "line 2, column 1 is empty"),
         # Gaps and summaries.
         (PLAIN + ",,,\n" + PLAIN, "line 4 is a gap"),
@@ -180,10 +182,10 @@ def test_a_danger_map_from_pandas_is_read_with_any_labels(read, options, kind):
         # Labels or heights.
         (savetxt(np.column_stack([[1, 2, 3], HEIGHTS])), "may number the rows"),
         (COORDINATES.to_csv(header=False), "column 1 steps evenly from line 1 (51.3333, 51.3167,"),
-        (COORDINATES.to_csv(header=["w", "m", "n", "e"], index_label="lat"), "names a coordinate"),
+        (COORDINATES.to_csv(header=["w", "m", "n", "e"], index_label="lat"), "'lat' is unlike the"),
         (COORDINATES.reset_index().to_csv(header=["km", *"wmne"]), "column 2 steps evenly"),
-        (COORDINATES.to_csv(header=list("abcd"), index_label="lat"), "'lat' is not one of the"),
-        (FRAME.add_prefix("V").assign(lat=3).to_csv(), "'lat' is not one of the series V0, V1"),
+        (COORDINATES.to_csv(header=list("abcd"), index_label="lat"), "'lat' is unlike the"),
+        (FRAME.add_prefix("V").assign(lat=3).to_csv(), "'lat' is unlike the others, V0, V1"),
         (COORDINATES.to_csv(index=False), "line 1 steps evenly (500, 510, 520, ...)"),
         (COORDINATES.to_csv(index_label="0"), "line 1, column 1 is 0, but the numbers beside it"),
         (pd.DataFrame(6 * Y + X).to_csv(index=False), "may number the columns"),
@@ -204,14 +206,14 @@ def test_a_doubtful_map_is_refused_with_its_cause(read, text, cause):
 
 def test_arrays_and_pictures(tmp_path):
     np.save(tmp_path / "a.npy", np.asfortranarray(HEIGHTS.astype(">f4")))
-    np.testing.assert_array_equal(read_raster(tmp_path / "a.npy", 50), HEIGHTS)
+    np.testing.assert_array_equal(read_map(tmp_path / "a.npy", 50), HEIGHTS)
     levels = np.arange(12).reshape(3, 4) * 20
     for mode in ("L", "RGB", "RGBA", "P"):
         Image.fromarray(levels.astype(np.uint8)).convert(mode).save(tmp_path / "p.png")
-        np.testing.assert_allclose(read_raster(tmp_path / "p.png", 50), levels / 255)
-    assert (read_raster(tmp_path / "p.png", 50, flags=True) == (levels < 128)).all()
+        np.testing.assert_allclose(read_map(tmp_path / "p.png", 50), levels / 255)
+    assert (read_map(tmp_path / "p.png", 50, flags=True) == (levels < 128)).all()
     Image.fromarray(levels.astype(np.uint16) * 7).save(tmp_path / "p.png")
-    np.testing.assert_allclose(read_raster(tmp_path / "p.png", 50), levels * 7 / 65535)
+    np.testing.assert_allclose(read_map(tmp_path / "p.png", 50), levels * 7 / 65535)
 
 
 @pytest.mark.parametrize(
@@ -232,7 +234,7 @@ def test_arrays_and_pictures(tmp_path):
 def test_other_files_are_refused(tmp_path, name, write, cause):
     write(tmp_path / name)
     with pytest.raises(InputError, match=cause):
-        read_raster(tmp_path / name, 50)
+        read_map(tmp_path / name, 50)
 
 
 def test_a_study_trains_on_what_draw_shows(mtevo, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.rasters import read_raster
+from mtevo_jax.inputs.maps import read_map
 
 SHADES = np.array([[780, 800, 1023], [1024, 1200, 900], [781, 1100, 65535]])
 OPAQUE = np.full((3, 3), 65535)
@@ -38,7 +38,7 @@ def write_png(path, channels, transparent=None):
     "channels", [[SHADES], [SHADES, OPAQUE], [SHADES] * 3, [SHADES, SHADES, SHADES, OPAQUE]]
 )
 def test_sixteen_bits_are_kept_in_every_kind_of_picture(tmp_path, channels):
-    heights = read_raster(write_png(tmp_path / "p.png", channels), 50)
+    heights = read_map(write_png(tmp_path / "p.png", channels), 50)
     np.testing.assert_array_equal(heights, SHADES / 65535)
 
 
@@ -53,11 +53,11 @@ def test_sixteen_bits_are_kept_in_every_kind_of_picture(tmp_path, channels):
 )
 def test_a_fault_in_the_low_bits_is_seen(tmp_path, channels, transparent, cause):
     with pytest.raises(InputError, match=cause):
-        read_raster(write_png(tmp_path / "p.png", channels, transparent), 50)
+        read_map(write_png(tmp_path / "p.png", channels, transparent), 50)
 
 
 def test_a_transparent_shade_that_no_pixel_has_is_harmless(tmp_path):
-    heights = read_raster(write_png(tmp_path / "p.png", [SHADES], transparent=7), 50)
+    heights = read_map(write_png(tmp_path / "p.png", [SHADES], transparent=7), 50)
     np.testing.assert_array_equal(heights, SHADES / 65535)
 
 
@@ -65,7 +65,7 @@ def test_a_picture_that_is_cut_short_is_refused(tmp_path):
     path = write_png(tmp_path / "p.png", [SHADES] * 3)
     path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(InputError, match="or a damaged one"):
-        read_raster(path, 50)
+        read_map(path, 50)
 
 
 @pytest.mark.parametrize(
@@ -78,10 +78,10 @@ def test_a_picture_that_is_cut_short_is_refused(tmp_path):
 def test_a_danger_picture_needs_shades_on_both_sides_of_half(tmp_path, shades, cause):
     Image.fromarray(shades).save(tmp_path / "p.png")
     with pytest.raises(InputError, match=cause):
-        read_raster(tmp_path / "p.png", 50, flags=True)
+        read_map(tmp_path / "p.png", 50, flags=True)
 
 
 @pytest.mark.parametrize("danger", [DANGER, 0 * DANGER])
 def test_black_is_dangerous_and_white_is_safe(tmp_path, danger):
     Image.fromarray(danger == 0).save(tmp_path / "p.png")
-    np.testing.assert_array_equal(read_raster(tmp_path / "p.png", 50, flags=True), danger)
+    np.testing.assert_array_equal(read_map(tmp_path / "p.png", 50, flags=True), danger)

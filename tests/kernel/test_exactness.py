@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tests.support.kernels import run_fused, simulated_card
+from tests.support.kernels import run_fused, simulated_gpu
 
 pytestmark = pytest.mark.newest
 
@@ -42,6 +42,6 @@ def test_a_distance_of_five_is_not_below_five_on_a_gpu_either():
         distance = (dx * dx + dy * dy) ** 0.5
         return distance.astype(int), distance < 5
 
-    with simulated_card():
+    with simulated_gpu():
         found = run_fused(episode, (jnp.array([3.0, 0, 12]), jnp.array([4.0, 5, 5])))
     assert jax.tree.map(np.ndarray.tolist, jax.device_get(found)) == ([5, 5, 13], [False] * 3)

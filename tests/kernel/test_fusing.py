@@ -17,7 +17,7 @@ from jax import lax
 import mtevo_jax as mt
 from mtevo_jax.kernel import caches, cpu
 from tests.support.checks import assert_same
-from tests.support.kernels import assert_like_vmap, kernel_calls, run_fused, simulated_card
+from tests.support.kernels import assert_like_vmap, kernel_calls, run_fused, simulated_gpu
 
 pytestmark = pytest.mark.newest
 
@@ -49,7 +49,7 @@ def test_nested_vmaps_with_shared_and_mapped_arguments_make_one_kernel(sizes):
     assert kernel_calls(everyone(mt.fuse(wander)).lower(*arguments)) == all(sizes)
     assert_same(everyone(mt.fuse(wander))(*arguments), expected)
     if all(sizes):
-        with simulated_card():
+        with simulated_gpu():
             assert_same(everyone(mt.fuse(wander))(*arguments), expected)
 
 
@@ -157,7 +157,7 @@ def test_networks_of_any_size_agree_and_the_code_does_not_grow_with_them(monkeyp
     assert lengths[0] == lengths[1]
 
 
-def test_floats_have_the_same_bits_in_any_batch_and_on_a_card():
+def test_floats_have_the_same_bits_in_any_batch_and_on_a_gpu():
     def chaotic(weights, x):
         def step(x, _):
             turned = (
@@ -172,7 +172,7 @@ def test_floats_have_the_same_bits_in_any_batch_and_on_a_card():
     assert len(np.unique(found)) > 150
     for lanes in (1, 4, 64):
         assert_same(run_fused(chaotic, mt.take(arguments, slice(7)), lanes=lanes), found[:7])
-    with simulated_card():
+    with simulated_gpu():
         assert_same(run_fused(chaotic, arguments), found)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from tests.support.kernels import assert_like_vmap, simulated_card
+from tests.support.kernels import assert_like_vmap, simulated_gpu
 
 SHAPES = [(), (3,), (7,), (2, 5), (20,), (45,), (6, 11), (3, 2, 4), (300,), (40, 33)]
 
@@ -149,6 +149,6 @@ def test_a_generated_program(seed):
 
 @pytest.mark.newest
 @pytest.mark.parametrize("seed", range(1000, 1005))
-def test_a_generated_program_on_a_simulated_card(seed):
-    with simulated_card():
+def test_a_generated_program_on_a_simulated_gpu(seed):
+    with simulated_gpu():
         check(seed)

@@ -11,12 +11,12 @@ from scipy.special import expit
 import mtevo_jax as mt
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.control import Driver
-from mtevo_jax.networks.dense.encoding import DenseFile
+from mtevo_jax.networks.dense import DenseFile
 from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.networks.vectors import ExactRandomVectors, perturb_each_gene, perturb_one_gene
 from mtevo_jax.registry import CATALOGUE
 from mtevo_jax.worlds.grid import problem as grid_problem
-from mtevo_jax.worlds.grid.rules import grid_ports
+from mtevo_jax.worlds.grid.network import grid_ports
 from tests.support.checks import assert_same
 
 PORTS = Ports(
@@ -49,7 +49,7 @@ def as_actions(outputs):
 
 
 def drawn(kind):
-    encoding = CATALOGUE.encoding(kind)(kind=kind, **KINDS[kind])
+    encoding = CATALOGUE.network(kind)(kind=kind, **KINDS[kind])
     genes = np.random.default_rng(1).normal(0, 1.5, encoding.length(PORTS)).astype(np.float32)
     network = jax.jit(lambda genes: encoding.decoder(PORTS)(genes))(genes)
     return encoding, network, json.loads(encoding.file_text(encoding.file_data(network)))
@@ -117,12 +117,10 @@ def test_the_grids_packed_circuit_equals_the_controller_for_any_world():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_file_holds_its_network_exactly_and_its_footprint_is_true(kind):
+def test_a_file_holds_its_network_exactly(kind):
     encoding, network, data = drawn(kind)
     assert_same(actions_of(encoding.read(data, network)), actions_of(network))
     assert encoding.length(PORTS) == encoding.decoder(PORTS).size
-    real = sum(leaf.nbytes for leaf in jax.tree.leaves(network))
-    assert encoding.footprint(PORTS, 0).bytes == pytest.approx(real, rel=0.15)
 
 
 def test_real_genes_mutate_at_their_rate_by_normal_steps():

@@ -1,17 +1,15 @@
 """Results folders with made-up scores, and what their reports say."""
 
-from pkgutil import resolve_name
-
 import numpy as np
 import pandas as pd
 
 from mtevo_jax.api.loading import load_study, paper_of, stored_study
 from mtevo_jax.report.assembly import build_report
+from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Table
-from mtevo_jax.results.analyses import StoredAnalysis
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.results.run import FinishedRun, Outcome
+from mtevo_jax.results.records import FinishedRun, Outcome, StoredAnalysis
 from tests.support.samples import ROOT
 
 EXAMPLE = ROOT / "examples" / "own_problem.py"
@@ -37,7 +35,7 @@ def plant(path, study, scores):
     study = study.adjusted(replicates=max(map(len, scores.values())), only=list(scores))
     manifest = Manifest(study=study.model_dump(), versions={}, device="cpu")
     (path / "manifest.json").write_text(manifest.to_json())
-    columns = [*study.world_type.scores, *study.conditions[0].world.test_columns]
+    columns = score_columns(study)
     rows = [
         {"condition": name, "replicate": n} | dict.fromkeys(columns, float(score))
         for name, runs in scores.items()
@@ -47,17 +45,28 @@ def plant(path, study, scores):
     if study.world == "own":
         validated = [condition.name for condition in study.conditions if condition.world.validation]
         runs["validation"] = runs.validation.where(runs.condition.isin(validated))
+    for condition in study.conditions:
+        for number, stage in enumerate(condition.stages):
+            if stage.until is not None:
+                runs[f"stage_{number}_generations"] = stage.generations
     runs.to_csv(path / "runs.csv", index=False)
     return read_data(ResultsFolder(path), study)
 
 
+def score_columns(study):
+    """Those of the study's runs, with the grid's part scores."""
+    columns = [name for name in study.columns if not name.startswith("stage_")]
+    parts = [f"{name}_{part}" for name in columns for part in ("climb", "avoid")]
+    return columns + parts * (study.world == "grid")
+
+
 def read_data(folder, study=None):
     study = study or stored_study(folder)
-    return resolve_name(study.world_type.report).data.read(folder, study, paper_of(study))
+    return ReportData.read(folder, study, paper_of(study))
 
 
 def report_of(data):
-    return build_report(resolve_name(data.study.world_type.report), data)
+    return build_report(data)
 
 
 def add_history(folder, name, replicate, best, along=None, **others):
@@ -90,4 +99,4 @@ def said(*sections):
 
 def tables(*sections):
     blocks = (block for section in sections for block in section.blocks)
-    return {block.name: pd.DataFrame(block.rows) for block in blocks if isinstance(block, Table)}
+    return {b.name: pd.DataFrame(b.rows) for b in blocks if isinstance(b, Table) and b.rows}

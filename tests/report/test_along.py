@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.report.learning_curves import read_learning
+from mtevo_jax.report.curves import read_curves
+from mtevo_jax.report.sections.along import along_section
 from mtevo_jax.report.sections.learning import learning_section
-from mtevo_jax.report.sections.overfitting import overfitting_section
 from mtevo_jax.report.sections.scores import scores_section
-from mtevo_jax.worlds.grid.report.schemes import schemes_of
-from mtevo_jax.worlds.grid.report.single_tasks import single_tasks_section
+from mtevo_jax.worlds.grid.report.landscape import schemes_of
+from mtevo_jax.worlds.grid.report.scores import single_tasks_section
 from tests.report.boxes import faults
 from tests.report.planted import add_history, own_study, plant, said, tables
 from tests.support.samples import ROOT
@@ -30,16 +30,16 @@ def test_a_cycle_has_a_curve_for_each_task_at_the_ends_of_its_turns(tmp_path):
     turn, place = np.divmod(np.arange(10_000), 20)
     sawtooth = np.where(turn % 2, 0.5, 1) * (place + 1) / 20
     add_history(data.folder, "a", 0, [np.hstack([0, sawtooth])])
-    climb, avoid = read_learning(data)[0]
-    assert (climb.task, set(climb.curves.best[0, 1:]), *climb.curves.perfect_at) == (
+    climb, avoid = read_curves(data)
+    assert (climb.task, set(climb.columns["best"][0, 1:]), *climb.perfect_at) == (
         "climb",
         {1},
         20,
     )
-    assert (avoid.task, set(avoid.curves.best[0])) == ("avoid", {0.5})
-    assert avoid.curves.generations[[0, -1]].tolist() == [40, 10_000]
+    assert (avoid.task, set(avoid.columns["best"][0])) == ("avoid", {0.5})
+    assert avoid.generations[[0, -1]].tolist() == [40, 10_000]
     assert tables(scores_section(data))["evaluations"]["In a run"][0] == 500 * 100 + 10_000 * 110
-    assert single_tasks_section(data).findings == schemes_of(data) == []
+    assert single_tasks_section(data).findings == list(schemes_of(data)) == []
 
 
 def test_a_task_that_never_had_its_turn_has_no_curve(tmp_path):
@@ -53,7 +53,7 @@ def test_a_curve_has_no_penalty_taken_and_no_generation_that_never_ran(tmp_path)
     data.runs["stage_0_generations"] = 1
     parts = {"best_performance": np.array([0.3, 0.8]), "best_minus_links": np.array([-20.0, -30])}
     add_history(data.folder, "a", 0, [[0.1, 0.5]], **parts)
-    assert read_learning(data)[0][0].curves.best.tolist() == [[0.3, 0.8]]
+    assert read_curves(data)[0].columns["best"].tolist() == [[0.3, 0.8]]
     mean, links = learning_section(data).blocks[-1].figure().axes
     assert mean.get_title() == "Mean quality, minus 0.01 a link"
     assert links.lines[0].get_ydata().tolist() == [20, 30]
@@ -65,7 +65,7 @@ def test_a_seeded_run_is_not_said_to_start_from_random_networks(tmp_path):
     )
     add_history(data.folder, "a", 0, [np.ones(5)])
     assert single_tasks_section(data).findings == []
-    assert [scheme.name for scheme in schemes_of(data)] == ["climb"]
+    assert list(schemes_of(data)) == ["climb"]
     assert "were seeded with saved networks" in scores_section(data).blocks[0]
 
 
@@ -92,35 +92,37 @@ PEAKED = np.hstack([0, np.linspace(1, 0.4, 10)])
 @pytest.mark.parametrize(
     ("train", "validation", "finding"),
     [
-        (RISING, PEAKED, "The runs of a overfit. From generation 10 to the end, training fitness"),
-        (FLAT, PEAKED, "In a, validation fitness falls from generation 10 to the end"),
-        (RISING, RISING, "In a, validation fitness still rises from generation 50 to the end"),
+        (RISING, PEAKED, "training fitness rises, so the runs of a overfit"),
+        (FLAT, PEAKED, "the end of a is lower than generation 10 of a"),
+        (RISING, RISING, "the end of a is higher than generation 50 of a"),
         (RISING, FLAT, "is inconclusive"),
     ],
 )
 def test_overfitting_is_a_fall_in_validation_while_training_rises(
     tmp_path, train, validation, finding
 ):
-    section = overfitting_section(validated(tmp_path, train, validation))
+    section = along_section(validated(tmp_path, train, validation))
     assert [finding in text for text in section.findings] == [True]
+    assert ("overfit" in section.findings[0]) == ("overfit" in finding)
 
 
 def test_no_score_has_a_part_in_choosing_the_generations_that_are_tested(tmp_path):
-    section = overfitting_section(validated(tmp_path, RISING, 1.0 * (np.arange(11) == 4)))
-    assert set(tables(section)["overfitting"]["End minus generation"]) == {10, 20, 50}
+    section = along_section(validated(tmp_path, RISING, 1.0 * (np.arange(11) == 4)))
+    tested = tables(section)["overfitting"].Difference
+    assert set(tested) == {f"the end of a minus generation {n} of a" for n in (10, 20, 50)}
     assert faults(section.blocks[0].figure(3.4)) == []
 
 
 def test_a_cycles_swing_is_no_overfitting(tmp_path):
     cycle = {"cycle": ["easy", "hard"], "every": 10}
-    section = overfitting_section(validated(tmp_path, RISING, np.arange(11) % 2, cycle))
+    section = along_section(validated(tmp_path, RISING, np.arange(11) % 2, cycle))
     assert tables(section)["along"].Generation.tolist() == [0, 20, 40, 60, 80, 100]
     assert "inconclusive" in said(section)[0]
 
 
 def test_a_cycle_that_is_never_validated_at_the_place_of_its_end_is_not_tested(tmp_path):
     cycle = {"cycle": ["easy", "hard"], "every": 7, "generations": 101}
-    section = overfitting_section(validated(tmp_path, RISING, PEAKED, cycle))
+    section = along_section(validated(tmp_path, RISING, PEAKED, cycle))
     assert section.findings == []
     assert "make it a multiple of the length of all its turns" in section.gaps[0]
     assert faults(section.blocks[0].figure()) == []
@@ -129,6 +131,6 @@ def test_a_cycle_that_is_never_validated_at_the_place_of_its_end_is_not_tested(t
 def test_a_lost_validation_file_is_named(tmp_path):
     data = validated(tmp_path, RISING, PEAKED)
     next((tmp_path / "validation").iterdir()).unlink()
-    section = overfitting_section(data)
-    assert "How 1 run of a scored along the way" in section.gaps[0]
+    section = along_section(data)
+    assert "How 1 run of a scored along the way" in next(iter(data.unread))
     assert set(tables(section)["overfitting"].Pairs) == {9}

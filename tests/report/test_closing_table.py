@@ -2,7 +2,7 @@
 
 import pytest
 
-from mtevo_jax.cli.summary import summary_table
+from mtevo_jax.cli.run import summary_table
 from mtevo_jax.results.folder import ResultsFolder
 from tests.report.planted import own_study
 

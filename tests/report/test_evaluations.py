@@ -3,7 +3,7 @@
 import pytest
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.report.exports import as_images
+from mtevo_jax.report.figures import picture
 from mtevo_jax.report.sections.learning import learning_section
 from mtevo_jax.report.sections.scores import scores_section
 from tests.report.planted import add_history, own_study, plant, said, tables
@@ -22,8 +22,8 @@ def test_unequal_evaluations_are_said_and_drawn(tmp_path, population, total):
     assert tables(scores)["evaluations"]["In a run"].tolist() == [540, total]
     assert ("from 300 a run for neat to 540 for ga" in said(scores)[0]) == (total == 300)
     assert ("learning-evaluations" in plots) == (total == 300)
-    assert b"Hidden nodes" in as_images(plots["growth"].figure())["svg"]
-    assert "How 1 run of ga learnt: the history is missing or damaged." in learning.gaps
+    assert b"Hidden nodes" in picture(plots["growth"].figure(), "svg")
+    assert "How 1 run of ga learnt: the history is missing or damaged." in data.unread
 
 
 def test_a_stage_that_ends_early_counts_the_generations_that_ran(tmp_path):
@@ -43,4 +43,4 @@ def test_evaluations_that_were_never_recorded_are_not_guessed(tmp_path):
 @pytest.mark.parametrize("preset", ["evolvers", "foraging-evolvers"])
 def test_the_presets_of_evolvers_give_each_the_same_evaluations(preset):
     conditions = load_study(preset).conditions
-    assert len({(one.evaluations.later, one.common.generations) for one in conditions}) == 1
+    assert len({(c.evaluations.later, c.common.generations) for c in conditions}) == 1

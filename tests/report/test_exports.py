@@ -3,7 +3,7 @@ import io
 import pandas as pd
 
 from mtevo_jax.report.document import PValue, Table
-from mtevo_jax.report.exports import as_csv, as_latex
+from mtevo_jax.report.page import as_csv, as_latex
 
 TABLE = Table(
     "scores",

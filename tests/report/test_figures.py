@@ -5,12 +5,9 @@ import pytest
 from matplotlib.cm import ScalarMappable
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.report.figure import ReportFigure
-from mtevo_jax.report.labels import short_names, text_width, wrapped
-from mtevo_jax.report.networks.diagram import Layer
-from mtevo_jax.report.networks.fitted import network_plot
-from mtevo_jax.report.style import new_figure
-from mtevo_jax.study.report_settings import ReportSettings
+from mtevo_jax.networks.ports import Ports, recurrent_wiring
+from mtevo_jax.report.figures import ReportFigure, new_figure, short_names, text_width, wrapped
+from mtevo_jax.report.networks import network_plot
 from tests.report.boxes import drawn_texts, faults, faults_of
 from tests.report.planted import add_history, own_study, plant, report_of
 
@@ -34,7 +31,7 @@ def planted_report(path, study, scale=1.0):
     rng = np.random.default_rng(0)
     scores = {c.name: scale * rng.normal(n, 3, 12) for n, c in enumerate(study.conditions)}
     data = plant(path, study, scores)
-    for condition in data.featured.conditions:
+    for condition in data.featured.conditions.values():
         for replicate in range(2):
             best = scale * rng.random((len(condition.stages), 3))
             add_history(data.folder, condition.name, replicate, best)
@@ -53,12 +50,9 @@ def test_text_is_in_the_clear(tmp_path, study, size):
 @pytest.mark.slow
 @pytest.mark.parametrize(("density", "size"), [(0.03, WIDE), (0.03, NARROWEST), (0.5, NARROWEST)])
 def test_a_network_has_arrows_only_where_they_fit(density, size):
-    rng, look = np.random.default_rng(0), ReportSettings(width=size[0], font_size=size[1])
+    rng = np.random.default_rng(0)
     weights = rng.normal(size=(16, 8)) * (rng.random((16, 8)) < density)
-    layers = [
-        Layer(x, [f"{x} {n}" for n in range(k)]) for x, k in [("in", 8), ("h", 6), ("out", 2)]
-    ]
-    figure = network_plot("It", weights, layers, look).figure(*size)
+    figure = network_plot("It", recurrent_wiring(Ports.numbered(8, 2), weights)).figure(*size)
     assert faults(figure) == []
     if size == NARROWEST:
         assert (figure.axes[0].images[0].get_array() == weights).all()

@@ -9,12 +9,12 @@ import pytest
 
 from mtevo_jax import load_results
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.report.exports import as_images
+from mtevo_jax.report.figures import picture
 from mtevo_jax.report.page import write_page
-from mtevo_jax.report.sections.comparisons import comparisons_section
+from mtevo_jax.report.sections.differences import differences_section
 from mtevo_jax.report.sections.front import front_section
 from mtevo_jax.report.sections.scores import scores_section
-from mtevo_jax.worlds.grid.report.validation import validation_section
+from mtevo_jax.worlds.grid.report.scores import validation_section
 from tests.report.planted import EXAMPLE, add_history, own_study, plant, report_of, said, tables
 from tests.support.browser import text_of
 
@@ -35,7 +35,7 @@ def grid_sections(path, conditions, **settings):
     ]
     study = load_study({"conditions": named, **settings})
     data = plant(path, study, {"a": LUCK[:8] / 20, "b": LUCK[:8] / 20 + 0.1})
-    return scores_section(data), comparisons_section(data), validation_section(data)
+    return scores_section(data), differences_section(data), validation_section(data)
 
 
 def test_survivors_make_no_winner(tmp_path):
@@ -167,15 +167,15 @@ def test_conditions_that_share_a_test_are_still_compared(tmp_path):
 )
 def test_foragers_are_compared_only_on_the_same_test(tmp_path, other, compared):
     study = load_study({"world": "foraging", "conditions": [{"name": "a"}, {"name": "b", **other}]})
-    findings, _ = said(comparisons_section(plant(tmp_path, study, {"a": LUCK, "b": LUCK + 1})))
-    assert re.findall(r"On (\w+) score, b is ahead of a", findings) == compared
+    findings, _ = said(differences_section(plant(tmp_path, study, {"a": LUCK, "b": LUCK + 1})))
+    assert re.findall(r"On (\w+) performance, b is ahead of a", findings) == compared
 
 
 def test_a_study_in_which_no_run_scores_ranks_nothing(tmp_path):
     study = load_study({"world": "foraging", "sweep": {"mutation_rate": [0.1, 0.4]}})
     data = plant(tmp_path, study, {condition.name: [0] * 8 for condition in study.conditions})
     assert scores_section(data).findings == [
-        f"No run scored anything but 0 on {measure} score." for measure in ("best", "retest")
+        f"No run scored anything but 0 on {measure} performance." for measure in ("best", "retest")
     ]
 
 
@@ -192,7 +192,7 @@ def test_wins_that_the_mean_contradicts_make_no_lead(tmp_path):
 def test_comparisons_with_the_first_condition_say_nothing_of_other_pairs(tmp_path):
     scores = {f"c{n}": 2 * n + NOISE[n, :10] for n in range(7)} | {"c0": 500 * NOISE[0, :10]}
     findings, gaps = said(*own_sections(tmp_path, scores))
-    assert "no condition is shown to differ from c0" in findings
+    assert "against c0 is inconclusive" in findings
     assert "How conditions other than c0 compare" in gaps
 
 
@@ -244,7 +244,7 @@ def test_a_page_says_the_same_at_any_scale(tmp_path, power):
         (re.sub(scores, "", text), np.array(re.findall(scores, text), float))
         for text in (said(*report.sections)[0] for report in (usual, scaled))
     )
-    assert "a straight-line effect is shown" in words
+    assert re.search("the straight-line effect of step is positive", words)
     assert scaled_words == words
     assert scaled_numbers / 10.0**power == pytest.approx(numbers, rel=0.05, abs=0.06)
     write_page(scaled, tmp_path / "report.html")
@@ -288,14 +288,14 @@ def test_invalid_members_and_champions_have_no_hypervolume(tmp_path):
     section = fronts_of(tmp_path, [[(2, 2)], [], None, [(1, 4)]], [1, 1, 1, np.nan])
     assert tables(section)["hypervolume"].Hypervolume.tolist() == [2, 0.75]
     assert "counts as 0 the 2 runs with no valid member" in section.findings[0]
-    assert b"<svg" in as_images(section.blocks[1].figure())["svg"]
+    assert b"<svg" in picture(section.blocks[1].figure(), "svg")
 
 
 def test_fronts_are_set_only_against_champions_of_their_own_task(tmp_path):
     members = [[(2, 2 + n)] for n in range(8)]
-    assert "They are ahead of the champions" in fronts_of(tmp_path, members, [1] * 8).findings[0]
+    assert "front is ahead of the other champions" in said(fronts_of(tmp_path, members, [1] * 8))[0]
     apart = fronts_of(tmp_path, members, [1] * 8, {"stages": ["easy"]})
-    assert "champions" not in apart.findings[0]
+    assert "champions" not in said(apart)[0]
     assert "their tasks, arenas or reference points differ" in apart.gaps[0]
 
 

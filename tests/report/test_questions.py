@@ -8,14 +8,13 @@ from statsmodels.stats.power import TTestPower
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.report.factorial import crossing_of
-from mtevo_jax.report.sections.comparisons import comparisons_section
+from mtevo_jax.report.effects import are_crossed, factors_of
+from mtevo_jax.report.sections.differences import differences_section
 from mtevo_jax.report.sections.scores import scores_section
 from mtevo_jax.report.sections.sweep import sweep_section
-from mtevo_jax.report.settling import replicates_to_settle
-from mtevo_jax.report.verdicts import Claim
-from mtevo_jax.study.report_settings import measures_of
-from mtevo_jax.worlds.grid.report.topology import MEASURES, topology_section
+from mtevo_jax.report.verdicts import Claim, replicates_to_settle
+from mtevo_jax.study.study import measures_of
+from mtevo_jax.worlds.grid.report.modularity import MEASURES, topology_section
 from tests.report.planted import own_study, plant, report_of, said, store, tables
 from tests.support.samples import ROOT
 
@@ -26,10 +25,10 @@ NOISE = np.random.default_rng(1).normal(0, 0.1, (8, 12))
 LIGHT = f"{ROOT / 'examples/light.py'}:LightSeeker"
 
 
-def compared(path, shifts, only=None, **report):
+def compared(path, shifts, **report):
     study = own_study(list(shifts), report=report, validation="easy")
-    scores = {name: LUCK + shifts[name] + NOISE[n] for n, name in enumerate(only or shifts)}
-    return comparisons_section(plant(path, study, scores))
+    scores = {name: LUCK + shifts[name] + NOISE[n] for n, name in enumerate(shifts)}
+    return differences_section(plant(path, study, scores))
 
 
 @pytest.mark.parametrize(
@@ -79,13 +78,14 @@ def test_a_control_is_tested_however_many_foragers_there_are(tmp_path):
     conditions = [{"name": f"c{n}"} for n in range(8)]
     study = load_study({"world": "foraging", "conditions": conditions, "report": {"control": "c3"}})
     data = plant(tmp_path, study, {f"c{n}": LUCK + NOISE[n] for n in range(8)})
-    assert len(tables(comparisons_section(data))["paired-tests"]) == 2 * 7
+    assert len(tables(differences_section(data))["paired-tests"]) == 2 * 7
 
 
 def test_a_control_that_was_not_run_is_not_replaced(tmp_path):
-    section = compared(tmp_path, {"a": 0, "b": 1, "c": 2}, only=["a", "c"], control="b")
-    assert section.findings == []
-    assert section.gaps == ["The planned comparisons with b: the folder has no such runs."]
+    study = own_study(["a", "b", "c"], report={"control": "b"})
+    findings, gaps = said(*report_of(plant(tmp_path, study, {"a": LUCK, "c": LUCK + 1})).sections)
+    assert "ahead" not in findings
+    assert "The planned comparisons with b: the folder has no such runs." in gaps
 
 
 def test_the_primary_measure_leads(tmp_path):
@@ -125,7 +125,7 @@ def test_an_inconclusive_result_says_what_would_settle_it(tmp_path):
     scores = {"a": LUCK, "b": LUCK + gains, "c": LUCK + gains - 0.3}
     for rival, amount in [("b", "about 90"), ("c", "more than 10,000")]:
         study = own_study(list(scores), report={"contrasts": [[rival, "a"]]})
-        (finding,) = comparisons_section(plant(tmp_path, study, scores)).findings
+        (finding,) = differences_section(plant(tmp_path, study, scores)).findings
         assert f"Settling that would take {amount} replicates" in finding
 
 
@@ -145,8 +145,8 @@ def test_conditions_with_different_arenas_meet_in_the_test_arena(
             settings | {"conditions": [{"name": "a"}, {"name": "b", **other}]} | more
         )
         data = plant(tmp_path, study, {"a": LUCK, "b": LUCK + 1})
-        assert measures_of(study.conditions) == data.reported
-        return said(scores_section(data), comparisons_section(data))
+        assert measures_of(study.conditions) == [measure.name for measure in data.reported]
+        return said(scores_section(data), differences_section(data))
 
     findings, gaps = report()
     assert "ahead" not in findings
@@ -160,9 +160,9 @@ def test_scores_net_of_different_penalties_are_never_compared(tmp_path):
     study = load_study({"world": "foraging", "sweep": {"links.penalty": [0, 0.1, 0.2]}})
     scores = {c.name: LUCK - n + NOISE[n] for n, c in enumerate(study.conditions)}
     data = plant(tmp_path, study, scores)
-    sections = scores_section(data), sweep_section(data), comparisons_section(data)
+    sections = scores_section(data), sweep_section(data), differences_section(data)
     findings, gaps = said(*sections)
-    assert set(re.findall(r"On (\w+) score", findings)) == {data.ranked_on} == {"retest"}
+    assert set(re.findall(r"On (\w+) performance", findings)) == {data.ranked_on.name} == {"retest"}
     assert "net of different values of links.penalty" in gaps
     assert tables(*sections)["performance"].query("Measure == 'best'").Rank.isna().all()
 
@@ -180,10 +180,9 @@ def test_modularity_is_compared_beside_links_with_both_effects_and_their_interac
         ]
         store(data, "topology", name, champions)
     section = topology_section(data)
-    effects = tables(section)["modularity-effects"].set_index(["Measure", "Effect"]).Mean
-    assert effects["excess modularity"].to_dict() == pytest.approx(
-        {"stages": 0.3, "penalty": 0.5, "interaction": 0.4}, abs=0.002
-    )
+    effects = tables(section)["modularity-effects"].set_index("Measure").Mean
+    # The effects of the stages and of the penalty, and then their interaction.
+    assert effects["excess modularity"].tolist() == pytest.approx([0.3, 0.5, 0.4], abs=0.002)
     assert effects["the number of links"].tolist() == [0, -150, 0]
     assert len(effects["validation quality"]) == 3
     findings, _ = said(section)
@@ -194,7 +193,7 @@ def test_modularity_is_compared_beside_links_with_both_effects_and_their_interac
 
 @pytest.mark.parametrize("preset", ["social-grid", "evolvers", "curriculum"])
 def test_conditions_that_cross_no_two_settings_get_no_effects(preset):
-    assert crossing_of(load_study(preset).conditions) is None
+    assert not are_crossed(factors_of(load_study(preset).conditions))
 
 
 def test_a_failed_run_ranks_last_in_a_crossed_design(tmp_path):

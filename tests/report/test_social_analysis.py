@@ -8,19 +8,18 @@ import pytest
 
 from mtevo_jax.api.loading import load_study, paper_of
 from mtevo_jax.papers.heinerman.verdict import verdict
-from mtevo_jax.report.regression import main_effects
+from mtevo_jax.report.data import ReportData
+from mtevo_jax.report.effects import main_effects
 from mtevo_jax.report.sections.sweep import sweep_section
 from mtevo_jax.report.verdicts import direction
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.worlds.foraging.report.data import ForagingData
-from mtevo_jax.worlds.foraging.report.learning_speed import learning_speed_section
-from mtevo_jax.worlds.foraging.report.ratios import all_ratios
-from mtevo_jax.worlds.foraging.report.social import social_section
+from mtevo_jax.worlds.foraging.report import REPORT
+from mtevo_jax.worlds.foraging.social import all_ratios, learning_speed_section, social_section
 from tests.report.planted import add_history, plant, said, tables
 
 STUDY = load_study("social-learning")
 PAPER = paper_of(STUDY)
-DESIGN = pd.DataFrame({c.name: c.algorithm.neat.model_dump() for c in STUDY.conditions}).T.astype(
+DESIGN = pd.DataFrame({c.name: c.evolver.neat.model_dump() for c in STUDY.conditions}).T.astype(
     float
 )
 
@@ -43,12 +42,12 @@ def simulate(seed, true_mean, folder=None, replicates=20):
     first = rows(STUDY.conditions)
     later = STUDY.later_conditions(list(STUDY.choose(first)))
     study = STUDY.model_copy(update={"conditions": [*STUDY.conditions, *later]})
-    return ForagingData(folder, study, pd.DataFrame(first + rows(later)), PAPER)
+    return ReportData(folder, study, pd.DataFrame(first + rows(later)), REPORT, PAPER)
 
 
 def rises(data):
     found = all_ratios(data, "best")
-    return {(r.robots, r.baseline): direction(r.correlation.estimate()) > 0 for r in found}
+    return {(r.robots, r.baseline): direction(r.trend.test.estimate()) > 0 for r in found}
 
 
 def test_the_second_phase_takes_the_top_ten_and_the_middle_ten():
@@ -58,7 +57,7 @@ def test_the_second_phase_takes_the_top_ten_and_the_middle_ten():
         (1, 2, 4), expected
     )
     assert data.followed[4]["setting-09"] == "setting-09-robots-4"
-    assert data.ranks("retest")["setting-21"] == 21
+    assert data.measures["retest"].ranks(data.screened)["setting-21"] == 21
 
 
 def test_with_no_effect_only_the_papers_baseline_shows_a_rise():
@@ -90,8 +89,8 @@ def test_an_even_gain_is_measured_and_is_no_rise():
     means = {(r.robots, r.baseline): r.values.mean() for r in all_ratios(data, "best")}
     assert (means[2, "fresh"], means[4, "fresh"]) == pytest.approx((1, 1.2), abs=0.01)
     findings, _ = said(social_section(data))
-    assert "With 4 robots, the best score is higher than with one" in findings
-    assert "Whether the best score differs between 2 robots and one is inconclusive" in findings
+    assert "On best performance, 4 robots is higher than 1 robot" in findings
+    assert "On best performance, 2 robots against 1 robot is inconclusive" in findings
     assert "held" not in verdict(data)
 
 
@@ -112,12 +111,12 @@ def test_a_trend_that_allows_both_none_and_the_papers_is_inconclusive():
 
 def test_ranks_among_different_arenas_give_no_trend():
     data = simulate(0, lambda setting, robots: 9 - setting / 8 / robots)
-    assert "worse settings gain more:" in said(social_section(data))[0]
+    assert "4 robots to fresh one-robot runs is positive" in said(social_section(data))[0]
     first, *others = data.study.conditions
     longer = dataclasses.replace(first, world=type(first.world)(arena={"steps": 2000}))
     study = data.study.model_copy(update={"conditions": [longer, *others]})
-    findings, gaps = said(social_section(ForagingData(None, study, data.runs)))
-    assert "worse settings" not in findings
+    findings, gaps = said(social_section(ReportData(None, study, data.runs, REPORT)))
+    assert "the trend with rank" not in findings
     assert "a rank among different tasks or arenas" in gaps
 
 
@@ -135,9 +134,9 @@ def test_noisy_ratios_of_equal_means_average_one():
 def test_the_regression_finds_planted_effects_in_their_own_units():
     planted = 0.025 * DESIGN.population - 3 * DESIGN.weight_reset_rate - 3 * DESIGN.mutation_rate
     data = simulate(0, lambda setting, robots: planted[f"setting-{setting:02d}"])
-    effects = main_effects(DESIGN, data.measure("best"))
+    effects = main_effects(DESIGN, data.measures["best"].scores)
     assert len(effects) == 21
-    assert {e.setting: e.test.value for e in effects if direction(e.estimate)} == pytest.approx(
+    assert {name: e.mean for name, e in effects.items() if e.direction} == pytest.approx(
         {"population": 2, "weight_reset_rate": -1.5, "mutation_rate": -0.9}, abs=0.3
     )
     assert (
@@ -158,7 +157,7 @@ def test_the_regression_is_not_fooled_by_what_a_line_misses():
     rng, alarms = np.random.default_rng(0), []
     for _ in range(30):
         scores = pd.DataFrame(rng.normal(size=(20, 50)) + rng.normal(size=50), columns=DESIGN.index)
-        alarms += [effect.test.p < 0.05 for effect in main_effects(DESIGN, scores)]
+        alarms += [effect.test.p < 0.05 for effect in main_effects(DESIGN, scores).values()]
     assert 0.02 < np.mean(alarms) < 0.09
 
 
@@ -171,14 +170,14 @@ def test_a_design_that_cannot_separate_its_parameters_says_so():
 def test_faster_learning_is_timed_only_where_most_runs_get_there(tmp_path):
     data = simulate(0, lambda setting, robots: 8, ResultsFolder(tmp_path), replicates=1)
     data.runs["best"] = 8.0
-    for condition in data.conditions[50:]:
+    for condition in list(data.conditions.values())[50:]:
         reaches_six_at = {1: 100, 2: 70, 4: 300}[condition.common.robots] + condition.world.setting
         add_history(data.folder, condition.name, 0, [6 * (np.arange(201) >= reaches_six_at)])
     section = learning_speed_section(data)
     findings, gaps = said(section)
     assert "20 of 20 runs with 2 robots and 0 of 20 runs with 4 robots" in findings
-    assert "With 2 robots, the number of generations below a score of 6 is lower" in findings
-    assert tables(section)["learning-speed"][["Robots", "Change"]].to_numpy().tolist() == [[2, -30]]
+    assert "below a score of 6, 2 robots is lower than 1 robot" in findings
+    assert tables(section)["learning-speed"].Mean.tolist() == [-30]
     assert tables(section)["time-to-level"]["Median generation"].isna().tolist() == [
         False,
         False,

@@ -8,17 +8,18 @@ import pytest
 from scipy import stats
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.report.shares import share_difference
+from mtevo_jax.report.sections.solving import capped_times, median_time
+from mtevo_jax.report.statistics import share_difference
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.study.report_settings import ReportSettings
-from mtevo_jax.worlds.maze.report.times import capped_times, median_time
+from mtevo_jax.study.study import ReportSettings
 from tests.report.planted import plant, read_data, report_of, said, tables
 
 
 @pytest.mark.parametrize("runs", [3, 8])
 def test_a_difference_of_shares_keeps_its_level_whatever_the_true_shares(runs):
     counts = np.arange(runs + 1)
-    tests = [[share_difference((a, runs), (b, runs)).estimate() for b in counts] for a in counts]
+    outcomes = [pd.Series(np.arange(runs) < count) for count in counts]
+    tests = [[share_difference(a, b).estimate() for b in outcomes] for a in outcomes]
     low, high, p = (
         np.array([[getattr(t, k) for t in row] for row in tests]) for k in ("low", "high", "p")
     )
@@ -57,8 +58,8 @@ def test_a_few_quick_successes_do_not_make_a_condition_quick(tmp_path):
     times = {"hard-fitness": [500] * 2 + [None] * 18, "hard-novelty": range(9000, 29_000, 1000)}
     report = planted(tmp_path, times)
     findings, rows = said(*report.sections)[0], tables(*report.sections)["solved"]
-    assert "In hard-fitness, 2 of 20 runs solved the maze" in findings
-    assert "hard-novelty solves it more often than hard-fitness" in findings
+    assert "In hard-fitness, 2 of 20 runs solved the task" in findings
+    assert "On the share of runs solved, hard-novelty is ahead of hard-fitness" in findings
     assert "hard-novelty is faster than hard-fitness" in findings
     assert "never solved it counts as 250,000 evaluations" in findings
     assert rows["Mean evaluations"].tolist() == [225_050, 18_500]
@@ -81,9 +82,9 @@ def test_the_share_solved_can_be_the_primary_measure_with_a_margin(tmp_path, sol
     times = {"hard-fitness": [900] * solved + [None] * (40 - solved), "hard-novelty": [900] * 40}
     report = planted(tmp_path, times, {"primary": "solved", "margin": 0.2})
     findings, gaps = said(*report.sections)
-    assert report.sections[0].title == "Solving the maze"
+    assert report.sections[0].title == "Solving the task"
     assert findings.count("margin of") == 1
-    assert f"Against the margin of ±0.2: {outcome}." in findings
+    assert tables(*report.sections)["solved-tests"]["Against the margin"].tolist() == [outcome]
     assert "training fitness (secondary)" in findings
     assert "the primary measure" not in gaps
 

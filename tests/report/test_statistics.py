@@ -6,14 +6,23 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from mtevo_jax.report.correlations import clustered_correlation, correlation_test
-from mtevo_jax.report.numbers import formatted
-from mtevo_jax.report.paired import paired_differences, pairs_to_compare, sign_flip_test
-from mtevo_jax.report.rank_tests import friedman_test, unpaired_test
-from mtevo_jax.report.scores import INVALID, ranking
-from mtevo_jax.report.statistics import Estimate, corrected, mean_estimate, mean_test
+from mtevo_jax.core.formatting import formatted
+from mtevo_jax.report.comparisons import paired_differences, pairs_to_compare
+from mtevo_jax.report.document import shown, with_interval
+from mtevo_jax.report.statistics import (
+    INVALID,
+    Estimate,
+    clustered_correlation,
+    corrected,
+    correlation_test,
+    friedman_test,
+    mean_estimate,
+    mean_test,
+    ranking,
+    sign_flip_test,
+    unpaired_test,
+)
 from mtevo_jax.report.verdicts import Claim, Verdict, jointly, judge
-from mtevo_jax.report.wording import shown, with_interval
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -54,7 +63,7 @@ def test_a_worked_paired_comparison():
     gaps = np.array([-1, 2, 3, 4, 5, 6, 7, 8]) / 100
     scores = pd.DataFrame({"a": base, "b": base + gaps, "c": base + 1 + gaps[::-1] * 3})
     b_minus_a, c_minus_a, _ = paired_differences(scores)
-    assert (b_minus_a.first, b_minus_a.second, b_minus_a.wins, b_minus_a.losses) == ("b", "a", 7, 1)
+    assert (b_minus_a.first, b_minus_a.second, *b_minus_a.tally) == ("b", "a", 7, 1)
     # Of 256 patterns of signs, two have as high a sum as b's, and one as c's.
     assert (b_minus_a.test.p, c_minus_a.test.p) == pytest.approx((4 / 256, 2 / 256))
     assert (b_minus_a.estimate.p, c_minus_a.estimate.p) == pytest.approx((6 / 256, 6 / 256))
@@ -100,9 +109,8 @@ def test_the_word_the_number_the_interval_and_p_agree(seed, replicates, failing)
 def test_no_result_depends_on_the_scale(scale):
     scores = pd.DataFrame(np.random.default_rng(0).integers(-9, 10, (12, 3)) / 10 + [0, 0.1, 1])
     for usual, scaled in zip(*map(paired_differences, (scores, scores * scale)), strict=True):
-        assert (scaled.wins, scaled.losses, scaled.test.p) == (
-            usual.wins,
-            usual.losses,
+        assert (scaled.tally, scaled.test.p) == (
+            usual.tally,
             usual.test.p,
         )
         assert scaled.estimate.high / scale == pytest.approx(usual.estimate.high)
@@ -116,7 +124,7 @@ def test_no_result_depends_on_the_scale(scale):
 
 def test_a_small_difference_between_large_scores_is_no_tie():
     (found,) = paired_differences(pd.DataFrame({"a": [1e9] * 8, "b": 1e9 + np.arange(1, 9) / 100}))
-    assert (found.wins, found.direction) == (8, 1)
+    assert (found.tally[0], found.direction) == (8, 1)
 
 
 def test_runs_are_paired_by_replicate_and_unmatched_ones_left_out():
@@ -124,8 +132,8 @@ def test_runs_are_paired_by_replicate_and_unmatched_ones_left_out():
         {"a": pd.Series({0: 5.0, 1: 1, 2: 2}), "b": pd.Series({2: 4.0, 1: 2, 7: 9})}
     )
     (difference,) = paired_differences(scores)
-    assert (difference.pairs, difference.mean) == (2, 1.5)
-    assert not difference.could_be_significant
+    assert (difference.count, difference.mean) == (2, 1.5)
+    assert "only 2 replicates" in difference.obstacle
 
 
 def test_a_run_with_no_valid_score_ranks_last():
@@ -134,7 +142,7 @@ def test_a_run_with_no_valid_score_ranks_last():
     )
     assert ranking(scores) == ["poor", "lucky", "dead"]
     poor_minus_lucky = paired_differences(scores)[0]
-    assert (poor_minus_lucky.wins, poor_minus_lucky.losses, poor_minus_lucky.mean) == (9, 2, None)
+    assert (*poor_minus_lucky.tally, poor_minus_lucky.mean) == (9, 2, None)
     assert poor_minus_lucky.test.p == pytest.approx(stats.binomtest(9, 11).pvalue)
     lowest = scores.replace(INVALID, -1e40)
     assert friedman_test(scores) == friedman_test(lowest)
@@ -154,7 +162,7 @@ def test_a_run_with_no_valid_score_ranks_last():
 def test_no_p_value_is_invented(rows, why):
     scores = pd.DataFrame(rows, columns=list("abc"))
     groups = [scores[[name] * 3] for name in scores]
-    for test in [unpaired_test(groups), unpaired_test(groups[:2]), friedman_test(scores)[0]]:
+    for test in [unpaired_test(groups), unpaired_test(groups[:2]), friedman_test(scores)]:
         assert test.p is None
         assert why in test.why_not
     assert [difference.test for difference in paired_differences(scores)] == [None] * 3
@@ -166,8 +174,7 @@ def test_pooled_and_friedman_tests_are_scipys():
     pooled = [group.to_numpy().ravel() for group in groups]
     assert unpaired_test(groups).p == stats.kruskal(*pooled).pvalue
     assert unpaired_test(groups[:2]).p == stats.mannwhitneyu(*pooled[:2]).pvalue
-    test, agreement = friedman_test(pd.DataFrame([[1, 2, 3]] * 4))
-    assert (test.statistic, agreement) == pytest.approx((8, 1))
+    assert friedman_test(pd.DataFrame([[1, 2, 3]] * 4)).statistic == pytest.approx(8)
 
 
 def test_many_conditions_are_compared_with_the_first_only():

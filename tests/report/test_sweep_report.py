@@ -6,13 +6,13 @@ import pytest
 from scipy import stats
 
 from mtevo_jax.api.loading import load_study
+from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Plot, Report, Table
-from mtevo_jax.report.exports import as_images
-from mtevo_jax.report.labels import short
+from mtevo_jax.report.figures import picture, short
 from mtevo_jax.report.page import write_page
-from mtevo_jax.report.sections.comparisons import comparisons_section
+from mtevo_jax.report.sections.differences import differences_section
 from mtevo_jax.report.sections.sweep import sweep_section
-from mtevo_jax.worlds.grid.report.data import GridData
+from mtevo_jax.worlds.grid.report import REPORT
 from tests.report.planted import own_study, plant, said, tables
 
 
@@ -20,11 +20,11 @@ def data_of(study, truth):
     study, rng = load_study(study), np.random.default_rng(0)
     rows = [
         {"condition": c.name, "replicate": n}
-        | {score: truth(c) + rng.normal(0, 0.01) for score in study.world_type.scores}
+        | {score: truth(c) + rng.normal(0, 0.01) for score in study.columns}
         for c in study.conditions
         for n in range(study.replicates)
     ]
-    return GridData(None, study, pd.DataFrame(rows))
+    return ReportData(None, study, pd.DataFrame(rows), REPORT)
 
 
 def blocks_of(data):
@@ -42,8 +42,8 @@ def test_planted_effects_are_found_on_each_settings_own_scale():
         data_of(
             {"sweep": sweep},
             lambda c: (
-                0.1 * np.log10(c.algorithm.ga.mutation_rate)
-                - 0.3 * (c.algorithm.ga.mutation_per == "child")
+                0.1 * np.log10(c.evolver.ga.mutation_rate)
+                - 0.3 * (c.evolver.ga.mutation_per == "child")
             ),
         )
     )
@@ -52,8 +52,8 @@ def test_planted_effects_are_found_on_each_settings_own_scale():
         {"mutation_per: child minus gene": -0.3, "mutation_rate": 0.2, "hidden": 0}, abs=0.01
     )
     assert all(row["95% to"] - row["95% from"] < 0.015 for row in rows)
-    assert b">-0.59" in as_images(blocks["heat-map-training"].figure())["svg"]
-    assert b">child<" in as_images(blocks["curves"].figure())["svg"]
+    assert b">-0.59" in picture(blocks["heat-map-training"].figure(), "svg")
+    assert b">child<" in picture(blocks["curves"].figure(), "svg")
 
 
 def test_a_large_sweep_features_a_few_conditions_and_keeps_its_page_short(tmp_path):
@@ -63,8 +63,8 @@ def test_a_large_sweep_features_a_few_conditions_and_keeps_its_page_short(tmp_pa
         "hidden": [0, 50],
         "crossover_rate": [0, 1],
     }
-    data = data_of({"replicates": 1, "sweep": sweep}, lambda c: 10 * c.algorithm.ga.crossover_rate)
-    featured = sorted(c.algorithm.ga.crossover_rate for c in data.featured.conditions)
+    data = data_of({"replicates": 1, "sweep": sweep}, lambda c: 10 * c.evolver.ga.crossover_rate)
+    featured = sorted(c.evolver.ga.crossover_rate for c in data.featured.conditions.values())
     assert featured == pytest.approx(np.linspace(0, 1, 6), abs=0.01)
 
     section = sweep_section(data)
@@ -85,9 +85,9 @@ def test_a_shortened_name_keeps_its_values():
 
 def test_qualities_under_different_weights_are_not_said_to_differ():
     data = data_of("trade-off", lambda c: c.world.task_weights.climb / 100)
-    compared = tables(comparisons_section(data))["paired-tests"].Difference
+    compared = tables(differences_section(data))["paired-tests"].Difference
     assert set(compared) == {"climb-50 minus nsga-ii"}
-    assert comparisons_section(data_of("social-grid", lambda c: c.common.robots / 10)).findings
+    assert differences_section(data_of("social-grid", lambda c: c.common.robots / 10)).findings
 
 
 def swept(path, key, scores):
@@ -110,7 +110,7 @@ def test_the_luck_of_shared_replicates_is_no_effect(tmp_path):
     expected = stats.ttest_1samp(SLOPES, 0).confidence_interval()
     assert (effect["95% from"], effect["95% to"]) == pytest.approx(tuple(expected), abs=0.03)
     assert (
-        "effect of step is +3."
+        "effect of step is positive: it is +3."
         in swept(tmp_path, "evolver.step", LEVELS * (3 + SLOPES)).findings[0]
     )
 
@@ -123,7 +123,9 @@ def test_one_replicate_speaks_for_its_own_scenario_alone(tmp_path):
 def test_a_setting_that_makes_runs_fail_harms_whatever_its_survivors_score(tmp_path):
     scores = np.where(np.arange(10) < 1 + 8 * LEVELS, np.nan, SLOPES + LEVELS / 100)
     section = swept(tmp_path, "evolver.step", scores)
-    assert "as percentile ranks, the straight-line effect of step is -" in section.findings[0]
+    assert (
+        "as percentile ranks, the straight-line effect of step is negative" in section.findings[0]
+    )
     assert tables(section)["sweep"]["No valid score in training"].tolist() == [1, 3, 5, 7, 9]
 
 

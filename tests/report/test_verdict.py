@@ -6,10 +6,9 @@ import pytest
 from mtevo_jax.api.loading import load_study, paper_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.papers.nicolay.verdict import verdict
-from mtevo_jax.report.sections.comparisons import comparisons_section
-from mtevo_jax.worlds.grid.report.functional_modularity import functional_modularity_section
-from mtevo_jax.worlds.grid.report.single_tasks import single_tasks_section
-from mtevo_jax.worlds.grid.report.topology import MEASURES, topology_section
+from mtevo_jax.report.sections.differences import differences_section
+from mtevo_jax.worlds.grid.report.modularity import MEASURES, functional_section, topology_section
+from mtevo_jax.worlds.grid.report.scores import single_tasks_section
 from tests.report.planted import add_history, plant, read_data, said, store
 
 NAMES = ["joint", "climb-first", "avoid-first"]
@@ -69,8 +68,8 @@ def test_runs_are_not_said_to_do_as_in_the_paper(planted, best, solved):
 @pytest.mark.parametrize(
     ("unevolved", "outcome"),
     [
-        ([3, 5] * 5, "number of functional modules in joint is inconclusive"),
-        ([1, 2] * 5, "joint have more functional modules than unevolved networks"),
+        ([3, 5] * 5, "evolved joint against unevolved joint is inconclusive"),
+        ([1, 2] * 5, "evolved joint is higher than unevolved joint"),
     ],
 )
 def test_functional_modules_are_set_against_unevolved_networks(planted, unevolved, outcome):
@@ -87,7 +86,7 @@ def test_functional_modules_are_set_against_unevolved_networks(planted, unevolve
     data = planted({"joint": 0})
     store(data, "relevance", "joint", map(network, [4] * 10))
     store(data, "unevolved", "joint", map(network, unevolved))
-    findings, _ = said(functional_modularity_section(data))
+    findings, _ = said(functional_section(data))
     assert "in 10 of 10 champions, and in 10 of 10 unevolved networks" in findings
     assert outcome in findings
 
@@ -103,14 +102,14 @@ def test_modular_wiring_allows_for_the_number_of_conditions(planted):
     for name, shift in zip(NAMES, (0.05, 0.008, 0), strict=True):
         store(data, "topology", name, champions(shift))
     findings, _ = said(topology_section(data))
-    assert "The wiring of joint is more modular" in findings
-    assert "Whether the wiring of climb-first and avoid-first is more modular" in findings
+    assert "joint is higher than its random rewirings" in findings
+    assert "climb-first against its random rewirings is inconclusive" in findings
 
 
 def test_findings_name_the_direction_and_gaps_name_the_reason(planted):
     effects = {"joint": 0.1, "avoid-first": 0}
-    assert "avoid-first is behind joint" in comparisons_section(planted(effects)).findings[0]
-    few = comparisons_section(planted(effects, 3))
+    assert "avoid-first is behind joint" in differences_section(planted(effects)).findings[0]
+    few = differences_section(planted(effects, 3))
     assert few.findings == []
     assert "no paired test could be significant with only 3 replicates" in few.gaps[0]
 

@@ -45,7 +45,7 @@ def test_a_place_that_takes_no_file_is_refused_before_any_work(
     done = mtevo(*(str(word).format(place) for word in COMMANDS[command]))
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
-    assert "To carry on" not in done.stderr
+    assert "To resume" not in done.stderr
 
 
 def test_the_default_folder_and_a_folders_parts_are_checked_too(mtevo, tmp_path):

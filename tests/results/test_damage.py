@@ -13,14 +13,18 @@ import pytest
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.api.studies import report_on
-from mtevo_jax.results.analyses import StoredAnalysis, load_analysis
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.checkpoints import Checkpoints
-from mtevo_jax.results.curves import read_curves
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.results.histories import parse_history
-from mtevo_jax.results.run import FinishedRun, Outcome
+from mtevo_jax.results.records import (
+    FinishedRun,
+    Outcome,
+    StoredAnalysis,
+    load_analysis,
+    parse_history,
+)
 from mtevo_jax.results.table import read_runs
-from mtevo_jax.runner.holdings import finished_rows
+from mtevo_jax.runner.resuming import finished_rows
 from tests.support.damage import change_a_digit, flipped
 from tests.support.samples import read, snapshot
 from tests.support.studies import STORED, Here, assert_same_results
@@ -46,7 +50,7 @@ LOSSES = {
 
 @pytest.fixture(scope="module")
 def originals(tmp_path_factory):
-    Here().run(STUDY, today := tmp_path_factory.mktemp("today"))
+    Here().run_study(STUDY, today := tmp_path_factory.mktemp("today"))
     return {"today": today, "released": STORED / "format-1/grid-jax-0.10.2"}
 
 
@@ -64,7 +68,7 @@ def todays(originals, tmp_path):
 @pytest.mark.parametrize("file", FILES)
 def test_a_run_with_a_cut_or_missing_file_is_done_again(folder, originals, file, loss):
     LOSSES[loss](folder / FILES[file])
-    assert Here().run(STUDY, folder).counts["runs"] == (2 if file == "scenario" else 1)
+    assert Here().run_study(STUDY, folder).counts["runs"] == (2 if file == "scenario" else 1)
     assert (folder / FILES[file]).read_bytes() == (originals["today"] / FILES[file]).read_bytes()
     assert_same_results(folder, originals["today"])
 
@@ -97,14 +101,14 @@ def test_json_that_is_no_record_does_not_mark_a_run_as_finished(folder, edit):
 def test_a_changed_score_in_a_record_never_reaches_the_table(todays, originals):
     change_a_digit(todays / FILES["record"])
     assert mt.load_results(todays).runs.equals(mt.load_results(originals["today"]).runs)
-    assert Here().run(STUDY, todays).counts["runs"] == 1
+    assert Here().run_study(STUDY, todays).counts["runs"] == 1
     assert_same_results(todays, originals["today"])
 
 
 def test_a_damaged_scenario_is_written_again_by_a_run_that_shares_it(folder, originals):
     change_a_digit(folder / FILES["scenario"])
     shutil.rmtree(folder / HOME)
-    Here().run(STUDY, folder)
+    Here().run_study(STUDY, folder)
     assert read(folder / FILES["scenario"]) == read(originals["today"] / FILES["scenario"])
 
 
@@ -128,7 +132,8 @@ def test_no_flipped_bit_gives_another_history(todays):
     content = path.read_bytes()
     for place in range(0, len(content), 7):
         path.write_bytes(flipped(content, place))
-        assert read_curves(folder, [(NAME, 0)], [12, 12]) == ([], 1)
+        with pytest.raises(InputError):
+            folder.history(NAME, 0)
 
 
 def test_a_history_shows_a_flipped_value_even_without_its_record(todays):

@@ -3,7 +3,7 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mtevo_jax.results.names import cell_text, file_name
+from mtevo_jax.results.files import cell_text, file_name
 
 
 @given(st.text(min_size=1, max_size=200))

@@ -11,9 +11,11 @@ import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.kernel import fusing
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.runner import devices, machine, shrinking
+from mtevo_jax.runner import devices, workers
 from mtevo_jax.runner.devices import Device, DeviceRefused
-from tests.support.studies import STORED, Here
+from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.running import run_study
+from tests.support.studies import STORED, TRAIN, Here
 
 GIB = 2**30
 
@@ -51,25 +53,30 @@ def test_the_command_keeps_itself_off_the_gpu_before_it_runs_a_users_file(gpu, m
 
 
 def test_a_gpu_that_takes_one_process_gets_one_worker(gpu, monkeypatch, tmp_path):
-    def run_study(study, folder, backend, watcher, **options):
-        tried.append(backend.workers(0, True))
-        return [devices.own_device("gpu") for _ in range(tried[-1])]
+    class Exclusive(workers.Machine):
+        def start(self, count):
+            tried.append(count)
 
-    def exclusive(backend):
-        if tried[-1] > allowed:
+        def submit(self, worker, task, platform, settings):
+            if task.function == TRAIN:
+                devices.own_device("gpu")
+            return Here().submit(worker, task, platform, settings)
+
+    def local_devices(backend):
+        if backend == "gpu" and tried[-1] > allowed:
             raise RuntimeError("CUDA_ERROR_DEVICE_UNAVAILABLE")
-        return ["the GPU"]
+        return jax.devices("cpu")
 
-    def run():
-        study, backend = load_study(STORED / "grid.toml"), machine.Machine(Device("gpu", "", GIB))
-        folder = ResultsFolder(tmp_path)
-        return shrinking.run_in_what_fits(study, folder, backend, Here(), second_phase=True)
+    def run(name):
+        backend = Exclusive(Device("gpu", "", 60 * GIB))
+        backend.max_batch = 1
+        study = load_study(STORED / "grid.toml").adjusted(replicates=3)
+        return run_study(Preflight(study, backend), ResultsFolder(tmp_path / name), Here())
 
-    monkeypatch.setattr(machine, "_cores", lambda: 16)
-    monkeypatch.setattr(jax, "local_devices", exclusive)
-    monkeypatch.setattr(shrinking.runner, "run_study", run_study)
+    monkeypatch.setattr(workers, "_cores", lambda: 16)
+    monkeypatch.setattr(jax, "local_devices", local_devices)
     tried, allowed = [], 1
-    assert (run(), tried) == (["the GPU"], [3, 1])
+    assert (len(run("one")), tried[-3:]) == (3, [3, 0, 1])
     allowed = 0
     with pytest.raises(DeviceRefused, match="cannot use the GPU"):
-        run()
+        run("none")

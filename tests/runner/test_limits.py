@@ -6,9 +6,11 @@ import pytest
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.runner import limits, machine
+from mtevo_jax.runner import devices
 from mtevo_jax.runner.devices import WORKER_BYTES
-from mtevo_jax.runner.machine import Machine
+from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.workers import Machine
+from tests.support.studies import Here, batches_of
 
 GIB = 2**30
 JOB = "system.slice/slurmstepd.scope/job_7"
@@ -25,11 +27,11 @@ def host(tmp_path, monkeypatch):
             (path := tmp_path / "cgroups" / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"{value}\n")
 
-    monkeypatch.setattr(limits, "MEMBERSHIPS", tmp_path / "memberships")
-    monkeypatch.setattr(limits, "CGROUPS", tmp_path / "cgroups")
-    monkeypatch.setattr(limits.psutil, "virtual_memory", lambda: SimpleNamespace(total=64 * GIB))
-    monkeypatch.setattr(limits.loky, "cpu_count", lambda: 16)
-    monkeypatch.setattr(machine, "_cores", limits.usable_cores)
+    monkeypatch.setattr(devices, "MEMBERSHIPS", tmp_path / "memberships")
+    monkeypatch.setattr(devices, "CGROUPS", tmp_path / "cgroups")
+    monkeypatch.setattr(devices.psutil, "virtual_memory", lambda: SimpleNamespace(total=64 * GIB))
+    monkeypatch.setattr(devices.loky, "cpu_count", lambda: 16)
+    monkeypatch.setattr("mtevo_jax.runner.workers._cores", devices.usable_cores)
     return build
 
 
@@ -77,7 +79,7 @@ LAYOUTS = {
 def test_the_least_limit_on_the_way_to_the_processs_group_holds(host, layout):
     *mock, (memory, cores) = LAYOUTS[layout]
     host(*mock)
-    assert (limits.usable_memory(), limits.usable_cores()) == (memory * GIB, cores)
+    assert (devices.usable_memory(), devices.usable_cores()) == (memory * GIB, cores)
 
 
 @pytest.mark.parametrize(
@@ -92,11 +94,11 @@ def test_workers_are_as_many_as_the_group_allows(host, files, workers):
 def test_a_batch_fits_in_the_groups_memory_and_a_larger_run_is_refused(host):
     host(f"0::/{JOB}", {f"{JOB}/memory.max": GIB})
     device = Machine.find("cpu").device
-    foragers = load_study("screening").adjusted(generations=2000).conditions[0]
-    width = device.batch_size(foragers, 10_000)
-    assert 1 < width < foragers.runs_on_a_core(10_000)
-    assert WORKER_BYTES + width * foragers.bytes_per_run() <= GIB
-
+    foragers = load_study("screening").adjusted(
+        generations=2000, only=["setting-01"], replicates=256
+    )
+    batch, *others = batches_of(foragers, device)
+    assert (batch.width > 1, len(others) > 0, WORKER_BYTES + batch.bytes <= GIB) == (True,) * 3
     large = load_study({"stages": "both", "ga": {"population": 10_000}, "network": {"hidden": 200}})
     with pytest.raises(InputError, match=r"has 1\.0 GB"):
-        device.check_holds(large.conditions[0])
+        Preflight(large, Here(device=device)).shapes(large.conditions)

@@ -11,19 +11,22 @@ import pytest
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.kernel import caches
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.runner import program_cache
-from mtevo_jax.runner.analyses import Analysis, run_analyses
 from mtevo_jax.runner.devices import Device, WorkError, own_device
-from mtevo_jax.runner.machine import Machine
-from mtevo_jax.runner.phases import run_study
-from mtevo_jax.runner.workers import WorkerKilled
+from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.running import run_study
+from mtevo_jax.runner.workers import Machine, Task, WorkerKilled
 from tests.support.damage import flipped
 from tests.support.studies import STORED, Here, assert_same_results
 
 
+def call(backend, function, *arguments):
+    with backend:
+        return list(backend.run([arguments], partial(Task, function)))
+
+
 def test_a_worker_that_dies_is_an_error_and_not_a_hang():
-    with pytest.raises(WorkerKilled, match="killed"), Machine.find("cpu").executor(1) as pool:
-        pool.submit(os._exit, 3).result()
+    with pytest.raises(WorkerKilled, match="killed"):
+        call(Machine.find("cpu"), "os:_exit", 3)
 
 
 def test_a_job_that_a_worker_cannot_load_is_not_called_a_kill():
@@ -32,28 +35,28 @@ def test_a_job_that_a_worker_cannot_load_is_not_called_a_kill():
             return int, ("many",)
 
     cause = r"could not be passed .* \(ValueError: invalid literal"
-    with pytest.raises(WorkError, match=cause), Machine.find("cpu").executor(1) as pool:
-        pool.submit(print, Unloadable()).result()
+    with pytest.raises(WorkError, match=cause):
+        call(Machine.find("cpu"), "builtins:print", Unloadable())
 
 
 def test_an_analysis_that_runs_out_of_memory_ends_in_a_sentence(tmp_path):
-    with pytest.raises(WorkError, match="an analysis ran out of memory"):
-        run_analyses([Analysis(tmp_path / "a.json", "numpy:ones", (2**59,))], Here())
+    with pytest.raises(WorkError, match="a job ran out of memory"):
+        call(Here(), "numpy:ones", 2**59)
 
 
-def test_workers_are_as_many_as_fit_in_memory_and_one_for_each_card():
+def test_workers_are_as_many_as_fit_in_memory_and_up_to_three_for_each_gpu():
     assert Machine(Device("cpu", "", 2**32)).workers(3 * 2**30) == 1
-    assert Machine(Device("cpu", "", 2**32), asked=5).workers() == 5
-    cards = Machine(Device("gpu", "", 2**36, count=4), asked=20)
-    assert (cards.workers(), cards.workers(2**30, True), cards.workers(2**35, True)) == (4, 12, 4)
+    assert Machine(Device("cpu", "", 2**32), workers=5).workers() == 5
+    gpus = Machine(Device("gpu", "", 2**36, count=4), workers=20)
+    assert (gpus.workers(2**30), gpus.workers(2**35)) == (12, 4)
 
 
 def test_workers_do_not_outlive_a_parent_that_is_killed():
     script = """
 import time
-from mtevo_jax.runner.machine import Machine
-with Machine.find("cpu").executor(1) as pool:
-    pool.submit(lambda: (print("working", flush=True), time.sleep(100))).result()
+from mtevo_jax.runner.workers import Machine, Task
+wait = lambda: (print("working", flush=True), time.sleep(100))
+list(Machine.find("cpu").run([wait], lambda job: Task("operator:call", (job,))))
 """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         assert parent.stdout.readline() == b"working\n"
@@ -63,19 +66,12 @@ with Machine.find("cpu").executor(1) as pool:
     assert time.monotonic() - killed < 60
 
 
-class TwoCards(Device):
-    """Virtual CPU devices, batched as cards are."""
-
-    def batch_size(self, condition, runs):
-        return 3
-
-
 @pytest.mark.xdist_group("tiny studies")
 @pytest.mark.slow
 def test_five_runs_on_two_devices_are_those_of_one(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    machine = Machine(TwoCards("cpu", "two", 2**34, count=2), asked=2)
+    machine = Machine(Device("cpu", "two", 2**34, count=2), workers=2)
 
     def meet():
         """Wait for the other worker, so that neither answers twice."""
@@ -84,12 +80,13 @@ def test_five_runs_on_two_devices_are_those_of_one(tmp_path, monkeypatch):
             time.sleep(0.01)
         return own_device("cpu").id, os.environ["CUDA_VISIBLE_DEVICES"]
 
-    with machine.executor(2) as pool:
-        assert {f.result() for f in [pool.submit(meet), pool.submit(meet)]} == {(0, "5"), (1, "7")}
+    met = machine.run([meet, meet], lambda job: Task("operator:call", (job,)))
+    assert {answer for _, answer in met} == {(0, "5"), (1, "7")}
 
     study = load_study(STORED / "grid.toml").adjusted(replicates=5)
-    run_study(study, ResultsFolder(tmp_path / "two"), machine, Here())
-    Here().run(study, tmp_path / "one")
+    with machine:
+        run_study(Preflight(study, machine), ResultsFolder(tmp_path / "two"), Here())
+    Here().run_study(study, tmp_path / "one")
     assert_same_results(tmp_path / "one", tmp_path / "two")
 
 
@@ -97,13 +94,13 @@ def test_the_program_cache_keeps_the_newest_that_fit(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr(caches.platformdirs, "user_cache_path", lambda name: tmp_path)
     monkeypatch.setattr(caches, "MAX_BYTES", 25)
-    monkeypatch.setattr(program_cache, "usual_folder", caches.usual_folder.__wrapped__)
+    monkeypatch.setattr(caches, "usual_folder", caches.usual_folder.__wrapped__)
     (folder := tmp_path / "programs").mkdir()
     for days, size in {1: 10, 2: 10, 3: 10, 40: 0}.items():
         (folder / str(days)).write_bytes(b"x" * size)
         os.utime(folder / str(days), (time.time() - days * 86_400,) * 2)
-    program_cache.use_program_cache()
-    assert sorted(path.name for path in folder.iterdir()) == ["1", "2"]
+    caches.use_program_cache()
+    assert sorted(path.name for path in folder.iterdir()) == ["1", "2", "checked"]
     assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(folder)
 
 
@@ -111,7 +108,7 @@ def test_the_program_cache_keeps_the_newest_that_fit(tmp_path, monkeypatch):
 def test_a_damaged_entry_of_the_program_cache_is_replaced(tmp_path):
     script = """
 import warnings
-from mtevo_jax.runner.program_cache import use_program_cache
+from mtevo_jax.kernel.caches import use_program_cache
 use_program_cache()
 import jax, numpy
 for size in range(1, 5):
@@ -134,7 +131,7 @@ warnings.warn("Any other warning is shown.")
         path.write_bytes(path.read_bytes()[:end])
     said = compile_them()
     assert (b"Any other warning" in said, b"compilation cache" in said) == (True, False)
-    assert all(map(program_cache._unpacks, damaged))
+    assert all(map(caches._unpacks, damaged))
     assert whole.stat().st_mtime_ns == written
 
 
@@ -145,7 +142,7 @@ def test_a_cut_entry_is_told_from_a_whole_one_in_either_compression(tmp_path, pa
     content, path, verdicts = pack(bytes(range(256)) * 50), tmp_path / "entry", []
     for end in range(len(content) + 1):
         path.write_bytes(content[:end])
-        verdicts.append(program_cache._unpacks(path))
+        verdicts.append(caches._unpacks(path))
     assert verdicts == [False] * len(content) + [True]
 
 

@@ -9,7 +9,7 @@ from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.study.reading import read_stored
 from mtevo_jax.study.variation import varied_settings
 from tests.support.samples import ROOT
-from tests.support.studies import condition_of, needs_evosax
+from tests.support.studies import condition_of, needs_evosax, shapes_of
 
 ES = {"evosax": "Sep_CMA_ES", "population": 16}
 LIGHT = f"{ROOT}/examples/light.py:LightSeeker"
@@ -50,17 +50,17 @@ def test_a_table_at_the_top_goes_to_the_conditions_that_have_a_use_for_it():
     top = {"ga": {"population": 8}, "neat": {"population": 9}, "evolver": ES, "stages": "both"}
     top["network"] = {"layers": 5, "link_density": 0.5}
     ga, neat, es, snes, own = load_study(top | {"conditions": conditions}).conditions
-    assert [one.algorithm.population for one in (ga, neat, es, snes)] == [8, 9, 16, 16]
+    assert [one.evolver.population for one in (ga, neat, es, snes)] == [8, 9, 16, 16]
     assert (ga.network.link_density, es.network.layers, snes.network.hidden) == (0.5, [5], 4)
-    assert own.algorithm.evolver.settings == {}
+    assert own.evolver.evolver.settings == {}
 
 
 def test_a_strategys_parameters_and_a_networks_layers_can_be_swept():
     sweep = {"evolver.std_init": [0.1, 1], "layers": [[], [4, 4]]}
     study = load_study({"evolver": ES, "sweep": sweep})
     assert study.conditions[-1].name == "std_init=1 layers=4+4"
-    assert study.conditions[-1].algorithm.evolver.parameters == {"std_init": 1.0}
-    assert len({condition.programs for condition in study.conditions}) == 2
+    assert study.conditions[-1].evolver.evolver.parameters == {"std_init": 1.0}
+    assert len(set(shapes_of(study).values())) == 2
 
 
 @pytest.mark.parametrize(("evolver", "table"), [("ga", "ga"), ("neat", "neat")])
@@ -85,7 +85,7 @@ def test_a_key_without_its_table_is_that_of_the_evolver_in_use(evolver, table):
         ({"evolver": ES, "sweep": {"ga.population": [5, 6]}}, "ga is set, but the evolver is"),
         ({"network": {"kind": "dens"}}, "Did you mean 'dense'?"),
         ({"network": "dense"}, "such as network.kind = 'dense'"),
-        ({"network": {"layers": [4]}}, "network.layers is no setting of the kind 'threshold'"),
+        ({"network": {"layers": [4]}}, "network.layers is not a setting of the kind 'threshold'"),
         ({"network": {"kind": "dense", "layer": 4}}, "Did you mean 'layers'?"),
         ({"network": {"kind": "dense", "layers": [0]}}, "network.layers[0] is 0"),
         ({"network": {"kind": "arrays"}}, "a robot needs a network"),

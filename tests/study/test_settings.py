@@ -43,9 +43,7 @@ def test_conditions_inherit_key_by_key(load):
     study = load(STUDY)
     assert study.name == "mine"
     assert lengths(study) == [[50, 7], [9]]
-    assert [
-        (c.algorithm.ga.population, c.algorithm.ga.mutation_rate) for c in study.conditions
-    ] == [
+    assert [(c.evolver.ga.population, c.evolver.ga.mutation_rate) for c in study.conditions] == [
         (30, 0.02),
         (30, 0.5),
     ]

@@ -9,11 +9,10 @@ from mtevo_jax.api.loading import load_study, paper_of
 from mtevo_jax.engine import stage
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.registry import PAPERS, PRESETS
-from mtevo_jax.runner.batches import Runs, make_batches
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.study.variation import varied_settings
 from tests.support.samples import CASES, read
-from tests.support.studies import EVERY_PRESET, Here, stopping_after
+from tests.support.studies import EVERY_PRESET, Here, batches_of, stopping_after
 
 NINE = "[sweep]\nga.mutation_rate = [0.005, 0.01, 1]\ncrossover_rate = [0, 0.5, 1.0]\n"
 OWN = "stages = ['m']\ntasks.east = 't.py:east'\nmixes.m = {climb = 1, east = 1}\n"
@@ -159,7 +158,7 @@ def test_code_and_its_settings_can_be_swept_together(load):
         ("sweep.hidden = [1]\nconditions = [{name = 'a', network.hidden = 2}]", "sets it too"),
         (
             "world = 'foraging'\nsweep = {robots = [9], population = [20, 5]}",
-            "conditions['population=5 robots=9']: population=5 robots=9 has 9 robots",
+            "conditions['population=5 robots=9']: it has 9 robots",
         ),
         (
             f"[sweep]\nhidden = {[*range(400)]}\nrows = {[*range(3, 400)]}",
@@ -179,24 +178,25 @@ def test_nine_settings_and_three_seeds_trace_the_generation_once(load, tmp_path,
     study = load(text)
     chex.clear_trace_counter()
     monkeypatch.setattr(stage, "step", chex.assert_max_traces(stage.step, n=1))
-    Here().run(study, tmp_path / "out")
+    Here().run_study(study, tmp_path / "out")
     assert len(pd.read_csv(tmp_path / "out/runs.csv")) == 27
 
-    runs = [Runs(condition, range(3)) for condition in study.conditions]
-    assert [batch.width for batch in make_batches(runs, Device("gpu", "", 2**36))] == [27]
-    assert [batch.width for batch in make_batches(runs, Device("gpu", "", 2**36), 2)] == [14, 14]
-    small = Device("gpu", "", 5 * 20 * study.conditions[0].bytes_per_run())  # a fifth holds 20
-    assert {batch.width for batch in make_batches(runs, small)} == {14}
+    assert [batch.width for batch in batches_of(study, Device("gpu", "", 2**36))] == [27]
+    assert [batch.width for batch in batches_of(study, Device("gpu", "", 2**36), 2)] == [14, 14]
+    small = Device(
+        "gpu", "", 5 * 20 * batches_of(study, Here().device)[0].bytes
+    )  # a fifth holds 20
+    assert {batch.width for batch in batches_of(study, small)} == {14}
 
     wider = load(text.replace("[0, ", "[0, 0.25, "))
-    assert Here().run(wider, tmp_path / "out").counts["runs"] == 9
+    assert Here().run_study(wider, tmp_path / "out").counts["runs"] == 9
 
 
 def test_a_scenario_is_read_and_stored_once_for_all_conditions(load, tmp_path):
     study = load(f"arena.scenario = {str(CASES / 'both/scenario.json')!r}\n{NINE}")
     assert len({id(condition.world.arena.scenario) for condition in study.conditions}) == 1
     with pytest.raises(KeyboardInterrupt):
-        Here(stopping_after(0)).run(study, tmp_path / "out")
+        Here(stopping_after(0)).run_study(study, tmp_path / "out")
     assert (tmp_path / "out/manifest.json").read_text().count('"starts"') == 2  # its layouts
     attachments = read(tmp_path / "out/manifest.json")["attachments"]
     assert list(attachments.values()) == [read(CASES / "both/scenario.json")]
@@ -219,21 +219,25 @@ def test_init_writes_the_preset_and_every_default(mtevo, tmp_path, preset):
     assert "exists" in mtevo("init", preset).stderr
 
 
-def test_a_dry_run_counts_and_makes_nothing(mtevo, tmp_path):
+def test_a_dry_run_counts_and_makes_nothing(mtevo, tmp_path, monkeypatch):
+    def dry_run(preset):
+        monkeypatch.setattr("mtevo_jax.runner.forecast.MAX_TIMED", 1)
+        return mtevo("run", preset, "--dry-run", "--generations", 2).stdout
+
     (tmp_path / "s.toml").write_text(f"replicates = 3\n{NINE}hidden = [5, 6]")
     lines = mtevo("run", "s.toml", "--dry-run", "--workers", 2, "--device", "cpu").stdout
     assert re.search(r"Runs: +54, of 18 conditions\n.*\nCompilations: +2\n", lines)
     assert re.search(r"Memory: +about 1\.\d GB\nTime: +about 0:0", lines)
-    assert "2,200, of 110 conditions; 1,200" in mtevo("run", "social-learning", "--dry-run").stdout
+    assert "2,200, of 110 conditions; 1,200" in dry_run("social-learning")
     assert "until" not in lines
-    assert "less if runs reach their `until`" in mtevo("run", "deceptive-maze", "--dry-run").stdout
+    assert "less if runs reach their `until`" in dry_run("deceptive-maze")
     assert not (tmp_path / "results").exists()
 
 
-def test_a_run_too_large_for_the_device_is_refused_at_once(mtevo, tmp_path):
+def test_a_run_too_large_for_the_device_is_refused_at_once(mtevo, tmp_path, monkeypatch):
+    monkeypatch.setattr("mtevo_jax.runner.devices.usable_memory", lambda: 2**30)
     (tmp_path / "s.toml").write_text(
-        "world = 'foraging'\nstages = 'deliver'\ngenerations = 100000\n"
-        "evaluation = {mode = 'fresh', trials = 1600}"
+        "stages = 'both'\nga.population = 20000\nnetwork = {kind = 'dense', layers = [200]}"
     )
     done = mtevo("run", "s.toml")
     assert (done.returncode, "one run of s needs about" in done.stderr) == (2, True)

@@ -1,4 +1,4 @@
-"""Hold a fused function equal to plain `vmap`, on the CPU and on a simulated card."""
+"""Hold a fused function equal to plain `vmap`, on the CPU and on a simulated GPU."""
 
 import ctypes
 import math
@@ -43,8 +43,8 @@ def assert_like_vmap(function, *arguments, axes=0, tolerance=0.0, **options):
 
 
 @contextmanager
-def simulated_card():
-    """Kernels are written and laid out as for a card, and each thread is run in turn on the CPU."""
+def simulated_gpu():
+    """Kernels are written and laid out as for a GPU, and each thread is run in turn on the CPU."""
     texts = []
 
     def build(_, make):

@@ -5,14 +5,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.islands import Islands
-from mtevo_jax.core.population import Population, Scores
+from mtevo_jax.core.population import Islands, Population, Scores
 from mtevo_jax.core.pytree import take
-from mtevo_jax.engine.migration import Migrating
+from mtevo_jax.engine.islands import Migrating
 from mtevo_jax.evolvers.neat.algorithm import NEAT
-from mtevo_jax.evolvers.neat.rates import rates_of
 from mtevo_jax.evolvers.neat.settings import NEATSettings
-from mtevo_jax.networks.graph.genomes import FREE
+from mtevo_jax.evolvers.neat.species import rates_of
+from mtevo_jax.networks.graph.network import FREE
 
 _ask, _init = jax.jit(Migrating.ask), jax.jit(Migrating.init)
 _fold_in = jax.jit(jax.random.fold_in)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mtevo_jax.networks.graph.encoding import Graph
+from mtevo_jax.networks.graph.settings import Graph
 from mtevo_jax.worlds.grid.network import Network
 
 

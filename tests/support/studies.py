@@ -1,7 +1,6 @@
-"""Run studies in this process, where a test can watch and disturb each turn."""
+"""Run studies in this process, where a test can watch and disturb each job."""
 
-from concurrent.futures import Executor, Future
-from contextlib import nullcontext
+from concurrent.futures import Future
 from importlib.util import find_spec
 
 import pandas as pd
@@ -10,9 +9,12 @@ import pytest
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.registry import PRESETS
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.runner.batches import Batch, Runs, TrainingJob, make_batches
 from mtevo_jax.runner.devices import Device
-from mtevo_jax.runner.phases import run_study
-from mtevo_jax.runner.turns import Turn, take_turn
+from mtevo_jax.runner.inspection import survey
+from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.running import run_study
+from mtevo_jax.runner.workers import Backend, Task, run_task
 from tests.support.samples import ROOT, read
 
 STORED = ROOT / "tests" / "stored"
@@ -23,54 +25,70 @@ EVERY_PRESET = [
 ]
 
 
-class Here(Executor):
-    """A backend, its executor and the watcher. `do` is called with each turn."""
+TRAIN = "mtevo_jax.runner.training:train"
 
-    def __init__(self, do=take_turn, batch_size=None):
-        class Sized(Device):
-            def batch_size(self, condition, runs):
-                return batch_size or super().batch_size(condition, runs)
 
-        self.device, self.do, self.turns, self.said = Sized("cpu", "cpu", 2**34), do, [], []
+def do_job(job):
+    return run_task(Task(TRAIN, (job,)), "cpu", {})
 
-    def run(self, study, path):
-        run_study(study, ResultsFolder(path), self, self)
+
+class Here(Backend):
+    """A backend and the watcher. `do` is called with each training job.
+
+    With `batch_size`, runs are batched as on a GPU that holds so many.
+    """
+
+    def __init__(self, do=do_job, batch_size=None, device=None):
+        self.device = device or Device("gpu" if batch_size else "cpu", "cpu", 2**34)
+        self.do, self.max_batch, self.jobs, self.said = do, batch_size, [], []
+
+    def run_study(self, study, path):
+        run_study(Preflight(study, self), ResultsFolder(path), self)
         return self
 
-    def workers(self, bytes_each=0, overlap=False):
+    def workers(self, bytes_each=0):
         return 1
 
-    def executor(self, workers):
-        return nullcontext(self)
-
-    def submit(self, run_under, settings, platform, task):
-        future, is_turn = Future(), task.func is take_turn
-        self.turns += task.args[:is_turn]
+    def submit(self, worker, task, platform, settings):
+        future, is_training = Future(), task.function == TRAIN
+        self.jobs += task.arguments[:is_training]
         try:
-            future.set_result(self.do(task.args[0]) if is_turn else task())
+            future.set_result(
+                self.do(*task.arguments) if is_training else run_task(task, "cpu", {})
+            )
         except BaseException as error:
             future.set_exception(error)
         return future
 
     def begin(self, **counts):
-        self.counts, self.cost = counts, 0
+        self.counts, self.work = counts, 0
 
-    def advance(self, *, cost, runs):
-        self.cost += cost
+    def advance(self, *, work, runs):
+        self.work += work
 
     def say(self, text):
         self.said.append(text)
 
 
 def stopping_after(count):
-    turns = iter(range(count))
+    left = iter(range(count))
 
-    def do(turn):
-        if next(turns, None) is None:
+    def do(job):
+        if next(left, None) is None:
             raise KeyboardInterrupt
-        return take_turn(turn)
+        return do_job(job)
 
     return do
+
+
+def shapes_of(study):
+    return Preflight(study, Here()).shapes(study.conditions)
+
+
+def batches_of(study, device, workers=1):
+    runs = [Runs(condition, range(study.replicates)) for condition in study.conditions]
+    groups = make_batches(runs, shapes_of(study), Here(device=device), workers)
+    return [batch for batches in groups for batch in batches]
 
 
 def condition_of(**keys):
@@ -78,8 +96,9 @@ def condition_of(**keys):
     return load_study({"name": "test", "replicates": 1} | keys).conditions[0]
 
 
-def train(batch, seed):
-    return take_turn(Turn(batch, seed, seconds=1e9)).finished
+def train(runs, width, seed):
+    (shape,) = set(survey([condition for condition, _ in runs], seed, 1))
+    return do_job(TrainingJob(Batch([(shape, runs)], width), seed, seconds=1e9)).finished
 
 
 def assert_same_results(one, other):

@@ -1,30 +1,106 @@
-"""An evosax strategy as an Evolver."""
+"""An evosax strategy as an Evolver, and the strategy that a study's settings name."""
 
 import dataclasses
+import inspect
+import math
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from evosax import algorithms
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Key
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.compilation import in_types_of, widened
-from mtevo_jax.core.defaults import fill_in_params
-from mtevo_jax.core.population import Genomes, Population, Scores, merit
-from mtevo_jax.core.pytree import choose, pytree, static, take
-from mtevo_jax.core.sums import valid_mean
-from mtevo_jax.engine.seeding import leading_with
-from mtevo_jax.evolvers.evosax.memory import (
-    POPULATION,
-    Memory,
-    survivors_of,
-    with_records_of,
-    without_records,
+from mtevo_jax.core.arithmetic import valid_mean
+from mtevo_jax.core.population import Genomes, Islands, Population, Scores, invalid_like, merit
+from mtevo_jax.core.protocols import Evolver, leading_with
+from mtevo_jax.core.pytree import (
+    cast_like,
+    choose,
+    count_rows,
+    fill_in_params,
+    pytree,
+    static,
+    take,
+    with_loop_dtypes,
 )
+from mtevo_jax.engine.islands import split_among, topology_of
+from mtevo_jax.engine.wrappers import SequentialRuns
+from mtevo_jax.evolvers.evosax.settings import Strategy
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.model import nearest, plain_key
+from mtevo_jax.study.condition import BuiltEvolver, EvolverContext
 
 PRECISION = "highest"  # by default a GPU multiplies matrices with only 10 bits of each entry
+
+
+# What each strategy remembers between generations
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The names of two fields of a state: flat genomes, and their costs after shaping."""
+
+    genomes: str
+    costs: str
+
+    def read(self, state: Any) -> tuple[Array, Array]:
+        return getattr(state, self.genomes), getattr(state, self.costs)
+
+    def is_lone(self, state: Any) -> bool:
+        """Whether it holds one individual, and not a population."""
+        return jnp.ndim(getattr(state, self.costs)) == 0
+
+    def written(self, state: Any, genomes: Array, costs: Array) -> Any:
+        return state.replace(**{self.genomes: genomes, self.costs: costs})
+
+
+POPULATION = Memory("population", "fitness")
+# These have a population, but each generation replaces all of it.
+GENERATIONAL = ("DiffusionEvolution", "GESMR_GA", "SAMR_GA", "SimpleGA")
+MEMORIES = (
+    Memory("population_best", "fitness_best"),  # each particle's best
+    POPULATION,
+    Memory("mean", "fitness"),  # where an annealer stands
+    Memory("best_solution_shaped", "best_fitness_shaped"),  # where a hill climber stands
+)
+
+
+def survivors_of(strategy: Any, state: Any) -> Memory | None:
+    """Where it keeps individuals that outlive their generation, if it does."""
+    if any(kind.__name__ in GENERATIONAL for kind in type(strategy).__mro__):
+        return None
+    return next(
+        (m for m in MEMORIES if hasattr(state, m.genomes) and hasattr(state, m.costs)), None
+    )
+
+
+def without_records(state: Any) -> Any:
+    """Forget every best cost so far, at any depth of the state."""
+    return jax.tree.map_with_path(
+        lambda path, leaf: jnp.full_like(leaf, jnp.inf) if _is_in(path, "best_fitness") else leaf,
+        state,
+    )
+
+
+def with_records_of(earlier: Any, state: Any) -> Any:
+    """Restore every best genome and cost so far from the earlier state."""
+    return jax.tree.map_with_path(
+        lambda path, old, new: old if _is_in(path, "best_fitness", "best_solution") else new,
+        earlier,
+        state,
+    )
+
+
+def _is_in(path: Any, *names: str) -> bool:
+    return any(name in jax.tree_util.keystr(path) for name in names)
+
+
+# The adapter
 
 
 @pytree
@@ -35,16 +111,16 @@ class EvosaxState:
 
 
 @pytree
-class Evosax:
+class Evosax(Evolver):
     """Any strategy of the library evosax, as an `Evolver`. It needs the extra `evosax`.
 
     evosax minimises and we maximise, so the adapter flips the sign of each score. An invalid score
     ranks below every valid one of any generation. To train our networks on the strategy's vectors,
     use `Decoded` and `network_decoder`.
 
-    A strategy that keeps a distribution starts at its `solution`, and in a new stage goes on as it
-    was. One that keeps a population starts one standard deviation round its `solution`, and in a
-    new stage starts anew from its survivors. Both forget the last task's scores.
+    A strategy that keeps a distribution starts at its `solution`, and in a new stage continues as
+    it was. One that keeps a population starts one standard deviation around its `solution`, and in
+    a new stage starts anew from its survivors. Both forget the last task's scores.
 
     Attributes:
         strategy: An instance of a class in `evosax.algorithms`. Its `solution` must hold floats.
@@ -93,7 +169,7 @@ class Evosax:
         own = state.strategy
         if self._keeps_a_population:
             unscored = jnp.full(len(first.scores.fitness), jnp.inf)
-            own = in_types_of(
+            own = cast_like(
                 own, self.strategy.init(state.key, first.genomes, unscored, self.params)
             )
         return EvosaxState(own, first, state.key)
@@ -109,16 +185,16 @@ class Evosax:
             )
             genomes = jax.vmap(unravel)(centre + noise)
             state = strategy.init(init_key, genomes, jnp.full(len(noise), jnp.inf), self.params)
-            state = self._widened(state)
+            state = self._with_loop_dtypes(state)
             genomes = self._unravelled(state.population)
         else:
             means = solution
             if count := getattr(strategy, "num_populations", 0):
                 means = jax.tree.map(lambda leaf: jnp.stack([leaf] * count), means)
-            state = self._widened(strategy.init(init_key, means, self.params))
+            state = self._with_loop_dtypes(strategy.init(init_key, means, self.params))
             with jax.default_matmul_precision(PRECISION):
                 genomes, _ = strategy.ask(ask_key, state, self.params)
-        unscored = jnp.full(len(jax.tree.leaves(genomes)[0]), jnp.nan, jnp.float32)
+        unscored = jnp.full(count_rows(genomes), jnp.nan, jnp.float32)
         return EvosaxState(state, Population(genomes, Scores(unscored, {})), init_key)
 
     def population(self, state: EvosaxState) -> Population:
@@ -150,7 +226,29 @@ class Evosax:
             return valid_mean(scores.reshape(len(means), -1, *scores.shape[1:]).swapaxes(0, 1))
 
         scores = jax.tree.map(by_mean, state.population.scores)
-        return in_types_of(state.population, Population(self._unravelled(means), scores)).best()
+        return cast_like(state.population, Population(self._unravelled(means), scores)).best()
+
+    def has_survivors(self, state: EvosaxState) -> bool:
+        """Say whether the strategy keeps individuals from one generation to the next.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            True for an elitist population, an annealer or a hill climber.
+        """
+        return self._memory(state) is not None
+
+    def keeps_descriptors(self, state: EvosaxState) -> bool:
+        """Say whether novelty search can wrap it. A strategy stores only its survivors' costs.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            True if it has no survivors.
+        """
+        return not self.has_survivors(state)
 
     def recall(self, state: EvosaxState) -> EvosaxState:
         """Make the strategy's survivors the population, so that they can be scored again.
@@ -170,10 +268,9 @@ class Evosax:
         # An annealer or a hill climber has no survivor until it has been told of a valid one.
         recalled = (places < len(costs)) & (len(costs) > 1 or jnp.isfinite(costs[0]))
         index = jnp.minimum(places, len(costs) - 1)
-        unknown = jax.tree.map(lambda score: jnp.full_like(score, jnp.nan), last.scores)
-        scores = dataclasses.replace(unknown, fitness=-costs[index])
+        scores = dataclasses.replace(invalid_like(last.scores), fitness=-costs[index])
         survivors = Population(self._unravelled(flat[index]), scores)
-        population = choose(recalled, in_types_of(last, survivors), last)
+        population = choose(recalled, cast_like(last, survivors), last)
         return dataclasses.replace(state, population=population)
 
     def rescore(self, state: EvosaxState, scores: Scores) -> EvosaxState:
@@ -189,7 +286,7 @@ class Evosax:
         own = without_records(state.strategy)
         if self._keeps_a_population:
             genomes, costs = state.population.genomes, _finite_costs(scores)
-            own = in_types_of(own, self.strategy.init(state.key, genomes, costs, self.params))
+            own = cast_like(own, self.strategy.init(state.key, genomes, costs, self.params))
         return self.refresh(dataclasses.replace(state, strategy=own), scores)
 
     def refresh(self, state: EvosaxState, scores: Scores) -> EvosaxState:
@@ -207,7 +304,7 @@ class Evosax:
     def _remembering(
         self, memory: Memory | None, state: EvosaxState, scores: Scores
     ) -> EvosaxState:
-        """The state with its population, under those scores, written into that memory."""
+        """Write the population, with those scores, into the strategy's memory."""
         own, genomes = state.strategy, state.population.genomes
         if memory:
             flat = self._flat(genomes)
@@ -216,7 +313,7 @@ class Evosax:
             if memory.is_lone(own):
                 survivor = memory.read(own)[0]
                 flat, costs = survivor, jnp.where((flat[0] == survivor).all(), costs[0], jnp.inf)
-            own = in_types_of(own, memory.written(own, flat, costs))
+            own = cast_like(own, memory.written(own, flat, costs))
         return EvosaxState(own, Population(genomes, scores), state.key)
 
     def adopt(self, state: EvosaxState, population: Population) -> EvosaxState:
@@ -232,7 +329,7 @@ class Evosax:
         Returns:
             The state after the migrants have arrived.
         """
-        flat, own = (self._flat(one.genomes) for one in (population, state.population))
+        flat, own = self._flat(population.genomes), self._flat(state.population.genomes)
         merits = jnp.where((flat != own).any(axis=1), merit(population.scores.fitness), -jnp.inf)
         memory = self._memory(state) or (POPULATION if self._keeps_a_population else None)
         if memory is None or memory.is_lone(state.strategy):
@@ -261,7 +358,7 @@ class Evosax:
         placeholder = _placeholder(_remembered(memory, before))
         with jax.default_matmul_precision(PRECISION):
             genomes, own = self.strategy.ask(key, _finite(before, memory, placeholder), self.params)
-        own = _infinite(in_types_of(before, own), memory, placeholder)
+        own = _infinite(cast_like(before, own), memory, placeholder)
         return genomes, dataclasses.replace(state, strategy=own)
 
     def tell(self, key: Key[Array, ""], state: EvosaxState, candidates: Population) -> EvosaxState:
@@ -281,7 +378,7 @@ class Evosax:
         shown = jnp.minimum(costs, placeholder), _finite(before, memory, placeholder)
         with jax.default_matmul_precision(PRECISION):
             own, _ = self.strategy.tell(key, candidates.genomes, *shown, self.params)
-        own = _infinite(in_types_of(before, own), memory, placeholder)
+        own = _infinite(cast_like(before, own), memory, placeholder)
 
         unmoved = with_records_of(before, own)
         if memory and memory.is_lone(before):  # an annealer might step onto an invalid one
@@ -293,13 +390,13 @@ class Evosax:
         return hasattr(self.strategy, "get_population")
 
     def _memory(self, state: EvosaxState) -> Memory | None:
-        return survivors_of(self.strategy, state.strategy, self.params)
+        return survivors_of(self.strategy, state.strategy)
 
     def _moved_to(self, genome: Float[Array, " genes"], memory: Memory | None, state: Any) -> Any:
-        """Of several means, the first moves. A lone survivor's cost is found out anew."""
+        """Move the mean, or the first of several. A lone survivor's cost becomes unknown."""
         means = jnp.atleast_2d(state.mean).at[0].set(genome).reshape(state.mean.shape)
         moved = state.replace(mean=means)
-        return in_types_of(
+        return cast_like(
             state, memory.written(moved, genome, jnp.array(jnp.inf)) if memory else moved
         )
 
@@ -309,16 +406,16 @@ class Evosax:
     def _unravelled(self, flat: Float[Array, "genomes genes"]) -> Genomes:
         return jax.vmap(ravel_pytree(self.strategy.solution)[1])(flat)
 
-    def _widened(self, state: Any) -> Any:
-        """A state starts in the types of its parameters, such as a step size written `1`."""
+    def _with_loop_dtypes(self, state: Any) -> Any:
+        """A state starts in the dtypes of its parameters, such as a step size written `1`."""
 
         def generation(state: Any) -> Any:
             key = jax.random.key(0)
             genomes, state = self.strategy.ask(key, state, self.params)
-            costs = jnp.zeros(len(jax.tree.leaves(genomes)[0]))
+            costs = jnp.zeros(count_rows(genomes))
             return self.strategy.tell(key, genomes, costs, state, self.params)[0]
 
-        return widened(generation, state)
+        return with_loop_dtypes(generation, state)
 
 
 def _costs(scores: Scores) -> Float[Array, " genomes"]:
@@ -335,7 +432,7 @@ def _remembered(memory: Memory | None, state: Any) -> Float[Array, " survivors"]
 
 
 def _placeholder(costs: Float[Array, " genomes"]) -> Float[Array, ""]:
-    """What a strategy is shown for an infinite cost, since some average their costs.
+    """The finite cost that stands in for infinity, since some strategies average costs.
 
     It is a little above the finite ones, or infinite if there is nothing to stand in for.
     """
@@ -346,7 +443,7 @@ def _placeholder(costs: Float[Array, " genomes"]) -> Float[Array, ""]:
 
 
 def _finite(state: Any, memory: Memory | None, placeholder: Array) -> Any:
-    """With the placeholder as the cost of each invalid member of its population."""
+    """Replace each survivor's infinite cost with the placeholder."""
     if memory is None or memory.is_lone(state):
         return state
     genomes, costs = memory.read(state)
@@ -359,3 +456,73 @@ def _infinite(state: Any, memory: Memory | None, placeholder: Array) -> Any:
         return state
     genomes, costs = memory.read(state)
     return memory.written(state, genomes, jnp.where(costs >= placeholder, jnp.inf, costs))
+
+
+def build_strategy(part: Strategy, context: EvolverContext) -> BuiltEvolver:
+    """Search real vectors, from a mean of 0."""
+    settings, common, kind = part.evolver, context.islands, _named(part.evolver.evosax)
+    length = context.network.length(context.ports)
+    options = _plain_options(kind)
+    given = settings.parameters
+    fixed = tuple((options[key], given.pop(key)) for key in sorted(given) if key in options)
+
+    def of_size(size: int) -> Evosax:
+        strategy, defaults = _strategy(kind, size, length, fixed)
+        return Evosax(strategy, _params(kind.__name__, defaults, given, list(options)))
+
+    islands = Islands(settings.population * common.islands, common.island_count)
+    evolver = split_among(of_size, islands, topology_of(common.migration))
+    return BuiltEvolver(SequentialRuns(evolver), context.network.decoder(context.ports))
+
+
+def _named(name: str) -> type:
+
+    classes = {key: kind for key, kind in vars(algorithms).items() if hasattr(kind, "tell")}
+    for key, kind in classes.items():
+        if plain_key(key) == plain_key(name):
+            return kind
+    hint = nearest(name, [key.lower() for key in classes])
+    raise InputError(f"evolver: evosax has no strategy {name!r}. {hint}")
+
+
+def _plain_options(kind: type) -> dict[str, str]:
+    """Its constructor's arguments that a study can give, by their keys in one."""
+    return {
+        plain_key(name): name
+        for name, option in inspect.signature(kind).parameters.items()
+        if name not in ("population_size", "solution")
+        and (option.default is option.empty or isinstance(option.default, bool | int | float | str))
+    }
+
+
+@cache
+def _strategy(kind: type, size: int, length: int, fixed: Any) -> tuple[Any, Any]:
+    """Make a strategy and its default parameters once, since a new object would recompile."""
+    try:
+        strategy = kind(size, solution=jnp.zeros(length, jnp.float32), **dict(fixed))
+        return strategy, jax.device_get(strategy.default_params)
+    except (AssertionError, TypeError, ValueError) as error:
+        cause = str(error).rstrip(".") or "it fails one of its own checks"
+        raise InputError(
+            f"evolver: evosax cannot make {kind.__name__} with a population of {size}: {cause}."
+        ) from None
+
+
+def _params(name: str, defaults: Any, given: dict[str, Any], options: list[str]) -> Any:
+    fields = {plain_key(field.name): field.name for field in dataclasses.fields(defaults)}
+    changes = {}
+    for key, value in given.items():
+        if key not in fields:
+            hint = nearest(key, ["population", *fields, *options])
+            raise InputError(f"evolver: {name} has no parameter {key!r}. {hint}")
+        usual = getattr(defaults, fields[key])
+        if not np.isscalar(usual) and getattr(usual, "shape", None) != ():
+            raise InputError(
+                f"evolver: {key} of {name} is not a single number, so it cannot be set."
+            )
+        is_switch = np.asarray(usual).dtype == bool
+        if isinstance(value, str) or isinstance(value, bool) != is_switch or math.isnan(value):
+            wanted = "true or false" if is_switch else "a number"
+            raise InputError(f"evolver: {key} of {name} should be {wanted}, not {value!r}.")
+        changes[fields[key]] = float(value) if np.asarray(usual).dtype.kind == "f" else value
+    return dataclasses.replace(defaults, **changes)

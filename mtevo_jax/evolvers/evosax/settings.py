@@ -1,11 +1,14 @@
-"""An evosax strategy's settings, as a study gives them."""
+"""An evosax strategy's settings in a study: `evolver = { evosax = "Sep_CMA_ES" }`."""
 
 from importlib.util import find_spec
-from typing import Annotated, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import ConfigDict, Field, ValidationInfo, model_validator
 
 from mtevo_jax.inputs.model import Model, Whole
+from mtevo_jax.networks.files import NetworkSettings
+from mtevo_jax.study.condition import EvolverSettings
+from mtevo_jax.study.settings import CommonSettings
 
 
 class StrategySettings(Model):
@@ -32,3 +35,29 @@ class StrategySettings(Model):
             if not isinstance(value, bool | int | float | str):
                 raise ValueError(f"{key} should be a number, a string, true or false")
         return self
+
+
+class Strategy(EvolverSettings):
+    name: ClassVar[str] = "evosax"
+    builder: ClassVar[str] = "mtevo_jax.evolvers.evosax.adapter:build_strategy"
+    population_key: ClassVar[str] = "evolver.population"
+    is_foreign: ClassVar[bool] = True
+
+    evolver: StrategySettings
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(table["evolver"], str):
+            raise ValueError("name a strategy, as in evolver = { evosax = 'Sep_CMA_ES' }")
+        return table
+
+    @property
+    def population(self) -> int:
+        return self.evolver.population
+
+    def check(self, common: CommonSettings, network: NetworkSettings) -> None:
+        if 2 * common.robots > self.population:
+            raise ValueError(
+                f"{common.robots} robots need two controllers each; lower robots, or raise "
+                "evolver.population"
+            )

@@ -1,25 +1,203 @@
-"""The genetic algorithm: an evolver put together from five operators."""
+"""The genetic algorithm, and its operators for selection and survival."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jax.tree_util import Partial
-from jaxtyping import Array, Key
+from jaxtyping import Array, Float, Int32, Key
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.population import Genomes, Population, Scores
-from mtevo_jax.core.protocols import IndexOperator
-from mtevo_jax.core.pytree import concatenate, pytree, static, take
-from mtevo_jax.evolvers.ga.selection import keep_best, roulette
-from mtevo_jax.inputs.blame import named_with_line, result_of
-from mtevo_jax.inputs.errors import ConformanceError
+from mtevo_jax.core.arithmetic import at_least_32_bits, divide, headroom
+from mtevo_jax.core.population import (
+    Genomes,
+    Islands,
+    Population,
+    Scores,
+    merit,
+    non_dominated_ranks,
+    objectives,
+)
+from mtevo_jax.core.protocols import Evolver, IndexOperator
+from mtevo_jax.core.pytree import as_pytree, bind, concatenate, pytree, static, take
+from mtevo_jax.engine.islands import bound, split_among, topology_of
+from mtevo_jax.evolvers.ga.settings import GA, GASettings
+from mtevo_jax.inputs.code import Code
+from mtevo_jax.inputs.errors import ConformanceError, named_with_line, result_of
+from mtevo_jax.kernel.fusing import fuse_on_cpu
+from mtevo_jax.networks.files import Variation
+from mtevo_jax.networks.vectors import (
+    perturb_each_gene,
+    perturb_one_gene,
+    random_vectors,
+    uniform_crossover,
+)
+from mtevo_jax.study.condition import BuiltEvolver, EvolverContext
+
+
+def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+    """Select parents at random, with replacement, in proportion to their fitness.
+
+    If any fitness is negative, all are raised until the lowest is 0. If all are then 0, the draw is
+    uniform. An invalid score is drawn only when no score is valid.
+
+    Args:
+        key: A JAX random key.
+        scores: The scores of the individuals to choose from.
+        count: The number of parents to pick.
+
+    Returns:
+        The parents' indices, which may repeat.
+    """
+    return _spin(key, scores.fitness, count)
+
+
+@fuse_on_cpu
+def _spin(
+    key: Key[Array, ""], fitness: Float[Array, " individuals"], count: int
+) -> Int32[Array, " count"]:
+    wheel = jnp.cumsum(_tickets(fitness), dtype=jnp.int32).astype(jnp.float32)
+    spins = draws.unit(draws.words(key, count)) * wheel[-1]
+    # Comparing every pair is one kernel, but its cost grows with the square.
+    method = "compare_all" if len(wheel) <= 256 else "scan"
+    return jnp.searchsorted(wheel, spins, side="right", method=method).astype(jnp.int32)
+
+
+def tournament(
+    key: Key[Array, ""], scores: Scores, count: int, size: int = 4
+) -> Int32[Array, " count"]:
+    """Select each parent as the fittest of a few individuals, drawn with replacement.
+
+    Args:
+        key: A JAX random key.
+        scores: The scores of the individuals to choose from.
+        count: The number of parents to pick.
+        size: The number of individuals in each tournament.
+
+    Returns:
+        The parents' indices, which may repeat.
+    """
+    entrants = draws.below(draws.words(key, count, size), len(scores.fitness))
+    return entrants[jnp.arange(count), jnp.argmax(merit(scores.fitness)[entrants], axis=1)]
+
+
+def keep_best(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+    """Pick the fittest individuals as the survivors. An invalid score ranks last.
+
+    Args:
+        key: A JAX random key, which is not used.
+        scores: The scores of the individuals to choose from.
+        count: The number of survivors.
+
+    Returns:
+        The survivors' indices, best first. On a tie the lower index goes first.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> import mtevo_jax as mt
+        >>> scores = mt.Scores(jnp.array([0.2, jnp.nan, 0.9, 0.5]))
+        >>> mt.keep_best(mt.key(0), scores, 2).tolist()
+        [2, 3]
+    """
+    return lax.top_k(merit(scores.fitness), count)[1]
+
+
+def _tickets(fitness: Float[Array, " individuals"]) -> Int32[Array, " individuals"]:
+    """Each individual's share of the wheel as an integer, so that sums are exact."""
+    valid = jnp.isfinite(fitness)
+    share = at_least_32_bits(jnp.where(valid, fitness, 0))
+    share *= headroom(share)
+    share = jnp.where(valid, share - jnp.minimum(share.min(), 0), 0)
+    largest = share.max()
+    max_tickets = 2.0 ** (30 - len(fitness).bit_length())
+    tickets = (share * _inverse_power_of_two(largest) * max_tickets).astype(jnp.int32)
+    return jnp.where(largest > 0, tickets, valid | ~valid.any())
+
+
+def _inverse_power_of_two(value: Float[Array, ""]) -> Float[Array, ""]:
+    """The power of two that scales `value` into [1, 2), so that scaling rounds nothing."""
+    limits = jnp.finfo(value.dtype)
+    exponent = lax.bitcast_convert_type(value, f"int{limits.bits}") >> limits.nmant
+    highest = 2 * limits.maxexp - 2
+    inverse = jnp.clip(highest - exponent, 1, highest)
+    return lax.bitcast_convert_type(inverse << limits.nmant, value.dtype)
+
+
+def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+    """Select parents as NSGA-II does, with the part scores as the objectives.
+
+    Of two individuals drawn at random, the one on the better front wins. On the same front, the one
+    with the larger crowding distance wins. A genome whose fitness or any part is invalid ranks
+    last. Use it as a `GeneticAlgorithm`'s `select`, with `survive=keep_fronts`.
+
+    Args:
+        key: A JAX random key.
+        scores: The scores of the individuals to choose from. They need two or more parts.
+        count: The number of parents to pick.
+
+    Returns:
+        The parents' indices, which may repeat.
+    """
+    ranks, room = _ranks_and_crowding(scores)
+    a, b = draws.below(draws.words(key, 2, count), len(ranks))
+    return jnp.where(jnp.where(ranks[a] == ranks[b], room[a] >= room[b], ranks[a] < ranks[b]), a, b)
+
+
+def keep_fronts(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+    """Pick survivors as NSGA-II does, with the part scores as the objectives.
+
+    It keeps whole fronts, best first. Of the front that does not fit, it keeps those with the
+    largest crowding distance. A genome whose fitness or any part is invalid ranks last.
+
+    Args:
+        key: A JAX random key, which is not used.
+        scores: The scores of the individuals to choose from. They need two or more parts.
+        count: The number of survivors.
+
+    Returns:
+        The survivors' indices, best first.
+    """
+    ranks, room = _ranks_and_crowding(scores)
+    return jnp.lexsort((-room, ranks))[:count].astype(jnp.int32)
+
+
+def crowding_distances(
+    points: Float[Array, "points objectives"], ranks: Int32[Array, " points"]
+) -> Float[Array, " points"]:
+    """Sum the gaps between each point's neighbours on its front, over the front's span.
+
+    A front's two ends in an objective get infinity. The exception is an objective in which the
+    whole front ties while another varies, since its ends would be arbitrary.
+    """
+    points = at_least_32_bits(jnp.where(jnp.isfinite(points).all(axis=1)[:, None], points, 0))
+    points *= headroom(points)
+    highest = jax.ops.segment_max(points, ranks, len(points))
+    spans = (highest - jax.ops.segment_min(points, ranks, len(points)))[ranks]
+    counts = (spans > 0) | (spans == 0).all(axis=1, keepdims=True)
+
+    total = jnp.zeros(len(points), points.dtype)
+    for column, span, counted in zip(points.T, spans.T, counts.T, strict=True):
+        order = jnp.lexsort((column, ranks))
+        values, fronts = column[order], ranks[order]
+        padded = jnp.pad(fronts, 1, constant_values=-1)
+        inside = (padded[:-2] == fronts) & (padded[2:] == fronts)
+        widths = jnp.roll(values, -1) - jnp.roll(values, 1)
+        gaps = jnp.where(inside, divide(widths, jnp.where(span > 0, span, 1)[order]), jnp.inf)
+        total = total.at[order].add(jnp.where(counted[order], gaps, 0))
+    return total
+
+
+def _ranks_and_crowding(scores: Scores) -> tuple[Array, Array]:
+    points = objectives(scores)
+    ranks = non_dominated_ranks(points)
+    return ranks, crowding_distances(points, ranks)
 
 
 @pytree
-class GeneticAlgorithm:
+class GeneticAlgorithm(Evolver):
     """An `Evolver` for any kind of genome, put together from five operators.
 
     In each generation it selects parents, crosses them in pairs, and mutates the `size` children.
@@ -66,8 +244,7 @@ class GeneticAlgorithm:
                     "operator itself, such as select=mt.tournament; NSGA-II is "
                     "select=mt.crowded_tournament with survive=mt.keep_fronts"
                 )
-            if inspect.isfunction(operator):  # a bare function cannot pass through jit
-                object.__setattr__(self, name, Partial(operator))
+            object.__setattr__(self, name, as_pytree(operator))
 
     def init(self, key: Key[Array, ""]) -> Population:
         """Sample a first population.
@@ -167,6 +344,17 @@ class GeneticAlgorithm:
         newcomers = count + jnp.arange(self.newcomers, dtype=survivors.dtype)
         return take(everyone, jnp.concatenate([survivors, newcomers]))
 
+    def has_survivors(self, state: Population) -> bool:
+        """Say whether parents compete with their old scores.
+
+        Args:
+            state: The evolver's state.
+
+        Returns:
+            True unless it has `elites`, which `ask` gives to be scored again.
+        """
+        return self.elites is None
+
     def index_operators(self) -> list[IndexOperator]:
         """List the operators that give indices, so that their range is checked before a run.
 
@@ -196,3 +384,38 @@ def _indices(
             f"shape {indices.shape}."
         )
     return indices
+
+
+def build_ga(settings: GA, context: EvolverContext) -> BuiltEvolver:
+    """Breed the networks themselves if their kind has operators, and otherwise real vectors."""
+    ga, network, ports = settings.ga, context.network, context.ports
+    variation, decode, rates = network.variation(ports), None, {"rate": ga.mutation_rate}
+    if variation is None:
+        sample = random_vectors(network, ports)
+        variation = Variation(sample, uniform_crossover, perturb_each_gene, perturb_one_gene)
+        decode, rates["sd"] = network.decoder(ports), ga.mutation_sd
+    usual = variation.mutate_each_gene if ga.mutation_per == "gene" else variation.mutate_one_gene
+
+    def of_size(size: int) -> GeneticAlgorithm:
+        return GeneticAlgorithm(
+            sample=variation.sample,
+            crossover=Partial(variation.crossover, rate=ga.crossover_rate),
+            mutate=bound(ga.mutate) if isinstance(ga.mutate, Code) else Partial(usual, **rates),
+            select=_selection(ga),
+            survive=keep_fronts if ga.select == "nsga-ii" else keep_best,
+            size=size,
+            newcomers=ga.newcomers_of(size),
+            elites=ga.elites_of(size) if context.is_noisy else None,
+        )
+
+    islands = Islands(ga.population * context.islands.islands, context.islands.island_count)
+    topology = topology_of(context.islands.migration)
+    return BuiltEvolver(split_among(of_size, islands, topology), decode)
+
+
+def _selection(ga: GASettings) -> Callable[..., Any]:
+    if isinstance(ga.select, Code):
+        return bound(ga.select)
+    if ga.select == "tournament":
+        return bind(tournament, {"size": ga.tournament_size})
+    return crowded_tournament if ga.select == "nsga-ii" else roulette

@@ -1,11 +1,14 @@
-"""The GA's settings, as a study gives them."""
+"""The GA's settings in a study: `evolver = "ga"`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.code import Code, or_code
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
+from mtevo_jax.networks.files import NetworkSettings
+from mtevo_jax.study.condition import Evaluations, EvolverSettings
+from mtevo_jax.study.settings import CommonSettings
 
 MAX_POPULATION = 100_000
 MAX_FOR_NSGA2 = 5000  # it compares every pair
@@ -15,7 +18,7 @@ class GASettings(Model):
     """A genetic algorithm, in which the best of parents and children survive.
 
     Threshold networks are bred as Nicolay et al. breed them. Every other kind is bred as a vector
-    of real numbers, by uniform crossover and normal steps.
+    of real numbers, by uniform crossover and Gaussian mutation.
     """
 
     population: Annotated[Whole, Field(ge=2, le=MAX_POPULATION)] = 100
@@ -71,3 +74,50 @@ class GASettings(Model):
         if self.select == "nsga-ii" and self.population > MAX_FOR_NSGA2:
             raise ValueError(f"with nsga-ii the population may be {MAX_FOR_NSGA2:,} at most")
         return self
+
+
+class GA(EvolverSettings):
+    name: ClassVar[str] = "ga"
+    builder: ClassVar[str] = "mtevo_jax.evolvers.ga.algorithm:build_ga"
+    title: ClassVar[str] = "a genetic algorithm"
+    population_key: ClassVar[str] = "ga.population"
+    default_networks: ClassVar[tuple[str, ...]] = ("threshold", "dense", "arrays")
+
+    evolver: Annotated[Literal["ga"], AnyCase] = "ga"
+    ga: GASettings = GASettings()
+
+    @property
+    def is_multi_objective(self) -> bool:
+        return self.ga.select == "nsga-ii"
+
+    @property
+    def takes_objectives(self) -> bool:  # type: ignore[override]
+        return self.is_multi_objective
+
+    @property
+    def population(self) -> int:
+        return self.ga.population
+
+    def with_objectives(self, asked_by: str) -> Self:
+        if "select" in self.ga.model_fields_set and not self.is_multi_objective:
+            raise ValueError(f"{asked_by} needs ga.select = 'nsga-ii'; leave ga.select out")
+        if self.population > MAX_FOR_NSGA2:
+            raise ValueError(f"with {asked_by}, ga.population may be {MAX_FOR_NSGA2:,} at most")
+        return self.model_copy(update={"ga": self.ga.model_copy(update={"select": "nsga-ii"})})
+
+    def evaluations(self, common: CommonSettings, is_noisy: bool) -> Evaluations:
+        def on_an_island(size: int) -> int:
+            elites = self.ga.elites_of(size) if is_noisy else 0
+            return size + self.ga.newcomers_of(size) + elites
+
+        size, larger = divmod(self.population, common.robots)
+        later = larger * on_an_island(size + 1) + (common.robots - larger) * on_an_island(size)
+        held = self.population * common.islands
+        return Evaluations(held, later * common.islands, held)
+
+    def check(self, common: CommonSettings, network: NetworkSettings) -> None:
+        if 2 * common.robots > self.population:
+            raise ValueError(
+                f"{common.robots} robots need two controllers each; lower robots, or raise "
+                "ga.population"
+            )

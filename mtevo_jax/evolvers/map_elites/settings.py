@@ -1,14 +1,21 @@
-"""The settings of MAP-Elites, as a study gives them."""
+"""The settings of MAP-Elites in a study: `evolver = "map-elites"`."""
 
 import math
 import re
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
-from mtevo_jax.networks.encoding import Encoding
+from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole, plain_key
+from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.networks.ports import MAX_DIMENSIONS
+from mtevo_jax.study.condition import (
+    Evaluations,
+    EvolverSettings,
+    Scoring,
+)
+from mtevo_jax.study.settings import CommonSettings
 
 MAX_BATCH = 100_000
 MAX_CELLS = 1_000_000
@@ -21,7 +28,7 @@ Range = Annotated[list[End], Field(min_length=2, max_length=2)]
 
 
 def _sizes(value: Any) -> Any:
-    """A cell of a sweep's file may hold `50 50` or `50x50`."""
+    """Accept text such as `50 50` or `50x50` from a sweep's file."""
     return re.findall(r"[^\s,;xX*\[\]]+", value) if isinstance(value, str) else value
 
 
@@ -39,7 +46,7 @@ class MapElitesSettings(Model):
     By default all have the same, and there are up to 1,024 cells: 32 by 32 in two dimensions.
     """
     cvt: Annotated[Whole, Field(ge=1, le=MAX_CVT_CELLS)] | None = None
-    """A number of cells round evenly spread centres, in place of a grid."""
+    """A number of cells around evenly spread centres, in place of a grid."""
     ranges: Annotated[list[Range], Field(min_length=1, max_length=MAX_DIMENSIONS)] | None = None
     """The low and high end of each dimension. By default they are the world's."""
     qd_offset: End | None = None
@@ -50,7 +57,7 @@ class MapElitesSettings(Model):
     mutation_sd: Size = 0.2
     """The standard deviation of a real gene's normal step."""
     line_sd: Size = 0.0
-    """That of a step along the line to a second elite, for networks that are bred as vectors."""
+    """The standard deviation of a step towards a second elite, for networks bred as vectors."""
     graphs: Annotated[Literal["growing", "fixed"], AnyCase] = "growing"
     """Whether graph networks gain links and nodes, or are bred as vectors."""
     add_link_rate: Probability = 0.055
@@ -67,7 +74,7 @@ class MapElitesSettings(Model):
         return table
 
     @model_validator(mode="after")
-    def _has_sound_cells(self) -> Self:
+    def _has_valid_cells(self) -> Self:
         if self.grid is not None and self.cvt is not None:
             raise ValueError("grid and cvt are two ways to make cells; keep one")
         if (count := math.prod(self.grid or [])) > MAX_CELLS:
@@ -84,10 +91,10 @@ class MapElitesSettings(Model):
             return self.grid
         return [max(int(USUAL_CELLS ** (1 / dimensions) + 1e-9), 2)] * dimensions
 
-    def grows(self, network: Encoding) -> bool:
+    def grows(self, network: NetworkSettings) -> bool:
         return network.name == "graph" and self.graphs == "growing"
 
-    def check_network(self, network: Encoding) -> None:
+    def check_network(self, network: NetworkSettings) -> None:
         """Raise a `ValueError` for a setting that would do nothing to that kind."""
         if self.line_sd and (network.name == "threshold" or self.grows(network)):
             raise ValueError(
@@ -105,3 +112,55 @@ class MapElitesSettings(Model):
                 )
         if math.prod(self.sizes(dimensions)) > MAX_CELLS:
             raise ValueError(f"a grid in {dimensions} dimensions is too large; set map_elites.cvt")
+
+
+ARCHIVE_SCORES = {"coverage": "coverage", "qd_score": "QD score"}
+
+
+def _plain(name: object) -> object:
+    return plain_key(name) if isinstance(name, str) else name
+
+
+class MapElitesEvolver(EvolverSettings):
+    name: ClassVar[str] = "map_elites"
+    builder: ClassVar[str] = "mtevo_jax.evolvers.map_elites.algorithm:build_map_elites"
+    title: ClassVar[str] = "MAP-Elites"
+    population_key: ClassVar[str] = "map_elites.batch"
+    default_networks: ClassVar[tuple[str, ...]] = ("threshold", "dense", "arrays")
+    archive_scores: ClassVar[Mapping[str, str]] = ARCHIVE_SCORES
+    needs_descriptors: ClassVar[bool] = True
+
+    evolver: Annotated[Literal["map_elites"], BeforeValidator(_plain)] = "map_elites"
+    map_elites: MapElitesSettings = MapElitesSettings()
+
+    @property
+    def population(self) -> int:
+        return self.map_elites.batch
+
+    @property
+    def archive_settings(self) -> Scoring:
+        keys = "grid", "cvt", "ranges", "qd_offset"
+        return {f"map_elites.{key}": repr(getattr(self.map_elites, key)) for key in keys}
+
+    def growth(self, network: NetworkSettings) -> float | None:
+        return self.map_elites.add_node_rate if self.map_elites.grows(network) else None
+
+    def evaluations(self, common: CommonSettings, is_noisy: bool) -> Evaluations:
+        batch, cells = self.map_elites.batch, self.archive_size
+        retests = cells if is_noisy else 0
+        return Evaluations(batch + retests, batch + retests, cells + retests)
+
+    def check(self, common: CommonSettings, network: NetworkSettings) -> None:
+        if common.island_count > 1:
+            raise ValueError(
+                "MAP-Elites has one archive, and no islands; leave out robots and islands"
+            )
+        self.map_elites.check_network(network)
+
+    @property
+    def archive_size(self) -> int:
+        """The number of cells. It is exact for two dimensions, and counted by tracing for more."""
+        settings = self.map_elites
+        if settings.cvt is None and settings.grid is None and settings.ranges is None:
+            return USUAL_CELLS
+        return math.prod(settings.sizes(len(settings.ranges or [])))

@@ -1,10 +1,14 @@
-"""NEAT's parameters, as a study gives them."""
+"""NEAT's settings in a study: `evolver = "neat"`."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from mtevo_jax.inputs.model import Model, Number, Probability, Whole
+from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
+from mtevo_jax.networks.files import NetworkSettings
+from mtevo_jax.study.condition import EvolverSettings
+from mtevo_jax.study.settings import CommonSettings
 
 MAX_POPULATION = 2000
 
@@ -66,3 +70,44 @@ class NEATSettings(Model):
     """The factor on an old species' score, by which children are shared out."""
     young_boost: Size = 1.25
     """The factor on a young species' score."""
+
+
+class NEATEvolver(EvolverSettings):
+    name: ClassVar[str] = "neat"
+    builder: ClassVar[str] = "mtevo_jax.evolvers.neat.algorithm:build_neat"
+    title: ClassVar[str] = "NEAT"
+    population_key: ClassVar[str] = "neat.population"
+    default_networks: ClassVar[tuple[str, ...]] = ("graph",)
+    only_networks: ClassVar[tuple[str, ...]] = ("graph",)
+    takes_objectives: ClassVar[bool] = True
+    history_columns: ClassVar[Mapping[str, str]] = {
+        "species": "Species on an island",
+        "hidden_nodes": "Hidden nodes",
+        "links": "Enabled links",
+    }
+
+    evolver: Annotated[Literal["neat"], AnyCase] = "neat"
+    neat: NEATSettings = NEATSettings()
+
+    @property
+    def population(self) -> int:
+        return self.neat.population
+
+    def growth(self, network: NetworkSettings) -> float:
+        return self.neat.add_node_rate
+
+    def check(self, common: CommonSettings, network: NetworkSettings) -> None:
+        if common.robots > self.population:
+            raise ValueError(
+                f"it has {common.robots} robots but only {self.population} controllers "
+                "to share; lower robots, or raise neat.population"
+            )
+        if (count := self.population * common.islands) > MAX_POPULATION:
+            raise ValueError(
+                f"its islands have {count:,} genomes in all, past NEAT's limit of "
+                f"{MAX_POPULATION:,}; lower islands or neat.population"
+            )
+        if getattr(network, "hidden", 0):
+            raise ValueError(
+                "NEAT starts with no hidden nodes, and grows its own; set network.hidden = 0"
+            )

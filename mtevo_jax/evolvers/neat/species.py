@@ -1,15 +1,126 @@
-"""One island's species: who belongs to which, and what each has achieved."""
+"""NEAT's species: the distance between genomes, who belongs where, and who gets to breed."""
 
 import dataclasses
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, DTypeLike, Float, Float32, Int32
+from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Float32, Int32, Key
 
+from mtevo_jax.core import draws
+from mtevo_jax.core.arithmetic import (
+    at_least_32_bits,
+    divide,
+    exactly,
+    headroom,
+    multiply,
+    multiply_add,
+    ordered_sum,
+    unscaled,
+)
+from mtevo_jax.core.population import Scores, merit, non_dominated_ranks, objectives
 from mtevo_jax.core.pytree import choose, pytree, take
-from mtevo_jax.evolvers.neat.distance import distances
-from mtevo_jax.evolvers.neat.rates import Rates
-from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.evolvers.neat.settings import NEATSettings
+from mtevo_jax.networks.graph.network import FREE, Graphs
+
+
+@pytree
+class Rates:
+    """NEAT's parameters as traced data, so that a sweep over them compiles once."""
+
+    copy_best: ArrayLike
+    protect_best_ever: ArrayLike
+    survival_fraction: ArrayLike
+    crossover_rate: ArrayLike
+    mutation_rate: ArrayLike
+    weight_reset_rate: ArrayLike
+    max_perturbation: ArrayLike
+    add_link_rate: ArrayLike
+    add_node_rate: ArrayLike
+    remove_link_rate: ArrayLike
+    target_species: ArrayLike
+    max_stagnation: ArrayLike
+    excess_coefficient: ArrayLike
+    disjoint_coefficient: ArrayLike
+    weight_coefficient: ArrayLike
+    compatibility_threshold: ArrayLike
+    threshold_step: ArrayLike
+    old_age_fraction: ArrayLike
+    young_age_fraction: ArrayLike
+    old_penalty: ArrayLike
+    young_boost: ArrayLike
+
+
+def rates_of(settings: NEATSettings) -> Rates:
+    values = settings.model_dump(exclude={"population"})
+    return Rates(
+        **{
+            name: np.bool_(value) if isinstance(value, bool) else np.float32(value)
+            for name, value in values.items()
+        }
+    )
+
+
+ABSENT = jnp.inf
+
+
+def distances(
+    genomes: Graphs, other: Graphs, rates: Rates, innovations: int
+) -> Float32[Array, " genomes"]:
+    """The compatibility distance `(c1 E + c2 D) / N + c3 W` from each genome to one other.
+
+    Nodes count as genes. N is the larger number of genes, and W is the summed weight difference of
+    the matching links over the number of matching genes. `innovations` exceeds every gene's number.
+    """
+    numbers, others = _numbers(genomes), _numbers(other)
+    node_slots = genomes.node_slots
+    # A table by innovation number aligns the genes in time linear in their count.
+    weights = jnp.concatenate([jnp.zeros(node_slots, jnp.float32), other.links.weight])
+    table = jnp.full(innovations, ABSENT, jnp.float32).at[others].set(weights, mode="drop")
+    theirs = table.at[numbers].get(mode="fill", fill_value=ABSENT, wrap_negative_indices=False)
+    matches = theirs != ABSENT
+    matching = genomes.inputs + matches.sum(axis=1, dtype=jnp.int32)
+
+    newest, others_newest = _newest(numbers), _newest(others)
+    excess = ((numbers > others_newest) & (numbers != FREE)).sum(axis=1, dtype=jnp.int32)
+    excess += ((others > newest[:, None]) & (others != FREE)).sum(axis=1, dtype=jnp.int32)
+    disjoint = genomes.genes + other.genes - 2 * matching - excess
+    gaps = jnp.where(matches[:, node_slots:], genomes.links.weight - theirs[:, node_slots:], 0)
+
+    coefficients = rates.excess_coefficient, rates.disjoint_coefficient, rates.weight_coefficient
+    larger = jnp.maximum(genomes.genes, other.genes)
+    return _distance(*coefficients, excess, disjoint, larger, _exact_sum(jnp.abs(gaps)), matching)
+
+
+@exactly
+def _distance(
+    c1: Array,
+    c2: Array,
+    c3: Array,
+    excess: Array,
+    disjoint: Array,
+    genes: Array,
+    gap: Array,
+    matching: Array,
+) -> Array:
+    return (c1 * excess + c2 * disjoint) / genes + c3 * (gap / matching)
+
+
+def _numbers(genomes: Graphs) -> Int32[Array, "*genomes genes"]:
+    return jnp.concatenate([genomes.nodes.innovation, genomes.links.innovation], axis=-1)
+
+
+def _newest(numbers: Int32[Array, "*genomes genes"]) -> Int32[Array, "*genomes"]:
+    return jnp.where(numbers == FREE, 0, numbers).max(axis=-1)
+
+
+def _exact_sum(values: Float32[Array, "genomes links"]) -> Float32[Array, " genomes"]:
+    """Sum in fixed point, so that the number of spare slots cannot change the result."""
+    whole = jnp.floor(jnp.minimum(values, 2.0**16))
+    fraction = jnp.minimum(values - whole, 1) * 2.0**16 + 0.5
+    whole, fraction = (x.astype(jnp.int32).sum(axis=1, dtype=jnp.int32) for x in (whole, fraction))
+    return whole.astype(jnp.float32) + fraction.astype(jnp.float32) * 2.0**-16
+
 
 UNPLACED = -1
 
@@ -24,7 +135,7 @@ class Achievements:
 
 @pytree
 class Species:
-    """The first `count` slots, oldest first. There is a slot for each member of the island."""
+    """One island's species fill the first `count` slots, oldest first."""
 
     representatives: Graphs  # each one's best member so far
     age: Int32[Array, "*islands slots"]
@@ -34,7 +145,7 @@ class Species:
     best_ever: Float[Array, "*islands"]
 
     def keep(self, kept: Bool[Array, " slots"]) -> "Species":
-        """Remove the others, and leave the freed slots blank."""
+        """Remove the other species, and clear the freed slots."""
         order, count = jnp.argsort(~kept, stable=True), kept.sum(dtype=jnp.int32)
         used = jnp.arange(len(kept)) < count
         return dataclasses.replace(
@@ -103,3 +214,118 @@ def moved_threshold(species: Species, rates: Rates) -> Float32[Array, ""]:
     step = jnp.sign(species.count - rates.target_species) * rates.threshold_step
     moved = species.threshold + step
     return jnp.where((step < 0) & (moved < 1e-6), species.threshold, moved).astype(jnp.float32)
+
+
+# Products such as 0.1 x 30 must not cross a whole number by rounding.
+SLACK = 1e-4
+
+
+def judge(
+    species: Species,
+    genomes: Graphs,
+    fitness: Float[Array, " places"],
+    membership: Int32[Array, " places"],
+    rates: Rates,
+) -> tuple[Species, Float[Array, " slots"], Bool[Array, " slots"]]:
+    """Record this generation's achievements, and give each species' score and whether it lives.
+
+    An invalid fitness counts as 0, or as the lowest fitness if any is negative.
+    """
+    slot = jnp.arange(len(membership))
+    belongs, used = membership == slot[:, None], slot < species.count
+    ranked = at_least_32_bits(jnp.where(membership == UNPLACED, -jnp.inf, merit(fitness)))
+    scale = headroom(ranked)
+    floor = jnp.minimum(jnp.where(jnp.isfinite(ranked), ranked, 0).min(), 0) * scale
+    totals = ordered_sum(jnp.where(belongs, jnp.maximum(ranked * scale, floor), 0).T)
+    mean = divide(totals, jnp.maximum(belongs.sum(axis=1, dtype=jnp.int32), 1))
+
+    young = species.age < multiply_add(rates.young_age_fraction, rates.max_stagnation, -SLACK)
+    old = species.age > multiply_add(rates.old_age_fraction, rates.max_stagnation, SLACK)
+    factor = jnp.where(young, rates.young_boost, jnp.where(old, rates.old_penalty, 1))
+    score = jnp.where(used, multiply(mean - floor, factor), 0).astype(ranked.dtype)
+
+    own = jnp.where(belongs, ranked, -jnp.inf)
+    best, before = own.max(axis=1), species.achievements
+    best_member = jnp.argmax(belongs & (own == best[:, None]), axis=1)
+    fitter = (best > before.best_fitness) | (before.best_score == -jnp.inf)
+    # Stagnation is judged on the unshifted score, which does not depend on other species.
+    standing = unscaled(score + floor, scale)
+    holds_best = slot == membership[jnp.argmax(ranked)]
+    after = Achievements(
+        best_fitness=jnp.maximum(best, before.best_fitness),
+        best_score=jnp.where(used, jnp.maximum(standing, before.best_score), -jnp.inf),
+        stagnant_for=jnp.where(fitter | (standing > before.best_score), 0, before.stagnant_for + 1),
+        holds_best_ever=jnp.where(
+            ranked.max() > species.best_ever, holds_best, before.holds_best_ever
+        ),
+    )
+    protected = holds_best | (after.holds_best_ever & rates.protect_best_ever)
+    judged = dataclasses.replace(
+        species,
+        representatives=choose(fitter, take(genomes, best_member), species.representatives),
+        age=species.age + 1,
+        achievements=after,
+        best_ever=jnp.maximum(ranked.max(), species.best_ever),
+    )
+    lives = used & (protected | (after.stagnant_for < rates.max_stagnation))
+    # Where no species has a score, those with a valid member still come before those with none.
+    return judged, jnp.where((lives & (score > 0)).any(), score, jnp.isfinite(best)), lives
+
+
+def share_out(
+    children: Int32[Array, ""], score: Float[Array, " slots"], lives: Bool[Array, " slots"]
+) -> Int32[Array, " slots"]:
+    """Share children in proportion to score, or evenly if all are 0, by largest remainder."""
+    score = jnp.where(lives, score, 0)
+    score = jnp.where(score.max() > 0, divide(score, score.max()), lives)
+    exact = multiply(divide(score, ordered_sum(score)), children)
+    whole = jnp.floor(exact).astype(jnp.int32)
+    remainder = jnp.where(score > 0, exact - whole, -1)
+    place = jnp.argsort(jnp.argsort(-remainder, stable=True))
+    return whole + (place < children - whole.sum(dtype=jnp.int32))
+
+
+@pytree
+class Parents:
+    """A child that is not a cross has the same parent twice. An elite is not mutated."""
+
+    mother: Int32[Array, "*children"]
+    father: Int32[Array, "*children"]
+    elite: Bool[Array, "*children"]
+
+
+def choose_parents(
+    key: Key[Array, ""],
+    fitness: Float[Array, " places"],
+    membership: Int32[Array, " places"],
+    children: Int32[Array, " slots"],
+    rates: Rates,
+) -> Parents:
+    """Pick each child's parents by tournaments of two among the best of its species."""
+    place, fitness = jnp.arange(len(fitness), dtype=jnp.int32), merit(fitness)
+    last_if_empty = jnp.where(membership == UNPLACED, len(place), membership)
+    ranked = jnp.lexsort((-fitness, last_if_empty)).astype(jnp.int32)
+    sizes = (membership == place[:, None]).sum(axis=1, dtype=jnp.int32)
+    pools = multiply_add(rates.survival_fraction, sizes, -SLACK)
+    pools = jnp.maximum(jnp.ceil(pools), 1).astype(jnp.int32)
+
+    ends = jnp.cumsum(children, dtype=jnp.int32)
+    species = jnp.minimum((ends <= place[:, None]).sum(axis=1, dtype=jnp.int32), len(place) - 1)
+    best = (jnp.cumsum(sizes, dtype=jnp.int32) - sizes)[species]
+    random_words = draws.words(key, 5, len(place))
+    drawn = ranked[best + draws.below(random_words[:4], pools[species])]
+    mother, father = jnp.where(fitness[drawn[2:]] > fitness[drawn[:2]], drawn[2:], drawn[:2])
+
+    elite = (place == (ends - children)[species]) & rates.copy_best
+    mates = ~elite & (draws.unit(random_words[4]) < rates.crossover_rate)
+    mother = jnp.where(elite, ranked[best], mother)
+    return Parents(mother, jnp.where(mates, father, mother), elite)
+
+
+def pareto_standing(scores: Scores) -> Float[Array, " places"]:
+    """A fitness that ranks by Pareto front over the part scores, and then by fitness."""
+    ranks, fitness = non_dominated_ranks(objectives(scores)), merit(scores.fitness)
+    is_behind = jnp.where(
+        ranks[:, None] == ranks, fitness[:, None] < fitness, ranks[:, None] > ranks
+    )
+    return -is_behind.sum(axis=1, dtype=jnp.int32).astype(jnp.float32)

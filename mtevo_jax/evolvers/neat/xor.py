@@ -4,12 +4,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float32, Key
 
+from mtevo_jax.core.arithmetic import ordered_sum
 from mtevo_jax.core.population import Scores
 from mtevo_jax.core.pytree import pytree
-from mtevo_jax.core.sums import ordered_sum
 from mtevo_jax.kernel.fusing import fuse
-from mtevo_jax.networks.graph.circuit import build_circuit
-from mtevo_jax.networks.graph.genomes import Graphs
+from mtevo_jax.networks.graph.network import Graphs, build_circuit
 
 PATTERNS = [(0, 0), (0, 1), (1, 0), (1, 1)]
 

@@ -1,57 +1,238 @@
-"""Novelty search (Lehman and Stanley, 2011) as a wrapper round any evolver."""
+"""Novelty search (Lehman and Stanley, 2011), as a wrapper around any evolver."""
 
 import dataclasses
-from typing import Any, TypeVar
+import math
+from dataclasses import dataclass
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int32, Key
+from jaxtyping import Array, ArrayLike, Float, Int32, Key, UInt32
 
-from mtevo_jax.core.draws import named_key
+from mtevo_jax.core.arithmetic import at_least_32_bits, valid_mean
 from mtevo_jax.core.population import (
     Genomes,
     Population,
     Scores,
     descriptor_of,
+    invalid_like,
     merit,
     unscored,
     with_part,
 )
-from mtevo_jax.core.protocols import (
-    IndexOperator,
-    describe,
-    index_operators,
-    make_room,
-    recall,
-    refresh,
-)
-from mtevo_jax.core.pytree import pytree, static, take
-from mtevo_jax.core.sums import valid_mean
-from mtevo_jax.engine.noise import survives
-from mtevo_jax.engine.seeding import seeded
-from mtevo_jax.evolvers.novelty.cargo import Cargo
-from mtevo_jax.evolvers.novelty.measure import novelty_among
+from mtevo_jax.core.protocols import Evolver
+from mtevo_jax.core.pytree import count_rows, pytree, static, take
+from mtevo_jax.engine.wrappers import Wrapper, as_evolver
+from mtevo_jax.evolvers.novelty.settings import Novelty
+from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.study.condition import BuiltEvolver, EvolverContext
 
-T = TypeVar("T")
+MIN_BLOCK = 16
+
+Points = Float[Array, "points dimensions"]
+Crowd = Float[Array, "crowd dimensions"]
+
+
+# The measure of novelty
+
+
+def novelty(
+    descriptors: ArrayLike, others: ArrayLike | None = None, neighbours: int = 15
+) -> Float[Array, " points"]:
+    """Measure how far each descriptor lies from its nearest neighbours.
+
+    It has the same bits on every device. In a few dimensions, most pairs are never compared.
+
+    Args:
+        descriptors: A row for each point.
+        others: The points among which to seek the neighbours. By default they are the other rows
+            of `descriptors`. A row with a NaN or an infinity is no neighbour.
+        neighbours: How many to take. If there are fewer, it takes them all.
+
+    Returns:
+        Each point's mean Euclidean distance to those. It is 0 for a point with no neighbour, and
+        NaN for one with a NaN or an infinity.
+
+    Examples:
+        >>> import mtevo_jax as mt
+        >>> mt.novelty([[0, 0], [3, 4], [3, 5]], neighbours=1).tolist()
+        [5.0, 1.0, 1.0]
+    """
+    points = at_least_32_bits(jnp.asarray(descriptors))
+    crowd = points if others is None else at_least_32_bits(jnp.asarray(others))
+    if points.ndim != 2 or crowd.shape[1:] != points.shape[1:] or neighbours < 1:
+        raise ValueError(
+            "novelty takes rows of one length, and at least one neighbour; not the shapes "
+            f"{points.shape} and {crowd.shape}, and {neighbours}"
+        )
+    return novelty_among(points, crowd, neighbours, includes_them=others is None)
+
+
+def novelty_among(
+    points: Float[Array, "points dimensions"],
+    crowd: Float[Array, "crowd dimensions"],
+    neighbours: int,
+    includes_them: bool,
+) -> Float[Array, " points"]:
+    """With `includes_them`, the points are in the crowd, and none is its own neighbour."""
+    dtype = jnp.promote_types(points.dtype, crowd.dtype)
+    # Halved, which rounds nothing, so that no difference overflows.
+    halves, crowd = points.astype(dtype) / 2, crowd.astype(dtype) / 2
+    found = 2 * _mean_distances(halves, crowd, neighbours, includes_them)
+    return jnp.where(jnp.isfinite(points).all(axis=1), found, jnp.nan)
+
+
+def _mean_distances(
+    points: Points, crowd: Crowd, neighbours: int, includes_them: bool
+) -> Float[Array, " points"]:
+    kept = neighbours + includes_them
+    size = max(math.isqrt(len(crowd)) // 2, MIN_BLOCK)
+    spare = -len(crowd) % size if len(crowd) else size
+    crowd = jnp.pad(crowd, [(0, spare), (0, 0)], constant_values=jnp.nan)
+    crowd = jnp.where(jnp.isfinite(crowd).all(axis=1, keepdims=True), crowd, jnp.nan)
+
+    box, bits = _box(crowd), max(len(points), len(crowd)).bit_length()
+    (places, order), (crowds_places, crowds_order) = (
+        _along_a_curve(rows, box, bits) for rows in (points, crowd)
+    )
+    blocks = crowd[crowds_order].reshape(-1, size, crowd.shape[1])
+    valid = (~jnp.isnan(crowd[:, 0])).sum(dtype=jnp.int32)
+    each = jax.vmap(fuse(_mean_distance), (0, None, None, None, 0, None, None))
+    boxed = blocks, jax.vmap(_box)(blocks)
+    found = each(points[order], valid, kept, includes_them, places, crowds_places, boxed)
+    return jnp.zeros_like(found).at[order].set(found)
+
+
+def _box(points: Points) -> tuple[Array, Array]:
+    """The bounding box of the valid points."""
+    is_valid = ~jnp.isnan(points)
+    low = jnp.where(is_valid, points, jnp.inf).min(axis=0)
+    return low, jnp.where(is_valid, points, -jnp.inf).max(axis=0)
+
+
+def _along_a_curve(
+    points: Points, box: tuple[Array, Array], index_bits: int
+) -> tuple[UInt32[Array, " points"], Int32[Array, " points"]]:
+    """Sort points along Morton's curve, NaN last. Returns their places and indices.
+
+    Each index is the low bits of its place, since one array sorts much faster than a pair.
+    """
+    bits, (low, high) = max(31 - index_bits, 0), box
+    dimensions = max(min(points.shape[1], bits), 1)
+    levels = bits // dimensions
+    shares = jnp.nan_to_num((points - low) / (high - low))[:, :dimensions]
+    steps = jnp.clip(shares * 2**levels, 0, 2**levels - 1).astype(jnp.uint32)
+    places = (
+        jnp.arange(len(points), dtype=jnp.uint32) | jnp.isnan(points[:, 0]).astype(jnp.uint32) << 31
+    )
+    for bit in range(levels * dimensions):
+        places |= (steps[:, bit % dimensions] >> bit // dimensions & 1) << index_bits + bit
+    places = jnp.sort(places)
+    return places, (places & 2**index_bits - 1).astype(jnp.int32)
+
+
+def _mean_distance(point: Array, valid: Array, kept: int, includes_it: bool, *crowd: Any) -> Array:
+    """Search once, and again at another scale if the squares overflowed or vanished."""
+    count, bits = jnp.minimum(valid, kept), jnp.finfo(point.dtype).maxexp
+
+    def search(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        scale = state[1]
+        nearest = _nearest(point, scale, valid, kept, *crowd)
+        nearest = jnp.where(jnp.arange(kept) < count, nearest, 0)
+        mean = jnp.sqrt(nearest).sum() / jnp.maximum(count - includes_it, 1).astype(point.dtype)
+        other = jnp.where(mean < jnp.inf, 2.0 ** (bits * 5 // 8), 2.0 ** -(bits // 2 + 6))
+        is_reliable = (scale != 1) | ((mean > 2.0 ** -(bits // 4)) & (mean < jnp.inf))
+        return is_reliable, other.astype(point.dtype), mean / scale
+
+    unit = jnp.ones((), point.dtype)
+    return lax.while_loop(lambda state: ~state[0], search, (jnp.array(False), unit, unit))[2]
+
+
+def _nearest(
+    point: Array, scale: Array, valid: Array, kept: int, place: Array, places: Array, blocks: Any
+) -> Float[Array, " kept"]:
+    """The squares of the distances times `scale`, in ascending order."""
+
+    def squared_distance(other: Array) -> Array:
+        return jnp.square((point - other) * scale).sum()
+
+    # Any `kept` members of the crowd bound the distance to the last neighbour.
+    crowd = blocks[0].reshape(-1, len(point))
+    middle = jnp.searchsorted(places, place, method="scan").astype(jnp.int32)
+    first = jnp.maximum(jnp.minimum(middle - kept // 2, valid - kept), 0)
+    bound = lax.fori_loop(
+        0,
+        kept,
+        lambda n, most: jnp.maximum(
+            most, squared_distance(crowd[jnp.minimum(first + n, len(crowd) - 1)])
+        ),
+        jnp.zeros((), point.dtype),
+    )
+    bound = jnp.where(valid < kept, jnp.inf, bound)
+
+    def enter(nearest: Array, other: Array) -> tuple[Array, None]:
+        """Insert into the sorted list. Unlike `minimum`, a comparison does not propagate NaN."""
+        squared = squared_distance(other)
+        before = jnp.concatenate([jnp.zeros(1, nearest.dtype), nearest[:-1]])
+        pushed = jnp.where(before > squared, before, squared)
+        return jnp.where(pushed < nearest, pushed, nearest), None
+
+    def visit(nearest: Array, block: tuple[Array, tuple[Array, Array]]) -> tuple[Array, None]:
+        members, (low, high) = block
+        least = squared_distance(jnp.clip(point, low, high))
+        matters = (least <= bound) & (least < nearest[-1])
+        return lax.cond(
+            matters, lambda: lax.scan(enter, nearest, members)[0], lambda: nearest
+        ), None
+
+    return lax.scan(visit, jnp.full(kept, jnp.inf, point.dtype), blocks)[0]
+
+
+# The search
+
+
+@dataclass(frozen=True)
+class PackedScores:
+    """Packs true scores into columns, which the inner evolver carries as its descriptor."""
+
+    parts: tuple[str, ...]
+    types: tuple[Any, ...]  # of the fitness, each part, and the descriptor
+
+    @classmethod
+    def of(cls, scores: Scores) -> Self:
+        return cls(
+            tuple(sorted(scores.parts)), tuple(leaf.dtype for leaf in jax.tree.leaves(scores))
+        )
+
+    def packed(self, scores: Scores) -> Float[Array, "individuals columns"]:
+        return jnp.column_stack(jax.tree.leaves(scores))
+
+    def unpacked(self, columns: Float[Array, "individuals columns"]) -> Scores:
+        count = 1 + len(self.parts)
+        arrays = zip([*columns.T[:count], columns[:, count:]], self.types, strict=True)
+        fitness, *parts, descriptor = (array.astype(dtype) for array, dtype in arrays)
+        return Scores(fitness, dict(zip(self.parts, parts, strict=True)), descriptor)
+
+
 NAME = "novelty search"
 
 
 @pytree
 class NoveltyState:
     evolver: Any
-    archive: Population  # a ring, in which the oldest make way
+    archive: Population  # a ring buffer
     entered: Int32[Array, "*runs"]  # the next place in that ring
-    cargo: Cargo = static()
+    packing: PackedScores = static()
     has_survivors: bool = static(default=False)
 
 
 @pytree
-class NoveltySearch:
-    """An `Evolver` that has another breed for novel behaviour.
+class NoveltySearch(Wrapper):
+    """An `Evolver` that wraps another, and rewards novel behaviour.
 
     An individual's novelty is the mean distance from its descriptor to the nearest ones among the
-    population and the archive. The other evolver takes that for the fitness, while the history, the
+    population and the archive. The inner evolver takes that for the fitness, while the history, the
     champion and `until` go by the problem's own. Survivors' novelty is measured anew in each
     generation.
 
@@ -77,16 +258,21 @@ class NoveltySearch:
     objective: bool = static(default=False)
     dimensions: int = static(default=2)
 
+    has_archive = True
+    # The inner evolver's versions would see novelty in place of fitness.
+    adopt, recommend = Evolver.adopt, Evolver.recommend
+
     def __post_init__(self) -> None:
         if self.neighbours < 1 or self.archive < 1 or not 0 <= self.additions <= self.archive:
             raise ValueError(
                 "neighbours and archive must be 1 or more, and additions from 0 to archive"
             )
-        if hasattr(self.evolver, "archived"):
+        object.__setattr__(self, "evolver", as_evolver(self.evolver))
+        if self.evolver.has_archive:
             raise ValueError(f"{NAME} keeps a run's one archive, so its evolver can keep none")
 
     def init(self, key: Key[Array, ""]) -> NoveltyState:
-        """Start the other evolver, with an empty archive.
+        """Start the inner evolver, with an empty archive.
 
         Args:
             key: A JAX random key.
@@ -97,7 +283,7 @@ class NoveltySearch:
         return self._unscored(self.evolver.init(key))
 
     def start_from(self, state: NoveltyState, genomes: Genomes) -> NoveltyState:
-        """Start the other evolver from known solutions.
+        """Start the inner evolver from known solutions.
 
         Args:
             state: The state that `init` gave.
@@ -106,10 +292,10 @@ class NoveltySearch:
         Returns:
             A first state, whose population begins with them.
         """
-        return self._unscored(seeded(self.evolver, state.evolver, genomes))
+        return self._unscored(self.evolver.start_from(state.evolver, genomes))
 
     def population(self, state: NoveltyState) -> Population:
-        """Read the other evolver's population.
+        """Read the inner evolver's population.
 
         Args:
             state: The evolver's state.
@@ -120,7 +306,7 @@ class NoveltySearch:
         held = self.evolver.population(state.evolver)
         if held.scores.descriptor is None:
             return Population(held.genomes, unscored(len(held.scores.fitness), self.dimensions))
-        return Population(held.genomes, state.cargo.unpacked(held.scores.descriptor))
+        return Population(held.genomes, state.packing.unpacked(held.scores.descriptor))
 
     def archived(self, state: NoveltyState) -> Population:
         """Read the archive.
@@ -144,16 +330,16 @@ class NoveltySearch:
         Returns:
             The state with those scores.
         """
-        descriptors, cargo = descriptor_of(scores, NAME), Cargo.of(scores)
+        descriptors, packing = descriptor_of(scores, NAME), PackedScores.of(scores)
         novel = novelty_among(descriptors, descriptors, self.neighbours, includes_them=True)
         members = Population(self.evolver.population(state.evolver).genomes, scores)
-        inner = self.evolver.rescore(state.evolver, self._disguised(scores, novel, cargo))
+        inner = self.evolver.rescore(state.evolver, self._inner_scores(scores, novel, packing))
         empty = self._emptied(members)
-        begun = NoveltyState(inner, empty, jnp.int32(0), cargo, self._keeps_survivors(inner))
+        begun = NoveltyState(inner, empty, jnp.int32(0), packing, self._keeps_survivors(inner))
         return self._with_entrants(begun, members, novel)
 
     def recall(self, state: NoveltyState) -> NoveltyState:
-        """Make the other evolver's survivors its population.
+        """Make the inner evolver's survivors its population.
 
         Args:
             state: The evolver's state.
@@ -161,7 +347,7 @@ class NoveltySearch:
         Returns:
             The state whose population is to be scored again.
         """
-        return dataclasses.replace(state, evolver=recall(self.evolver, state.evolver))
+        return dataclasses.replace(state, evolver=self.evolver.recall(state.evolver))
 
     def refresh(self, state: NoveltyState, scores: Scores) -> NoveltyState:
         """Replace the survivors' noisy scores, and keep the archive.
@@ -174,8 +360,8 @@ class NoveltySearch:
             The state with those scores.
         """
         (novel,) = self._novelty(state, scores)
-        given = self._disguised(scores, novel, state.cargo)
-        return dataclasses.replace(state, evolver=refresh(self.evolver, state.evolver, given))
+        given = self._inner_scores(scores, novel, state.packing)
+        return dataclasses.replace(state, evolver=self.evolver.refresh(state.evolver, given))
 
     def has_survivors(self, state: NoveltyState) -> bool:
         """Say whether `evolve` must score the population again under noise.
@@ -184,12 +370,12 @@ class NoveltySearch:
             state: A state that has been scored.
 
         Returns:
-            Whether the other evolver's individuals outlive a generation.
+            Whether the inner evolver's individuals outlive a generation.
         """
         return state.has_survivors
 
     def ask(self, key: Key[Array, ""], state: NoveltyState) -> tuple[Genomes, NoveltyState]:
-        """Have the other evolver breed.
+        """Have the inner evolver breed.
 
         Args:
             key: A JAX random key.
@@ -204,7 +390,7 @@ class NoveltySearch:
     def tell(
         self, key: Key[Array, ""], state: NoveltyState, candidates: Population
     ) -> NoveltyState:
-        """Tell the other evolver the candidates' novelty, and archive the most novel.
+        """Tell the inner evolver the candidates' novelty, and archive the most novel.
 
         Args:
             key: A JAX random key.
@@ -219,11 +405,11 @@ class NoveltySearch:
             state = self.recall(state)
             survivors = self.population(state).scores
             novel, anew = self._novelty(state, candidates.scores, survivors)
-            given = self._disguised(survivors, anew, state.cargo)
-            inner = refresh(self.evolver, state.evolver, given)
+            given = self._inner_scores(survivors, anew, state.packing)
+            inner = self.evolver.refresh(state.evolver, given)
         else:
             (novel,) = self._novelty(state, candidates.scores)
-        given = self._disguised(candidates.scores, novel, state.cargo)
+        given = self._inner_scores(candidates.scores, novel, state.packing)
         inner = self.evolver.tell(key, inner, Population(candidates.genomes, given))
         return self._with_entrants(dataclasses.replace(state, evolver=inner), candidates, novel)
 
@@ -234,82 +420,58 @@ class NoveltySearch:
             state: The evolver's state.
 
         Returns:
-            What the other evolver says of itself, the population's mean `novelty`, and the number
+            What the inner evolver says of itself, the population's mean `novelty`, and the number
             that are `archived`.
         """
         scores = self.evolver.population(state.evolver).scores
         novel = scores.parts["novelty"] if self.objective else scores.fitness
         count = jnp.isfinite(state.archive.scores.fitness).sum(dtype=jnp.int32)
         own = {"novelty": valid_mean(novel), "archived": count}
-        inner = describe(self.evolver, state.evolver)
+        inner = self.evolver.describe(state.evolver)
         if taken := own.keys() & inner.keys():
             raise ValueError(f"{NAME} has a column {min(taken)!r}; rename its evolver's")
         return inner | own
 
-    def index_operators(self) -> list[IndexOperator]:
-        """List the other evolver's operators that give indices, so that their range is checked.
-
-        Returns:
-            Those operators.
-        """
-        return index_operators(self.evolver)
-
-    def make_room(self, tree: T) -> tuple[T, int]:
-        """Grow the arrays of growing genomes, the archive's among them.
-
-        Args:
-            tree: A pytree that holds one state, and any other genomes.
-
-        Returns:
-            That pytree, and the number of generations that are sure to fit in it.
-        """
-        return make_room(self.evolver, tree)
-
     def _unscored(self, inner: Any) -> NoveltyState:
         genomes = self.evolver.population(inner).genomes
-        scores = unscored(len(jax.tree.leaves(genomes)[0]), self.dimensions)
+        scores = unscored(count_rows(genomes), self.dimensions)
         empty = self._emptied(Population(genomes, scores))
-        return NoveltyState(inner, empty, jnp.int32(0), Cargo.of(scores))
+        return NoveltyState(inner, empty, jnp.int32(0), PackedScores.of(scores))
 
     def _emptied(self, like: Population) -> Population:
         rows = take(_marked(like, like.scores.fitness), jnp.zeros(self.archive, jnp.int32))
-        unknown = jax.tree.map(lambda score: jnp.full_like(score, jnp.nan), rows.scores)
-        return Population(rows.genomes, unknown)
+        return Population(rows.genomes, invalid_like(rows.scores))
 
     def _keeps_survivors(self, inner: Any) -> bool:
-        key = named_key(0)
         has_descriptors = self.evolver.population(inner).scores.descriptor is not None
-        has_survivors = has_descriptors and survives("fitness", key, self.evolver, inner)
-        if not has_descriptors or (
-            has_survivors and not survives("descriptor", key, self.evolver, inner)
-        ):
+        if not has_descriptors or not self.evolver.keeps_descriptors(inner):
             raise ValueError(
                 f"{NAME} needs the descriptor of each member of the population, which this evolver "
                 "does not keep. Use the GA, NEAT, a strategy that keeps only a distribution, or an "
                 "evolver that keeps its Scores whole"
             )
-        return has_survivors
+        return self.evolver.has_survivors(inner)
 
     def _novelty(self, state: NoveltyState, *groups: Scores) -> list[Float[Array, " members"]]:
-        """Of each group's members, among all the groups and the archive."""
+        """The novelty of each group's members, among all the groups and the archive."""
         stored = descriptor_of(state.archive.scores, NAME)
         each = [descriptor_of(scores, NAME, stored.shape[1]) for scores in groups]
         members = jnp.concatenate(each)
         crowd = jnp.concatenate([members, stored])
         found = novelty_among(members, crowd, self.neighbours, includes_them=True)
-        return jnp.split(found, [len(one) for one in each[:-1]])
+        return jnp.split(found, [len(group) for group in each[:-1]])
 
-    def _disguised(self, scores: Scores, novel: Array, cargo: Cargo) -> Scores:
-        """What the other evolver is shown. The true scores travel as its descriptor."""
+    def _inner_scores(self, scores: Scores, novel: Array, packing: PackedScores) -> Scores:
+        """The scores that the inner evolver is told. The true ones travel as its descriptor."""
         if not self.objective:
-            return Scores(novel, scores.parts, cargo.packed(scores))
+            return Scores(novel, scores.parts, packing.packed(scores))
         fitness = jnp.where(jnp.isnan(novel), jnp.nan, scores.fitness)
-        return Scores(fitness, {"fitness": fitness, "novelty": novel}, cargo.packed(scores))
+        return Scores(fitness, {"fitness": fitness, "novelty": novel}, packing.packed(scores))
 
     def _with_entrants(
         self, state: NoveltyState, members: Population, novel: Array
     ) -> NoveltyState:
-        """Of equally novel members, the first enters."""
+        """Add the most novel members to the archive. On a tie the first enters."""
         best, chosen = lax.top_k(merit(novel), min(self.additions, len(novel)))
         enters = jnp.isfinite(best)
         places = (state.entered + jnp.arange(len(chosen), dtype=jnp.int32)) % self.archive
@@ -325,6 +487,12 @@ class NoveltySearch:
 
 
 def _marked(members: Population, novel: Array) -> Population:
-    """With their novelty as one more part score."""
+    """Add novelty as a part score."""
     scores = with_part(members.scores, "novelty", novel.astype(jnp.float32))
     return Population(members.genomes, scores)
+
+
+def build_novelty(settings: Novelty, context: EvolverContext) -> BuiltEvolver:
+    by_fronts = settings.novelty.objective
+    inner = settings.breeding.build(dataclasses.replace(context, by_fronts=by_fronts))
+    return BuiltEvolver(NoveltySearch(inner.evolver, **dict(settings.novelty)), inner.decode)

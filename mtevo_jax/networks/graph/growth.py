@@ -1,23 +1,31 @@
-"""How genomes get their structure: the first ones, new links and nodes, and lost links."""
+"""How graphs get their structure: first genomes, new links and nodes, and room for those."""
 
 import dataclasses
+from collections.abc import Callable
 from functools import partial
-from typing import Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Int32, Key
+from jaxtyping import Array, ArrayLike, Bool, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.pytree import choose
-from mtevo_jax.networks.graph.few import change_wanted
-from mtevo_jax.networks.graph.genomes import FREE, Graphs, Links, Nodes
+from mtevo_jax.core.pytree import choose, pytree, static
+from mtevo_jax.networks.graph.network import FREE, GraphDecoder, Graphs, Links, Nodes
+from mtevo_jax.networks.graph.settings import MAX_NODES
+from mtevo_jax.networks.vectors import ExactRandomVectors, stepped
+
+SPARE_NODES = 22  # that a growing genome's arrays have room for at first
+SPARE_LINKS = 74
+
 
 # In place of a link's source, this marks the node that splits a link.
 SPLIT = -1
 
 
+@runtime_checkable
 class Numbering(Protocol):
     """What gives each new gene its innovation number."""
 
@@ -147,7 +155,7 @@ def _split(
 def _nth_missing(
     taken: Int32[Array, "genomes links"], nth: Int32[Array, " genomes"]
 ) -> Int32[Array, " genomes"]:
-    """The nth number that is not taken: skip as many as are taken up to it, until it settles."""
+    """Find the nth number that is not taken, by skipping taken ones until it settles."""
 
     def skip(state: tuple[Array, Array]) -> tuple[Array, Array]:
         return nth + (taken <= state[0][:, None]).sum(axis=1, dtype=jnp.int32), state[0]
@@ -172,3 +180,171 @@ def _insert(
 
 def _at(rows: Array, index: Int32[Array, " genomes"]) -> Array:
     return jnp.take_along_axis(rows, index[:, None], axis=1, mode="clip")[:, 0]
+
+
+T = TypeVar("T")
+
+# On a GPU, one thread breeds a whole run of up to this size, and never waits for the host.
+MAX_BRED_BY_ONE_THREAD = 128
+
+
+def change_wanted(
+    wanted: Bool[Array, " children"], change: Callable[..., T], rows: T, *arguments: Any
+) -> T:
+    """Apply `change(rows, *arguments)`, which must leave the unwanted rows as they are.
+
+    Few children change in a generation. So a CPU, or one GPU thread, visits only the wanted rows. A
+    GPU changes a large population's rows all at once.
+    """
+
+    def change_one(child: Array, rows: T) -> T:
+        own = jax.tree.map(
+            lambda leaf: lax.dynamic_slice_in_dim(leaf, child, 1), (rows, *arguments)
+        )
+        return jax.tree.map(
+            lambda every, row: lax.dynamic_update_slice_in_dim(every, row, child, 0),
+            rows,
+            change(*own),
+        )
+
+    def change_next(state: tuple[Array, T]) -> tuple[Array, T]:
+        waiting, rows = state
+        child = lax.argmax(waiting, 0, jnp.int32)
+        return waiting.at[child].set(False), change_one(child, rows)
+
+    def from_a_list() -> T:
+        """Searching for each wanted row from the start would take quadratic time."""
+        so_far = jnp.cumsum(wanted, dtype=jnp.int32)
+
+        def change_nth(number: Array, rows: T) -> T:
+            return change_one(jnp.searchsorted(so_far, number + 1).astype(jnp.int32), rows)
+
+        return lax.fori_loop(jnp.int32(0), so_far[-1], change_nth, rows)
+
+    if len(wanted) <= MAX_BRED_BY_ONE_THREAD:
+        return lax.while_loop(lambda state: state[0].any(), change_next, (wanted, rows))[1]
+    return lax.platform_dependent(cpu=from_a_list, default=lambda: change(rows, *arguments))
+
+
+@pytree
+class RandomGraphs:
+    """Samples graphs of a fixed shape with normal weights, in arrays with room to grow."""
+
+    decoder: GraphDecoder
+    spare_nodes: int = static(default=SPARE_NODES)
+
+    def __call__(self, key: Key[Array, ""], count: int) -> Graphs:
+        graphs = self.decoder(ExactRandomVectors(self.decoder.size)(key, count))
+        spare_links = SPARE_LINKS + 3 * (self.spare_nodes - SPARE_NODES)
+        return graphs.with_slots(
+            graphs.node_slots + self.spare_nodes, graphs.link_slots + spare_links
+        )
+
+
+def mutate_graphs(
+    key: Key[Array, ""],
+    genomes: Graphs,
+    *,
+    rate: ScalarLike,
+    sd: ScalarLike,
+    add_link_rate: ScalarLike,
+    add_node_rate: ScalarLike,
+) -> Graphs:
+    """Grow graphs by mutation alone, for an evolver that never crosses them.
+
+    Each weight and bias takes a normal step with probability `rate`. Then a link or a node may be
+    added.
+    """
+    weight_key, bias_key, whether_key, link_key, node_key = draws.split(key, 5)
+
+    def mutated(key: Array, values: Array, numbers: Array) -> Array:
+        # A gene's draw follows its slot, so the size of the arrays changes nothing.
+        slots = jnp.arange(values.shape[1], dtype=jnp.int32)
+        whether, how = jax.vmap(jax.vmap(draws.nth_word, (0, None)), (0, None))(
+            draws.words(key, 2, len(values), 2), slots
+        )
+        mutates = (draws.unit(whether) < jnp.float32(rate)) & (numbers != FREE)
+        return jnp.where(mutates, stepped(values, how, jnp.float32(sd)), values)
+
+    nodes, links = genomes.nodes, genomes.links
+    genomes = dataclasses.replace(
+        genomes,
+        nodes=dataclasses.replace(nodes, bias=mutated(bias_key, nodes.bias, nodes.innovation)),
+        links=dataclasses.replace(
+            links, weight=mutated(weight_key, links.weight, links.innovation)
+        ),
+    )
+    chance = draws.unit(draws.words(whether_key, 2, len(genomes.node_count)))
+    wants_link, wants_node = (
+        chance < jnp.array([add_link_rate, add_node_rate], jnp.float32)[:, None]
+    )
+    genomes, numbering, _ = add_links(link_key, genomes, wants_link, OwnNumbers.of(genomes))
+    return add_nodes(node_key, genomes, wants_node, numbering)[0]
+
+
+@pytree
+class OwnNumbers:
+    """Numbers each genome's genes separately, which suffices without crossover."""
+
+    unused: Int32[Array, " genomes"]  # each one's next number
+
+    @classmethod
+    def of(cls, genomes: Graphs) -> "OwnNumbers":
+        numbers = jnp.concatenate([genomes.nodes.innovation, genomes.links.innovation], axis=1)
+        return cls(1 + jnp.where(numbers == FREE, 0, numbers).max(axis=1))
+
+    def has_room(self, numbers: int) -> Bool[Array, ""]:
+        return jnp.array(True)
+
+    def number(
+        self, wanted: Array, first: Any, second: Any, span: int
+    ) -> tuple["OwnNumbers", Int32[Array, " genomes"]]:
+        return OwnNumbers(jnp.where(wanted, self.unused + span, self.unused)), self.unused
+
+
+TRACED_GENERATIONS = 10  # that the arrays grow by when their contents are traced
+
+
+class Usage(NamedTuple):
+    """How full one kind of array is."""
+
+    counts: Any  # of the slots in use, in each of its rows
+    slots: int
+    most: int  # that one generation can add
+
+
+def with_room(tree: T, genomes: Graphs, *others: Usage) -> tuple[T, list[int], int]:
+    """Enlarge all the graphs in `tree`, if the arrays of `genomes` are full.
+
+    Also returns the sizes that the other arrays should have, and the number of generations that are
+    sure to fit.
+    """
+    needs = [
+        Usage(genomes.node_count, genomes.node_slots, 1),
+        Usage(genomes.link_count, genomes.link_slots, 3),
+        *others,
+    ]
+    is_traced = isinstance(genomes.node_count, jax.core.Tracer)  # then they are taken to be full
+    wanted = [(need.slots if is_traced else int(np.max(need.counts))) + need.most for need in needs]
+    # Each new size is compiled, so once one array must grow, all that are over half full do.
+    full = [count > need.slots for count, need in zip(wanted, needs, strict=True)]
+    is_full = any(full[1:] if genomes.node_slots == MAX_NODES else full)
+    sizes = [
+        max(2 * need.slots, count) if is_full and 2 * count > need.slots else need.slots
+        for count, need in zip(wanted, needs, strict=True)
+    ]
+    if is_traced:
+        sizes = [need.slots + TRACED_GENERATIONS * need.most for need in needs]
+    # Past this a network could not be saved. A full genome gets no more nodes.
+    sizes[0] = min(sizes[0], MAX_NODES)
+    if sizes[:2] != [genomes.node_slots, genomes.link_slots]:
+        tree = jax.tree.map(
+            lambda part: part.with_slots(*sizes[:2]) if isinstance(part, Graphs) else part,
+            tree,
+            is_leaf=lambda part: isinstance(part, Graphs),
+        )
+    room = [
+        1 + (size - count) // need.most
+        for size, count, need in zip(sizes, wanted, needs, strict=True)
+    ]
+    return tree, sizes[2:], min(room[1:] if sizes[0] == MAX_NODES else room)

@@ -1,64 +1,73 @@
-"""What a preset's results say about the paper's claim, and about its ranking of settings."""
+"""What Heinerman et al. (2017) print, and what a preset's results say about their claims.
 
-from mtevo_jax.papers.heinerman.values import (
-    CITATION,
-    NOTES,
-    RANK_CORRELATION,
-    RATIO_CORRELATION,
-    VALUES,
-)
-from mtevo_jax.report.correlations import correlation_test
-from mtevo_jax.report.data import Paper
+Published values are text, to keep every digit.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS
+from mtevo_jax.report.data import Paper, ReportData
 from mtevo_jax.report.document import Cell, Section, Table
-from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
-from mtevo_jax.report.scores import valid_means
-from mtevo_jax.report.verdicts import Claim, judge
-from mtevo_jax.report.wording import UNTESTABLE, outcome_of, with_test
-from mtevo_jax.worlds.foraging.report.data import ForagingData
-from mtevo_jax.worlds.foraging.report.ratios import all_ratios, trends
+from mtevo_jax.report.statistics import correlation, valid_means
+from mtevo_jax.report.verdicts import UNTESTABLE, Claim, judge, outcome_of
+from mtevo_jax.worlds.foraging.social import all_ratios
+
+CITATION = "Heinerman et al. (2017)"
+
+# Figure 1: Pearson's r between a setting's rank and its mean performance.
+RANK_CORRELATION = "-0.9754128"
+# Figure 2, by number of robots: r between rank and ratio, and its p-value.
+RATIO_CORRELATION = {2: ("0.56", "< 0.011"), 4: ("0.63", "< 0.003")}
+# Section 2: the sign of four parameters' effects.
+DIRECTIONS = {"weight_reset_rate": -1, "population": 1, "mutation_rate": 1, "survival_fraction": -1}
+
+VALUES: dict[str, Any] = {"ratio correlations": RATIO_CORRELATION, "directions": DIRECTIONS}
+NOTES = {
+    "ranking": "The paper's Figure 1 shows the ranking on best.",
+    "ratios": "The paper's Figure 2 is like the first panel.",
+}
 
 
-def verdict(data: ForagingData) -> str | None:
+def verdict(data: ReportData) -> str | None:
     if data.paper is None or data.study.second_phase is None:
         return None
     opening = (
         f"{CITATION} claim that the better the settings, the less social learning adds: its "
         "ratio to one robot rises with rank, with the correlations that they publish."
     )
-    fresh = trends(all_ratios(data, "best"), "best", "fresh")
+    found = all_ratios(data, "best")
+    fresh = {r.robots: r.trend for r in found if r.baseline == "fresh" and r.trend.test}
     if not fresh:
         return f"{opening} {UNTESTABLE}"
-
-    pairs = [(float(r), fresh.get(robots)) for robots, (r, _) in RATIO_CORRELATION.items()]
-    outcome = outcome_of(data.unlike_the_paper, [judge(Claim.effect(r), ours) for r, ours in pairs])
-    at_all = outcome_of(data.unlike_the_paper, [judge(Claim.above(), ours) for _, ours in pairs])
+    ours = {n: fresh[n].estimate if n in fresh else None for n in RATIO_CORRELATION}
+    in_size = [judge(Claim.effect(float(r)), ours[n]) for n, (r, _) in RATIO_CORRELATION.items()]
+    outcome = outcome_of(data.unlike_the_paper, in_size)
+    at_all = outcome_of(data.unlike_the_paper, [judge(Claim.above(), own) for own in ours.values()])
     each = [
-        f"With {robots} robots, the correlation over fresh one-robot runs is {with_test(r)}; the "
-        f"paper's, over its screening, is {RATIO_CORRELATION[robots][0]}."
-        for robots, r in fresh.items()
+        f"With {robots} robots and over fresh one-robot runs, {trend.size}; the paper's, over its "
+        f"screening, is {RATIO_CORRELATION[robots][0]}."
+        for robots, trend in fresh.items()
     ]
     closing = "The paper gives few settings, so this is a result about our reading of it."
     return " ".join([opening, f"That {outcome}. That it rises at all {at_all}.", *each, closing])
 
 
-def ranking_section(data: ForagingData) -> Section:
-    section = Section("Rank against mean")
-    if len(data.screened) > MAX_FOR_ALL_PAIRS:
-        rows = [_trend(data, measure) for measure in data.reported]
-        section.blocks += [
-            "Any sorted means correlate with their own ranks, so it is the Kruskal-Wallis test "
-            "above that says whether the conditions differ.",
-            Table("rank-correlation", "Pearson's correlation between rank and mean.", rows),
-        ]
-    return section
-
-
-def _trend(data: ForagingData, measure: str) -> dict[str, Cell]:
-    ranks = data.ranks(measure)
-    # Sorted means are no independent sample, so their r has no interval.
-    correlation = correlation_test(ranks, valid_means(data.measure(measure))[ranks.index])
-    r = correlation.value if correlation else None
-    return {"Measure": measure, "r": r, "Paper's r": RANK_CORRELATION}
+def ranking_section(data: ReportData) -> Section:
+    if len(data.screened) <= MAX_FOR_ALL_PAIRS:
+        return Section("Rank against mean")
+    rows: list[dict[str, Cell]] = []
+    for measure in data.reported:
+        ranks = measure.ranks(data.screened)
+        r = correlation(np.column_stack([ranks, valid_means(measure.scores)[ranks.index]]))
+        rows.append({"Measure": measure.name, "r": r, "Paper's r": RANK_CORRELATION})
+    text = (
+        "Any sorted means correlate with their own ranks, so r has no interval. It is the "
+        "Kruskal-Wallis test above that says whether the conditions differ."
+    )
+    table = Table("rank-correlation", "Pearson's correlation between rank and mean.", rows)
+    return Section("Rank against mean", [text, table])
 
 
 PAPER = Paper(CITATION, VALUES, NOTES, verdict, [ranking_section])

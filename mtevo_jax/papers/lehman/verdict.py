@@ -1,21 +1,28 @@
-"""What the preset's results say about each of the paper's claims."""
+"""What Lehman and Stanley (2011) report, and what the preset's results say about each claim.
+
+Their figures are second-hand, from other people's notes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
-from mtevo_jax.papers.lehman.values import CITATION, MEAN_EVALUATIONS, RUNS, SOLVED
-from mtevo_jax.report.data import Paper
-from mtevo_jax.report.document import Cell, Section, Table
-from mtevo_jax.report.paired import paired_differences
-from mtevo_jax.report.shares import share_difference
-from mtevo_jax.report.statistics import Estimate, corrected, mean_estimate
-from mtevo_jax.report.verdicts import Claim, Verdict, judge
-from mtevo_jax.report.wording import OUTCOMES, outcome_of, with_interval
-from mtevo_jax.worlds.maze.report.data import MazeData
-from mtevo_jax.worlds.maze.report.times import capped_times, share_solved, solved_counts
+from mtevo_jax.report.comparisons import paired_differences
+from mtevo_jax.report.data import Paper, ReportData
+from mtevo_jax.report.document import Cell, Section, Table, with_interval
+from mtevo_jax.report.sections.solving import capped_times, share_differences
+from mtevo_jax.report.statistics import (
+    Estimate,
+    mean_estimate,
+    share_of,
+)
+from mtevo_jax.report.verdicts import OUTCOMES, Claim, Verdict, judge, outcome_of
 
+CITATION = "Lehman and Stanley (2011)"
+RUNS = 40
+SOLVED = {"medium-novelty": 40, "medium-fitness": 40, "hard-novelty": 39, "hard-fitness": 3}
+MEAN_EVALUATIONS = {"medium-novelty": 18_274, "medium-fitness": 56_334, "hard-novelty": 35_109}
 # The paper gives no margins, so these are ours.
 SHARE_MARGIN, TIME_FACTOR = 0.2, 2
 MAPS = ("medium", "hard")  # in the preset's order, which breaks a tie in Holm's correction
@@ -50,18 +57,13 @@ def _leads(by_name: dict[str, pd.DataFrame]) -> Iterator[Judged]:
     pairs = {name: (f"{name}-novelty", f"{name}-fitness") for name in MAPS}
     pairs = {name: pair for name, pair in pairs.items() if set(pair) <= set(by_name)}
     if "hard" in pairs:
-        shares = corrected(
-            {
-                name: share_difference(*(solved_counts(by_name[one]) for one in pair))
-                for name, pair in pairs.items()
-            }
-        )
+        shares = share_differences(pd.concat(by_name.values()), list(pairs.values()))
         lead = (SOLVED["hard-novelty"] - SOLVED["hard-fitness"]) / RUNS
-        yield from _both("Novelty solves the hard map more often", lead, shares["hard"])
+        yield from _both("Novelty solves the hard map more often", lead, shares[-1].estimate)
     if "medium" in pairs:
-        each = [capped_times(pd.concat([by_name[one] for one in pair])) for pair in pairs.values()]
+        each = [capped_times(pd.concat(map(by_name.get, pair))) for pair in pairs.values()]
         tested = paired_differences(pd.concat(each, axis="columns"), list(pairs.values()))
-        estimate = next((one.estimate for one in tested if one.first == "medium-novelty"), None)
+        estimate = next((c.estimate for c in tested if c.first == "medium-novelty"), None)
         lead = MEAN_EVALUATIONS["medium-novelty"] - MEAN_EVALUATIONS["medium-fitness"]
         yield from _both("Novelty solves the medium map in fewer evaluations", lead, estimate)
 
@@ -77,15 +79,15 @@ def _figures(by_name: dict[str, pd.DataFrame]) -> Iterator[Judged]:
     for name in filter(by_name.__contains__, SOLVED):
         share = SOLVED[name] / RUNS
         near = Claim.between(share - SHARE_MARGIN, share + SHARE_MARGIN)
-        yield Judged(f"The share solved by {name}", share, near, share_solved(by_name[name]))
+        yield Judged(f"The share solved by {name}", share, near, share_of(by_name[name].solved))
     for name in filter(by_name.__contains__, MEAN_EVALUATIONS):
         mean, ours = MEAN_EVALUATIONS[name], mean_estimate(capped_times(by_name[name])[name])
         near = Claim.between(mean / TIME_FACTOR, mean * TIME_FACTOR)
         yield Judged(f"The mean evaluations of {name}", mean, near, ours)
 
 
-def verdict(data: MazeData) -> str | None:
-    leads = [one for one in claims(data.runs) if one.is_a_difference]
+def verdict(data: ReportData) -> str | None:
+    leads = [claim for claim in claims(data.runs) if claim.is_a_difference]
     if not leads:
         return None
     opening = f"{CITATION} claim that a search for novelty beats a search for the goal."
@@ -93,25 +95,25 @@ def verdict(data: MazeData) -> str | None:
         return f"{opening} That {outcome_of(reason, [])}."
     sentences = [opening]
     for at_all, in_size in zip(leads[::2], leads[1::2], strict=True):
-        sentences += [f"{one.text}: that {OUTCOMES[one.verdict]}." for one in (at_all, in_size)]
+        sentences += [f"{own.text}: that {OUTCOMES[own.verdict]}." for own in (at_all, in_size)]
         if in_size.estimate:
             ours = with_interval(in_size.estimate, "+")
             sentences.append(f"The difference is {ours}, and the paper's {in_size.published:+,g}.")
     return " ".join([*sentences, SECOND_HAND])
 
 
-def claims_section(data: MazeData) -> Section:
+def claims_section(data: ReportData) -> Section:
     section = Section("Beside the paper")
     if data.unlike_the_paper:
         return section
     rows: list[dict[str, Cell]] = [
         {
-            "Claim": one.text,
-            "The paper": one.published,
-            "Ours": with_interval(one.estimate, one.sign) if one.estimate else None,
-            "Verdict": str(one.verdict),
+            "Claim": claim.text,
+            "The paper": claim.published,
+            "Ours": with_interval(claim.estimate, claim.sign) if claim.estimate else None,
+            "Verdict": str(claim.verdict),
         }
-        for one in claims(data.runs)
+        for claim in claims(data.runs)
     ]
     caption = (
         f"{SECOND_HAND} A share holds within {SHARE_MARGIN} of the paper's, and a mean within a "

@@ -1,29 +1,29 @@
 """Archives: what they hold, and how their coverage and QD score grow and compare."""
 
-import dataclasses
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.ticker import EngFormatter
+from scipy.spatial import KDTree
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.report.archive_maps import draw_archives
+from mtevo_jax.report import plots
+from mtevo_jax.report.curves import Curve, evaluations_along, read_curves
 from mtevo_jax.report.data import PENALTY, ReportData
-from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.figure import ReportFigure
-from mtevo_jax.report.labels import short_names
-from mtevo_jax.report.learning_curves import Learning, read_learning
-from mtevo_jax.report.means import add_means, summary_cells
-from mtevo_jax.report.plots import draw_band
-from mtevo_jax.report.sections.comparisons import comparisons_section
-from mtevo_jax.report.sections.learning import BAND, HEIGHT, evaluations_along
+from mtevo_jax.report.document import Plot, Section, Table, capitalised, listed
+from mtevo_jax.report.figures import ReportFigure, short, short_names
+from mtevo_jax.report.sections.differences import differences_section
+from mtevo_jax.report.sections.learning import BAND, HEIGHT
+from mtevo_jax.report.sections.scores import add_means, summary_rows
 from mtevo_jax.report.sections.sweep import sweep_section
-from mtevo_jax.report.style import dashes
-from mtevo_jax.report.wording import capitalised, listed
 from mtevo_jax.results.archives import ADDED, StoredArchive
-from mtevo_jax.study.parts import Scoring
-from mtevo_jax.study.report_settings import ReportSettings
+from mtevo_jax.study.condition import Scoring
 
 MEANING = (
     "Coverage is the share of the archive's cells that hold an elite. The QD score is the sum, "
@@ -31,135 +31,136 @@ MEANING = (
 )
 
 
-@dataclass
-class ArchiveScore(ReportData):
-    """The runs that have one score of their archives, as if that were the study's only measure."""
-
-    whole: Any = None  # the report's own data
-    column: str = ""
-    name: str = ""
-
-    def __post_init__(self) -> None:
-        own = {"criterion": self.column, "unit": self.name, "arena_table": None}
-        vars(self).update(own, shares_replicates=self.whole.shares_replicates)
-
-    @cached_property
-    def columns(self) -> dict[str, list[str]]:
-        return {self.column: [self.column]}
-
-    @property
-    def settings(self) -> ReportSettings:
-        """Only the conditions that have an archive can be compared."""
-        asked, names = self.study.report, self.by_condition
-        return asked.model_copy(
-            update={
-                "margin": self.margin_of(self.column),
-                "control": asked.control if asked.control in names else None,
-                "contrasts": [pair for pair in asked.contrasts if set(pair) <= set(names)],
-            }
-        )
-
-    def label(self, measure: str) -> str:
-        return self.name
-
-    def scoring(self, condition: Any, measure: str) -> Scoring:
-        of_the_task = self.whole.scoring(condition, self.whole.criterion)
-        penalty = {PENALTY: condition.common.links.penalty}
-        return of_the_task | condition.algorithm.archive_settings | penalty
+SHADES = "viridis"
+PIXELS = 400  # along each side of a picture of Voronoi cells
 
 
 def archive_section(data: ReportData) -> Section:
-    scores = {k: v for c in data.conditions for k, v in c.algorithm.archive_scores.items()}
-    scores = dict(sorted(scores.items(), key=lambda item: item[0] != data.settings.primary))
-    section = Section("Archives", leads=data.settings.primary in scores)
-    if scores:
-        section.method = MEANING
-        if ADDED in data.runs:
-            section.method += (
-                f" Every offset was raised by {data.runs[ADDED].max():.4g}, the least with which "
-                "no elite of a last archive lowers its score."
-            )
-        section.blocks.append(section.method)
+    primary = data.study.report.primary
+    scores = {k: v for c in data.conditions.values() for k, v in c.evolver.archive_scores.items()}
+    scores = dict(sorted(scores.items(), key=lambda item: item[0] != primary))
+    section = Section("Archives", leads=primary in scores)
     _add_maps(section, data.featured)
     if not scores:
         return section
-    curves = [one for one in read_learning(data)[0] if one.condition.algorithm.archive_scores]
-    if curves:
+    section.method = MEANING
+    if ADDED in data.runs:
+        section.method += (
+            f" Every offset was raised by {data.runs[ADDED].max():.4g}, the least with which no "
+            "elite of a last archive lowers its score."
+        )
+    section.blocks.insert(0, section.method)
+    if curves := [curve for curve in read_curves(data) if curve.condition.evolver.archive_scores]:
         caption = f"The archives as they fill, against the evaluations so far. {BAND}"
         section.blocks.append(Plot("archive-growth", caption, partial(_draw, data, curves, scores)))
-    runs = data.of([c.name for c in data.conditions if c.algorithm.archive_scores]).runs
-    views = [
-        ArchiveScore(data.folder, data.study, runs, whole=data, column=column, name=name)
-        for column, name in scores.items()
-    ]
-    rows: list[dict[str, Cell]] = [
-        {"Measure": view.name, "Condition": name, **summary_cells(values)}
-        for view in views
-        for name, values in view.measure(view.column)[view.tabled].items()
-    ]
+
+    def scoring(condition: Any, _: str) -> Scoring:
+        own = condition.evolver.archive_settings | {PENALTY: condition.common.links.penalty}
+        return data.criterion.scorings[condition.name] | own
+
+    having = data.of(name for name, c in data.conditions.items() if c.evolver.archive_scores)
+    measures = [having.measure(key, label, [key], scoring, label) for key, label in scores.items()]
+    rows = [row for m in measures for row in summary_rows(m.label, m.of(having.tabled))]
     section.blocks.append(Table("archive", "Means over the runs, with 95% intervals.", rows))
-    for view in views:
-        add_means(section, view, view.column, list(view.by_condition))
-        if len(view.conditions) > 1:
-            for build in (sweep_section, comparisons_section):
-                _merge(section, build(view), view)
+    for measure in measures:
+        add_means(section, having, measure)
+        for build in (sweep_section, differences_section) if len(having.conditions) > 1 else ():
+            # Its tables and figures get names of their own. Its prose is in the report already.
+            other, prefix = build(having, [measure]), measure.name.replace("_", "-")
+            section.findings += other.findings
+            section.gaps += other.gaps
+            section.blocks += [
+                replace(b, name=f"{prefix}-{b.name}", caption=f"On {measure.label}. {b.caption}")
+                for b in other.blocks
+                if not isinstance(b, str)
+            ]
     return section
 
 
 def _add_maps(section: Section, data: ReportData) -> None:
     archives, numbers = {}, []
-    for name, runs in data.by_condition.items():
+    for name, condition in data.conditions.items():
+        runs, by = data.ranked_runs(name), [*condition.evolver.archive_scores][-1:]
         if "archive" not in runs or runs.archive.isna().all():
             continue
-        by = [*data.condition(name).algorithm.archive_scores][-1:] or [data.champion_column]
         run = runs.sort_values(by, ascending=False, kind="stable").iloc[len(runs) // 2]
-        try:
-            archive = data.load(StoredArchive, run, "archive")
-        except InputError as error:
-            section.gaps.append(data.unreadable(f"An archive of {name}", error))
-            continue
-        if archive.members.empty:
-            section.gaps.append(f"What the archive of {name} holds: its median run's is empty.")
-            continue
-        archives[name] = archive
-        numbers.append(str(run.replicate))
-    if not archives:
-        return
+        with data.examining(f"An archive of {name}"):
+            if (archive := data.load(StoredArchive, run, "archive")).members.empty:
+                raise InputError("that of its median run is empty")
+            archives[name] = archive
+            numbers.append(str(run.replicate))
     caption = (
         "The last archive of each condition's median run, coloured by fitness "
         f"(replicate{'s' if len(numbers) > 1 else ''} {listed(numbers)}). White is empty."
     )
-    if any(len(one.header.descriptors) > 2 for one in archives.values()):
+    if any(len(archive.header.descriptors) > 2 for archive in archives.values()):
         caption += " Only two dimensions are drawn, with the fittest member in front."
-    section.blocks.append(Plot("archive", caption, partial(draw_archives, data, archives)))
-
-
-def _merge(section: Section, other: Section, view: ArchiveScore) -> None:
-    """Its tables and figures get names of their own. Its prose is in the report already."""
-    section.findings += other.findings
-    section.gaps += [gap for gap in other.gaps if gap not in section.gaps]
-    prefix = view.column.replace("_", "-")
-    section.blocks += [
-        dataclasses.replace(
-            block, name=f"{prefix}-{block.name}", caption=f"On {view.name}. {block.caption}"
-        )
-        for block in other.blocks
-        if not isinstance(block, str)
-    ]
+    if archives:
+        section.blocks.append(Plot("archive", caption, partial(_draw_maps, data, archives)))
 
 
 def _draw(
-    data: ReportData, curves: list[Learning], scores: dict[str, str], figure: ReportFigure
+    data: ReportData, curves: list[Curve], scores: dict[str, str], figure: ReportFigure
 ) -> None:
     every = figure.panels(len(scores), height=HEIGHT, min_width=1.9, beside=0)
-    labels, legend = short_names([one.label for one in curves]), {}
+    labels, legend = short_names(curve.label for curve in curves), {}
     for axes, (column, name) in zip(every, scores.items(), strict=True):
-        for one in curves:
-            across, values = evaluations_along(data, one), one.curves.columns[column]
+        for curve in curves:
+            across, values = evaluations_along(data, curve), curve.columns[column]
             if column == "qd_score" and ADDED in data.runs:
-                runs = data.by_condition[one.condition.name]
-                values = values + one.curves.columns["coverage"] * (runs[ADDED] * runs.cells).max()
-            legend[one.label] = draw_band(axes, across, values, one.colour, dashes(0))
+                runs = data.by_condition[curve.condition.name]
+                values = values + curve.columns["coverage"] * (runs[ADDED] * runs.cells).max()
+            legend[curve.label] = plots.draw_band(axes, across, values, curve.colour, "-")
         axes.set(xlabel="Evaluations", ylabel=capitalised(name))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.legend_below([(line, labels[label]) for label, line in legend.items()])
+
+
+def _draw_maps(
+    data: ReportData, archives: Mapping[str, StoredArchive], figure: ReportFigure
+) -> None:
+    """A panel for each condition's archive, all on one scale of colours."""
+    fitness = plots.drawable(np.hstack([a.members.fitness for a in archives.values()], dtype=float))
+    scale = Normalize(fitness.min(), fitness.max())
+    for name, axes in plots.condition_panels(figure, list(archives), figure.bar_room).items():
+        _draw_archive(axes, archives[name], scale)
+        data.world.backdrop(axes, data.conditions[name])
+    figure.colour_bar(ScalarMappable(scale, SHADES), "Fitness")
+
+
+def _draw_archive(axes: Axes, archive: StoredArchive, scale: Normalize) -> None:
+    """Draw its first two dimensions. Where it has more, the fittest member shows."""
+    names, picture = archive.header.descriptors[:2], _picture(archive)
+    if picture is not None:
+        across, up = [*(archive.header.ranges or ()), (0, 1)][:2]
+        image = axes.imshow(picture.T, SHADES, scale, origin="lower", aspect="auto")
+        image.set(extent=(*across, *up), interpolation="none")
+    else:
+        ordered = archive.members.sort_values("fitness", kind="stable")
+        x, y, shades = plots.drawable(
+            ordered[[*[*names, "fitness"][:2], "fitness"]].to_numpy(float)
+        ).T
+        many = len(ordered) > plots.MAX_POINTS
+        dots = axes.scatter(x, y, 6 if many else 12, shades, cmap=SHADES, norm=scale)
+        dots.set(linewidth=0, rasterized=many)
+    axes.set_xlabel(short(names[0], 28))
+    if len(names) > 1 or picture is None:
+        axes.set_ylabel(short([*names, "Fitness"][1], 28))
+    else:
+        axes.set_yticks([])
+
+
+def _picture(archive: StoredArchive) -> np.ndarray | None:
+    """The fitness at each place of a regular raster; None if only dots can show the members."""
+    header, members = archive.header, archive.members
+    if header.ranges is None or (header.centres is not None and len(header.ranges) != 2):
+        return None
+    fitness = np.full(np.prod(header.shape or len(header.centres or [])), np.nan)
+    fitness[members.cell] = plots.drawable(members.fitness.astype(float))
+    if header.shape is not None:
+        across, up = [*header.shape, 1][:2]
+        return np.fmax.reduce(fitness.reshape(across, up, -1), axis=2)
+    low, high = np.transpose(header.ranges)
+    steps = (np.arange(PIXELS) + 0.5) / PIXELS
+    pixels = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=2)
+    return fitness[KDTree((np.array(header.centres) - low) / (high - low)).query(pixels)[1]]

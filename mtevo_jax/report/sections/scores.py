@@ -1,82 +1,185 @@
-"""The champions' scores: each condition's mean, its runs and its rank."""
+"""The champions' scores: each condition's mean, its runs, its rank and its evaluations."""
 
+from collections.abc import Mapping
 from functools import partial
 
-from matplotlib.ticker import MaxNLocator
+import pandas as pd
+from matplotlib.axes import Axes
 
-from mtevo_jax.report.data import TEST, ReportData
-from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.figure import ReportFigure
-from mtevo_jax.report.labels import short_names
-from mtevo_jax.report.means import add_means, summary_cells
-from mtevo_jax.report.plots import (
-    MAX_POINTS,
-    RUNS_KEY,
-    RUNS_ROW,
-    UNIT_AXIS,
-    draw_estimate,
-    draw_published,
-    draw_runs,
-    drawable,
+from mtevo_jax.core.formatting import counted, formatted
+from mtevo_jax.report import plots
+from mtevo_jax.report import statistics as stats
+from mtevo_jax.report.comparisons import failures
+from mtevo_jax.report.curves import evaluations_of, spent_by_stage, unequal_totals
+from mtevo_jax.report.data import PENALTY, TEST, Measure, ReportData, is_within
+from mtevo_jax.report.document import (
+    MAX_LISTED,
+    Cell,
+    Plot,
+    Section,
+    Table,
+    capitalised,
+    interval_cells,
+    listed,
+    with_interval,
 )
-from mtevo_jax.report.scores import valid, valid_means
-from mtevo_jax.report.sections.evaluations import add_evaluations
-from mtevo_jax.report.statistics import mean_bounds, mean_estimate
-from mtevo_jax.report.style import colour
-from mtevo_jax.report.wording import capitalised, listed
-from mtevo_jax.study.report_settings import MAX_SHOWN
+from mtevo_jax.report.figures import ReportFigure, colour, short_names
+from mtevo_jax.report.statistics import (
+    INVALID,
+)
+from mtevo_jax.results.records import INVALID_TRIALS
+from mtevo_jax.study.condition import TASK
+from mtevo_jax.study.study import MAX_SHOWN
+
+INVALID_HEADING = "No valid score"
+MAX_WITH_INTERVALS = 3
 
 
 def scores_section(data: ReportData) -> Section:
-    section, featured = Section(data.title, [_introduction(data)]), data.featured
-    names = [condition.name for condition in data.screened or data.conditions]
+    name, featured = data.world.score_name, data.featured
+    section = Section(f"{capitalised(name)} of the champions", [_introduction(data)])
     for measure in data.reported:
-        add_means(section, data, measure, names)
-    if len(featured.conditions) < len(data.conditions):
-        which = (
-            f"those that were asked for: {listed(data.chosen)}"
-            if data.chosen
-            else f"{len(featured.conditions)} that span the ranking on "
-            f"{data.label(data.ranked_on)}, from the best to the worst"
+        add_means(section, data, measure)
+    if len(data.reported) < len(data.measures):
+        section.gaps.append(
+            "How the champions do on a task that they were not trained on: validation names the "
+            f"last stage's task, with the same seed, so it only repeats the training {name}."
         )
+    if len(featured.conditions) < len(data.conditions):
+        which = f"{len(featured.conditions)} that span the ranking on {data.ranked_on.label}"
+        which = f"those that were asked for: {listed(data.chosen)}" if data.chosen else which
         section.findings.append(
             f"Of the {len(data.conditions):,} conditions, the figures of single conditions and "
             f"the analyses cover {which}."
         )
-
-    name, caption = data.score_name, f"The scores of each run's champion. {RUNS_KEY}"
-    shown = [condition.name for condition in featured.conditions]
-    if unlike := [data.label(m) for m in data.reported if featured.scoring_differences(m, shown)]:
-        caption += (
-            f" On {listed(unlike)} they are not all scored alike, so do not compare them all."
-        )
-    section.blocks += [
-        Table(name, "Means over the runs with a valid score, with 95% intervals.", _rows(data)),
-        Plot(name, caption + data.note(name), partial(_draw_runs, featured, data.reported)),
+    caption = f"The scores of each run's champion. {plots.RUNS_KEY}"
+    if unlike := listed([m.label for m in data.reported if m.differing(featured.conditions)]):
+        caption += f" On {unlike} they are not all scored alike, so do not compare them all."
+    alike = [measure for measure in data.reported if not measure.differing(data.screened)]
+    ranks = {m.name: m.ranks(data.screened).to_dict() for m in alike if len(data.screened) > 1}
+    rows = [
+        row | {"Rank": ranks.get(m.name, {}).get(row["Condition"])}
+        for m in data.reported
+        for row in summary_rows(m.name, m.of(data.tabled))
     ]
-    screened = [condition.name for condition in data.screened]
-    alike = [m for m in data.reported if not data.scoring_differences(m, screened)]
-    if ranked := {m: ranks for m in alike if screened and (ranks := _ranks_drawn(data, m))}:
+    section.blocks += [
+        Table(name, "Means over the runs with a valid score, with 95% intervals.", rows),
+        Plot(name, caption + data.note(name), partial(_draw_scores, featured)),
+    ]
+    if ranked := [
+        m for m in alike if stats.valid_means(m.of(data.chosen or data.screened)).count()
+    ]:
         caption = "Each condition's mean, with its 95% interval, in order of rank on that measure."
         draw = partial(_draw_ranking, data, ranked)
         section.blocks.append(Plot("ranking", caption + data.note("ranking"), draw))
-    add_evaluations(section, data)
+    _add_evaluations(section, data)
     return section
 
 
+def add_means(section: Section, data: ReportData, measure: Measure) -> None:
+    """Describe the conditions' scores and their failed runs, and call none the best."""
+    label, table = measure.standing, measure.of(data.screened)
+    failing = list(table.columns[(table == INVALID).any()])
+    for name in failing[:MAX_LISTED]:
+        text = f"In {name}, {failures(table[name])} for {label}."
+        if len(rest := stats.valid(table[name])):
+            text += f" The mean of the other {len(rest):,} alone is {_mean_of(rest)}."
+        section.findings.append(text)
+    if len(failing) > MAX_LISTED:
+        total = counted(int((table == INVALID).sum(axis=None)), "run")
+        section.findings.append(
+            f"In all, {total} of {len(failing):,} conditions have no valid {label}."
+        )
+    counts = data.of(table).runs.filter([f"{name}_{INVALID_TRIALS}" for name in measure.columns])
+    if count := int(counts.sum().sum()):
+        section.findings.append(
+            f"The {label} leaves out {counted(count, 'trial')} that gave NaN or an infinity, in "
+            f"{counted(int(counts.any(axis=1).sum()), 'run')}. It is the mean of the others."
+        )
+    if differing := measure.differing(table):
+        section.gaps.append(_why_not_compared(data, label, differing))
+    if (sound := table.drop(columns=failing)).empty:
+        return
+    if not failing and (sound.fillna(0) == 0).all(axis=None):
+        section.findings.append(f"No run scored anything but 0 on {label}.")
+    elif sound.shape[1] <= MAX_LISTED:
+        section.findings.append(f"Mean {label} is {list_means(sound)}.")
+    elif not differing:
+        which = " Those are the conditions whose runs are all valid." if failing else ""
+        section.findings.append(f"Mean {label} {_describe_range(sound)}.{which}")
+
+
+def list_means(table: pd.DataFrame) -> str:
+    """Each column's mean and name. Only a few are readable with their intervals."""
+    if table.shape[1] <= MAX_WITH_INTERVALS:
+        means = [_mean_of(table[name]) for name in table]
+    else:
+        values = stats.valid_means(table)
+        means = formatted(list(values), values.max() / 10 - values.min() / 10)
+    return listed([f"{text} for {name}" for text, name in zip(means, table, strict=True)])
+
+
+def summary_rows(measure: str, table: pd.DataFrame) -> list[dict[str, Cell]]:
+    return [{"Measure": measure, "Condition": name, **summary_cells(table[name])} for name in table]
+
+
+def summary_cells(scores: pd.Series) -> dict[str, Cell]:
+    """The mean of a condition's valid scores, and the number of runs that have none."""
+    sample = stats.valid(scores)
+    estimate = stats.mean_estimate(sample)
+    return {
+        "n": len(sample),
+        INVALID_HEADING: int((scores == INVALID).sum()) or None,
+        "Mean": estimate.value if len(sample) else None,
+        "SD": stats.standard_deviation(sample) if len(sample) > 1 else None,
+        **interval_cells(estimate),
+    }
+
+
+def _mean_of(scores: pd.Series) -> str:
+    return with_interval(stats.mean_estimate(stats.valid(scores)))
+
+
+def _describe_range(table: pd.DataFrame) -> str:
+    """With no intervals, which would flatter means that were picked for being extreme."""
+    best, *_, worst = stats.ranking(table)
+    low, high = stats.valid_means(table)[[worst, best]]
+    lowest, highest = formatted([low, high], high / 10 - low / 10)
+    if lowest == highest:
+        return f"is {highest} in every condition"
+    return f"ranges from {lowest} for {worst} to {highest} for {best}"
+
+
+def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str:
+    if differing == [TASK]:
+        reason = "they are scored on different tasks"
+    elif differing == [PENALTY]:
+        reason = f"their scores are net of different values of {PENALTY}"
+    else:
+        reason = (
+            f"they differ in {listed(differing)}, so each has a test of its own, and a better "
+            "controller cannot be told from an easier test"
+        )
+    text = f"Which condition is best on {label}: {reason}. Only those scored alike are compared."
+    if any(is_within(key, data.study.world_type.defaults.arena_table or "") for key in differing):
+        if TEST in data.measures:
+            return (
+                f"{text} See {data.measures[TEST].label}, which is taken in the test_arena for all."
+            )
+        return f"{text} Set test_arena to score them all in one arena."
+    return text
+
+
 def _introduction(data: ReportData) -> str:
-    sentences = [data.introduction]
-    if TEST in data.columns:
+    sentences = [data.world.scoring_method]
+    if TEST in data.measures:
+        sentences.append(f"The measure {TEST} is its score in the test_arena, the same for all.")
+    if cycling := [name for name, c in data.conditions.items() if c.stages[-1].cycle]:
         sentences.append(
-            f"The measure {TEST} is the champion's score in the study's test_arena, "
-            "which is the same for every condition."
+            f"Tasks alternate in the last stage of {listed(cycling)}. There, the champion is that "
+            f"of the last turn, and {data.criterion.label} is on that turn's task alone."
         )
-    if cycling := [c.name for c in data.conditions if c.stages[-1].cycle]:
-        sentences.append(
-            f"Tasks take turns in the last stage of {listed(cycling)}. There, the champion is that "
-            f"of the last turn, and {data.label(data.criterion)} is on that turn's task alone."
-        )
-    if seeded := [c.name for c in data.conditions if c.common.start_from]:
+    if seeded := [name for name, c in data.conditions.items() if c.common.start_from]:
         sentences.append(
             f"The first populations of {listed(seeded)} were seeded with saved networks. The "
             "evaluations that made those are not counted here."
@@ -84,71 +187,83 @@ def _introduction(data: ReportData) -> str:
     return " ".join(sentences)
 
 
-def _rows(data: ReportData) -> list[dict[str, Cell]]:
-    rows: list[dict[str, Cell]] = []
-    for measure in data.reported:
-        is_ranked = len(data.screened) > 1 and not data.scoring_differences(measure, data.tabled)
-        ranks = data.ranks(measure).to_dict() if is_ranked else {}
-        rows += [
-            {
-                "Measure": measure,
-                "Condition": name,
-                **summary_cells(scores),
-                "Rank": ranks.get(name),
-            }
-            for name, scores in data.measure(measure)[data.tabled].items()
-            if scores.count()
-        ]
-    return rows
+def _add_evaluations(section: Section, data: ReportData) -> None:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Condition": name,
+            "In generation 0": stages[0].first,
+            "In each later one": listed([*dict.fromkeys(f"{s.later:,}" for s in stages)]),
+            "In a run": round(sum(spent_by_stage(data, data.conditions[name]))),
+        }
+        for name in data.tabled
+        if (stages := evaluations_of(data, data.conditions[name]))
+    ]
+    if len(rows) < len(data.tabled):
+        section.gaps.append(
+            "How many evaluations your own code made: the folder is from before they were recorded."
+        )
+    caption = (
+        "Evaluations: the times that a genome was scored in training, however many trials that "
+        "took. Where a stage may end early, a run's number is the mean. At each switch of a "
+        "cycle's task, the population is scored again."
+    )
+    section.blocks.append(Table("evaluations", caption, rows))
+    if totals := unequal_totals(data):
+        fewest, most = min(totals, key=totals.__getitem__), max(totals, key=totals.__getitem__)
+        section.findings.append(
+            f"The conditions had unequal numbers of evaluations, from {totals[fewest]:,.0f} a run "
+            f"for {fewest} to {totals[most]:,.0f} for {most}. So the learning curves are also "
+            "drawn against evaluations."
+        )
 
 
-def _draw_runs(data: ReportData, measures: list[str], figure: ReportFigure) -> None:
-    marks, labels = [], short_names([condition.name for condition in data.conditions])
-    is_a_share = all(data.tops_at_one(c, c.stages[-1].task) for c in data.conditions)
-    every = figure.row_panels([list(labels.values())] * len(measures), RUNS_ROW)
-    for axes, measure in zip(every, measures, strict=True):
-        for row, (name, scores) in enumerate(data.measure(measure).items()):
-            draw_runs(axes, row, scores, data.colour_of(name))
-            if (mean := data.published_mean(name, measure)) is not None:
-                marks.append(draw_published(axes, row, mean))
-        axes.set_xlabel(capitalised(data.label(measure)))
-        if is_a_share:
-            axes.set_xlim(*UNIT_AXIS)
+def draw_tables(
+    data: ReportData, tables: Mapping[str, pd.DataFrame], figure: ReportFigure
+) -> list[Axes]:
+    """A panel for each table of scores, with a row of runs for each condition."""
+    labels = list(short_names(next(iter(tables.values()))).values())
+    every = figure.row_panels([labels] * len(tables), plots.RUNS_ROW)
+    for axes, (label, table) in zip(every, tables.items(), strict=True):
+        for row, (name, scores) in enumerate(table.items()):
+            plots.draw_runs(axes, row, scores, data.colour_of(name))
+        axes.set_xlabel(capitalised(label.removeprefix("the ")))
+    return every
+
+
+def _draw_scores(data: ReportData, figure: ReportFigure) -> None:
+    every, marks = draw_tables(data, {m.label: m.scores for m in data.reported}, figure), []
+    for axes, measure in zip(every, data.reported, strict=True):
+        for row, name in enumerate(data.conditions):
+            if (mean := data.published_mean(measure, name)) is not None:
+                marks.append(plots.draw_published(axes, row, mean))
+        if all(data.world.is_share(c, c.stages[-1].task) for c in data.conditions.values()):
+            axes.set_xlim(*plots.UNIT_AXIS)
     figure.legend_below([(mark, "The paper's mean") for mark in marks[:1]])
 
 
-def _ranks_drawn(data: ReportData, measure: str) -> dict[str, int]:
+def _draw_ranking(data: ReportData, measures: list[Measure], figure: ReportFigure) -> None:
     """A condition with no valid score ranks last, so leaving it out moves no other."""
-    means = valid_means(data.measure(measure)).dropna()
-    return {
-        name: rank
-        for name, rank in data.ranks(measure).items()
-        if name in means and (name in data.chosen or not data.chosen)
-    }
-
-
-def _draw_ranking(
-    data: ReportData, ranked: dict[str, dict[str, int]], figure: ReportFigure
-) -> None:
-    samples = {
-        measure: [drawable(valid(data.measure(measure)[name])) for name in ranks]
-        for measure, ranks in ranked.items()
-    }
-    if max(map(len, ranked.values())) <= MAX_SHOWN:
-        labels = short_names([name for ranks in ranked.values() for name in ranks])
-        rows = [[f"{n}. {labels[name]}" for name, n in ranks.items()] for ranks in ranked.values()]
-        for axes, measure in zip(figure.row_panels(rows), ranked, strict=True):
-            for row, sample in enumerate(samples[measure]):
-                draw_estimate(axes, row, mean_estimate(sample), colour(0))
-            axes.set_xlabel(f"Mean {data.label(measure)}")
-        return
-    every = figure.panels(len(ranked), height=1.9, min_width=2, sharey=True)
-    for axes, (measure, ranks) in zip(every, ranked.items(), strict=True):
-        values, lows, highs = mean_bounds(samples[measure])
-        places, many = list(ranks.values()), len(ranks) > MAX_POINTS
+    shown = [stats.valid_means(m.of(data.chosen or data.screened)).dropna() for m in measures]
+    ranked = [
+        m.ranks(data.screened).filter(s.index).sort_values()
+        for m, s in zip(measures, shown, strict=True)
+    ]
+    if is_few := max(map(len, ranked)) <= MAX_SHOWN:
+        labels = short_names(name for ranks in ranked for name in ranks.index)
+        every = figure.row_panels([[f"{n}. {labels[c]}" for c, n in r.items()] for r in ranked])
+    else:
+        every = figure.panels(len(ranked), height=1.9, min_width=2, sharey=True)
+        figure.label_left(f"Mean {data.world.unit}")
+    for axes, measure, ranks in zip(every, measures, ranked, strict=True):
+        samples = [plots.drawable(stats.valid(measure.scores[name])) for name in ranks.index]
+        if is_few:
+            for row, sample in enumerate(samples):
+                plots.draw_estimate(axes, row, stats.mean_estimate(sample), colour(0))
+            axes.set_xlabel(f"Mean {measure.label}")
+            continue
+        (values, lows, highs), many = stats.mean_bounds(samples), len(ranks) > plots.MAX_POINTS
         shade = "#cfe3f0" if many else colour(0)  # or they would hide the means
-        axes.vlines(places, lows, highs, color=shade, linewidth=1, rasterized=many)
-        axes.plot(places, values, "o", color=colour(0), markersize=3, rasterized=many)
-        axes.set(title=capitalised(data.label(measure)), xlabel="Rank", xlim=(0, places[-1] + 1))
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    figure.label_left(f"Mean {data.unit}")
+        axes.vlines(ranks, lows, highs, color=shade, linewidth=1, rasterized=many)
+        axes.plot(ranks, values, "o", color=colour(0), markersize=3, rasterized=many)
+        axes.set(title=capitalised(measure.label), xlabel="Rank", xlim=(0, ranks.max() + 1))
+        axes.locator_params(axis="x", integer=True)

@@ -1,245 +1,266 @@
-"""Which settings matter, in a study of any world that varies some."""
+"""Which settings matter, in a study that varies some: a table, curves, heat maps and effects."""
 
-from collections.abc import Mapping
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter
 
-from mtevo_jax.core.formatting import counted
-from mtevo_jax.report.data import PENALTY, ReportData, is_within
-from mtevo_jax.report.document import Cell, Plot, Section, Table
-from mtevo_jax.report.factor_plots import draw_curves, draw_heat_maps
-from mtevo_jax.report.factorial import CROSSED_METHOD, Crossing, crossing_of
-from mtevo_jax.report.factors import MAX_LEVELS, Factor
-from mtevo_jax.report.figure import ReportFigure
-from mtevo_jax.report.labels import short_names
-from mtevo_jax.report.means import INVALID_HEADING
-from mtevo_jax.report.paired import MAX_FOR_ALL_PAIRS
-from mtevo_jax.report.plots import draw_estimates, drawable
-from mtevo_jax.report.regression import Effect, main_effects
-from mtevo_jax.report.scores import INVALID, percentile_ranks, valid_deviations, valid_means
-from mtevo_jax.report.style import colour
-from mtevo_jax.report.verdicts import Claim, Verdict, direction, judge
-from mtevo_jax.report.wording import OUTCOMES, capitalised, inference_cells, listed, with_test
-from mtevo_jax.study.keys import short_keys
-from mtevo_jax.study.parts import TASK
-from mtevo_jax.study.variation import varied_settings
+from mtevo_jax.core.formatting import formatted
+from mtevo_jax.report import plots
+from mtevo_jax.report import statistics as stats
+from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS, Comparison, conclude
+from mtevo_jax.report.data import PENALTY, Measure, ReportData, is_within
+from mtevo_jax.report.document import Cell, Plot, Section, Table, capitalised, listed
+from mtevo_jax.report.effects import (
+    CROSSED_METHOD,
+    MAX_LEVELS,
+    REGRESSION_METHOD,
+    Factor,
+    are_crossed,
+    crossed_effects,
+    factors_of,
+    main_effects,
+)
+from mtevo_jax.report.figures import ReportFigure, colour, short, short_names, wrapped
+from mtevo_jax.report.sections.scores import INVALID_HEADING
+from mtevo_jax.report.statistics import INVALID
+from mtevo_jax.report.verdicts import OUTCOMES, Verdict
+from mtevo_jax.study.condition import TASK
+from mtevo_jax.study.study import FONT_SIZE
 
 MAX_MAPPED = 4  # settings, so six pairs
 MAX_CHOICES = 4 * MAX_LEVELS
 RANK_UNIT = "percentile rank"
-REGRESSION_METHOD = (
-    "Effects come from a linear regression on the settings that the conditions vary, each on the "
-    "scale of its curve. An effect is the change from a setting's lowest level to its highest, so "
-    "a peak between them shows in the curve alone. Its interval allows for curvature and "
-    "interactions, and for the luck that runs of one replicate share. Holm's correction covers the "
-    "effects on one measure."
-)
+
+BANDS = 8
+MAP_BANDS = 5
+MAX_CELLS_LABELLED = 36
+TICK_LETTERS = 30
+TICK_WIDTH = 1.0  # inches
 
 
-def sweep_section(data: ReportData) -> Section:
-    measures, unit = data.reported, data.unit
-    section, names = Section("Which settings matter"), [c.name for c in data.screened]
-    varied = {k: v for k, v in varied_settings(data.screened).items() if k != "setting"}
-    keys = short_keys(list(varied))
-    factors = [Factor(name, pd.Series(varied[key])) for key, name in keys.items()]
+def sweep_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section:
+    """By default the measures are the champions' scores."""
+    section, names = Section("Which settings matter"), list(data.screened)
+    measures = [measure for measure in measures or data.reported if not measure.of(names).empty]
+    factors = factors_of(list(data.screened.values()))
     drawn = [factor for factor in factors if factor.width < MAX_CHOICES]
-    design = pd.concat([factor.columns() for factor in drawn], axis=1) if drawn else None
+    design = pd.concat([pd.DataFrame(), *(factor.columns() for factor in drawn)], axis=1)
     if len(names) <= MAX_FOR_ALL_PAIRS and not _is_a_design(factors, design):
         return section
-
-    tables = {m: data.measure(m)[names].dropna(axis="columns", how="all") for m in measures}
-    tables = {measure: table for measure, table in tables.items() if not table.empty}
-    differing = {measure: data.scoring_differences(measure, names) for measure in tables}
-    # Scores of different tasks or net of different penalties cannot be averaged: see `add_means`.
-    scores = {m: table for m, table in tables.items() if not {TASK, PENALTY} & {*differing[m]}}
-    if any((table == INVALID).any(axis=None) for table in scores.values()):
-        scores, unit = {m: percentile_ranks(table) for m, table in scores.items()}, RANK_UNIT
+    # Scores of different tasks, or net of different penalties, cannot be averaged.
+    usable = [m for m in measures if drawn and not {TASK, PENALTY} & {*m.differing(names)}]
+    usable = [replace(measure, scores=measure.of(names)) for measure in usable]
+    if any((measure.scores == INVALID).any(axis=None) for measure in usable):
+        usable = [
+            replace(m, scores=stats.percentile_ranks(m.scores), unit=RANK_UNIT) for m in usable
+        ]
         section.blocks.append(
             "Some runs have no valid score. So the figures and the regression use each run's "
             "percentile rank among all the runs, in which those come last."
         )
-
-    if design is not None and scores:
-        found = {}
-        crossing = crossing_of(data.screened) if data.runs.replicate.nunique() > 1 else None
-        for measure, table in scores.items():
-            scope = data.standing(measure) + (", as percentile ranks" if unit == RANK_UNIT else "")
-            if crossing:
-                effects = _crossed_effects(section, scope, crossing, table)
-            else:
-                effects = _fitted_effects(section, scope, design, table, data.shares_replicates)
-            if effects:
-                found[measure] = effects
-                section.findings += _changed_tests(data.label(measure), keys, differing[measure])
-        if data.paper and "directions" in data.paper.values and data.criterion in found:
-            directions = data.paper.values["directions"]
-            section.findings.append(_verdicts(found[data.criterion], directions, data))
-        section.blocks += _figures(drawn, scores, unit, next(iter(found.values()), []))
-        if found:
-            section.method = CROSSED_METHOD if crossing else REGRESSION_METHOD
-            section.blocks += [section.method, *_effect_blocks(found, unit, data)]
+    if usable:
+        _add_effects(section, data, usable, drawn, design)
     caption = "Each condition's settings, and the mean of its valid scores."
-    section.blocks.append(Table("sweep", caption, _rows(data, factors, tables)))
+    section.blocks.append(Table("sweep", caption, _rows(data, factors, measures)))
     return section
 
 
-def _crossed_effects(
-    section: Section, measure: str, crossing: Crossing, scores: pd.DataFrame
-) -> list[Effect]:
-    """Add what is found of them to the section, and give those that could be tested."""
-    found = crossing.effects(drawable(scores))  # whose sums cannot overflow
-    crossing.describe(section, measure, found)
-    return [Effect(name, d.test, d.estimate) for name, d in found.items() if d.test and d.estimate]
-
-
-def _fitted_effects(
-    section: Section, measure: str, design: pd.DataFrame, scores: pd.DataFrame, are_shared: bool
-) -> list[Effect]:
-    """The like for a regression. `are_shared` says whether conditions share their replicates."""
-    effects = main_effects(design.loc[scores.columns], scores, shared_replicates=are_shared)
-    if isinstance(effects, str):
-        section.gaps.append(f"Which settings matter: {effects}.")
-        return []
-    section.findings.append(_finding(measure, effects, are_shared and len(scores.dropna()) == 1))
-    return effects
-
-
-def _is_a_design(factors: list[Factor], design: pd.DataFrame | None) -> bool:
+def _is_a_design(factors: list[Factor], design: pd.DataFrame) -> bool:
     """A few conditions that differ in everything at once, or in one choice, are just compared."""
-    if design is None or len(design) < 3 or not (len(factors) > 1 or factors[0].is_number):
+    if len(design) < 3 or not (len(factors) > 1 or factors[0].is_number):
         return False
     return bool(np.linalg.matrix_rank(design - design.mean()) == design.shape[1])
 
 
-def _figures(
-    factors: list[Factor], scores: dict[str, pd.DataFrame], unit: str, effects: list[Effect]
-) -> list[Plot]:
-    scores = {measure: drawable(table) for measure, table in scores.items()}
+def _add_effects(
+    section: Section,
+    data: ReportData,
+    measures: list[Measure],
+    factors: list[Factor],
+    design: pd.DataFrame,
+) -> None:
+    found, is_shared, unit = {}, data.world.shares_replicates, measures[0].unit
+    is_crossed = are_crossed(factors) and data.runs.replicate.nunique() > 1
+    for measure in measures:
+        scope = measure.standing + (", as percentile ranks" if unit == RANK_UNIT else "")
+        if is_shared and len(measure.scores.dropna()) == 1:
+            scope += ", within the scenario of a single replicate"
+        if is_crossed:
+            effects = crossed_effects(
+                factors, plots.drawable(measure.scores)
+            )  # sums cannot overflow
+        elif isinstance(fitted := main_effects(design, measure.scores, is_shared), str):
+            section.gaps.append(f"Which settings matter: {fitted}.")
+            continue
+        else:
+            effects = fitted
+        conclude(section, scope, list(effects.values()))
+        if tested := {name: effect for name, effect in effects.items() if effect.test}:
+            found[measure.name] = tested
+            differing = measure.differing(measure.scores)
+            if changing := [f.name for f in factors if any(is_within(f.key, k) for k in differing)]:
+                section.findings.append(
+                    f"The test itself changes with {listed(changing)}, so an effect of that on "
+                    f"{measure.label} need not mean a better or a worse controller."
+                )
+    directions = data.paper.values.get("directions", {}) if data.paper else {}
+    if directions and data.criterion.name in found:
+        section.findings.append(_verdicts(data, found[data.criterion.name], directions))
+    section.blocks += _figures(factors, measures, [*next(iter(found.values()), ())])
+    if not found:
+        return
+    section.method = CROSSED_METHOD if is_crossed else REGRESSION_METHOD
+    caption = (
+        "Effects, with the intervals of the findings: 95%, widened by Holm's correction. A ring "
+        "has too few replicates for an interval."
+    )
+    section.blocks += [
+        section.method,
+        Plot("effects", caption, partial(_draw_effects, found, unit)),
+    ]
+    claims = {name: "helps" if sign > 0 else "harms" for name, sign in directions.items()}
+    for name, effects in found.items():
+        rows = [
+            {"Parameter": setting, **effect.row(value="Effect"), "Paper": claims.get(setting)}
+            for setting, effect in effects.items()
+        ]
+        section.blocks.append(Table(f"effects-{name}", f"Effects on {name}, in {unit}.", rows))
+
+
+def _figures(factors: list[Factor], measures: list[Measure], by_size: list[str]) -> list[Plot]:
     caption = (
         "The mean at each level of a setting, with its 95% interval over replicates. More than "
         f"{MAX_LEVELS} levels are grouped into bands, and each condition is then a dot."
     )
-    plots = [Plot("curves", caption, partial(draw_curves, factors, scores, unit))]
-
-    order = [effect.setting.partition(":")[0] for effect in effects] + [f.name for f in factors]
+    figures = [Plot("curves", caption, partial(_draw_curves, factors, measures))]
+    order = [name.partition(":")[0] for name in by_size] + [factor.name for factor in factors]
     mapped = sorted(factors, key=lambda factor: order.index(factor.name))[:MAX_MAPPED]
-    if len(mapped) > 1:
-        which = "settings"
-        if len(mapped) < len(factors):
-            which = "the settings with the largest effects" if effects else "the first settings"
-        plots += [
-            Plot(
-                f"heat-map-{measure}",
-                f"The mean {measure} score for each pair of {which}, over the values of any "
-                "others. No condition has the values of a blank cell.",
-                partial(draw_heat_maps, mapped, table, f"Mean {unit} ({measure})"),
-            )
-            for measure, table in scores.items()
-        ]
-    return plots
-
-
-def _effect_blocks(
-    found: dict[str, list[Effect]], unit: str, data: ReportData
-) -> list[Table | Plot]:
-    caption = "Effects, with the intervals of the findings: 95%, widened by Holm's correction."
-    if any(effect.estimate.low is None for effects in found.values() for effect in effects):
-        caption += " A ring has no interval, since there are too few replicates for a test."
-    return [
-        Plot("effects", caption, partial(_draw, found, unit)),
-        *(
-            Table(
-                f"effects-{measure}",
-                f"Effects on {measure}, in {unit}.",
-                [_effect_row(effect, data) for effect in effects],
-            )
-            for measure, effects in found.items()
-        ),
-    ]
+    which = "the settings with the largest effects" if by_size else "the first settings"
+    which = which if len(mapped) < len(factors) else "settings"
+    for measure in measures if len(mapped) > 1 else ():
+        caption = (
+            f"The mean {measure.name} score for each pair of {which}, over the values of any "
+            "others. No condition has the values of a blank cell."
+        )
+        figures.append(
+            Plot(f"heat-map-{measure.name}", caption, partial(_draw_maps, mapped, measure))
+        )
+    return figures
 
 
 def _rows(
-    data: ReportData, factors: list[Factor], tables: dict[str, pd.DataFrame]
+    data: ReportData, factors: list[Factor], measures: list[Measure]
 ) -> list[dict[str, Cell]]:
     columns = {factor.name: factor.values.map(str, na_action="ignore") for factor in factors}
     columns["Runs"] = data.runs.condition.value_counts()
-    for measure, table in tables.items():
-        columns[f"Mean {measure}"] = valid_means(table)
-        columns[f"SD of {measure}"] = valid_deviations(table)
+    for measure in measures:
+        table = measure.of(data.screened)
+        columns[f"Mean {measure.name}"] = stats.valid_means(table)
+        columns[f"SD of {measure.name}"] = stats.valid_means(table, pd.DataFrame.std)
         if (failed := (table == INVALID).sum()).any():
-            columns[f"{INVALID_HEADING} in {measure}"] = failed
-    names = [condition.name for condition in data.screened]
-    rows = pd.DataFrame({key: column.astype(object) for key, column in columns.items()}, names)
+            columns[f"{INVALID_HEADING} in {measure.name}"] = failed
+    rows = pd.DataFrame({key: own.astype(object) for key, own in columns.items()}, [*data.screened])
     return rows.where(rows.notna(), None).rename_axis("Condition").reset_index().to_dict("records")
 
 
-def _effect_row(effect: Effect, data: ReportData) -> dict[str, Cell]:
-    sign = data.published("directions", effect.setting) or 0
-    return {
-        "Parameter": effect.setting,
-        "Effect": effect.test.value,
-        **inference_cells(effect.test, effect.estimate),
-        "Paper": {1: "helps", -1: "harms", 0: ""}[sign],
-    }
-
-
-def _finding(measure: str, effects: list[Effect], is_one_scenario: bool) -> str:
-    clear, scope = [effect for effect in effects if direction(effect.estimate)], f"On {measure}"
-    if is_one_scenario:
-        scope += ", within the scenario of a single replicate"
-    first = (clear or effects)[0]
-    size = with_test(first.estimate)
-    if len(effects) == 1:
-        outcome = "is" if clear else "is inconclusive, at"
-        text = f"{scope}, the straight-line effect of {first.setting} {outcome} {size}."
-    elif clear:
-        text = f"{scope}, a straight-line effect is shown for {listed([e.setting for e in clear])}"
-        if rest := len(effects) - len(clear):
-            text += f", and is inconclusive for {counted(rest, 'other')}"
-        which = f"The largest, that of {first.setting}," if len(clear) > 1 else "That effect"
-        text += f". {which} is {size}."
-    else:
-        text = (
-            f"{scope}, every straight-line effect is inconclusive. The largest, "
-            f"that of {first.setting}, is {size}."
-        )
-    return text
-
-
-def _changed_tests(measure: str, names: Mapping[str, str], differing: list[str]) -> list[str]:
-    """A warning of any settings, named by key, that also change the measure's task or arena."""
-    found = [name for key, name in names.items() if any(is_within(key, one) for one in differing)]
-    warning = (
-        f"The test itself changes with {listed(found)}, so an effect of that on {measure} need not "
-        "mean a better or a worse controller."
-    )
-    return [warning] if found else []
-
-
-def _verdicts(effects: list[Effect], directions: Mapping[str, int], data: ReportData) -> str:
+def _verdicts(data: ReportData, effects: dict[str, Comparison], signs: Mapping[str, int]) -> str:
     if reason := data.unlike_the_paper:
         return f"The paper's claims on single settings are inconclusive here: {reason}."
-    estimates = {effect.setting: effect.estimate for effect in effects}
-    verdicts = {
-        name: judge(Claim.above() if sign > 0 else Claim.below(), estimates.get(name))
-        for name, sign in directions.items()
+    agreement = {
+        name: effects[name].direction * sign if name in effects else 0
+        for name, sign in signs.items()
     }
     outcomes = [
         f"{OUTCOMES[verdict]} for {listed(names)}"
-        for verdict in Verdict
-        if (names := [name for name in verdicts if verdicts[name] is verdict])
+        for verdict, side in zip(Verdict, (1, -1, 0), strict=True)
+        if (names := [name for name in signs if agreement[name] == side])
     ]
-    label = data.label(data.criterion)
-    return f"On {label}, the direction that the paper names {'; it '.join(outcomes)}."
+    return (
+        f"On {data.criterion.label}, the direction that the paper names {'; it '.join(outcomes)}."
+    )
 
 
-def _draw(found: dict[str, list[Effect]], unit: str, figure: ReportFigure) -> None:
-    labels = short_names([effect.setting for effects in found.values() for effect in effects])
-    changes = {m: {one.setting: one.estimate for one in effects} for m, effects in found.items()}
-    rows = [[labels[name] for name in labels if name in some] for some in changes.values()]
+def _draw_effects(found: dict[str, dict[str, Comparison]], unit: str, figure: ReportFigure) -> None:
+    labels = short_names(name for effects in found.values() for name in effects)
+    rows = [[labels[name] for name in labels if name in effects] for effects in found.values()]
     every = figure.row_panels(rows, 0.2, sharex=True)
-    for axes, (measure, some) in zip(every, changes.items(), strict=True):
-        draw_estimates(axes, [some[name] for name in labels if name in some], colour(0))
+    for axes, (measure, effects) in zip(every, found.items(), strict=True):
+        plots.draw_comparisons(axes, [effects[name] for name in labels if name in effects])
         axes.set(title=capitalised(measure), xlabel=f"Effect, in {unit}")
+
+
+def _draw_curves(factors: Sequence[Factor], measures: list[Measure], figure: ReportFigure) -> None:
+    legend = {}
+    every = figure.panels(len(factors), height=1.4, aspect=0.75, min_width=1.35, sharey=True)
+    for axes, factor in zip(every, factors, strict=True):
+        levels = factor.levels(BANDS)
+        known = levels.cat.categories
+        places = known.to_numpy(float) if factor.is_number else np.arange(len(known))
+        for number, measure in enumerate(measures):
+            table, shade = plots.drawable(measure.scores), colour(number)
+            # Runs of one replicate share its luck, so they count as one observation.
+            by_level = table.T.groupby(levels.cat.codes[table.columns].to_numpy()).mean()
+            mean, low, high = stats.mean_bounds(row.dropna() for _, row in by_level.iterrows())
+            if factor.is_number and len(known) < factor.values.nunique():
+                plots.draw_dots(axes, factor.values[table.columns], table.mean(), shade, 5, 0.3)
+            at, style = places[by_level.index], "o-" if factor.is_number else "o"
+            axes.vlines(at, low, high, color=shade, linewidth=1)
+            (legend[measure.name],) = axes.plot(
+                at, mean, style, color=shade, markersize=3, linewidth=1
+            )
+        axes.set(xlabel=short(factor.name), xscale="log" if factor.is_log else "linear")
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        if not factor.is_number:
+            axes.set(xlim=(-0.5, len(known) - 0.5), xticks=places, xticklabels=_ticks(known))
+        elif len(known) <= (3 if len(factors) > 2 else MAX_LEVELS // 2):
+            axes.set_xticks(places)
+    figure.label_left(capitalised(measures[0].unit))
+    figure.legend_below([(line, measure) for measure, line in legend.items()])
+
+
+def _draw_maps(factors: Sequence[Factor], measure: Measure, figure: ReportFigure) -> None:
+    """A heat map for each pair of factors, all on one scale of colour."""
+    runs = plots.drawable(measure.scores).T.stack().dropna().droplevel(1)
+    levels = {factor.name: factor.levels(MAP_BANDS) for factor in factors}
+    codes = pd.DataFrame({name: runs.index.map(own.cat.codes) for name, own in levels.items()})
+    maps = {
+        (across, up): pd.crosstab(codes[up], codes[across], runs.to_numpy(), aggfunc="mean")
+        for across, up in itertools.combinations(levels, 2)
+    }
+    cells = pd.concat(means.stack() for means in maps.values())
+    low, high, height = cells.min(), cells.max(), 2 if len(maps) == 1 else 1.3
+    every = figure.panels(len(maps), height=height, min_width=1.9, beside=figure.bar_room)
+    for axes, (names, means) in zip(every, maps.items(), strict=True):
+        image = axes.pcolormesh(means.to_numpy(), cmap="viridis", vmin=low, vmax=high)
+        for axis, name, used in zip((axes.xaxis, axes.yaxis), names, means.T.axes, strict=True):
+            axis.set_ticks(np.arange(len(used)) + 0.5, _ticks(levels[name].cat.categories[used]))
+            axis.set_label_text(short(name))
+        if means.size <= MAX_CELLS_LABELLED:
+            figure.keep_if_room(_label_cells(axes, means.to_numpy(), low, high))
+    figure.colour_bar(image, f"Mean {measure.unit} ({measure.name})")
+
+
+def _label_cells(axes: Axes, means: np.ndarray, low: float, high: float) -> list[Text]:
+    texts = []
+    for row, column in np.argwhere(~np.isnan(means)):
+        mean = means[row, column]
+        ink = "white" if mean - low <= 0.6 * (high - low) else "black"
+        text = formatted([mean, low, high], (high - low) / 10)[0]
+        middle = column + 0.5, row + 0.5
+        texts.append(axes.text(*middle, text, ha="center", va="center", color=ink, size="small"))
+    return texts
+
+
+def _ticks(levels: pd.Index) -> list[str]:
+    texts = [f"{x:.3g}" if isinstance(x, float) and x < 100 else str(x) for x in levels]
+    room = TICK_WIDTH if len(levels) <= MAP_BANDS else math.inf  # many have one line each
+    labels = short_names(texts, TICK_LETTERS)
+    return [wrapped(labels[text], room, FONT_SIZE) for text in texts]

@@ -1,188 +1,226 @@
-"""Foraging as a Problem, in its two modes."""
+"""Foraging as a Problem, on fresh trials or on-line, and a run that evolves foragers."""
 
-import dataclasses
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Key
+from jaxtyping import Array, Bool, Int, Key
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.islands import Islands
-from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.pytree import choose, concatenate, pytree, static, take
-from mtevo_jax.core.sums import divide, ordered_mean
+from mtevo_jax.core.arithmetic import at_least_32_bits
+from mtevo_jax.core.draws import named_key
+from mtevo_jax.core.formatting import shortest
+from mtevo_jax.core.population import Genomes, Islands, Scores
+from mtevo_jax.core.protocols import Problem
+from mtevo_jax.core.pytree import choose, concatenate, count_rows, program, pytree, static, take
+from mtevo_jax.core.seeds import named_words
+from mtevo_jax.engine.problems import ProblemWrapper
+from mtevo_jax.engine.rollout import KeyAt, Trials, WorldProblem, as_scores, rollout
 from mtevo_jax.kernel.fusing import fuse
-from mtevo_jax.networks.control import cost_of
-from mtevo_jax.networks.graph.genomes import Graphs
-from mtevo_jax.networks.ports import ranges_of
-from mtevo_jax.worlds.foraging.settings import DESCRIPTORS, PARTS, PORTS
-from mtevo_jax.worlds.foraging.state import Rules, World, fresh_world
-from mtevo_jax.worlds.foraging.trial import Moment, behaviour, fresh_trial, thrift, trial
+from mtevo_jax.networks.control import Driver, check_fit
+from mtevo_jax.networks.files import NetworkFile, ports_data
+from mtevo_jax.networks.graph.network import Graphs
+from mtevo_jax.results.records import Outcome
+from mtevo_jax.runner.plan import FinalState, RunSetup
+from mtevo_jax.worlds.foraging.forager import PLACE, Forager, State
+from mtevo_jax.worlds.foraging.settings import DESCRIPTORS, PORTS, ForagingRules, ForagingWorld
+
+BATCH = 112  # trials of a saved network, in one call
 
 
-class Wanted(NamedTuple):
-    """What the scores have besides the fitness. Each makes a trial look back on every step."""
+class OwnTrials(Trials):
+    """Each controller gets trials of its own."""
 
-    parts: bool = False  # `pucks` and `thrift`
-    descriptor: bool = False
+    def labels(self, key: Key[Array, ""], genomes: int) -> Key[Array, "genomes trials"]:
+        return draws.split(key, genomes * self.count).reshape(-1, self.count)
 
-
-# By name, the pucks of some trials, and anything else that is wanted of them.
-Results = dict[str, Array]
-
-
-class _Foraging:
-    deterministic = False
-    ports = PORTS
-
-    @property
-    def descriptors(self) -> dict[str, tuple[float, float]]:
-        return ranges_of(DESCRIPTORS)
+    def keys(self, key: Key[Array, ""], label: Key[Array, ""]) -> tuple[Key[Array, ""], KeyAt]:
+        return label, lambda time: label
 
 
 @pytree
-class OnlineForaging(_Foraging):
-    """Each island is a robot that tries its controllers in turn. Its world is the state."""
+class OnlineForaging(ProblemWrapper):
+    """Each island is a robot that tries its controllers in turn. Its place is the state."""
 
-    rules: Rules
+    problem: WorldProblem
     robots: int = static(default=1)
-    wanted: Wanted = static(default=Wanted())
 
-    def init(self, key: Key[Array, ""]) -> World:
+    def init(self, key: Key[Array, ""]) -> State:
         keys = draws.split(key, self.robots)
-        return jax.vmap(fuse(fresh_world), (0, None))(keys, self.rules)
+        return jax.vmap(fuse(Forager.fresh_place), (None, 0))(self.problem.world, keys)
 
-    def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: World) -> tuple[Scores, World]:
-        rules, *own = self._by_robot(key, genomes, state)
-        generation = partial(_generation, self.wanted)
-        worlds, results = jax.vmap(generation, (None, 0, 0, 0, 0))(rules, *own)
-        return _scores(self._shares(genomes), results), worlds
+    def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: State) -> tuple[Scores, State]:
+        check_fit(genomes, PORTS)
+        generation = jax.vmap(_generation, (None, 0, 0, 0, 0))
+        places, results = generation(self.problem, *self._by_robot(key, genomes, state))
+        return _scores(Islands(count_rows(genomes), self.robots), results), places
 
     @staticmethod
     def evaluate_together(
-        calls: list[tuple["OnlineForaging", Any, Graphs, World]],
-    ) -> list[tuple[Scores, World]]:
-        """For batches of runs that differ in population or robots, in one kernel."""
-        every_share = [Islands(one.node_count.shape[1], own.robots) for own, _, one, _ in calls]
+        calls: list[tuple["OnlineForaging", Any, Graphs, State]],
+    ) -> list[tuple[Scores, State]]:
+        """Score batches of runs that differ in population or in robots, in one kernel."""
+        every_share = [
+            Islands(graphs.node_count.shape[1], own.robots) for own, _, graphs, _ in calls
+        ]
         node_slots = max(genomes.node_slots for _, _, genomes, _ in calls)
         link_slots = max(genomes.link_slots for _, _, genomes, _ in calls)
-        places = max(shares.present.shape[1] for shares in every_share)
+        turns = max(shares.present.shape[1] for shares in every_share)
 
-        def lay_out(problem: OnlineForaging, key: Array, genomes: Graphs, state: World) -> Any:
-            rules, keys, worlds, own, present = problem._by_robot(
-                key, genomes.with_slots(node_slots, link_slots), state
-            )
-            # A place that is added holds the last genome again, and is marked as empty.
-            source = np.minimum(np.arange(places), present.shape[1] - 1)
-            present = present[:, source] & (source == np.arange(places))
-            rules = jax.tree.map(lambda value: jnp.full(len(keys), value), rules)
-            return rules, keys, worlds, take(own, np.s_[:, source]), present
+        def lay_out(online: OnlineForaging, key: Array, genomes: Graphs, state: State) -> Any:
+            padded = genomes.with_slots(node_slots, link_slots)
+            keys, places, own, present = online._by_robot(key, padded, state)
+            # An added turn holds the last genome again, and is marked as empty.
+            source = np.minimum(np.arange(turns), present.shape[1] - 1)
+            present = present[:, source] & (source == np.arange(turns))
+            problem = jax.tree.map(lambda value: jnp.full(len(keys), value), online.problem)
+            return problem, keys, places, take(own, np.s_[:, source]), present
 
         batches = [jax.vmap(lay_out)(*call) for call in calls]
         robots = concatenate(*jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), batches))
-        generation = partial(_generation, calls[0][0].wanted)
-        results, first, evaluated = jax.vmap(generation)(*robots), 0, []
+        results, first, evaluated = jax.vmap(_generation)(*robots), 0, []
         for shares, (*_, present) in zip(every_share, batches, strict=True):
-            runs, (count, own_places) = len(present), shares.present.shape
-            worlds, scores = take(results, first + np.arange(runs * count).reshape(runs, count))
-            own = take(scores, np.s_[..., :own_places])
-            evaluated.append((jax.vmap(partial(_scores, shares))(own), worlds))
+            runs, (count, own_turns) = len(present), shares.present.shape
+            places, scores = take(results, first + np.arange(runs * count).reshape(runs, count))
+            own = take(scores, np.s_[:, :, :own_turns])
+            evaluated.append((jax.vmap(partial(_scores, shares))(own), places))
             first += runs * count
         return evaluated
 
-    def _by_robot(self, key: Key[Array, ""], genomes: Genomes, state: World) -> tuple[Any, ...]:
-        """The rules, and then what each robot needs for its generation."""
-        keys, shares = draws.split(key, self.robots), self._shares(genomes)
-        return self.rules, keys, state, shares.spread(genomes), jnp.asarray(shares.present)
-
-    def _shares(self, genomes: Genomes) -> Islands:
-        return Islands(len(jax.tree.leaves(genomes)[0]), self.robots)
+    def _by_robot(self, key: Key[Array, ""], genomes: Genomes, state: State) -> tuple[Any, ...]:
+        """Each robot's key, place and controllers, and which of those are present."""
+        keys, shares = draws.split(key, self.robots), Islands(count_rows(genomes), self.robots)
+        return keys, state, shares.spread(genomes), jnp.asarray(shares.present)
 
 
-def _scores(shares: Islands, by_robot: Results) -> Scores:
-    return _as_scores(
-        {name: one.astype(jnp.float32) for name, one in shares.gather(by_robot).items()}
-    )
-
-
-def _as_scores(results: Results) -> Scores:
-    parts = {name: results[name] for name in PARTS} if "thrift" in results else {}
-    descriptor = [results[port.name] for port in DESCRIPTORS if port.name in results]
-    return Scores(results["pucks"], parts, jnp.stack(descriptor, axis=1) if descriptor else None)
-
-
-def _result(wanted: Wanted, rules: Rules, end: Moment, before: Moment) -> Results:
-    results = {"pucks": end.score}
-    if wanted.parts:
-        results["thrift"] = thrift(rules, before)
-    if wanted.descriptor:
-        results |= zip(ranges_of(DESCRIPTORS), behaviour(rules, before), strict=True)
-    return results
+def _scores(shares: Islands, by_robot: Any) -> Scores:
+    return as_scores(*jax.tree.map(at_least_32_bits, shares.gather(by_robot)))
 
 
 def _try_in_turn(
-    wanted: Wanted,
-    rules: Rules,
+    problem: WorldProblem,
     key: Key[Array, ""],
-    world: World,
+    place: State,
     genomes: Genomes,
-    present: Bool[Array, " places"],
-) -> tuple[World, Results]:
-    """One robot's generation. It starts afresh after a trial that leaves it at a wall."""
+    present: Bool[Array, " turns"],
+) -> tuple[State, Any]:
+    """Run one robot's generation. It starts afresh after a trial that leaves it at a wall."""
+    world = problem.world
 
-    def try_next(world: World, turn: Any) -> tuple[World, Results]:
-        key, genome, has_one = turn
+    def try_next(place: State, turn: Any) -> tuple[State, Any]:
+        key, genome, is_present = turn
         trial_key, restart_key = jax.random.split(key)
-        end, before = trial(trial_key, rules, world, genome)
-        after = end.world
-        at_a_wall = jnp.maximum(jnp.abs(after.x), jnp.abs(after.y)) > rules.restart_beyond
-        afresh = dataclasses.replace(
-            fresh_world(restart_key, rules), puck_x=after.puck_x, puck_y=after.puck_y
-        )
-        world = choose(has_one, choose(at_a_wall, afresh, after), world)
-        return world, _result(wanted, rules, end, before)
+        driver, start = Driver.of(genome, PORTS, problem.updates), world.start_at(trial_key, place)
+        end, _ = rollout(world, driver, start, lambda time: key)
+        after = {name: end[name] for name in PLACE}
+        at_a_wall = jnp.maximum(jnp.abs(end["x"]), jnp.abs(end["y"])) > world.restart_beyond
+        afresh = world.fresh_place(restart_key) | {"puck_x": end["puck_x"], "puck_y": end["puck_y"]}
+        return choose(is_present, choose(at_a_wall, afresh, after), place), problem.results_of(end)
 
-    return lax.scan(try_next, world, (jax.random.split(key, len(present)), genomes, present))
+    return lax.scan(try_next, place, (jax.random.split(key, len(present)), genomes, present))
 
 
-# Under `jit` it is traced once, for batches of any size.
-@partial(jax.jit, static_argnums=0)
-def _generation(wanted: Wanted, rules: Rules, key: Array, world: World, *turns: Any) -> Any:
-    return fuse(_try_in_turn, cost=cost_of(turns[0]))(wanted, rules, key, world, *turns)
+@jax.jit  # so that it is traced once, for batches of any size
+def _generation(problem: WorldProblem, key: Array, place: State, *turns: Any) -> Any:
+    return fuse(_try_in_turn, cost=turns[0].cost)(problem, key, place, *turns)
 
 
-@pytree
-class FreshForaging(_Foraging):
-    """Each controller gets trials of its own, from fresh starts. Fitness is their mean."""
+def training_problem(
+    world: ForagingWorld, task: str, robots: int, updates: int, parts: bool, descriptors: bool
+) -> Problem:
+    forager, evaluation = Forager.of(world.arena, task, parts), world.evaluation
+    problem = WorldProblem(forager, OwnTrials(evaluation.trials), None, updates, descriptors)
+    return OnlineForaging(problem, robots) if evaluation.mode == "on-line" else problem
 
-    rules: Rules
-    trials: int = static(default=1)
-    wanted: Wanted = static(default=Wanted())
 
-    def init(self, key: Key[Array, ""]) -> None:
-        return None
+class ForagingSetup(RunSetup):
+    def prepare(self) -> None:
+        world, condition = self.world, self.condition
+        robots = condition.common.island_count
+        needs = (condition.needs_parts, condition.needs_descriptors)
+        self.problems = [
+            [
+                training_problem(world, t, robots, condition.network.updates, *needs)
+                for t in stage.tasks
+            ]
+            for stage in condition.stages
+        ]
+        self.ports, self.descriptors = {0: PORTS}, DESCRIPTORS
+        if world.evaluation.mode == "on-line":
+            # A robot's trials follow one another, so a GPU has room for many runs' robots.
+            self.lanes = robots
+            if condition.growth is not None and not condition.needs_descriptors:
+                self.shared_kernel = [tasks[0].problem for tasks in self.problems]
 
-    def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
-        results = self._results(key, genomes)
-        total = results.pop("pucks").sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
-        means = {name: ordered_mean(one.T, self.trials) for name, one in results.items()}
-        return _as_scores(means | {"pucks": divide(total, jnp.float32(self.trials))}), None
+    def tests(self) -> dict[str, Any]:
+        world, condition = self.world, self.condition
+        names = {"retest": ("retest", condition.name), "test": ("test arena",)}
+        return {
+            test: WorldProblem(
+                Forager.of(arena, condition.stages[-1].task),
+                OwnTrials(world.evaluation.retest_trials),
+                named_words(self.seed, *names[test], self.replicate)[:2],
+                condition.network.updates,
+            )
+            for test, arena in {"retest": world.arena, "test": world.test_arena}.items()
+            if arena
+        }
 
-    def each_trial(self, key: Key[Array, ""], genomes: Genomes) -> Array:
-        """Pucks, by controller and trial."""
-        return self._results(key, genomes)["pucks"]
+    def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
+        task: Any = self.condition.stages[stage].task
+        rules = ForagingRules(task=task, arena=self.world.arena).model_dump(exclude_defaults=True)
+        return self.condition.network.file_data(network) | ports_data(PORTS) | rules
 
-    def _results(self, key: Key[Array, ""], genomes: Genomes) -> Results:
-        def result(key: Array, genome: Genomes) -> Results:
-            return _result(self.wanted, self.rules, *fresh_trial(key, self.rules, genome))
+    def mean(self, values: np.ndarray, is_valid: np.ndarray) -> float:
+        return float(values.mean())
 
-        def fused(key: Array, genome: Genomes) -> Results:
-            return fuse(result, cost=cost_of(genome))(key, genome)
+    def outcome(self, scores: dict[str, Any], final: FinalState) -> Outcome:
+        labels = {"setting": self.world.setting, "robots": self.condition.common.island_count}
+        last = {name: shortest(final.history[name][-1]) for name in ("best", "mean")}
+        return Outcome(labels | last | scores, {}, {})
 
-        count = len(jax.tree.leaves(genomes)[0])
-        keys = draws.split(key, count * self.trials).reshape(-1, self.trials)
-        return jax.vmap(jax.vmap(fused, (0, None)))(keys, genomes)
+
+def fresh_scores(
+    network: NetworkFile, rules: ForagingRules, trials: int, seed: int
+) -> Int[np.ndarray, " trials"]:
+    """A saved network's pucks in fresh trials. More trials begin with the same ones."""
+    problem, genomes = _problem_for(network, rules), take(network.genome(), None)
+    keys = (named_key(seed, "trials", first) for first in range(0, trials, BATCH))
+    batches = [_each_trial(problem, key, genomes)["fitness"] for key in keys]
+    return np.concatenate(jax.device_get(batches), axis=None)[:trials]
+
+
+def evaluate(
+    network: NetworkFile, rules: ForagingRules, trials: int = 1000, seed: int = 0
+) -> dict[str, float]:
+    pucks = fresh_scores(network, rules, trials, seed)
+    return {"pucks": float(pucks.mean()), "sd": float(pucks.std(ddof=min(len(pucks) - 1, 1)))}
+
+
+def replay(network: NetworkFile, rules: ForagingRules, seed: int = 0) -> Any:
+    from mtevo_jax.worlds.foraging.drawing import replay_of  # training does not need matplotlib
+
+    return replay_of(rules, trace(network, rules, seed))
+
+
+def trace(network: NetworkFile, rules: ForagingRules, seed: int) -> dict[str, Any]:
+    """One fresh trial's states, as lists with an entry for each moment."""
+    key = named_key(seed, "replay")
+    found = program(WorldProblem.record)(_problem_for(network, rules), key, key, network.genome())
+    columns = jax.device_get({name: found.states[name] for name in (*PLACE, "score")})
+    return {
+        name: np.round(v.astype(float), 3).tolist() if v.dtype.kind == "f" else v.tolist()
+        for name, v in columns.items()
+    }
+
+
+def _problem_for(network: NetworkFile, rules: ForagingRules) -> WorldProblem:
+    return WorldProblem(
+        Forager.of(rules.arena, rules.task), OwnTrials(BATCH), None, network.updates
+    )
+
+
+_each_trial = program(WorldProblem.each_trial)

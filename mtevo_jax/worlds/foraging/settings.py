@@ -1,12 +1,15 @@
-"""The foraging world's numbers, in metres, seconds and degrees."""
+"""Foraging in a study, `world = "foraging"`, and what a champion's file says of its arena."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
 from mtevo_jax.networks.files import WorldRules
 from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.study.condition import Condition, Defaults, Measures, WorldSettings
+from mtevo_jax.study.settings import MAX_TRIALS, CommonSettings
 
 PROXIMITY_SENSORS = 8
 SENSES = PROXIMITY_SENSORS + 3  # then carrying, the nearest puck, and the nest
@@ -21,19 +24,18 @@ PORTS = Ports(
     ),
     (Port("left", -1.0), Port("right", -1.0)),  # each wheel's speed, as a share of the top speed
 )
-ROBOT = "a forager"
+
 PARTS = ("pucks", "thrift")  # that a front is made of
 # Means over a trial: the speed, and the distance from the centre in x or y, as shares of the most.
 DESCRIPTORS = (Port("speed"), Port("range"))
-MAX_TRIALS = 100_000  # in a generation
 
-TaskName = Annotated[Literal["deliver", "pick-up"], AnyCase]
+ForagingTask = Annotated[Literal["deliver", "pick-up"], AnyCase]
 Positive = Annotated[Number, Field(ge=1e-4, le=1e4)]
 Length = Annotated[Number, Field(ge=0, le=1e4)]
 HalfAngle = Annotated[Number, Field(ge=0, le=180)]
 
 
-class WorldSettings(Model):
+class ForagingArena(Model):
     """The `arena` is a square with a round nest at its centre, as docs/foraging.md describes.
 
     Lengths are in metres, times in seconds, and angles in degrees.
@@ -108,28 +110,46 @@ class EvaluationSettings(Model):
         return self
 
 
-class ForagingSettings(Model):
-    """Foraging's keys in a study."""
-
-    setting: Annotated[Whole, Field(ge=0)] | None = None
-    """A label, for `runs.csv`."""
-    arena: WorldSettings = WorldSettings()
-    evaluation: EvaluationSettings = EvaluationSettings()
-
-    test_arena: WorldSettings | None = None
-    """The keys of `arena`, for one arena in which every condition's champions are also scored."""
-
-    @property
-    def is_on_line(self) -> bool:
-        return self.evaluation.mode == "on-line"
-
-
 class ForagingRules(WorldRules):
-    """What a forager's file says of the rules that it was evolved under."""
+    viewer: ClassVar[str] = "mtevo_jax.worlds.foraging.problem"
+    options: ClassVar[tuple[str, ...]] = ("task", "trials", "seed")
 
-    task: TaskName = "deliver"
-    arena: WorldSettings = WorldSettings()
+    task: ForagingTask = "deliver"
+    arena: ForagingArena = ForagingArena()
 
     @property
     def ports(self) -> Ports:
         return PORTS
+
+    @property
+    def robot_name(self) -> str:
+        return "a forager"
+
+
+class ForagingWorld(WorldSettings):
+    """The tasks are `deliver` and `pick-up`."""
+
+    name: ClassVar[str] = "foraging"
+    defaults: ClassVar[Defaults] = Defaults(
+        "deliver", generations=200, replicates=20, evolver="neat"
+    )
+    rules: ClassVar[type[ForagingRules]] = ForagingRules
+    setup: ClassVar[str] = "mtevo_jax.worlds.foraging.problem:ForagingSetup"
+    report: ClassVar[str] = "mtevo_jax.worlds.foraging.report:REPORT"
+
+    setting: Annotated[Whole, Field(ge=0)] | None = None
+    """A label, for `runs.csv`."""
+    arena: ForagingArena = ForagingArena()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    test_arena: ForagingArena | None = None
+    """The keys of `arena`, for one arena in which every condition's champions are also scored."""
+
+    @property
+    def task_parts(self) -> Mapping[str, Sequence[str]]:
+        return dict.fromkeys(("deliver", "pick-up"), PARTS)
+
+    def measures(self, common: CommonSettings) -> Measures:
+        return Measures(("best", "mean", "retest"), ("setting", "robots"), "best", is_noisy=True)
+
+    def check(self, condition: Condition) -> None:
+        condition.check_size(self.evaluation.trials, "trials", MAX_TRIALS, "evaluation.trials")

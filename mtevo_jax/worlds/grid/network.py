@@ -1,23 +1,74 @@
-"""A grid robot's network, as its file holds it."""
+"""The grid's fixed numbers, a grid robot's network as its file holds it, and joining two."""
 
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 from pydantic_core import to_json
 
 from mtevo_jax.inputs.files import read_json
-from mtevo_jax.inputs.model import Whole
-from mtevo_jax.inputs.validation import validate
+from mtevo_jax.inputs.model import Model, Number, Whole, validate
 from mtevo_jax.networks.files import SavedNetwork, WorldRules, ports_data
-from mtevo_jax.networks.ports import Ports
-from mtevo_jax.networks.threshold.encoding import ThresholdFile
-from mtevo_jax.worlds.grid.rules import MAX_OWN_SENSES, MOTORS, SENSES, TaskWeights, grid_ports
+from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.networks.threshold.settings import ThresholdFile
 
-ROBOT = "a grid robot"
+HEIGHT_SENSES = range(9)
+DANGER_SENSES = range(9, 17)
+SENSES = range(17)
+MOTORS = 4
+# The mean move in a step, over all of a network's episodes.
+DESCRIPTORS = (Port("east", -1.0), Port("south", -1.0))
+STEPS = {"climb": 20, "avoid": 100, "both": 20}
+
+# The lowest and highest ground in Nicolay et al.
+LOWEST, HIGHEST = 3.93, 9.98
+
+MAX_OWN_SENSES = 14  # a reading has 32 bits
+MAX_STEPS = 300
+LONGEST_SIDE = 1024
+MAX_LAYOUTS = 1000
+MAX_EPISODES = 10_000
+MAX_CELLS = 2**22  # over all the layouts of a scenario
+
+
+@cache
+def grid_ports(inputs: int = len(SENSES)) -> Ports:
+    """A grid robot's senses and motors.
+
+    With neither `east` motor on it steps west, with both east, and with one it keeps its column.
+    The `south` motors do the same for its row.
+    """
+    names = [*(f"height {n}" for n in HEIGHT_SENSES), *(f"danger {n}" for n in range(8))]
+    names += [f"own {n}" for n in range(inputs - len(names))]
+    motors = "east 0", "east 1", "south 0", "south 1"
+    return Ports(
+        tuple(Port(name, is_switch=True) for name in names[:inputs]),
+        tuple(Port(name, is_switch=True) for name in motors),
+    )
+
+
+class TaskWeights(Model):
+    """The task `both` is a weighted mean of two parts. Only the ratio of `task_weights` matters."""
+
+    climb: Annotated[Number, Field(ge=0, le=1e9)] = 0.5
+    """The weight of climbing in `both`, in training and in validation."""
+    avoid: Annotated[Number, Field(ge=0, le=1e9)] = 0.5
+    """The weight of avoiding danger in `both`, in training and in validation."""
+
+    @model_validator(mode="after")
+    def _one_counts(self) -> Self:
+        if self.climb + self.avoid == 0:
+            raise ValueError("climb and avoid are both 0; make one of them positive")
+        return self
 
 
 class GridRules(WorldRules):
+    viewer: ClassVar[str] = "mtevo_jax.worlds.grid.viewer"
+    options: ClassVar[tuple[str, ...]] = ("scenario", "task")
+
     task_weights: TaskWeights = TaskWeights()
     own_senses: dict[str, Annotated[Whole, Field(ge=1)]] = Field(default={})  # by a user's task
 
@@ -28,6 +79,11 @@ class GridRules(WorldRules):
     @property
     def ports(self) -> Ports:
         return grid_ports(self.inputs)
+
+    @property
+    def robot_name(self) -> str:
+        """What error messages call the robot."""
+        return "a grid robot"
 
     def rules_data(self) -> dict[str, Any]:
         """The keys of a file, without those that have their usual values."""
@@ -104,5 +160,43 @@ class Network(GridRules, ThresholdFile):
         return grid_ports(min(self.inputs, len(SENSES) + MAX_OWN_SENSES))
 
 
-def neuron_names(hidden: int) -> list[str]:
-    return [*(f"H{n}" for n in range(hidden)), *(f"O{n}" for n in range(MOTORS))]
+SENSES_OF = {"climb": HEIGHT_SENSES, "avoid": DANGER_SENSES}  # of each task's network
+
+
+def juxtapose(first: Network, second: Network) -> Network:
+    """Join two networks at the motors, as in Remark 1 of Nicolay et al.
+
+    Both run on unchanged, as hidden neurons. Each new motor has the links of the two outputs that
+    it stands for, and the sum of their cut-offs. So it does what they do when they agree, and
+    follows the wider margin when they differ. Feeding it from the two outputs would make the robot
+    react a step late.
+    """
+    senses, sizes = len(SENSES), [len(first.thresholds), len(second.thresholds)]
+    neurons = sum(sizes) + MOTORS
+    weights = np.zeros((neurons, senses + neurons), int)
+    cut_offs = np.zeros(MOTORS)
+    for network, offset, size in zip((first, second), (0, sizes[0]), sizes, strict=True):
+        own, placed = np.array(network.weights), weights[offset : offset + size]
+        placed[:, :senses] = own[:, :senses]
+        placed[:, senses + offset : senses + offset + size] = own[:, senses:]
+        if (weights[-MOTORS:] * placed[-MOTORS:]).any():
+            raise ValueError("both networks link the same sense to the same motor")
+        weights[-MOTORS:] += placed[-MOTORS:]
+        cut_offs += (np.array(network.thresholds) * np.abs(own).sum(axis=1))[-MOTORS:]
+
+    motor_thresholds = cut_offs / np.maximum(np.abs(weights[-MOTORS:]).sum(axis=1), 1)
+    return Network(
+        kind="threshold",
+        weights=weights.tolist(),
+        thresholds=[*first.thresholds, *second.thresholds, *motor_thresholds.tolist()],
+        updates_per_step=first.updates_per_step,
+        task_weights=first.task_weights,
+    )
+
+
+def with_every_sense(data: dict[str, Any], senses: Sequence[int]) -> dict[str, Any]:
+    """Widen the file of a network that has only those senses to all 17, unlinked."""
+    own = np.array(data["weights"])
+    weights = np.zeros((len(own), len(SENSES) + len(own)), int)
+    weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = own
+    return data | {"weights": weights.tolist()}

@@ -1,26 +1,41 @@
-"""The grid world as a Problem: every network's robot on every episode, in one kernel."""
+"""The grid as a Problem, on a fixed scenario or on fresh ones, and the score of a saved network."""
 
 import dataclasses
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Key
+import numpy as np
+from jaxtyping import Array, Int, Key, ScalarLike
 
+from mtevo_jax.core import draws
+from mtevo_jax.core.arithmetic import divide
+from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.pytree import pytree, static
-from mtevo_jax.core.sums import divide
-from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.core.pytree import program, pytree, static, take
+from mtevo_jax.engine.problems import ProblemWrapper
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.model import nearest
+from mtevo_jax.kernel.fusing import fuse, fuse_on_cpu
 from mtevo_jax.networks.control import Driver, check_fit
+from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.networks.ports import Ports, ranges_of
-from mtevo_jax.networks.threshold.circuit import Circuit, build_circuits
-from mtevo_jax.networks.threshold.genomes import Networks
-from mtevo_jax.worlds.grid.arena import Arena
-from mtevo_jax.worlds.grid.robot import Walk, walk
-from mtevo_jax.worlds.grid.rules import DESCRIPTORS, MOTORS, grid_ports
-from mtevo_jax.worlds.grid.tasks import Task
+from mtevo_jax.networks.threshold.network import Circuit, ThresholdNetworks, build_circuits, pack
+from mtevo_jax.worlds.grid.network import (
+    DANGER_SENSES,
+    DESCRIPTORS,
+    MOTORS,
+    STEPS,
+    GridRules,
+    Network,
+    grid_ports,
+)
+from mtevo_jax.worlds.grid.robot import BLOCK, DANGER_BIT, Arena, Walk, build_arena, walk
+from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.tasks import Task, make_task
 
 T = TypeVar("T")
 
@@ -54,6 +69,11 @@ class GridProblem:
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
         return self.score(genomes), None
 
+    def each_trial(self, key: Key[Array, ""], genomes: Genomes) -> dict[str, Array]:
+        """As a test of a champion, the whole scenario is one trial."""
+        scores = self.score(genomes)
+        return take(scores.parts | {"fitness": scores.fitness}, np.s_[:, None])
+
     def score(self, networks: Genomes) -> Scores:
         if not self.has_descriptor:
             return self.task.score(self.observe(networks, summary))
@@ -63,21 +83,21 @@ class GridProblem:
         return dataclasses.replace(self.task.score(summaries), descriptor=drift)
 
     def observe(self, networks: Genomes, keep: Callable[[Task, Arena, Walk], T]) -> T:
-        """What `keep` makes of each walk, with leading axes of networks and episodes."""
+        """Walk every network on every episode, and return what `keep` makes of each walk."""
         arena = self.arena
         rules = _fused_episode if self.fused else _episode
         episode = partial(rules, keep, self.updates_per_step, self.task, arena)
         episodes = jax.vmap(jax.vmap(episode, (None, 0, 0)), (0, None, None))
 
-        check_fit(networks, arena.inputs, MOTORS)
-        if not isinstance(networks, Networks):
+        check_fit(networks, self.ports)
+        if not isinstance(networks, ThresholdNetworks):
             return episodes(networks, arena.start_layouts, arena.start_cells)
 
         def everyone(width: int) -> T:
             circuits = build_circuits(networks, width, self.silent_inputs)
             return episodes(circuits, arena.start_layouts, arena.start_cells)
 
-        # A CPU's vector holds more robots the narrower their words are. A card's are all 32 bits.
+        # A CPU's vector holds more robots the narrower their words are. A GPU's are all 32 bits.
         narrowest = 8 if networks.sources < 256 else 16
         return jax.lax.platform_dependent(
             cpu=partial(everyone, narrowest), default=partial(everyone, 32)
@@ -89,7 +109,7 @@ def summary(task: Task, arena: Arena, walk: Walk) -> Any:
 
 
 def _summary_and_moves(task: Task, arena: Arena, walk: Walk) -> tuple[Any, Array]:
-    """The moves are its net steps to the east and to the south, however often it wrapped round."""
+    """The moves are its net steps to the east and to the south, however often it wrapped around."""
     motors = walk.fired[:, -MOTORS:].sum(axis=0, dtype=jnp.int32)
     return task.summarise(arena, walk), motors.reshape(2, 2).sum(
         axis=1, dtype=jnp.int32
@@ -112,3 +132,92 @@ def _episode(
 
 # Under `jit` it is traced once, for batches of any size.
 _fused_episode = jax.jit(fuse(_episode), static_argnums=(0, 1))
+
+
+@pytree
+class FreshGrid(ProblemWrapper):
+    """Draws a danger layout and a start for each episode, on `problem`'s bare ground.
+
+    The hill need not move: the arena is a torus, and a robot does not know where it is.
+    """
+
+    problem: GridProblem
+    danger_share: ScalarLike
+    episodes: int = static()
+
+    @property
+    def deterministic(self) -> bool:
+        return False
+
+    def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
+        return dataclasses.replace(self.problem, arena=self.draw(key)).score(genomes), None
+
+    @fuse_on_cpu
+    def draw(self, key: Key[Array, ""]) -> Arena:
+        """Each cell but the start is dangerous with probability `danger_share`."""
+        ground, (rows, columns) = self.problem.arena, self.problem.arena.shape
+        cells = rows * columns
+        random_words = draws.words(key, self.episodes, 1 + -(-cells // 2))
+        start = draws.below(random_words[:, 0], cells)
+        chance = jnp.concatenate(draws.halves(random_words[:, 1:]), axis=1)[:, :cells]
+        danger = (chance < jnp.float32(self.danger_share)) & (jnp.arange(cells) != start[:, None])
+
+        wrapped = jnp.pad(danger.reshape(-1, rows, columns), [(0, 0), (1, 1), (1, 1)], "wrap")
+        readings = jnp.asarray(ground.readings)
+        bits = [*DANGER_SENSES[:4], DANGER_BIT, *DANGER_SENSES[4:]]
+        for (down, across), bit in zip(BLOCK, bits, strict=True):
+            near = wrapped[:, 1 + down :, 1 + across :][:, :rows, :columns]
+            readings |= near.astype(jnp.uint32) << bit
+        return dataclasses.replace(
+            ground,
+            readings=readings,
+            start_layouts=jnp.arange(self.episodes, dtype=jnp.int32),
+            start_cells=jnp.stack(jnp.divmod(start, columns), axis=1),
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    quality: float
+    parts: dict[str, float]
+    paths: Int[np.ndarray, "episodes visits 2"]  # row and column, from the start on
+
+
+def evaluate(
+    network: NetworkFile, scenario: Scenario, task: str, rules: GridRules | None = None
+) -> Evaluation:
+    """Score a network under the rules that it was evolved under. A `Network` holds its own."""
+    problem = problem_for(network, scenario, task, rules)
+    scores, cells = jax.device_get(_score_and_walk(problem, network.genome()))
+    return Evaluation(
+        quality=shortest(scores.fitness),
+        parts={name: shortest(scores.parts[name]) for name in sorted(scores.parts, reverse=True)},
+        paths=np.stack(np.divmod(cells.astype(int), problem.arena.shape[1]), axis=-1),
+    )
+
+
+def problem_for(
+    network: NetworkFile, scenario: Scenario, task: str, rules: GridRules | None = None
+) -> GridProblem:
+    rules = rules or (network if isinstance(network, GridRules) else GridRules())
+    if task not in STEPS:
+        raise InputError(f"there is no task {task!r}. {nearest(task, list(STEPS))}")
+    scenario.check_suits(task)
+    # The senses of a user's own tasks are off, as they are in a stage of this task.
+    arena = dataclasses.replace(build_arena(scenario), inputs=rules.inputs)
+    return GridProblem(arena, make_task(task, rules.task_weights), network.updates)
+
+
+def to_genomes(*networks: Network) -> ThresholdNetworks:
+    return pack(
+        np.array([network.weights for network in networks]),
+        np.array([network.thresholds for network in networks]),
+    )
+
+
+@program
+def _score_and_walk(problem: GridProblem, network: Genomes) -> tuple[Scores, jax.Array]:
+    summaries, cells = problem.observe(
+        take(network, None), lambda task, arena, walk: (task.summarise(arena, walk), walk.cells)
+    )
+    return take(problem.task.score(summaries), 0), cells[0]

@@ -1,17 +1,143 @@
-"""One robot's episode: at each step it senses its cell, updates its neurons, and moves."""
+"""One robot's episode, on look-up tables of what it senses on each cell.
 
+The senses are packed bits and the network is a circuit on those, so the grid has a rollout of its
+own. It gives what the shared one would, many times faster.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int32, UInt
+from jaxtyping import Array, Bool, Float64, Int32, Shaped, UInt, UInt32
 
-from mtevo_jax.core.pytree import pytree
+from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.networks.control import Driver
-from mtevo_jax.networks.threshold.circuit import Circuit
-from mtevo_jax.worlds.grid.arena import DANGER_BIT, Arena
-from mtevo_jax.worlds.grid.rules import MOTORS
+from mtevo_jax.networks.threshold.network import Circuit
+from mtevo_jax.worlds.grid.network import DANGER_SENSES, HEIGHT_SENSES, MOTORS, SENSES
+from mtevo_jax.worlds.grid.scenario import Layout, Scenario
+
+# The 3 x 3 block around a cell, row by row from the north-west.
+BLOCK = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1)]
+CENTRE = BLOCK.index((0, 0))
+
+
+def height_senses(
+    heights: Float64[np.ndarray, "rows columns"],
+) -> Bool[np.ndarray, "9 rows columns"]:
+    """Which cells of the 3 x 3 block around each cell lie in the upper part of its range."""
+    block = around(heights)
+    lowest, span = block.min(axis=0), np.ptp(block, axis=0)
+    return 1.9 * (block - lowest) / np.where(span > 0, span, 1) >= 1
+
+
+def danger_senses(
+    danger: Bool[np.ndarray, "*maps rows columns"],
+) -> Bool[np.ndarray, "8 *maps rows columns"]:
+    """The neighbours that are dangerous."""
+    return np.delete(around(danger), CENTRE, axis=0)
+
+
+def around(
+    cells: Shaped[np.ndarray, "*maps rows columns"],
+) -> Shaped[np.ndarray, "9 *maps rows columns"]:
+    """Give each cell of a map its 3 x 3 block, from which a `GridTask` can make senses.
+
+    The map wraps around at its edges, as the arena does.
+
+    Args:
+        cells: A NumPy map, with rows and columns as its last two axes.
+
+    Returns:
+        Nine maps, one for each place in the block, row by row from the north-west. So map 1 holds
+        each cell's northern neighbour, and map 4 the cell itself.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mtevo_jax as mt
+        >>> cells = np.arange(9).reshape(3, 3)
+        >>> mt.around(cells)[:, 0, 0].tolist()
+        [8, 6, 7, 2, 0, 1, 5, 3, 4]
+    """
+    rows, columns = cells.shape[-2:]
+    wrapped = cells.take(range(-1, rows + 1), -2, mode="wrap").take(
+        range(-1, columns + 1), -1, mode="wrap"
+    )
+    return np.array(
+        [wrapped[..., 1 + down :, 1 + across :][..., :rows, :columns] for down, across in BLOCK]
+    )
+
+
+DANGER_BIT = 31
+
+# Levels are whole multiples of 1 / TOP_LEVEL, so that their sums are exact in any order.
+TOP_LEVEL = 2**24
+
+
+@pytree
+class Arena:
+    """Bit i of a reading is the robot's input i; `DANGER_BIT` says that the cell is dangerous."""
+
+    readings: UInt32[np.ndarray | Array, "layouts rows columns"]
+    levels: Int32[np.ndarray | Array, "rows columns"]
+    start_layouts: Int32[np.ndarray | Array, " episodes"]
+    start_cells: Int32[np.ndarray | Array, "episodes 2"]
+    inputs: int = static()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.levels.shape[-2], self.levels.shape[-1]
+
+    def ground(self) -> "Arena":
+        """The arena with one layout, and no danger or starts. It has the usual senses."""
+        heights = self.readings[:1] & 2 ** len(HEIGHT_SENSES) - 1
+        return Arena(
+            heights, self.levels, self.start_layouts[:0], self.start_cells[:0], self.inputs
+        )
+
+
+def build_arena(
+    scenario: Scenario,
+    inputs: Sequence[int] = SENSES,
+    own: Bool[np.ndarray, "layouts senses rows columns"] | None = None,
+    known: dict[Hashable, Any] | None = None,
+) -> Arena:
+    """`inputs` lists the senses that the robot has, in order. A user's `own` come after them.
+
+    `known` keeps the tables of a height map and of layouts, for other scenarios that share them.
+    """
+    known = {} if known is None else known
+
+    def tables(build: Callable[..., Any], part: list[Any]) -> Any:
+        if (key := (id(part), tuple(inputs))) not in known:
+            bits = np.zeros(len(SENSES), np.uint32)
+            bits[list(inputs)] = 1 << np.arange(len(inputs))
+            known[key] = build(part, bits), part  # the part is kept, so that its id stays its own
+        return known[key][0]
+
+    ground, levels = tables(_height_tables, scenario.heights)
+    danger, starts = tables(_layout_tables, scenario.layouts)
+    readings = ground | danger
+    own_senses: Any = [] if own is None else own.swapaxes(0, 1)
+    for bit, sense in enumerate(own_senses, len(inputs)):
+        readings |= sense.astype(np.uint32) << bit
+    return Arena(readings, levels, starts[:, 0], starts[:, 1:], len(inputs) + len(own_senses))
+
+
+def _height_tables(cells: list[list[float]], bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The readings of the height senses, and the levels. `bits` holds each sense's bit."""
+    heights = np.array(cells, np.float64)
+    levels = np.rint((heights - heights.min()) / (np.ptp(heights) or 1) * TOP_LEVEL)
+    return np.einsum("s,s...", bits[HEIGHT_SENSES], height_senses(heights)), levels.astype(np.int32)
+
+
+def _layout_tables(layouts: list[Layout], bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The readings of danger, and each episode's layout, row and column."""
+    danger = np.array([layout.danger for layout in layouts], bool)
+    readings = np.einsum("s,s...", bits[DANGER_SENSES], danger_senses(danger))
+    episodes = [(n, *start) for n, layout in enumerate(layouts) for start in layout.starts]
+    return readings | danger.astype(np.uint32) << DANGER_BIT, np.array(episodes, np.int32)
 
 
 @pytree
@@ -75,7 +201,7 @@ def walk(
 def _respond(
     circuit: Circuit | Driver, reading: Array, state: Any, updates: int
 ) -> tuple[Array, Any]:
-    """Who fired, with the motors last, and the new state. A `Circuit` takes packed bits."""
+    """Update the network. Returns which neurons fired, motors last, and its new state."""
     if isinstance(circuit, Circuit):
         state = lax.fori_loop(0, updates, lambda _, state: circuit.update(reading, state), state)
         return circuit.fired(state), state

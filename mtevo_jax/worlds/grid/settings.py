@@ -1,14 +1,18 @@
-"""The grid's keys in a study, and the tasks that they define."""
+"""The grid in a study: `world = "grid"`, the default."""
 
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.code import Code
-from mtevo_jax.inputs.model import AnyCase, Model, Number
+from mtevo_jax.inputs.model import AnyCase, Number
+from mtevo_jax.networks.threshold.settings import MAX_HIDDEN, Threshold
+from mtevo_jax.study.condition import Condition, Defaults, Measures, WorldSettings
 from mtevo_jax.study.settings import CommonSettings, Named, check_task
-from mtevo_jax.worlds.grid.rules import STEPS, TaskWeights
+from mtevo_jax.worlds.common.settings import MAX_ROBOTS
+from mtevo_jax.worlds.grid.network import MOTORS, STEPS, GridRules, TaskWeights
 from mtevo_jax.worlds.grid.suite import ArenaSettings
 
 RESERVED = ("scenario",)  # it would clash with a column of runs.csv
@@ -17,7 +21,22 @@ VALIDATION: tuple[str, ...] = ("validation_1", "validation_2", "validation_3")
 Weights = Annotated[Named[Annotated[Number, Field(ge=0, le=1e9)]], Field(min_length=1)]
 
 
-class GridSettings(Model):
+class GridWorld(WorldSettings):
+    """The tasks are `climb`, `avoid`, `both`, and those under `tasks` and `mixes`."""
+
+    name: ClassVar[str] = "grid"
+    defaults: ClassVar[Defaults] = Defaults(
+        task="both",
+        needs_stages=True,
+        generations=10_000,
+        networks=("threshold", "dense", "graph"),
+        not_for_tests=("scenario", "danger"),  # the very episodes that are trained on
+    )
+    rules: ClassVar[type[GridRules]] = GridRules
+    setup: ClassVar[str] = "mtevo_jax.worlds.grid.setup:GridSetup"
+    sketch: ClassVar[str] = "mtevo_jax.worlds.grid.drawing:sketch"
+    report: ClassVar[str] = "mtevo_jax.worlds.grid.report:REPORT"
+
     method: Annotated[Literal["curriculum", "juxtaposed"], AnyCase] = "curriculum"
     """With `juxtaposed`, the stages `climb` and `avoid` each evolve a network of `network.hidden`
     neurons, and the two are joined."""
@@ -30,10 +49,6 @@ class GridSettings(Model):
     """Your own tasks, by name."""
     mixes: Named[Weights] = Field(default={})
     """By name, the weight of each task in a mix."""
-
-    @property
-    def task_names(self) -> list[str]:
-        return [*STEPS, *self.tasks, *self.mixes]
 
     @property
     def part_names(self) -> list[str]:
@@ -60,7 +75,7 @@ class GridSettings(Model):
         return bool(self.shares(task).keys() & {"climb", "both"})
 
     def final_task(self, common: CommonSettings) -> str:
-        """What the champion's training quality is measured on."""
+        """The task on which the champion's training quality is measured."""
         return "both" if self.is_juxtaposed else common.stages[-1].task
 
     def validation_task(self, common: CommonSettings) -> str:
@@ -68,8 +83,8 @@ class GridSettings(Model):
         return "both" if final in STEPS else final
 
     @model_validator(mode="after")
-    def _tasks_are_sound(self) -> Self:
-        names = self.task_names
+    def _tasks_are_valid(self) -> Self:
+        names = [*STEPS, *self.tasks, *self.mixes]
         if taken := [name for name in names if names.count(name) > 1 or name in RESERVED]:
             raise ValueError(f"the name {taken[0]!r} is taken; give the task another")
         for name, weights in self.mixes.items():
@@ -86,3 +101,53 @@ class GridSettings(Model):
         if self.is_juxtaposed and (self.tasks or self.arena.is_fresh):
             raise ValueError("the method 'juxtaposed' takes no own tasks or fresh scenarios")
         return self
+
+    @property
+    def task_parts(self) -> Mapping[str, Sequence[str]]:
+        parts = {task: [task] for task in (*STEPS, *self.tasks)} | {"both": ["climb", "avoid"]}
+        mixed = {
+            mix: [p for task in sorted(self.mixes[mix]) for p in parts[task]] for mix in self.mixes
+        }
+        return parts | mixed
+
+    def measures(self, common: CommonSettings) -> Measures:
+        headline = tests = ("train", *VALIDATION)
+        # The first validation set keeps the user's own ground, which may have no hill to climb.
+        if self.arena.is_flat and self.needs_a_hill(self.validation_task(common)):
+            headline = ("train", *VALIDATION[1:])
+        others = (*tests, *(f"{test}_{part}" for part in self.part_names for test in tests))
+        return Measures(
+            headline, others, parts=tuple(self.part_names), is_noisy=self.arena.is_fresh
+        )
+
+    def check_hill(self, task: str) -> None:
+        if self.arena.is_flat and self.needs_a_hill(task):
+            raise ValueError(
+                f"the task {task!r} needs a hill, but heights is flat; vary the heights, or use "
+                "the task 'avoid'"
+            )
+
+    def check(self, condition: Condition) -> None:
+        common, network, test = condition.common, condition.network, self.test_arena
+        for task in common.trained_on:
+            self.check_hill(task)
+        condition.check_size(
+            self.arena.most_episodes, "episodes", MAX_ROBOTS, "the number of starts"
+        )
+        if test and test.is_flat and self.needs_a_hill(self.validation_task(common)):
+            raise ValueError("the test needs a hill, but test_arena is flat; vary its heights")
+        if not self.is_juxtaposed:
+            return
+        if common.start_from or common.validate_every:
+            raise ValueError(
+                "the method 'juxtaposed' evolves two half networks, so it takes no start_from or "
+                "validate_every"
+            )
+        if condition.needs_descriptors:
+            raise ValueError("the method 'juxtaposed' has no one population, and so no archive")
+        if sorted(stage.label for stage in common.stages) != ["avoid", "climb"]:
+            raise ValueError("the method 'juxtaposed' needs stages = ['climb', 'avoid']")
+        if not isinstance(network, Threshold):
+            raise ValueError("the method 'juxtaposed' needs network.kind = 'threshold'")
+        if network.hidden > (most := MAX_HIDDEN // 2 - MOTORS):
+            raise ValueError(f"each juxtaposed network may have {most} hidden neurons at most")

@@ -1,22 +1,21 @@
-"""The scenarios of one replicate: one for each task, and three held out for validation."""
+"""Draw one replicate's scenarios: one for each task, and three held out for validation."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
+from jaxtyping import Bool, Float64, Int
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from mtevo_jax.core.seeds import named_generator
-from mtevo_jax.inputs.attachments import read_named
-from mtevo_jax.inputs.model import Model, Number, Whole
-from mtevo_jax.worlds.grid.generators import draw_layout, draw_peak, draw_starts, hill
-from mtevo_jax.worlds.grid.maps import OwnDanger, OwnHeights
-from mtevo_jax.worlds.grid.rules import LONGEST_SIDE, LOWEST, MAX_EPISODES, MAX_LAYOUTS
-from mtevo_jax.worlds.grid.scenario import Layout, Scenario, check_size
+from mtevo_jax.inputs.model import Model, Number, Whole, read_named
+from mtevo_jax.worlds.grid.network import HIGHEST, LONGEST_SIDE, LOWEST, MAX_EPISODES, MAX_LAYOUTS
+from mtevo_jax.worlds.grid.scenario import Layout, OwnDanger, OwnHeights, Scenario, check_size
 
 # The validation hill's width is 80 where the training hill's is 200.
 VALIDATION_WIDTH_RATIO = 0.4
@@ -106,7 +105,7 @@ class ArenaSettings(Model):
 
     @property
     def _map_shapes(self) -> list[tuple[int, int]]:
-        maps = [one.cells for one in (self.heights, *(self.danger or [])) if one]
+        maps = [own.cells for own in (self.heights, *(self.danger or [])) if own]
         return list(dict.fromkeys((len(cells), len(cells[0])) for cells in maps))
 
     @model_validator(mode="after")
@@ -214,7 +213,60 @@ def draw_suite(settings: ArenaSettings, seed: int, replicate: int) -> Suite:
     """
     draw = replicate if settings.scenario in ("per-replicate", "fresh") else "fixed"
     values = [*(dict(settings) | {"danger": None}).values(), *(settings.danger or [])]
-    key = seed, draw, *(getattr(one, "digest", one) for one in values)
+    key = seed, draw, *(getattr(value, "digest", value) for value in values)
     if (suite := _in_use.get(key)) is None:
         suite = _in_use[key] = Suite(settings, seed, draw)
     return suite
+
+
+def hill(
+    shape: tuple[int, int], peak: tuple[int, int], width: float
+) -> Float64[np.ndarray, "rows columns"]:
+    """`exp(-d^2 / width)` of the torus distance to the peak, on the paper's scale."""
+    return np.roll(_hill_at_origin(shape, width), peak, (0, 1))
+
+
+@lru_cache(maxsize=8)
+def _hill_at_origin(shape: tuple[int, int], width: float) -> Float64[np.ndarray, "rows columns"]:
+    down, across = (np.minimum(np.arange(side), side - np.arange(side)) for side in shape)
+    # NumPy's exp rounds differently from one processor to the next.
+    bump = np.vectorize(math.exp)(-(down[:, None] ** 2 + across**2) / width)
+    return LOWEST + (HIGHEST - LOWEST) * (bump - bump.min()) / np.ptp(bump)
+
+
+def draw_peak(
+    rng: np.random.Generator, shape: tuple[int, int], other_than: tuple[int, int] | None = None
+) -> tuple[int, int]:
+    allowed = np.ones(shape, bool)
+    if other_than is not None:
+        allowed[other_than] = False
+    return divmod(int(_pick(rng, allowed, 1)[0]), shape[1])
+
+
+def draw_layout(
+    rng: np.random.Generator, shape: tuple[int, int], danger_share: float, starts: int
+) -> Layout:
+    """That share of the cells is danger, to the nearest cell. The starts are safe."""
+    danger = np.zeros(shape, int)
+    count = min(round(danger_share * danger.size), danger.size - 1)
+    danger.flat[_pick(rng, danger == 0, count)] = 1
+    return draw_starts(rng, danger, starts)
+
+
+def draw_starts(
+    rng: np.random.Generator, danger: Int[np.ndarray, "rows columns"], starts: int
+) -> Layout:
+    cells = [
+        list(divmod(cell, danger.shape[1])) for cell in _pick(rng, danger == 0, starts).tolist()
+    ]
+    return Layout.model_construct(danger=danger.tolist(), starts=cells)
+
+
+def _pick(
+    rng: np.random.Generator, allowed: Bool[np.ndarray, "rows columns"], count: int
+) -> Int[np.ndarray, " count"]:
+    """Pick cells' numbers uniformly, and none twice until all have been picked."""
+    cells = np.flatnonzero(allowed)
+    # NumPy keeps a generator's raw stream the same across versions, but not its shuffles.
+    order = np.argsort(rng.bit_generator.random_raw(len(cells)))
+    return cells[order.take(np.arange(count), mode="wrap")]

@@ -1,45 +1,40 @@
 """A saved network on a scenario, for `mtevo evaluate` and `mtevo replay`."""
 
+from pathlib import Path
 from typing import Any
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.study.viewing import Replay, Request, View
-from mtevo_jax.worlds.grid.network import ROBOT, GridRules
-from mtevo_jax.worlds.grid.rules import STEPS
+from mtevo_jax.networks.files import NetworkFile
+from mtevo_jax.worlds.grid import problem
+from mtevo_jax.worlds.grid.network import STEPS, GridRules
 from mtevo_jax.worlds.grid.scenario import Scenario
 
 
-def open_network(request: Request) -> View:
-    network, rules = request.read(GridRules, ROBOT)
-    if request.scenario is None or request.task not in STEPS:
+def evaluate(network: NetworkFile, rules: GridRules, **options: Any) -> dict[str, Any]:
+    _, result = _walk(network, rules, **options)
+    return {"quality": result.quality, **result.parts, "paths": result.paths.tolist()}
+
+
+def replay(network: NetworkFile, rules: GridRules, **options: Any) -> Any:
+    from mtevo_jax.worlds.grid.drawing import GridReplay  # `evaluate` does not need matplotlib
+
+    scenario, result = _walk(network, rules, **options)
+    return GridReplay(scenario, result.paths).replay(
+        f"{options['task']}: quality {result.quality:.4f}"
+    )
+
+
+def _walk(
+    network: NetworkFile, rules: GridRules, scenario: Path | None = None, task: str | None = None
+) -> tuple[Scenario, problem.Evaluation]:
+    if scenario is None or task not in STEPS:
         raise InputError(
-            f"{request.saved.source} is a grid network. Give a scenario file after it, and --task "
-            "climb, avoid or both."
+            "this is a grid network. Give a scenario file after it, and --task climb, "
+            "avoid or both."
         )
-    request.allow_only(["scenario", "task"], "a grid network, which has no random trials")
-    scenario, task = Scenario.load(request.scenario), str(request.task)
+    loaded = Scenario.load(scenario)
     try:
-        scenario.check_suits(task)
+        loaded.check_suits(task)
     except InputError as error:
-        raise InputError(f"{request.scenario}: {error}.") from None
-
-    def walk() -> Any:
-        from mtevo_jax.worlds.grid.evaluation import evaluate  # bad input need not wait for JAX
-
-        return evaluate(network, scenario, task, rules)
-
-    def scores() -> tuple[dict[str, float], dict[str, Any]]:
-        result = walk()
-        return {"quality": result.quality, **result.parts}, {"paths": result.paths.tolist()}
-
-    def replay() -> tuple[Replay, str]:
-        from mtevo_jax.worlds.grid.replay import GridReplay
-
-        result = walk()
-        drawing, layouts = GridReplay(scenario, result.paths), len(scenario.layouts)
-        title = f"{task}: quality {result.quality:.4f}"
-        if drawing.layouts < layouts:
-            title += f" (the first {drawing.layouts} of {layouts} layouts are drawn)"
-        return drawing, title
-
-    return View(scores, replay)
+        raise InputError(f"{scenario}: {error}.") from None
+    return loaded, problem.evaluate(network, loaded, task, rules)

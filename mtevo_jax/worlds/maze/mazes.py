@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
+from PIL import Image, ImageDraw
 from pydantic import Field, model_validator
+from scipy import ndimage
 
-from mtevo_jax.inputs.attachments import Attachment
-from mtevo_jax.inputs.model import Number, Whole
+from mtevo_jax.inputs.model import Attachment, Number, Whole
 
 MAX_WALLS = 10_000
 MAX_COORDINATE = 1e5  # past this, a float32 is too coarse for a robot's step
@@ -35,12 +36,12 @@ class Maze(Attachment):
         ends = np.array(self.walls, np.float32)
         if (is_a_point := np.hypot(*(ends[:, :2] - ends[:, 2:]).T) < 1e-12).any():
             x, y, *_ = self.walls[int(is_a_point.argmax())]
-            raise ValueError(f"a wall begins and ends at {x:g}, {y:g}; mend it, or remove it")
+            raise ValueError(f"a wall begins and ends at {x:g}, {y:g}; fix it, or remove it")
         return self
 
     @property
     def label(self) -> str:
-        """It tells apart two files of one name."""
+        """Its name, with a digest that tells apart two files of one name."""
         return self.name if self.is_standard else f"{self.name} {self.digest[:8]}"
 
     @property
@@ -53,17 +54,6 @@ class Maze(Attachment):
         points = np.reshape([*np.ravel(self.walls), *self.start, *(self.goal or ())], (-1, 2))
         (left, bottom), (right, top) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
         return (left, right), (bottom, top)
-
-    @property
-    def aspect(self) -> float:
-        """Its height over its width, within what a figure can show."""
-        (left, right), (bottom, top) = self.extent
-        return float(np.clip((top - bottom) / ((right - left) or 1), 0.25, 1.5))
-
-    @property
-    def figure_size(self) -> tuple[float, float]:
-        """The height and width, in inches, of a figure that has it alone."""
-        return 0.9 + 4.2 * self.aspect, 4.8
 
     def clearance(self, point: tuple[float, float]) -> float:
         """The distance from that point to the nearest wall."""
@@ -115,3 +105,38 @@ STANDARD = {
         goal=(31, 20),
     ),
 }
+
+
+MAX_PIXELS = 4000  # along a side
+
+
+def is_shut_off(maze: Maze, radius: float, reach: float) -> bool:
+    """Whether a disc of that radius certainly cannot come within `reach` of the goal.
+
+    It floods a picture of the maze. What the pixels leave in doubt counts as open.
+    """
+
+    assert maze.goal is not None
+    # A robot may leave the maze, and come back by another opening.
+    lows, highs = np.array(maze.extent).T + np.array([[-2], [2]]) * radius
+    pixel = max((highs - lows).max() / MAX_PIXELS, radius / 16)
+    doubt = 3 * pixel  # for rounding to pixels, and for a step that cuts a corner
+    if doubt >= radius or maze.clearance(maze.start) < radius:
+        return False
+
+    def pixels(points: object) -> np.ndarray:
+        return np.round((np.reshape(np.array(points), (-1, 2)) - lows) / pixel).astype(int)
+
+    picture = Image.new("1", tuple(pixels(highs)[0] + 1), color=1)
+    pen = ImageDraw.Draw(picture)
+    # The robot's centre stays out of these: each wall, thickened by nearly the radius.
+    thickness = (radius - doubt) / pixel
+    for ends in pixels(maze.walls).reshape(-1, 2, 2).tolist():
+        pen.line([*ends[0], *ends[1]], fill=0, width=int(2 * thickness))
+        for end in ends:
+            pen.circle(end, thickness, fill=0)
+    rooms, _ = ndimage.label(np.array(picture).T)
+    start, goal = pixels([maze.start, maze.goal])
+    x, y = np.ogrid[: rooms.shape[0], : rooms.shape[1]]
+    is_near = (x - goal[0]) ** 2 <= ((reach + doubt) / pixel) ** 2 - (y - goal[1]) ** 2
+    return rooms[tuple(start)] not in rooms[is_near]

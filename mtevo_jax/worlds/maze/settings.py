@@ -1,8 +1,10 @@
-"""The keys of a study in a maze, and what a champion's file says of its maze."""
+"""A maze in a study, `world = "maze"`, and what a champion's file says of its maze."""
 
 import math
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -13,18 +15,18 @@ from pydantic import (
     model_validator,
 )
 
-from mtevo_jax.inputs.attachments import read_named
-from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
-from mtevo_jax.inputs.notices import warn_of
-from mtevo_jax.inputs.validation import nearest
+from mtevo_jax.inputs.errors import warn_of
+from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole, nearest, read_named
 from mtevo_jax.networks.files import WorldRules, ports_data
 from mtevo_jax.networks.ports import Port, Ports
-from mtevo_jax.study.settings import Named
+from mtevo_jax.study.condition import Condition, Defaults, Measures, WorldSettings
+from mtevo_jax.study.settings import CommonSettings, Named
+from mtevo_jax.worlds.common.settings import MAX_ROBOTS
 from mtevo_jax.worlds.maze.files import read_maze
-from mtevo_jax.worlds.maze.mazes import STANDARD, Maze
+from mtevo_jax.worlds.maze.mazes import STANDARD, Maze, is_shut_off
 
 KHEPERAX, LEHMAN = "kheperax", "lehman"
-ROBOT = {KHEPERAX: "a robot under Kheperax's rules", LEHMAN: "a robot under Lehman's rules"}
+
 SIGHT = {KHEPERAX: 0.2, LEHMAN: 100}  # the range of a ray
 RADIUS = {KHEPERAX: 0.015, LEHMAN: 8.0}
 STEPS = {KHEPERAX: 250, LEHMAN: 400}
@@ -32,6 +34,8 @@ HEADING = {KHEPERAX: 90.0, LEHMAN: 0.0}
 GOAL_RADIUS = 5.0
 TOP_FITNESS = 300.0
 QD_OFFSET_A_STEP = 0.002  # Kheperax's 0.5 for 250 steps
+
+
 PORTS = {
     # With these ranges the senses reach a network unscaled, as they do in Kheperax.
     KHEPERAX: Ports(
@@ -58,23 +62,18 @@ def find_maze(value: Any, info: ValidationInfo) -> Any:
     if (name := str(value).strip().lower()) in STANDARD:
         return STANDARD[name]
     if not Path(name).suffix or not (info.context or {}).get("may_import"):
-        raise ValueError(
-            f"there is no maze {name[:60]!r}, nor is it a file. {nearest(name, [*STANDARD])}"
-        )
+        hint = nearest(name, [*STANDARD])
+        raise ValueError(f"there is no maze {name[:60]!r}, nor is it a file. {hint}")
     return read_named(str(value), info, read_and_check)
 
 
 def read_and_check(path: Path) -> Maze:
-    """A goal that is shut off is no error, since the distance to it is still a fitness."""
-    from mtevo_jax.worlds.maze.passage import is_shut_off  # SciPy is slow to import
+    """Read a maze, and warn of a goal that is shut off. Its distance is still a fitness."""
 
     maze, radius = read_maze(path), RADIUS[LEHMAN]
     if maze.goal and is_shut_off(maze, radius, GOAL_RADIUS):
-        warn_of(
-            path,
-            f"no run can solve it. The walls shut the goal off from {ROBOT[LEHMAN]}, which needs "
-            f"gaps of {2 * radius:g}. Widen them, or scale the maze up.",
-        )
+        cause = f"The walls shut the goal off from the robot, which needs gaps of {2 * radius:g}."
+        warn_of(path, f"no run can solve it. {cause} Widen them, or scale the maze up.")
     return maze
 
 
@@ -99,8 +98,15 @@ class RobotSettings(Model):
 class MazeRules(WorldRules):
     """One maze, and the rules that hold in it."""
 
+    viewer: ClassVar[str] = "mtevo_jax.worlds.maze.robots"
+    options: ClassVar[tuple[str, ...]] = ("maze",)
+
     maze: MazeChoice = Field(default=KHEPERAX, validate_default=True)
     arena: RobotSettings = RobotSettings()
+
+    @property
+    def robot_name(self) -> str:
+        return f"a robot under {self.rules.capitalize()}'s rules"
 
     @property
     def rules(self) -> str:
@@ -115,10 +121,6 @@ class MazeRules(WorldRules):
         return self.arena.steps or self.maze.steps or STEPS[self.rules]
 
     @property
-    def heading(self) -> float:
-        return HEADING[self.rules] if self.maze.heading is None else self.maze.heading
-
-    @property
     def no_hit(self) -> float:
         return -1.0 if self.arena.no_hit is None else self.arena.no_hit
 
@@ -128,7 +130,7 @@ class MazeRules(WorldRules):
 
     @property
     def top_fitness(self) -> float:
-        """That of a robot on the goal. A large maze's is higher, so that all distances count."""
+        """The fitness on the goal. It is higher in a large maze, so that all distances count."""
         assert self.maze.goal is not None
         return max(TOP_FITNESS, math.ceil(self.maze.farthest_from(self.maze.goal)))
 
@@ -140,6 +142,10 @@ class MazeRules(WorldRules):
         """Its keys in a network's file."""
         data = self.model_dump(mode="json", exclude_none=True)
         return {key: value for key, value in data.items() if value} | ports_data(self.ports)
+
+    @property
+    def heading(self) -> float:
+        return HEADING[self.rules] if self.maze.heading is None else self.maze.heading
 
     @model_validator(mode="after")
     def _can_be_run(self, info: ValidationInfo) -> Self:
@@ -157,14 +163,11 @@ class MazeRules(WorldRules):
         if (gap := maze.clearance(maze.start)) < radius:
             other = ", or remove the goal, for Kheperax's rules" if self.has_a_goal else ""
             raise ValueError(
-                f"the start of {maze.name} is {gap:.3g} from a wall, but {ROBOT[self.rules]} has "
+                f"the start of {maze.name} is {gap:.3g} from a wall, but {self.robot_name} has "
                 f"a radius of {radius:g}; move the start or scale the maze up{other}"
             )
-        if (
-            self.has_a_goal
-            and maze.goal
-            and (gap := maze.clearance(maze.goal)) <= radius - GOAL_RADIUS
-        ):
+        goal = maze.goal if self.has_a_goal else None
+        if goal and (gap := maze.clearance(goal)) <= radius - GOAL_RADIUS:
             raise ValueError(
                 f"the goal of {maze.name} is {gap:.3g} from a wall, so a robot with a radius of "
                 f"{radius:g} cannot come within {GOAL_RADIUS:g} of it; move the goal"
@@ -174,7 +177,16 @@ class MazeRules(WorldRules):
         return self
 
 
-class MazeSettings(Model):
+class MazeWorld(WorldSettings):
+    """The tasks are `navigate` and those under `tasks`."""
+
+    name: ClassVar[str] = "maze"
+    defaults: ClassVar[Defaults] = Defaults(task="navigate", arena_table=None)
+    rules: ClassVar[type[MazeRules]] = MazeRules
+    setup: ClassVar[str] = "mtevo_jax.worlds.maze.robots:MazeSetup"
+    sketch: ClassVar[str] = "mtevo_jax.worlds.maze.drawing:sketch"
+    report: ClassVar[str] = "mtevo_jax.worlds.maze.drawing:REPORT"
+
     maze: MazeChoice = Field(default=KHEPERAX, validate_default=True)
     """`kheperax`, `medium`, `hard`, or a file of your own. The task `navigate` is in it."""
     arena: RobotSettings = RobotSettings()
@@ -182,3 +194,37 @@ class MazeSettings(Model):
     """By name, more mazes for the stages to train in."""
     test_arena: MazeChoice | None = None
     """A maze in which every condition's champions are also scored."""
+
+    @property
+    def by_task(self) -> dict[str | None, MazeRules]:
+        """Each task's rules, and under None those of any test arena."""
+        mazes: Any = {self.defaults.task: self.maze} | self.tasks | {None: self.test_arena}
+        rules = partial(MazeRules.model_construct, arena=self.arena)
+        return {task: rules(maze=maze) for task, maze in mazes.items() if maze}
+
+    @model_validator(mode="after")
+    def _mazes_suit_their_rules(self, info: ValidationInfo) -> Self:
+        if self.defaults.task in self.tasks:
+            raise ValueError(f"the key maze gives the task {self.defaults.task!r}; rename this one")
+        for rules in self.by_task.values():
+            rules._can_be_run(info)  # type: ignore[operator]
+        return self
+
+    @property
+    def task_parts(self) -> Mapping[str, Sequence[str]]:
+        return dict.fromkeys([self.defaults.task, *self.tasks], ())
+
+    def measures(self, common: CommonSettings) -> Measures:
+        titles = {"solved": "the share of runs solved"}
+        titles = titles if self.by_task[common.stages[-1].task].has_a_goal else {}
+        columns = ("train", *titles), ("solved", "evaluations")
+        return Measures(*columns, titles=titles, tracks_champion=True, since_format=4)
+
+    def check(self, condition: Condition) -> None:
+        used = filter(None, map(self.by_task.get, [*condition.common.trained_on, None]))
+        if len(names := {rules.rules: rules.maze.name for rules in used}) > 1:
+            raise ValueError(
+                f"the mazes {' and '.join(names.values())} have different rules, so no network "
+                "fits both; set arena.rules, or use mazes of one kind"
+            )
+        condition.check_size(1, "robots", MAX_ROBOTS)

@@ -1,1 +1,1 @@
-"""A user's bare Problems, and gymnax's environments as such."""
+"""A user's own Problems, which need no robot."""

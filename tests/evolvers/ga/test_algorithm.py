@@ -7,7 +7,7 @@ import pytest
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Population, Scores
-from mtevo_jax.engine.curriculum import Stage, evolve
+from mtevo_jax.engine.evolving import Stage, evolve
 from tests.support.toys import Near, real_ga
 
 KEY = named_key(0, "algorithm")

@@ -7,7 +7,7 @@ from pymoo.operators.survival.rank_and_crowding.metrics import calc_crowding_dis
 from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 
 import mtevo_jax as mt
-from mtevo_jax.evolvers.ga.nsga2 import crowding_distances
+from mtevo_jax.evolvers.ga.algorithm import crowding_distances
 
 ranks_of = jax.jit(mt.non_dominated_ranks)
 

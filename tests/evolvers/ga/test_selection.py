@@ -5,7 +5,7 @@ import pytest
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Population, Scores
-from mtevo_jax.evolvers.ga.selection import keep_best, roulette
+from mtevo_jax.evolvers.ga.algorithm import keep_best, roulette
 from tests.support.checks import assert_follows
 
 KEY = named_key(0, "selection")

@@ -11,13 +11,16 @@ from scipy import stats
 
 import mtevo_jax as mt
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.networks.sites import fold_over_sites
-from mtevo_jax.networks.threshold.crossover import one_point_crossover
-from mtevo_jax.networks.threshold.genomes import pack
-from mtevo_jax.networks.threshold.mutation import mutate_each_gene, mutate_one_gene
-from mtevo_jax.networks.threshold.sampling import RandomNetworks
+from mtevo_jax.networks.threshold.network import (
+    RandomNetworks,
+    mutate_each_gene,
+    mutate_one_gene,
+    one_point_crossover,
+    pack,
+)
+from mtevo_jax.networks.vectors import fold_over_sites
 from tests.support.checks import UNLIKELY, assert_follows, assert_same, assert_share, assert_uniform
-from tests.support.kernels import simulated_card
+from tests.support.kernels import simulated_gpu
 
 KEY, OTHER_KEY = named_key(0, "variation"), named_key(1, "variation")
 NEURONS, SOURCES, COUNT = 26, 43, 4000
@@ -146,7 +149,7 @@ def test_crossover_moves_absent_links_too():
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.3])
-def test_a_card_mutates_the_same_genes_without_a_loop_that_waits_for_the_host(rate):
+def test_a_gpu_mutates_the_same_genes_without_a_loop_that_waits_for_the_host(rate):
     networks = RandomNetworks(17, 9, 0.4)(jax.random.key(0), 20)
     keys = jax.random.split(mt.key(1), 3)
 
@@ -154,10 +157,10 @@ def test_a_card_mutates_the_same_genes_without_a_loop_that_waits_for_the_host(ra
         return jax.jit(jax.vmap(lambda key, rate: mutate(key, networks, rate=rate), (0, None)))
 
     with (
-        simulated_card(),
+        simulated_gpu(),
         mock.patch("jax.lax.platform_dependent", lambda start, cuda, default: cuda(start)),
     ):
         lowered = mutated(inspect.unwrap(mutate_each_gene)).lower(keys, rate)
         assert "stablehlo.while" not in lowered.as_text()
-        on_a_card = lowered.compile()(keys, rate)
-    assert_same(on_a_card, mutated(mutate_each_gene)(keys, rate))
+        on_a_gpu = lowered.compile()(keys, rate)
+    assert_same(on_a_gpu, mutated(mutate_each_gene)(keys, rate))

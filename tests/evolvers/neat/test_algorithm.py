@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 import mtevo_jax as mt
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.islands import Islands
+from mtevo_jax.core.population import Islands
 from mtevo_jax.core.pytree import take
 from mtevo_jax.evolvers.neat.algorithm import NEAT
-from mtevo_jax.evolvers.neat.rates import rates_of
 from mtevo_jax.evolvers.neat.settings import NEATSettings
-from mtevo_jax.networks.graph.few import change_wanted
+from mtevo_jax.evolvers.neat.species import rates_of
+from mtevo_jax.networks.graph.growth import change_wanted
 from tests.support.checks import assert_same
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat
 from tests.support.networks import to_file_data
@@ -187,10 +187,10 @@ def test_twice_the_link_slots_take_about_twice_the_memory():
 
 
 def test_arrays_stop_growing_at_the_most_nodes_that_a_file_may_have(monkeypatch):
-    monkeypatch.setattr("mtevo_jax.networks.graph.room.MAX_NODES", 3)
+    monkeypatch.setattr("mtevo_jax.networks.graph.growth.MAX_NODES", 3)
     neat = NEAT(rates_of(NEATSettings()), Islands(2), inputs=1, outputs=2, spare_nodes=0)
     state, _ = neat.make_room(jax.jit(neat.init)(named_key(0)))
-    genomes = dataclasses.replace(state.population.genomes, node_count=np.array([3, 2]))
+    genomes = dataclasses.replace(state.population.genomes, node_count=jax.numpy.int32([3, 2]))
     population = dataclasses.replace(state.population, genomes=genomes)
     state, room = neat.make_room(dataclasses.replace(state, population=population))
     assert (state.population.genomes.node_slots, room > 0) == (3, True)
@@ -198,7 +198,7 @@ def test_arrays_stop_growing_at_the_most_nodes_that_a_file_may_have(monkeypatch)
 
 @pytest.mark.slow
 def test_breeding_under_xla_gives_the_bits_of_the_kernel(monkeypatch):
-    """A card breeds a large population that way. XLA fuses products into sums on a CPU too."""
+    """A GPU breeds a large population that way. XLA fuses products into sums on a CPU too."""
     neat = mt.neat_evolver(
         3, 2, population=30, add_node_rate=0.5, max_perturbation=0.3, spare_nodes=6
     ).evolver
@@ -213,7 +213,7 @@ def test_breeding_under_xla_gives_the_bits_of_the_kernel(monkeypatch):
         return jax.lax.scan(generation, neat.init(keys[0]), keys)[0]
 
     in_a_kernel = jax.jit(lambda: evolved(type(neat).ask))()
-    for module in ("networks.graph.growth", "evolvers.neat.crossover"):
+    for module in ("networks.graph.growth", "evolvers.neat.algorithm"):
         monkeypatch.setattr(
             f"mtevo_jax.{module}.change_wanted", lambda _, change, *rows: change(*rows)
         )

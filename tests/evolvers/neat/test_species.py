@@ -9,18 +9,22 @@ import pytest
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
-from mtevo_jax.evolvers.neat.distance import distances
-from mtevo_jax.evolvers.neat.parents import choose_parents
-from mtevo_jax.evolvers.neat.sharing import judge, share_out
-from mtevo_jax.evolvers.neat.species import Species, moved_threshold, no_achievements, speciate
+from mtevo_jax.evolvers.neat import species as speciation
+from mtevo_jax.evolvers.neat.species import (
+    Species,
+    choose_parents,
+    moved_threshold,
+    no_achievements,
+)
 from mtevo_jax.networks.graph.growth import first_genomes
 from tests.support.checks import assert_follows, assert_share
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
 from tests.support.networks import to_file_data
 
 KEY = named_key(0, "species")
-judge, share_out = jax.jit(judge), jax.jit(share_out)
-speciate, distances = jax.jit(speciate, static_argnums=4), jax.jit(distances, static_argnums=3)
+judge, share_out = jax.jit(speciation.judge), jax.jit(speciation.share_out)
+speciate = jax.jit(speciation.speciate, static_argnums=4)
+distances = jax.jit(speciation.distances, static_argnums=3)
 
 
 def on_a_line(*places):

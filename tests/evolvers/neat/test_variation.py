@@ -10,11 +10,11 @@ from scipy import stats
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import concatenate, take
-from mtevo_jax.evolvers.neat.crossover import cross
-from mtevo_jax.evolvers.neat.innovations import new_register
-from mtevo_jax.evolvers.neat.parents import Parents
-from mtevo_jax.evolvers.neat.perturbation import perturb
-from mtevo_jax.networks.graph.growth import add_links, add_nodes, first_genomes
+from mtevo_jax.evolvers.neat import algorithm
+from mtevo_jax.evolvers.neat.algorithm import new_register
+from mtevo_jax.evolvers.neat.species import Parents
+from mtevo_jax.networks.graph import growth
+from mtevo_jax.networks.graph.growth import first_genomes
 from tests.support.checks import UNLIKELY, assert_share, assert_uniform
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
 from tests.support.networks import to_file_data
@@ -22,7 +22,8 @@ from tests.support.networks import to_file_data
 KEY, OTHER_KEY, COUNT = named_key(0, "variation"), named_key(1, "variation"), 3000
 FIRST = first_genomes(KEY, COUNT, 3, 2).with_slots(5, 14)
 REGISTER, ALL = new_register(11, 20_000), jnp.ones(COUNT, bool)
-add_links, add_nodes, perturb, cross = map(jax.jit, (add_links, add_nodes, perturb, cross))
+add_links, add_nodes = jax.jit(growth.add_links), jax.jit(growth.add_nodes)
+perturb, cross = jax.jit(algorithm.perturb), jax.jit(algorithm.cross)
 
 
 def assert_between(values, low, high):

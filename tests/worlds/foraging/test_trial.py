@@ -1,4 +1,3 @@
-import dataclasses
 import math
 
 import jax
@@ -9,26 +8,24 @@ from scipy import stats
 
 from mtevo_jax import fuse
 from mtevo_jax.core import draws
-from mtevo_jax.core.angles import direction, wrapped
-from mtevo_jax.core.pytree import concatenate, take
-from mtevo_jax.networks.graph.circuit import build_circuit
-from mtevo_jax.networks.graph.file import GraphFile
-from mtevo_jax.worlds.foraging.evaluation import fresh_scores
-from mtevo_jax.worlds.foraging.motion import handle_pucks, wheel_speeds
-from mtevo_jax.worlds.foraging.problem import OnlineForaging
-from mtevo_jax.worlds.foraging.senses import build_sensors
-from mtevo_jax.worlds.foraging.settings import ForagingRules, WorldSettings
-from mtevo_jax.worlds.foraging.state import World, fresh_world, rules_of
-from mtevo_jax.worlds.foraging.trial import trial
+from mtevo_jax.core.pytree import take
+from mtevo_jax.engine.rollout import Trials, WorldProblem, rollout
+from mtevo_jax.networks.control import Driver
+from mtevo_jax.networks.graph.network import build_circuit
+from mtevo_jax.networks.graph.settings import GraphFile
+from mtevo_jax.worlds.common.geometry import wrapped
+from mtevo_jax.worlds.foraging.forager import PLACE, Forager
+from mtevo_jax.worlds.foraging.problem import OnlineForaging, fresh_scores
+from mtevo_jax.worlds.foraging.settings import PORTS, ForagingArena, ForagingRules
 from tests.support import forage_oracle
 from tests.support.checks import UNLIKELY, assert_same
-from tests.support.kernels import simulated_card
+from tests.support.kernels import simulated_gpu
 from tests.support.samples import CASES, constant_forager, random_forager, read
 
 KEY = draws.named_key(0, "trial")
 SEEKER = read(CASES / "seeker.json")
-RULES = rules_of(WorldSettings(), "deliver")
-ODD_WORLD = WorldSettings(
+RULES = Forager.of(ForagingArena(), "deliver")
+ODD_WORLD = ForagingArena(
     wall=1.2, nest_radius=0.3, pucks=3, puck_nearest=0.4, puck_farthest=1.1, reach=0.15,
     start_within=1.1, robot_radius=0.08, axis=0.07, top_speed=0.3, wheel_noise=0, step_seconds=0.15,
     steps=300, rays=4, ray_spread=25, proximity_range=1.5, sight_range=1.9, sight_spread=30,
@@ -43,39 +40,44 @@ def genomes_of(networks):
 
 def fresh_starts(key, rules, count):
     keys = jax.random.split(key, (2, count))
-    return keys[0], jax.vmap(fresh_world, (0, None))(keys[1], rules)
+    return keys[0], jax.vmap(rules.fresh_place)(keys[1])
+
+
+def trial(key, forager, place, genome, record=False):
+    driver, start = Driver.of(genome, PORTS), forager.start_at(key, place)
+    return rollout(forager, driver, start, lambda time: key, record=record)
 
 
 def run_trials(*arguments):
     def to_the_end(*arguments):
         end, _ = trial(*arguments)
-        return end.world, end.score
+        return {name: end[name] for name in PLACE}, end["score"]
 
     return jax.vmap(fuse(to_the_end), (0, None, 0, 0))(*arguments)
 
 
 def trace_trials(*arguments):
     def every_moment(*arguments):
-        end, before = trial(*arguments)
-        return concatenate(before, take(end, None))
+        _, trace = trial(*arguments, record=True)
+        states = {name: trace.states[name][:-1] for name in (*PLACE, "wheels", "score")}
+        return states | {"memory": trace.memories}, take(trace.states, -1)
 
     return jax.vmap(fuse(every_moment), (0, None, 0, 0), -1)(*arguments)
 
 
 def robot_at(moments, network, time, lane):
-    now = take(moments, np.s_[time, ..., lane])
-    values = zip((node["id"] for node in network["nodes"]), now.memory.tolist(), strict=False)
-    return {name: getattr(now.world, name).item() for name in ("x", "y", "heading", "carried")} | {
-        "pucks": list(zip(now.world.puck_x.tolist(), now.world.puck_y.tolist(), strict=True)),
-        "wheels": now.wheels.tolist(),
-        "values": dict(values),
-        "score": now.score.item(),
-    }
+    now = jax.tree.map(
+        np.ndarray.tolist, jax.tree.map(np.array, take(moments, np.s_[time, ..., lane]))
+    )
+    values = zip((node["id"] for node in network["nodes"]), now["memory"], strict=False)
+    pucks = list(zip(now["puck_x"], now["puck_y"], strict=True))
+    kept = {name: now[name] for name in ("x", "y", "heading", "extended", "wheels", "score")}
+    return kept | {"pucks": pucks, "values": dict(values)}
 
 
 @pytest.mark.parametrize(
     ("world", "task"),
-    [(WorldSettings(wheel_noise=0), "deliver"), (ODD_WORLD, "deliver"), (ODD_WORLD, "pick-up")],
+    [(ForagingArena(wheel_noise=0), "deliver"), (ODD_WORLD, "deliver"), (ODD_WORLD, "pick-up")],
 )
 def test_every_step_is_the_plain_rollouts(world, task):
     rng = np.random.default_rng(0)
@@ -85,21 +87,21 @@ def test_every_step_is_the_plain_rollouts(world, task):
         constant_forager(1, 0.97),
         *(random_forager(rng, n) for n in (0, 3, 9, 41)),
     ]
-    rules = rules_of(world, task)
+    rules = Forager.of(world, task)
     keys, worlds = fresh_starts(KEY, rules, len(networks))
-    moments = jax.device_get(jax.jit(trace_trials)(keys, rules, worlds, genomes_of(networks)))
-    assert not moments.wheels[0].any()
-    assert not moments.memory[0].any()
+    moments, last = jax.device_get(jax.jit(trace_trials)(keys, rules, worlds, genomes_of(networks)))
+    assert not moments["wheels"][0].any()
+    assert not moments["memory"][0].any()
 
-    # Each step starts from the fast state, since rounding alone would soon part two whole trials.
+    # Each step starts from the fast state, since rounding alone makes whole trials diverge.
     for lane, network in enumerate(networks):
-        for time in range(world.steps if len(network["nodes"]) < 20 else 50):
+        for time in range(world.steps - 1 if len(network["nodes"]) < 20 else 50):
             before, after = (robot_at(moments, network, time + n, lane) for n in (0, 1))
             plain = forage_oracle.step(world, task, network, before)
             assert math.remainder(after["heading"] - plain["heading"], math.tau) == pytest.approx(
                 0, abs=1e-5
             )
-            for name in ("x", "y", "wheels", "carried", "score"):
+            for name in ("x", "y", "wheels", "extended", "score"):
                 assert after[name] == pytest.approx(plain[name], abs=2e-4), (lane, time, name)
             if network is not SEEKER:  # whose weights of 200 magnify rounding
                 assert after["values"] == pytest.approx(
@@ -108,11 +110,11 @@ def test_every_step_is_the_plain_rollouts(world, task):
             moved = [n for n in range(world.pucks) if after["pucks"][n] != before["pucks"][n]]
             assert moved == [plain["moved"]] * (plain["moved"] is not None)
 
-    assert moments.score[-1, :2].min() >= 3
-    assert (np.diff(moments.world.x[1:, 2]) == 0).any()  # a robot did meet a wall
+    assert last["score"][:2].min() >= 3
+    assert (np.diff(moments["x"][1:, 2]) == 0).any()  # a robot did meet a wall
     end, scores = jax.jit(run_trials)(keys, rules, worlds, genomes_of(networks))
-    np.testing.assert_array_equal(scores, moments.score[-1])
-    np.testing.assert_array_equal(end.x, moments.world.x[-1])
+    np.testing.assert_array_equal(scores, last["score"])
+    np.testing.assert_array_equal(end["x"], last["x"])
 
 
 @pytest.mark.parametrize(
@@ -125,8 +127,8 @@ def test_every_step_is_the_plain_rollouts(world, task):
 )
 def test_proximity_readings(pose, expected):
     x, y, heading = jnp.array(pose, jnp.float32)
-    world = World(x, y, wrapped(jnp.radians(heading)), jnp.array(-1), *jnp.ones((2, 5)))
-    readings = build_sensors(RULES).read(world, direction(world.heading))
+    pose = {"x": x, "y": y, "heading": wrapped(jnp.radians(heading))}
+    readings = RULES.sense(RULES.start(KEY) | pose)
     assert readings[:8] == pytest.approx(expected, abs=6e-5)
 
 
@@ -154,21 +156,21 @@ def test_a_self_link_remembers_the_step_before():
 def test_wheel_noise_starts_and_pucks_follow_their_laws():
     count = 20_000
     random_words = draws.nth_word(draws.words(KEY, 2), jnp.arange(count))
-    speeds = jax.vmap(wheel_speeds, (None, 0, None), 1)
-    noise = np.asarray(speeds(jnp.full(2, 0.5), random_words, RULES)) / 0.1 - 1
-    assert np.abs(speeds(jnp.ones(2), random_words, RULES)).max() == np.float32(0.2)
+    speeds = jax.vmap(RULES.wheel_speeds, (None, 0), 1)
+    noise = np.asarray(speeds(jnp.full(2, 0.5), random_words)) / 0.1 - 1
+    assert np.abs(speeds(jnp.ones(2), random_words)).max() == np.float32(0.2)
 
     _, start = fresh_starts(KEY, RULES, count)
-    on_a_puck = dataclasses.replace(start, x=start.puck_x[:, 0], y=start.puck_y[:, 0])
-    after, _ = jax.vmap(handle_pucks, (0, 0, None))(on_a_puck, random_words, RULES)
-    first, again = (np.asarray(w.puck_x + 1j * w.puck_y) for w in (start, after))
+    on_a_puck = start | {"x": start["puck_x"][:, 0], "y": start["puck_y"][:, 0]}
+    after = jax.vmap(RULES.handle_pucks)(on_a_puck | {"score": jnp.zeros(count, int)}, random_words)
+    first, again = (np.asarray(w["puck_x"] + 1j * w["puck_y"]) for w in (start, after))
     again = again[:, 0]
     laws = [(row, stats.norm(0, 0.05)) for row in noise]
-    laws += [(np.asarray(values), stats.uniform(-1.8, 3.6)) for values in (start.x, start.y)]
+    laws += [(np.asarray(values), stats.uniform(-1.8, 3.6)) for values in (start["x"], start["y"])]
     laws += [(np.abs(pucks).ravel(), stats.uniform(0.55, 1.4)) for pucks in (first, again)]
     laws += [
         (np.ravel(a), stats.uniform(-np.pi, 2 * np.pi))
-        for a in (start.heading, np.angle(first), np.angle(again))
+        for a in (start["heading"], np.angle(first), np.angle(again))
     ]
     for values, law in laws:
         assert stats.kstest(values, law.cdf).pvalue > UNLIKELY
@@ -178,21 +180,20 @@ def test_wheel_noise_starts_and_pucks_follow_their_laws():
 
 def test_on_line_the_world_carries_over_unless_the_robot_ends_at_a_wall():
     # Five controllers over three robots: the third has one, and sits out the second turn.
-    rules = rules_of(WorldSettings(wheel_noise=0, steps=11), "deliver")
-    problem = OnlineForaging(rules, 3)
+    rules = Forager.of(ForagingArena(wheel_noise=0, steps=11), "deliver")
+    problem = OnlineForaging(WorldProblem(rules, Trials()), 3)
     far = jnp.full((3, 5), -1.0)
-    start = World(
-        jnp.array([0.2, 1.8, 0.6]), jnp.zeros(3), jnp.zeros(3), jnp.array([1, 2, 3]), far, far
-    )
+    poses = jnp.array([0.2, 1.8, 0.6]), jnp.zeros(3), jnp.zeros(3)
+    start = dict(zip(PLACE, (*poses, jnp.array([1, 2, 3]), far, far), strict=True))
     ahead, still, back = (constant_forager(wheel, wheel) for wheel in (1, 0, -1))
     genomes = genomes_of([ahead, ahead, ahead, still, back])
     scores, end = jax.jit(OnlineForaging.evaluate)(problem, KEY, genomes, start)
 
     assert scores.fitness.tolist() == [1, 0, 0, 0, 1]
     # Wheels start each trial at rest, so 11 steps move the robot 10 times.
-    assert (end.x[0], end.x[2]) == pytest.approx((0.6, 0.4), abs=1e-5)
-    assert (end.y[1] != 0, abs(end.x[1]) <= 1.8, end.carried[1]) == (True, True, -1)
-    np.testing.assert_array_equal(end.puck_x, far)
+    assert (end["x"][0], end["x"][2]) == pytest.approx((0.6, 0.4), abs=1e-5)
+    assert (end["y"][1] != 0, abs(end["x"][1]) <= 1.8, end["extended"][1]) == (True, True, -1)
+    np.testing.assert_array_equal(end["puck_x"], far)
 
 
 @pytest.mark.newest
@@ -200,12 +201,12 @@ def test_on_line_the_world_carries_over_unless_the_robot_ends_at_a_wall():
 def test_a_robots_trial_does_not_depend_on_its_batch_its_device_or_spare_slots():
     rng = np.random.default_rng(1)
     genomes = genomes_of([random_forager(rng, n, 0.2) for n in (2, 20, 5)])
-    rules = rules_of(WorldSettings(steps=200), "deliver")
+    rules = Forager.of(ForagingArena(steps=200), "deliver")
     keys, worlds = fresh_starts(KEY, rules, 3)
     together = jax.jit(run_trials)(keys, rules, worlds, genomes)
 
     many = take((keys, worlds, genomes.with_slots(40, 300)), np.tile([0, 2], (150, 1)))
     mapped = jax.jit(jax.vmap(run_trials, (0, None, 0, 0)))(many[0], rules, *many[1:])
     assert_same(take(mapped, -1), take(together, np.array([0, 2])))
-    with simulated_card():
+    with simulated_gpu():
         assert_same(jax.jit(lambda: run_trials(keys, rules, worlds, genomes))(), together)

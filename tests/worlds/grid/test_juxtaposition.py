@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from mtevo_jax.analysis import Network, Scenario, record_states
-from mtevo_jax.worlds.grid.juxtaposition import juxtapose
+from mtevo_jax.worlds.grid.analysis.relevance import record_states
+from mtevo_jax.worlds.grid.network import Network, juxtapose
+from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support import oracle
 from tests.support.networks import wired
 from tests.support.samples import random_network, random_scenario

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mtevo_jax as mt
-from mtevo_jax.worlds.grid.arena import DANGER_BIT, build_arena
+from mtevo_jax.worlds.grid.robot import DANGER_BIT, build_arena
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.suite import ArenaSettings, draw_suite
 from tests.support.checks import assert_same

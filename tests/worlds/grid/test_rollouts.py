@@ -10,16 +10,14 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import mtevo_jax as mt
-from mtevo_jax.worlds.grid.arena import build_arena
-from mtevo_jax.worlds.grid.evaluation import evaluate, to_genomes
-from mtevo_jax.worlds.grid.network import Network
-from mtevo_jax.worlds.grid.problem import GridProblem
-from mtevo_jax.worlds.grid.rules import TaskWeights
+from mtevo_jax.worlds.grid.network import Network, TaskWeights
+from mtevo_jax.worlds.grid.problem import GridProblem, evaluate, to_genomes
+from mtevo_jax.worlds.grid.robot import build_arena
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.tasks import make_task
 from tests.support import oracle
 from tests.support.checks import assert_same
-from tests.support.kernels import simulated_card
+from tests.support.kernels import simulated_gpu
 from tests.support.samples import CASES, random_network, random_scenario, read
 
 
@@ -30,8 +28,8 @@ def walk_and_score(problem, genomes):
     return cells, summaries, problem.task.score(summaries)
 
 
-def on_a_card(problem, genomes):
-    with simulated_card(), mock.patch("jax.lax.platform_dependent", lambda cpu, default: default()):
+def on_a_gpu(problem, genomes):
+    with simulated_gpu(), mock.patch("jax.lax.platform_dependent", lambda cpu, default: default()):
         return jax.jit(lambda: walk_and_score(problem, genomes))()
 
 
@@ -76,7 +74,7 @@ def test_worked_cases(case):
         read(CASES / case / f"{name}.json") for name in ("network", "scenario", "expected")
     )
     task = case.split("-")[0]
-    assert_matches([expected], *roll_out([network], scenario, task, (*ROLLOUTS, on_a_card)))
+    assert_matches([expected], *roll_out([network], scenario, task, (*ROLLOUTS, on_a_gpu)))
 
 
 @pytest.mark.slow
@@ -105,7 +103,7 @@ def test_more_networks_than_a_tile_holds(task):
     rng = np.random.default_rng(4)
     networks = [random_network(rng, 3, 0.4) for _ in range(300)]
     scenario = random_scenario(rng, 13, 17, starts=(1, 1), danger_share=0.05)
-    expected = assert_matches_oracle(networks, scenario, task, (*ROLLOUTS, on_a_card))
+    expected = assert_matches_oracle(networks, scenario, task, (*ROLLOUTS, on_a_gpu))
     assert len({result["avoid"] for result in expected}) > 20  # energy is not simply floored
 
 

@@ -3,9 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from mtevo_jax.worlds.grid.generators import draw_layout, hill
 from mtevo_jax.worlds.grid.scenario import Scenario
-from mtevo_jax.worlds.grid.suite import ArenaSettings, draw_suite
+from mtevo_jax.worlds.grid.suite import ArenaSettings, draw_layout, draw_suite, hill
 from tests.support.checks import assert_uniform
 from tests.support.samples import CASES
 

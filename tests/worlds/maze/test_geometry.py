@@ -8,14 +8,12 @@ from fractions import Fraction
 from itertools import product
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import mtevo_jax as mt
-from mtevo_jax.core.angles import direction
-from mtevo_jax.worlds.maze import kheperax, lehman
-from mtevo_jax.worlds.maze.scene import Pose
-from mtevo_jax.worlds.maze.walls import Walls, bumpers, survey
+from mtevo_jax.worlds.common.geometry import Walls, bumpers, direction, survey
 
 # Level, upright and slanted walls, with corners, a T and free ends.
 WALLS = [(0, 0, 8, 0), (8, 0, 8, 8), (8, 8, 0, 8), (0, 8, 0, 0), (5, 4, 7, 4), (2, 1, 2, 3)]
@@ -53,32 +51,31 @@ def test_ranges_are_exact_from_every_point_in_every_direction(unit, origin):
 def test_a_robot_in_line_with_a_far_wall_reads_the_true_ranges(tmp_path):
     box = "0,0,100,0\n100,0,100,100\n100,100,0,100\n0,100,0,0\n"
     (tmp_path / "m.csv").write_text(f"start,40,50,0\ngoal,20,20\n{box}70,50,90,50")
-    scene = mt.maze_problem(str(tmp_path / "m.csv")).scene
+    world = mt.maze_problem(str(tmp_path / "m.csv")).world
     slant = 0.5 * 2**0.5
     np.testing.assert_allclose(
-        lehman.sense(scene, lehman.start(scene))[:6], [0.5, slant, 0.6, slant, 0.5, 0.4], 1e-6
+        world.sense(world.start(mt.key(0)))[:6], [0.5, slant, 0.6, slant, 0.5, 0.4], 1e-6
     )
 
 
 def test_a_robot_whose_step_ends_on_a_wall_reads_zero_on_every_ray(tmp_path):
     (tmp_path / "m.csv").write_text("start,0.3,0.2,90\n0,0.25,1,0.25\n0,0.35,1,0.35")
-    scene = mt.maze_problem(str(tmp_path / "m.csv")).scene
-    robot = kheperax.start(scene)
+    world = mt.maze_problem(str(tmp_path / "m.csv")).world
+    robot = world.start(mt.key(0))
     for _ in range(2):
-        assert kheperax.sense(scene, robot)[:3].min() > 0.02
-        robot = kheperax.step(scene, robot, np.ones(2, np.float32))
-    assert kheperax.sense(scene, robot)[:3].tolist() == [0, 0, 0]
+        assert world.sense(robot)[:3].min() > 0.02
+        robot = world.step(mt.key(0), robot, jax.numpy.ones(2))
+    assert world.sense(robot)[:3].tolist() == [0, 0, 0]
 
 
 def test_a_goal_on_the_border_of_two_quarters_is_in_the_one_that_begins_there():
-    scene, cases = mt.maze_problem("medium").scene, list(product(range(8), range(8)))
+    world, cases = mt.maze_problem("medium").world, list(product(range(8), range(8)))
 
     def quarters(x, y, heading):
-        robot = lehman.Robot(Pose(x, y, heading), np.zeros(2, np.float32), np.False_)
-        return lehman.sense(scene, robot)[6:]
+        return world.sense({"x": x, "y": y, "heading": heading})[6:]
 
     poses = [
-        (*(scene.goal - 30 * np.array(COMPASS[bearing])), math.radians(45 * (way - 4)))
+        (*(np.array(world.goal) - 30 * np.array(COMPASS[bearing])), math.radians(45 * (way - 4)))
         for bearing, way in cases
     ]
     found = jax.jit(jax.vmap(mt.fuse(quarters)))(*np.float32(poses).T)
@@ -88,6 +85,6 @@ def test_a_goal_on_the_border_of_two_quarters_is_in_the_one_that_begins_there():
 
 @pytest.mark.parametrize("way", range(-4, 4))
 def test_a_wall_dead_ahead_presses_both_bumpers_and_one_abreast_neither(way):
-    walls, facing = Walls.of([(1, -5, 1, 5)], 9), direction(np.float32(math.radians(45 * way)))
-    pressed = bumpers(walls, (np.float32(0), np.float32(0)), facing, 2)
+    walls, facing = Walls.of([(1, -5, 1, 5)], 9), direction(jnp.float32(math.radians(45 * way)))
+    pressed = bumpers(walls, (jnp.float32(0), jnp.float32(0)), facing, 2)
     assert tuple(map(bool, pressed)) == (way in (0, 1), way in (-1, 0))

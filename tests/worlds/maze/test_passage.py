@@ -5,8 +5,7 @@ import pytest
 
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.worlds.maze.files import maze_text
-from mtevo_jax.worlds.maze.mazes import STANDARD, Maze
-from mtevo_jax.worlds.maze.passage import is_shut_off
+from mtevo_jax.worlds.maze.mazes import STANDARD, Maze, is_shut_off
 
 
 def two_rooms(door, side=100, degrees=0, is_open_behind=False):

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import mtevo_jax as mt
+from mtevo_jax.engine.rollout import rollout
+from mtevo_jax.networks.control import Driver
 from mtevo_jax.worlds.maze.mazes import STANDARD
-from mtevo_jax.worlds.maze.problem import episode, outcome
 from tests.support import maze_oracle as oracle
 
 KHEPERAX = mt.network_decoder("dense", 5, 2, activation="relu")
@@ -23,15 +24,20 @@ def constant(left, right):
 
 
 @jax.jit
-def record(scene, networks):
-    return jax.vmap(mt.fuse(episode), (None, 0))(scene, networks)
+def record(problem, networks):
+    return jax.vmap(partial(problem.record, mt.key(0), jax.numpy.int32(0)))(networks)
+
+
+@jax.jit
+def score(problem, networks):
+    return problem.evaluate(mt.key(0), networks, None)[0]
 
 
 @cache
 def random_episodes(name):
     decoder, problem = KHEPERAX if name == "kheperax" else LEHMAN, mt.maze_problem(name)
     networks = decoder(np.random.default_rng(0).normal(size=(16, decoder.size)).astype("float32"))
-    return problem, networks, jax.device_get(record(problem.scene, networks))
+    return problem, networks, jax.device_get(record(problem, networks))
 
 
 @pytest.mark.parametrize(
@@ -51,24 +57,24 @@ def random_episodes(name):
 def test_the_vectors_taken_from_kheperax_hold(tmp_path, action, step, pose, senses):
     (tmp_path / "n.json").write_text(json.dumps(constant(*action)))
     network = mt.take(mt.load_network(tmp_path / "n.json").genome, None)
-    _, records = record(mt.maze_problem(steps=251).scene, network)
-    robot, sensed, _ = mt.take(records, (0, step))
-    assert [robot.pose.x, robot.pose.y, robot.pose.heading] == pytest.approx(pose, abs=2e-5)
+    trace = record(mt.maze_problem(steps=251), network)
+    robot, sensed = mt.take((trace.states, trace.senses), (0, step))
+    assert [robot["x"], robot["y"], robot["heading"]] == pytest.approx(pose, abs=2e-5)
     assert sensed.tolist() == pytest.approx(senses, abs=2e-5)
 
 
 def as_dict(robot):
-    state = {name: float(value) for name, value in vars(robot.pose).items()}
-    if hasattr(robot, "bumpers"):
-        return state | {"bumpers": robot.bumpers.tolist()}
-    return state | dict(zip(("turn", "speed"), robot.rates.tolist(), strict=True))
+    state = {name: float(robot[name]) for name in ("x", "y", "heading")}
+    if "bumpers" in robot:
+        return state | {"bumpers": robot["bumpers"].tolist()}
+    return state | dict(zip(("turn", "speed"), robot["rates"].tolist(), strict=True))
 
 
 @pytest.mark.parametrize("name", STANDARD)
 def test_each_step_is_the_oracles(name):
     maze, rules = STANDARD[name], "kheperax" if name == "kheperax" else "lehman"
     sense, step = (partial(getattr(oracle, f"{rules}_{job}"), maze) for job in ("senses", "step"))
-    _, _, (_, (robots, senses, actions)) = random_episodes(name)
+    _, _, (robots, _, senses, actions, _) = random_episodes(name)
     blocked = 0
     for number in range(16):
         states = [as_dict(mt.take(robots, (number, time))) for time in range(250)]
@@ -87,25 +93,28 @@ def test_each_step_is_the_oracles(name):
 
 
 def test_kheperax_charges_every_step_and_describes_the_place_before_the_last():
-    problem, networks, (end, (robots, _, actions)) = random_episodes("kheperax")
-    scores = jax.jit(type(problem).score)(problem, networks)
+    problem, networks, (robots, _, _, actions, _) = random_episodes("kheperax")
+    scores = score(problem, networks)
     assert scores.fitness == pytest.approx(-((0.025 * actions) ** 2).sum(axis=(1, 2)), rel=1e-4)
-    before = np.stack([robots.pose.x[:, -1], robots.pose.y[:, -1]], axis=1)
+    before = np.stack([robots["x"][:, -2], robots["y"][:, -2]], axis=1)
     np.testing.assert_array_equal(scores.descriptor, before)
-    assert (end.pose.x != before[:, 0]).any()
+    assert (robots["x"][:, -1] != before[:, 0]).any()
 
 
 @pytest.mark.parametrize("name", ["kheperax", "hard"])
 def test_the_kernel_is_the_same_rules_as_under_vmap(name):
     problem, networks, _ = random_episodes(name)
-    scene = mt.maze_problem(name, steps=12).scene
-    fused, plain = (
-        jax.jit(jax.vmap(rules, (None, 0)))(scene, networks)
-        for rules in (mt.fuse(outcome), outcome)
-    )
-    for one, other in zip(fused, plain, strict=True):
-        np.testing.assert_allclose(one, other, 1e-4, 1e-5)
-    assert "mtevo" in jax.jit(type(problem).score).lower(problem, networks).as_text()
+    problem = mt.maze_problem(name, steps=12)
+    world, key, fused = problem.world, mt.key(0), score(problem, networks)
+
+    def plain(network):
+        end, _ = rollout(world, Driver.of(network, problem.ports), world.start(key), lambda _: key)
+        return problem.results_of(end)
+
+    scores, descriptor = jax.jit(jax.vmap(plain))(networks)
+    np.testing.assert_allclose(fused.fitness, scores["fitness"], 1e-4, 1e-5)
+    np.testing.assert_allclose(fused.descriptor, descriptor, 1e-4, 1e-5)
+    assert "mtevo" in score.lower(problem, networks).as_text()
 
 
 def test_a_robot_stops_at_the_goal_and_a_far_goal_still_counts(tmp_path):

@@ -9,29 +9,40 @@ from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import take
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.files import NetworkFile
-from mtevo_jax.networks.threshold.encoding import Threshold
-from mtevo_jax.networks.threshold.sampling import RandomNetworks
-from mtevo_jax.worlds.grid.analysis.landscape import autocorrelation, random_walks
+from mtevo_jax.networks.threshold.network import RandomNetworks
+from mtevo_jax.networks.threshold.settings import Threshold
+from mtevo_jax.worlds.grid.analysis.landscape import (
+    autocorrelation,
+    random_batch,
+    random_walks,
+    score_batches,
+)
 from mtevo_jax.worlds.grid.analysis.lesions import lesion
-from mtevo_jax.worlds.grid.analysis.recording import fresh_episodes, record_states
-from mtevo_jax.worlds.grid.analysis.relevance import functional_modularity
-from mtevo_jax.worlds.grid.analysis.scoring import random_batch, score_batches
+from mtevo_jax.worlds.grid.analysis.relevance import (
+    fresh_episodes,
+    functional_modularity,
+    record_states,
+)
 from mtevo_jax.worlds.grid.analysis.topology import topological_modularity
-from mtevo_jax.worlds.grid.course import make_problem
-from mtevo_jax.worlds.grid.evaluation import evaluate, to_genomes, with_every_sense
-from mtevo_jax.worlds.grid.juxtaposition import SENSES_OF, juxtapose
-from mtevo_jax.worlds.grid.network import GridRules, Network
-from mtevo_jax.worlds.grid.rules import MOTORS, SENSES
+from mtevo_jax.worlds.grid.network import (
+    MOTORS,
+    SENSES,
+    SENSES_OF,
+    GridRules,
+    Network,
+    juxtapose,
+    with_every_sense,
+)
+from mtevo_jax.worlds.grid.problem import evaluate, to_genomes
 from mtevo_jax.worlds.grid.scenario import Scenario
-from mtevo_jax.worlds.grid.settings import GridSettings
+from mtevo_jax.worlds.grid.settings import GridWorld
+from mtevo_jax.worlds.grid.setup import make_problem
 
 RANDOM_BATCHES = 8
 REMOVED_BEFORE = (0, 3, 5)
 
 
-def baseline(
-    grid: GridSettings, network: Threshold, scenarios: dict[str, Scenario], seed: int
-) -> Any:
+def baseline(grid: GridWorld, network: Threshold, scenarios: dict[str, Scenario], seed: int) -> Any:
     """By column of `runs.csv`: how fresh random networks score on one replicate's scenarios."""
     sample = _random(network)
     batches = [random_batch(named_key(seed, "baseline", n), sample) for n in range(RANDOM_BATCHES)]
@@ -50,7 +61,7 @@ def baseline(
 
 
 def landscape(
-    grid: GridSettings,
+    grid: GridWorld,
     network: Threshold,
     task: str,
     scenarios: list[Scenario],
@@ -69,7 +80,7 @@ def landscape(
     return {"steps": walks.shape[1] - 1, "walks": correlations}
 
 
-def lesions(network: Network, scenario: Scenario, seed: int) -> Any:
+def lesions(network: Network, scenario: Scenario, task: str, seed: int) -> Any:
     """By the number removed beforehand."""
     return {
         str(before): {
@@ -94,9 +105,7 @@ def relevance(network: Network, scenario: Scenario, task: str, seed: int) -> Any
         return {"refused": str(error)}
 
 
-def unevolved(
-    grid: GridSettings, network: Threshold, scenario: Scenario, task: str, seed: int
-) -> Any:
+def unevolved(grid: GridWorld, network: Threshold, scenario: Scenario, task: str, seed: int) -> Any:
     """`relevance` for a network drawn as the GA's first generation is."""
 
     def draw(task: str, senses: range) -> Network:

@@ -1,21 +1,35 @@
 """How rugged a fitness landscape is: the autocorrelation of quality along random walks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float, Key
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.compilation import program
-from mtevo_jax.core.pytree import take
-from mtevo_jax.networks.threshold.genomes import Networks
-from mtevo_jax.networks.threshold.mutation import mutate_one_gene
-from mtevo_jax.worlds.grid.analysis.scoring import BATCH, score_batches
-from mtevo_jax.worlds.grid.evaluation import problem_for, to_genomes
+from mtevo_jax.core.pytree import program, take
+from mtevo_jax.networks.threshold.network import RandomNetworks, ThresholdNetworks, mutate_one_gene
 from mtevo_jax.worlds.grid.network import Network
-from mtevo_jax.worlds.grid.problem import GridProblem
+from mtevo_jax.worlds.grid.problem import GridProblem, problem_for, to_genomes
 from mtevo_jax.worlds.grid.scenario import Scenario
+
+BATCH = 128
+
+_score = program(GridProblem.score)
+
+
+def score_batches(
+    problem: GridProblem, batches: Iterable[ThresholdNetworks]
+) -> dict[str, np.ndarray]:
+    """Quality and the part scores, end to end. Each batch holds `BATCH` networks."""
+    scores = jax.device_get([_score(problem, batch) for batch in batches])
+    named = [{"quality": batch.fitness, **batch.parts} for batch in scores]
+    return {name: np.concatenate([batch[name] for batch in named]) for name in named[0]}
+
+
+@program
+def random_batch(key: Key[Array, ""], sample: RandomNetworks) -> ThresholdNetworks:
+    return sample(key, BATCH)
 
 
 def walk_from(
@@ -26,7 +40,7 @@ def walk_from(
     steps: int = 10_000,
     seed: int = 0,
 ) -> Float[np.ndarray, "walks visits"]:
-    """Sample the fitness landscape round a network, by random walks that start from it.
+    """Sample the fitness landscape around a network, by random walks that start from it.
 
     Each step mutates one gene, whatever that does to the score. `autocorrelation` then measures how
     rugged the landscape is.
@@ -47,7 +61,7 @@ def walk_from(
 
 
 def random_walks(
-    problems: Sequence[GridProblem], starts: Networks, steps: int = 10_000, seed: int = 0
+    problems: Sequence[GridProblem], starts: ThresholdNetworks, steps: int = 10_000, seed: int = 0
 ) -> Float[np.ndarray, "walks visits"]:
     """Quality at the start and after each step; a step mutates one gene.
 
@@ -96,8 +110,12 @@ def autocorrelation(
 
 
 @program
-def _walk_on(key: Key[Array, ""], networks: Networks) -> tuple[Key[Array, ""], Networks, Networks]:
-    def step(networks: Networks, key: Array) -> tuple[Networks, Networks]:
+def _walk_on(
+    key: Key[Array, ""], networks: ThresholdNetworks
+) -> tuple[Key[Array, ""], ThresholdNetworks, ThresholdNetworks]:
+    def step(
+        networks: ThresholdNetworks, key: Array
+    ) -> tuple[ThresholdNetworks, ThresholdNetworks]:
         return mutate_one_gene(key, networks, rate=1.0), networks
 
     keys = draws.split(key, BATCH + 1)

@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from mtevo_jax.core.compilation import program
+from mtevo_jax.core.pytree import program
 from mtevo_jax.core.seeds import named_generator
-from mtevo_jax.networks.threshold.genomes import WORD_BITS, Networks
-from mtevo_jax.worlds.grid.analysis.scoring import BATCH, score_batches
-from mtevo_jax.worlds.grid.evaluation import problem_for, to_genomes
+from mtevo_jax.networks.threshold.network import WORD_BITS, ThresholdNetworks
+from mtevo_jax.worlds.grid.analysis.landscape import BATCH, score_batches
 from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.problem import problem_for, to_genomes
 from mtevo_jax.worlds.grid.scenario import Scenario
 
 
@@ -79,11 +79,13 @@ def lesion(
 
 
 @program
-def _without(genome: Networks, removed: Bool[Array, "cases neurons"]) -> Networks:
+def _without(genome: ThresholdNetworks, removed: Bool[Array, "cases neurons"]) -> ThresholdNetworks:
     """Copies of one network, each with the links to and from some neurons deleted."""
     words = genome.linked.shape[1]
     sources = jnp.pad(removed, [(0, 0), (genome.inputs, words * WORD_BITS - genome.sources)])
     bits = sources.reshape(-1, words, WORD_BITS) << jnp.arange(WORD_BITS, dtype=jnp.uint32)
     kept = jnp.where(removed[:, None], 0, ~bits.sum(axis=2, keepdims=True, dtype=jnp.uint32))
     thresholds = jnp.broadcast_to(genome.thresholds, removed.shape)
-    return Networks(genome.linked & kept, genome.negative & kept, thresholds, genome.inputs)
+    return ThresholdNetworks(
+        genome.linked & kept, genome.negative & kept, thresholds, genome.inputs
+    )

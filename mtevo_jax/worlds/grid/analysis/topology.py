@@ -7,8 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from mtevo_jax.core.seeds import named_generator
-from mtevo_jax.worlds.grid.network import Network
-from mtevo_jax.worlds.grid.rules import DANGER_SENSES, HEIGHT_SENSES
+from mtevo_jax.worlds.grid.network import DANGER_SENSES, HEIGHT_SENSES, Network
 
 
 @dataclass(frozen=True)
@@ -143,11 +142,11 @@ def rewire(
     network = np.arange(count)[:, None]
     for _ in range(ROUNDS):
         paired = rng.permuted(np.tile(targets, (count, 1)), axis=1)
-        one, other = paired[:, :pairs], paired[:, pairs : 2 * pairs]
-        ones, others = networks[network, one], networks[network, other]
-        in_play = (ones ^ others) & (node != one[..., None]) & (node != other[..., None])
+        first, second = paired[:, :pairs], paired[:, pairs : 2 * pairs]
+        firsts, seconds = networks[network, first], networks[network, second]
+        in_play = (firsts ^ seconds) & (node != first[..., None]) & (node != second[..., None])
         place = np.where(in_play, rng.random(in_play.shape), 1).argsort().argsort()
-        dealt_to_one = place < (ones & in_play).sum(axis=2, keepdims=True)
-        networks[network, one] = np.where(in_play, dealt_to_one, ones)
-        networks[network, other] = np.where(in_play, ~dealt_to_one, others)
+        to_first = place < (firsts & in_play).sum(axis=2, keepdims=True)
+        networks[network, first] = np.where(in_play, to_first, firsts)
+        networks[network, second] = np.where(in_play, ~to_first, seconds)
     return networks

@@ -3,10 +3,11 @@ import pytest
 from scipy.signal import lfilter
 from statsmodels.tsa.stattools import acf
 
-from mtevo_jax.analysis import Network, Scenario, autocorrelation, walk_from
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.worlds.grid.analysis.landscape import _walk_on
-from mtevo_jax.worlds.grid.evaluation import to_genomes
+from mtevo_jax.worlds.grid.analysis.landscape import _walk_on, autocorrelation, walk_from
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.problem import to_genomes
+from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support import oracle
 from tests.support.samples import CASES, read
 

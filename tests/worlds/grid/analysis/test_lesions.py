@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from mtevo_jax.analysis import Network, Scenario, lesion
+from mtevo_jax.worlds.grid.analysis.lesions import lesion
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support import oracle
 from tests.support.networks import wired
 from tests.support.samples import CASES, read

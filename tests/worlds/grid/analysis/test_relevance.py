@@ -5,15 +5,16 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from mtevo_jax.analysis import (
-    Network,
-    Scenario,
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.worlds.grid.analysis.relevance import (
+    Groups,
+    entropy,
     fresh_episodes,
     functional_modularity,
     record_states,
 )
-from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.worlds.grid.analysis.integration import Groups, entropy
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support.networks import wired
 from tests.support.samples import CASES, read
 

@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from mtevo_jax.analysis import Network, topological_modularity
-from mtevo_jax.worlds.grid.analysis.topology import rewire
+from mtevo_jax.worlds.grid.analysis.topology import rewire, topological_modularity
+from mtevo_jax.worlds.grid.network import Network
 from tests.support.checks import assert_uniform
 from tests.support.networks import wired
 from tests.support.samples import random_network

@@ -1,0 +1,126 @@
+"""Check that kernels compile here and agree with plain `vmap`, and time them."""
+
+import dataclasses
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from logging.handlers import BufferingHandler
+from typing import Any
+
+import jax
+import numpy as np
+
+from mtevo_jax.api.parts import grid_ga, grid_problem
+from mtevo_jax.core.draws import named_key
+from mtevo_jax.engine.evolving import first_state
+from mtevo_jax.engine.rollout import rollout
+from mtevo_jax.engine.stage import begin_stage
+from mtevo_jax.kernel.fusing import fuse, logger
+from mtevo_jax.networks.control import Driver
+from mtevo_jax.networks.graph.growth import first_genomes
+from mtevo_jax.runner.plan import RunPlan
+from mtevo_jax.runner.preflight import MAX_CHECKED
+from mtevo_jax.runner.training import structure_of
+from mtevo_jax.study.study import Study
+from mtevo_jax.worlds.foraging.forager import Forager
+from mtevo_jax.worlds.foraging.settings import PORTS, SENSES, WHEELS, ForagingArena
+from mtevo_jax.worlds.grid.problem import GridProblem
+
+TIMING_SECONDS = 0.5
+# Rounding soon makes whole trials diverge, so those that are compared are short.
+FORAGING_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Checkup:
+    fallbacks: list[str]  # why it did not run as a kernel, if it did not
+    agrees: bool
+    steps_a_second: float
+    plain_steps_a_second: float
+
+
+def check_grid(scale: int) -> Checkup:
+    """`scale` populations on `avoid`. The scores must be equal."""
+    problem: Any = grid_problem("avoid")
+    networks = grid_ga(population=128 * scale).init(named_key(0)).genomes
+
+    def run(fused: bool, problem: GridProblem, networks: Any) -> Any:
+        return dataclasses.replace(problem, fused=fused).score(networks).fitness
+
+    steps = len(networks.thresholds) * len(problem.arena.start_cells) * problem.task.steps
+    return _compare(run, (problem, networks), steps, np.array_equal)
+
+
+def check_foraging(scale: int) -> Checkup:
+    """Random networks on short trials. The robots must end in the same places."""
+    robots, world = 1024 * scale, Forager.of(ForagingArena(steps=FORAGING_STEPS), "deliver")
+    keys = jax.random.split(named_key(0), robots)
+    genomes = first_genomes(keys[0], robots, SENSES, WHEELS)
+
+    def place(key: Any, genome: Any) -> Any:
+        return rollout(world, Driver.of(genome, PORTS), world.start(key), lambda time: key)[0]["x"]
+
+    def agree(fused: Any, plain: Any) -> bool:
+        """A robot that just sees a puck in one may just miss it in the other."""
+        return bool(np.isclose(fused, plain, atol=1e-4).mean() > 0.98)
+
+    def run(fused: bool, *robots: Any) -> Any:
+        return jax.vmap(fuse(place) if fused else place)(*robots)
+
+    return _compare(run, (keys, genomes), robots * FORAGING_STEPS, agree)
+
+
+CHECKS = {"Grid": check_grid, "Foraging": check_foraging}
+
+
+def fallbacks_of(study: Study) -> list[str]:
+    """Why any fused function that scores the study's populations runs as plain `vmap`."""
+    plans = (RunPlan.of(condition, study.seed, 0) for condition in study.conditions)
+    stages = (pair for plan in plans for pair in zip(plan.evolvers, plan.stages, strict=True))
+    with _fallbacks() as found:
+        programs = {structure_of((e, stage.problem)): (e, stage) for e, stage in stages}
+        for evolver, stage in islice(programs.values(), MAX_CHECKED):
+            # A new function is traced anew. A cached trace would report no fallback.
+            jax.jit(partial(_begin)).lower(named_key(0), evolver, stage.problem)
+    return found
+
+
+def _begin(key: Any, evolver: Any, problem: Any) -> Any:
+    return begin_stage(key, evolver, problem, first_state(key, evolver))
+
+
+def _compare(
+    run: Callable[..., Any], arguments: Any, steps: int, agree: Callable[..., bool]
+) -> Checkup:
+    with _fallbacks() as found:
+        fused, seconds = _timed(jax.jit(partial(run, True)), jax.device_put(arguments))
+    plain, plain_seconds = _timed(jax.jit(partial(run, False)), jax.device_put(arguments))
+    return Checkup(found, agree(fused, plain), steps / seconds, steps / plain_seconds)
+
+
+def _timed(call: Callable[..., Any], arguments: Any) -> tuple[Any, float]:
+    """Its result, and its best time."""
+    result, seconds = np.asarray(call(*arguments)), list[float]()
+    while sum(seconds) < TIMING_SECONDS:
+        started = time.perf_counter()
+        call(*arguments).block_until_ready()
+        seconds.append(time.perf_counter() - started)
+    return result, min(seconds)
+
+
+@contextmanager
+def _fallbacks() -> Iterator[list[str]]:
+    """The distinct warnings of `fuse`, once the block has ended."""
+    found: list[str] = []
+    handler = BufferingHandler(capacity=10**6)
+    handler.setLevel(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield found
+    finally:
+        logger.removeHandler(handler)
+    found.extend(dict.fromkeys(record.getMessage() for record in handler.buffer))

@@ -1,0 +1,185 @@
+"""The commands that take or write single files: `init`, `evaluate`, `replay`, `export`, `draw`."""
+
+import json
+import math
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from mtevo_jax.api.loading import link_code, load_study, starter_files, stored_study
+from mtevo_jax.api.networks import (
+    EXPORTS,
+    STILLS,
+    exported,
+    load_network,
+    open_in_its_world,
+    user_code,
+)
+from mtevo_jax.inputs.errors import InputError, blaming, notices_on_stderr
+from mtevo_jax.inputs.files import read_json, read_toml
+from mtevo_jax.inputs.maps import SUFFIXES
+from mtevo_jax.registry import CATALOGUE
+from mtevo_jax.results.files import check_writable, file_name, read_if_present, reading, write_whole
+from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study.condition import Sketch, Subject
+from mtevo_jax.study.schema import names_code
+
+
+def evaluate_command(
+    path: Path, kind: str | None, options: dict[str, Any], study: str | None, as_json: bool
+) -> None:
+    if study is None:
+        with _blaming_any_code(kind, options):
+            network, rules, options = open_in_its_world(path, kind, options)
+            found = resolve_name(rules.viewer).evaluate(network, rules, **options)
+    elif kind is not None or any(value is not None for value in options.values()):
+        raise InputError("--study says how the champion is scored. Leave out the other options.")
+    else:
+        found = rescore(path, study)
+    scores = {name: value for name, value in found.items() if not isinstance(value, list)}
+    if as_json:
+        print(
+            json.dumps(found | {name: None for name in scores if not math.isfinite(scores[name])})
+        )
+        return
+    width = max(7, *map(len, scores))
+    for name, score in scores.items():
+        print(f"{name:{width}} {score:.6f}")
+
+
+def replay_command(
+    path: Path, kind: str | None, options: dict[str, Any], outs: list[Path], overwrite: bool
+) -> None:
+    with _blaming_any_code(kind, options):
+        network, rules, options = open_in_its_world(path, kind, options)
+        check_outs(outs, (".gif", *STILLS), overwrite)
+        replay = resolve_name(rules.viewer).replay(network, rules, **options)
+    print(replay.title)
+
+    def draw(figure: Any) -> None:
+        replay.draw(figure)
+        figure.suptitle(replay.title)
+
+    for out in outs:
+        suffix = out.suffix.lower()
+        write_out(out, replay.gif() if suffix == ".gif" else _still(draw, replay.size, suffix))
+
+
+def _still(draw: Callable[[Any], object], size: tuple[float, float], suffix: str) -> bytes:
+    from mtevo_jax.report.figures import still  # bad input need not wait for matplotlib
+
+    return still(draw, size, suffix[1:])
+
+
+def _blaming_any_code(kind: str | None, options: dict[str, Any]) -> AbstractContextManager[None]:
+    code = [name for name in (options["world"], kind) if name and names_code(name)]
+    return blaming(" or ".join(code)) if code else nullcontext()
+
+
+def rescore(path: Path, study_file: str) -> dict[str, float]:
+    """Test a champion in a results folder as its run did, with the code that a study names."""
+    data, place = read_json(path), path.resolve()
+    if place.name != "champion.json" or len(place.parents) < 4 or place.parents[2].name != "runs":
+        raise InputError("--study takes a run's champion.json where it lies in a results folder.")
+    folder = ResultsFolder(place.parents[3])
+    study = stored_study(folder)
+    link_code(study, load_study(study_file))
+    by_folder = {file_name(condition.name): condition for condition in study.conditions}
+    condition, replicate = by_folder.get(place.parents[1].name), place.parent.name
+    if condition is None or not replicate.isdecimal():
+        raise InputError(f"{path} belongs to no run that {folder.manifest_path} lists.")
+    if missing := [code.code for code in condition.own_code if not code.is_loadable]:
+        raise InputError(f"{study_file} does not name {missing[0]}, which the run used.")
+
+    from mtevo_jax.runner.inspection import score_champion  # bad input need not wait for JAX
+
+    with blaming(f"the condition {condition.name}"):
+        scores = score_champion(condition, study.seed, int(replicate), data)
+    return {name: math.nan if score is None else score for name, score in scores.items()}
+
+
+def export_command(path: Path, kind: str | None, outs: list[Path], overwrite: bool) -> None:
+    network = load_network(path, kind=user_code(kind, "--kind") if kind else None)
+    check_outs(outs, EXPORTS, overwrite)
+    contents = {out: exported(network, out) for out in outs}  # so that a refusal writes nothing
+    for out, content in contents.items():
+        write_out(out, content)
+
+
+def draw_command(source: str | None, danger: list[Path], outs: list[Path], overwrite: bool) -> None:
+    with notices_on_stderr():
+        sketch = _sketch(source, danger)
+        check_outs(outs, (*STILLS, *sketch.files), overwrite)
+    print("\n".join(sketch.lines))
+    for out in outs:
+        suffix = out.suffix.lower()
+        as_text = sketch.files.get(suffix)
+        write_out(out, as_text() if as_text else _still(sketch.draw, sketch.size, suffix))
+
+
+def _sketch(source: str | None, danger: list[Path]) -> Sketch:
+    # The default world comes last, since it takes any table that no other knows for its own.
+    for world in reversed(CATALOGUE.worlds):
+        if world.sketch and (sketch := resolve_name(world.sketch)(Subject(source, danger))):
+            return sketch
+    suffix = Path(source or "").suffix.lower()
+    if source and suffix not in ("", ".json", ".toml") and not _is_toml(Path(source)):
+        raise InputError(
+            f"{source}: a map's name should end in {', '.join(SUFFIXES)}; a scenario's in .json; "
+            "and a study's in .toml. Save it in one of those formats."
+        )
+    if source is None or danger:
+        raise InputError(
+            "give a scenario, a maze, a study or a height map; --danger goes with a height map."
+        )
+    study = load_study(source)
+    if (first := study.conditions[0].world).sketch is None:
+        raise InputError(f"{source} is a study of the {first.name} world, which has no maps.")
+    return resolve_name(first.sketch)(Subject(world=first, seed=study.seed))
+
+
+def _is_toml(path: Path) -> bool:
+    try:
+        read_toml(path)
+    except InputError:
+        return False
+    return True
+
+
+def check_outs(outs: list[Path], suffixes: Sequence[str], overwrite: bool) -> None:
+    for out in outs:
+        if out.suffix.lower() not in suffixes:
+            raise InputError(f"--out {out}: give a name that ends in {', '.join(suffixes)}.")
+        check_out(out)
+        if out.exists() and not overwrite:
+            raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
+
+
+def check_out(out: Path) -> None:
+    """Refuse a place where no file can be written, before any work is done for it."""
+    check_writable(out.parent)
+    with reading(out):
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Give a file's name with --out.")
+
+
+def write_out(out: Path, content: str | bytes) -> None:
+    try:
+        write_whole(out, content)
+    except OSError as error:
+        raise InputError(f"{out}: cannot write there: {error.strerror}.") from None
+    print(f"Wrote {out}")
+
+
+def init_command(preset: str, out: Path | None) -> None:
+    files = starter_files(preset, out)
+    for path, text in files.items():
+        check_out(path)
+        if read_if_present(path) not in (None, text.encode()):
+            raise InputError(f"{path} exists. Move it, or choose another place with --out.")
+    for path, text in files.items():
+        write_out(path, text)
+    print(f"Edit it, then: {shlex.join(['mtevo', 'run', str(next(iter(files)))])}")

@@ -1,0 +1,401 @@
+"""Read a map, a rectangle of numbers, from a table, a NumPy file or a greyscale picture."""
+
+import io
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float64, Int64
+from PIL import Image
+
+from mtevo_jax.inputs.errors import InputError, note_reading, quoted
+from mtevo_jax.inputs.files import read_bytes
+from mtevo_jax.inputs.tables import (
+    LABEL_HEADING,
+    TRUTH,
+    Format,
+    Line,
+    Table,
+    decimal_mark,
+    doubtful_mark,
+    is_number,
+    is_series,
+    is_value,
+    read_number,
+)
+
+Raster = Float64[np.ndarray, "rows columns"]
+
+Shades = Int64[np.ndarray, "rows columns"]
+Samples = Int64[np.ndarray, "rows columns channels"]
+
+SHORTEST_SIDE = 3
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".npy", ".png")
+
+# What GIS tools, netCDF and NumPy's masked arrays put in a missing cell. Files round the huge ones.
+WHOLE_MARKERS = (9999, 99999, 999999, 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1)
+HUGE_MARKERS = (1e20, 1e30, 9.97e36, 1e38, 1.7e38, 3.4e38)
+MARKER_DISTANCE = 0.1  # from every other height, as a share of their span
+
+
+# The bytes of a PNG file that give its bits per sample and its colour type, and those types.
+DEPTH, COLOUR_TYPE = 24, 25
+GREYSCALE, RGB, GREY_ALPHA = 0, 2, 4
+
+GIS_HEADER = re.compile(r"\s*(ncols|nrows|nodata_value)\s+(\S+)\s*", re.IGNORECASE)
+AXIS_HEADING = re.compile(r"(row|y)( ?[\\/] ?\w+)?")  # a corner such as `y\x` names both axes
+COORDINATE = re.compile("x|y|row|col|column|lat|latitude|lon|long|longitude|(east|north)ing")
+ROUNDING = 0.02  # of one step, since coordinates are rounded when they are written
+ADD_HEADER = "put a line of column names above the map, such as a, b, c"
+
+
+def read_map(path: Path, longest_side: int, *, flags: bool = False) -> Raster:
+    """With `flags` the map is of 0 and 1, and a picture's dark pixels are the 1s."""
+    if (suffix := path.suffix.lower()) not in SUFFIXES:
+        raise InputError(f"{path}: a map's name should end in {', '.join(SUFFIXES)}.")
+    passed_over: list[str] = []
+    if suffix == ".png":
+        cells = _picture(path, longest_side, flags)
+    elif suffix == ".npy":
+        cells = _array(path, longest_side)
+    else:
+        cells, passed_over = _table(path, longest_side, flags)
+    wrong = ~np.isin(cells, (0, 1)) if flags else ~np.isfinite(cells)
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
+        raise InputError(
+            f"{path}: the map's row {row + 1}, column {column + 1} is {cells[row, column]:g}, but "
+            f"should be {'0 or 1' if flags else 'a finite number'}."
+        )
+    refuse_markers(cells, str(path))
+    note_reading(path, f"{cells.shape[0]:,} rows and {cells.shape[1]:,} columns", passed_over)
+    return cells
+
+
+def refuse_markers(heights: Raster, source: str) -> None:
+    """Refuse a customary mark of a missing cell, unless other heights lie near it."""
+    wholes = np.trunc(heights)  # so that -9999.9 counts too
+    is_marker = (wholes == -999) | np.isin(np.abs(wholes), WHOLE_MARKERS)
+    for marker in HUGE_MARKERS:
+        is_marker |= np.abs(np.abs(heights) - marker) < 0.01 * marker
+    others = heights[~is_marker]
+    if not is_marker.any() or not others.size:
+        return
+    low, high = others.min(), others.max()
+    distance = MARKER_DISTANCE * high - MARKER_DISTANCE * low
+    missing = is_marker & ((heights < low - distance) | (heights > high + distance))
+    if missing.any():
+        row, column = np.argwhere(missing)[0]
+        raise InputError(
+            f"{source}: the map's row {row + 1}, column {column + 1} is {heights[row, column]:g}, "
+            f"which usually marks a missing cell; the other heights are from {low:g} to {high:g}. "
+            "Fill the missing cells, or crop them away. If it is a height, rescale the map."
+        )
+
+
+def _check_sides(path: Path, shape: tuple[int, ...], longest_side: int) -> None:
+    if len(shape) != 2 or not SHORTEST_SIDE <= min(shape) <= max(shape) <= longest_side:
+        raise InputError(
+            f"{path}: it is {' x '.join(map(str, shape)) or 'one number'}, but a map has two "
+            f"sides, each from {SHORTEST_SIDE} to {longest_side:,}."
+        )
+
+
+# Tables
+
+
+def _table(path: Path, longest_side: int, flags: bool) -> tuple[Raster, list[str]]:
+    """The map, and what was passed over."""
+    table = Table(path, Format(longest_side, longest_side, has_notes=True))
+    if not table.rows:
+        raise InputError(f"{path}: it has no rows of numbers. Give each row of the map a line.")
+    _refuse_a_list(table)
+    _refuse_gaps(table)
+    entries = filter(None, (GIS_HEADER.fullmatch(line.text) for line in table.lines))
+    declared = {entry[1].lower(): read_number(entry[2], ".") for entry in entries}
+    margin = first = 0
+    if not {"nrows", "ncols"} <= declared.keys():  # an ESRI ASCII grid has no labels
+        margin, first = _skip_labels(table, flags)
+    cells = _read_cells(table, first, longest_side)
+    for key, found in zip(("nrows", "ncols"), cells.shape, strict=True):
+        if declared.get(key) not in (None, found):
+            raise InputError(
+                f"{path}: its header says {key} {declared[key]}, but the map has {found}. Was it "
+                "cut short? Give each row of the map a line."
+            )
+    for row, column in np.argwhere(cells == declared.get("nodata_value"))[:1]:
+        raise InputError(
+            f"{table.place(table.rows[row], column)} is {cells[row, column]:g}, which the header "
+            "says marks a missing cell. Fill the missing cells, or crop them away."
+        )
+    # An empty column may be a margin, or a column of missing cells, so it is named.
+    beside = {n: "empty" if n < margin else "the rows' labels" for n in range(first)}
+    if table.separator != " ":
+        beside |= dict.fromkeys(range(len(table.rows[0].cells), table.rows[0].width), "empty")
+    columns = [f"column {column + 1}, {content}" for column, content in beside.items()]
+    return cells, columns + table.passed_over(table.rows)
+
+
+def _refuse_a_list(table: Table) -> None:
+    """Refuse a line for each cell, with its two coordinates, perhaps after a row number."""
+    rows, headings = table.rows, [h.lower() for h in table.header.cells] if table.header else []
+    width = len(rows[-1].cells)
+    is_listed = width <= 6 and any(
+        all(map(COORDINATE.fullmatch, two)) for two in pairwise(headings)
+    )
+    first = int(len(set(table.column(0))) == len(rows) or not rows[-1].cell(0))
+    ys, xs = table.column(first), table.column(first + 1)
+    height, length = len(set(ys)), len(set(xs))
+    if len(set(zip(ys, xs, strict=True))) == len(rows) >= 8 and min(height, length) >= 3:
+        is_listed |= len(rows) >= height * length * (0.5 if width - first == 3 else 1)
+    if is_listed:
+        raise InputError(
+            f"{table.path}: it lists cells, one on a line with its two coordinates, from line "
+            f"{rows[0].number}. Pivot it to a line for each row of the map."
+        )
+
+
+def _refuse_gaps(table: Table) -> None:
+    """Python's csv module on Windows puts a blank line after every line, which is no gap."""
+    first, last = table.rows[0].number, table.rows[-1].number
+    step = 2 if len({line.number % 2 for line in table.lines}) == 1 else 1
+    gaps = set(range(first, last, step)).difference(row.number for row in table.rows)
+    if header := table.header:
+        empty = (line.number for line in table.lines if not line.cells)
+        gaps.update(number for number in empty if header.number < number == first - 1)
+    if gaps:
+        raise InputError(
+            f"{table.path}: line {min(gaps)} is a gap in the map, so a row may be missing or there "
+            "may be two maps. Fill it or remove it, and keep one map in a file."
+        )
+
+
+def _skip_labels(table: Table, flags: bool) -> tuple[int, int]:
+    """Take a header of numbers off the rows. Gives the first filled column, and the map's first.
+
+    An unmarked first row or column that may be labels or heights is refused.
+    In a map of flags it can only be labels.
+    """
+    top = table.header or table.rows[0]
+    starts = [(line, line.cells.index(line.filled[0])) for line in (top, *table.rows)]
+    table.refuse_summaries([(top, len(top.cells) - 1), *starts])
+    margin = min(column for _, column in starts)
+    if table.header is None and _has_numbered_axes(table, margin):
+        del table.rows[0]
+        return margin, margin + 1
+    headings = [heading.lower() for heading in table.header.cells] if table.header else []
+    first = margin + _are_names(table.column(margin))
+    while first < len(headings) and _heads_labels(headings[first]):
+        first += 1
+    if headings:
+        _refuse_odd_heading(table, top, first)
+    elif _may_be_labels([row.cells[first:] for row in table.rows[:3]]):
+        if not flags:
+            raise InputError(
+                f"{table.place(top)} steps evenly ({_start(top.cells[first:])}), so it may number "
+                f"the columns. If so, remove it. If not, {ADD_HEADER}."
+            )
+        del table.rows[0]
+    is_settled = is_series(headings[first:]) if headings else first > margin
+    if not is_settled and _may_be_labels([table.column(first + n) for n in range(3)]):
+        if not flags:
+            raise InputError(
+                f"{table.path}: column {first + 1} steps evenly from line {table.rows[0].number} "
+                f"({_start(table.column(first))}), so it may number the rows. If so, remove "
+                f"it. If not, {ADD_HEADER}."
+            )
+        first += 1
+    return margin, first
+
+
+def _has_numbered_axes(table: Table, margin: int) -> bool:
+    """Whether the first row is a corner that is no number, and then the columns' coordinates."""
+    top, side = table.rows[0].cells[margin:], table.column(margin)[1:]
+    # R writes no corner, and between spaces an empty one cannot be seen.
+    if len(top) + margin == len(table.rows[-1].cells) - 1:
+        return _steps_evenly(top) and _steps_evenly(side)
+    if not _steps_evenly(top[1:]):
+        return False
+    if is_number(top[0]):
+        inner = [row.cells[margin + 1 :] for row in table.rows[:3]]
+        if _may_be_labels(inner) and _steps_evenly(side) and not _counts(top):
+            raise InputError(
+                f"{table.place(table.rows[0], margin)} is {top[0]}, but the numbers beside it and "
+                "below it step evenly. If they are coordinates, empty that cell. If not, "
+                f"{ADD_HEADER}."
+            )
+        return False
+    is_marked = _heads_labels(top[0].lower()) or (
+        is_series(side) and not is_series([top[0], *side])
+    )
+    return _steps_evenly(side) or (is_marked and (_counts(top[1:]) or _are_names(side)))
+
+
+def _refuse_odd_heading(table: Table, header: Line, first: int) -> None:
+    """In `lat, a, b, c` the first column is not of a kind with the others."""
+    names, last = header.cells[first:], len(header.cells) - 1
+    if len(names) <= SHORTEST_SIDE or is_series(names):
+        return
+    for column, others in ((first, names[1:]), (last, names[:-1])):
+        odd = header.cell(column)
+        if is_series(others) or (column == first and COORDINATE.fullmatch(odd.lower())):
+            raise InputError(
+                f"{table.place(header, column)}: the heading {quoted(odd)} is unlike the others, "
+                f"{_start(others)}, so its column may label the rows. If so, remove that column. "
+                "If not, rename it."
+            )
+
+
+def _heads_labels(heading: str) -> bool:
+    return bool(LABEL_HEADING.fullmatch(heading) or AXIS_HEADING.fullmatch(heading))
+
+
+def _are_names(cells: list[str]) -> bool:
+    """Whether a column holds names.
+
+    `NA`, `5m` or one word throughout is a damaged part of the map.
+    """
+    if any(map(is_number, cells)) or len(set(cells)) == 1:
+        return False
+    return not all(map(is_value, filter(None, cells)))
+
+
+def _start(cells: list[str]) -> str:
+    return ", ".join([*cells[:3], "..."])
+
+
+def _may_be_labels(lines: list[list[str]]) -> bool:
+    """Whether the first of some rows or columns counts, or steps evenly as the next ones do not."""
+    return _counts(lines[0]) or (_steps_evenly(lines[0]) and len(set(map(_step, lines))) > 1)
+
+
+def _counts(cells: list[str]) -> bool:
+    return _step(cells) == 1 and read_number(cells[0], ".") in (0, 1)
+
+
+def _steps_evenly(cells: list[str]) -> bool:
+    return _step(cells) != 0
+
+
+def _step(cells: list[str]) -> float:
+    """The step of cells that run as coordinates do, such as 500, 510, 520. Otherwise it is 0."""
+    if len(cells) < SHORTEST_SIDE or not all(map(is_number, cells)):
+        return 0
+    mark = "," if all("." not in cell for cell in cells) else "."
+    numbers = np.array([read_number(cell, mark) for cell in cells], float).clip(-1e300, 1e300)
+    even, step = np.linspace(numbers[0], numbers[-1], len(numbers), retstep=True)
+    return float(f"{step:.6g}") if np.abs(numbers - even).max() <= ROUNDING * abs(step) else 0
+
+
+def _read_cells(table: Table, first: int, longest_side: int) -> Raster:
+    rows = table.rows
+    columns = range(first, max((len(row.cells) for row in rows), default=0))
+    _check_sides(table.path, (len(rows), len(columns)), longest_side)
+    written = {cell for row in rows for cell in row.cells[first:]}
+    mark = decimal_mark(written, table.separator)
+    # If every cell is like 805.500, the other reading differs only in its unit.
+    if mark is None and len(marks := set(map(doubtful_mark, written))) == 1:
+        mark = marks.pop()
+
+    def read(row: Line, column: int) -> float:
+        cell = row.cell(column)
+        try:
+            number = TRUTH[cell.lower()] if cell.lower() in TRUTH else read_number(cell, mark)
+        except ValueError as error:
+            raise InputError(f"{table.place(row, column)} is in doubt: {error}.") from None
+        if number is None:
+            content = f"{quoted(cell)}, not a number" if cell else "empty"
+            raise InputError(
+                f"{table.place(row, column)} is {content}. Fill every cell of the map with a "
+                "number. If the line is a title or a note, begin it with '# '."
+            )
+        return number
+
+    return np.array([[read(row, column) for column in columns] for row in rows], float)
+
+
+# NumPy files and pictures
+
+
+def _array(path: Path, longest_side: int) -> Raster:
+    try:
+        # Mapped, so that a false size in its header allocates nothing.
+        cells = np.lib.format.open_memmap(path, "r")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{path}: not an array of numbers from numpy.save: {error}") from None
+    if cells.dtype.kind not in "biuf":
+        raise InputError(f"{path}: it holds {cells.dtype}, but a map holds real numbers.")
+    _check_sides(path, cells.shape, longest_side)
+    return np.array(cells, float)
+
+
+def _picture(path: Path, longest_side: int, flags: bool) -> Raster:
+    """As heights, black is 0 and white is 1."""
+    shades, white = _shades(path, longest_side)
+    if not flags:
+        return shades / white
+    is_dark = shades < white / 2
+    if is_dark.all() or (not is_dark.any() and np.ptp(shades)):
+        raise InputError(
+            f"{path}: its pixels are from {shades.min()} to {shades.max()}, and white is {white}. "
+            f"Those darker than half are dangerous, so {'every' if is_dark.all() else 'no'} cell "
+            "would be. Paint danger black and the rest white."
+        )
+    return is_dark.astype(float)
+
+
+def _shades(path: Path, longest_side: int) -> tuple[Shades, int]:
+    """Each pixel's shade, from 0 for black, and the shade of white."""
+    raw = read_bytes(path)
+    try:
+        with Image.open(io.BytesIO(raw), formats=["PNG"]) as image:
+            _check_sides(path, image.size[::-1], longest_side)
+            depth, colour_type = raw[DEPTH], raw[COLOUR_TYPE]
+            transparent = image.info.get("transparency")
+            if colour_type == GREYSCALE and depth in (2, 4) and transparent is not None:
+                # Pillow stretches such shades to 8 bits, but not the one that is transparent.
+                image.info["transparency"] = transparent * 255 // (2**depth - 1)
+            samples = _deep_samples(raw) if depth == 16 else np.array(image.convert("RGBA"), int)
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        raise InputError(f"{path}: not a PNG picture, or a damaged one.") from None
+
+    white = 2**16 - 1 if depth == 16 else 255
+    has_alpha = samples.shape[2] in (2, 4)
+    colours = samples[..., :-1] if has_alpha else samples
+    is_clear = samples[..., -1] < white if has_alpha else (colours == transparent).all(axis=2)
+    for fault, wrong, remedy in (
+        ("transparent, so its cell is missing", is_clear, "Fill it in"),
+        ("in colour", np.ptp(colours, axis=2) > 0, "Make it grey"),
+    ):
+        if wrong.any():
+            row, column = np.argwhere(wrong)[0]
+            raise InputError(
+                f"{path}: the pixel at row {row + 1}, column {column + 1} is {fault}. {remedy}, "
+                "and save the picture in opaque greyscale."
+            )
+    return colours[..., 0], white
+
+
+def _deep_samples(raw: bytes) -> Samples:
+    """Read a 16-bit picture. By itself, Pillow keeps only the high bytes of several channels."""
+    if raw[COLOUR_TYPE] == GREYSCALE:
+        return _decoded(raw, "I;16B")[..., None]
+    if raw[COLOUR_TYPE] == GREY_ALPHA:
+        four_bytes = _decoded(raw, "RGBA")
+        return four_bytes[..., ::2] * 256 + four_bytes[..., 1::2]
+    # Read as little-endian, a sample gives its other byte.
+    mode = "RGB" if raw[COLOUR_TYPE] == RGB else "RGBA"
+    return _decoded(raw, f"{mode};16B") * 256 + _decoded(raw, f"{mode};16L")
+
+
+def _decoded(raw: bytes, raw_mode: str) -> Int64[np.ndarray, "rows columns *channels"]:
+    with Image.open(io.BytesIO(raw), formats=["PNG"]) as image:
+        image.tile = [tile._replace(args=raw_mode) for tile in image.tile]
+        image.load()
+        return np.array(image, int)

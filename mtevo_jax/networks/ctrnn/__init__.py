@@ -1,1 +1,0 @@
-"""Continuous-time recurrent neural networks (Beer, 1995)."""

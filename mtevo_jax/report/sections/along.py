@@ -1,0 +1,159 @@
+"""The champions' scores along their runs, which `validate_every` stores. Do held-out ones fall?"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.report import plots
+from mtevo_jax.report import statistics as stats
+from mtevo_jax.report.comparisons import (
+    HIGHER,
+    comparison_table,
+    conclude,
+    paired_differences,
+)
+from mtevo_jax.report.curves import generations_run
+from mtevo_jax.report.data import ReportData
+from mtevo_jax.report.document import Cell, Plot, Section, Table, capitalised, listed
+from mtevo_jax.report.figures import GREY, ReportFigure, colour, short, short_names
+
+MAX_EARLIER = 3  # generations that are tested against the end
+
+OVERFITTING_METHOD = (
+    f"To test for overfitting, the end of the last stage is set against up to {MAX_EARLIER} "
+    "earlier generations, paired by run. They are spread on a logarithmic scale over the first "
+    "half of the stage, and not picked by their scores; Holm's correction covers them all."
+)
+
+
+class Along(NamedTuple):
+    """One stage of one condition."""
+
+    condition: Any
+    stage: int
+    scores: dict[str, pd.DataFrame]  # by measure, with a column for each generation
+    generations: list[int]
+
+
+def along_section(data: ReportData) -> Section:
+    section, data = Section("Along the run"), data.featured
+    validated = [c for c in data.conditions.values() if c.common.validate_every]
+    if not (stages := [along for condition in validated for along in _read(data, condition)]):
+        return section
+    caption = (
+        "The mean scores of the champion so far, with 95% intervals, on a logarithmic axis. In any "
+        "stage, it is scored on the same tests as at the end of the run."
+    )
+    if any(along.condition.stages[along.stage].cycle for along in stages):
+        caption += (
+            " A cycle is drawn only where it is at the same place in its turns as at its end."
+        )
+    rows: list[dict[str, Cell]] = []
+    for condition, stage, scores, _ in stages:
+        means = pd.DataFrame({f"Mean {m}": stats.valid_means(table) for m, table in scores.items()})
+        own = means.rename_axis("Generation").reset_index().to_dict("records")
+        rows += [{"Condition": condition.name, "Stage": stage} | row for row in own]
+    section.blocks += [
+        Plot("along", caption, partial(_draw, data, stages)),
+        Table("along", "The means in that figure.", rows),
+    ]
+    last = [a for a in stages if a.stage == len(a.condition.stages) - 1 and _earlier(a.generations)]
+    if untested := [c.name for c in validated if all(along.condition is not c for along in last)]:
+        section.gaps.append(
+            f"Whether there is overfitting in {listed(untested)}: there are no scores from within "
+            "the last stage to set against its end. Lower validate_every; for a cycle, make it a "
+            "multiple of the length of all its turns."
+        )
+    if last:
+        _add_tests(section, data, last)
+    return section
+
+
+def _read(data: ReportData, condition: Any) -> Iterator[Along]:
+    replicates, tables = data.by_condition[condition.name].replicate.tolist(), []
+    for replicate in replicates:
+        with suppress(InputError):
+            tables.append(data.folder.validation(condition.name, replicate).to_pandas())
+    if lost := len(replicates) - len(tables):
+        runs = f"{counted(lost, 'run')} of {condition.name}"
+        data.unread[f"How {runs} scored along the way: the file is missing or damaged."] = None
+    for number, rows in pd.concat(tables).groupby("stage") if tables else ():
+        stage, end = condition.stages[number], generations_run(data, condition, number).max()
+        if stage.cycle:  # a champion's scores swing with each turn, so only like places are kept
+            rows = rows[(end - rows.generation) % (stage.every * len(stage.cycle)) == 0]
+        scores = {}
+        for measure in data.reported:
+            columns = [name for name in measure.columns if name in condition.measures.headline]
+            if not columns or not {*columns} <= {*rows}:
+                continue
+            values = rows[columns].astype(float).mean(axis=1, skipna=False)
+            values = rows.assign(value=values.where(np.isfinite(values), stats.INVALID))
+            table = values.pivot(index="replicate", columns="generation", values="value")
+            if is_last := number == len(condition.stages) - 1:
+                table[end] = measure.scores[condition.name]
+            # A run that ended early keeps its champion.
+            scores[measure.name] = table.bfill(axis=1) if is_last else table.ffill(axis=1)
+        if scores and len(table.columns):
+            yield Along(condition, number, scores, table.columns.tolist())
+
+
+def _earlier(generations: list[int]) -> list[int]:
+    """The generations to set against the end. No score has a part in choosing them.
+
+    They are spread on a logarithmic scale, from the first after 0 to half way.
+    """
+    later = [generation for generation in generations[:-1] if generation > 0]
+    early = [generation for generation in later if generation <= generations[-1] / 2] or later[:1]
+    aims: Any = np.log(np.geomspace(early[0], early[-1], MAX_EARLIER)) if early else []
+    return sorted({early[np.abs(np.log(early) - aim).argmin()] for aim in aims})
+
+
+def _add_tests(section: Section, data: ReportData, last: list[Along]) -> None:
+    families = {}
+    for measure in data.reported:
+        columns, pairs = {}, []
+        for along in (along for along in last if measure.name in along.scores):
+            table, name = along.scores[measure.name], along.condition.name
+            columns[end := f"the end of {name}"] = table[along.generations[-1]]
+            for generation in _earlier(along.generations):
+                columns[earlier := f"generation {generation:,} of {name}"] = table[generation]
+                pairs.append((end, earlier))
+        families[measure.name] = paired_differences(pd.DataFrame(columns), pairs)
+    section.blocks += [OVERFITTING_METHOD, comparison_table("overfitting", families)]
+    rises = {c.second for c in families[data.criterion.name] if c.direction > 0}
+    for measure in (measure for measure in data.reported if measure is not data.criterion):
+        for end, family in groupby(families[measure.name], lambda change: change.first):
+            # The largest fall that is shown, or else the change that is nearest to one.
+            change = min(family, key=lambda c: (bool(c.obstacle), c.direction, c.mean or 0.0))
+            conclude(section, measure.standing, [change], HIGHER)
+            if change.direction < 0 and change.second in rises:
+                name, training = end.removeprefix("the end of "), data.criterion.label
+                section.findings[-1] += (
+                    f" Meanwhile {training} rises, so the runs of {name} overfit."
+                )
+
+
+def _draw(data: ReportData, stages: list[Along], figure: ReportFigure) -> None:
+    every = figure.panels(len(stages), height=1.4, min_width=1.7, sharey=True)
+    labels, legend = short_names(along.condition.name for along in stages), {}
+    for axes, (condition, stage, scores, generations) in zip(every, stages, strict=True):
+        for name, table in scores.items():
+            place = list(data.measures).index(name)
+            shade, style = (colour(place - 1), ".-") if place else (GREY, ".--")
+            means, lows, highs = stats.mean_bounds(
+                plots.drawable(stats.valid(table[n])) for n in table
+            )
+            axes.fill_between(generations, lows, highs, color=shade, alpha=0.18, linewidth=0)
+            (legend[name],) = axes.plot(generations, means, style, color=shade, markersize=3)
+        within = f"\nin its stage {short(condition.stages[stage].label, 24)}"
+        axes.set_title(labels[condition.name] + (within if len(condition.stages) > 1 else ""))
+        plots.count_generations(axes, min(condition.common.validate_every, generations[-1] or 1))
+    figure.label_left(capitalised(data.world.unit))
+    figure.legend_below([(line, data.measures[name].label) for name, line in legend.items()])

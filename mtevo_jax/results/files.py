@@ -1,0 +1,201 @@
+"""Files on disk: safe names, reads and writes that name their faults, and a folder's lock."""
+
+import errno
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import filelock
+
+from mtevo_jax.inputs.errors import InputError
+
+# Windows keeps these for devices, whatever follows a dot.
+RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)")
+
+MAX_OPEN_FILES = 128
+
+# What `flock` answers on a file system without locks, as some of a cluster's are.
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+
+
+# Names
+
+
+@lru_cache(maxsize=4096)
+def file_name(name: str) -> str:
+    """Different names give different files, even where the file system ignores case."""
+    plain = re.sub(r"[^a-z0-9]+", "-", name.lower())[:60].strip("-")
+    if plain == name and not RESERVED.fullmatch(plain):
+        return plain
+    return f"{plain or 'x'}_{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+
+
+def cell_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from reading the text as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "'")) else text
+
+
+# Reading
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to read that path, or one under it, into an InputError."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{error.filename or path} cannot be read: {error.strerror}. Make it readable, and "
+            "try again."
+        ) from None
+
+
+def read_if_present(path: Path) -> bytes | None:
+    with reading(path):
+        try:
+            return path.read_bytes()
+        except FileNotFoundError:
+            return None
+
+
+def names_in(folder: Path) -> list[str]:
+    """Unlike `glob`, it does not take a folder that cannot be read for an empty one."""
+    with reading(folder):
+        try:
+            return [entry.name for entry in os.scandir(folder)]
+        except FileNotFoundError:
+            return []
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be made, or cannot take new files. Nothing is written."""
+    if obstacle := _obstacle(folder):
+        raise InputError(
+            f"cannot write to {folder}: {obstacle}. Fix that, or choose another place."
+        )
+
+
+def _obstacle(folder: Path) -> str | None:
+    for place in (folder, *folder.parents):
+        try:
+            place.lstat()
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue  # the nearest part of the path that can be seen shows why
+        except OSError as error:
+            return error.strerror
+        if os.path.isfile(place):  # noqa: PTH113  (pathlib's raises if a link's target is barred)
+            return f"{place} is a file, not a folder"
+        if not os.path.isdir(place):  # noqa: PTH112
+            return f"{place} does not lead to a folder"
+        if not os.access(place, os.W_OK | os.X_OK):
+            return f"{place} is read-only, or not yours to write in"
+        return None
+    return "the current folder is gone or barred"
+
+
+# Writing
+
+
+class WriteError(OSError):
+    """Its `filename` is the file or folder that could not be written."""
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    write_all({path: content})
+
+
+def write_all(contents: Mapping[Path, str | bytes]) -> None:
+    """All are on the disk before the first takes its name, and they take them in their order.
+
+    Several are written before any is synced, so that they share the wait for the disk.
+    """
+    for folder in {path.parent for path in contents}:
+        with _writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+    # Hidden, so that a reader of the whole history folder skips one that a crash left behind.
+    drafts = {path: path.with_name(f".{path.name}.draft") for path in contents}
+    waiting = iter(contents)
+    try:
+        while paths := list(islice(waiting, MAX_OPEN_FILES)):
+            with _writing(paths[0]):
+                _write_synced([drafts[path] for path in paths], [contents[path] for path in paths])
+        with _writing(next(iter(contents), Path())):
+            for path, draft in drafts.items():
+                draft.replace(path)
+    except BaseException:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+        raise
+
+
+def _write_synced(paths: list[Path], contents: list[str | bytes]) -> None:
+    with ExitStack() as stack:
+        files = [stack.enter_context(path.open("wb")) for path in paths]
+        for file, content in zip(files, contents, strict=True):
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+        for file in files:
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    """The error names the path that the system names, if it names any."""
+    try:
+        yield
+    except OSError as error:
+        place = error.filename2 or error.filename or path
+        raise WriteError(error.errno, error.strerror, str(place)) from None
+
+
+# Locking
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = _system_lock(folder) or _marker_lock(folder)
+    except OSError as error:
+        raise InputError(f"cannot write to {error.filename or folder}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _system_lock(folder: Path) -> filelock.BaseFileLock | None:
+    """A lock that ends with its process, however that ends. None if the file system has none."""
+    # filelock's own fall-back would take the `.lock` that every folder has for a held one.
+    lock = filelock.FileLock(folder / ".lock", blocking=False, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"{folder} is in use by another mtevo. Wait for it.") from None
+    except OSError as error:
+        if error.errno in NO_LOCKS:
+            return None
+        raise
+    return lock
+
+
+def _marker_lock(folder: Path) -> filelock.BaseFileLock:
+    """A file that names its holder. It outlives a kill, which only the holder's host can see."""
+    marker = folder / ".holder"
+    lock = filelock.MarkerSoftFileLock(marker, timeout=0.5)  # time to replace a dead holder's
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        owner = lock.owner
+        holder = f"process {owner.pid} on {owner.hostname}" if owner else "another process"
+        raise InputError(
+            f"{folder} is marked as in use by {holder}. If that has ended, delete {marker} and "
+            "try again: this file system has no locks that end with their process."
+        ) from None
+    return lock

@@ -1,0 +1,212 @@
+"""A sweep's CSV file: a column for each setting, and a row for each point."""
+
+import re
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.inputs.errors import InputError, listed, note_reading, quoted, sentence
+from mtevo_jax.inputs.model import plain_key
+from mtevo_jax.inputs.tables import (
+    LABEL_HEADING,
+    Format,
+    Line,
+    Table,
+    decimal_mark,
+    is_missing,
+    is_number,
+    read_number,
+)
+from mtevo_jax.study.keys import Keys
+
+Point = dict[str, Any]
+MAX_POINTS = 100_000
+# What a column may hold besides a setting.
+NAME, NOTES, ROW_NUMBERS, NOTHING = "name", "notes", "row numbers", ""
+HEADINGS = {"": NOTHING, "name": NAME, "condition": NAME}
+NOTE_HEADING = re.compile("(note|comment|remark|description)s?")
+
+BOOLEANS = {"true": True, "false": False}
+# People, R and spreadsheets in other languages write booleans so. To code, any word is true.
+BOOLEAN_WORDS = re.compile(
+    "yes|no|y|n|on|off|t|f|wahr|falsch|vrai|faux|verdadero|verdadeiro|vero|falso|waar|onwaar",
+    re.IGNORECASE,
+)
+# Two cells that are one number if the comma between them marks decimals or thousands.
+CUT_NUMBER = re.compile(r"-?(0,\d+|\d+,0\d+|\d{1,3},\d{3})")
+
+
+def read_points(path: Path, keys: Keys) -> list[tuple[str, Point]]:
+    """Each row's place in the file, and its settings. An empty cell sets nothing."""
+    count_settings = partial(_count_settings, keys)
+    table = Table(path, Format(MAX_POINTS, count_names=count_settings, separators=",;\t|"))
+    header, rows = table.header, table.rows
+    if header is None or not count_settings(header.cells):
+        causes = []
+        for heading in next((line.cells for line in table.lines if not line.is_comment), []):
+            try:
+                _column_key(heading, keys)
+            except ValueError as error:
+                causes.append(f" In the first line, {sentence(error)}")
+        raise InputError(f"{path}: no header names a setting.{next(iter(causes), '')}")
+    _refuse_second_header(table, header, keys)
+    if not 0 < len(rows) <= MAX_POINTS:
+        raise InputError(f"{path}: {len(rows):,} rows of settings; give 1 to {MAX_POINTS:,}.")
+
+    columns = _read_header(table, header, keys)
+    settings = [
+        n for n, key in enumerate(columns) if key not in (NAME, NOTES, ROW_NUMBERS, NOTHING)
+    ]
+    labels = [n for n, key in enumerate(columns) if key in (NAME, NOTES)]
+    for line in table.lines:
+        fills_columns = line.width > settings[-1] and any(map(line.cell, settings))
+        if line.is_comment and line.number > header.number and fills_columns and 0 in labels:
+            raise InputError(
+                f"{table.place(line)} begins with '# ' as a comment does, but fills the header's "
+                "columns as a row does. Remove the '# ', or the whole line."
+            )
+    for row in rows:
+        _check_shape(table, row, columns, settings)
+    numeric = [row for row in rows if all(is_number(row.cell(n) or "0") for n in settings)]
+    # "all" is a natural name for a condition.
+    table.refuse_summaries((r, n) for r in numeric for n in labels if r.cell(n).lower() != "all")
+
+    points = _read_values(table, columns, settings, keys)
+    read = f"{counted(len(rows), 'row')} of {counted(len(settings), 'setting')}"
+    empty = [(row, p) for row, p in zip(rows, points, strict=True) if p.keys() <= {NAME}]
+    if len(empty) > 1 or {} in points:
+        raise InputError(
+            f"{path}: nothing is set by {listed([str(row) for row, _ in empty])}. Only one row, "
+            "with a name, may stand for the study's own settings. Remove headings and notes."
+        )
+    for row, point in empty:
+        name = quoted(point[NAME])
+        read += f". Line {row.number} sets nothing, so {name} runs the study's own settings"
+    unused = [f"column {n + 1}, {k}" for n, k in enumerate(columns) if k in (NOTES, ROW_NUMBERS)]
+    note_reading(path, read, unused + table.passed_over([header, *rows]))
+    return [(table.place(row), point) for row, point in zip(rows, points, strict=True)]
+
+
+def _count_settings(keys: Keys, cells: list[str]) -> int:
+    words = [cell for cell in cells if cell[:1].isalpha() and plain_key(cell) != NAME]
+    return sum(len(keys.matching(word)) == 1 for word in words)
+
+
+def _column_key(heading: str, keys: Keys) -> str:
+    if (word := plain_key(heading)) in HEADINGS:
+        return HEADINGS[word]
+    return NOTES if NOTE_HEADING.fullmatch(word) else keys.full(heading)
+
+
+def _read_header(table: Table, header: Line, keys: Keys) -> list[str]:
+    """What each column holds."""
+    columns: list[str] = []
+    for column, heading in enumerate(header.cells):
+        is_label = set(columns) <= {ROW_NUMBERS, NOTHING} and LABEL_HEADING.fullmatch(
+            heading.lower()
+        )
+        try:
+            is_numbered = is_label and all(map(str.isdecimal, table.column(column)))
+            key = ROW_NUMBERS if is_numbered else _column_key(heading, keys)
+        except ValueError as error:
+            remedy = "A column that is not a setting may be headed notes."
+            raise InputError(f"{table.place(header)}: {sentence(error)} {remedy}") from None
+        if key in columns and key not in (NOTES, ROW_NUMBERS, NOTHING):
+            raise InputError(f"{table.place(header)}: two columns are {key}. Keep one.")
+        columns.append(key)
+    return columns
+
+
+def _refuse_second_header(table: Table, header: Line, keys: Keys) -> None:
+    """Another table's lines would pass for titles, or for rows."""
+    above = [line for line in table.lines if line.number < header.number and not line.is_comment]
+    # The last title has no rows under it, so it may name one setting if it gives it no number.
+    if above and _count_settings(keys, above[-1].cells) == 1:
+        above = above if any(map(is_number, above[-1].cells)) else above[:-1]
+    others = [line for line in above if line.is_data or _count_settings(keys, line.cells)]
+    for row in table.rows:
+        words = (cell for cell in row.filled if plain_key(cell) not in HEADINGS)
+        if set(header.filled).intersection(row.cells) and all(map(keys.matching, words)):
+            others.append(row)
+    for other in others:
+        first, second = sorted([header, other], key=lambda line: line.number)
+        raise InputError(
+            f"{table.place(second)} is a second header, for line {first.number} begins a table "
+            "too. Keep one table in the file, and begin any title with '# '."
+        )
+
+
+def _check_shape(table: Table, row: Line, columns: list[str], settings: list[int]) -> None:
+    """Refuse a row whose cells do not lie under their headings."""
+    place, keys = table.place(row), [*columns, *[NOTHING] * (len(row.cells) - len(columns))]
+    stray = [column for column, cell in enumerate(row.cells) if cell and keys[column] == NOTHING]
+    spilt = stray or [n for n, key in enumerate(keys) if key == NOTES and is_number(row.cell(n))]
+    numbers = row.cells[settings[0] : spilt[-1] + 1] if spilt and table.separator == "," else []
+    for cut in filter(CUT_NUMBER.fullmatch, map(",".join, pairwise(numbers))):
+        raise InputError(
+            f"{place}: {cut} may be one number that its comma cuts in two, for "
+            f"{quoted(row.cell(spilt[-1]))} is left over in column {spilt[-1] + 1}. Write numbers "
+            "with a decimal point and no thousands separator, and notes with a word."
+        )
+    for column in stray:
+        raise InputError(
+            f"{place}: {quoted(row.cells[column])} is in column {column + 1}, which has no "
+            "heading. Give it one, such as name or notes, remove it, or check the separators."
+        )
+    # A footnote or a line that was cut short must not pass for a row of defaults.
+    if row.width <= settings[-1]:
+        raise InputError(
+            f"{place} has {row.width} of the header's {len(columns)} cells. Complete it, with "
+            "empty cells for defaults, or remove it."
+        )
+    # Two stray quotes, such as ditto marks, make one cell of the rows between them.
+    lines = [text.split(table.separator) for text in row.text.splitlines() if text.strip()][:2]
+    if sum(len(c) >= len(columns) and is_number(c[settings[-1]].strip()) for c in lines) == 2:
+        raise InputError(
+            f"{place}: a quote is opened, and takes in the next row before it is closed. Remove "
+            "the quotes, or close each on its own line."
+        )
+
+
+def _read_values(table: Table, columns: list[str], settings: list[int], keys: Keys) -> list[Point]:
+    mark = decimal_mark({cell for n in settings for cell in table.column(n)}, table.separator)
+    points: list[Point] = [{} for _ in table.rows]
+    for column, key in enumerate(columns):
+        if key != NAME and column not in settings:
+            continue
+        cells = table.column(column)
+        is_switch = keys.declared_type(key) is None and _are_booleans(cells)
+        for row, cell, point in zip(table.rows, cells, points, strict=True):
+            try:
+                if cell:
+                    point[key] = cell if key == NAME else _value(key, cell, mark, is_switch)
+            except ValueError as error:
+                raise InputError(f"{table.place(row)}: {key}: {error}.") from None
+    return points
+
+
+def _are_booleans(cells: list[str]) -> bool:
+    """Whether a column is meant as booleans, however they are spelt."""
+    written = {cell.lower() for cell in cells if cell}
+    return not written.isdisjoint(BOOLEANS) or all(map(BOOLEAN_WORDS.fullmatch, written))
+
+
+def _value(key: str, cell: str, mark: str | None, is_switch: bool) -> Any:
+    if is_missing(cell):
+        raise ValueError(
+            f"{cell!r} marks a missing value or an error. Give a value, or leave the cell empty to "
+            "keep the study's"
+        )
+    if key == "stages":
+        return cell.translate(str.maketrans(",;+", "   ")).split()
+    if cell.lower() in BOOLEANS:
+        return BOOLEANS[cell.lower()]
+    if is_switch:
+        raise ValueError(
+            f"{quoted(cell)} is in a column of booleans, but your code would not get it as one. "
+            "Write true or false, or list the words in the study's [sweep] table"
+        )
+    number = read_number(cell, mark)
+    return cell if number is None else number

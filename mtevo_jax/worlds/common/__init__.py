@@ -1,0 +1,1 @@
+"""What makes a class on the public world interface a world of a study."""

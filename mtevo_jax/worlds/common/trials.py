@@ -1,0 +1,142 @@
+"""A run in a world that is scored on trials, and a saved network's scores and replay there."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.population import Genomes
+from mtevo_jax.core.pytree import program, take
+from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.engine.rollout import Trials, WorldProblem, descriptors_of, ports_of, trial_words
+from mtevo_jax.inputs.errors import ConformanceError, blaming
+from mtevo_jax.networks.files import NetworkFile, ports_data
+from mtevo_jax.networks.ports import Ports
+from mtevo_jax.runner.plan import RunSetup, summary, try_alone
+from mtevo_jax.worlds.common.settings import RobotRules, rules_of
+
+PRINT_DPI = 300
+MAX_IN_A_LEGEND = 12
+
+
+class RobotSetup(RunSetup):
+    """All the conditions of a replicate meet the same fixed trials, and the same held-out ones."""
+
+    def prepare(self) -> None:
+        world, condition = self.world, self.condition
+        evaluation, stages = world.evaluation, condition.stages
+        self._seeds = {
+            name: named_seed(self.seed, "scenario", name, self.replicate)
+            for name in ("train", "validation", "test")
+        }
+        first = rules_of(world, stages[0].tasks[0]).make()
+        self.ports = {0: ports_of(first)}
+
+        def problem(task: str | None, name: str, trials: int) -> WorldProblem:
+            made = rules_of(world, task).make()
+            if _names(ports_of(made)) != _names(self.ports[0]):
+                raise ConformanceError(
+                    f"{type(made).__name__} has other senses or actions in a later stage or the "
+                    "test, but the networks stay the same. Give every task the same, in one order."
+                )
+            words = trial_words(self._seeds[name])
+            return WorldProblem(made, Trials(trials), words, condition.network.updates)
+
+        def training(task: str) -> WorldProblem:
+            fixed = problem(task, "train", evaluation.trials)
+            words = fixed.words if evaluation.mode == "fixed" else None
+            return replace(fixed, words=words, has_descriptor=condition.needs_descriptors)
+
+        self.problems = [list(map(training, stage.tasks)) for stage in stages]
+        if condition.needs_descriptors:
+            self.descriptors = descriptors_of(self.problems[-1][0].world)
+        self._tests = {
+            "train": problem(stages[-1].task, "train", evaluation.trials),
+            "validation": problem(stages[-1].task, "validation", evaluation.validation_trials),
+        }
+        if world.test_arena is not None:
+            self._tests["test"] = problem(None, "test", evaluation.validation_trials)
+            self.held_out = [self._tests["test"]]
+
+    def tests(self) -> dict[str, Any]:
+        return self._tests
+
+    def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
+        rules = rules_of(self.world, self.condition.stages[stage].task)
+        return self.condition.network.file_data(network) | {
+            **rules.model_dump(exclude={"trials", "seed"}),
+            **ports_data(_problem(rules).ports),
+            "trials": rules.trials,
+            "seed": self._seeds["validation"],
+        }
+
+
+def _names(ports: Ports) -> list[list[str]]:
+    return [[port.name for port in some] for some in (ports.senses, ports.actions)]
+
+
+def _problem(rules: RobotRules, updates: int = 1) -> WorldProblem:
+    return WorldProblem(rules.make(), Trials(rules.trials), trial_words(rules.seed), updates)
+
+
+def evaluate(network: NetworkFile, rules: RobotRules, **_: Any) -> dict[str, float]:
+    trials = program(try_alone)(_problem(rules, network.updates), network.genome())
+    return summary(jax.device_get(trials))
+
+
+def replay(network: NetworkFile, rules: RobotRules, **_: Any) -> Any:
+    """Replay the first trial, with the world's `draw` or else as its senses and actions."""
+    from mtevo_jax.report.animation import Replay, redrawn  # training does not need matplotlib
+
+    problem = _problem(rules, network.updates)
+    world, key = problem.world, draws.from_words(trial_words(rules.seed))
+    trace = jax.device_get(program(WorldProblem.record)(problem, key, 0, network.genome()))
+    steps = int(trace.steps)
+
+    def paint(figure: Any, step: int) -> None:
+        if hasattr(world, "draw"):
+            with blaming(f"{type(world).__name__}.draw"):
+                world.draw(figure.subplots(), take(trace.states, slice(step + 1)))
+            return
+        signals = zip(
+            (problem.ports.senses, problem.ports.actions),
+            (trace.senses, trace.actions),
+            strict=True,
+        )
+        every = figure.subplots(2, sharex=True)
+        for axes, title, (ports, values) in zip(every, ("Senses", "Actions"), signals, strict=True):
+            plot_signals(axes, [port.name for port in ports], values[:step])
+            axes.set(ylabel=title, xlim=(0, max(steps, 1)))
+        axes.set_xlabel("Step")
+
+    return Replay(f"The first trial of seed {rules.seed}", redrawn(paint, steps), steps)
+
+
+def plot_signals(axes: Any, names: Sequence[str], values: np.ndarray) -> None:
+    """Plot each column against time."""
+    from mtevo_jax.report.figures import colour, short
+
+    for number, name in enumerate(names):
+        axes.plot(values[:, number], color=colour(number), label=short(name, 28))
+    if len(names) <= MAX_IN_A_LEGEND:
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def pictures(
+    network: NetworkFile, rules: RobotRules, size: tuple[float, float], font_size: float, *_: Any
+) -> dict[str, str]:
+    """A report's job. The folder keeps the pictures, since it never holds the code that draws."""
+    from mtevo_jax.report.figures import new_figure
+
+    with blaming("the replay"):
+        trial = replay(network, rules)
+    with new_figure(*size, font_size) as figure:
+        trial.draw(figure)
+        figure.savefig(still := io.BytesIO(), format="png", dpi=PRINT_DPI)
+    files = {"png": still.getvalue(), "gif": trial.gif()}
+    return {suffix: base64.b64encode(content).decode() for suffix, content in files.items()}

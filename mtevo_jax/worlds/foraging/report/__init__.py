@@ -1,1 +1,0 @@
-"""Foraging's own sections of a report."""

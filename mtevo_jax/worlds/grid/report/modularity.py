@@ -1,0 +1,263 @@
+"""The champions' modularity: in their wiring, and in the neurons that act together."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.networks.threshold.settings import Threshold
+from mtevo_jax.report import plots
+from mtevo_jax.report import statistics as stats
+from mtevo_jax.report.comparisons import (
+    HIGHER,
+    Comparison,
+    comparison_table,
+    conclude,
+    holm,
+    paired_differences,
+)
+from mtevo_jax.report.data import ReportData
+from mtevo_jax.report.document import (
+    Cell,
+    Plot,
+    PValue,
+    Section,
+    Table,
+    interval_cells,
+)
+from mtevo_jax.report.effects import CROSSED_METHOD, are_crossed, crossed_effects, factors_of
+from mtevo_jax.report.figures import ReportFigure, colour, short_names
+from mtevo_jax.report.sections.differences import compare
+from mtevo_jax.report.sections.scores import draw_tables, summary_rows
+from mtevo_jax.worlds.grid.network import Network, grid_ports
+from mtevo_jax.worlds.grid.report.data import (
+    JOBS,
+    analysable,
+    champion_job,
+    final_task,
+    hidden_in_champions,
+    seed_of,
+)
+
+MAX_HIDDEN = 100
+MEASURES = {
+    "modularity": "Louvain Q",
+    "sense_separation": "Sense separation",
+    "centrality": "Centrality",
+    "similarity": "Similarity",
+}
+
+EXCESS, LINKS = "excess modularity", "the number of links"
+
+DENSITY = (
+    "Excess modularity depends on the number of links: a sparse network has a high Q even when it "
+    "is rewired, and a dense one has little room for any excess. So where conditions differ in "
+    "links, a difference in excess modularity may come from that alone."
+)
+
+Results = dict[str, dict[int, Any]]  # of an analysis, by condition and replicate
+
+
+def topology_section(data: ReportData) -> Section:
+    section, data, found = Section("Topological modularity"), data.featured, {}
+
+    def given(run: pd.Series) -> Any:
+        return data.load(Network, run, "champion"), seed_of(data, run.condition, run.replicate)
+
+    for name, condition in data.conditions.items():
+        question = f"Whether the champions of {name} are wired in modules"
+        if not isinstance(condition.network, Threshold):
+            continue
+        if hidden_in_champions(condition) > MAX_HIDDEN:
+            section.gaps.append(f"{question}: the limit is {MAX_HIDDEN} hidden neurons.")
+        elif results := data.analyses("topology", name, f"{JOBS}:topology", given):
+            if any("measures" in champion for champion in results.values()):
+                found[name] = results
+            else:
+                section.gaps.append(f"{question}: they have no links.")
+    if not found:
+        return section
+    caption = (
+        "Means over champions, with the interval of the excess. The last column counts the "
+        "champions that exceed their own rewirings at p <= 0.05."
+    )
+    section.blocks += [
+        "Is a champion wired in modules? Each is compared with random rewirings of itself, in "
+        "which every node keeps its numbers of incoming and outgoing links. The links' signs are "
+        "ignored. A measure's excess is the champion's value minus the mean of its rewirings'.",
+        "Louvain Q is high if the nodes fall into communities with few links between them; its "
+        "excess is called excess modularity. Sense separation is high if those communities keep "
+        "the height senses apart from the danger senses. Similarity is high if each neuron shares "
+        "its sources with another. Modular wiring gives all three a positive excess. Centrality is "
+        "the largest share of shortest paths that pass through one node. It has a positive excess "
+        "only if the modules are joined through a few nodes.",
+        Table("topology", caption, [_row(n, m, found[n]) for m in MEASURES for n in found]),
+        Plot("topology", "The champions' mean excess, with 95% intervals.", partial(_draw, found)),
+    ]
+    section.method = (
+        f"For the first {counted(max(map(len, found.values())), 'champion')} of each condition, we "
+        "took the modularity Q of the Louvain communities, minus its mean over random rewirings "
+        "that kept every node's in- and out-degree."
+    )
+    excess = {name: _values("modularity", results).excess for name, results in found.items()}
+    family = holm(Comparison.of_sample(n, "its random rewirings", own) for n, own in excess.items())
+    conclude(section, "modularity", family, HIGHER, unit="champions")
+    _compare_conditions(section, data, pd.DataFrame(excess), found)
+    return section
+
+
+def _values(measure: str, results: dict[int, Any]) -> pd.DataFrame:
+    """By replicate, a measure and its null. A champion with no links has none."""
+    rows = {n: own["measures"][measure] for n, own in results.items() if "measures" in own}
+    table = pd.DataFrame.from_dict(rows, "index")
+    return table.assign(excess=(table.observed - table.null_mean).round(12))
+
+
+def _row(name: str, measure: str, results: dict[int, Any]) -> dict[str, Cell]:
+    values = _values(measure, results)
+    return {
+        "Measure": MEASURES[measure],
+        "Condition": name,
+        "Observed": float(values.observed.mean()),
+        "Rewired": float(values.null_mean.mean()),
+        "Excess": stats.mean(values.excess),
+        **interval_cells(stats.mean_estimate(values.excess)),
+        "Above chance": f"{(values.p <= stats.LEVEL).sum()} of {len(values)}",
+    }
+
+
+def _draw(found: Results, figure: ReportFigure) -> None:
+    every = figure.row_panels([list(short_names(found).values())] * len(MEASURES))
+    for axes, (measure, title) in zip(every, MEASURES.items(), strict=True):
+        means = [stats.mean_estimate(_values(measure, own).excess) for own in found.values()]
+        plots.draw_estimates(axes, means, colour(0))
+        axes.set(title=title, xlabel="Excess")
+
+
+def _compare_conditions(
+    section: Section, data: ReportData, excess: pd.DataFrame, found: Results
+) -> None:
+    """Set their modularity beside their links and their quality."""
+    counts = {name: {n: own.get("links", 0) for n, own in found[name].items()} for name in found}
+    links, data = pd.DataFrame(counts, dtype=float), data.of(found)
+    quality = replace(data.measures["validation"], role=None, margin=None)
+    quality = replace(quality, scores=quality.scores.reindex_like(links).where(links.notna()))
+    alike = replace(quality, scorings={name: {} for name in found})
+    wiring = {EXCESS: excess, LINKS: links}
+    measures = [*(replace(alike, label=k, scores=table) for k, table in wiring.items()), quality]
+    tables = {measure.label: measure.scores for measure in measures}
+    caption = f"The analysed champions' modularity, links and quality. {plots.RUNS_KEY}"
+    rows = [row for label, table in tables.items() for row in summary_rows(label, table)]
+    section.blocks += [
+        DENSITY,
+        Plot("modularity", caption, partial(draw_tables, data, tables)),
+        Table("modularity", "The means in that figure, with 95% intervals.", rows),
+    ]
+    factors, families, effects = factors_of([*data.conditions.values()]), {}, {}
+    for measure in measures if len(found) > 1 else ():
+        # The general sections have the findings on quality, which they take from all the runs.
+        said = Section("") if measure is quality else section
+        families[measure.label] = compare(said, data, measure, HIGHER)
+        if are_crossed(factors) and len(measure.groups(found)) == 1:
+            effects[measure.label] = list(crossed_effects(factors, measure.scores).values())
+            conclude(said, measure.label, effects[measure.label])
+    section.blocks.append(comparison_table("modularity-tests", families))
+    if effects:
+        section.blocks += [CROSSED_METHOD, comparison_table("modularity-effects", effects)]
+    if any(comparison.direction for comparison in families.get(LINKS, ())):
+        section.findings.append(DENSITY)
+
+
+def functional_section(data: ReportData) -> Section:
+    section, groups, found = Section("Functional modularity"), [], {}
+    for condition in analysable(data):
+        name, evolved = condition.name, partial(champion_job, data, final_task(condition))
+
+        def unevolved(run: pd.Series, c: Any = condition, given: Any = evolved) -> Any:
+            return c.world, c.network, *given(run)[1:]
+
+        for kind, job in {"evolved": "relevance", "unevolved": "unevolved"}.items():
+            given = evolved if kind == "evolved" else unevolved
+            results = data.analyses(job, name, f"{JOBS}:{job}", given)
+            question = f"Which neurons act together in the {kind} networks of {name}"
+            section.gaps += [
+                f"{question}: {r['refused']}." for r in results.values() if "refused" in r
+            ]
+            if done := {n: result for n, result in results.items() if "refused" not in result}:
+                found[name, kind] = done
+        if champions := found.get((name, "evolved")):
+            best = next(n for n in data.ranked_runs(name).replicate if n in champions)
+            groups += [_group(condition, best, group) for group in champions[best]["top"]]
+    if not found:
+        return section
+    section.method = (
+        "Functional modules were groups of 2 to 4 neurons whose integration exceeded that in "
+        "shuffled recordings, and their number was compared with that in random networks."
+    )
+    counts = {key: {n: len(own["modules"]) for n, own in found[key].items()} for key in found}
+    modules = pd.DataFrame({f"{kind} {name}": counts[name, kind] for name, kind in counts})
+    pairs = [(name, f"un{name}") for name in modules if f"un{name}" in modules]
+    family = paired_differences(modules, pairs)
+    caption = "The groups with the highest zI in each condition's best analysed champion."
+    section.blocks += [
+        "Do some neurons act together? The hidden and output neurons are recorded over some "
+        "hundreds of fresh episodes of the task that the run ended on. Every group of 2 to 4 "
+        "neurons that ever change is then tested against recordings in which each neuron's "
+        "episodes are shuffled, with a p that allows for all the groups tried. A module is a "
+        "significant group that shares no neuron with a better one. Neurons that share a sense act "
+        "together in any network, so each champion is set against an unevolved one: a random "
+        "network of the same size, in the same episodes.",
+        "In the tables, I is how much a group's neurons tell about each other (its integration), "
+        "and M how much the group tells about the other neurons (their mutual information), both "
+        "in nats. Groups are ranked by zI, which is I adjusted for their size. A module with I "
+        "above M also stands apart from the rest of its network.",
+        Table("relevance", "Means over networks.", [_summary(*key, found[key]) for key in found]),
+        Table("relevance-groups", caption, groups),
+        comparison_table("relevance-tests", {"modules": family}),
+    ]
+    if pairs:
+        champions, others = (
+            modules[list(side)].stack().dropna() for side in zip(*pairs, strict=True)
+        )
+        section.findings.append(
+            "Functional modules, which are groups of neurons that act together, are found in "
+            f"{(champions > 0).sum()} of {counted(len(champions), 'champion')}, and in "
+            f"{(others > 0).sum()} of {counted(len(others), 'unevolved network')}."
+        )
+    conclude(section, "the number of functional modules", family, HIGHER)
+    return section
+
+
+def _summary(name: str, kind: str, results: dict[int, Any]) -> dict[str, Cell]:
+    counts = pd.DataFrame(
+        {
+            "Neurons that change": len(own["changing"]),
+            "Groups": own["groups_tried"],
+            "Significant": own["groups_significant"],
+            "Modules": len(own["modules"]),
+            "With I > M": sum(
+                m["integration"] > m["mutual_information"] + 1e-9 for m in own["modules"]
+            ),
+        }
+        for own in results.values()
+    )
+    means = counts.mean().map("{:.1f}".format).to_dict()
+    return {"Condition": name, "Kind": kind, "Networks": len(results), **means}
+
+
+def _group(condition: Any, replicate: int, group: dict[str, Any]) -> dict[str, Cell]:
+    hidden = [f"h{number}" for number in range(hidden_in_champions(condition))]
+    names = hidden + [port.name for port in grid_ports().actions]
+    return {
+        "Condition": condition.name,
+        "Replicate": replicate,
+        "Neurons": ", ".join(names[neuron] for neuron in group["neurons"]),
+        "zI": f"{group['z']:z.1f}",
+        "Shuffled zI": f"{group['null_z']:z.1f}",
+        "p": PValue(group["p"]),
+        "I": group["integration"],
+        "M": group["mutual_information"],
+        "I / M": group["relevance"],
+    }

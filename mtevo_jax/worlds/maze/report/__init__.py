@@ -1,1 +1,0 @@
-"""The maze's sections of the report."""
