@@ -40,7 +40,7 @@ lint: $(VENV)/has-lint
 bench: $(VENV)/has-bench
 	$(BIN)/python bench/throughput.py $(ARGS)
 
-# An environment that an older Python made would keep that Python, so it is made anew.
+# An environment that an older Python made would keep that Python, so it is made again.
 $(VENV)/has-package: pyproject.toml
 	@$(PYTHON) $(IS_RECENT) || { echo "Python 3.11 or later is needed. Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
 	@test ! -e $(BIN)/python || $(BIN)/python $(IS_RECENT) || $(PYTHON) -m venv --clear $(VENV)

@@ -44,7 +44,7 @@ class Checkup:
 
 
 def check_grid(scale: int) -> Checkup:
-    """`scale` populations on `avoid`. The scores must be equal."""
+    """Score `scale` populations on `avoid`. The kernel's scores must equal plain `vmap`'s."""
     problem: Any = grid_problem("avoid")
     networks = grid_ga(population=128 * scale).init(named_key(0)).genomes
 
@@ -84,7 +84,7 @@ def fallbacks_of(study: Study) -> list[str]:
     with _fallbacks() as found:
         programs = {structure_of((e, stage.problem)): (e, stage) for e, stage in stages}
         for evolver, stage in islice(programs.values(), MAX_CHECKED):
-            # A new function is traced anew. A cached trace would report no fallback.
+            # A new function is traced again. A cached trace would report no fallback.
             jax.jit(partial(_begin)).lower(named_key(0), evolver, stage.problem)
     return found
 

@@ -101,12 +101,15 @@ def report_on(
     options: Mapping[str, Any] | None = None,
     given: Study | None = None,
 ) -> Path:
-    """`given` is the study that has just run, whose code may then draw its champions."""
+    """Do any missing analyses, and write a folder's report.
+
+    `given` is the study that has just run, whose code may then draw its champions.
+    """
     study = study_to_report(folder, options or {})
     if given is not None:
         link_code(study, given)
     folder.check_writable(REPORT_FOLDERS)
-    folder.lost.clear()  # what was lost before the study ran has been made anew
+    folder.lost.clear()  # what was lost before the study ran has been made again
     from mtevo_jax.report import assembly, page
     from mtevo_jax.report.data import ReportData
 

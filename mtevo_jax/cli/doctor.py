@@ -31,7 +31,10 @@ SCALES = {"cpu": 1, "gpu": 64}
 
 
 def doctor_command(name_or_path: str | None) -> None:
-    """It prints no path and no user's name, so that it can be pasted in public."""
+    """Print the checks.
+
+    It prints no path and no user's name, so that it can be pasted in public.
+    """
     study = load_study(name_or_path) if name_or_path else None
     # One thread, as a study's workers have. JAX reads these when it is imported.
     for name, value in {"PJRT_NPROC": "1", **ENVIRONMENTS["gpu"]}.items():

@@ -104,7 +104,7 @@ def with_part(scores: Scores, name: str, values: Float[Array, "*individuals"]) -
 
 
 def unscored(count: int, dimensions: int) -> Scores:
-    """NaN scores, with descriptors."""
+    """Make placeholder scores of NaN, with descriptors."""
     return Scores(
         jnp.full(count, jnp.nan, jnp.float32),
         descriptor=jnp.full((count, dimensions), jnp.nan, jnp.float32),

@@ -24,7 +24,7 @@ from mtevo_jax.inputs.errors import InputError, result_of
 
 
 def random_peer(key: Key[Array, ""], count: int) -> Int32[Array, "count 1"]:
-    """Have each island receive from one other, drawn anew in each generation.
+    """Have each island receive from one other, drawn again in each generation.
 
     Args:
         key: A JAX random key.

@@ -174,7 +174,9 @@ class DuckTyped(Wrapper):
 
 
 def _depends_on_its_argument(function: Callable[[Any], Any], argument: Any) -> bool:
-    """`vmap` with `out_axes=None` fails if the result depends on the mapped argument.
+    """Find out whether a function's result depends on its argument.
+
+    `vmap` with `out_axes=None` fails if the result depends on the mapped argument.
 
     Any other failure counts as a dependence too, and shows again when the evolver runs.
     """

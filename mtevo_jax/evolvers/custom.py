@@ -10,7 +10,7 @@ from mtevo_jax.study.settings import CommonSettings
 
 
 class CustomEvolver(EvolverSettings):
-    """It evolves vectors of the network's `length`, or else the networks themselves."""
+    """A user's evolver, which breeds the networks themselves or vectors that stand for them."""
 
     name: ClassVar[str] = "custom"
     population_key: ClassVar[str] = "the evolver's population"

@@ -180,7 +180,7 @@ def _working_memory(c: C, program: Program, scratch: list[Variable]) -> Iterator
 
 
 def _ports(program: Program) -> Iterator[str]:
-    """Only a line's end can end such a comment, and `repr` escapes all that is not printable."""
+    """Write a comment for each sense and action. `repr` keeps a user's name on one line."""
     for role, ports in (("senses", program.ports.senses), ("actions", program.ports.actions)):
         yield "//"
         for number, port in enumerate(ports):

@@ -38,7 +38,10 @@ from mtevo_jax.networks.threshold.network import ThresholdNetworks
 
 
 def program_of(network: Any, kind: str, ports: Ports, updates: int) -> Program:
-    """`kind` is as in a network's file. Only a threshold network has several `updates`."""
+    """Translate a network into a program.
+
+    `kind` is as in a network's file. Only a threshold network has several `updates`.
+    """
     sizes = f"{counted(ports.inputs, 'sense')} and {counted(ports.outputs, 'action')}"
     program = Program(ports, f"A {kind} network with {sizes}, written by mtevo-jax {__version__}.")
     if isinstance(network, ThresholdNetworks):

@@ -356,13 +356,13 @@ class Translator:
         return View.whole(variable, numbers.shape)
 
     def _picked(self, variable: Variable, places: np.ndarray) -> View | Lookup:
-        """Those elements, by way of a table if they are not evenly spaced."""
+        """Select the elements at those places, through a table if they are not evenly spaced."""
         if (view := View.of(variable, places)) is not None:
             return view
         return Lookup(variable, self.program.constant("places", places))
 
     def _in_memory(self, value: Value, atom: Any) -> Value:
-        """For a value whose elements are each read several times."""
+        """Store a formula, so that it is not recomputed each time that an element is read."""
         return self.stored(value, _kind(atom) == "f") if isinstance(value, Formula) else value
 
     def _readable(self, value: Value, use: str = "constants") -> View | Formula:

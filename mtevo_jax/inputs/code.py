@@ -134,7 +134,10 @@ def _run_file(path: Path) -> tuple[dict[str, Any], Helpers]:
 
 
 def _hidden_beside(path: Path) -> Iterator[str]:
-    """As in Python, a folder with no `__init__.py` gives way to any other module of its name."""
+    """Name the modules beside a file that an installed or loaded module would hide.
+
+    As in Python, a folder with no `__init__.py` gives way to any other module of its name.
+    """
     folder = path.parent.resolve()
     modules = {module.name for module in pkgutil.iter_modules([str(folder)])} - {
         path.stem,
@@ -191,7 +194,7 @@ _loaded: dict[str, Any] = {}  # by token, so that JAX sees the same function eac
 
 
 class Code(Model):
-    """Any other key is a setting, which the code takes as a keyword."""
+    """A reference to a user's code. Any other key is a setting, which it takes as a keyword."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -293,7 +296,7 @@ class Code(Model):
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """For a `@pytree` class these are `__init__`'s, since its `__new__` takes anything."""
+    """Get a callable's parameters. A `@pytree` class's `__new__` hides those of `__init__`."""
     if isinstance(function, type) and is_dataclass(function):
         return dict(list(inspect.signature(function.__init__).parameters.items())[1:])
     return dict(inspect.signature(function).parameters)

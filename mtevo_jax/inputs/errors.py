@@ -68,7 +68,7 @@ def note_reading(path: Path, read: str, passed_over: Sequence[str] = ()) -> None
 
 
 def warn_of(path: Path, text: str) -> None:
-    """Unlike a notice, a warning is shown in Python too."""
+    """Log a warning about a file. Unlike a notice, it is shown in Python too."""
     _log.warning("%s: %s", path.name, text)
 
 

@@ -52,7 +52,10 @@ ADD_HEADER = "put a line of column names above the map, such as a, b, c"
 
 
 def read_map(path: Path, longest_side: int, *, flags: bool = False) -> Raster:
-    """With `flags` the map is of 0 and 1, and a picture's dark pixels are the 1s."""
+    """Read a map in any of the formats.
+
+    With `flags` the map is of 0 and 1, and a picture's dark pixels are the 1s.
+    """
     if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise InputError(f"{path}: a map's name should end in {', '.join(SUFFIXES)}.")
     passed_over: list[str] = []
@@ -234,7 +237,7 @@ def _has_numbered_axes(table: Table, margin: int) -> bool:
 
 
 def _refuse_odd_heading(table: Table, header: Line, first: int) -> None:
-    """In `lat, a, b, c` the first column is not of a kind with the others."""
+    """Refuse a header such as `lat, a, b, c`, whose first or last column may hold labels."""
     names, last = header.cells[first:], len(header.cells) - 1
     if len(names) <= SHORTEST_SIDE or is_series(names):
         return
@@ -334,7 +337,7 @@ def _array(path: Path, longest_side: int) -> Raster:
 
 
 def _picture(path: Path, longest_side: int, flags: bool) -> Raster:
-    """As heights, black is 0 and white is 1."""
+    """Read a picture as a map. As heights, black is 0 and white is 1."""
     shades, white = _shades(path, longest_side)
     if not flags:
         return shades / white

@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 @lru_cache(maxsize=1024)
 def plain_key(key: str) -> str:
-    """`Mutation-Rate` means `mutation_rate`."""
+    """Normalise a key, so that `Mutation-Rate` means `mutation_rate`."""
     return re.sub(r"[-\s]+", "_", key.strip().lower())
 
 
@@ -92,7 +92,10 @@ Probability = Annotated[Number, Field(ge=0, le=1)]
 
 
 def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
-    """`source` is the file, or whatever else an error message should blame."""
+    """Validate data against a model.
+
+    An error message begins with `source`, such as a file's name.
+    """
     with explained(source, keys=model):
         return model.model_validate(data, context=context)
 
@@ -182,7 +185,10 @@ def key_paths(annotation: Any) -> Iterator[tuple[str, ...]]:
 
 
 class Attachment(Model):
-    """Given a context with `attachments`, it is written there, and referred to by its digest."""
+    """A large input that is stored once.
+
+    Given a context with `attachments`, it is written there, and referred to by its digest.
+    """
 
     @cached_property
     def digest(self) -> str:

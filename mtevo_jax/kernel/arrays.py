@@ -43,7 +43,7 @@ def indices(code: Code, shape: Sequence[int], most: int = MAX_IN_REGISTERS) -> I
 
 
 def every_index(code: Code, shape: Sequence[int]) -> Iterator[Index]:
-    """Unrolled. What is written meanwhile is unrolled less."""
+    """Yield every index as constants. Loops inside then get less room to unroll."""
     before, code.unrolled = code.unrolled, code.unrolled * math.prod(shape)
     yield from itertools.product(*map(range, shape))
     code.unrolled = before
@@ -99,7 +99,7 @@ class Registers(Array):
 
     @cached_property
     def _on_stack(self) -> "Memory":
-        """Stored where the values were made, and so outside any loop that indexes them."""
+        """A copy in memory, for computed indices. It is made outside any loop that reads it."""
         varying = any(value.varying for value in self.values)
         with self.code.back_at(self._defined):
             memory = on_stack(self.code, self.shape, self.values[0].dtype, varying)
@@ -236,14 +236,16 @@ def _stored(dtype: np.dtype) -> np.dtype:
 
 @dataclass
 class ScratchBlock:
-    """Some scratch memory, which arrays with elements of one size use in turn."""
+    """A block of scratch memory, which is reused by arrays whose elements have one size."""
 
     element_bytes: int
     bytes: int = 0
 
 
 class Storage:
-    """No array on the stack is above `array_bytes`, nor all together above `stack_bytes`.
+    """Decides whether each array lies on the stack or in scratch memory.
+
+    No array on the stack is above `array_bytes`, nor all together above `stack_bytes`.
 
     Arrays of up to `in_registers` elements do not count, since they are meant for registers. In
     scratch memory, the elements of `threads` neighbouring threads are interleaved.

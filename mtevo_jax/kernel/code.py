@@ -30,7 +30,7 @@ class Value:
         return f"{self.code.type(self.dtype, self.varying)} {self.text}"
 
     def binary(self, instructions: str, other: Any, dtype: np.dtype | None = None) -> "Value":
-        """`instructions` lists those for floats, for signed and for unsigned integers."""
+        """Emit an operation. `instructions` names it for floats, signed and unsigned integers."""
         a, b = self.code.alike(self, other)
         instruction = instructions.split(",")[{"f": 0, "i": 1}.get(a.dtype.kind, 2)]
         return self.code.emit(f"{instruction} {a}, {b.text}", dtype or a.dtype, a.varying)
@@ -211,7 +211,7 @@ class Code:
         self.lines.append(f"store {value}, {pointer}, align {value.dtype.itemsize}")
 
     def allocate(self, dtype: np.dtype, count: int = 1, varying: bool = False) -> Value:
-        """On the stack. LLVM turns it into registers if it is only indexed by constants."""
+        """Allocate on the stack. LLVM uses registers if the array is only indexed by constants."""
         pointer = Value(self, f"%{self.name()}", POINTER)
         self.entry.append(f"{pointer.text} = alloca [{count} x {self.type(dtype, varying)}]")
         return pointer

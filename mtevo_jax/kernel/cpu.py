@@ -60,7 +60,7 @@ class Processor(NamedTuple):
 
 @cache
 def processor() -> Processor:
-    """This one. MTEVO_CPU_FEATURES changes what LLVM may use of it, as `-avx512f` does."""
+    """Describe this machine's CPU. MTEVO_CPU_FEATURES changes its features, as in `-avx512f`."""
     features = llvm.get_host_cpu_features().flatten().split(",")
     changes = [name for name in os.environ.get("MTEVO_CPU_FEATURES", "").split(",") if name]
     if "-avx512f" in changes:
@@ -148,7 +148,7 @@ def _handler(symbol: str, block: Block, layout: Layout, scratch: list[int]) -> s
 
 @cache
 def _engine() -> Any:
-    """It owns the code of every kernel that this process has loaded."""
+    """The JIT engine, which owns the code of every kernel that this process has loaded."""
     return llvm.create_mcjit_compiler(
         llvm.parse_assembly(""), target_machine(*processor(), jit=True)
     )

@@ -37,7 +37,10 @@ def launch(
     lanes: int | None,
     costs: jax.Array | None,
 ) -> list[jax.Array]:
-    """`costs` is ignored, since sorting is expected to cost a GPU more than it saves."""
+    """Compile and launch a kernel.
+
+    `costs` is ignored, since sorting is expected to cost a GPU more than it saves.
+    """
     if (count := len(operands) + len(block.results) + 1) > MAX_BUFFERS:
         raise Unsupported(f"its {count:,} arrays, past a GPU's limit of {MAX_BUFFERS:,}")
     sizes = [axis.size for axis in axes]
@@ -69,7 +72,7 @@ def launch(
 
 
 def build(block: Block, layout: Layout, threads: int) -> Kernel:
-    """Only the PTX shows which small arrays are left on the stack. If too many are, they move."""
+    """Compile to PTX. If that leaves too much on the stack, try again with more in scratch."""
     machine = target_machine(*TARGET)
     for in_registers in (MAX_IN_REGISTERS, MAX_SELECTED):
         text, scratch_bytes = module_text(block, layout, threads, in_registers)

@@ -28,7 +28,10 @@ ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 class Digester:
-    """It remembers the bodies of loops and kernels, which the programs of a sweep share."""
+    """Computes digests.
+
+    It caches the bodies of loops and kernels, which a sweep's programs share.
+    """
 
     def __init__(self) -> None:
         self._bodies: dict[int, tuple[Any, bytes]] = {}

@@ -37,7 +37,7 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def _clipped(x: Value, lowest: float, highest: float) -> Value:
-    """NaN stays NaN."""
+    """Clip to a range. NaN stays NaN."""
     x = (x < lowest).select(lowest, x)
     return (x > highest).select(highest, x)
 
@@ -100,7 +100,7 @@ def log1p(x: Value) -> Value:
 
 
 def _wide_log2(x: Value) -> Value:
-    """In float64, to about 40 bits."""
+    """The logarithm to base 2 in float64, accurate to about 40 bits."""
     n, m = (part.cast("fpext", F64) for part in _split_log(x))
     s = (m - 1) / (m + 1)
     series = polynomial(s * s, [2 / k / math.log(2) for k in range(13, 0, -2)])
@@ -112,7 +112,7 @@ def log_to_base(base: float, x: Value) -> Value:
 
 
 def power(x: Value, y: Value) -> Value:
-    """It is worked out in float64 and rounded once, so a result that a float32 holds is exact."""
+    """`x ** y`, computed in float64 and rounded once. A result that a float32 holds is exact."""
     exponent = _clipped(_wide_log2(abs(x)) * y.cast("fpext", F64), -200, 200)
     rounded = exponent + WIDE_ROUNDER
     fraction = polynomial(exponent - (rounded - WIDE_ROUNDER), EXP2)
@@ -194,7 +194,7 @@ def erf_inv(x: Value) -> Value:
 
 
 def remainder(x: Value, y: Value) -> Value:
-    """Exact. Each iteration subtracts a quotient of at most 22 bits."""
+    """The exact remainder of `x / y`. Each iteration subtracts a quotient of at most 22 bits."""
     x, y = x.code.alike(x, y)
     code, divisor = x.code, abs(y)
     valid = (abs(x) < math.inf) & (divisor > 0)

@@ -74,7 +74,7 @@ class Episode:
         return cls(name, closed.jaxpr, folded, types, key_types, identity), operands, rebuild
 
     def __call__(self, *operands: jax.Array) -> list[jax.Array]:
-        """Any operands after its own are ignored."""
+        """Run the function as plain JAX. Any extra operands are ignored."""
         given = map(_to_key, operands, self.key_types)
         constants = [next(given) if const is None else const for const in self.constants]
         return jax.core.eval_jaxpr(self.jaxpr, constants, *given)

@@ -189,7 +189,10 @@ def _launch(
     lanes: int | None,
     on_gpu: bool,
 ) -> list[jax.Array]:
-    """`device` is the module that launches kernels on the platform, or None if there is none."""
+    """Lower the primitive to a kernel, or fall back to plain `vmap` with a warning.
+
+    `device` is the module that launches kernels on the platform, or None if there is none.
+    """
     is_due = (on_gpu or device is cpu) and not is_nested.get()
     if is_due and episode.result_types and all(axis.size for axis in axes):
         try:
@@ -230,7 +233,7 @@ def check_launch(device: Any) -> str | None:
     """Run a small kernel on the device, and compare it with NumPy. Gives what went wrong."""
 
     def episode(table: jax.Array, start: jax.Array, again: jax.Array) -> list[jax.Array]:
-        """It needs scratch memory, and is given one buffer twice."""
+        """A test that needs scratch memory, and is given one buffer twice."""
         path = jax.lax.scan(lambda at, _: (table[at], at), start, length=300)[1]
         return [path[again], *floats(again.astype(np.float32), jax.lax.sqrt)]
 

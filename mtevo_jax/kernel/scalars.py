@@ -48,7 +48,7 @@ def totally_ordered(a: Value) -> Value:
 
 
 def maximum(a: Value, b: Value | int) -> Value:
-    """NaN wins, and 0.0 is above -0.0. LLVM's own for floats takes an x86 twice as long."""
+    """The maximum, where NaN wins and 0.0 is above -0.0. LLVM's own is twice as slow on x86."""
     if a.dtype.kind != "f":
         return a.call("smax" if a.dtype.kind == "i" else "umax", b)
     a, b = _constant_last(a, a.like(b))

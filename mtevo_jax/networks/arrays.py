@@ -116,7 +116,7 @@ class ArrayDecoder:
         return ArrayNetworks(arrays, self.rule, self.inputs, self.outputs)
 
     def encode(self, network: Any) -> Float32[np.ndarray, " size"]:
-        """On the host: the vector that stands for one network."""
+        """Turn one network into the vector that stands for it. It cannot be traced."""
         if not isinstance(network, ArrayNetworks) or type(network.rule) is not type(self.rule):
             raise InputError("it is another kind of network than the one that is evolved.")
         shapes = {name: array.shape for name, array in network.arrays.items()}

@@ -35,7 +35,7 @@ class CustomFile(NetworkFile):
         return self
 
     def wiring(self, ports: Ports) -> Wiring:
-        """Only its code knows which arrays are links, so this also shows what they add up to."""
+        """Show its arrays and their overall effect, since only its code knows which are links."""
         title, slopes = "Slope of outputs on inputs, at rest", self.genome().slopes()
         senses, actions = ([port.name for port in some] for some in (ports.senses, ports.actions))
         return Wiring([Block(title, slopes, senses, actions), *array_blocks(self.arrays)])
@@ -55,7 +55,7 @@ class CustomFile(NetworkFile):
 
 
 class Custom(NetworkSettings):
-    """Any other key of the table is a setting of the user's class."""
+    """A user's kind of network. Any other key of the table is a setting of their class."""
 
     model_config = ConfigDict(extra="allow")
 

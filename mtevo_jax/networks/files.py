@@ -76,7 +76,7 @@ class WorldRules(Model):
 
     @property
     def ports(self) -> Ports | None:
-        """None if only a user's code knows them."""
+        """The robot's senses and actions, or None if only a user's code knows them."""
         return None
 
 
@@ -226,7 +226,7 @@ class Variation(NamedTuple):
 
 
 class NetworkSettings(Model):
-    """Each kind of network has a subclass."""
+    """The `network` table of a study. Each kind of network has a subclass."""
 
     name: ClassVar[str]  # as `network.kind` gives it
     file: ClassVar[type[NetworkFile] | None]

@@ -121,7 +121,7 @@ class Wiring(NamedTuple):
 
 
 def layered_wiring(ports: Ports, weights: Sequence[np.ndarray]) -> Wiring:
-    """Each matrix links one layer, in its rows, to the next."""
+    """Describe a feed-forward network. Each matrix links the layer in its rows to the next."""
     hidden = [Layer(f"layer {n}", _named(range(len(w)))) for n, w in enumerate(weights[1:], 1)]
     layers = _between(ports, hidden)
     corners = pairwise(accumulate((len(layer.names) for layer in layers), initial=0))
@@ -133,7 +133,10 @@ def layered_wiring(ports: Ports, weights: Sequence[np.ndarray]) -> Wiring:
 
 
 def recurrent_wiring(ports: Ports, weights: np.ndarray, hidden_ids: Sequence[int] = ()) -> Wiring:
-    """`weights` has a row for each sense, hidden neuron and action, and no columns for senses."""
+    """Describe a network in which any neuron may link to any other.
+
+    `weights` has a row for each sense, hidden neuron and action, and no columns for senses.
+    """
     hidden = _named(hidden_ids or range(weights.shape[1] - ports.outputs))
     layers = _between(ports, [Layer("hidden", hidden)] if hidden else [])
     nodes, first = [name for layer in layers for name in layer.names], ports.inputs

@@ -143,7 +143,7 @@ class ExactRandomVectors:
 
 @pytree
 class UniformVectors:
-    """Each gene is uniform within its own limit of 0. It is exact on any device."""
+    """Samples vectors whose genes are uniform from -limit to limit. It is exact on any device."""
 
     limits: Float32[np.ndarray | Array, " length"]
 
@@ -188,7 +188,10 @@ def perturb_one_gene(
 
 
 def _perturbed(genomes: Array, genes: Array, random_words: Array, sd: ScalarLike) -> Array:
-    """`genes` count through the whole population. Those past its end are padding."""
+    """Add a normal step to each of those genes.
+
+    `genes` count through the whole population. Those past its end are padding.
+    """
     steps = multiply(_normal(random_words), sd)
     moved = genomes.ravel().at[genes].add(steps, mode="drop", wrap_negative_indices=False)
     return moved.reshape(genomes.shape)

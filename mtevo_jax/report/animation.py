@@ -20,7 +20,10 @@ Show = Callable[[int], list[Artist]]
 
 @dataclass(frozen=True)
 class Replay:
-    """`draw` draws the whole trial on a figure, and returns a function that moves it to a step."""
+    """A trial that can be drawn at any step.
+
+    `draw` draws the whole trial on a figure, and returns a function that moves it to a step.
+    """
 
     title: str
     draw: Callable[[Figure], Show]

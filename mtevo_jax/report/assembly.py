@@ -144,7 +144,7 @@ def _text(value: object) -> Cell:
 
 
 def methods_section(data: ReportData, sections: list[Section]) -> Section:
-    """It names only the tests that those sections made."""
+    """Write a paragraph of methods, which names only the tests that those sections made."""
     tables = {b.name for section in sections for b in section.blocks if isinstance(b, Table)}
     varied = varied_settings(list(data.screened.values()))
     sentences = [*_design(data, varied), *_evolution(data, varied), *_measures(data)]
@@ -241,7 +241,7 @@ def _evolution(data: ReportData, varied: Varied) -> list[str]:
 
 
 def _keys_under(settings: dict[str, Value], table: str) -> str:
-    """That table's settings in brackets, after a space; or nothing."""
+    """List a table's settings in brackets, after a space. It is empty if there are none."""
     own = [
         f"{key.removeprefix(f'{table}.')} {setting_text(value)}"
         for key, value in settings.items()

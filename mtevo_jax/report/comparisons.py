@@ -153,14 +153,14 @@ class Comparison:
         return needed or f"> {MAX_REPLICATES}"
 
     def settling(self, claim: Claim | None = None, unit: str = "replicates") -> str:
-        """That number as a sentence, after a space."""
+        """Say how many replicates would settle it, after a space. Empty if it is settled."""
         if (count := self.needed_to_settle(claim)) is None:
             return ""
         amount = f"more than {MAX_REPLICATES:,}" if isinstance(count, str) else f"about {count:,}"
         return f" Settling that would take {amount} {unit}, if the difference is as measured."
 
     def sentence(self, measure: str, sides: Sides = AHEAD, unit: str = "replicates") -> str:
-        """`measure` completes "On ...,"."""
+        """State the result in a sentence that begins with "On" and the name of the measure."""
         if not self.direction:
             opening = f"{self.joined('against')} is inconclusive"
         elif self.second:
@@ -199,7 +199,7 @@ def holm(comparisons: Iterable[Comparison]) -> list[Comparison]:
 
 
 def pairs_to_compare(conditions: Sequence[str]) -> list[tuple[str, str]]:
-    """Each later condition against each earlier one; with many, against the first only."""
+    """Pair each later condition with each earlier one, or if there are many, with the first."""
     if len(conditions) > MAX_FOR_ALL_PAIRS:
         return [(other, conditions[0]) for other in conditions[1:]]
     return [(later, earlier) for earlier, later in itertools.combinations(conditions, 2)]
@@ -229,7 +229,7 @@ def paired_differences(
 
 
 def failures(scores: pd.Series) -> str:
-    """As in "14 of 20 runs have no valid score", or nothing if all have one."""
+    """Count the failed runs, as in "14 of 20 runs have no valid score". Empty if none failed."""
     count, runs = int((scores == INVALID).sum()), counted(int(scores.count()), "run")
     return f"{count:,} of {runs} {'has' if count == 1 else 'have'} no valid score" if count else ""
 

@@ -52,7 +52,7 @@ class Curve:
 
 
 def curve_groups(data: ReportData) -> dict[str, list[str]]:
-    """By its label, the conditions whose runs make each curve."""
+    """Group the conditions whose runs make each curve, by the curve's label."""
     if data.followed and not data.chosen:
         return {counted(n, "robot"): list(later.values()) for n, later in data.followed.items()}
     return {name: [name] for name in data.featured.conditions}
@@ -74,7 +74,7 @@ def read_curves(data: ReportData) -> list[Curve]:
 
 
 def histories(data: ReportData, name: str, columns: list[str]) -> Iterator[dict[str, np.ndarray]]:
-    """Those columns of each of a condition's histories that can be read, with `stage`."""
+    """Read those columns, and `stage`, from each of a condition's undamaged histories."""
     lost, stages = 0, len(data.conditions[name].stages)
     for replicate in data.by_condition[name].replicate.tolist():
         try:
@@ -130,7 +130,7 @@ def _curves(data: ReportData, label: str, shade: str, conditions: list[Any]) -> 
 
 
 def _thinned(generations: np.ndarray) -> np.ndarray:
-    """Some of them, evenly spread on a logarithmic axis.
+    """Pick some of the generations, evenly spread on a logarithmic axis.
 
     Where tasks alternate, only the end of a turn is kept. Points at other places in their turns
     would show the rise within a turn as a slow wave.

@@ -85,7 +85,7 @@ class Measure:
         return self.scores.reindex(columns=list(names)).dropna(axis="columns", how="all")
 
     def groups(self, names: Iterable[str]) -> list[list[str]]:
-        """Those conditions that have the measure, in groups that are scored alike."""
+        """Group the conditions that have this measure, so that each group is scored alike."""
         groups: dict[Hashable, list[str]] = {}
         for name in self.of(names):
             groups.setdefault(frozenset(self.scorings[name].items()), []).append(name)
@@ -96,7 +96,7 @@ class Measure:
         return differing_keys([self.scorings[name] for name in self.of(names)])
 
     def ranks(self, names: Iterable[str]) -> pd.Series:
-        """By condition, from 1 for the highest mean."""
+        """Rank those conditions, from 1 for the highest mean."""
         ranked = ranking(self.of(names))
         return pd.Series(range(1, len(ranked) + 1), ranked)
 
@@ -140,19 +140,19 @@ class ReportData:
 
     @cached_property
     def conditions(self) -> dict[str, Any]:
-        """By name, those that have runs."""
+        """The conditions that have runs, by name."""
         names = set(self.runs.condition)
         return {c.name: c for c in self.study.conditions if c.name in names}
 
     @cached_property
     def screened(self) -> dict[str, Any]:
-        """Those of the first phase, or all if the folder has only a second."""
+        """The conditions of the first phase, or all if the folder has only a second."""
         first = {c.name: c for c in self.study.first_phase if c.name in self.conditions}
         return first or self.conditions
 
     @cached_property
     def followed(self) -> dict[int, dict[str, str]]:
-        """By number of robots: each screened condition that was run again, and its name then."""
+        """For each number of robots, map each condition that was run again to its new name."""
         found: dict[int, dict[str, str]] = {}
         for robots in sorted(self.study.second_phase.robots) if self.study.second_phase else []:
             for name, condition in self.screened.items():
@@ -162,7 +162,7 @@ class ReportData:
 
     @cached_property
     def chosen(self) -> list[str]:
-        """Those that the user asks to see."""
+        """The conditions that the user asks to see."""
         return [name for name in self.conditions if name in self.study.report.show]
 
     @cached_property
@@ -177,7 +177,7 @@ class ReportData:
 
     @property
     def tabled(self) -> list[str]:
-        """Those that get rows in a table."""
+        """The conditions that get rows in a table."""
         return list(
             self.screened if len(self.screened) <= MAX_COMPARED else self.featured.conditions
         )
@@ -323,7 +323,7 @@ class ReportData:
     def analyses(
         self, kind: str, name: str, function: str, given: Callable[..., Any]
     ) -> dict[int, Any]:
-        """By replicate, the analysis of each of a condition's first runs that has one."""
+        """Get the analyses of a condition's first runs, by replicate."""
         runs = [
             run for _, run in self.by_condition[name].head(self.study.report.champions).iterrows()
         ]

@@ -122,7 +122,7 @@ def with_interval(estimate: Estimate, sign: str = "") -> str:
 
 
 def listed(items: Sequence[str]) -> str:
-    """As in "a, b and c". Of very many, the first few."""
+    """Join items as in "a, b and c". A long list is cut short."""
     if len(items) > MAX_LISTED + 1:
         items = [*items[:MAX_LISTED], f"{len(items) - MAX_LISTED:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
@@ -136,5 +136,5 @@ def setting_text(value: object) -> str:
 
 
 def capitalised(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves the other letters alone."""
+    """Capitalise the first letter. Unlike `str.capitalize`, it leaves the others alone."""
     return text[:1].upper() + text[1:]

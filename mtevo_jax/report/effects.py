@@ -68,7 +68,10 @@ class Factor:
         return _unevenness(np.log(levels)) < _unevenness(levels)
 
     def levels(self, most: int = MAX_LEVELS) -> pd.Series:
-        """By condition, in order. Of too many numbers, each band of them stands at its median."""
+        """Each condition's level.
+
+        If there are too many numbers, each band's median stands for it.
+        """
         if not self.is_number:
             labels = self.values.map(setting_text)
             return labels.astype(pd.CategoricalDtype(labels.unique(), ordered=True))

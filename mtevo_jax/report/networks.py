@@ -98,7 +98,7 @@ class Link(NamedTuple):
 
 
 def _diagram(wiring: Wiring) -> "Diagram | None":
-    """None if the network is too large to be read as arrows."""
+    """Lay a network out as nodes and arrows, or give None if it is too large for that."""
     layers, count = wiring.layers, sum(np.count_nonzero(block.values) for block in wiring.blocks)
     if not 0 < len(layers) <= MAX_COLUMNS or count > MAX_LINKS:
         return None
@@ -225,7 +225,7 @@ def _line(points: Sequence[Point]) -> Path:
 
 
 def _arrow(axes: Axes, path: Path, share: float) -> None:
-    """`share` is the link's weight over the size of the largest."""
+    """Draw a link. `share` is its weight over the size of the largest."""
     colour, width = POSITIVE if share > 0 else NEGATIVE, 0.5 + 1.1 * abs(share)
     arrow = FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=9, color=colour, lw=width)
     axes.add_patch(arrow)

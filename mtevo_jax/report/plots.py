@@ -76,7 +76,7 @@ def draw_estimate(axes: Axes, row: float, estimate: Estimate, shade: Any) -> Lin
 
 
 def draw_estimates(axes: Axes, estimates: Sequence[Estimate], shade: str) -> None:
-    """Each in its row, against a line at zero."""
+    """Draw each estimate in its own row, against a line at zero."""
     axes.axvline(0, color=GREY, linewidth=0.8)
     for row, estimate in enumerate(estimates):
         draw_estimate(axes, row, estimate, shade)

@@ -79,14 +79,14 @@ def unit_of(values: ArrayLike) -> float:
 
 
 def mean(values: ArrayLike) -> float:
-    """NaN if there are no values."""
+    """The mean, or NaN if there are no values."""
     sample = np.asarray(values, float)
     unit = unit_of(sample)
     return float((sample / unit).mean()) * unit if len(sample) else np.nan
 
 
 def standard_deviation(values: ArrayLike) -> float:
-    """NaN if there are fewer than two values."""
+    """The sample's standard deviation, or NaN if there are fewer than two values."""
     sample = np.asarray(values, float)
     unit = unit_of(sample)
     return float((sample / unit).std(ddof=1)) * unit if len(sample) > 1 else np.nan
@@ -251,7 +251,7 @@ def unpaired_test(groups: Sequence[pd.DataFrame]) -> RankTest:
 
 
 def friedman_test(scores: pd.DataFrame) -> RankTest:
-    """`scores` has a row for each replicate, and three conditions or more."""
+    """Friedman's test. `scores` has a row for each replicate, and three conditions or more."""
     whole = scores.dropna().to_numpy(float)
     if len(whole) < 2 or (whole == whole[:, :1]).all():
         return RankTest(why_not=TOO_FEW if len(whole) < 2 else ALL_EQUAL)

@@ -31,7 +31,7 @@ class Claim:
 
     @classmethod
     def within(cls, margin: float) -> Self:
-        """There is no difference that matters."""
+        """Claim that there is no difference that matters."""
         return cls.between(-margin, margin)
 
     @classmethod
@@ -44,14 +44,14 @@ class Claim:
 
     @classmethod
     def effect(cls, published: float) -> Self:
-        """There is an effect of this sign, and it is no smaller than the published one."""
+        """Claim an effect of this sign that is no smaller than the published one."""
         if published > 0:
             return cls((published, math.inf), (0, math.inf))
         return cls((-math.inf, published), (-math.inf, 0))
 
 
 def judge(claim: Claim, estimate: Estimate | None) -> Verdict:
-    """Only an interval can decide a claim: a result that is not significant decides nothing."""
+    """Judge a claim by an interval. A result that is merely not significant decides nothing."""
     if estimate is None or estimate.low is None or estimate.high is None:
         return Verdict.INCONCLUSIVE
     if estimate.high < claim.allowed[0] or estimate.low > claim.allowed[1]:

@@ -45,7 +45,10 @@ def archive_file(
     networks: Sequence[str],
     header: ArchiveHeader,
 ) -> bytes:
-    """`places` number the members' cells, and `networks` are the text of their files."""
+    """Write an archive as a Parquet file.
+
+    `places` number the members' cells, and `networks` are the text of their files.
+    """
     columns = {"cell" if header.has_cells else "place": places.astype(np.int32), "fitness": fitness}
     given, dimensions = header.descriptors, descriptors.shape[1]
     if len(given) != dimensions:  # a user's code has not named them
@@ -85,7 +88,7 @@ class StoredArchive:
             raise InputError(f"{path} is no archive, or is damaged.") from None
 
     def network(self, row: int, source: str) -> SavedNetwork:
-        """That member's file, if they were loaded. `source` names the archive in messages."""
+        """Get one member's network, if they were loaded. `source` names the archive in messages."""
         data = json.loads(self.members[NETWORK].iloc[row])
         return SavedNetwork(f"row {row} of {source}", data | self.header.rules)
 

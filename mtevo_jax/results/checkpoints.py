@@ -61,7 +61,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint | None":
-        """None if it is missing or damaged. An unreadable file may be intact, so that raises."""
+        """Read a checkpoint, or give None if it is missing or damaged. An unreadable one raises."""
         if (content := read_if_present(path)) is None:
             return None
         try:

@@ -64,7 +64,7 @@ def read_if_present(path: Path) -> bytes | None:
 
 
 def names_in(folder: Path) -> list[str]:
-    """Unlike `glob`, it does not take a folder that cannot be read for an empty one."""
+    """List a folder. Unlike `glob`, it does not take an unreadable folder for an empty one."""
     with reading(folder):
         try:
             return [entry.name for entry in os.scandir(folder)]
@@ -102,7 +102,7 @@ def _obstacle(folder: Path) -> str | None:
 
 
 class WriteError(OSError):
-    """Its `filename` is the file or folder that could not be written."""
+    """A failure to write. Its `filename` is the file or folder that could not be written."""
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -110,7 +110,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 
 def write_all(contents: Mapping[Path, str | bytes]) -> None:
-    """All are on the disk before the first takes its name, and they take them in their order.
+    """Write files atomically. All are on the disk before any is renamed, in the order given.
 
     Several are written before any is synced, so that they share the wait for the disk.
     """

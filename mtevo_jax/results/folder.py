@@ -110,7 +110,7 @@ class ResultsFolder:
         return self.path / _run_home(condition, replicate)
 
     def manifest(self) -> Manifest | None:
-        """None for a folder that is new or empty."""
+        """Read the manifest, or give None for a folder that is new or empty."""
         with reading(self.path):
             if self.manifest_path.exists():
                 return Manifest.load(self.manifest_path)
@@ -196,7 +196,7 @@ class ResultsFolder:
                 yield from ((condition, replicate) for replicate in sorted(replicates))
 
     def record(self, condition: str, replicate: int) -> RunRecord | None:
-        """None for a run that never finished, or whose `run.json` is damaged."""
+        """Read a run's `run.json`, or give None if it is missing or damaged."""
         return self._record_in(_run_home(condition, replicate))
 
     def recorded_rows(self, conditions: Iterable[str]) -> list[Row]:
@@ -205,7 +205,7 @@ class ResultsFolder:
         return [_row(*run, record) for run in begun if (record := self.record(*run))]
 
     def finished_row(self, condition: str, replicate: int) -> Row | None:
-        """None for a run that never finished, or has a file that is missing or cut short."""
+        """Get a run's row, or None if it never finished or has a missing or truncated file."""
         if (record := self.record(condition, replicate)) is None:
             return None
         tables = [HISTORY, *([VALIDATION] if VALIDATION in record.sizes else [])]
@@ -254,7 +254,7 @@ class ResultsFolder:
 
     def _note_lost(self, path: Path) -> InputError:
         fault = "is damaged. Delete it and run" if path.exists() else "is missing. Run"
-        self.lost[path] = f"{path} {fault} the study's command again, which makes it anew."
+        self.lost[path] = f"{path} {fault} the study's command again, which makes it again."
         return InputError(self.lost[path])
 
 

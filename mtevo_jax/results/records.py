@@ -37,7 +37,10 @@ FEW_ROWS = 100
 
 @dataclass(frozen=True)
 class Outcome:
-    """Each key is a column of `runs.csv`. Networks and scenarios are the text of their files."""
+    """A finished run's scores and files.
+
+    Each key is a column of `runs.csv`. Networks and scenarios are the text of their files.
+    """
 
     scores: dict[str, float | None]
     networks: dict[str, str]
@@ -97,7 +100,7 @@ class StoredFile:
         return is_uncut or (self.name.endswith(".json") and self.read() is not None)
 
     def read(self) -> bytes | None:
-        """None if it is missing or damaged."""
+        """Read its content, or give None if it is missing or damaged."""
         content = read_if_present(self.path)
         if content is None:
             return None
@@ -154,7 +157,7 @@ class RunRecord(BaseModel):
 
     @classmethod
     def parse(cls, content: bytes, home: str) -> Self | None:
-        """None if it is damaged, or is not that of the run whose folder is `home`."""
+        """Parse a record. Gives None if it is damaged, or belongs in another folder than `home`."""
         try:
             data = json.loads(content)
             record = cls.model_validate(data)
@@ -251,7 +254,7 @@ class StoredAnalysis:
 
 
 def load_analysis(path: Path) -> StoredAnalysis | None:
-    """None if it is missing, damaged or unreadable; it can always be made again."""
+    """Read an analysis, or give None if that fails. It can always be made again."""
     try:
         data = json.loads(path.read_bytes())
         stored = StoredAnalysis(data["inputs"], data["result"])
@@ -264,7 +267,9 @@ def load_analysis(path: Path) -> StoredAnalysis | None:
 
 @dataclass(frozen=True)
 class Analysis:
-    """`function(*arguments)` gives plain data, to be stored at `path`.
+    """A job for a worker.
+
+    `function(*arguments)` gives plain data, to be stored at `path`.
 
     The function is named, as `module:name`, so that only workers import what it needs.
     """

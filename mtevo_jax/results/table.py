@@ -20,7 +20,7 @@ from mtevo_jax.results.records import RunName
 
 KEY = ["condition", "replicate"]
 PART_SCORE = re.compile(r"(train|validation)_(?!.*scenario$)")
-REMEDY = "Delete runs.csv, which is then made anew from the runs' own files."
+REMEDY = "Delete runs.csv, which is then made again from the runs' own files."
 
 
 def read_runs(
@@ -68,7 +68,7 @@ def _holds_text(column: pd.Series) -> bool:
 
 
 class _Table:
-    """`runs.csv`, even after a spreadsheet has saved it."""
+    """Reads `runs.csv`, even after a spreadsheet has saved it."""
 
     def __init__(self, path: Path, content: bytes, known_columns: Sequence[str]) -> None:
         self._path = path
@@ -135,7 +135,10 @@ class _Table:
         return runs
 
     def _numbers(self, cells: pd.Series) -> pd.Series:
-        """NaN where a cell is no number. `pandas.to_numeric` would round the last digit wrongly."""
+        """Parse a column, with NaN for text.
+
+        `pandas.to_numeric` would round the last digit wrongly.
+        """
         # Where cells are not split at commas, a comma in a number is its decimal mark.
         mark = "." if self._separator == "," else ","
 

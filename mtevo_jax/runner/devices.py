@@ -62,7 +62,7 @@ _worker_number = 0
 
 
 def claim_device(number: int) -> None:
-    """In a new worker, take that one of the machine's GPUs and hide the others."""
+    """In a new worker, use the GPU of that number and hide the others."""
     global _worker_number
     _worker_number = number
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -112,7 +112,7 @@ def this_cpu() -> Device:
 
 
 def may_be_a_gpu(wanted: str) -> bool:
-    """`wanted` is auto, cpu or gpu. JAX reaches a GPU only through a plug-in."""
+    """Whether JAX might find a GPU, which it reaches only through a plug-in."""
     if wanted != "auto":
         return wanted == "gpu"
     return bool(entry_points(group="jax_plugins") or find_spec("jax_plugins"))
@@ -162,7 +162,7 @@ MEMORY_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
 
 
 def usable_memory() -> int:
-    """In bytes."""
+    """The bytes of memory that this process may use."""
     limits = [psutil.virtual_memory().total]
     for group in _groups("memory"):
         for name in MEMORY_FILES:
@@ -202,7 +202,7 @@ def _numbers(path: Path) -> list[int]:
 
 
 def _text(path: Path) -> str:
-    """Empty where there is no such file, as on other systems than Linux."""
+    """Read a file, or give "" if there is none, as on systems other than Linux."""
     try:
         return path.read_text(errors="surrogateescape")
     except OSError:

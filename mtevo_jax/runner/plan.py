@@ -208,7 +208,7 @@ class RunPlan:
         *earlier, last = (self._file_text(c.genomes, n) for n, c in enumerate(final.champions))
         files = {"champion": last} | {f"stage_{n}_champion": t for n, t in enumerate(earlier)}
         files, scores, tables = files | found.networks, dict(found.scores), {}
-        # A run that began anew in a later stage has no one population to make a front of.
+        # A run that began again in a later stage has no one population to make a front of.
         if self.condition.has_front and len(self.built) == 1:
             scores["hypervolume"], files["front"] = self._front(final.last_population())
         for name in self.condition.evolver.archive_scores:

@@ -124,7 +124,7 @@ class Preflight:
         manifest: Manifest,
         begun: Mapping[str, Mapping[int, Saved | None]],
     ) -> None:
-        # A condition with no whole run left needs no replay, since every run will be made anew.
+        # A condition with no whole run left needs no replay, since every run will be made again.
         jobs = [
             (condition, self.study.seed, stored)
             for condition in conditions

@@ -85,7 +85,7 @@ def extended_by(study: Study, manifest: Manifest | None) -> dict[str, int]:
 def _check_can_extend(
     folder: ResultsFolder, manifest: Manifest, study: Study, shorter: dict[str, Condition]
 ) -> None:
-    """`shorter` are the folder's conditions that the study would extend."""
+    """Refuse an extension that would not give the longer study's results."""
     asked = {condition.name: condition for condition in study.conditions}
     for name, stored in shorter.items():
         pairs = zip(stored.stages[:-1], asked[name].stages[:-1], strict=False)

@@ -66,7 +66,7 @@ class Keys:
 
 @cache
 def _adapter(field: FieldInfo) -> TypeAdapter[Any]:
-    """For a dict of such values, so that an error names the key."""
+    """Make a validator for one field. It takes a dict, so that an error names the key."""
     table: Any = dict[str, field.rebuild_annotation()]  # type: ignore[misc]
     return TypeAdapter(table, config=ConfigDict(allow_inf_nan=False))
 

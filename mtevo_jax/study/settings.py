@@ -58,7 +58,7 @@ class StartingNetworks(Attachment):
 
 
 def _read_starting_networks(value: Any, info: ValidationInfo) -> Any:
-    """Only a study that the user runs names files. A stored one holds the networks."""
+    """Read the files that `start_from` names. A stored study holds the networks instead."""
     if (
         value is None
         or isinstance(value, StartingNetworks)
@@ -105,7 +105,7 @@ def _file_or_folder(path: Path) -> StartingNetworks:
 
 @cache
 def _reader_of(condition: str | None) -> Callable[[Path], StartingNetworks]:
-    """Cached, since a study reads a file once for each reader function."""
+    """Make a reader of one condition's champions. It is cached, so a folder is read only once."""
     return partial(_champions, condition)
 
 

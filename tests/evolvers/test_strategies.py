@@ -98,7 +98,7 @@ def test_a_new_stage_keeps_the_survivors_and_forgets_the_old_scores(name):
         return genomes, begin(evolver, last, Bowl(offset=-1e6)).strategy
 
     (asked, expected), on_a_harder_task = both()
-    # These two start a count of stalls, or of what beats their record, anew.
+    # These two start a count of stalls, or of what beats their record, again.
     stages = 1 if name in ("EvoTF_ES", "CMAAnchoredLES") else 2
     np.testing.assert_allclose(asked[:stages], expected[:stages], rtol=1e-3, atol=1e-3)
     for path, leaf in jax.tree.leaves_with_path(on_a_harder_task):

@@ -1,4 +1,4 @@
-"""Each kind of file in a results folder, damaged in each way: it is made anew, or it is named."""
+"""Each kind of file in a results folder, damaged in each way: it is made again, or it is named."""
 
 import errno
 import json

@@ -120,7 +120,7 @@ class Evosax(Evolver):
 
     A strategy that keeps a distribution starts at its `solution`, and in a new stage continues as
     it was. One that keeps a population starts one standard deviation around its `solution`, and in
-    a new stage starts anew from its survivors. Both forget the last task's scores.
+    a new stage starts again from its survivors. Both forget the last task's scores.
 
     Attributes:
         strategy: An instance of a class in `evosax.algorithms`. Its `solution` must hold floats.
@@ -290,7 +290,7 @@ class Evosax(Evolver):
         return self.refresh(dataclasses.replace(state, strategy=own), scores)
 
     def refresh(self, state: EvosaxState, scores: Scores) -> EvosaxState:
-        """Replace the survivors' scores within a stage, without starting the search anew.
+        """Replace the survivors' scores within a stage, without starting the search again.
 
         Args:
             state: The state that `recall` gave.
@@ -486,7 +486,7 @@ def _named(name: str) -> type:
 
 
 def _plain_options(kind: type) -> dict[str, str]:
-    """Its constructor's arguments that a study can give, by their keys in one."""
+    """Map each key that a study may set to the argument of the strategy's constructor."""
     return {
         plain_key(name): name
         for name, option in inspect.signature(kind).parameters.items()

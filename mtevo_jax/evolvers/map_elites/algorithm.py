@@ -122,7 +122,10 @@ class Voronoi:
 def make_cells(
     ranges: Sequence[Sequence[float]], sizes: Sequence[int], is_cvt: bool
 ) -> Grid | Voronoi:
-    """`sizes` has the grid's cells along each dimension, or else the number of CVT cells."""
+    """Make a grid or a centroidal Voronoi tessellation (CVT).
+
+    `sizes` has the grid's cells along each dimension, or else the number of CVT cells.
+    """
     ends = np.array(ranges, np.float32)
     edges = list(map(_edges, ranges, [1] * len(ends) if is_cvt else sizes))
     if not all((np.diff(row.astype(np.float32)) > 0).all() for row in edges):
@@ -293,7 +296,7 @@ class MapElites(Evolver):
         return Population(state.elites.genomes, with_part(state.elites.scores, "samples", samples))
 
     def rescore(self, state: Archive, scores: Scores) -> Archive:
-        """Begin a stage, with an archive that is filled anew from the population.
+        """Begin a stage, with an archive that is filled again from the population.
 
         Args:
             state: The evolver's state.

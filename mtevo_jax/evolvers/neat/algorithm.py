@@ -281,7 +281,10 @@ class NEAT(Evolver):
         }
 
     def make_room(self, tree: T) -> tuple[T, int]:
-        """`tree` holds one state, perhaps with an axis of runs, and any other genomes."""
+        """Enlarge the genomes' arrays and the register, if they are full.
+
+        `tree` holds one state, perhaps with an axis of runs, and any other genomes.
+        """
         parts = jax.tree.leaves(tree, is_leaf=lambda part: isinstance(part, NEATState))
         (state,) = (part for part in parts if isinstance(part, NEATState))
         genomes, register = state.population.genomes, state.register
@@ -332,7 +335,7 @@ _breed_in_parallel = fuse_on_cpu(NEAT._breed)
 
 
 def build_neat(settings: NEATEvolver, context: EvolverContext, **spare: int) -> BuiltEvolver:
-    """Its islands share one register of innovations, so that migrants can breed."""
+    """Build NEAT. Its islands share one register of innovations, so that migrants can breed."""
     islands = Islands(settings.population * context.islands.islands, context.islands.island_count)
     neat = NEAT(
         rates_of(settings.neat),

@@ -75,7 +75,10 @@ def novelty_among(
     neighbours: int,
     includes_them: bool,
 ) -> Float[Array, " points"]:
-    """With `includes_them`, the points are in the crowd, and none is its own neighbour."""
+    """Measure each point's novelty among a crowd.
+
+    With `includes_them`, the points are in the crowd, and none is its own neighbour.
+    """
     dtype = jnp.promote_types(points.dtype, crowd.dtype)
     # Halved, which rounds nothing, so that no difference overflows.
     halves, crowd = points.astype(dtype) / 2, crowd.astype(dtype) / 2
@@ -233,7 +236,7 @@ class NoveltySearch(Wrapper):
 
     An individual's novelty is the mean distance from its descriptor to the nearest ones among the
     population and the archive. The inner evolver takes that for the fitness, while the history, the
-    champion and `until` go by the problem's own. Survivors' novelty is measured anew in each
+    champion and `until` go by the problem's own. Survivors' novelty is measured again in each
     generation.
 
     Attributes:
@@ -404,8 +407,8 @@ class NoveltySearch(Wrapper):
         if state.has_survivors:
             state = self.recall(state)
             survivors = self.population(state).scores
-            novel, anew = self._novelty(state, candidates.scores, survivors)
-            given = self._inner_scores(survivors, anew, state.packing)
+            novel, updated = self._novelty(state, candidates.scores, survivors)
+            given = self._inner_scores(survivors, updated, state.packing)
             inner = self.evolver.refresh(state.evolver, given)
         else:
             (novel,) = self._novelty(state, candidates.scores)

@@ -36,7 +36,7 @@ class Nodes:
 
 @pytree
 class Links:
-    """In order of innovation number."""
+    """A genome's links, in order of innovation number."""
 
     innovation: Int32[Array, "*slots"]
     source: Int32[Array, "*slots"]  # an input, or the number of inputs plus a node's slot
@@ -48,7 +48,7 @@ class Links:
 
 @pytree
 class Graphs(Networks):
-    """Used slots come first."""
+    """Graph networks, in arrays with spare slots. The slots in use come first."""
 
     nodes: Nodes
     links: Links

@@ -38,7 +38,9 @@ WORD_BITS = 32
 
 @pytree
 class ThresholdNetworks(Networks):
-    """Bit `s % 32` of word `s // 32` describes a neuron's link from source `s`.
+    """Threshold networks, with each neuron's links packed into words.
+
+    Bit `s % 32` of word `s // 32` describes a neuron's link from source `s`.
 
     Sources are the inputs, then the neurons; neurons are the hidden ones, then the outputs.
     A bit of `negative` is set only where that of `linked` is.
@@ -76,7 +78,7 @@ class ThresholdNetworks(Networks):
         return self.thresholds.ndim == 1
 
     def output_count(self, wanted: int) -> int:
-        """Its last neurons are its outputs."""
+        """It offers as many outputs as are wanted, since its last neurons are its outputs."""
         return min(self.neurons, wanted)
 
     def controller(self, outputs: int) -> "WordCircuit":
@@ -355,7 +357,10 @@ def mark_weights(
 
 @pytree
 class RandomNetworks:
-    """Each link is there with probability `link_density`; signs and thresholds are uniform."""
+    """Samples random networks.
+
+    Each link is there with probability `link_density`; signs and thresholds are uniform.
+    """
 
     inputs: int = static()
     neurons: int = static()

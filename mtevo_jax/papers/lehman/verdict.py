@@ -47,7 +47,7 @@ class Judged:
 
 
 def claims(runs: pd.DataFrame) -> list[Judged]:
-    """Those that these rows of `runs.csv` can test, with the paper's main ones first."""
+    """Judge the claims that these rows of `runs.csv` can test, with the main ones first."""
     by_name = dict(iter(runs.groupby("condition")))
     return [*_leads(by_name), *_figures(by_name)]
 
@@ -69,7 +69,7 @@ def _leads(by_name: dict[str, pd.DataFrame]) -> Iterator[Judged]:
 
 
 def _both(text: str, lead: float, ours: Estimate | None) -> Iterator[Judged]:
-    """That there is any such lead, and that it has the published size."""
+    """Judge two claims: that there is any such lead, and that it has the published size."""
     at_all = Claim.above() if lead > 0 else Claim.below()
     yield Judged(f"{text} than fitness", lead, at_all, ours, is_a_difference=True)
     yield Judged("The same, by the published lead", lead, Claim.effect(lead), ours, True)

@@ -36,7 +36,7 @@ SETTLING = (
 
 
 def differences_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section:
-    """By default the measures are the champions' scores."""
+    """Compare the conditions in pairs. By default the measures are the champions' scores."""
     section, measures = Section("Differences between conditions"), measures or data.reported
     if len(data.conditions) < 2:
         section.gaps.append("How conditions compare: there are runs of only one.")

@@ -111,7 +111,7 @@ def _draw(
 
 
 def _titles(data: ReportData, curve: Curve) -> dict[str, str]:
-    """By column of the history, the title of its panel."""
+    """Map each column of the history that is drawn to its panel's title."""
     penalty = curve.condition.common.links.penalty
     net = f", minus {penalty:g} a link" if penalty else ""  # so it shares no axis with another
     links = {MINUS_LINKS: "Links of the fittest network"} if MINUS_LINKS in curve.columns else {}

@@ -141,7 +141,7 @@ def _mean_of(scores: pd.Series) -> str:
 
 
 def _describe_range(table: pd.DataFrame) -> str:
-    """With no intervals, which would flatter means that were picked for being extreme."""
+    """State the lowest and highest mean. Intervals would flatter means picked as extremes."""
     best, *_, worst = stats.ranking(table)
     low, high = stats.valid_means(table)[[worst, best]]
     lowest, highest = formatted([low, high], high / 10 - low / 10)

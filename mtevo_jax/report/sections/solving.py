@@ -55,7 +55,10 @@ def horizon(runs: pd.DataFrame) -> float:
 
 
 def capped_times(runs: pd.DataFrame) -> pd.DataFrame:
-    """By replicate and condition, up to their horizon. The mean of those is the restricted mean."""
+    """Tabulate each run's evaluations until it was solved.
+
+    By replicate and condition, up to their horizon. The mean of those is the restricted mean.
+    """
     capped = runs.assign(time=runs.evaluations.clip(upper=horizon(runs)))
     return capped.pivot(index="replicate", columns="condition", values="time")
 

@@ -47,7 +47,7 @@ TICK_WIDTH = 1.0  # inches
 
 
 def sweep_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section:
-    """By default the measures are the champions' scores."""
+    """Show each setting's effect. By default the measures are the champions' scores."""
     section, names = Section("Which settings matter"), list(data.screened)
     measures = [measure for measure in measures or data.reported if not measure.of(names).empty]
     factors = factors_of(list(data.screened.values()))

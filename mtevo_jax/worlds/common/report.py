@@ -35,7 +35,7 @@ def scoring(condition: Any, measure: str) -> Scoring:
 
 
 def _replay_job(data: ReportData, run: pd.Series) -> Any:
-    """Only a command that has been given the study has its code."""
+    """The arguments of `pictures`, or None if this command has not been given the study's code."""
     condition, look = data.conditions[run.condition], data.study.report
     codes = code_in(condition.world)
     if not all(code.is_loadable for code in (*codes, *code_in(condition.network))):

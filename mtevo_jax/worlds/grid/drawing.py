@@ -94,7 +94,7 @@ def draw_scenario(figure: Figure, scenario: Scenario, layouts: int) -> None:
 
 
 def height_shades() -> ScalarMappable:
-    """For a colour bar, from 0 at the lowest cell to 1 at the highest."""
+    """The colours of a colour bar, from 0 at the lowest cell to 1 at the highest."""
     return ScalarMappable(cmap=GROUND)
 
 

@@ -42,7 +42,7 @@ T = TypeVar("T")
 
 @pytree
 class GridProblem:
-    """With `fused` off, the same rules run under plain `vmap`."""
+    """The grid as a Problem. With `fused` off, the same rules run under plain `vmap`."""
 
     arena: Arena
     task: Task
@@ -70,7 +70,7 @@ class GridProblem:
         return self.score(genomes), None
 
     def each_trial(self, key: Key[Array, ""], genomes: Genomes) -> dict[str, Array]:
-        """As a test of a champion, the whole scenario is one trial."""
+        """Score a champion. The whole scenario counts as one trial."""
         scores = self.score(genomes)
         return take(scores.parts | {"fitness": scores.fitness}, np.s_[:, None])
 
@@ -154,7 +154,10 @@ class FreshGrid(ProblemWrapper):
 
     @fuse_on_cpu
     def draw(self, key: Key[Array, ""]) -> Arena:
-        """Each cell but the start is dangerous with probability `danger_share`."""
+        """Draw the episodes.
+
+        Each cell but the start is dangerous with probability `danger_share`.
+        """
         ground, (rows, columns) = self.problem.arena, self.problem.arena.shape
         cells = rows * columns
         random_words = draws.words(key, self.episodes, 1 + -(-cells // 2))

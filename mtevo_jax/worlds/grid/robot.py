@@ -77,7 +77,10 @@ TOP_LEVEL = 2**24
 
 @pytree
 class Arena:
-    """Bit i of a reading is the robot's input i; `DANGER_BIT` says that the cell is dangerous."""
+    """A scenario as look-up tables.
+
+    Bit i of a reading is the robot's input i; `DANGER_BIT` says that the cell is dangerous.
+    """
 
     readings: UInt32[np.ndarray | Array, "layouts rows columns"]
     levels: Int32[np.ndarray | Array, "rows columns"]
@@ -103,7 +106,9 @@ def build_arena(
     own: Bool[np.ndarray, "layouts senses rows columns"] | None = None,
     known: dict[Hashable, Any] | None = None,
 ) -> Arena:
-    """`inputs` lists the senses that the robot has, in order. A user's `own` come after them.
+    """Make a scenario's look-up tables.
+
+    `inputs` lists the senses that the robot has, in order. A user's `own` come after them.
 
     `known` keeps the tables of a height map and of layouts, for other scenarios that share them.
     """

@@ -135,7 +135,7 @@ class Scenario(Attachment):
             )
 
     def model_post_init(self, context: Any) -> None:
-        """Not a validator, which would run again for each condition that shares the scenario."""
+        """Check the scenario. A validator would run again for each condition that shares it."""
         rows, columns = self.shape
         check_size(rows, columns, len(self.layouts), self.episodes)
         if max(max(map(max, self.heights)), -min(map(min, self.heights))) > LARGEST_HEIGHT:

@@ -67,7 +67,7 @@ class GridSetup(RunSetup):
         return scenarios
 
     def tests(self) -> dict[str, Any]:
-        """Only a user's own flat map can lack the hill that a task needs."""
+        """The tests that can be scored. A user's flat map lacks the hill that most tasks need."""
         return {
             name: _shared_problem(self.world, self._suite, self.condition.network.updates, s, task)
             for name, (s, task) in self._scenarios.items()

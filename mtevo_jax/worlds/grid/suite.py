@@ -246,7 +246,7 @@ def draw_peak(
 def draw_layout(
     rng: np.random.Generator, shape: tuple[int, int], danger_share: float, starts: int
 ) -> Layout:
-    """That share of the cells is danger, to the nearest cell. The starts are safe."""
+    """Draw a layout in which that share of the cells is dangerous, with starts on safe cells."""
     danger = np.zeros(shape, int)
     count = min(round(danger_share * danger.size), danger.size - 1)
     danger.flat[_pick(rng, danger == 0, count)] = 1

@@ -39,7 +39,7 @@ class Task(Protocol):
         """What the task keeps of one episode. It runs inside the kernel."""
 
     def score(self, summaries: Any) -> Scores:
-        """From all the summaries, with leading axes of networks and episodes."""
+        """Score the networks from their summaries, which have axes of networks and episodes."""
 
 
 @pytree
@@ -120,7 +120,7 @@ def _mean_level(levels: Summaries) -> Float32[Array, " networks"]:
 
 
 def _share(total: Float32[Array, " networks"], most: int) -> Float32[Array, " networks"]:
-    """`total / most`, and exactly 1 at the top. Devices round a product alike, not a quotient."""
+    """`total / most`, and exactly 1 at the top. It multiplies, since devices divide differently."""
     return jnp.where(total >= float(most), 1, total * (1 / most))
 
 
@@ -161,7 +161,7 @@ class GridTask:
 
     @property
     def functions(self) -> list[Callable[..., Any]]:
-        """Those of `score`, `senses` and `maps` that it has."""
+        """The functions among `score`, `senses` and `maps` that it has."""
         return [function for function in (self.score, self.senses, self.maps) if function]
 
 

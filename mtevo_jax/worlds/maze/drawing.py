@@ -50,7 +50,7 @@ def draw_maze(axes: Axes, maze: Maze) -> None:
 
 
 def draw_path(axes: Axes, rules: MazeRules, path: np.ndarray, shade: str = colour(0)) -> None:
-    """`path` has x, y and the heading at each moment. The robot is drawn at its end."""
+    """Draw a path of x, y and the heading at each moment, with the robot at its end."""
     draw_maze(axes, rules.maze)
     (x, y, heading), radius = path[-1], RADIUS[rules.rules]
     ahead = np.array([0, 1.5 * radius])
@@ -133,7 +133,10 @@ def scoring(condition: Any, measure: str) -> Scoring:
 
 
 def _path_job(data: ReportData, run: pd.Series) -> Any:
-    """With no goal the fittest robot stands still, so an archive shows its farthest member."""
+    """Choose the network whose path is drawn.
+
+    With no goal the fittest robot stands still, so an archive shows its farthest member.
+    """
     condition, saved = data.conditions[run.condition], None
     if condition.evolver.needs_descriptors and not _rules(condition).has_a_goal:
         archive = StoredArchive.load(data.folder.file(run.get("archive")), with_networks=True)

@@ -84,7 +84,7 @@ def _table(path: Path) -> Table:
 
 
 def _lehman(table: Table) -> tuple[list[Row], dict[str, Any], list[str]] | None:
-    """If it has one of Lehman's layouts: its rows, its other settings and what is passed over."""
+    """Read one of Lehman's layouts: its rows, its other settings and what is ignored."""
     lines = [line for line in table.lines if not line.text.lstrip().startswith("#")]
     cells = [line.text.split() for line in lines[:7]]
     counts = [all(map(is_number, some)) and len(some) for some in cells]
@@ -146,7 +146,7 @@ def _unused_columns(table: Table, header: Line, columns: list[int]) -> list[str]
 
 
 def _columns(cells: list[str]) -> list[int]:
-    """If a line is a header, the columns of the four coordinates, and of any heading."""
+    """Find the columns of the four coordinates and any heading, if this line is a header."""
     names = [_plain(cell) for cell in cells[:50]]
     for wanted in COORDINATES:
         if all(names.count(name) == 1 for name in wanted):

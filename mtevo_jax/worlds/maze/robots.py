@@ -123,7 +123,7 @@ class Lehman(Robot):
     senses, actions = PORTS[LEHMAN].senses, PORTS[LEHMAN].actions
 
     def start(self, key: Key[Array, ""]) -> State:
-        """Its rates are those of its turn and of its travel."""
+        """The state's `rates` are its rate of turn and its speed."""
         at_rest = {"rates": jnp.zeros(2, jnp.float32), "is_disabled": jnp.array(False)}
         return jax.tree.map(jnp.asarray, self.first_pose) | at_rest
 
@@ -174,9 +174,9 @@ class Lehman(Robot):
 def problem_in(rules: MazeRules, updates: int = 1) -> WorldProblem:
     """Nothing in a maze is random, so one trial with any key scores a network."""
     maze, heading = rules.maze, math.remainder(math.radians(rules.heading), math.tau)
-    x, y, heading = np.array([*maze.start, heading], np.float32)
+    (x, y, heading), (across, up) = np.array([*maze.start, heading], np.float32), maze.extent
     walls, pose = Walls.of(maze.walls, SIGHT[rules.rules]), {"x": x, "y": y, "heading": heading}
-    shared: Any = walls, pose, dict(zip("xy", maze.extent, strict=True)), rules.steps
+    shared: tuple[Any, Any, Any, int] = walls, pose, {"x": across, "y": up}, rules.steps
     world: Robot = Kheperax(*shared, np.float32(rules.no_hit))
     if rules.has_a_goal:
         goal: Any = tuple(np.array(maze.goal, np.float32))

@@ -56,7 +56,7 @@ PORTS = {
 
 
 def find_maze(value: Any, info: ValidationInfo) -> Any:
-    """Only a study that the user runs names files. A stored one, or a network, holds the walls."""
+    """Find a maze by name, or read its file. Only a study that the user runs may name a file."""
     if isinstance(value, dict | Maze):
         return value
     if (name := str(value).strip().lower()) in STANDARD:

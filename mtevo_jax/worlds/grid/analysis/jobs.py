@@ -43,7 +43,7 @@ REMOVED_BEFORE = (0, 3, 5)
 
 
 def baseline(grid: GridWorld, network: Threshold, scenarios: dict[str, Scenario], seed: int) -> Any:
-    """By column of `runs.csv`: how fresh random networks score on one replicate's scenarios."""
+    """Score new random networks on one replicate's scenarios, by column of `runs.csv`."""
     sample = _random(network)
     batches = [random_batch(named_key(seed, "baseline", n), sample) for n in range(RANDOM_BATCHES)]
     return {
@@ -81,7 +81,7 @@ def landscape(
 
 
 def lesions(network: Network, scenario: Scenario, task: str, seed: int) -> Any:
-    """By the number removed beforehand."""
+    """Measure the losses from lesions, by the number of neurons removed beforehand."""
     return {
         str(before): {
             name: np.round(values, 7).tolist()
@@ -106,7 +106,7 @@ def relevance(network: Network, scenario: Scenario, task: str, seed: int) -> Any
 
 
 def unevolved(grid: GridWorld, network: Threshold, scenario: Scenario, task: str, seed: int) -> Any:
-    """`relevance` for a network drawn as the GA's first generation is."""
+    """Find the modules of a random network, drawn as the GA's first generation is."""
 
     def draw(task: str, senses: range) -> Network:
         batch = random_batch(named_key(seed, "unevolved", task), _random(network, senses))

@@ -217,7 +217,7 @@ class Groups:
         }
 
     def integration(self, states: Bool[np.ndarray, "samples series"]) -> dict[int, np.ndarray]:
-        """By size from 2: the members' summed entropies minus their joint entropy, in nats."""
+        """For each size from 2, each group's summed entropies minus its joint entropy, in nats."""
         samples = len(states)
         share = np.arange(samples + 1) / samples
         surprise = -xlogy(share, share)

@@ -131,7 +131,7 @@ ROUNDS = 40
 def rewire(
     links: Bool[np.ndarray, "nodes nodes"], count: int, rng: np.random.Generator
 ) -> Bool[np.ndarray, "count nodes nodes"]:
-    """`links[target, source]`, shuffled by Curveball trades, with no self-loop made.
+    """Shuffle `links[target, source]` by Curveball trades, without making a self-loop.
 
     In a round the targets are paired at random, and each pair deals out afresh the sources that
     only one of them has. Unlike swaps of single links, that mixes quickly in a dense network.

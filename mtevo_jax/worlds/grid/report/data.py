@@ -20,7 +20,7 @@ def replayable(data: ReportData) -> list[Any]:
 
 
 def analysable(data: ReportData) -> list[Any]:
-    """Those of them with threshold networks, which the grid's analyses are made for."""
+    """The conditions with threshold networks, which the grid's analyses are made for."""
     return [c for c in replayable(data) if isinstance(c.network, Threshold)]
 
 

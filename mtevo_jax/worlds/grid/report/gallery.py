@@ -96,7 +96,7 @@ def _shift(condition: Any, scenario: Scenario) -> np.ndarray:
 
 
 def _arena_panels(figure: ReportFigure, count: int, across: int) -> list[Axes]:
-    """No more than `across` in a row, and fewer where they would be too small."""
+    """Make up to `across` panels in a row, and fewer where they would be too small."""
     min_width = max(1.2, (figure.room - figure.bar_room) / (across + 0.5))
     return figure.panels(count, height=3, min_width=min_width, beside=figure.bar_room)
 

@@ -92,7 +92,7 @@ def _losses(data: ReportData, name: str) -> Losses:
 
 
 def _changes(losses: Losses) -> dict[int, Comparison]:
-    """By the number removed beforehand: how the correlation differs from the whole network's."""
+    """Compare each correlation with the whole network's, by the number removed beforehand."""
     tests = {n: clustered_change(losses[0], champions) for n, champions in losses.items() if n}
     family = holm(
         Comparison.of(f"a champion without {n} neurons", "a whole one", test, "the change")

@@ -109,7 +109,7 @@ def topology_section(data: ReportData) -> Section:
 
 
 def _values(measure: str, results: dict[int, Any]) -> pd.DataFrame:
-    """By replicate, a measure and its null. A champion with no links has none."""
+    """Tabulate a measure and its null by replicate. A champion with no links has neither."""
     rows = {n: own["measures"][measure] for n, own in results.items() if "measures" in own}
     table = pd.DataFrame.from_dict(rows, "index")
     return table.assign(excess=(table.observed - table.null_mean).round(12))
