@@ -25,7 +25,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
 
 
 def _compare(world: World, seconds: float) -> dict[str, float]:
-    """The two take turns, and each one's best counts."""
+    """The two are interleaved, and each one's best counts."""
     given, calls, figures = jax.device_put(world.arguments), {}, {}
     for name, episode in {"fuse": mt.fuse(world.episode), "vmap": world.episode}.items():
         started = time.perf_counter()

@@ -14,7 +14,7 @@ SWEEPS = {1: 30, 35: 8, 100: 3}
 
 
 def measure(arguments: Namespace) -> dict[str, Any]:
-    """The best of three commands of each kind, which take turns on one worker."""
+    """The best of three commands of each kind, interleaved on one worker."""
     figures = {}
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as folder:
         for generations, replicates in SWEEPS.items():

@@ -15,7 +15,7 @@ PARTS = {
     "episodes": "users' worlds, under fuse and under vmap",
     "mazes": "Kheperax's MAP-Elites example, beside Kheperax with QDax, and pyribs",
     "host": "the host's time for a run, and a dry run's",
-    "cycles": "tasks that take turns, beside the same tasks alone",
+    "cycles": "tasks that alternate, beside the same tasks alone",
     "states": "what keeping last states adds to a sweep",
     "lowering": "each preset compiled for an H100: launches, memory, registers and stack",
     "archives": "cost against the cells, the batch and the walls",

@@ -57,7 +57,7 @@ class Loop:
 
 
 def best_of(loops: Mapping[K, Loop]) -> dict[K, Timing]:
-    """They take turns, so that a machine's drifting speed favours none."""
+    """They are interleaved, so that a machine's drifting speed favours none."""
     rounds = [{name: loop.sample() for name, loop in loops.items()} for _ in range(ROUNDS)]
     return {
         name: min((one[name] for one in rounds), key=lambda t: t.microseconds_per_generation)

@@ -6,11 +6,10 @@ import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
-from jaxtyping import install_import_hook
 
-from tests.support import shapes
+from tests.support.shapes import check_shapes_in
 
-install_import_hook("mtevo_jax", f"{shapes.__name__}.check")
+check_shapes_in("mtevo_jax")
 
 settings.register_profile(
     "seeded",

@@ -8,14 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 from jaxtyping import Float32
 from numpy.typing import ArrayLike
 from pydantic_core import to_jsonable_python
 
-from mtevo_jax.core.population import Scores
-from mtevo_jax.core.protocols import Problem
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, blaming
 from mtevo_jax.inputs.model import explained, validate
@@ -32,6 +29,14 @@ from mtevo_jax.results.files import write_whole
 from mtevo_jax.study.condition import WorldSettings
 from mtevo_jax.study.keys import Keys
 from mtevo_jax.study.schema import CUSTOM, names_code
+
+if TYPE_CHECKING:  # slow to import, and bad input need not wait for them
+    from matplotlib.figure import Figure
+
+    from mtevo_jax.api.running import Stepper
+    from mtevo_jax.core.population import Scores
+    from mtevo_jax.core.protocols import Problem
+    from mtevo_jax.export.program import Program
 
 # The world of a file that names none, by its kind of network or by an option of the command.
 IMPLIED_WORLDS = {"threshold": "grid", "neat": "foraging", "scenario": "grid", "maze": "maze"}
@@ -199,15 +204,6 @@ def open_in_its_world(
 # Loaded networks
 
 
-if TYPE_CHECKING:  # slow to import, and bad input need not wait for them
-    from matplotlib.figure import Figure
-
-    from mtevo_jax.api.running import Stepper
-    from mtevo_jax.core.population import Scores
-    from mtevo_jax.core.protocols import Problem
-    from mtevo_jax.export.program import Program
-
-
 STILLS = (".png", ".svg", ".pdf")
 EXPORTS = (".c", ".py", *STILLS)
 
@@ -263,6 +259,8 @@ class LoadedNetwork:
 
         A bare Problem's genome is its one array, or else a dict of its arrays by their paths.
         """
+
+        import jax
 
         # It is cached, so it must not be traced even if it is first used under `jit`.
         with jax.ensure_compile_time_eval(), self._blaming_its_code():

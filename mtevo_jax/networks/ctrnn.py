@@ -65,10 +65,6 @@ class CTRNN(NetworkSettings):
     hidden: Annotated[Whole, Field(ge=0, le=MAX_NEURONS // 2)] = 4
     """Neurons besides the outputs."""
 
-    def length(self, ports: Ports) -> int:
-        neurons = self.hidden + ports.outputs
-        return neurons * (ports.inputs + neurons + 2)
-
     def decoder(self, ports: Ports) -> Any:
         from mtevo_jax.networks.arrays import ArrayDecoder, LeakyIntegrators
 

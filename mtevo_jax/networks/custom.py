@@ -1,7 +1,6 @@
 """A user's own kind of network and its file, and genomes that are not networks."""
 
 import json
-import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -64,9 +63,6 @@ class Custom(NetworkSettings):
     file: ClassVar[type[NetworkFile]] = CustomFile
 
     kind: Code
-
-    def length(self, ports: Ports) -> int:
-        return sum(math.prod(shape) for _, shape in self._shapes(ports))
 
     def decoder(self, ports: Ports) -> Any:
         from mtevo_jax.networks.arrays import ArrayDecoder

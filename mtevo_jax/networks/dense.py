@@ -96,9 +96,6 @@ class Dense(NetworkSettings):
     layer's number of inputs.
     """
 
-    def length(self, ports: Ports) -> int:
-        return sum(math.prod(shape) for _, shape in self._shapes(ports))
-
     def decoder(self, ports: Ports) -> Any:
         from mtevo_jax.networks.arrays import ArrayDecoder, Perceptron
 

@@ -246,10 +246,10 @@ class NetworkSettings(Model):
 
     def length(self, ports: Ports) -> int:
         """The number of genes in a vector that stands for one network."""
-        raise NotImplementedError
+        return self.decoder(ports).size
 
-    def decoder(self, ports: Ports) -> Callable[[Any], Any] | None:
-        """A pytree that turns a population of such vectors into networks."""
+    def decoder(self, ports: Ports) -> Any:
+        """A pytree that turns a population of such vectors into networks, and has their `size`."""
         raise NotImplementedError
 
     def initial_limits(self, ports: Ports) -> Any:

@@ -103,7 +103,10 @@ def test_too_many_genes_are_refused_before_anything_is_made(mtevo, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [(["--help"], ["jax", "numpy", "pydantic"]), (["run", "curriculum", "--seed", "-1"], ["jax"])],
+    [
+        (["--help"], ["jax", "numpy", "pydantic"]),
+        (["run", "curriculum", "--seed", "-1"], ["jax", "scipy", "pandas", "matplotlib"]),
+    ],
 )
 def test_help_and_refusals_do_not_wait_for_heavy_imports(arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "mtevo_jax", *arguments]

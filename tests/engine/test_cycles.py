@@ -1,4 +1,4 @@
-"""Tasks that take turns, and links that cost."""
+"""Tasks that alternate, and links that cost."""
 
 import dataclasses
 

@@ -120,7 +120,6 @@ def test_the_grids_packed_circuit_equals_the_controller_for_any_world():
 def test_a_file_holds_its_network_exactly(kind):
     encoding, network, data = drawn(kind)
     assert_same(actions_of(encoding.read(data, network)), actions_of(network))
-    assert encoding.length(PORTS) == encoding.decoder(PORTS).size
 
 
 def test_real_genes_mutate_at_their_rate_by_normal_steps():

@@ -41,9 +41,9 @@ def sense(w, robot):
         seen = abs(off) <= math.radians(w.sight_spread)
         return seen * max(0, 1 - math.dist((x, y), (east, north)) / w.sight_range)
 
-    free = [puck for number, puck in enumerate(robot["pucks"]) if number != robot["extended"]]
+    free = [puck for number, puck in enumerate(robot["pucks"]) if number != robot["carried"]]
     puck = max((sight(*puck) for puck in free), default=0)
-    return [*proximity(w, x, y, heading), float(robot["extended"] >= 0), puck, sight(0, 0)]
+    return [*proximity(w, x, y, heading), float(robot["carried"] >= 0), puck, sight(0, 0)]
 
 
 def step(w, task, network, robot):
@@ -56,7 +56,7 @@ def step(w, task, network, robot):
     if max(abs(x), abs(y)) >= w.wall - w.robot_radius:
         x, y = robot["x"], robot["y"]
 
-    carried, score, moved = robot["extended"], robot["score"], None
+    carried, score, moved = robot["carried"], robot["score"], None
     if carried >= 0 and math.hypot(x, y) < w.nest_radius:
         carried, score = -1, score + 1
     distance, nearest = min((math.dist((x, y), puck), n) for n, puck in enumerate(robot["pucks"]))
@@ -69,7 +69,7 @@ def step(w, task, network, robot):
         "heading": robot["heading"] + w.step_seconds * (right - left) / w.axis,
         "wheels": [(2 * values[output] - 1) * w.top_speed for output in (11, 12)],
         "values": values,
-        "extended": carried,
+        "carried": carried,
         "score": score,
         "moved": moved,
     }

@@ -140,9 +140,6 @@ class Graph(NetworkSettings):
     hidden: Annotated[Whole, Field(ge=0, le=MAX_NODES // 2)] = 0
     """Fully linked nodes besides the outputs. NEAT starts with none."""
 
-    def length(self, ports: Ports) -> int:
-        return (self.hidden + ports.outputs) * (ports.inputs + self.hidden + 1)
-
     def decoder(self, ports: Ports) -> Any:
         from mtevo_jax.networks.graph.network import GraphDecoder
 

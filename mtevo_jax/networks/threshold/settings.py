@@ -97,10 +97,6 @@ class Threshold(NetworkSettings):
     def updates(self) -> int:
         return self.updates_per_step
 
-    def length(self, ports: Ports) -> int:
-        neurons = self.hidden + ports.outputs
-        return neurons * (ports.inputs + neurons + 1)
-
     def decoder(self, ports: Ports) -> Any:
         from mtevo_jax.networks.threshold.network import ThresholdDecoder
 

@@ -5,9 +5,7 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
-from PIL import Image, ImageDraw
 from pydantic import Field, model_validator
-from scipy import ndimage
 
 from mtevo_jax.inputs.model import Attachment, Number, Whole
 
@@ -115,6 +113,9 @@ def is_shut_off(maze: Maze, radius: float, reach: float) -> bool:
 
     It floods a picture of the maze. What the pixels leave in doubt counts as open.
     """
+
+    from PIL import Image, ImageDraw  # slow to import, and only a file of a maze needs them
+    from scipy import ndimage
 
     assert maze.goal is not None
     # A robot may leave the maze, and come back by another opening.

@@ -71,7 +71,7 @@ def robot_at(moments, network, time, lane):
     )
     values = zip((node["id"] for node in network["nodes"]), now["memory"], strict=False)
     pucks = list(zip(now["puck_x"], now["puck_y"], strict=True))
-    kept = {name: now[name] for name in ("x", "y", "heading", "extended", "wheels", "score")}
+    kept = {name: now[name] for name in ("x", "y", "heading", "carried", "wheels", "score")}
     return kept | {"pucks": pucks, "values": dict(values)}
 
 
@@ -101,7 +101,7 @@ def test_every_step_is_the_plain_rollouts(world, task):
             assert math.remainder(after["heading"] - plain["heading"], math.tau) == pytest.approx(
                 0, abs=1e-5
             )
-            for name in ("x", "y", "wheels", "extended", "score"):
+            for name in ("x", "y", "wheels", "carried", "score"):
                 assert after[name] == pytest.approx(plain[name], abs=2e-4), (lane, time, name)
             if network is not SEEKER:  # whose weights of 200 magnify rounding
                 assert after["values"] == pytest.approx(
@@ -192,7 +192,7 @@ def test_on_line_the_world_carries_over_unless_the_robot_ends_at_a_wall():
     assert scores.fitness.tolist() == [1, 0, 0, 0, 1]
     # Wheels start each trial at rest, so 11 steps move the robot 10 times.
     assert (end["x"][0], end["x"][2]) == pytest.approx((0.6, 0.4), abs=1e-5)
-    assert (end["y"][1] != 0, abs(end["x"][1]) <= 1.8, end["extended"][1]) == (True, True, -1)
+    assert (end["y"][1] != 0, abs(end["x"][1]) <= 1.8, end["carried"][1]) == (True, True, -1)
     np.testing.assert_array_equal(end["puck_x"], far)
 
 
