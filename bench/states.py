@@ -9,7 +9,7 @@ from host import sweep
 
 __all__ = ["as_text", "measure"]
 
-# Generations, and the replicates of 100 conditions. At 35, runs are just long enough to keep one.
+# Generations, and the replicates of 100 conditions. At 35, runs are long enough to keep a state.
 SWEEPS = {1: 30, 35: 8, 100: 3}
 
 

@@ -92,7 +92,7 @@ def forecast(remaining: Remaining, preflight: Preflight, keeps_programs: bool = 
 
     def task(group: _Group) -> Task:
         arguments = group.typical, preflight.study.seed, keeps_programs
-        return Task("mtevo_jax.runner.training:time_batch", arguments)
+        return Task("mtevo_jax.runner.timing:time_batch", arguments)
 
     timings = {group.typical.names[0]: timing for group, timing in backend.run(timed, task)}
     pace = sum(t.running for t in timings.values()) / sum(g.typical.work() for g in timed)

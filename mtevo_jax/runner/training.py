@@ -1,7 +1,6 @@
 """On a worker: train a batch of runs for a few seconds, and finish or checkpoint them."""
 
 import dataclasses
-import math
 import time
 import uuid
 from collections.abc import Callable, Hashable, Sequence
@@ -28,20 +27,18 @@ from mtevo_jax.engine.stage import (
     end_stage,
 )
 from mtevo_jax.inputs.errors import blaming
-from mtevo_jax.kernel.compiler import without_storing_programs
 from mtevo_jax.kernel.memory import is_out_of_memory
 from mtevo_jax.networks.graph.network import with_equal_slots
 from mtevo_jax.results.checkpoints import Checkpoint, without_history
 from mtevo_jax.results.manifest import current_versions
 from mtevo_jax.results.records import ALONG, SKIPPED, START, FinishedRun, Outcome, Position
-from mtevo_jax.runner.batches import Batch, JobResult, Run, Timing, TrainingJob, UnfitCheckpoint
+from mtevo_jax.runner.batches import JobResult, Run, TrainingJob, UnfitCheckpoint
 from mtevo_jax.runner.plan import FinalState, RunPlan, RunSetup, try_alone
 from mtevo_jax.study.condition import Condition
 
 CHUNK_SECONDS = 0.5
 MAX_CONCLUDED = 64  # runs whose champions are tested in one call
 MAX_PROGRAMS = 12  # that a worker keeps compiled
-SAMPLE_SECONDS = 1.0  # that a dry run times a batch for
 Columns = dict[str, np.ndarray]  # each by run and generation
 
 _in_progress: dict[str, list["Training"]] = {}  # by the token of the job that left them
@@ -51,7 +48,7 @@ _programs: set[Hashable] = set()
 def train(job: TrainingJob) -> JobResult:
     """Work on a batch until it is finished, or its time is up."""
     deadline, batch = time.monotonic() + job.seconds, job.batch
-    trainings = _in_progress.pop(job.token, None) or _take_up(job)
+    trainings = _in_progress.pop(job.token, None) or take_up(job)
     first, before = trainings[0], trainings[0].position
     runs = [(training, run) for training in trainings for run in range(len(training.plans))]
     finished: list[FinishedRun] = []
@@ -78,7 +75,8 @@ def train(job: TrainingJob) -> JobResult:
     return JobResult(finished, checkpoint, last_state, saving, token, current_versions())
 
 
-def _take_up(job: TrainingJob) -> list["Training"]:
+def take_up(job: TrainingJob) -> list["Training"]:
+    """Build a job's batch, and restore any checkpoint."""
     _in_progress.clear()
     # Compiled programs would pile up in a sweep over many structures.
     if len(_programs) >= MAX_PROGRAMS and not job.batch.programs <= _programs:
@@ -115,25 +113,6 @@ def proceed(trainings: Sequence["Training"]) -> None:
             advanced = list(zip(*together, strict=True))
         for training, (state, rows) in zip(trainings, advanced, strict=True):
             training.end_chunk(state, rows, count, started)
-
-
-def time_batch(batch: Batch, seed: int, keeps_programs: bool) -> Timing:
-    """Time shorter and then longer versions of a batch, and extrapolate to its full length."""
-    lengths = np.array([stage.generations for stage in batch.runs[0][0].stages])
-
-    def seconds(generations: int) -> float:
-        job, started = TrainingJob(batch.shortened(generations), seed, math.inf), time.monotonic()
-        train(job)
-        return time.monotonic() - started
-
-    with nullcontext() if keeps_programs else without_storing_programs():
-        cold, warm = seconds(1), seconds(1)
-        generations, extra = 1, 0.0
-        while generations < lengths.max() and extra < SAMPLE_SECONDS:
-            generations = int(generations * np.clip(1.5 * SAMPLE_SECONDS / (extra or 1e-9), 2, 8))
-            extra = max(seconds(generations) - warm, 0)
-    timed, whole = (np.maximum(np.minimum(lengths, n) - 1, 0).sum() for n in (generations, np.inf))
-    return Timing(compiling=max(cold - warm, 0), running=warm + extra * whole / max(timed, 1))
 
 
 class Training:
