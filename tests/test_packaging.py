@@ -29,3 +29,16 @@ def test_a_preset_runs_from_the_wheel_in_an_empty_folder(tmp_path):
     small = ["--only", "joint", "--replicates", "1", "--generations", "1"]
     assert "joint" in python("-m", "mtevo_jax", "run", "curriculum", *small)
     assert (empty / "results/curriculum/report.html").exists()
+
+
+def test_every_module_and_public_name_imports_without_the_extras():
+    program = """
+import importlib, pkgutil, sys
+sys.modules.update(dict.fromkeys(["evosax", "gymnax", "distributed", "dask", "flax", "optax"]))
+import mtevo_jax
+from mtevo_jax import *
+for module in pkgutil.walk_packages(mtevo_jax.__path__, "mtevo_jax."):
+    importlib.import_module(module.name)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from evosax import algorithms
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Key
 
@@ -476,6 +475,7 @@ def build_strategy(part: Strategy, context: EvolverContext) -> BuiltEvolver:
 
 
 def _named(name: str) -> type:
+    from evosax import algorithms  # here, since it is an optional dependency
 
     classes = {key: kind for key, kind in vars(algorithms).items() if hasattr(kind, "tell")}
     for key, kind in classes.items():

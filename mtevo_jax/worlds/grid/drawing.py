@@ -213,7 +213,6 @@ def sketch(subject: Subject) -> Sketch | None:
     count = min(len(scenario.layouts), MAX_DRAWN)
 
     def draw(figure: Figure) -> None:
-
         draw_scenario(figure, scenario, count)
 
     size = 4.5 if count == 1 else 0.6 + 2.1 * -(-count // 3), 5.5 if count == 1 else 7.5

@@ -99,7 +99,6 @@ def _sketch(rules: MazeRules) -> Sketch:
         lines.append(f"The goal is at {x:g}, {y:g}. A fitness of {fitness:g} solves it.")
 
     def draw(figure: Any) -> None:
-
         draw_maze(figure.subplots(), maze)
         figure.legend(loc="outside lower center", ncols=2)
 
