@@ -17,7 +17,7 @@ from mtevo_jax.engine.stage import StageState, step
 from mtevo_jax.runner.plan import RunPlan
 
 CONDITION = load_study({"name": "middle levels", "world": "foraging", "robots": 1}).conditions[0]
-STEPS = CONDITION.algorithm.neat.population * CONDITION.world.arena.steps
+STEPS = CONDITION.evolver.neat.population * CONDITION.world.arena.steps
 # Cost grows with the networks, so they are first grown to their size halfway through a run.
 GROWTH_GENERATIONS = 6
 
@@ -32,7 +32,7 @@ def time_foraging(runs: int) -> tuple[Timing, float]:
     )
 
     def start(key: jax.Array) -> StageState:
-        unscored = Scores(jnp.zeros(CONDITION.algorithm.neat.population, jnp.float32), {})
+        unscored = Scores(jnp.zeros(CONDITION.evolver.neat.population, jnp.float32), {})
         state = evolver.rescore(evolver.init(key), unscored)
         return StageState(state, problem.init(key), state.population.best(), jnp.int32(0))
 

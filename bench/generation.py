@@ -14,17 +14,18 @@ from neat_python import time_xor
 from neat_python_foraging import time_neat_python
 from timing import Timing, best_of
 
+from mtevo_jax.runner.batches import LANES_ON_A_CORE
 from mtevo_jax.worlds.grid.network import STEPS
 
 TASKS = ("avoid", "both")
 YARDSTICKS = {"native_ga": "C, the whole GA", "native_tables": "C, tables, no breeding"}
 # On a GPU: the curriculum preset, and a batch that fills it. The peers get what fits.
-CARD_RUNS, MAX_PEER_RUNS, CARD_FORAGERS = (30, 2000), 500, 4096
+GPU_RUNS, MAX_PEER_RUNS, GPU_FORAGERS = (30, 2000), 500, 4096
 
 
 def measure(arguments: Namespace) -> dict[str, Any]:
     on_cpu, grid, skipped = jax.default_backend() == "cpu", {}, {}
-    for runs in [arguments.runs] if arguments.runs else [1] if on_cpu else CARD_RUNS:
+    for runs in [arguments.runs] if arguments.runs else [1] if on_cpu else GPU_RUNS:
         peers = min(runs, MAX_PEER_RUNS)
         programs = {
             "kernel": (contenders.engine_loop, runs),
@@ -52,7 +53,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
             skipped[name] = str(reason)
 
     print("measuring: NEAT", file=sys.stderr)
-    filling = foraging.CONDITION.runs_on_a_core(CARD_FORAGERS) if on_cpu else CARD_FORAGERS
+    filling = LANES_ON_A_CORE if on_cpu else GPU_FORAGERS
     foragers = max(arguments.runs or 1, filling)
     timing, hidden = foraging.time_foraging(foragers)
     forage, solving = {("NEAT, on-line", foragers): timing}, {("NEAT", 1): xor.time_ours()}

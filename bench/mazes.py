@@ -18,7 +18,7 @@ from mtevo_jax.runner.plan import RunPlan
 
 PLAN = RunPlan.of(load_study("illumination").conditions[0], 0, 0)
 SEARCH, PROBLEM = PLAN.evolvers[0], PLAN.stages[0].problem
-STEPS = SEARCH.batch * PROBLEM.problem.scene.steps
+STEPS = SEARCH.batch * PROBLEM.problem.world.steps
 CONTROLLERS, NEAR = 512, 0.001
 SQUARE = [(0, 1), (0, 1)]
 

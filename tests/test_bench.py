@@ -1,5 +1,8 @@
 """A baseline is worth comparing with only if it does the same work."""
 
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -10,7 +13,7 @@ from bench.numpy_world import Robots, W
 from bench.worlds import worlds
 from tests.support import forage_oracle
 from tests.support.kernels import run_fused
-from tests.support.samples import constant_forager
+from tests.support.samples import ROOT, constant_forager
 
 
 def test_the_numpy_world_follows_the_rules():
@@ -55,3 +58,11 @@ def test_each_world_is_one_kernel_and_most_robots_end_as_under_vmap(name):
     # Rounding parts some whole episodes.
     assert np.isclose(found, expected, 1e-3, 1e-3).mean() > (0.4 if name == "maze" else 0.8)
     assert np.ptp(found) > 0
+
+
+@pytest.mark.slow
+def test_every_part_of_the_benchmark_can_be_set_up():
+    program = "from throughput import PARTS; print([__import__(part).measure for part in PARTS])"
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=ROOT / "bench", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
