@@ -33,8 +33,13 @@ def time_batch(batch: Batch, seed: int, keeps_programs: bool) -> Timing:
         while generations < lengths.max() and extra < SAMPLE_SECONDS:
             generations = int(generations * np.clip(1.5 * SAMPLE_SECONDS / (extra or 1e-9), 2, 8))
             extra = max(seconds(generations) - warm, 0)
-        may_slow = generations < lengths.max() and batch.runs[0][0].growth
-        slowing = rate_of_slowing(_first_paces(batch, seed)) if may_slow else 0
+        slowing = 0.0
+        if batch.runs[0][0].growth:
+            # The arrays may have grown, and then the last sample included compiling.
+            first, extra = extra, max(seconds(generations) - warm, 0)
+            cold += max(first - extra, 0)
+            if generations < lengths.max():
+                slowing = rate_of_slowing(_first_paces(batch, seed))
     timed, whole = (np.maximum(np.minimum(lengths, n) - 1, 0).sum() for n in (generations, np.inf))
     # A pace that changes steadily has its mean half way.
     extra *= (1 + slowing * whole / 2) / (1 + slowing * timed / 2)

@@ -13,22 +13,27 @@ STUDY = {"world": "foraging", "replicates": 1, "generations": 400, "arena": {"st
 
 
 @pytest.mark.parametrize("slowing", [0, 0.01])
-def test_the_start_of_a_run_gives_its_whole_time_even_if_it_slows_down(slowing, monkeypatch):
+@pytest.mark.parametrize("compiling", [0, 30])
+def test_the_start_of_a_run_gives_its_whole_time(slowing, compiling, monkeypatch):
+    """Each generation may be slower than the last, and the fifth may be compiled once."""
+
     def seconds(generation):
         return 0.2 * (1 + slowing * generation)
 
     def end_chunk(self, *arguments):
         real(self, *arguments)
-        spent.append(seconds(self.position.generation))
+        generation = self.position.generation
+        spent.append(seconds(generation) + once.pop(generation, 0))
 
-    spent, real = [], training.Training.end_chunk
+    spent, once, real = [], {5: compiling}, training.Training.end_chunk
     monkeypatch.setattr(training.Training, "end_chunk", end_chunk)
     monkeypatch.setattr(training, "CHUNK_SECONDS", 0)  # so that a chunk is one generation
     monkeypatch.setattr(timing, "time", SimpleNamespace(monotonic=lambda: sum(spent)))
     (batch,) = batches_of(load_study(STUDY), this_cpu())
     found = timing.time_batch(batch, 0, keeps_programs=True)
     assert found.running == pytest.approx(sum(map(seconds, range(1, 401))), rel=0.03)
-    assert len(spent) < 60
+    assert found.compiling == pytest.approx(compiling, abs=1e-6)
+    assert len(spent) < 70
 
 
 def test_a_chunk_that_was_compiled_again_is_no_trend():
