@@ -13,9 +13,9 @@ from mtevo_jax.runner.batches import Batch, Timing, TrainingJob
 from mtevo_jax.runner.training import proceed, take_up, train
 from mtevo_jax.study.settings import MAX_GENERATIONS
 
-SAMPLE_SECONDS = 1.0  # that a dry run times a batch for
-TREND_SECONDS = 6.0  # more of them, to see how fast growing networks slow it down
-MIN_PACES = 5  # that show a trend, even if one is an outlier
+SAMPLE_SECONDS = 1.0  # the least time that a timed sample should take
+TREND_SECONDS = 6.0  # the further time spent measuring how growing networks slow down
+MIN_CHUNKS = 5  # with fewer, one outlier could pass for a trend
 
 
 def time_batch(batch: Batch, seed: int, keeps_programs: bool) -> Timing:
@@ -36,33 +36,34 @@ def time_batch(batch: Batch, seed: int, keeps_programs: bool) -> Timing:
         slowing = 0.0
         if batch.runs[0][0].growth:
             # The arrays may have grown, and then the last sample included compiling.
-            first, extra = extra, max(seconds(generations) - warm, 0)
-            cold += max(first - extra, 0)
+            with_compiling, extra = extra, max(seconds(generations) - warm, 0)
+            cold += max(with_compiling - extra, 0)
             if generations < lengths.max():
-                slowing = rate_of_slowing(_first_paces(batch, seed))
+                slowing = rate_of_slowing(_generation_times(batch, seed))
     timed, whole = (np.maximum(np.minimum(lengths, n) - 1, 0).sum() for n in (generations, np.inf))
-    # A pace that changes steadily has its mean half way.
+    # If the time of a generation rises linearly, its mean is that of the middle generation.
     extra *= (1 + slowing * whole / 2) / (1 + slowing * timed / 2)
     return Timing(compiling=max(cold - warm, 0), running=warm + extra * whole / max(timed, 1))
 
 
-def _first_paces(batch: Batch, seed: int) -> dict[float, float]:
-    """The seconds that a generation takes, by the middle generation of each of the first chunks."""
+def _generation_times(batch: Batch, seed: int) -> dict[float, float]:
+    """Time a run's first chunks. Maps each one's middle generation to its seconds a generation."""
+    # The stages keep their lengths, but can no longer end early.
     trainings = take_up(TrainingJob(batch.shortened(MAX_GENERATIONS), seed, math.inf))
     proceed(trainings)
-    first, paces, deadline = trainings[0], {}, time.monotonic() + TREND_SECONDS
+    first, times, deadline = trainings[0], {}, time.monotonic() + TREND_SECONDS
     while not first.is_between_stages and (started := time.monotonic()) < deadline:
         before = first.position.generation
         proceed(trainings)
         after = first.position.generation
-        paces[(before + after) / 2] = (time.monotonic() - started) / (after - before)
-    return paces
+        times[(before + after) / 2] = (time.monotonic() - started) / (after - before)
+    return times
 
 
-def rate_of_slowing(paces: dict[float, float]) -> float:
-    """The time that each generation adds to the next, as a share of the first one's time.
+def rate_of_slowing(times: dict[float, float]) -> float:
+    """The time that each generation adds to the next, as a share of the fastest one's time.
 
-    It is Theil and Sen's estimate, so a chunk that had to be compiled again does not count.
+    It is the Theil-Sen slope, which ignores outliers such as a chunk that was recompiled.
     """
-    slopes = [(paces[b] - paces[a]) / (b - a) for a, b in combinations(paces, 2)]
-    return max(median(slopes), 0) / min(paces.values()) if len(paces) >= MIN_PACES else 0
+    slopes = [(times[b] - times[a]) / (b - a) for a, b in combinations(times, 2)]
+    return max(median(slopes), 0) / min(times.values()) if len(times) >= MIN_CHUNKS else 0
