@@ -220,6 +220,10 @@ class Code:
         onward = self.name()
         self.lines += [f"br {condition.any()}, label %{onward}, label %{otherwise}", f"{onward}:"]
 
+    def leave(self, result: Value) -> None:
+        """Return from the function."""
+        self.lines += [f"ret {result}", f"{self.name()}:"]
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         mask = self.mask

@@ -1,7 +1,6 @@
 """A kernel on a CPU: one robot in each vector lane, called through XLA's FFI."""
 
 import ctypes
-import itertools
 import math
 import os
 import sys
@@ -12,9 +11,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import llvmlite.binding as llvm
+import loky
 
 from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS, Storage
-from mtevo_jax.kernel.code import BOOL, BYTE, I32, I64, POINTER, Code, Value, Variable
+from mtevo_jax.kernel.code import BYTE, Code
 from mtevo_jax.kernel.compiler import (
     LOCK,
     Kernel,
@@ -24,25 +24,13 @@ from mtevo_jax.kernel.compiler import (
     target_machine,
 )
 from mtevo_jax.kernel.graph import Block, Unsupported
-from mtevo_jax.kernel.layout import Axis, Layout, choose_layout, parameters, write_robot
+from mtevo_jax.kernel.handler import handler, job_words, take_tiles
+from mtevo_jax.kernel.layout import Axis, Layout, choose_layout, parameters, work_of, write_robot
 
 PLATFORM = "cpu"
 STACK_BYTES = 4096, 2**17  # for one array, and for all
-# Offsets in bytes of the fields that are read, from xla/ffi/api/c_api.h, and that API's version.
-OFFSETS = {
-    "frame.extension": 8,
-    "frame.operands": 72,
-    "frame.results": 112,
-    "extension.type": 8,
-    "extension.metadata": 24,
-    "metadata.major": 24,
-    "metadata.minor": 28,
-    "metadata.traits": 32,
-    "buffer.data": 24,
-    "buffer.dims": 40,
-}
-API_VERSION = {"major": 0, "minor": 3}
-METADATA_EXTENSION = 1
+# A thread takes about as long to wake as this many operations on a vector.
+WORK_FOR_A_THREAD = 50_000
 
 _scratch_bytes: dict[str, int] = {}  # of each kernel that is loaded
 
@@ -70,6 +58,12 @@ def processor() -> Processor:
     )
 
 
+@cache
+def max_threads() -> int:
+    """The size of XLA's pool, which PJRT_NPROC sets, or else the cores that may be used."""
+    return int(os.environ.get("PJRT_NPROC") or loky.cpu_count())
+
+
 def launch(
     block: Block,
     source: str,
@@ -87,14 +81,17 @@ def launch(
     with LOCK:
         if name not in _scratch_bytes:
             _load(name, cached_kernel(name, lambda: build(name, block, layout, host)))
-    scratch = jax.ShapeDtypeStruct((_scratch_bytes[name],), BYTE)
-    types = [*map(layout.result_type, block.results), scratch]
+    tiles = math.prod(layout.counts)
+    threads = max(min(max_threads(), tiles, tiles * work_of(block) // WORK_FOR_A_THREAD), 1)
+    scratch = jax.ShapeDtypeStruct((threads, _scratch_bytes[name]), BYTE)
+    job = jax.ShapeDtypeStruct((8 * job_words(block, layout),), BYTE)
+    types = [*map(layout.result_type, block.results), scratch, job]
     axis, order = layout.lane_axis, None
     if costs is not None and costs.shape[axis] > layout.tile > 1:
         by_lane = jnp.moveaxis(costs, axis, 0).reshape(costs.shape[axis], -1).max(axis=1)
         order = jnp.argsort(by_lane, descending=True)
     arranged = [layout.arrange(n, operand, order) for n, operand in enumerate(operands)]
-    *results, _ = jax.ffi.ffi_call(name, types)(*arranged)
+    *results, _, _ = jax.ffi.ffi_call(name, types)(*arranged)
     return [layout.restore(result, order) for result in results]
 
 
@@ -104,46 +101,11 @@ def build(name: str, block: Block, layout: Layout, target: Processor) -> Kernel:
     scratch = [region.bytes for region in storage.scratch.values()]
     widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
     robot = f"internal void @robot({parameters(block, len(scratch))}) noinline {widths}"
-    text = code.module(code.function(robot), _handler(name, block, layout, scratch))
+    callers = handler(name, block, layout), take_tiles(block, layout, scratch)
+    text = code.module(code.function(robot), *callers)
     machine = target_machine(*target, jit=True)
     # A lone robot leaves the lanes to its own arrays.
     return Kernel(machine.emit_object(optimised(text, machine, layout.tile == 1)), sum(scratch))
-
-
-def _handler(symbol: str, block: Block, layout: Layout, scratch: list[int]) -> str:
-    """The function that XLA calls: once to ask for its API version, and then with the buffers."""
-    code = Code()
-    frame = Value(code, "%frame", POINTER)
-
-    def field(base: Value, name: str) -> Value:
-        return code.load(code.offset(base, BYTE, OFFSETS[name]), POINTER)
-
-    def listed(name: str, count: int) -> list[Value]:
-        return [
-            code.load(code.offset(field(frame, name), POINTER, n), POINTER) for n in range(count)
-        ]
-
-    extension, asks = field(frame, "frame.extension"), Variable(code.constant(False, BOOL))
-    with code.when(extension.differs(Value(code, "null", POINTER))):
-        kind = code.load(code.offset(extension, BYTE, OFFSETS["extension.type"]), I32)
-        asks.set(kind.equals(METADATA_EXTENSION))
-    with code.when(asks.get()):
-        metadata = field(extension, "extension.metadata")
-        for part, number in (API_VERSION | {"traits": 0}).items():
-            place = code.offset(metadata, BYTE, OFFSETS[f"metadata.{part}"])
-            code.store(place, code.constant(number, I32))
-    with code.when(~asks.get()):
-        results = listed("frame.results", len(block.results) + 1)
-        buffers = [*listed("frame.operands", len(block.arguments)), *results]
-        *data, spare = (field(buffer, "buffer.data") for buffer in buffers)
-        dims = field(results[0], "buffer.dims")
-        counts = [code.load(code.offset(dims, I64, n), I64) for n in range(len(layout.axes))]
-        firsts = list(itertools.accumulate(scratch, initial=0))[:-1]
-        regions = [code.offset(spare, BYTE, code.constant(first, I64)) for first in firsts]
-        with code.count(math.prod(counts), I64) as tile:
-            pointers = layout.tile_starts(block, data, tile, counts) + regions
-            code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
-    return code.function(f"ptr @{symbol}(ptr %frame)", "ptr null")
 
 
 @cache

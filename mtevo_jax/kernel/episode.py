@@ -15,7 +15,7 @@ from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
 from mtevo_jax.kernel.compiler import cached, kernel_name, source_digest
-from mtevo_jax.kernel.graph import Block, Unsupported, read_module
+from mtevo_jax.kernel.graph import Block, Unsupported, pruned, read_module
 
 # A closed-over array of up to this size is compiled into the kernel, where LLVM can fold it.
 MAX_FOLDED = 64
@@ -125,12 +125,14 @@ class Episode:
         return ir.Module.parse(self.source, mlir.make_ir_context())
 
     @cached_property
-    def graph(self) -> tuple[Block, list[int]]:
-        """Its operations, and the numbers of the operands that they take."""
-        main = read_module(self._module)
-        if len(main.arguments) != len(self.operand_types):
+    def _main(self) -> Block:
+        return read_module(self._module)
+
+    def graph(self, wanted: Sequence[bool]) -> tuple[Block, list[int]]:
+        """The operations behind the wanted results, and the numbers of the operands they take."""
+        if len(self._main.arguments) != len(self.operand_types):
             raise Unsupported("constants that JAX passes as arguments")
-        whole = Block(main.arguments, main.operations, main.results[: len(self.result_types)])
+        whole = pruned(self._main, wanted)
         used = [n for n, tensor in enumerate(whole.arguments) if tensor in whole.users]
         return Block([whole.arguments[n] for n in used], whole.operations, whole.results), used
 

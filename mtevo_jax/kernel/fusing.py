@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from itertools import compress
 from typing import Any, ParamSpec, TypeVar
 from weakref import WeakSet
 
@@ -14,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import checkify
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching, mlir, partial_eval
 
 from mtevo_jax.kernel import cpu, cuda
 from mtevo_jax.kernel.episode import Episode, is_nested
@@ -107,7 +108,8 @@ def _fused(
             traced(*operands)
         if cost:  # one more operand, which the episode does not take
             operands.append(jax.lax.stop_gradient(jnp.max(cost(*arguments, **named))))
-        return rebuild(kernel_p.bind(*operands, episode=traced, axes=(), **options))
+        wanted = (True,) * len(traced.result_types)
+        return rebuild(kernel_p.bind(*operands, episode=traced, axes=(), wanted=wanted, **options))
 
     return fused
 
@@ -128,22 +130,26 @@ def _is_under_checkify() -> bool:
     return any(frame.f_code.co_filename == file for frame, _ in traceback.walk_stack(None))
 
 
-def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **_: Any) -> list[jax.Array]:
+def _plain(
+    *operands: Any, episode: Episode, axes: Sequence[Axis], wanted: Sequence[bool], **_: Any
+) -> list[jax.Array]:
     function: Any = episode
     for size, has in reversed(axes):
         function = jax.vmap(
             function, tuple(0 if is_mapped else None for is_mapped in has), axis_size=size
         )
-    return function(*operands)
+    return list(compress(function(*operands), wanted))
 
 
-def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **__: Any) -> list[Any]:
+def _result_types(
+    *_: Any, episode: Episode, axes: Sequence[Axis], wanted: Sequence[bool], **__: Any
+) -> list[Any]:
     if episode not in _checked and _is_under_checkify():
         logger.warning("checkify skips %s, traced earlier. Call jax.clear_caches().", episode)
     sizes = [axis.size for axis in axes]
     return [
         jax.core.ShapedArray((*sizes, *result.shape), result.dtype, weak_type=result.weak_type)
-        for result in episode.result_types
+        for result in compress(episode.result_types, wanted)
     ]
 
 
@@ -159,10 +165,20 @@ def _batch(
     run = _plain if is_sharded else kernel_p.bind
     results = run(*moved, episode=episode, axes=(axis, *axes), **rest)
     # As under plain `vmap`, a result that no mapped operand reaches does not get the axis.
-    mapped = [depends or size == 0 for depends in episode.depends_on(axis.has)]
+    mapped = [has or size == 0 for has in compress(episode.depends_on(axis.has), rest["wanted"])]
     return [x if has else x[0] for x, has in zip(results, mapped, strict=True)], [
         0 if has else None for has in mapped
     ]
+
+
+def _drop_unused(used: list[bool], equation: Any) -> tuple[list[bool], Any]:
+    """JAX's rule for dead code. The kernel then neither computes nor stores those results."""
+    if not any(used):
+        return [False] * len(equation.invars), None
+    flags = iter(used)
+    wanted = tuple(is_wanted and next(flags) for is_wanted in equation.params["wanted"])
+    results, parameters = list(compress(equation.outvars, used)), dict(equation.params, wanted=wanted)
+    return [True] * len(equation.invars), equation.replace(outvars=results, params=parameters)
 
 
 def _run(*operands: Any, **parameters: Any) -> list[jax.Array]:
@@ -186,6 +202,7 @@ def _launch(
     *operands: Any,
     episode: Episode,
     axes: Sequence[Axis],
+    wanted: Sequence[bool],
     lanes: int | None,
     on_gpu: bool,
 ) -> list[jax.Array]:
@@ -194,19 +211,20 @@ def _launch(
     `device` is the module that launches kernels on the platform, or None if there is none.
     """
     is_due = (on_gpu or device is cpu) and not is_nested.get()
-    if is_due and episode.result_types and all(axis.size for axis in axes):
+    if is_due and any(wanted) and all(axis.size for axis in axes):
         try:
             if device is None:
                 raise Unsupported("a platform other than a CPU or an NVIDIA GPU")
             if not _is_checking.get() and (fault := launch_fault(device.PLATFORM)):
                 raise Unsupported(f"this device, where {fault}")
-            block, used = episode.graph
+            block, used = episode.graph(wanted)
             taken = [Axis(size, tuple(has[n] for n in used)) for size, has in axes]
             lone, given = [Axis(1, (False,) * len(used))], [operands[n] for n in used]
             costs = None
             if len(operands) > len(episode.operand_types):
                 costs = operands[-1].reshape([size if has[-1] else 1 for size, has in axes] or [1])
-            results = device.launch(block, episode.source, taken or lone, given, lanes, costs)
+            source = f"{episode.source} {wanted}"
+            results = device.launch(block, source, taken or lone, given, lanes, costs)
             return results if axes else [result[0] for result in results]
         except Unsupported as cause:
             _warn(episode, cause)
@@ -214,7 +232,7 @@ def _launch(
             if is_out_of_memory(error):
                 raise
             _warn(episode, f"a failure to translate it ({_first_line(error)})")
-    return _plain(*operands, episode=episode, axes=axes)
+    return _plain(*operands, episode=episode, axes=axes, wanted=wanted)
 
 
 @functools.cache
@@ -268,5 +286,6 @@ kernel_p.def_impl(_run)
 kernel_p.def_abstract_eval(_result_types)
 batching.primitive_batchers[kernel_p] = _batch
 ad.primitive_jvps[kernel_p] = _differentiate
+partial_eval.dce_rules[kernel_p] = _drop_unused
 for name, launcher in {None: None, cpu.PLATFORM: cpu, cuda.PLATFORM: cuda}.items():
     mlir.register_lowering(kernel_p, mlir.lower_fun(functools.partial(_launch, launcher)), name)

@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,8 @@ class Operation:
     @cached_property
     def inputs(self) -> list[Tensor]:
         """The operands, then the outer tensors that the regions use."""
-        return [*self.operands, *(tensor for block in self.regions for tensor in block.free)]
+        free = dict.fromkeys(tensor for block in self.regions for tensor in block.free)
+        return [*self.operands, *free]
 
     def integers(self, name: str) -> list[int]:
         return [int(number) for number in self.attributes[name]]
@@ -142,6 +144,34 @@ def _tensor(value: Any, where: str) -> Tensor:
     if element not in TYPES:
         raise Unsupported(f"the type {element}, in {where}")
     return Tensor(tuple(ir.RankedTensorType(value.type).shape), np.dtype(TYPES[element]))
+
+
+def pruned(block: Block, wanted: Sequence[bool] | None = None) -> Block:
+    """A copy with only the wanted results, and only the work that they need."""
+    results = list(compress(block.results, wanted or repeat(True)))
+    needed, operations = set(results), []
+    for op in reversed(block.operations):
+        if any(used := [result in needed for result in op.results]):
+            operations.append(_pruned_operation(op, used))
+            needed.update(operations[-1].inputs)
+    return Block(block.arguments, operations[::-1], results)
+
+
+def _pruned_operation(op: Operation, used: list[bool]) -> Operation:
+    if op.name == "case":
+        branches = [pruned(region, used) for region in op.regions]
+        return replace(op, results=list(compress(op.results, used)), regions=branches)
+    if op.name != "while":
+        return op
+    # A loop also carries whatever its test or a needed value reads.
+    test, before = pruned(op.regions[0]), None
+    while used != before:
+        body, before = pruned(op.regions[1], used), used
+        triples = zip(used, test.arguments, body.arguments, strict=True)
+        used = [is_used or a in test.users or b in body.users for is_used, a, b in triples]
+    regions = [replace(b, arguments=list(compress(b.arguments, used))) for b in (test, body)]
+    operands, results = (list(compress(tensors, used)) for tensors in (op.operands, op.results))
+    return replace(op, operands=operands, results=results, regions=regions)
 
 
 def mark_varying(block: Block) -> None:

@@ -156,6 +156,10 @@ def choose_layout(
     return min((Layout(axes, axis, tile) for axis, tile in choices), key=cost)
 
 
+def work_of(block: Block) -> int:
+    return _work(block).total()
+
+
 def _work(block: Block) -> Counter[str]:
     """Roughly how many elements it computes: of `bytes`, and of `others`."""
     work: Counter[str] = Counter()

@@ -225,5 +225,5 @@ RULES: dict[str, Rule] = {
     "dot_general": Rule(reductions.dot, "lazy", reductions.dot_rereads),
     "sort": Rule(reductions.sort, "eager"),
     "while": Rule(translator.while_loop, "eager", _always),
-    "case": Rule(translator.case, "eager"),
+    "case": Rule(translator.case, "eager", _always),
 }

@@ -76,6 +76,18 @@ class Frame:
             self._release(keep=list(self.arrays.values()) if self._owned else [])
         return [self.arrays[tensor] for tensor in self.block.results]
 
+    def run_into(self, targets: Mapping[int, Memory]) -> None:
+        """Run the block, and write its results of those numbers to memory that they may read."""
+        results = self.run()
+        written = {n: memory for n, memory in targets.items() if not memory.holds(results[n])}
+        overwritten = {memory.buffer for memory in written.values()}
+        for n in written:
+            if results[n].reads & overwritten:
+                results[n] = self.copy(results[n], self.block.results[n])
+        for n, memory in written.items():
+            memory.fill(results[n])
+        self.close()
+
     def close(self) -> None:
         self._release(keep=[])
 
@@ -104,16 +116,21 @@ class Frame:
         values = [array.at(index) for index in every_index(self.code, like.shape)]
         return Registers(self.code, like.shape, values)
 
-    def claim(self, op: Operation, operand: Tensor, like: Tensor) -> Memory:
-        """Memory that holds the operand, for `op` to write to. Fetch other operands after this."""
+    def may_overwrite(self, op: Operation, operand: Tensor, like: Tensor) -> bool:
+        """Whether the operand lies in memory of this frame's that suits `like`, and ends here."""
         array = self.arrays[operand]
-        is_last = self.block.users[operand][-1] is op and op.inputs.count(operand) == 1
-        if not (
+        return (
             isinstance(array, Memory)
             and (array.buffer in self._owned or array.buffer in self._lent)
             and array.varying == like.varying
-            and is_last
-        ):
+            and self.block.users[operand][-1] is op
+            and op.inputs.count(operand) == 1
+        )
+
+    def claim(self, op: Operation, operand: Tensor, like: Tensor) -> Memory:
+        """Memory that holds the operand, for `op` to write to. Fetch other operands after this."""
+        array: Any = self.arrays[operand]
+        if not self.may_overwrite(op, operand, like):
             return self.allocate(like).fill(array)
         for other, held in self.arrays.items():
             if other is not operand and array.buffer in held.reads:
@@ -163,29 +180,48 @@ def while_loop(frame: Frame, op: Operation) -> list[Array]:
             running.set(continues)
         code.branch(continues, after)
 
-        iteration = frame.inner(body, state, [memory.buffer for memory in carried.values()])
-        results = iteration.run()
-        written = {n: carried[n] for n in changing if not carried[n].holds(results[n])}
-        overwritten = {memory.buffer for memory in written.values()}
-        for n in written:
-            if results[n].reads & overwritten:
-                results[n] = iteration.copy(results[n], body.results[n])
-        for n, memory in written.items():
-            memory.fill(results[n])
+        frame.inner(body, state, [memory.buffer for memory in carried.values()]).run_into(carried)
         for n, memory in final.items():
             memory.fill(carried[n])
-        iteration.close()
     return [final.get(n) or array for n, array in enumerate(state)]
 
 
 def case(frame: Frame, op: Operation) -> list[Array]:
-    """An index out of range takes the last branch."""
+    """An index out of range takes the last branch.
+
+    A result that some branch makes by updating an outer array takes over that array's memory.
+    """
     index, last = frame.operands(op)[0].at(()), len(op.regions) - 1
-    results = [frame.allocate(tensor) for tensor in op.results]
+    updated: dict[Tensor, Memory] = {}
+    results = []
+    for number, tensor in enumerate(op.results):
+        origins = [
+            origin
+            for region in op.regions
+            if (origin := _origin(region, region.results[number])) in region.free
+            and origin not in updated
+            and frame.may_overwrite(op, origin, tensor)
+        ]
+        if origins and tensor.size > frame.translator.storage.in_registers:
+            results.append(updated.setdefault(origins[0], frame.claim(op, origins[0], tensor)))
+        else:
+            results.append(frame.allocate(tensor))
     for number, region in enumerate(op.regions):
         with frame.code.when(index.equals(number) if number < last else index.unsigned() >= last):
-            branch = frame.inner(region)
-            for memory, array in zip(results, branch.run(), strict=True):
-                memory.fill(array)
-            branch.close()
+            frame.inner(region, lent=[memory.buffer for memory in updated.values()]).run_into(
+                dict(enumerate(results))
+            )
     return list(results)
+
+
+def _origin(block: Block, tensor: Tensor) -> Tensor:
+    """Follow a chain of updates back to the array that it began with."""
+    for op in reversed(block.operations):
+        if tensor in op.results:
+            number = op.results.index(tensor)
+            if op.name in ("dynamic_update_slice", "scatter", "while", "sort"):
+                tensor = op.operands[number]
+            elif op.name == "case":
+                origins = [_origin(region, region.results[number]) for region in op.regions]
+                tensor = next((origin for origin in origins if origin in op.inputs), tensor)
+    return tensor

@@ -31,7 +31,7 @@ SHARE_OF_A_GPU = 0.6  # the rest is for what an estimate misses
 WORKERS_ON_A_GPU = 3
 
 ENVIRONMENTS = {
-    # A generation's kernels are too small to share out, so each worker gets one thread.
+    # Processes scale better than threads, so a worker has one thread unless cores are spare.
     "cpu": {"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1", "OMP_NUM_THREADS": "1"},
     # JAX would otherwise claim most of a GPU at once, whoever else is on it.
     "gpu": {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},

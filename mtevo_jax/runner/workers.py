@@ -181,6 +181,7 @@ class Machine(Backend):
     def __init__(self, device: Device, workers: int | None = None) -> None:
         self.device, self.max_workers = device, workers
         self._processes: list[Any] = []
+        self._threads = 1  # of each process
 
     @classmethod
     def find(cls, wanted: str = "auto", workers: int | None = None) -> "Machine":
@@ -200,10 +201,16 @@ class Machine(Backend):
         return self.max_workers or min(_cores(), fitting)
 
     def start(self, count: int) -> None:
-        while len(self._processes) > count:
+        """The workers share out the cores, unless their number is limited."""
+        is_on_a_cpu = self.device.platform == "cpu"
+        threads = _cores() // count if count and is_on_a_cpu and not self.max_workers else 1
+        # XLA sizes its pool of threads once, so another size needs new processes.
+        while len(self._processes) > (count if threads == self._threads else 0):
             self._processes.pop().shutdown(kill_workers=True)
+        self._threads = threads
         # loky would replace a worker that has grown, and its compiled programs with it.
         environment = ENVIRONMENTS[self.device.platform] | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+        environment |= {"PJRT_NPROC": str(threads)} if is_on_a_cpu else {}
         # A daemon, such as a `multiprocessing.Pool`'s worker, may not start processes, which it
         # might orphan. Ours exit with their parent.
         parent = multiprocessing.current_process()
@@ -217,9 +224,11 @@ class Machine(Backend):
             parent.daemon = was_daemon
 
     def submit(self, worker: int, *arguments: Any) -> Future[Any]:
-        if worker >= len(self._processes):
-            self.start(worker + 1)
         return self._processes[worker].submit(run_task, *arguments)
+
+    def run(self, jobs: Sequence[J], task_of: Callable[[J], Task]) -> Iterator[tuple[J, Any]]:
+        self.start(max(len(self._processes), min(self.workers(), len(jobs))))
+        return super().run(jobs, task_of)
 
     @contextmanager
     def explained(self) -> Iterator[None]:

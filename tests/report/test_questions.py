@@ -17,6 +17,7 @@ from mtevo_jax.study.study import measures_of
 from mtevo_jax.worlds.grid.report.modularity import MEASURES, topology_section
 from tests.report.planted import own_study, plant, report_of, said, store, tables
 from tests.support.samples import ROOT
+from tests.support.studies import needs_evosax
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -191,7 +192,9 @@ def test_modularity_is_compared_beside_links_with_both_effects_and_their_interac
     assert "may come from that alone" in findings
 
 
-@pytest.mark.parametrize("preset", ["social-grid", "evolvers", "curriculum"])
+@pytest.mark.parametrize(
+    "preset", ["social-grid", pytest.param("evolvers", marks=needs_evosax), "curriculum"]
+)
 def test_conditions_that_cross_no_two_settings_get_no_effects(preset):
     assert not are_crossed(factors_of(load_study(preset).conditions))
 

@@ -1,0 +1,300 @@
+"""Programs in many styles, written with no thought for `fuse`, to find where it loses to `vmap`.
+
+Each function takes one robot's arguments. `program` gives their shapes and the number of robots.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax, random
+
+KEY = "key"
+
+
+class Shared(tuple):
+    """The shape of an argument that all the robots share."""
+
+
+class Program(NamedTuple):
+    episode: Callable[..., Any]
+    robots: int
+    shapes: tuple[Any, ...]
+
+    @property
+    def axes(self) -> tuple[int | None, ...]:
+        return tuple(None if isinstance(shape, Shared) else 0 for shape in self.shapes)
+
+    def arguments(self) -> list[jax.Array]:
+        """Random keys, and normal floats."""
+        rng = np.random.default_rng(0)
+
+        def drawn(shape: Any, axis: int | None) -> jax.Array:
+            if shape == KEY:
+                return random.split(random.key(0), self.robots)
+            rows = () if axis is None else (self.robots,)
+            return jnp.asarray(rng.standard_normal((*rows, *shape), np.float32))
+
+        return list(map(drawn, self.shapes, self.axes))
+
+
+PROGRAMS: dict[str, Program] = {}
+
+
+def program(robots: int, *shapes: Any) -> Callable[..., Any]:
+    def register(episode: Callable[..., Any]) -> Callable[..., Any]:
+        PROGRAMS[episode.__name__] = Program(episode, robots, shapes)
+        return episode
+
+    return register
+
+
+def repeat(step, state, times):
+    return lax.fori_loop(0, times, lambda _, state: step(state), state)
+
+
+# Branches
+
+
+@program(64, (8,))
+def log_in_a_branch(push):
+    def step(now, t):
+        log, x = now
+        x = x * 0.9 + push
+        return (lax.cond(t % 10 == 0, lambda: log.at[t // 10].set(x), lambda: log), x), None
+
+    return lax.scan(step, (jnp.zeros((500, 8)), push), jnp.arange(5000))[0][0].sum()
+
+
+@program(32, (128, 128), (128, 128), (128,))
+def layer_before_a_branch(first, second, x):
+    def step(x):
+        hidden = jnp.tanh(first @ x)
+        return lax.cond(x[0] > -2, lambda: jnp.tanh(second @ hidden), lambda: x)
+
+    return repeat(step, x, 50)
+
+
+@program(256, KEY)
+def switch_on_a_map(key):
+    def step(now, key):
+        grid, place = now
+        actions = [
+            lambda: (grid.at[place[0], place[1]].add(1.0), place),
+            lambda: (grid, (place + jnp.array([1, 0])) % 40),
+            lambda: (grid.at[place[0]].multiply(0.5), (place + jnp.array([0, 1])) % 40),
+        ]
+        return lax.switch(random.randint(key, (), 0, 3), actions), None
+
+    start = jnp.zeros((40, 40)), jnp.zeros(2, jnp.int32)
+    return lax.scan(step, start, random.split(key, 100))[0][0].sum()
+
+
+@program(128, (6,))
+def replay_buffer(x):
+    def step(t, now):
+        buffer, x = now
+        x = jnp.sin(x * 1.1 + buffer[(t * 7) % 1000])
+        buffer = lax.cond(t % 3 == 0, lambda b: b.at[t % 1000].set(x), lambda b: b, buffer)
+        return lax.cond(t % 500 == 499, lambda b: b * 0.5, lambda b: b, buffer), x
+
+    return lax.fori_loop(0, 2000, step, (jnp.zeros((1000, 6)), x))[1]
+
+
+# Large arrays
+
+
+@program(32, (200, 200), (200, 200))
+def matrix_product(a, b):
+    return a @ b
+
+
+@program(64, (48, 48))
+def game_of_life(noise):
+    def step(alive):
+        shifts = [(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j]
+        near = sum(jnp.roll(alive, shift, (0, 1)) for shift in shifts)
+        return ((near == 3) | (alive == 1) & (near == 2)).astype(jnp.int32)
+
+    return repeat(step, (noise > 0).astype(jnp.int32), 50).sum()
+
+
+@program(256, (256, 256), (2,))
+def look_ups(heights, start):
+    def step(place):
+        row, column = jnp.abs(place * 100).astype(jnp.int32) % 256
+        return place + heights[row, column]
+
+    return repeat(step, start, 10)
+
+
+@program(64, (64, 64))
+def diffusion(field):
+    def step(u):
+        padded = jnp.pad(u, 1, mode="edge")
+        around = padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+        return u + 0.1 * (around - 4 * u)
+
+    return repeat(step, field, 40).std()
+
+
+@program(100, Shared((512, 32)), (32, 64), (64, 10))
+def classifier(data, first, second):
+    return jax.nn.log_softmax(jax.nn.relu(data @ first) @ second)[:, 0].mean()
+
+
+@program(256, Shared((256, 256)), (256,))
+def shared_reservoir(weights, x):
+    return repeat(lambda x: jnp.tanh(weights @ x / 16), x, 50).sum()
+
+
+@program(64, (32, 16), (3, 16, 16))
+def attention(tokens, weights):
+    def step(x):
+        queries, keys, values = (x @ matrix / 4 for matrix in weights)
+        x = x + jax.nn.softmax(queries @ keys.T / 4) @ values
+        return (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
+
+    return repeat(step, tokens, 10).sum()
+
+
+@program(128, (40, 128), (8,))
+def lstm(weights, x):
+    def step(now):
+        h, c = now
+        i, f, g, o = jnp.split(jnp.concatenate([x, h]) @ weights / 6, 4)
+        c = jax.nn.sigmoid(f) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
+        return jax.nn.sigmoid(o) * jnp.tanh(c), c
+
+    return repeat(step, (jnp.zeros(32), jnp.zeros(32)), 100)[0]
+
+
+@program(128, (48, 48), (48,))
+def hebbian(weights, x):
+    def step(now):
+        weights, x = now
+        y = jnp.tanh(weights @ x)
+        return jnp.clip(weights + 0.01 * jnp.outer(y, x), -3, 3), y
+
+    return repeat(step, (weights, x), 50)[1]
+
+
+@program(32, (100, 3))
+def n_bodies(places):
+    def step(now):
+        places, speeds = now
+        gaps = places[None] - places[:, None]
+        pulls = gaps / (jnp.sum(gaps**2, axis=-1, keepdims=True) + 0.1) ** 1.5
+        return places + 0.01 * speeds, speeds + 0.01 * pulls.sum(axis=1)
+
+    return repeat(step, (places, jnp.zeros_like(places)), 10)[0]
+
+
+@program(1000, (1000,))
+def rastrigin(genes):
+    return jnp.sum(genes**2 - 10 * jnp.cos(2 * jnp.pi * genes))
+
+
+@program(2000, (500,))
+def sphere(genes):
+    return jnp.sum(genes**2)
+
+
+@program(512, (3,))
+def trajectory(push):
+    def step(x, _):
+        x = x * 0.99 + push
+        return x, x
+
+    return lax.scan(step, push, length=2000)[1]
+
+
+@program(64, (20, 20), (20,), Shared((64, 20)))
+def learning_by_gradient(first, second, data):
+    def loss(weights):
+        return jnp.mean((jnp.tanh(data @ weights[0]) @ weights[1] - data[:, 0]) ** 2)
+
+    def step(weights):
+        return jax.tree.map(lambda w, g: w - 0.01 * g, weights, jax.grad(loss)(weights))
+
+    return loss(repeat(step, (first, second), 20))
+
+
+# Sorting, searching and counting
+
+
+@program(64, (2000,))
+def median(values):
+    return jnp.median(values)
+
+
+@program(128, (30, 2))
+def nearest_neighbours(places):
+    def step(places):
+        distances = jnp.linalg.norm(places[:, None] - places, axis=-1)
+        nearest = jnp.argsort(distances, axis=1)[:, 1:4]
+        return places + 0.1 * (places[nearest].mean(axis=1) - places)
+
+    return repeat(step, places, 5)
+
+
+@program(256, (1000,))
+def histogram(values):
+    shares = jnp.histogram(values, 32, (-3, 3))[0] / 1000
+    return -jnp.sum(jnp.where(shares > 0, shares * jnp.log(shares), 0))
+
+
+@program(64, (24, 24))
+def flood_fill(noise):
+    def spread(now):
+        seen = now[0]
+        wide = jnp.pad(seen, 1)
+        grown = seen | wide[:-2, 1:-1] | wide[2:, 1:-1] | wide[1:-1, :-2] | wide[1:-1, 2:]
+        grown = seen | grown & (noise < 0.7)
+        return grown, (grown != seen).any()
+
+    start = jnp.zeros((24, 24), bool).at[12, 12].set(True), True
+    return lax.while_loop(lambda now: now[1], spread, start)[0].sum()
+
+
+@program(128, KEY)
+def particle_filter(key):
+    def step(particles, key):
+        move, pick = random.split(key)
+        particles += 0.1 * random.normal(move, particles.shape)
+        weights = jax.nn.softmax(-(particles**2))
+        return random.choice(pick, particles, particles.shape, p=weights), particles.mean()
+
+    return lax.scan(step, jnp.linspace(-1, 1, 200), random.split(key, 10))[1]
+
+
+@program(64, (200,), (1000,), (1000,))
+def sparse_network(x, weights, ends):
+    sources, targets = (jnp.abs(ends * n).astype(jnp.int32) % 200 for n in (977, 1931))
+    return repeat(lambda x: jnp.tanh(jax.ops.segment_sum(weights * x[sources], targets, 200)), x, 20)
+
+
+@program(200, Shared((100, 2)), (100,))
+def tour_length(cities, priorities):
+    route = cities[jnp.argsort(priorities)]
+    return jnp.linalg.norm(route - jnp.roll(route, 1, axis=0), axis=1).sum()
+
+
+@program(128, (4,))
+def sliding_window(x):
+    def step(window):
+        newest = jnp.tanh(window.mean(axis=0) + x)
+        return jnp.roll(window, -1, axis=0).at[-1].set(newest)
+
+    return repeat(step, jnp.zeros((100, 4)), 200)[-1]
+
+
+@program(32, (50, 50))
+def value_iteration(rewards):
+    def step(values):
+        moves = jnp.stack([jnp.roll(values, by, axis) for by in (-1, 1) for axis in (0, 1)])
+        return rewards + 0.9 * moves.max(axis=0)
+
+    return repeat(step, rewards, 50).mean()
