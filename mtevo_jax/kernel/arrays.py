@@ -18,7 +18,6 @@ from mtevo_jax.kernel.code import BOOL, I32, POINTER, Code, Value
 from mtevo_jax.kernel.graph import Tensor, Unsupported
 from mtevo_jax.kernel.scalars import convert
 
-MAX_IN_REGISTERS = 32  # elements of one array
 MAX_UNROLLED = 512  # copies of one line, over all the loops around it
 MAX_SELECTED = 8  # elements that are chosen among by comparing, rather than by address
 
@@ -28,11 +27,11 @@ Index = Sequence[Any]
 MAX_ELEMENTS = 2**31 - 1  # of one array over neighbouring robots, since indices have 32 bits
 
 
-def indices(code: Code, shape: Sequence[int], most: int = MAX_IN_REGISTERS) -> Iterator[Index]:
+def indices(code: Code, shape: Sequence[int], most: int = MAX_UNROLLED) -> Iterator[Index]:
     """Every index, in order. Inner axes with few indices, and at `most` that many, are unrolled."""
     if not all(shape):
         return
-    room = min(most, MAX_UNROLLED // code.unrolled)
+    room = min(most, code.in_registers, MAX_UNROLLED // code.unrolled)
     looped = next((n for n in range(len(shape)) if math.prod(shape[n:]) <= room), len(shape))
     if looped and math.prod(shape[looped:]) > MAX_SELECTED:
         looped = len(shape)
@@ -183,7 +182,7 @@ class Memory(Array):
     def fill(self, source: Array, place: Callable[[Index], Index] = tuple) -> "Memory":
         """Copy each element of the source to its `place` here."""
         if not (self.holds(source) or isinstance(source, Unspecified)):
-            is_loop = math.prod(source.shape) > MAX_IN_REGISTERS
+            is_loop = math.prod(source.shape) > self.code.in_registers
             with self.code.outlined() if is_loop else nullcontext():
                 for index in indices(self.code, source.shape):
                     self.set(place(index), source.at(index))
@@ -247,15 +246,13 @@ class Storage:
 
     No array on the stack is above `array_bytes`, nor all together above `stack_bytes`.
 
-    Arrays of up to `in_registers` elements do not count, since they are meant for registers. In
-    scratch memory, the elements of `threads` neighbouring threads are interleaved.
+    Arrays that are meant for registers do not count. In scratch memory, the elements of `threads`
+    neighbouring threads are interleaved.
     """
 
-    def __init__(
-        self, code: Code, array_bytes: int, stack_bytes: int, in_registers: int, threads: int = 1
-    ) -> None:
+    def __init__(self, code: Code, array_bytes: int, stack_bytes: int, threads: int = 1) -> None:
         self.code, self._array_bytes, self._stack_bytes = code, array_bytes, stack_bytes
-        self.in_registers, self._threads = in_registers, threads
+        self._threads = threads
         self.scratch: dict[str, ScratchBlock] = {}  # by the name of the parameter that points to it
         self.outputs: dict[Tensor, Memory] = {}  # the kernel's results, which can be made in place
         self._spare: list[str] = []
@@ -263,8 +260,9 @@ class Storage:
     def allocate(self, tensor: Tensor) -> Memory:
         lanes, size = self.code.lanes if tensor.varying else 1, tensor.dtype.itemsize
         needed = tensor.size * lanes * size
-        if tensor.size <= self.in_registers or needed <= min(self._array_bytes, self._stack_bytes):
-            self._stack_bytes -= needed * (tensor.size > self.in_registers)
+        is_small = tensor.size <= self.code.in_registers
+        if is_small or needed <= min(self._array_bytes, self._stack_bytes):
+            self._stack_bytes -= 0 if is_small else needed
             return on_stack(self.code, tensor.shape, tensor.dtype, tensor.varying)
         if tensor in self.outputs and self.outputs[tensor].varying == tensor.varying:
             return self.outputs.pop(tensor)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partialmethod
@@ -13,6 +13,8 @@ import numpy as np
 
 BOOL, I32, I64, F32, F64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
 BYTE, POINTER = np.dtype("uint8"), np.dtype(object)
+MAX_IN_REGISTERS = 32  # elements of one array
+MAX_INLINED = 64  # elementary functions in one function, since LLVM's time grows with their square
 # XLA's CPU runtime reads and writes subnormal floats as 0, so a GPU is told to as well.
 ATTRIBUTES = '"denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="preserve-sign"'
 
@@ -110,6 +112,10 @@ class Value:
         return f"v{self.code.lanes}{scalar}" if self.varying else scalar
 
 
+def listed(values: Iterable[Value]) -> str:
+    return ", ".join(map(str, values))
+
+
 class Variable:
     """A value that a loop or a branch may replace. It is set in all lanes, whatever the mask."""
 
@@ -127,8 +133,11 @@ class Variable:
 class Code:
     """The body of one function, as it is being written."""
 
-    def __init__(self, lanes: int = 1, outlines: bool = False) -> None:
+    def __init__(
+        self, lanes: int = 1, in_registers: int = MAX_IN_REGISTERS, outlines: bool = False
+    ) -> None:
         self.lanes, self.outlines = lanes, outlines
+        self.in_registers = in_registers  # arrays of up to this size are unrolled
         self.globals: dict[str, None] = {}  # declarations and constants, in order
         self.functions: dict[str, str] = {}  # that it calls, by name
         self.entry: list[str] = []  # the allocations, which go first
@@ -137,7 +146,7 @@ class Code:
         self.unrolled = 1  # how many times the current line is being written
         # For each open branch or loop, its values, by the text that computes them.
         self._scopes: list[dict[Any, Value]] = [{}]
-        self._names = 0
+        self._names = self._inlined = 0
         self._types: dict[str, str] = {}  # of the registers
 
     def type(self, dtype: np.dtype, varying: bool = False) -> str:
@@ -178,7 +187,7 @@ class Code:
         result = self.type(dtype, varying)
         types = [self.type(value.dtype, value.varying) for value in arguments]
         self.globals[f"declare {result} @{name}({', '.join(types)})"] = None
-        return self.emit(f"call {result} @{name}({', '.join(map(str, arguments))})", dtype, varying)
+        return self.emit(f"call {result} @{name}({listed(arguments)})", dtype, varying)
 
     def alike(self, *operands: Any, varying: bool = False) -> list[Value]:
         """Turn numbers into constants of the values' type, and splat all if any is a vector."""
@@ -286,26 +295,43 @@ class Code:
         if not self.outlines:
             yield
             return
-        outer, scopes = (self.entry, self.lines), self._scopes
+        outer, scopes, inlined = (self.entry, self.lines), self._scopes, self._inlined
         self.entry, self.lines, self.outlines = [], [], False
+        if self.lanes == 1:  # a call would keep LLVM from vectorising the loop
+            self._inlined = 0
         # Addresses are worked out again inside, so that no two parameters point into one buffer.
         self._scopes = [{}]
         yield
         body = self._body()
         (self.entry, self.lines), self._scopes, self.outlines = outer, scopes, True
+        self._inlined = inlined if self.lanes == 1 else self._inlined
         own = set(re.findall(r"^%?(\w+)(?: =|:)", body, re.MULTILINE))
         names = {name: f"n{n}" for n, name in enumerate(dict.fromkeys(re.findall(r"%(\w+)", body)))}
         given = [
             (self._types.get(f"%{name}", "ptr noalias"), name) for name in names if name not in own
         ]
-        listed = ", ".join(f"{kind} %{name}" for kind, name in given)
-        text = f"({listed}) noinline {ATTRIBUTES} {{\n{body}\nret void\n}}"
+        passed = ", ".join(f"{kind} %{name}" for kind, name in given)
+        text = f"({passed}) noinline {ATTRIBUTES} {{\n{body}\nret void\n}}"
         text = re.sub(
             r"(?<=%)\w+|^\w+(?=:)", lambda match: names[match[0]], text, flags=re.MULTILINE
         )
         name = "loops_" + hashlib.sha256(text.encode()).hexdigest()[:16]
         self.functions[name] = f"define internal void @{name}{text}"
-        self.lines.append(f"call void @{name}({listed})")
+        self.lines.append(f"call void @{name}({passed})")
+
+    def inline_or_call(self, name: str, function: Callable[..., Value], *values: Value) -> Value:
+        """Write out an elementary function while there is room, and then call one copy of it."""
+        if self._inlined < MAX_INLINED:
+            self._inlined += 1
+            return function(*values)
+        first, *_ = arguments = self.alike(*values)
+        head = f"{self.type(first.dtype, first.varying)} @{name}_{first.suffix}"
+        if head not in self.functions:
+            code = self.subroutine()
+            taken = [Value(code, f"%x{n}", first.dtype, first.varying) for n in range(len(values))]
+            result, signature = function(*taken), f"internal {head}({listed(taken)}) noinline"
+            self.functions[head] = code.function(signature, str(result))
+        return self.emit(f"call {head}({listed(arguments)})", first.dtype, first.varying)
 
     def subroutine(self) -> "Code":
         """The code of another function in the same module."""

@@ -1,7 +1,6 @@
 """A kernel on a CPU: one robot in each vector lane, called through XLA's FFI."""
 
 import ctypes
-import math
 import os
 import sys
 from collections.abc import Sequence
@@ -13,8 +12,8 @@ import jax.numpy as jnp
 import llvmlite.binding as llvm
 import loky
 
-from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS, Storage
-from mtevo_jax.kernel.code import BYTE, Code
+from mtevo_jax.kernel.arrays import Storage
+from mtevo_jax.kernel.code import BYTE, MAX_IN_REGISTERS, Code
 from mtevo_jax.kernel.compiler import (
     LOCK,
     Kernel,
@@ -25,12 +24,11 @@ from mtevo_jax.kernel.compiler import (
 )
 from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.handler import handler, job_words, take_tiles
-from mtevo_jax.kernel.layout import Axis, Layout, choose_layout, parameters, work_of, write_robot
+from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
+from mtevo_jax.kernel.tuning import choose_layout, most_in_registers
 
 PLATFORM = "cpu"
 STACK_BYTES = 4096, 2**17  # for one array, and for all
-# A thread takes about as long to wake as this many operations on a vector.
-WORK_FOR_A_THREAD = 50_000
 
 _scratch_bytes: dict[str, int] = {}  # of each kernel that is loaded
 
@@ -75,14 +73,12 @@ def launch(
     if sys.platform == "win32":  # LLVM probes the stack there through a library that is not linked
         raise Unsupported("Windows")
     host = processor()
-    layout = choose_layout(block, axes, lanes, host.vector_bytes)
+    layout, threads = choose_layout(block, axes, lanes, host.vector_bytes, max_threads())
     # The sizes of the axes are read when it runs, so one kernel serves batches of any size.
     name = kernel_name(source, host, [axis.has for axis in axes], layout.lane_axis, layout.tile)
     with LOCK:
         if name not in _scratch_bytes:
             _load(name, cached_kernel(name, lambda: build(name, block, layout, host)))
-    tiles = math.prod(layout.counts)
-    threads = max(min(max_threads(), tiles, tiles * work_of(block) // WORK_FOR_A_THREAD), 1)
     scratch = jax.ShapeDtypeStruct((threads, _scratch_bytes[name]), BYTE)
     job = jax.ShapeDtypeStruct((8 * job_words(block, layout),), BYTE)
     types = [*map(layout.result_type, block.results), scratch, job]
@@ -96,8 +92,10 @@ def launch(
 
 
 def build(name: str, block: Block, layout: Layout, target: Processor) -> Kernel:
-    code = Code(layout.tile, outlines=layout.tile == 1)
-    write_robot(block, layout, storage := Storage(code, *STACK_BYTES, MAX_IN_REGISTERS))
+    in_registers = most_in_registers(block)
+    is_long = in_registers < MAX_IN_REGISTERS or any(op.name == "call" for op in block.walk())
+    code = Code(layout.tile, in_registers, outlines=layout.tile == 1 or is_long)
+    write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
     scratch = [region.bytes for region in storage.scratch.values()]
     widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
     robot = f"internal void @robot({parameters(block, len(scratch))}) noinline {widths}"

@@ -11,11 +11,12 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from mtevo_jax.kernel.arrays import MAX_IN_REGISTERS, MAX_SELECTED, Storage
-from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
+from mtevo_jax.kernel.arrays import MAX_SELECTED, Storage
+from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value, listed
 from mtevo_jax.kernel.compiler import Kernel, cached_kernel, kernel_name, optimised, target_machine
 from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
+from mtevo_jax.kernel.tuning import most_in_registers
 
 PLATFORM = "cuda"
 CALL = "__gpu$xla.gpu.ptx"
@@ -74,7 +75,7 @@ def launch(
 def build(block: Block, layout: Layout, threads: int) -> Kernel:
     """Compile to PTX. If that leaves too much on the stack, try again with more in scratch."""
     machine = target_machine(*TARGET)
-    for in_registers in (MAX_IN_REGISTERS, MAX_SELECTED):
+    for in_registers in (most := most_in_registers(block), min(most, MAX_SELECTED)):
         text, scratch_bytes = module_text(block, layout, threads, in_registers)
         ptx = machine.emit_assembly(optimised(text, machine))
         if sum(map(int, re.findall(r"__local_depot\d+\[(\d+)\]", ptx))) <= MAX_STACK_BYTES:
@@ -84,8 +85,8 @@ def build(block: Block, layout: Layout, threads: int) -> Kernel:
 
 def module_text(block: Block, layout: Layout, threads: int, in_registers: int) -> tuple[str, int]:
     """The LLVM IR of the kernel, and the bytes of scratch memory that each thread needs."""
-    robot = Code()
-    write_robot(block, layout, storage := Storage(robot, *STACK_BYTES, in_registers, WARP))
+    robot = Code(1, in_registers)
+    write_robot(block, layout, storage := Storage(robot, *STACK_BYTES, WARP))
     code, tensors = robot.subroutine(), [*block.arguments, *block.results]
     thread, group = (
         code.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", I32, False).cast("zext", I64).unsigned()
@@ -106,7 +107,7 @@ def module_text(block: Block, layout: Layout, threads: int, in_registers: int) -
             own = first + number % WARP * region.element_bytes
             pointers.append(code.offset(Value(code, "%scratch0", POINTER), BYTE, own))
             first += WARP * region.bytes
-        code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
+        code.lines.append(f"call void @robot({listed(pointers)})")
     inner = f"internal void @robot({parameters(block, len(storage.scratch))}) alwaysinline"
     outer = f'ptx_kernel void @episode({parameters(block, 1)}) "nvvm.maxntid"="{threads}"'
     return robot.module(robot.function(inner), code.function(outer)), total

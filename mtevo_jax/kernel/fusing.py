@@ -177,8 +177,9 @@ def _drop_unused(used: list[bool], equation: Any) -> tuple[list[bool], Any]:
         return [False] * len(equation.invars), None
     flags = iter(used)
     wanted = tuple(is_wanted and next(flags) for is_wanted in equation.params["wanted"])
-    results, parameters = list(compress(equation.outvars, used)), dict(equation.params, wanted=wanted)
-    return [True] * len(equation.invars), equation.replace(outvars=results, params=parameters)
+    return [True] * len(equation.invars), equation.replace(
+        outvars=list(compress(equation.outvars, used)), params=dict(equation.params, wanted=wanted)
+    )
 
 
 def _run(*operands: Any, **parameters: Any) -> list[jax.Array]:

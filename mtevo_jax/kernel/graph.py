@@ -1,4 +1,4 @@
-"""A StableHLO module as plain Python objects, with every call inlined."""
+"""A StableHLO module as plain Python objects, with most calls inlined."""
 
 import math
 from collections import defaultdict
@@ -16,6 +16,7 @@ TYPES = {"i1": "bool", "f32": "float32", "f64": "float64"} | {
 }
 # These only advise XLA, and give their operands back.
 IDENTITIES = {"optimization_barrier", "sharding_constraint"}
+LONG_FUNCTION, MAX_INLINED = 50, 1000  # operations
 
 
 class Unsupported(Exception):
@@ -86,6 +87,7 @@ def read_module(module: Any) -> Block:
     """The main function. The module must outlive it, since attributes are read on demand."""
     functions = {f.name.value: f for f in module.body.operations if hasattr(f, "entry_block")}
     makers: dict[Tensor, Operation] = {}
+    inlined: dict[str, list[int]] = defaultdict(list)  # the length of each copy of a function
 
     def inline(source: Any, into: Block, arguments: list[Tensor], known: Any) -> list[Tensor]:
         known.update(zip(source.arguments, arguments, strict=True))
@@ -94,12 +96,17 @@ def read_module(module: Any) -> Block:
             name, results = op.name.partition(".")[2], [known[value] for value in op.operands]
             if name == "custom_call":
                 name = op.attributes["call_target_name"].value
+            sources = [region.blocks[0] for region in op.regions]
             if name in ("call", "composite"):
                 callee = op.attributes["callee" if name == "call" else "decomposition"].value
-                results = inline(functions[callee].entry_block, into, results, {})
+                name, sources = "call", [functions[callee].entry_block]
+            if name == "call" and not _stays_a_call(op, inlined[callee]):
+                before = len(makers)
+                results = inline(sources[0], into, results, {})
+                inlined[callee].append(len(makers) - before)
             elif name not in IDENTITIES:
                 operands, results = results, [_tensor(value, name) for value in op.results]
-                regions = [read(region.blocks[0], known) for region in op.regions]
+                regions = [read(source, known) for source in sources]
                 operation = Operation(name, operands, results, regions, op.attributes)
                 makers.update(dict.fromkeys(results, operation))
                 _restore_base(operation, makers)
@@ -113,6 +120,13 @@ def read_module(module: Any) -> Block:
         return block
 
     return read(functions["main"].entry_block, {})
+
+
+def _stays_a_call(op: Any, copies: list[int]) -> bool:
+    """A long function is inlined only so often, unless copying its results would be the work."""
+    if sum(copies) < MAX_INLINED or copies[0] < LONG_FUNCTION:
+        return False
+    return sum(_tensor(value, "a call").size for value in op.results) <= 16 * copies[0]
 
 
 def _restore_base(op: Operation, makers: dict[Tensor, Operation]) -> None:
@@ -158,7 +172,7 @@ def pruned(block: Block, wanted: Sequence[bool] | None = None) -> Block:
 
 
 def _pruned_operation(op: Operation, used: list[bool]) -> Operation:
-    if op.name == "case":
+    if op.name in ("case", "call"):
         branches = [pruned(region, used) for region in op.regions]
         return replace(op, results=list(compress(op.results, used)), regions=branches)
     if op.name != "while":
@@ -182,10 +196,13 @@ def mark_varying(block: Block) -> None:
             continue
         varying = any(tensor.varying for tensor in op.inputs)
         for region in op.regions:
-            for argument in region.arguments:
-                argument.varying = varying
+            for n, argument in enumerate(region.arguments):
+                argument.varying = op.operands[n].varying if op.name == "call" else varying
             mark_varying(region)
-        for result in op.results:
+        for n, result in enumerate(op.results):
+            if op.name in ("case", "call"):
+                index = op.operands[: op.name == "case"]
+                varying = any(t.varying for t in (*index, *(r.results[n] for r in op.regions)))
             result.varying = varying
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value
+from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value, listed
 from mtevo_jax.kernel.graph import Block
 from mtevo_jax.kernel.layout import Layout
 
@@ -104,7 +104,7 @@ def take_tiles(block: Block, layout: Layout, scratch: Sequence[int]) -> str:
         code.branch((first := add(TAKEN, share)) < tiles, after)
         with code.count(share.call("smin", tiles - first), I64) as number:
             pointers = layout.tile_starts(block, data, first + number, counts) + regions
-            code.lines.append(f"call void @robot({', '.join(map(str, pointers))})")
+            code.lines.append(f"call void @robot({listed(pointers)})")
     # Once a thread has counted itself, only the last one may still read the job.
     with code.when(add(FINISHED, 1).equals(threads - 1) & (threads > 1)):
         _call_api(word(API, POINTER), "Future_SetAvailable", word(FUTURE, POINTER))

@@ -11,7 +11,6 @@ from jax.extend.mlir.dialects import stablehlo
 
 from mtevo_jax.kernel import indexing, reductions, translator
 from mtevo_jax.kernel.arrays import (
-    MAX_IN_REGISTERS,
     Array,
     Constant,
     Index,
@@ -22,7 +21,7 @@ from mtevo_jax.kernel.arrays import (
     every_index,
     ravel,
 )
-from mtevo_jax.kernel.code import Value
+from mtevo_jax.kernel.code import Code, Value
 from mtevo_jax.kernel.graph import Operation, Unsupported
 from mtevo_jax.kernel.scalars import COMPARISONS, ELEMENTWISE, convert, totally_ordered
 from mtevo_jax.kernel.translator import Frame
@@ -146,7 +145,7 @@ def _iota(frame: Frame, op: Operation) -> list[Array]:
 
 def _concatenate(frame: Frame, op: Operation) -> list[Array]:
     code, axis, tensor = frame.code, op.attributes["dimension"].value, op.results[0]
-    if _fits_in_registers(op):
+    if _fits_in_registers(code, op):
         parts = [
             np.reshape([part.at(i) for i in every_index(code, part.shape)], part.shape)
             for part in frame.operands(op)
@@ -179,7 +178,7 @@ def _pad(frame: Frame, op: Operation) -> list[Array]:
             (i + a) * step + low for i, a, step, low in zip(index, firsts, steps, lows, strict=True)
         ]
 
-    if not _fits_in_registers(op):
+    if not _fits_in_registers(code, op):
         return [
             frame.allocate(tensor)
             .fill(Lazy(code, tensor.shape, lambda index: value, []))
@@ -191,10 +190,10 @@ def _pad(frame: Frame, op: Operation) -> list[Array]:
     return [Registers(code, tensor.shape, values)]
 
 
-def _fits_in_registers(op: Operation) -> bool:
+def _fits_in_registers(code: Code, op: Operation) -> bool:
     """Small arrays stay there when they are joined, up to twice the usual size."""
     largest = max(tensor.size for tensor in op.operands)
-    return largest <= MAX_IN_REGISTERS and op.results[0].size <= 2 * MAX_IN_REGISTERS
+    return largest <= code.in_registers and op.results[0].size <= 2 * code.in_registers
 
 
 def _always(op: Operation, n: int) -> bool:
@@ -226,4 +225,5 @@ RULES: dict[str, Rule] = {
     "sort": Rule(reductions.sort, "eager"),
     "while": Rule(translator.while_loop, "eager", _always),
     "case": Rule(translator.case, "eager", _always),
+    "call": Rule(translator.call, "eager"),
 }

@@ -5,7 +5,7 @@ The order of their terms depends on the array's shape alone, so floats round ali
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,6 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
 from mtevo_jax.kernel.arrays import (
-    MAX_IN_REGISTERS,
     MAX_UNROLLED,
     Array,
     Constant,
@@ -27,7 +26,8 @@ from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
 from mtevo_jax.kernel.scalars import ELEMENTWISE, convert
 from mtevo_jax.kernel.translator import Frame, apply
 
-STRANDS = 4  # terms of a long product that are taken at once
+# A product of over this many terms is summed in strands. These decide how its floats round.
+LONG_SUM, STRANDS = 32, 4
 Step = Callable[[list[Value], Index], list[Value]]
 
 
@@ -74,7 +74,7 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
     n = stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
     left_axes = [*n.lhs_batching_dimensions, *n.lhs_contracting_dimensions]
     right_axes = [*n.rhs_batching_dimensions, *n.rhs_contracting_dimensions]
-    *outer, length = [left.shape[axis] for axis in n.lhs_contracting_dimensions] or [1]
+    lengths = [left.shape[axis] for axis in n.lhs_contracting_dimensions] or [1]
     shared, summed = len(n.lhs_batching_dimensions), len(n.lhs_contracting_dimensions)
     split, zero = len(left.shape) - summed, code.constant(0, result.dtype)
 
@@ -84,19 +84,9 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
         b = convert(right.at(_merged(right_axes, along, index[split:])), result.dtype)
         return a.fma(b, total) if result.dtype.kind == "f" else ELEMENTWISE["add"](a * b, total)
 
-    def in_groups(width: int) -> list[tuple[list[int], Callable[[Index], list[Index]]]]:
-        """The loops that take that many terms at a time, each with the terms of an iteration."""
-
-        def terms(first: int, count: int, turn: Index) -> list[Index]:
-            return [[*turn[:-1], turn[-1] * width + (first + k)] for k in range(count)]
-
-        whole, spare = divmod(length, width)
-        rest = [([*outer, 1], partial(terms, length - spare, spare))] if spare else []
-        return [([*outer, whole], partial(terms, 0, width)), *rest]
-
     def by_element(index: Index) -> Value:
-        totals = [zero] * (STRANDS if result.dtype.kind == "f" and length > MAX_IN_REGISTERS else 1)
-        for turns, terms in in_groups(len(totals)):
+        totals = [zero] * (STRANDS if result.dtype.kind == "f" and lengths[-1] > LONG_SUM else 1)
+        for turns, terms in _in_groups(lengths, len(totals)):
 
             def step(totals: list[Value], turn: Index, terms: Any = terms) -> list[Value]:
                 added = list(map(partial(add, index), totals, terms(turn)))
@@ -111,19 +101,43 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
     if len(larger.shape) - 1 in its_axes[shared:] or math.prod(larger.shape) <= MAX_UNROLLED:
         return [Lazy(code, result.shape, by_element, [left, right])]
     target = frame.allocate(result).fill(Lazy(code, result.shape, lambda index: zero, []))
-    for turns, terms in in_groups(STRANDS):
-        for turn in indices(code, turns, most=1):
-            for index in indices(code, result.shape):
-                target.set(
-                    index, functools.reduce(partial(add, index), terms(turn), target.at(index))
-                )
+    # A few rows take a few terms at a time, so that each element that is loaded is used again.
+    for rows in _groups(code, result.shape[:-1]):
+        for terms in _groups(code, lengths):
+            for column in indices(code, result.shape[-1:], most=STRANDS):
+                places = [[*row, *column] for row in rows]
+                sums = [functools.reduce(partial(add, at), terms, target.at(at)) for at in places]
+                for place, total in zip(places, sums, strict=True):
+                    target.set(place, total)
     return [target]
 
 
-def dot_rereads(op: Operation, n: int) -> bool:
+def _in_groups(shape: Sequence[int], width: int) -> list[tuple[list[int], Callable[..., Any]]]:
+    """Loops that take that many indices at a time: their shapes, and each iteration's indices."""
+
+    def group(first: int, count: int, turn: Index) -> list[Index]:
+        return [[*turn[:-1], turn[-1] * width + (first + k)] for k in range(count)]
+
+    if not shape:
+        return [([], lambda turn: [turn])]
+    whole, spare = divmod(shape[-1], width)
+    rest = [([*shape[:-1], 1], partial(group, shape[-1] - spare, spare))] if spare else []
+    return [([*shape[:-1], whole], partial(group, 0, width)), *rest]
+
+
+def _groups(code: Code, shape: Sequence[int]) -> Iterator[list[Index]]:
+    for turns, group in _in_groups(shape, STRANDS):
+        yield from map(group, indices(code, turns, most=1))
+
+
+def count_products(op: Operation) -> int:
     axes = stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
     terms = math.prod(op.operands[0].shape[axis] for axis in axes.lhs_contracting_dimensions)
-    return op.results[0].size * terms > op.operands[n].size
+    return op.results[0].size * terms
+
+
+def dot_rereads(op: Operation, n: int) -> bool:
+    return count_products(op) > op.operands[n].size
 
 
 def cumulate(frame: Frame, op: Operation) -> list[Array]:

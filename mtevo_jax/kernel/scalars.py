@@ -131,7 +131,7 @@ def _of_float32(name: str, function: Callable[..., Value]) -> Callable[..., Valu
     def checked(*values: Value) -> Value:
         if values[0].dtype != F32:
             raise Unsupported(f"{name} of {values[0].dtype}")
-        return function(*values)
+        return values[0].code.inline_or_call(name, function, *values)
 
     return checked
 

@@ -111,7 +111,7 @@ class Frame:
         return memory
 
     def copy(self, array: Array, like: Tensor) -> Array:
-        if like.size > self.translator.storage.in_registers:
+        if like.size > self.code.in_registers:
             return self.allocate(like).fill(array)
         values = [array.at(index) for index in every_index(self.code, like.shape)]
         return Registers(self.code, like.shape, values)
@@ -202,7 +202,7 @@ def case(frame: Frame, op: Operation) -> list[Array]:
             and origin not in updated
             and frame.may_overwrite(op, origin, tensor)
         ]
-        if origins and tensor.size > frame.translator.storage.in_registers:
+        if origins and tensor.size > frame.code.in_registers:
             results.append(updated.setdefault(origins[0], frame.claim(op, origins[0], tensor)))
         else:
             results.append(frame.allocate(tensor))
@@ -211,6 +211,18 @@ def case(frame: Frame, op: Operation) -> list[Array]:
             frame.inner(region, lent=[memory.buffer for memory in updated.values()]).run_into(
                 dict(enumerate(results))
             )
+    return list(results)
+
+
+def call(frame: Frame, op: Operation) -> list[Array]:
+    """A function that is called often. Equal calls share their machine code."""
+    arguments = [
+        array if isinstance(array, Memory) else frame.allocate(tensor).fill(array)
+        for tensor, array in zip(op.operands, frame.operands(op), strict=True)
+    ]
+    results = list(map(frame.allocate, op.results))
+    with frame.code.outlined():
+        frame.inner(op.regions[0], arguments).run_into(dict(enumerate(results)))
     return list(results)
 
 
