@@ -298,3 +298,115 @@ def value_iteration(rewards):
         return rewards + 0.9 * moves.max(axis=0)
 
     return repeat(step, rewards, 50).mean()
+
+
+# Worlds and learners
+
+
+@program(128, KEY, (4, 9))
+def ant_trails(key, rules):
+    def step(now, key):
+        scent, ants = now
+        patch = jax.vmap(lambda at: lax.dynamic_slice(scent, at, (3, 3)).ravel())(ants)
+        moves = random.categorical(key, patch @ rules.T)
+        ants = (ants + jnp.array([[0, 1], [1, 0], [0, -1], [-1, 0]])[moves]) % 30
+        return (0.98 * scent.at[ants[:, 0], ants[:, 1]].add(1.0), ants), None
+
+    start = jnp.zeros((32, 32)), jnp.full((10, 2), 15)
+    return lax.scan(step, start, random.split(key, 50))[0][0].var()
+
+
+@program(64, (100, 100), (100,))
+def spiking_network(weights, drive):
+    def step(now, _):
+        voltage, spikes = now
+        voltage = jnp.where(spikes, 0, 0.9 * voltage) + spikes @ weights / 10 + 0.2 * drive
+        return (voltage, voltage > 1), (voltage > 1).sum()
+
+    return lax.scan(step, (jnp.zeros(100), jnp.zeros(100, bool)), length=100)[1]
+
+
+@program(64, (16, 16, 8), (24, 32), (32, 8))
+def neural_automaton(cells, first, second):
+    def step(cells):
+        slopes = [jnp.roll(cells, 1, axis) - jnp.roll(cells, -1, axis) for axis in (0, 1)]
+        seen = jnp.concatenate([cells, *slopes], axis=-1)
+        return cells + 0.01 * jax.nn.relu(seen @ first) @ second
+
+    return repeat(step, cells, 10).mean()
+
+
+@program(256, (6, 6), (100, 6))
+def kalman_filter(motion, readings):
+    def step(now, reading):
+        mean, spread = motion @ now[0] / 4, motion @ now[1] @ motion.T / 16 + jnp.eye(6)
+        gain = spread / (jnp.diag(spread) + 1)
+        return (mean + gain @ (reading - mean) / 6, spread - gain @ spread / 6), mean
+
+    return lax.scan(step, (jnp.zeros(6), jnp.eye(6)), readings)[1]
+
+
+@program(128, (60,), (60,))
+def edit_distance(first, second):
+    def row(above, letter):
+        def cell(left, given):
+            up, corner, other = given
+            best = jnp.minimum(jnp.minimum(left, up) + 1, corner + ((letter > 0) != (other > 0)))
+            return best, best
+
+        later = lax.scan(cell, above[0] + 1, (above[1:], above[:-1], second))[1]
+        return jnp.concatenate([above[:1] + 1, later]), None
+
+    return lax.scan(row, jnp.arange(61), first)[0][-1]
+
+
+@program(64, (300, 4))
+def k_means(points):
+    def step(centres):
+        nearest = jnp.argmin(((points[:, None] - centres) ** 2).sum(axis=-1), axis=1)
+        members = jax.nn.one_hot(nearest, 8)
+        return members.T @ points / jnp.maximum(members.sum(axis=0), 1)[:, None]
+
+    return repeat(step, points[:8], 10)
+
+
+@program(32, (64, 64))
+def shortest_paths(lengths):
+    def through(node, known):
+        return jnp.minimum(known, known[:, node, None] + known[node])
+
+    return lax.fori_loop(0, 64, through, jnp.abs(lengths)).mean()
+
+
+@program(200, (64, 3), Shared((128,)))
+def register_machine(code, inputs):
+    kinds, lefts, rights = (jnp.abs(code * 100).astype(jnp.int32) % jnp.array([4, 8, 8])).T
+
+    def execute(registers, line):
+        kind, left, right = line
+        operations = [jnp.add, jnp.subtract, jnp.minimum, lambda a, b: jnp.tanh(a * b)]
+        result = lax.switch(kind, operations, registers[left], registers[right])
+        return registers.at[left].set(result), None
+
+    registers = lax.scan(execute, jnp.tile(inputs, (8, 1)), (kinds, lefts, rights))[0]
+    return jnp.mean((registers[0] - inputs**2) ** 2)
+
+
+@program(64, (40, 2), (120,))
+def soft_body(places, phases):
+    ends = np.random.default_rng(0).integers(40, size=(2, 120))
+
+    def step(now, t):
+        places, speeds = now
+        springs = places[ends[0]] - places[ends[1]]
+        lengths = jnp.linalg.norm(springs + 1e-6, axis=1, keepdims=True)
+        pulls = springs / lengths * (lengths - 1 - 0.1 * jnp.sin(t + phases)[:, None])
+        forces = jnp.zeros_like(places).at[ends[0]].add(-pulls).at[ends[1]].add(pulls)
+        return (places + 0.01 * speeds, 0.99 * speeds + 0.01 * forces), None
+
+    return lax.scan(step, (places, jnp.zeros_like(places)), jnp.arange(100.0))[0][0].mean(axis=0)
+
+
+@program(16, (784, 64), (64, 10), Shared((256, 784)))
+def image_classifier(first, second, images):
+    return jnp.mean(jnp.argmax(jnp.tanh(images @ first) @ second, axis=1) == 3)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mtevo_jax.kernel.code import BOOL, I32, POINTER, Code, Value
+from mtevo_jax.kernel.code import BOOL, I32, POINTER, Code, Value, Variable
 from mtevo_jax.kernel.graph import Tensor, Unsupported
 from mtevo_jax.kernel.scalars import convert
 
@@ -84,6 +84,34 @@ class Lazy(Array):
 
 class Unspecified(Lazy):
     """What `lax.empty` gives: any values will do, so copying it costs nothing."""
+
+
+class Joined(Lazy):
+    """Arrays that lie end to end along an axis. A computed index branches to its part."""
+
+    def __init__(self, code: Code, like: Tensor, parts: Sequence[Array], axis: int) -> None:
+        super().__init__(code, like.shape, self._element, parts)
+        firsts = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
+        self.parts = [pair for pair in zip(firsts, parts, strict=False) if pair[1].shape[axis]]
+        self.axis, self._like = axis, like
+
+    def shifted(self, index: Index, by: int) -> Index:
+        return [entry + by if axis == self.axis else entry for axis, entry in enumerate(index)]
+
+    def _element(self, index: Index) -> Value:
+        code, entry = self.code, index[self.axis]
+        if not isinstance(entry, Value):
+            first, part = next(pair for pair in reversed(self.parts) if pair[0] <= entry)
+            return part.at(self.shifted(index, -first))
+        zero = code.constant(0, self._like.dtype)
+        varying = self._like.varying or any(getattr(each, "varying", False) for each in index)
+        chosen = Variable(code.splat(zero) if varying else zero)
+        for first, part in self.parts:
+            own = list(self.shifted(index, -first))
+            with code.when(is_inside := own[self.axis].unsigned() < part.shape[self.axis]):
+                own[self.axis] = is_inside.select(own[self.axis], 0)
+                chosen.set(is_inside.select(part.at(own), chosen.get()))
+        return chosen.get()
 
 
 class Registers(Array):
@@ -181,7 +209,10 @@ class Memory(Array):
 
     def fill(self, source: Array, place: Callable[[Index], Index] = tuple) -> "Memory":
         """Copy each element of the source to its `place` here."""
-        if not (self.holds(source) or isinstance(source, Unspecified)):
+        if isinstance(source, Joined):
+            for first, part in source.parts:
+                self.fill(part, lambda index, by=first: place(source.shifted(index, by)))
+        elif not (self.holds(source) or isinstance(source, Unspecified)):
             is_loop = math.prod(source.shape) > self.code.in_registers
             with self.code.outlined() if is_loop else nullcontext():
                 for index in indices(self.code, source.shape):

@@ -14,7 +14,7 @@ import numpy as np
 BOOL, I32, I64, F32, F64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
 BYTE, POINTER = np.dtype("uint8"), np.dtype(object)
 MAX_IN_REGISTERS = 32  # elements of one array
-MAX_INLINED = 64  # elementary functions in one function, since LLVM's time grows with their square
+MAX_INLINED = 32  # elementary functions in one function, since LLVM's time grows with their square
 # XLA's CPU runtime reads and writes subnormal floats as 0, so a GPU is told to as well.
 ATTRIBUTES = '"denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="preserve-sign"'
 

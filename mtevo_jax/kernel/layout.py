@@ -46,6 +46,11 @@ class Layout:
     def stride(self, number: int) -> int:
         return self.tile if self.has(number)[self.lane_axis] else 1
 
+    def mark_varying(self, block: Block, lanes: int) -> None:
+        for number, tensor in enumerate(block.arguments):
+            tensor.varying = min(self.stride(number), lanes) > 1
+        mark_varying(block)
+
     def arrange(self, number: int, operand: jax.Array, order: jax.Array | None = None) -> jax.Array:
         """Spare lanes repeat the last robot, so that they hold nothing out of the ordinary."""
         if self.stride(number) == 1:
@@ -100,9 +105,7 @@ def write_robot(block: Block, layout: Layout, storage: Storage) -> None:
     ]
     arguments = dict(zip(block.arguments, memories, strict=False))
     outputs = memories[len(block.arguments) :]
-    for tensor, memory in arguments.items():
-        tensor.varying = memory.varying
-    mark_varying(block)
+    layout.mark_varying(block, storage.code.lanes)
 
     storage.outputs.update(zip(block.results, outputs, strict=True))
     results = Frame(Translator(storage, RULES), block, arguments).run()

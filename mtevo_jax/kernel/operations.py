@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
-from mtevo_jax.kernel import indexing, reductions, translator
+from mtevo_jax.kernel import indexing, products, reductions, translator
 from mtevo_jax.kernel.arrays import (
+    MAX_SELECTED,
     Array,
     Constant,
     Index,
+    Joined,
     Lazy,
     Memory,
     Registers,
@@ -151,13 +152,10 @@ def _concatenate(frame: Frame, op: Operation) -> list[Array]:
             for part in frame.operands(op)
         ]
         return [Registers(code, tensor.shape, list(np.concatenate(parts, axis).flat))]
-    target, first = frame.allocate(tensor), 0
-    for part in frame.operands(op):
-        target.fill(
-            part, partial(indexing.moved, [first * (a == axis) for a in range(len(part.shape))])
-        )
-        first += part.shape[axis]
-    return [target]
+    joined = Joined(code, tensor, frame.operands(op), axis)
+    # Branches would keep LLVM from vectorising a lone robot's loops.
+    is_lazy = code.lanes > 1 and len(op.operands) <= MAX_SELECTED
+    return [joined if is_lazy else frame.allocate(tensor).fill(joined)]
 
 
 def _pad(frame: Frame, op: Operation) -> list[Array]:
@@ -213,7 +211,7 @@ RULES: dict[str, Rule] = {
     "reverse": _view(_reverse),
     "slice": _view(_slice),
     "transpose": _view(_transpose),
-    "concatenate": Rule(_concatenate, "eager"),
+    "concatenate": Rule(_concatenate, "lazy"),
     "pad": Rule(_pad, "eager"),
     "dynamic_slice": Rule(indexing.dynamic_slice, "lazy"),
     "dynamic_update_slice": Rule(indexing.dynamic_update_slice, "eager"),
@@ -221,7 +219,7 @@ RULES: dict[str, Rule] = {
     "scatter": Rule(indexing.scatter, "eager", lambda op, n: n == 1),
     "reduce": Rule(reductions.reduce, "lazy"),
     "reduce_window": Rule(reductions.cumulate, "eager"),
-    "dot_general": Rule(reductions.dot, "lazy", reductions.dot_rereads),
+    "dot_general": Rule(products.dot, "lazy", products.rereads),
     "sort": Rule(reductions.sort, "eager"),
     "while": Rule(translator.while_loop, "eager", _always),
     "case": Rule(translator.case, "eager", _always),

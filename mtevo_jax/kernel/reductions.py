@@ -1,20 +1,16 @@
-"""Operations that go along an axis: reductions, products, running totals and sorting.
+"""Operations that go along an axis: reductions, running totals and sorting.
 
 The order of their terms depends on the array's shape alone, so floats round alike everywhere.
 """
 
-import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from jax.extend.mlir import ir
-from jax.extend.mlir.dialects import stablehlo
 
 from mtevo_jax.kernel.arrays import (
-    MAX_UNROLLED,
     Array,
     Constant,
     Index,
@@ -23,15 +19,12 @@ from mtevo_jax.kernel.arrays import (
 )
 from mtevo_jax.kernel.code import I32, Code, Value, Variable
 from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
-from mtevo_jax.kernel.scalars import ELEMENTWISE, convert
 from mtevo_jax.kernel.translator import Frame, apply
 
-# A product of over this many terms is summed in strands. These decide how its floats round.
-LONG_SUM, STRANDS = 32, 4
 Step = Callable[[list[Value], Index], list[Value]]
 
 
-def _fold(
+def fold(
     code: Code, shape: Sequence[int], firsts: list[Value], varying: bool, step: Step
 ) -> list[Value]:
     """Carry values through `step` at every index."""
@@ -44,7 +37,7 @@ def _fold(
     return [total.get() for total in totals]
 
 
-def _merged(axes: Sequence[int], along: Index, others: Index) -> Index:
+def merged(axes: Sequence[int], along: Index, others: Index) -> Index:
     """An index with the entries `along` at those axes, and the `others` in order around them."""
     placed, rest = dict(zip(axes, along, strict=True)), iter(others)
     return [placed[a] if a in placed else next(rest) for a in range(len(along) + len(others))]
@@ -58,86 +51,14 @@ def reduce(frame: Frame, op: Operation) -> list[Array]:
 
     def element(number: int, index: Index) -> Value:
         def step(totals: list[Value], along: Index) -> list[Value]:
-            terms = [array.at(_merged(axes, along, index)) for array in arrays]
+            terms = [array.at(merged(axes, along, index)) for array in arrays]
             return apply(scope, op.regions[0], totals + terms)
 
         sizes = [arrays[0].shape[axis] for axis in axes]
-        return _fold(code, sizes, firsts, op.results[0].varying, step)[number]
+        return fold(code, sizes, firsts, op.results[0].varying, step)[number]
 
     sources = [*arrays, *scope.arrays.values()]
     return [Lazy(code, op.results[0].shape, partial(element, n), sources) for n in range(count)]
-
-
-def dot(frame: Frame, op: Operation) -> list[Array]:
-    """The loops follow the larger operand through memory. Floats use fused multiply-adds."""
-    code, (left, right), result = frame.code, frame.operands(op), op.results[0]
-    n = stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
-    left_axes = [*n.lhs_batching_dimensions, *n.lhs_contracting_dimensions]
-    right_axes = [*n.rhs_batching_dimensions, *n.rhs_contracting_dimensions]
-    lengths = [left.shape[axis] for axis in n.lhs_contracting_dimensions] or [1]
-    shared, summed = len(n.lhs_batching_dimensions), len(n.lhs_contracting_dimensions)
-    split, zero = len(left.shape) - summed, code.constant(0, result.dtype)
-
-    def add(index: Index, total: Value, along: Index) -> Value:
-        along = [*index[:shared], *along[:summed]]
-        a = convert(left.at(_merged(left_axes, along, index[shared:split])), result.dtype)
-        b = convert(right.at(_merged(right_axes, along, index[split:])), result.dtype)
-        return a.fma(b, total) if result.dtype.kind == "f" else ELEMENTWISE["add"](a * b, total)
-
-    def by_element(index: Index) -> Value:
-        totals = [zero] * (STRANDS if result.dtype.kind == "f" and lengths[-1] > LONG_SUM else 1)
-        for turns, terms in _in_groups(lengths, len(totals)):
-
-            def step(totals: list[Value], turn: Index, terms: Any = terms) -> list[Value]:
-                added = list(map(partial(add, index), totals, terms(turn)))
-                return added + totals[len(added) :]
-
-            totals = _fold(code, turns, totals, result.varying, step)
-        return sum(totals[1:], totals[0])
-
-    larger, its_axes = max(
-        (right, right_axes), (left, left_axes), key=lambda pair: math.prod(pair[0].shape)
-    )
-    if len(larger.shape) - 1 in its_axes[shared:] or math.prod(larger.shape) <= MAX_UNROLLED:
-        return [Lazy(code, result.shape, by_element, [left, right])]
-    target = frame.allocate(result).fill(Lazy(code, result.shape, lambda index: zero, []))
-    # A few rows take a few terms at a time, so that each element that is loaded is used again.
-    for rows in _groups(code, result.shape[:-1]):
-        for terms in _groups(code, lengths):
-            for column in indices(code, result.shape[-1:], most=STRANDS):
-                places = [[*row, *column] for row in rows]
-                sums = [functools.reduce(partial(add, at), terms, target.at(at)) for at in places]
-                for place, total in zip(places, sums, strict=True):
-                    target.set(place, total)
-    return [target]
-
-
-def _in_groups(shape: Sequence[int], width: int) -> list[tuple[list[int], Callable[..., Any]]]:
-    """Loops that take that many indices at a time: their shapes, and each iteration's indices."""
-
-    def group(first: int, count: int, turn: Index) -> list[Index]:
-        return [[*turn[:-1], turn[-1] * width + (first + k)] for k in range(count)]
-
-    if not shape:
-        return [([], lambda turn: [turn])]
-    whole, spare = divmod(shape[-1], width)
-    rest = [([*shape[:-1], 1], partial(group, shape[-1] - spare, spare))] if spare else []
-    return [([*shape[:-1], whole], partial(group, 0, width)), *rest]
-
-
-def _groups(code: Code, shape: Sequence[int]) -> Iterator[list[Index]]:
-    for turns, group in _in_groups(shape, STRANDS):
-        yield from map(group, indices(code, turns, most=1))
-
-
-def count_products(op: Operation) -> int:
-    axes = stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
-    terms = math.prod(op.operands[0].shape[axis] for axis in axes.lhs_contracting_dimensions)
-    return op.results[0].size * terms
-
-
-def dot_rereads(op: Operation, n: int) -> bool:
-    return count_products(op) > op.operands[n].size
 
 
 def cumulate(frame: Frame, op: Operation) -> list[Array]:
@@ -158,13 +79,13 @@ def cumulate(frame: Frame, op: Operation) -> list[Array]:
     (source, first), target = frame.operands(op), frame.allocate(tensor)
 
     def step(others: Index, totals: list[Value], along: Index) -> list[Value]:
-        index = _merged([axis], [length - 1 - along[0]] if padding[axis, 1] else along, others)
+        index = merged([axis], [length - 1 - along[0]] if padding[axis, 1] else along, others)
         totals = apply(frame, op.regions[0], [*totals, source.at(index)])
         target.set(index, totals[0])
         return totals
 
     for others in indices(frame.code, np.delete(tensor.shape, axis).tolist()):
-        _fold(frame.code, [length], [first.at(())], tensor.varying, partial(step, others))
+        fold(frame.code, [length], [first.at(())], tensor.varying, partial(step, others))
     return [target]
 
 
@@ -188,7 +109,7 @@ def sort(frame: Frame, op: Operation) -> list[Array]:
         others = [row // math.prod(sizes[n + 1 :]) % size for n, size in enumerate(sizes)]
         bit, wanted, distance = (passes.at([number, n]) for n in range(3))
         with code.count(shape[axis] - distance) as low, code.when((low & bit).equals(wanted)):
-            here, there = (_merged([axis], [place], others) for place in (low, low + distance))
+            here, there = (merged([axis], [place], others) for place in (low, low + distance))
             a, b = ([column.at(index) for column in (*columns, places)] for index in (here, there))
             swaps = precedes(b, a) | (~precedes(a, b) & (b[-1] < a[-1]))
             for column, first, other in zip((*columns, places), a, b, strict=True):

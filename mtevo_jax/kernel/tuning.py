@@ -1,6 +1,5 @@
 """Choices that follow from a rough count of a function's work. None of them changes a result."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -9,18 +8,26 @@ from jax.extend.mlir import ir
 from mtevo_jax.kernel.arrays import MAX_UNROLLED
 from mtevo_jax.kernel.graph import Block, Operation
 from mtevo_jax.kernel.layout import Axis, Layout
-from mtevo_jax.kernel.reductions import count_products
+from mtevo_jax.kernel.products import count_products
 from mtevo_jax.kernel.scalars import ELEMENTARY, ELEMENTWISE
 
 # Costs are counted in instructions.
 ELEMENTARY_COST = 20  # of `exp`, `sin` and so on
 WAKING_COST = 50_000  # of a thread
 TRANSPOSING_COST, LARGE_OPERAND = 8, 1024  # of moving an element of a large operand to its lane
-UNCACHED_COST, CACHE_BYTES = 6, 2**18  # of an element of an array that outgrows the cache
+UNCACHED_COST, CACHE_BYTES = 2, 2**18  # of an element of an array that outgrows the cache
 USUAL_ITERATIONS = 100  # of a loop whose end is not known
 # LLVM compiles this many instructions in the time that XLA takes to start, and for an operation.
 FREE_INSTRUCTIONS, INSTRUCTIONS_FOR_AN_OPERATION = 4000, 12
 REGISTER_LIMITS = (32, 16, 8, 4, 2)  # elements of one array
+# The operands that are indices, and the operand whose elements an operation visits.
+INDEXING = {
+    "dynamic_slice": slice(1, None),
+    "dynamic_update_slice": slice(2, None),
+    "gather": slice(1, 2),
+    "scatter": slice(1, 2),
+}
+GOES_OVER = {"reduce": 0, "reduce_window": 0, "dynamic_update_slice": 1, "scatter": 2}
 
 
 def choose_layout(
@@ -37,32 +44,32 @@ def choose_layout(
     # Two vectors of words keep the processor busy while one waits for a result.
     widest = lanes or (vector_bytes if 2 * in_bytes > total else vector_bytes // 2)
 
-    def cost_of_a_tile(tile: int) -> float:
+    def slowness(op: Operation, tile: int) -> float:
+        """The time that a tile takes for one of its instructions."""
+        result = op.results[0]
         if tile == 1:
-            return sum(count / (vector_bytes / 8 if _vectorises(op) else 1) for op, count in work)
-        uncached = sum(count for op, count in work if _written_bytes(op) * tile > CACHE_BYTES)
-        return (total + UNCACHED_COST * uncached) * (tile + widest / 2) / (1 + widest / 2)
+            return 8 / vector_bytes if _vectorises(op) else 1
+        if op.name in INDEXING and any(index.varying for index in op.operands[INDEXING[op.name]]):
+            return tile
+        is_cached = not result.varying or result.size * result.dtype.itemsize * tile <= CACHE_BYTES
+        return (tile + widest / 2) / (1 + widest / 2) * (1 if is_cached else UNCACHED_COST)
 
-    tiles = {widest} if lanes else {1, widest // 2, widest}
-    costs = {tile: 1 + cost_of_a_tile(tile) for tile in sorted(tiles)}
-
-    def threads(layout: Layout) -> int:
-        count = math.prod(layout.counts)
-        return max(min(max_threads, count, int(count * costs[layout.tile] / WAKING_COST)), 1)
-
-    def cost(layout: Layout) -> float:
+    def rated(layout: Layout) -> tuple[float, Layout, int]:
+        layout.mark_varying(block, layout.tile)
+        tiles, each = math.prod(layout.counts), sum(n * slowness(op, layout.tile) for op, n in work)
+        threads = max(min(max_threads, tiles, int(tiles * each / WAKING_COST)), 1)
         moved = sum(
             tensor.size * math.prod(axis.size for axis in axes if axis.has[n])
             for n, tensor in enumerate(block.arguments)
-            if tensor.size > LARGE_OPERAND and layout.stride(n) > 1
+            if tensor.size > LARGE_OPERAND and tensor.varying
         )
-        rounds = math.ceil(math.prod(layout.counts) / threads(layout))
-        return rounds * costs[layout.tile] + TRANSPOSING_COST * moved / threads(layout)
+        cost = math.ceil(tiles / threads) * (1 + each) + TRANSPOSING_COST * moved / threads
+        return cost, layout, threads
 
     # On a tie the innermost axis wins, since outer ones tend to carry what robots share.
-    choices = itertools.product(reversed(range(len(axes))), costs)
-    best = min((Layout(axes, axis, tile) for axis, tile in choices), key=cost)
-    return best, threads(best)
+    tiles = [widest] if lanes else sorted({1, widest // 2, widest})
+    choices = [Layout(axes, axis, tile) for axis in reversed(range(len(axes))) for tile in tiles]
+    return min(map(rated, choices), key=lambda rating: rating[0])[1:]
 
 
 def most_in_registers(block: Block) -> int:
@@ -91,9 +98,11 @@ def _instructions(op: Operation) -> int:
         return count_products(op)
     if op.name == "sort":
         return size * size.bit_length() ** 2
-    if op.name in ("reduce", "reduce_window"):
-        return op.operands[0].size
-    return size * (ELEMENTARY_COST if op.name in ELEMENTARY else op.name in ELEMENTWISE)
+    if op.name in GOES_OVER:
+        return op.operands[GOES_OVER[op.name]].size
+    if op.name in ELEMENTARY:
+        return size * ELEMENTARY_COST
+    return size if op.name in ELEMENTWISE or op.name in INDEXING else 0
 
 
 def _vectorises(op: Operation) -> bool:
@@ -102,11 +111,7 @@ def _vectorises(op: Operation) -> bool:
     is_long = bool(shape) and shape[-1] >= 16
     if op.name == "dot_general":
         return is_long and len(shape) > 1
-    return is_long and op.name in ELEMENTWISE and op.name not in ("sine", "cosine", "tan")
-
-
-def _written_bytes(op: Operation) -> int:
-    return op.results[0].size * op.results[0].dtype.itemsize
+    return is_long and op.name not in ("sine", "cosine", "tan", "gather", "sort", "reduce")
 
 
 def _iterations(loop: Operation) -> int:
