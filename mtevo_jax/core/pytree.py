@@ -55,12 +55,12 @@ def pytree(cls: type[T]) -> type[T]:
     return cls
 
 
-_registered: set[type] = set()
+REGISTERED: set[type] = set()
 
 
 def _new(cls: type[T], *arguments: Any, **named: Any) -> T:
     """Register a user's class on first use, since a worker receives an unregistered copy."""
-    if cls not in _registered:
+    if cls not in REGISTERED:
         _register(cls)
     return object.__new__(cls)
 
@@ -81,12 +81,16 @@ def _register(cls: type[T]) -> None:
         return node
 
     jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
-    _registered.add(cls)
+    REGISTERED.add(cls)
 
 
 def path_name(path: Any) -> str:
     """A leaf's name in a file, such as `links/weight`."""
     return jax.tree_util.keystr(path, simple=True, separator="/")
+
+
+def is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def take(tree: T, index: Any) -> T:

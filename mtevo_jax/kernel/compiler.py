@@ -16,6 +16,7 @@ import llvmlite.binding as llvm
 
 from mtevo_jax.kernel.caches import stored, usual_folder
 
+KERNEL_NAME = r"mtevo_[0-9a-f]{32}"
 LOCK = threading.RLock()  # LLVM's context is shared by all threads
 
 

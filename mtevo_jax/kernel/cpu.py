@@ -30,7 +30,8 @@ from mtevo_jax.kernel.tuning import choose_layout, most_in_registers
 PLATFORM = "cpu"
 STACK_BYTES = 4096, 2**17  # for one array, and for all
 
-_scratch_bytes: dict[str, int] = {}  # of each kernel that is loaded
+LOADED: dict[str, bytes] = {}  # each kernel's machine code
+_scratch_bytes: dict[str, int] = {}  # of each kernel that has been launched
 
 
 class Processor(NamedTuple):
@@ -78,7 +79,9 @@ def launch(
     name = kernel_name(source, host, [axis.has for axis in axes], layout.lane_axis, layout.tile)
     with LOCK:
         if name not in _scratch_bytes:
-            _load(name, cached_kernel(name, lambda: build(name, block, layout, host)))
+            kernel = cached_kernel(name, lambda: build(name, block, layout, host))
+            load(name, kernel.code)
+            _scratch_bytes[name] = kernel.scratch_bytes
     scratch = jax.ShapeDtypeStruct((threads, _scratch_bytes[name]), BYTE)
     job = jax.ShapeDtypeStruct((8 * job_words(block, layout),), BYTE)
     types = [*map(layout.result_type, block.results), scratch, job]
@@ -114,10 +117,13 @@ def _engine() -> Any:
     )
 
 
-def _load(name: str, kernel: Kernel) -> None:
-    _engine().add_object_file(llvm.ObjectFileRef.from_data(kernel.code))
-    _engine().finalize_object()
-    signature = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
-    handler = signature(_engine().get_function_address(name))
-    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform=PLATFORM)
-    _scratch_bytes[name] = kernel.scratch_bytes
+def load(name: str, code: bytes) -> None:
+    """Make a kernel's machine code known to XLA, unless it already is."""
+    with LOCK:
+        if name not in LOADED:
+            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+            _engine().finalize_object()
+            signature = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
+            function = signature(_engine().get_function_address(name))
+            jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(function), platform=PLATFORM)
+            LOADED[name] = code

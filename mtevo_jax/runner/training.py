@@ -14,7 +14,7 @@ import numpy as np
 
 from mtevo_jax.core.draws import from_words
 from mtevo_jax.core.population import Genomes, Population
-from mtevo_jax.core.pytree import path_name, program, take
+from mtevo_jax.core.pytree import is_key, path_name, program, take
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.evolving import first_state, stage_key
 from mtevo_jax.engine.stage import (
@@ -34,6 +34,7 @@ from mtevo_jax.results.manifest import current_versions
 from mtevo_jax.results.records import ALONG, SKIPPED, START, FinishedRun, Outcome, Position
 from mtevo_jax.runner.batches import JobResult, Run, TrainingJob, UnfitCheckpoint
 from mtevo_jax.runner.plan import FinalState, RunPlan, RunSetup, try_alone
+from mtevo_jax.runner.programs import stored
 from mtevo_jax.study.condition import Condition
 
 CHUNK_SECONDS = 0.5
@@ -361,7 +362,7 @@ class RunsAxis:
         """Stack on the host, since JAX would compile a program for each number of runs."""
 
         def stacked(*leaves: Any) -> np.ndarray:
-            return np.asarray(without_keys(leaves) if _is_key(leaves[0]) else leaves)
+            return np.asarray(without_keys(leaves) if is_key(leaves[0]) else leaves)
 
         return self.place(jax.tree.map(stacked, *self.padded(trees)), like=trees[0])
 
@@ -370,7 +371,7 @@ class RunsAxis:
         placed = jax.device_put(take(rows, 0) if self.width == 1 else rows)
         return jax.tree.map(
             lambda model, leaf: (
-                jax.random.wrap_key_data(leaf, dtype=model.dtype) if _is_key(model) else leaf
+                jax.random.wrap_key_data(leaf, dtype=model.dtype) if is_key(model) else leaf
             ),
             like,
             placed,
@@ -387,11 +388,7 @@ class RunsAxis:
 
 def without_keys(tree: Any) -> Any:
     """NumPy cannot hold a key, only its words."""
-    return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if _is_key(leaf) else leaf, tree)
-
-
-def _is_key(leaf: Any) -> bool:
-    return hasattr(leaf, "dtype") and jax.numpy.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if is_key(leaf) else leaf, tree)
 
 
 @cache
@@ -400,7 +397,7 @@ def _compiled(function: Callable[..., Any], shared: int, *, mapped: bool) -> Any
         axes = (0,) * (len(arguments) - shared) + (None,) * shared
         return jax.vmap(function, axes)(*arguments)
 
-    return program(over_runs if mapped else function)
+    return program(stored(over_runs if mapped else function, function, shared, mapped))
 
 
 def score_champions(

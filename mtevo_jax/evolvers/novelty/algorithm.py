@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from dataclasses import dataclass
 from typing import Any, Self
 
 import jax
@@ -195,18 +194,17 @@ def _nearest(
 # The search
 
 
-@dataclass(frozen=True)
+@pytree
 class PackedScores:
     """Packs true scores into columns, which the inner evolver carries as its descriptor."""
 
-    parts: tuple[str, ...]
-    types: tuple[Any, ...]  # of the fitness, each part, and the descriptor
+    parts: tuple[str, ...] = static()
+    types: tuple[str, ...] = static()  # of the fitness, each part, and the descriptor
 
     @classmethod
     def of(cls, scores: Scores) -> Self:
-        return cls(
-            tuple(sorted(scores.parts)), tuple(leaf.dtype for leaf in jax.tree.leaves(scores))
-        )
+        types = tuple(leaf.dtype.name for leaf in jax.tree.leaves(scores))
+        return cls(tuple(sorted(scores.parts)), types)
 
     def packed(self, scores: Scores) -> Float[Array, "individuals columns"]:
         return jnp.column_stack(jax.tree.leaves(scores))
@@ -226,7 +224,7 @@ class NoveltyState:
     evolver: Any
     archive: Population  # a ring buffer
     entered: Int32[Array, "*runs"]  # the next place in that ring
-    packing: PackedScores = static()
+    packing: PackedScores
     has_survivors: bool = static(default=False)
 
 
