@@ -69,8 +69,9 @@ class Check:
 
 def kernels(device: Any, size: Size) -> Iterator[Check]:
     """Score the same random networks in each world, on the device and on the CPU."""
-    fault = check_launch(device)
-    yield Check("The launch", fault or "works", fault is None)
+    for subject, is_whole in {"The launch": False, "A team of threads": True}.items():
+        fault = check_launch(device, is_whole)
+        yield Check(subject, fault or "works", fault is None)
     worlds = {
         "the grid": mt.grid_problem("both"),
         "foraging": mt.foraging_problem(),

@@ -4,6 +4,7 @@ The compiler is in `jax-cuda13-plugin`, whose version must be JAX's. It parses o
 launches, assigns their buffers and schedules them. It does not load or run them.
 """
 
+import math
 import re
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from functools import cache
 from importlib.metadata import distributions, files
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import jax
 from jax.experimental import topologies
@@ -23,6 +25,7 @@ from mtevo_jax.api.loading import load_study
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.evolving import first_state, problem_of
 from mtevo_jax.engine.stage import advance, begin_stage, step
+from mtevo_jax.kernel import grouping
 from mtevo_jax.registry import PRESETS
 from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.runner.training import structure_of
@@ -60,6 +63,7 @@ class Compiled:
     launches: int
     kernels: int  # of the launches, those that are ours
     loops: int  # and branches, at each of which a GPU waits for the host
+    moved_megabytes: float  # of the arrays that the launches take and give, less scratch memory
     megabytes: float
     registers: int  # the most of any of our kernels, as is the stack
     stack_bytes: int
@@ -78,6 +82,11 @@ def programs(study: Study) -> Iterator[tuple[Any, str, Any, Any]]:
                 yield key, f"{condition.name}: {settings.task}", evolver, problem_of(stage)
 
 
+def as_on_a_gpu() -> Any:
+    """A generation is traced for the default device, which here is a CPU."""
+    return mock.patch.object(grouping, "has_a_gpu", lambda: True)
+
+
 def compile_for_an_h100(evolver: Any, problem: Any) -> Compiled:
     """The loop over generations, as a study runs it."""
 
@@ -91,7 +100,8 @@ def compile_for_an_h100(evolver: Any, problem: Any) -> Compiled:
     batch = jax.tree.map(
         lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=on_it), _batch(one)
     )
-    lowered = jax.jit(jax.vmap(train)).lower(*batch)
+    with as_on_a_gpu():
+        lowered = jax.jit(jax.vmap(train)).lower(*batch)
     compiled = lowered.compile()
     sizes, counts = compiled.memory_analysis(), _in_a_generation(compiled.as_text())
     held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
@@ -100,6 +110,7 @@ def compile_for_an_h100(evolver: Any, problem: Any) -> Compiled:
         counts["launches"],
         counts["kernels"],
         counts["loops"],
+        round(counts["bytes"] / 2**20, 1),
         round(held / 2**20, 1),
         max(kernel.registers for kernel in kernels),
         max(kernel.stack_bytes for kernel in kernels),
@@ -111,10 +122,14 @@ def _in_a_generation(hlo: str) -> Counter[str]:
 
     def count(name: str) -> Counter[str]:
         counts: Counter[str] = Counter()
+        types = dict(re.findall(r"%([\w.-]+) = (.*?) [\w-]+\(", bodies[name]))
         for line in bodies[name].splitlines():
             head = line.partition("backend_config")[0]
-            if re.search(r" (fusion|custom-call|copy|sort)\(", head):
-                counts.update(["launches", *["kernels"] * ("xla.gpu.ptx" in head)])
+            if found := re.search(r" = (.*?) (?:fusion|custom-call|copy|sort)\((.*?)\)", head):
+                is_ours = "xla.gpu.ptx" in head
+                results = _sizes(found[1])[: -1 if is_ours else None]
+                operands = "".join(types[each] for each in re.findall(r"%([\w.-]+)", found[2]))
+                counts.update(launches=1, kernels=is_ours, bytes=sum(results + _sizes(operands)))
             elif found := re.search(r" (while|conditional|call)\([^)]*\)(.*)", head):
                 counts["loops"] += found[1] != "call"
                 for inner in set(re.findall(r"%([\w.-]+)", found[2])) & bodies.keys():
@@ -123,6 +138,12 @@ def _in_a_generation(hlo: str) -> Counter[str]:
 
     loop = rf' while\(.*body=%([\w.-]+).*"known_trip_count":\{{"n":"{GENERATIONS}"'
     return count(re.findall(loop, hlo)[0])
+
+
+def _sizes(types: str) -> list[int]:
+    """The bytes of each array in types such as `(f32[30,2], pred[])`."""
+    arrays = re.findall(r"[a-z]+(\d*)\[([\d,]*)\]", types)
+    return [int(bits or 8) // 8 * math.prod(map(int, re.findall(r"\d+", n))) for bits, n in arrays]
 
 
 def _first(evolver: Any, problem: Any) -> tuple[Any, Any]:
@@ -152,9 +173,11 @@ def texts(evolver: Any, problem: Any) -> tuple[str, str]:
         return problem.evaluate(key, *rest)
 
     key, (state, genomes) = named_key(0), _first(evolver, problem)
+    with as_on_a_gpu():
+        generation = grouping.grouped(step)
     return (
         lowered_for_cuda(evaluate, key, problem, genomes, state.problem),
-        lowered_for_cuda(step, key, evolver, problem, state),
+        lowered_for_cuda(generation, key, evolver, problem, state),
     )
 
 
@@ -199,7 +222,10 @@ def measure(arguments: Namespace) -> dict[str, Any]:
 def as_text(figures: dict[str, Any]) -> str:
     if not figures["lowering"]:
         return f"lowering is skipped: pip install jax-cuda13-plugin=={jax.__version__}"
-    layout = "{:58} {:>21} {:>5} {:>6} {:>8} {:>10} {:>12}"
-    headings = f"{RUNS} runs on an H100", "launches a generation", "ours", "loops", "MB"
-    rows = [(*headings, "registers", "stack bytes"), *(r.values() for r in figures["lowering"])]
+    layout = "{:58} {:>21} {:>5} {:>6} {:>9} {:>8} {:>10} {:>12}"
+    headings = f"{RUNS} runs on an H100", "launches a generation", "ours", "loops", "MB moved"
+    rows = [
+        (*headings, "MB", "registers", "stack bytes"),
+        *(r.values() for r in figures["lowering"]),
+    ]
     return "\n".join(layout.format(*row) for row in rows)

@@ -273,7 +273,9 @@ def particle_filter(key):
 @program(64, (200,), (1000,), (1000,))
 def sparse_network(x, weights, ends):
     sources, targets = (jnp.abs(ends * n).astype(jnp.int32) % 200 for n in (977, 1931))
-    return repeat(lambda x: jnp.tanh(jax.ops.segment_sum(weights * x[sources], targets, 200)), x, 20)
+    return repeat(
+        lambda x: jnp.tanh(jax.ops.segment_sum(weights * x[sources], targets, 200)), x, 20
+    )
 
 
 @program(200, Shared((100, 2)), (100,))

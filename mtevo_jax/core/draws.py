@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float32, Int32, Key, UInt32
 
 from mtevo_jax.core.seeds import named_words
-from mtevo_jax.kernel.fusing import fuse_on_cpu
+from mtevo_jax.kernel.fusing import fuse_whole
 
 
 def named_key(seed: int, *names: str | int) -> Key[Array, ""]:
@@ -32,7 +32,7 @@ def words(key: Key[Array, ""], *shape: int) -> UInt32[Array, "..."]:
     return _bits(key, shape)
 
 
-@fuse_on_cpu
+@fuse_whole
 def _bits(key: Key[Array, ""], shape: tuple[int, ...]) -> UInt32[Array, "..."]:
     return jax.random.bits(key, shape, jnp.uint32)
 
@@ -42,7 +42,7 @@ def words_by_slot(key: Key[Array, ""], rows: int, slots: int) -> UInt32[Array, "
     return words(key, slots, rows).T
 
 
-@fuse_on_cpu
+@fuse_whole
 def split(key: Key[Array, ""], count: int) -> Key[Array, " count"]:
     """`jax.random.split` as one kernel. XLA would recompute the cipher for each use of a key."""
     return jax.random.split(key, count)

@@ -19,7 +19,8 @@ from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.protocols import Evolver, Problem
 from mtevo_jax.core.pytree import cast_like, choose, copied, count_rows, pytree, take
 from mtevo_jax.engine.problems import Cycle
-from mtevo_jax.kernel.fusing import fuse_on_cpu
+from mtevo_jax.kernel.fusing import fuse_whole
+from mtevo_jax.kernel.grouping import grouped
 
 LONGEST_CHUNK = 1000  # generations in one call of a compiled loop
 
@@ -207,7 +208,7 @@ def advance(
     stops early once the champion's fitness is `until`; the state's generation then tells where.
     """
     loop_body, history = recording(
-        lambda state: step(key, evolver, problem, state), state, capacity
+        grouped(lambda state: step(key, evolver, problem, state)), state, capacity
     )
     if capacity == 0:
         return state, history
@@ -243,7 +244,7 @@ def recording(
     )
 
 
-@fuse_on_cpu
+@fuse_whole
 def _generation_keys(
     key: Key[Array, ""], generation: Int32[Array, ""], count: int
 ) -> Key[Array, " count"]:
@@ -276,13 +277,15 @@ def advance_together(
     keys, evolvers, problems = zip(*parts, strict=True)
 
     def generation(states: list[StageState]) -> tuple[list[StageState], list[Record]]:
-        proposals = list(map(jax.vmap(propose), keys, evolvers, problems, states))
+        proposals = list(map(jax.vmap(grouped(propose)), keys, evolvers, problems, states))
         calls = [
             (problem, proposal.evaluate_key, proposal.genomes, state.problem)
             for problem, proposal, state in zip(problems, proposals, states, strict=True)
         ]
         evaluated = zip(*problems[0].evaluate_together(calls), strict=True)
-        settled = list(map(jax.vmap(settle), evolvers, problems, states, proposals, *evaluated))
+        settled = list(
+            map(jax.vmap(grouped(settle)), evolvers, problems, states, proposals, *evaluated)
+        )
         return [state for state, _ in settled], [record for _, record in settled]
 
     loop_body, histories = recording(generation, states, LONGEST_CHUNK)

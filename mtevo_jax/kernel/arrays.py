@@ -48,6 +48,10 @@ def every_index(code: Code, shape: Sequence[int]) -> Iterator[Index]:
     code.unrolled = before
 
 
+def unravel(place: Any, shape: Sequence[int]) -> Index:
+    return [0 if n == 1 else place // math.prod(shape[a + 1 :]) % n for a, n in enumerate(shape)]
+
+
 def ravel(index: Index, shape: Sequence[int]) -> Any:
     fixed, computed, stride = 0, None, 1
     for entry, size in zip(reversed(index), reversed(shape), strict=True):
@@ -215,9 +219,34 @@ class Memory(Array):
         elif not (self.holds(source) or isinstance(source, Unspecified)):
             is_loop = math.prod(source.shape) > self.code.in_registers
             with self.code.outlined() if is_loop else nullcontext():
-                for index in indices(self.code, source.shape):
+                for index in self.writing(source.shape):
                     self.set(place(index), source.at(index))
         return self
+
+    @property
+    def is_shared(self) -> bool:
+        return self.code.team is not None and not self.buffer.is_local
+
+    def writing(self, shape: Shape) -> Iterator[Index]:
+        """The indices of a loop that writes here. A team that shares this memory divides them."""
+        if not self.is_shared or not all(shape):
+            yield from indices(self.code, shape)
+            return
+        with self.code.divided(math.prod(shape)) as place:
+            yield [entry and entry.signed() for entry in unravel(place.unsigned(), shape)]
+
+    def update_atomically(self, index: Index, change: Callable[[Value], Value]) -> None:
+        """Change an element, again and again until no other thread has come between."""
+        code, address, stored = self.code, self._address(index), _stored(self.dtype)
+        word = np.dtype(f"u{stored.itemsize}")
+        seen = Variable(code.load(address, word))
+        with code.loop() as after:
+            old = seen.get()
+            new = convert(change(convert(old.view(stored), self.dtype)), stored).view(word)
+            text = f'cmpxchg {address}, {old}, {new} syncscope("block") monotonic monotonic'
+            pair = f"{{{code.type(word)}, i1}} {code.emit(text, word, pure=False).text}"
+            seen.set(found := code.emit(f"extractvalue {pair}, 0", word))
+            code.branch(found.differs(old), after)
 
     def _choices(self, index: Index) -> list[tuple[Index, Value]]:
         """The few places that a computed index may be, if comparing beats an address."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partialmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -130,6 +130,17 @@ class Variable:
         self._first.code.store(self.pointer, self._first.code.alike(value, self._first)[0])
 
 
+class Team(NamedTuple):
+    """A GPU's block of threads that run one function together.
+
+    Each computes every small array for itself, so all take the same branches. They divide the
+    elements of larger arrays, which lie in memory that they share.
+    """
+
+    size: int
+    member: Value  # this thread's number
+
+
 class Code:
     """The body of one function, as it is being written."""
 
@@ -143,6 +154,7 @@ class Code:
         self.entry: list[str] = []  # the allocations, which go first
         self.lines: list[Any] = []  # text, and lists that are filled in later
         self.mask: Value | None = None  # the lanes that run the current branch or loop, if not all
+        self.team: Team | None = None  # unless its threads have divided the current loop
         self.unrolled = 1  # how many times the current line is being written
         # For each open branch or loop, its values, by the text that computes them.
         self._scopes: list[dict[Any, Value]] = [{}]
@@ -273,6 +285,23 @@ class Code:
             yield (index := counter.get())
             counter.set(following := index.binary(",add nuw nsw", 1))
             self.branch(following.differs(end), after)
+
+    @contextmanager
+    def divided(self, end: Any) -> Iterator[Value]:
+        """`count`, for iterations that a team may divide. It waits for all, before and after."""
+        if not (team := self.team):
+            with self.count(end) as index:
+                yield index
+            return
+        self.globals["declare void @llvm.nvvm.barrier0()"] = None
+        self.lines.append(barrier := "call void @llvm.nvvm.barrier0()")
+        self.team, counter = None, Variable(team.member)
+        with self.loop() as after:
+            self.branch((index := counter.get()) < end, after)
+            yield index
+            counter.set(index + team.size)
+        self.team = team
+        self.lines.append(barrier)
 
     def bookmark(self) -> tuple[list[str], list[str]]:
         self.lines.append(place := list[str]())

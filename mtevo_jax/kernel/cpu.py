@@ -24,7 +24,7 @@ from mtevo_jax.kernel.compiler import (
 )
 from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.handler import handler, job_words, take_tiles
-from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
+from mtevo_jax.kernel.layout import Axis, Layout, Options, parameters, write_robot
 from mtevo_jax.kernel.tuning import choose_layout, most_in_registers
 
 PLATFORM = "cpu"
@@ -68,12 +68,11 @@ def launch(
     source: str,
     axes: Sequence[Axis],
     operands: Sequence[jax.Array],
-    lanes: int | None,
-    costs: jax.Array | None,
+    options: Options,
 ) -> list[jax.Array]:
     if sys.platform == "win32":  # LLVM probes the stack there through a library that is not linked
         raise Unsupported("Windows")
-    host = processor()
+    host, (lanes, costs, _) = processor(), options
     layout, threads = choose_layout(block, axes, lanes, host.vector_bytes, max_threads())
     # The sizes of the axes are read when it runs, so one kernel serves batches of any size.
     name = kernel_name(source, host, [axis.has for axis in axes], layout.lane_axis, layout.tile)

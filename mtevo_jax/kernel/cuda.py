@@ -1,4 +1,4 @@
-"""A kernel on an NVIDIA GPU: one robot in each thread.
+"""A kernel on an NVIDIA GPU: a robot in each thread, or a whole population in each block.
 
 It is launched by a custom call that XLA tests but does not document, so `fusing` checks it first.
 """
@@ -7,15 +7,17 @@ import itertools
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
 
 from mtevo_jax.kernel.arrays import MAX_SELECTED, Storage
-from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Value, listed
+from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Team, Value, listed
 from mtevo_jax.kernel.compiler import Kernel, cached_kernel, kernel_name, optimised, target_machine
+from mtevo_jax.kernel.episode import LINEAR_ALGEBRA, bodies, equations
 from mtevo_jax.kernel.graph import Block, Unsupported
-from mtevo_jax.kernel.layout import Axis, Layout, parameters, write_robot
+from mtevo_jax.kernel.layout import Axis, Layout, Options, parameters, write_robot
 from mtevo_jax.kernel.tuning import most_in_registers
 
 PLATFORM = "cuda"
@@ -26,8 +28,34 @@ MAX_BUFFERS = 1024  # that XLA passes to one kernel; PTX 8.1 would take 4,095
 STACK_BYTES = 256, 2048
 MAX_STACK_BYTES = 3072  # with the small arrays that did not go into registers after all
 WARP = 32
+# The threads that share a population's work, and the largest array that each holds a copy of.
+TEAM, MAX_COPIED = 512, 4
+MAX_FOR_A_TEAM = 2**17  # elements of an array. XLA spreads a larger one over the whole GPU.
+LEFT_TO_XLA = LINEAR_ALGEBRA | {"dot_general", "conv_general_dilated", "fft"}
 # Below this many robots, blocks of one warp spread the work over more multiprocessors.
 ROBOTS_FOR_LARGE_BLOCKS = 2**15
+
+
+def suits_a_team(steps: Sequence[Any], copies: int = 1) -> bool:
+    """Whether one block of threads is enough for those equations, and for all within them."""
+
+    def suits(step: Any) -> bool:
+        if step.primitive.name in LEFT_TO_XLA or copies * _largest(step) > MAX_FOR_A_TEAM:
+            return False
+        # A robot keeps a kernel of its own, unless it is a formula of single numbers.
+        is_a_robot = "episode" in step.params and not step.params["is_whole"]
+        for inner in equations(step.params["episode"]) if is_a_robot else []:
+            if inner.primitive.name in ("scan", "while") or _largest(inner) > 1:
+                return False
+        axes = step.params["axes"] if "episode" in step.params else []
+        within = [inner for body in bodies(step) for inner in getattr(body, "jaxpr", body).eqns]
+        return suits_a_team(within, copies * math.prod(axis.size for axis in axes))
+
+    return all(map(suits, steps))
+
+
+def _largest(step: Any) -> int:
+    return max((atom.aval.size for atom in (*step.invars, *step.outvars)), default=0)
 
 
 def launch(
@@ -35,8 +63,7 @@ def launch(
     source: str,
     axes: Sequence[Axis],
     operands: Sequence[jax.Array],
-    lanes: int | None,
-    costs: jax.Array | None,
+    options: Options,
 ) -> list[jax.Array]:
     """Compile and launch a kernel.
 
@@ -47,15 +74,18 @@ def launch(
     sizes = [axis.size for axis in axes]
     wide = [number for number, size in enumerate(sizes) if size >= 8]
     lane_axis = wide[-1] if wide else int(np.argmax(sizes))
-    layout = Layout(axes, lane_axis, 1 if lanes == 1 else sizes[lane_axis])
+    layout = Layout(axes, lane_axis, 1 if options.lanes == 1 else sizes[lane_axis])
     robots = math.prod(sizes)
     threads = WARP if robots < ROBOTS_FOR_LARGE_BLOCKS else 4 * WARP
-    kernel = cached_kernel(
-        kernel_name(source, TARGET, layout, threads), lambda: build(block, layout, threads)
-    )
+    team = 1
+    if options.is_whole:
+        largest = max((op.results[0].size for op in block.walk()), default=0)
+        threads = team = min(TEAM, WARP * (1 + largest // WARP))
+    name = kernel_name(source, TARGET, layout, threads, team)
+    kernel = cached_kernel(name, lambda: build(block, layout, threads, team))
 
-    blocks = math.ceil(robots / threads)
-    scratch = jax.ShapeDtypeStruct((max(blocks * threads * kernel.scratch_bytes, 1),), BYTE)
+    blocks = math.ceil(robots * team / threads)
+    scratch = jax.ShapeDtypeStruct((max(blocks * threads // team * kernel.scratch_bytes, 1),), BYTE)
     types = [*map(layout.result_type, block.results), scratch]
     escaped = kernel.code.decode().translate({ord(c): f"\\{ord(c):02X}" for c in '"\\\n\t'})
     config = {
@@ -72,27 +102,33 @@ def launch(
     return [layout.restore(result) for result in results]
 
 
-def build(block: Block, layout: Layout, threads: int) -> Kernel:
+def build(block: Block, layout: Layout, threads: int, team: int) -> Kernel:
     """Compile to PTX. If that leaves too much on the stack, try again with more in scratch."""
     machine = target_machine(*TARGET)
-    for in_registers in (most := most_in_registers(block), min(most, MAX_SELECTED)):
-        text, scratch_bytes = module_text(block, layout, threads, in_registers)
+    most = MAX_COPIED if team > 1 else most_in_registers(block)
+    for in_registers in dict.fromkeys([most, min(most, MAX_SELECTED)]):
+        text, scratch_bytes = module_text(block, layout, threads, team, in_registers)
         ptx = machine.emit_assembly(optimised(text, machine))
         if sum(map(int, re.findall(r"__local_depot\d+\[(\d+)\]", ptx))) <= MAX_STACK_BYTES:
             return Kernel(ptx.encode(), scratch_bytes)
     raise Unsupported(f"a stack of over {MAX_STACK_BYTES:,} bytes for each of a GPU's threads")
 
 
-def module_text(block: Block, layout: Layout, threads: int, in_registers: int) -> tuple[str, int]:
-    """The LLVM IR of the kernel, and the bytes of scratch memory that each thread needs."""
+def module_text(
+    block: Block, layout: Layout, threads: int, team: int, in_registers: int
+) -> tuple[str, int]:
+    """The LLVM IR of the kernel, and the bytes of scratch memory that each robot or team needs."""
     robot = Code(1, in_registers)
-    write_robot(block, layout, storage := Storage(robot, *STACK_BYTES, WARP))
+    if team > 1:
+        robot.team = Team(team, _register(robot, "tid"))
+    stack, interleaved = ((0, 0), 1) if team > 1 else (STACK_BYTES, WARP)
+    write_robot(block, layout, storage := Storage(robot, *stack, interleaved))
     code, tensors = robot.subroutine(), [*block.arguments, *block.results]
     thread, group = (
-        code.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", I32, False).cast("zext", I64).unsigned()
-        for name in ("tid", "ctaid")
+        _register(code, name).cast("zext", I64).unsigned() for name in ("tid", "ctaid")
     )
-    number = group * threads + thread
+    number = group if team > 1 else group * threads + thread
+    total = sum(region.bytes for region in storage.scratch.values())
     with code.when(number < math.prod(layout.counts) * layout.tile):
         buffers = [Value(code, f"%buffer{n}", POINTER) for n in range(len(tensors))]
         starts = layout.tile_starts(block, buffers, number // layout.tile, layout.counts)
@@ -100,14 +136,18 @@ def module_text(block: Block, layout: Layout, threads: int, in_registers: int) -
             code.offset(start, BYTE, number % layout.stride(n) * tensor.dtype.itemsize)
             for n, (start, tensor) in enumerate(zip(starts, tensors, strict=True))
         ]
-        # Each warp has a part of the scratch memory, in which its threads' elements alternate.
-        total = sum(region.bytes for region in storage.scratch.values())
-        first = number // WARP * (WARP * total)
+        # Each warp has a part of the scratch memory, in which its robots' elements alternate.
+        first = number // interleaved * (interleaved * total)
         for region in storage.scratch.values():
-            own = first + number % WARP * region.element_bytes
+            own = first + number % interleaved * region.element_bytes
             pointers.append(code.offset(Value(code, "%scratch0", POINTER), BYTE, own))
-            first += WARP * region.bytes
+            first += interleaved * region.bytes
         code.lines.append(f"call void @robot({listed(pointers)})")
-    inner = f"internal void @robot({parameters(block, len(storage.scratch))}) alwaysinline"
-    outer = f'ptx_kernel void @episode({parameters(block, 1)}) "nvvm.maxntid"="{threads}"'
+    taken, given = (parameters(block, count, team > 1) for count in (len(storage.scratch), 1))
+    inner = f"internal void @robot({taken}) alwaysinline convergent"
+    outer = f'ptx_kernel void @episode({given}) convergent "nvvm.maxntid"="{threads}"'
     return robot.module(robot.function(inner), code.function(outer)), total
+
+
+def _register(code: Code, name: str) -> Value:
+    return code.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", I32, False)

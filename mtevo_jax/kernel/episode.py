@@ -23,6 +23,14 @@ SETTINGS = ("jax_enable_x64", "jax_threefry_partitionable")  # that change what 
 # JAX has another algorithm for each of these on each platform.
 LINEAR_ALGEBRA = {value.name for name, value in vars(jax.lax.linalg).items() if name.endswith("_p")}
 PLATFORMS = {"cpu", "cuda", "gpu", "tpu"}  # that a kernel runs on, or is lowered for
+# Primitives that only call a function, by the parameter that holds it.
+CALLS = {
+    "jit": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+    "remat2": "jaxpr",
+}
 is_nested = ContextVar("is_nested", default=False)  # while an episode is being lowered
 
 
@@ -108,7 +116,7 @@ class Episode:
     def _lower(self) -> str:
         """Lower it for a TPU, where JAX calls no library. Platform-specific code is refused."""
         # The branches of our own functions give the same results.
-        for equation in equations(self) if self.identity is None else []:
+        for equation in equations(self, with_ours=False):
             name, branches = equation.primitive.name, equation.params.get("platforms", ())
             if name in LINEAR_ALGEBRA or PLATFORMS.intersection(jax.tree.leaves(branches)):
                 raise Unsupported(f"the operation {name}, which depends on the platform")
@@ -137,13 +145,19 @@ class Episode:
         return Block([whole.arguments[n] for n in used], whole.operations, whole.results), used
 
 
-def equations(function: Any) -> Iterator[Any]:
+def equations(function: Any, with_ours: bool = True) -> Iterator[Any]:
     """Yield the equations of a jaxpr or an episode, and of all the functions within it."""
+    if not with_ours and isinstance(function, Episode) and function.identity:
+        return
     for equation in getattr(function, "jaxpr", function).eqns:
         yield equation
-        for body in jax.tree.leaves(dict(equation.params)):
-            if isinstance(body, Jaxpr | ClosedJaxpr | Episode):
-                yield from equations(body)
+        for body in bodies(equation):
+            yield from equations(body, with_ours)
+
+
+def bodies(equation: Any) -> list[Any]:
+    parameters = jax.tree.leaves(dict(equation.params))
+    return [body for body in parameters if isinstance(body, Jaxpr | ClosedJaxpr | Episode)]
 
 
 def _is_array(leaf: Any) -> bool:

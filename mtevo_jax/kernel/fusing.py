@@ -20,7 +20,7 @@ from jax.interpreters import ad, batching, mlir, partial_eval
 from mtevo_jax.kernel import cpu, cuda
 from mtevo_jax.kernel.episode import Episode, is_nested
 from mtevo_jax.kernel.graph import Unsupported
-from mtevo_jax.kernel.layout import Axis
+from mtevo_jax.kernel.layout import Axis, Options
 from mtevo_jax.kernel.memory import is_out_of_memory
 
 P = ParamSpec("P")
@@ -70,32 +70,35 @@ def fuse(
     if lanes is not None and lanes not in (1, 2, 4, 8, 16, 32, 64):
         raise ValueError(f"lanes should be a power of two from 1 to 64, not {lanes!r}")
 
-    return _fused(episode, cost, lanes=lanes, on_gpu=True)
+    return _fused(episode, cost, lanes=lanes, is_whole=False)
 
 
-def fuse_on_cpu(function: Callable[P, R]) -> Callable[P, R]:
+def fuse_whole(function: Callable[P, R]) -> Callable[P, R]:
     """`jax.jit` for a function of a whole population, which rounds alike on every device.
 
-    A CPU runs it as one kernel, since XLA's many small loops cost more than their work. A GPU
-    leaves it to XLA, which spreads each operation over threads. Its arguments of type `int` or
-    `tuple[int, ...]` are static. It is for this package's own functions, which close over nothing.
+    It runs as one kernel, since XLA's many small loops or launches cost more than their work. Its
+    arguments of type `int` or `tuple[int, ...]` are static. It is for this package's own functions,
+    which close over nothing, and whose results do not depend on the order of any sum.
     """
     static = [
         name for name, kind in function.__annotations__.items() if kind in (int, tuple[int, ...])
     ]
-    compiled = jax.jit(_fused(function, None, lanes=1, on_gpu=False), static_argnames=static)
+    compiled = jax.jit(as_one_kernel(function, is_ours=True), static_argnames=static)
     # A plain function again, which can be a method and is pickled by its name.
     return functools.wraps(function)(lambda *arguments, **named: compiled(*arguments, **named))
 
 
+def as_one_kernel(function: Callable[P, R], is_ours: bool = False) -> Callable[P, R]:
+    """A CPU runs it as a lone robot. A GPU gives it a team of threads, or leaves it to XLA."""
+    return _fused(function, None, is_ours, lanes=1, is_whole=True)
+
+
 def _fused(
-    episode: Callable[P, R], cost: Callable[..., Any] | None, **options: Any
+    episode: Callable[P, R], cost: Callable[..., Any] | None, is_ours: bool = False, **options: Any
 ) -> Callable[P, R]:
     @functools.wraps(episode, updated=())
     def fused(*arguments: P.args, **named: P.kwargs) -> R:
-        traced, operands, rebuild = Episode.trace(
-            episode, (arguments, named), not options["on_gpu"]
-        )
+        traced, operands, rebuild = Episode.trace(episode, (arguments, named), is_ours)
         if traced.jaxpr.effects:
             _warn(traced, "a side effect, such as a callback or a print")
             return rebuild(traced(*operands))
@@ -171,8 +174,9 @@ def _batch(
     ]
 
 
-def _drop_unused(used: list[bool], equation: Any) -> tuple[list[bool], Any]:
+def _drop_unused(used: list[bool], *rest: Any) -> tuple[list[bool], Any]:
     """JAX's rule for dead code. The kernel then neither computes nor stores those results."""
+    equation = rest[-1]  # later versions of JAX pass one more argument before it
     if not any(used):
         return [False] * len(equation.invars), None
     flags = iter(used)
@@ -205,18 +209,20 @@ def _launch(
     axes: Sequence[Axis],
     wanted: Sequence[bool],
     lanes: int | None,
-    on_gpu: bool,
+    is_whole: bool,
 ) -> list[jax.Array]:
     """Lower the primitive to a kernel, or fall back to plain `vmap` with a warning.
 
     `device` is the module that launches kernels on the platform, or None if there is none.
     """
-    is_due = (on_gpu or device is cpu) and not is_nested.get()
+    # On a GPU, XLA is the usual way to run what is too large for a team, and gives the same bits.
+    is_a_team = is_whole and device is not cpu
+    is_due = not is_nested.get() and (not is_a_team or cuda.suits_a_team(episode.jaxpr.eqns))
     if is_due and any(wanted) and all(axis.size for axis in axes):
         try:
             if device is None:
                 raise Unsupported("a platform other than a CPU or an NVIDIA GPU")
-            if not _is_checking.get() and (fault := launch_fault(device.PLATFORM)):
+            if not _is_checking.get() and (fault := launch_fault(device.PLATFORM, is_a_team)):
                 raise Unsupported(f"this device, where {fault}")
             block, used = episode.graph(wanted)
             taken = [Axis(size, tuple(has[n] for n in used)) for size, has in axes]
@@ -225,10 +231,13 @@ def _launch(
             if len(operands) > len(episode.operand_types):
                 costs = operands[-1].reshape([size if has[-1] else 1 for size, has in axes] or [1])
             source = f"{episode.source} {wanted}"
-            results = device.launch(block, source, taken or lone, given, lanes, costs)
+            results = device.launch(
+                block, source, taken or lone, given, Options(lanes, costs, is_whole)
+            )
             return results if axes else [result[0] for result in results]
         except Unsupported as cause:
-            _warn(episode, cause)
+            if not is_a_team:
+                _warn(episode, cause)
         except Exception as error:  # the plain function may well work, and says so if it does not
             if is_out_of_memory(error):
                 raise
@@ -237,7 +246,7 @@ def _launch(
 
 
 @functools.cache
-def launch_fault(platform: str) -> str | None:
+def launch_fault(platform: str, is_whole: bool = False) -> str | None:
     """Why kernels cannot run on this machine's device of that platform, if it has one."""
     try:
         device = jax.local_devices(backend=platform)[0]
@@ -245,16 +254,19 @@ def launch_fault(platform: str) -> str | None:
         return None
     # JAX may be in the middle of lowering on this thread, so the check gets one of its own.
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(check_launch, device).result()
+        return thread.submit(check_launch, device, is_whole).result()
 
 
-def check_launch(device: Any) -> str | None:
+def check_launch(device: Any, is_whole: bool = False) -> str | None:
     """Run a small kernel on the device, and compare it with NumPy. Gives what went wrong."""
 
     def episode(table: jax.Array, start: jax.Array, again: jax.Array) -> list[jax.Array]:
         """A test that needs scratch memory, and is given one buffer twice."""
         path = jax.lax.scan(lambda at, _: (table[at], at), start, length=300)[1]
-        return [path[again], *floats(again.astype(np.float32), jax.lax.sqrt)]
+        place = path[again]
+        if is_whole:  # what a team does with barriers and atomic updates
+            place += (jnp.cumsum(jnp.sort(path)) + jnp.zeros_like(path).at[path].add(1))[again]
+        return [place, *floats(again.astype(np.float32), jax.lax.sqrt)]
 
     def floats(x: Any, sqrt: Any) -> list[Any]:
         return [x / (x + 7), sqrt(x), x * 0.1 + 0.3, x * 2e-20 * 1e-20]
@@ -262,8 +274,13 @@ def check_launch(device: Any) -> str | None:
     starts = np.arange(45, dtype=np.int32)
     tables = (np.arange(50, dtype=np.int32) + np.array([[1], [2], [3]], np.int32)) % 50
     *rounded, subnormal = floats(starts.astype(np.float32), np.sqrt)
-    expected = [(tables[:, :1] + 1) * starts % 50, *rounded, 0 * subnormal]
-    mapped = jax.vmap(jax.vmap(fuse(episode), (None, 0, 0)), (0, None, None))
+    paths = (starts[:, None] + tables[:, :1, None] * np.arange(300, dtype=np.int32)) % 50
+    places = paths[:, starts, starts]
+    if is_whole:
+        places += np.sort(paths).cumsum(-1)[:, starts, starts] + (paths == starts[:, None]).sum(-1)
+    expected = [places, *rounded, 0 * subnormal]
+    fused = (as_one_kernel if is_whole else fuse)(episode)
+    mapped = jax.vmap(jax.vmap(fused, (None, 0, 0)), (0, None, None))
     token = _is_checking.set(True)
     try:
         found = jax.jit(lambda a, b: mapped(a, b, b))(*jax.device_put((tables, starts), device))

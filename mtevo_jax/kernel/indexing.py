@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir.dialects import stablehlo
 
-from mtevo_jax.kernel.arrays import Array, Index, Lazy, indices
-from mtevo_jax.kernel.code import I32, Value
+from mtevo_jax.kernel.arrays import Array, Index, Lazy
+from mtevo_jax.kernel.code import BOOL, I32, Value
 from mtevo_jax.kernel.graph import Operation, Unsupported
 from mtevo_jax.kernel.scalars import convert, maximum, minimum
 from mtevo_jax.kernel.translator import Frame, apply
@@ -85,7 +85,10 @@ def gather_rereads(op: Operation, n: int) -> bool:
 
 
 def scatter(frame: Frame, op: Operation) -> list[Array]:
-    """Updates apply in order. A window that would stick out is left out whole."""
+    """Updates apply in order, or in any order in a team, as in XLA's on a GPU.
+
+    A window that would stick out is left out whole.
+    """
     if len(op.results) > 1:
         raise Unsupported("scatter into several arrays")
     target = frame.claim(op, op.operands[0], op.results[0])
@@ -96,7 +99,8 @@ def scatter(frame: Frame, op: Operation) -> list[Array]:
     windows = _Windows(n, len(target.shape), *window, *batching, n.scattered_dims_to_operand_dims)
     widths = {a: updates.shape[b] for a, b in zip(windows.window_axes, window[0], strict=True)}
 
-    for index in indices(frame.code, updates.shape):
+    is_shared = target.is_shared
+    for index in target.writing(updates.shape):
         given, offsets = windows.locate(index, table)
         starts, fits = [0] * len(target.shape), None
         for axis, start in given.items():
@@ -105,6 +109,13 @@ def scatter(frame: Frame, op: Operation) -> list[Array]:
             inside = (start >= 0) & (start <= min(highest, np.iinfo(start.dtype).max))
             fits = inside & fits if fits else inside
         place = moved(starts, offsets)
-        (value,) = apply(frame, op.regions[0], [target.at(place), updates.at(index)])
-        target.set(place, value, fits)
+
+        def combined(old: Value, index: Index = index) -> Value:
+            return apply(frame, op.regions[0], [old, updates.at(index)])[0]
+
+        if is_shared:
+            with frame.code.when(fits or frame.code.constant(True, BOOL)):
+                target.update_atomically(place, combined)
+        else:
+            target.set(place, combined(target.at(place)), fits)
     return [target]

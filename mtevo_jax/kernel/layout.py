@@ -27,6 +27,14 @@ class Axis(NamedTuple):
     has: tuple[bool, ...]
 
 
+class Options(NamedTuple):
+    """How to launch a kernel. `lanes` and `costs` are as for `fuse`."""
+
+    lanes: int | None
+    costs: jax.Array | None
+    is_whole: bool  # a function of a whole population, and not of one robot
+
+
 @dataclass(frozen=True)
 class Layout:
     axes: Sequence[Axis]  # outermost first
@@ -113,10 +121,12 @@ def write_robot(block: Block, layout: Layout, storage: Storage) -> None:
         memory.fill(array)
 
 
-def parameters(block: Block, scratch: int) -> str:
-    """XLA gives each result a buffer of its own. Operands may share one, but are only read."""
-    count = len(block.arguments)
-    names = [f"readonly %buffer{n}" for n in range(count)]
-    names += [f"%buffer{count + n}" for n in range(len(block.results))]
-    names += [f"%scratch{n}" for n in range(scratch)]
-    return ", ".join(f"ptr noalias {name}" for name in names)
+def parameters(block: Block, scratch: int, is_shared: bool = False) -> str:
+    """XLA gives each result a buffer of its own. Operands may share one, but are only read.
+
+    LLVM would move accesses to `noalias` memory past a barrier, so what a team shares is not that.
+    """
+    count, written = len(block.arguments), "ptr" if is_shared else "ptr noalias"
+    names = [f"ptr noalias readonly %buffer{n}" for n in range(count)]
+    names += [f"{written} %buffer{count + n}" for n in range(len(block.results))]
+    return ", ".join([*names, *(f"{written} %scratch{n}" for n in range(scratch))])

@@ -72,7 +72,8 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
                         target.set(place, total)
 
     sides = math.prod(result.shape[shared:split]), math.prod(result.shape[split:])
-    if is_along_memory and (min(sides) < BLOCK or count_products(op) <= LARGE_PRODUCT):
+    is_small = min(sides) < BLOCK or count_products(op) <= LARGE_PRODUCT
+    if code.team or (is_along_memory and is_small):
         return [Lazy(code, result.shape, by_element, [left, right])]
     if order != sorted(order) and min(sides) >= BLOCK:
         like = Tensor(columns.shape, op.operands[1].dtype, op.operands[1].varying)

@@ -5,22 +5,20 @@ The order of their terms depends on the array's shape alone, so floats round ali
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from jax.extend.mlir import ir
 
-from mtevo_jax.kernel.arrays import (
-    Array,
-    Constant,
-    Index,
-    Lazy,
-    indices,
-)
+from mtevo_jax.kernel.arrays import Array, Constant, Index, Lazy, Memory, Shape, indices, unravel
 from mtevo_jax.kernel.code import I32, Code, Value, Variable
 from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
+from mtevo_jax.kernel.scalars import minimum
 from mtevo_jax.kernel.translator import Frame, apply
 
+MAX_SERIAL = 64  # terms that one thread of a team takes in a row
+Terms = Callable[[Index, Index], list[Value]]
 Step = Callable[[list[Value], Index], list[Value]]
 
 
@@ -46,19 +44,43 @@ def merged(axes: Sequence[int], along: Index, others: Index) -> Index:
 def reduce(frame: Frame, op: Operation) -> list[Array]:
     code, count, axes = frame.code, len(op.results), sorted(op.integers("dimensions"))
     arrays, firsts = frame.operands(op)[:count], [a.at(()) for a in frame.operands(op)[count:]]
+    shape, sizes = op.results[0].shape, [arrays[0].shape[axis] for axis in axes]
     # A lazy result is read after this frame has moved on, so the region keeps what it needs.
     scope = frame.inner(op.regions[0])
 
-    def element(number: int, index: Index) -> Value:
-        def step(totals: list[Value], along: Index) -> list[Value]:
-            terms = [array.at(merged(axes, along, index)) for array in arrays]
-            return apply(scope, op.regions[0], totals + terms)
+    def folded(shape: Shape, sizes: list[int], terms: Terms, sources: list[Array]) -> list[Array]:
+        def element(number: int, index: Index) -> Value:
+            def step(totals: list[Value], along: Index) -> list[Value]:
+                return apply(scope, op.regions[0], totals + terms(index, along))
 
-        sizes = [arrays[0].shape[axis] for axis in axes]
-        return fold(code, sizes, firsts, op.results[0].varying, step)[number]
+            return fold(code, sizes, firsts, op.results[0].varying, step)[number]
 
-    sources = [*arrays, *scope.arrays.values()]
-    return [Lazy(code, op.results[0].shape, partial(element, n), sources) for n in range(count)]
+        sources = [*sources, *scope.arrays.values()]
+        return [Lazy(code, shape, partial(element, n), sources) for n in range(count)]
+
+    def terms(index: Index, along: Index) -> list[Value]:
+        return [array.at(merged(axes, along, index)) for array in arrays]
+
+    length = math.prod(sizes)
+    if not code.team or length <= MAX_SERIAL or math.prod(shape) >= code.team.size:
+        return folded(shape, sizes, terms, arrays)
+
+    # A team first reduces pieces of the terms, with a thread for each.
+    width = math.isqrt(length)
+    pieces = math.ceil(length / width)
+
+    def in_a_piece(index: Index, along: Index) -> list[Value]:
+        place = index[-1] * width + along[0]
+        found = terms(index[:-1], unravel(minimum(place, length - 1), sizes))
+        return list(map((place < length).select, found, firsts))
+
+    totals: list[Array] = [
+        frame.allocate(Tensor(array.shape, tensor.dtype)).fill(array)
+        for tensor, array in zip(
+            op.results, folded((*shape, pieces), [width], in_a_piece, []), strict=True
+        )
+    ]
+    return folded(shape, [pieces], lambda i, along: [t.at([*i, *along]) for t in totals], totals)
 
 
 def cumulate(frame: Frame, op: Operation) -> list[Array]:
@@ -77,6 +99,8 @@ def cumulate(frame: Frame, op: Operation) -> list[Array]:
     ):
         raise Unsupported("reduce_window")
     (source, first), target = frame.operands(op), frame.allocate(tensor)
+    if target.is_shared:
+        return [_cumulate_by_doubling(frame, op, axis, -1 if padding[axis, 1] else 1, target)]
 
     def step(others: Index, totals: list[Value], along: Index) -> list[Value]:
         index = merged([axis], [length - 1 - along[0]] if padding[axis, 1] else along, others)
@@ -87,6 +111,23 @@ def cumulate(frame: Frame, op: Operation) -> list[Array]:
     for others in indices(frame.code, np.delete(tensor.shape, axis).tolist()):
         fold(frame.code, [length], [first.at(())], tensor.varying, partial(step, others))
     return [target]
+
+
+def _cumulate_by_doubling(
+    frame: Frame, op: Operation, axis: int, direction: int, totals: Memory
+) -> Memory:
+    """Hillis and Steele's scan: each pass adds the total from twice as far back."""
+    length, spare = totals.shape[axis], frame.allocate(replace(op.results[0]))
+    totals.fill(frame.operands(op)[0])
+    for power in range((length - 1).bit_length()):
+        for index in spare.writing(totals.shape):
+            place = index[axis] - direction * 2**power
+            is_inside = place.unsigned() < length
+            earlier = [is_inside.select(place, 0) if a == axis else i for a, i in enumerate(index)]
+            (total,) = apply(frame, op.regions[0], [totals.at(earlier), own := totals.at(index)])
+            spare.set(index, is_inside.select(total, own))
+        totals, spare = spare, totals
+    return totals
 
 
 def sort(frame: Frame, op: Operation) -> list[Array]:
@@ -104,11 +145,16 @@ def sort(frame: Frame, op: Operation) -> list[Array]:
         pairs = zip(first[:-1], other[:-1], strict=True)
         return apply(frame, op.regions[0], [value for pair in pairs for value in pair])[0]
 
-    with code.count(math.prod(shape) // shape[axis]) as row, code.count(passes.shape[0]) as number:
-        sizes = np.delete(shape, axis).tolist()
-        others = [row // math.prod(sizes[n + 1 :]) % size for n, size in enumerate(sizes)]
+    # A team divides the rows if they outnumber a row's elements, and else each pass's comparisons.
+    rows, divided = (
+        math.prod(shape) // shape[axis],
+        code.divided if places.is_shared else code.count,
+    )
+    over_rows = divided if rows > shape[axis] else code.count
+    with over_rows(rows) as row, code.count(passes.shape[0]) as number:
+        others = unravel(row, np.delete(shape, axis).tolist())
         bit, wanted, distance = (passes.at([number, n]) for n in range(3))
-        with code.count(shape[axis] - distance) as low, code.when((low & bit).equals(wanted)):
+        with divided(shape[axis] - distance) as low, code.when((low & bit).equals(wanted)):
             here, there = (merged([axis], [place], others) for place in (low, low + distance))
             a, b = ([column.at(index) for column in (*columns, places)] for index in (here, there))
             swaps = precedes(b, a) | (~precedes(a, b) & (b[-1] < a[-1]))

@@ -12,8 +12,7 @@ from jaxtyping import Array, Float32, Int32, Key, ScalarLike, UInt32
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.arithmetic import exactly, multiply, multiply_add
-from mtevo_jax.core.pytree import choose, pytree, static
-from mtevo_jax.kernel.fusing import fuse
+from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.networks.ports import Ports
 
@@ -21,8 +20,6 @@ T = TypeVar("T")
 
 GAP_BITS = 10
 LONGEST_GAP = 2**GAP_BITS - 1
-# A round of about this size should take one GPU thread as long as a wait for the host.
-MAX_SERIAL_ROUND = 4096
 
 
 def fold_over_sites(
@@ -46,7 +43,6 @@ def fold_over_sites(
     expected = sites * usual_rate
     per_round = min(int(expected + 4 * expected**0.5) + 1, 2**30 // LONGEST_GAP)
 
-    @jax.jit
     def one_round(state: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
         key, passed, carry = state
         next_key, round_key = draws.split(key, 2)
@@ -58,23 +54,8 @@ def fold_over_sites(
         picked = jnp.where(ends_in_pick, jnp.minimum(reached - 1, sites), sites)
         return next_key, reached[-1], visit(carry, picked, spare_words)
 
-    def every_round(state: tuple[Array, Array, T]) -> T:
-        return lax.while_loop(lambda state: state[1] < sites, one_round, state)[2]
-
-    def later_rounds(state: tuple[Array, Array, T]) -> T:
-        def nothing(state: tuple[Array, Array, T]) -> T:
-            return jax.tree.map(lambda leaf: lax.empty(leaf.shape, leaf.dtype), state[2])
-
-        return lax.cond(state[1] < sites, every_round, nothing, state)
-
-    def without_waiting(state: tuple[Array, Array, T]) -> T:
-        """A GPU asks the host before each iteration of a loop, unless it is in a kernel."""
-        state = one_round(state)
-        return choose(state[1] < sites, fuse(later_rounds, lanes=1)(state), state[2])
-
-    on_a_gpu = without_waiting if per_round <= MAX_SERIAL_ROUND else every_round
-    start = (key, jnp.int32(0), initial)
-    return lax.platform_dependent(start, cuda=on_a_gpu, default=every_round)
+    start = key, jnp.int32(0), initial
+    return lax.while_loop(lambda state: state[1] < sites, one_round, start)[2]
 
 
 def _gaps(uniform: Float32[Array, " round"], rate: ScalarLike) -> Int32[Array, " round"]:

@@ -45,7 +45,7 @@ def test_it_reports_the_machine_and_names_what_falls_back(mtevo, tmp_path):
 
 
 def test_it_fails_where_kernels_do(mtevo, monkeypatch):
-    monkeypatch.setattr(fusing, "check_launch", lambda device: "a test gave wrong results")
+    monkeypatch.setattr(fusing, "check_launch", lambda *_: "a test gave wrong results")
     done = mtevo("doctor")
     assert (done.returncode, "FAILS: a test gave wrong results" in done.stdout) == (1, True)
     assert mtevo("doctor", "no-such-study").returncode == 2

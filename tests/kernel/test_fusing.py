@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from functools import partial
+from functools import partial, reduce
 from unittest import mock
 
 import jax
@@ -15,7 +15,8 @@ import pytest
 from jax import lax
 
 import mtevo_jax as mt
-from mtevo_jax.kernel import caches, cpu
+from mtevo_jax.kernel import caches, cpu, handler, scalars
+from mtevo_jax.kernel.fusing import as_one_kernel
 from tests.support.checks import assert_same
 from tests.support.kernels import assert_like_vmap, kernel_calls, run_fused, simulated_gpu
 
@@ -137,13 +138,22 @@ def test_a_cost_orders_the_lanes_and_changes_no_result():
     assert_same(found(steps, TABLE[:101]), expected(steps, TABLE[:101]))
 
 
-def test_networks_of_any_size_agree_and_the_code_does_not_grow_with_them(monkeypatch):
+def test_networks_of_any_size_agree_and_the_code_does_not_grow_with_them(lines):
     def episode(weights, table, state):
         def step(state, _):
             return jnp.tanh(weights @ state + table[jnp.argmax(state), 3]), state.sum()
 
         return lax.scan(step, state, length=3)
 
+    for size in (201, 701):
+        arguments = floats(9, size, size) / size**0.5, floats(size, size), floats(9, size)
+        assert_like_vmap(episode, *arguments, axes=(0, None, 0), tolerance=2e-4)
+    assert lines[0] == lines[1]
+
+
+@pytest.fixture
+def lines(monkeypatch):
+    """The length of the LLVM IR of each kernel that is built."""
     lengths, optimised = [], cpu.optimised
     monkeypatch.setattr(cpu, "cached_kernel", lambda name, build: build())
     monkeypatch.setattr(
@@ -151,10 +161,95 @@ def test_networks_of_any_size_agree_and_the_code_does_not_grow_with_them(monkeyp
         "optimised",
         lambda text, *rest: lengths.append(text.count("\n")) or optimised(text, *rest),
     )
-    for size in (201, 701):
-        arguments = floats(9, size, size) / size**0.5, floats(size, size), floats(9, size)
-        assert_like_vmap(episode, *arguments, axes=(0, None, 0), tolerance=2e-4)
-    assert lengths[0] == lengths[1]
+    return lengths
+
+
+def long_step(count, function=lambda n, x: x * 0.5 + jnp.sin(x[::-1] + n)):
+    return lambda x: reduce(lambda x, n: function(n, x), range(count), x)
+
+
+def test_a_long_step_is_not_unrolled_and_keeps_its_bits(lines):
+    x = floats(5, 32)
+    found = run_fused(long_step(100), (x,))
+    short = jax.jit(jax.vmap(mt.fuse(lambda n, x: x * 0.5 + jnp.sin(x[::-1] + n)), (None, 0)))
+    assert_same(found, reduce(lambda x, n: short(np.float32(n), x), range(100), x))
+    assert lines[0] < 4 * lines[1]
+
+
+def test_a_function_that_is_called_often_is_compiled_once(lines):
+    mixed = jax.jit(long_step(20, lambda n, x: (x * 3 + n) ^ x[::-1] >> 2))
+    for count in (20, 40):
+        assert_like_vmap(long_step(count, lambda n, x: mixed(x)), TABLE[:60].reshape(20, 3))
+    assert lines[1] < 1.1 * lines[0]
+
+
+def scratch_bytes(function, *arguments):
+    return jax.jit(function).lower(*arguments).compile().memory_analysis().temp_size_in_bytes
+
+
+def test_results_that_are_dropped_are_not_stored():
+    def episode(start):
+        def step(now):
+            place, log = now
+            return place + 1, log.at[place].set(place)
+
+        end, log = lax.while_loop(lambda now: now[0] < 500, step, (start, jnp.zeros(9999, int)))
+        return log, end, lax.scan(lambda x, _: (x + 1, jnp.full(99, x)), start, length=99)[1]
+
+    def ends(starts):
+        return jax.vmap(mt.fuse(episode))(starts)[1]
+
+    assert jax.jit(ends)(TABLE).tolist() == [500] * 500
+    assert scratch_bytes(ends, TABLE) < 10 * TABLE.nbytes
+
+
+def test_a_branch_updates_a_carried_array_in_place():
+    def episode(every):
+        def step(time, log):
+            def write():
+                return lax.cond(time > 5, lambda: log.at[time].set(time), lambda: log.at[0].add(1))
+
+            return lax.cond(time % every == 0, write, lambda: log)
+
+        return lax.fori_loop(0, 50, step, jnp.zeros(9999, jnp.int32)).sum()
+
+    everies = np.arange(1, 9, dtype=np.int32)
+    assert_like_vmap(episode, everies, lanes=8)
+    assert scratch_bytes(jax.vmap(mt.fuse(episode, lanes=8)), everies) < 1.1 * 9999 * 8 * 4
+
+
+def test_a_layer_that_a_branch_reads_is_computed_once(monkeypatch):
+    def episode(first, second, x):
+        hidden = jnp.tanh(first @ x)
+        return lax.cond(x[0] > 0, lambda: second @ hidden, lambda: x)
+
+    loops, tanh = [], scalars.ELEMENTWISE["tanh"]
+    monkeypatch.setattr(cpu, "cached_kernel", lambda name, build: build())
+    monkeypatch.setitem(scalars.ELEMENTWISE, "tanh", lambda a: loops.append(a) or tanh(a))
+    assert_like_vmap(episode, floats(9, 41, 41), floats(9, 41, 41), floats(9, 41), tolerance=1e-4)
+    assert len(loops) == 1  # and not once in each strand of the second product
+
+
+@pytest.mark.parametrize(
+    ("formula", "left", "right"),
+    [
+        ("ij,jk", (9, 39), (39, 21)),
+        ("ij,jk", (30, 39), (39, 6)),
+        ("ij,kj", (10, 35), (17, 35)),
+        ("ji,jk", (50, 23), (50, 5)),
+        ("bilj,bljk->bik", (2, 9, 3, 34), (2, 3, 34, 5)),
+        ("ij,ik", (7, 30), (7, 30)),
+    ],
+)
+def test_a_product_in_blocks_has_the_bits_of_one_taken_by_elements(formula, left, right):
+    def product(a, b):
+        return jnp.einsum(formula, a, b)
+
+    arguments = floats(3, *left), floats(3, *right)
+    found = assert_like_vmap(product, *arguments, tolerance=1e-4, lanes=1)
+    assert_same(run_fused(product, arguments, lanes=4), found)
+    with simulated_gpu():  # where a team takes each element by itself
+        assert_same(jax.jit(jax.vmap(as_one_kernel(product)))(*arguments), found)
 
 
 def test_floats_have_the_same_bits_in_any_batch_and_on_a_gpu():
@@ -252,24 +347,16 @@ def test_a_kernel_for_another_processor_has_another_name(monkeypatch):
     assert (name() != usual, cpu.processor().vector_bytes < 64) == (True, True)
 
 
+CALLS = {"Future_Create": 3, "Future_SetAvailable": 3, "ThreadPool_Schedule": 5}  # in words
+
+
 def test_the_offsets_are_those_of_the_header_that_jaxlib_ships():
-    fields = {
-        "frame.extension": "CallFrame, extension_start",
-        "frame.operands": "CallFrame, args.args",
-        "frame.results": "CallFrame, rets.rets",
-        "extension.type": "Metadata_Extension, extension_base.type",
-        "extension.metadata": "Metadata_Extension, metadata",
-        "metadata.major": "Metadata, api_version.major_version",
-        "metadata.minor": "Metadata, api_version.minor_version",
-        "metadata.traits": "Metadata, traits",
-        "buffer.data": "Buffer, data",
-        "buffer.dims": "Buffer, dims",
-    }
-    claims = [f"offsetof(XLA_FFI_{fields[name]}) == {at}" for name, at in cpu.OFFSETS.items()]
-    claims += [
-        "XLA_FFI_API_MAJOR == {major} && XLA_FFI_API_MINOR >= {minor}".format(**cpu.API_VERSION)
-    ]
-    claims += [f"XLA_FFI_Extension_Metadata == {cpu.METADATA_EXTENSION}"]
+    fields = {tuple(name.split(".", 1)): at for name, at in handler.OFFSETS.items()}
+    claims = [f"offsetof(XLA_FFI_{kind}, {field}) == {at}" for (kind, field), at in fields.items()]
+    claims += [f"sizeof(XLA_FFI_{call}_Args) == {8 * words}" for call, words in CALLS.items()]
+    major, minor = handler.API_VERSION.values()
+    claims += [f"XLA_FFI_API_MAJOR == {major} && XLA_FFI_API_MINOR >= {minor}"]
+    claims += [f"XLA_FFI_Extension_Metadata == {handler.METADATA_EXTENSION}"]
     source = '#include "xla/ffi/api/c_api.h"\n' + "".join(
         f"static_assert({one});\n" for one in claims
     )

@@ -55,6 +55,19 @@ def test_a_training_program_compiles_with_its_kernels_and_a_bounded_stack(name, 
     assert "plain vmap" not in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("keys", "most"),
+    [
+        ({"stages": ["avoid"], "ga": {"mutation_rate": 0.5}}, 20),
+        ({"world": "maze", "evolver": "novelty", "breeder": "neat"}, 80),
+    ],
+)
+def test_a_generation_is_few_launches_and_never_waits_for_the_host(keys, most):
+    found = compiled(keys)
+    assert found.launches <= most
+    assert (found.loops, found.moved_megabytes > 1) == (0, True)
+
+
 def test_the_compiler_refuses_a_launch_that_it_does_not_know(monkeypatch):
     monkeypatch.setattr(cuda, "CALL", "__gpu$xla.gpu.gone")
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"xla\.gpu\.gone"):

@@ -30,8 +30,8 @@ def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
     study = load_study(preset)
     for key, name, *parts in islice(programs(study), None if study.world == "grid" else 1):
         rollout, generation = lowered[key] = lowered.get(key) or texts(*parts)
-        # A kernel that only divides has no loop.
-        (walks,) = (ptx for ptx in kernels_in(rollout) if len(ptx) > 5000)
+        # A kernel that only divides is short, and a team's has barriers.
+        (walks,) = (ptx for ptx in kernels_in(rollout) if len(ptx) > 5000 and "bar." not in ptx)
         assert "stablehlo.while" not in rollout, name
         assert walks in kernels_in(generation)
         assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", generation)
@@ -40,6 +40,6 @@ def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
             # Each of these would round otherwise than a CPU does.
             assert not re.search(r"\.(approx|full)\b|\s(add|sub|mul)(\.ftz)?\.f32", ptx)
             assert not re.search(r"\s(add|sub|mul|div|fma|sqrt)\.rn\.f32", ptx)
-        if preset in ("curriculum", "single-tasks", "juxtaposed", "screening"):
+        if preset in ("curriculum", "screening", "trade-off", "deceptive-maze", "illumination"):
             assert "stablehlo.while" not in generation, name  # it would wait for the host
     assert "plain vmap" not in caplog.text

@@ -6,14 +6,23 @@ exactly. The sizes lie on both sides of each limit between registers, the stack 
 
 import math
 import os
+import subprocess
+import sys
+from unittest import mock
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
 
+from mtevo_jax.kernel import graph, tuning
+from mtevo_jax.kernel.fusing import as_one_kernel
+from tests.support.checks import assert_same
 from tests.support.kernels import assert_like_vmap, simulated_gpu
+from tests.support.samples import ROOT
 
+PROGRAMS = int(os.environ.get("MTEVO_PROGRAMS", 20))
 SHAPES = [(), (3,), (7,), (2, 5), (20,), (45,), (6, 11), (3, 2, 4), (300,), (40, 33)]
 
 
@@ -77,9 +86,8 @@ def expression(rng, depth):
 def statement(rng, depth):
     """A function from the pool to a pool of the same shapes."""
     target, *sources = rng.integers(0, 4, 4)
-    kind = rng.choice(
-        ["assign", "update", "swap", "while", "fori", "scan", "switch"][: 7 if depth else 3]
-    )
+    kinds = ["assign", "update", "swap", "write", "while", "fori", "scan", "switch", "cond", "call"]
+    kind = rng.choice(kinds if depth else kinds[:4])
     if kind in ("assign", "update"):
         first, second = expression(rng, depth), expression(rng, depth)
         sources[0] = target if kind == "update" else sources[0]
@@ -92,6 +100,21 @@ def statement(rng, depth):
         return assign
     if kind == "swap":
         return lambda pool: [fit(pool[n - 1], one.shape) for n, one in enumerate(pool)]
+    if kind == "write":
+
+        def write(pool):
+            """An update in place, in a branch that closes over a value computed before it."""
+            old, other = jnp.atleast_1d(pool[target]), pool[sources[0]] * 3 + 1
+            row = number(pool[sources[1]]) % len(old)
+            new, seen = lax.cond(
+                number(other) % 3 > 0,
+                lambda: (old.at[row].set(fit(other, old.shape[1:])), old[0].sum()),
+                lambda: (old, other.sum()),
+            )
+            pool = [new.reshape(one.shape) if n == target else one for n, one in enumerate(pool)]
+            return [one + seen if n == sources[2] else one for n, one in enumerate(pool)]
+
+        return write
     bodies = [block(rng, depth - 1, 2) for _ in range(3 if kind == "switch" else 1)]
 
     def counted(turn, pool):
@@ -101,6 +124,11 @@ def statement(rng, depth):
         count = number(pool[sources[0]]) % 4
         if kind == "switch":
             return lax.switch(count, bodies, pool)
+        if kind == "cond":
+            return lax.cond(count > 1, lambda: bodies[0](pool), lambda: pool)
+        if kind == "call":
+            function = jax.jit(bodies[0])
+            return function(function(function(pool)))
         if kind == "fori":
             return lax.fori_loop(0, 3, counted, pool)
         if kind == "while":
@@ -128,7 +156,7 @@ def block(rng, depth, length):
     return run
 
 
-def check(seed):
+def check(seed, compare=assert_like_vmap):
     rng = np.random.default_rng(seed)
     program, robots = block(rng, 2, 3), int(rng.choice([1, 5, 19, 40]))
     shapes = [SHAPES[n] for n in rng.integers(len(SHAPES), size=4)]
@@ -139,16 +167,57 @@ def check(seed):
         )
         for shape, axis in zip(shapes, axes, strict=True)
     ]
-    assert_like_vmap(program, pool, axes=(axes,), lanes=[None, 1, 8][seed % 3])
+    # The limits are lowered, so that these short programs meet what long ones do.
+    with (
+        mock.patch.multiple(graph, LONG_FUNCTION=1, MAX_INLINED=rng.choice([1, 1000])),
+        mock.patch.multiple(tuning, REGISTER_LIMITS=[int(rng.choice([32, 32, 2]))], WAKING_COST=1),
+    ):
+        kept = sorted(rng.choice(4, rng.integers(2, 5), replace=False))
+        compare(program, pool, axes=(axes,), kept=kept, lanes=[None, 1, 8][seed % 3])
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MTEVO_PROGRAMS", 20))))
+@pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_a_generated_program(seed):
     check(seed)
 
 
 @pytest.mark.newest
-@pytest.mark.parametrize("seed", range(1000, 1005))
+def test_generated_programs_on_several_threads():
+    """XLA sizes its pool of threads once, and the suite's has one."""
+    script = """
+from unittest import mock
+import jax, numpy as np, mtevo_jax as mt
+from tests.kernel.test_programs import check
+with mock.patch.object(jax.ffi, "ffi_call", wraps=jax.ffi.ffi_call) as call:
+    for seed in range(500, 506):
+        check(seed)
+print(max(given.args[1][-2].shape[0] for given in call.call_args_list))
+
+# Kernels inside a loop, beside each other; and every thread takes subnormal numbers for 0.
+shrink = jax.vmap(mt.fuse(lambda x: jax.lax.fori_loop(0, 9999, lambda _, x: x * 0.99 + 0.0, x)))
+both = jax.jit(lambda x: jax.lax.map(lambda x: shrink(x) + shrink(x + 1), x))
+print(np.asarray(both(np.ones((20, 999), np.float32))).view(np.int32).any())
+"""
+    settings = os.environ | {"PJRT_NPROC": "3"}
+    said = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=ROOT, env=settings, text=True
+    )
+    assert said.split() == ["3", "False"]
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("seed", range(2000, 2000 + PROGRAMS // 4))
+def test_a_generated_program_in_a_team_of_threads(seed):
+    def compare(program, pool, axes, **_):
+        with simulated_gpu(team=5):
+            found = jax.jit(jax.vmap(as_one_kernel(program), axes))(pool)
+        assert_same(found, jax.jit(jax.vmap(program, axes))(pool))
+
+    check(seed, compare)
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("seed", range(1000, 1000 + PROGRAMS // 4))
 def test_a_generated_program_on_a_simulated_gpu(seed):
     with simulated_gpu():
         check(seed)

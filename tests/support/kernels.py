@@ -1,35 +1,46 @@
 """Hold a fused function equal to plain `vmap`, on the CPU and on a simulated GPU."""
 
 import ctypes
-import math
+import itertools
 import re
 from contextlib import contextmanager
+from functools import partial
+from operator import itemgetter
 from unittest import mock
 
+import greenlet
 import jax
 import llvmlite.binding as llvm
 import numpy as np
 
 import mtevo_jax as mt
-from mtevo_jax.kernel import compiler, cpu, cuda
+from mtevo_jax.kernel import compiler, cpu, cuda, fusing, grouping
 
 
 def kernel_calls(lowered):
     return len(re.findall(r"custom_call @\"?(mtevo_|__gpu\$xla)", lowered.as_text()))
 
 
-def run_fused(function, arguments, axes=0, **options):
+def _keeping(kept, function):
+    """The caller drops the function's other results."""
+    if kept is None:
+        return function
+    return lambda *arguments: itemgetter(*kept)(function(*arguments))
+
+
+def run_fused(function, arguments, axes=0, kept=None, **options):
     """It fails unless the whole function became one kernel."""
-    lowered = jax.jit(jax.vmap(mt.fuse(function, **options), axes)).lower(*arguments)
+    mapped = jax.vmap(mt.fuse(function, **options), axes)
+    lowered = jax.jit(_keeping(kept, mapped)).lower(*arguments)
     if not isinstance(cpu.launch, mock.Mock):
         assert kernel_calls(lowered) == 1
         assert "stablehlo.while" not in lowered.as_text()
     return lowered.compile()(*arguments)
 
 
-def assert_like_vmap(function, *arguments, axes=0, tolerance=0.0, **options):
-    expected = jax.jit(jax.vmap(function, axes))(*arguments)
-    found = run_fused(function, arguments, axes, **options)
+def assert_like_vmap(function, *arguments, axes=0, tolerance=0.0, kept=None, **options):
+    expected = jax.jit(_keeping(kept, jax.vmap(function, axes)))(*arguments)
+    found = run_fused(function, arguments, axes, kept, **options)
     assert jax.tree.structure(found) == jax.tree.structure(expected)
     for (path, one), other in zip(
         jax.tree.leaves_with_path(found), jax.tree.leaves(expected), strict=True
@@ -43,8 +54,8 @@ def assert_like_vmap(function, *arguments, axes=0, tolerance=0.0, **options):
 
 
 @contextmanager
-def simulated_gpu():
-    """Kernels are written and laid out as for a GPU, and each thread is run in turn on the CPU."""
+def simulated_gpu(team=3):
+    """Kernels are written, grouped and laid out as for a GPU, and their threads run on the CPU."""
     texts = []
 
     def build(_, make):
@@ -63,9 +74,12 @@ def simulated_gpu():
         run = _on_this_processor(texts[-1], grid, threads, types)
         return lambda *operands: jax.pure_callback(run, types, *operands)
 
+    assert fusing.launch_fault("cpu") is None
     with (
         mock.patch.object(cpu, "launch", side_effect=cuda.launch) as launch,
         mock.patch.object(cuda, "cached_kernel", build),
+        mock.patch.object(cuda, "TEAM", team),
+        mock.patch.object(grouping, "has_a_gpu", lambda: True),
         mock.patch.object(jax.ffi, "ffi_call", call),
     ):
         yield
@@ -76,23 +90,51 @@ def simulated_gpu():
 def _on_this_processor(text, grid, threads, types):
     text = re.sub(r"declare i32 @llvm.nvvm.read.ptx.sreg.(\w+).x\(\)", r"@\1 = global i32 0", text)
     text = re.sub(r"call i32 @llvm.nvvm.read.ptx.sreg.(\w+).x\(\)", r"load i32, ptr @\1", text)
+    # Each barrier calls back with its own number.
+    places, has_barriers = itertools.count(), "barrier0" in text
+    text = text.replace("declare void @llvm.nvvm.barrier0()", "")
+    text = re.sub(
+        r"call void @llvm.nvvm.barrier0\(\)",
+        lambda _: f"%wait{(n := next(places))} = load ptr, ptr @wait\ncall void %wait{n}(i32 {n})",
+        text,
+    )
+    text = text.replace("ptx_kernel ", "") + "\n@wait = global ptr null"
     machine = compiler.target_machine(*cpu.processor(), jit=True)
-    module = compiler.optimised(text.replace("ptx_kernel ", ""), machine)
-    engine = llvm.create_mcjit_compiler(module, machine)
+    engine = llvm.create_mcjit_compiler(compiler.optimised(text, machine), machine)
     engine.finalize_object()
+
+    def variable(kind, name):
+        return kind.from_address(engine.get_global_value_address(name))
 
     def run(*operands):
         results = [np.empty(one.shape, one.dtype) for one in types]
         buffers = [*(np.array(one, order="C") for one in operands), *results]
         signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(buffers))
-        thread = signature(engine.get_function_address("episode"))
-        tid, ctaid = (
-            ctypes.c_int32.from_address(engine.get_global_value_address(name))
-            for name in ("tid", "ctaid")
-        )
-        for number in reversed(range(math.prod((grid, threads)))):
-            ctaid.value, tid.value = divmod(number, threads)
-            thread(*(buffer.ctypes.data for buffer in buffers))
+        kernel = signature(engine.get_function_address("episode"))
+
+        def thread(block, number):
+            variable(ctypes.c_int32, "ctaid").value = block
+            variable(ctypes.c_int32, "tid").value = number
+            kernel(*(buffer.ctypes.data for buffer in buffers))
+
+        for block in reversed(range(grid)):
+            team = [partial(thread, block, number) for number in reversed(range(threads))]
+            if has_barriers:
+                _in_lockstep(team, variable(ctypes.c_void_p, "wait"))
+            else:
+                for member in team:
+                    member()
         return results
 
     return run
+
+
+def _in_lockstep(team, wait):
+    """Each thread runs alone up to its next barrier, so that a missing barrier always shows."""
+    scheduler, order = greenlet.getcurrent(), np.random.default_rng(0)
+    callback = ctypes.CFUNCTYPE(None, ctypes.c_int32)(scheduler.switch)
+    wait.value = ctypes.cast(callback, ctypes.c_void_p).value
+    threads = [greenlet.greenlet(lambda member=member: member()) for member in team]
+    while not threads[0].dead:
+        order.shuffle(threads)
+        assert len({thread.switch() for thread in threads}) == 1, "they wait at different barriers"

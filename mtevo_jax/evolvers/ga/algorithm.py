@@ -27,7 +27,7 @@ from mtevo_jax.engine.islands import bound, split_among, topology_of
 from mtevo_jax.evolvers.ga.settings import GA, GASettings
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import ConformanceError, named_with_line, result_of
-from mtevo_jax.kernel.fusing import fuse_on_cpu
+from mtevo_jax.kernel.fusing import fuse_whole
 from mtevo_jax.networks.files import Variation
 from mtevo_jax.networks.vectors import (
     perturb_each_gene,
@@ -55,7 +55,7 @@ def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " 
     return _spin(key, scores.fitness, count)
 
 
-@fuse_on_cpu
+@fuse_whole
 def _spin(
     key: Key[Array, ""], fitness: Float[Array, " individuals"], count: int
 ) -> Int32[Array, " count"]:

@@ -32,7 +32,7 @@ from mtevo_jax.core.seeds import named_generator
 from mtevo_jax.evolvers.map_elites.settings import MapElitesEvolver, MapElitesSettings
 from mtevo_jax.inputs.errors import InputError, result_of
 from mtevo_jax.inputs.model import explained
-from mtevo_jax.kernel.fusing import fuse, fuse_on_cpu
+from mtevo_jax.kernel.fusing import fuse, fuse_whole
 from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.networks.graph.growth import RandomGraphs, mutate_graphs, with_room
 from mtevo_jax.networks.graph.network import Graphs, with_equal_slots
@@ -413,7 +413,7 @@ class MapElites(Evolver):
         return tree, generations
 
 
-@fuse_on_cpu
+@fuse_whole
 def _draw_cells(
     key: Key[Array, ""], is_filled: Bool[Array, " cells"], rows: int, count: int
 ) -> Int32[Array, "rows count"]:

@@ -30,9 +30,8 @@ from mtevo_jax.evolvers.neat.species import (
     share_out,
     speciate,
 )
-from mtevo_jax.kernel.fusing import fuse, fuse_on_cpu
+from mtevo_jax.kernel.fusing import fuse_whole
 from mtevo_jax.networks.graph.growth import (
-    MAX_BRED_BY_ONE_THREAD,
     Usage,
     add_links,
     add_nodes,
@@ -241,9 +240,9 @@ class NEAT(Evolver):
 
     def ask(self, key: Key[Array, ""], state: NEATState) -> tuple[Graphs, NEATState]:
         """A whole new generation."""
-        is_small = self.islands.population <= MAX_BRED_BY_ONE_THREAD
-        return (_breed_in_one_kernel if is_small else _breed_in_parallel)(self, key, state)
+        return self._breed(key, state)
 
+    @fuse_whole
     def _breed(self, key: Key[Array, ""], state: NEATState) -> tuple[Graphs, NEATState]:
         select_key, cross_key, perturb_key, whether_key, link_key, node_key = draws.split(key, 6)
         species, parents = self._select(select_key, state)
@@ -328,10 +327,6 @@ class NEAT(Evolver):
             ),
         )
         return species, islands.gather(parents)
-
-
-_breed_in_one_kernel = jax.jit(fuse(NEAT._breed, lanes=1))
-_breed_in_parallel = fuse_on_cpu(NEAT._breed)
 
 
 def build_neat(settings: NEATEvolver, context: EvolverContext, **spare: int) -> BuiltEvolver:

@@ -184,8 +184,7 @@ def _at(rows: Array, index: Int32[Array, " genomes"]) -> Array:
 
 T = TypeVar("T")
 
-# On a GPU, one thread breeds a whole run of up to this size, and never waits for the host.
-MAX_BRED_BY_ONE_THREAD = 128
+MAX_SEARCHED = 128  # rows, among which the wanted ones are found one by one
 
 
 def change_wanted(
@@ -193,8 +192,8 @@ def change_wanted(
 ) -> T:
     """Apply `change(rows, *arguments)`, which must leave the unwanted rows as they are.
 
-    Few children change in a generation. So a CPU, or one GPU thread, visits only the wanted rows. A
-    GPU changes a large population's rows all at once.
+    Few children change in a generation. So only the wanted rows are visited, except in a large
+    population in a kernel or on a GPU, whose rows are all changed at once.
     """
 
     def change_one(child: Array, rows: T) -> T:
@@ -221,7 +220,7 @@ def change_wanted(
 
         return lax.fori_loop(jnp.int32(0), so_far[-1], change_nth, rows)
 
-    if len(wanted) <= MAX_BRED_BY_ONE_THREAD:
+    if len(wanted) <= MAX_SEARCHED:
         return lax.while_loop(lambda state: state[0].any(), change_next, (wanted, rows))[1]
     return lax.platform_dependent(cpu=from_a_list, default=lambda: change(rows, *arguments))
 

@@ -29,7 +29,7 @@ from jaxtyping import (
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.kernel.fusing import fuse_on_cpu
+from mtevo_jax.kernel.fusing import fuse_whole
 from mtevo_jax.networks.control import Networks
 from mtevo_jax.networks.vectors import fold_over_sites
 
@@ -296,7 +296,7 @@ def _least_sums(networks: ThresholdNetworks) -> Int32[Array, "*networks neurons"
     return jnp.ceil(networks.thresholds * links).astype(jnp.int32)
 
 
-@fuse_on_cpu
+@fuse_whole
 def build_circuits(networks: ThresholdNetworks, width: int, silent: int) -> Circuit:
     """Make circuits with groups of `width` bits, which must suffice to count the sources.
 
@@ -366,7 +366,7 @@ class RandomNetworks:
     neurons: int = static()
     link_density: ScalarLike = 0.1
 
-    @fuse_on_cpu
+    @fuse_whole
     def __call__(self, key: Key[Array, ""], count: int) -> ThresholdNetworks:
         link_key, threshold_key = draws.split(key, 2)
         sources = self.inputs + self.neurons
@@ -384,7 +384,7 @@ class RandomNetworks:
         return ThresholdNetworks(positive | negative, negative, thresholds, self.inputs)
 
 
-@fuse_on_cpu
+@fuse_whole
 def one_point_crossover(
     key: Key[Array, ""], mothers: ThresholdNetworks, fathers: ThresholdNetworks, *, rate: ScalarLike
 ) -> tuple[ThresholdNetworks, ThresholdNetworks]:
@@ -418,7 +418,7 @@ def one_point_crossover(
 Changes: TypeAlias = tuple[Array, Array]
 
 
-@fuse_on_cpu
+@fuse_whole
 def mutate_each_gene(
     key: Key[Array, ""], networks: ThresholdNetworks, *, rate: ScalarLike
 ) -> ThresholdNetworks:
@@ -435,7 +435,7 @@ def mutate_each_gene(
     return _apply(networks, changes)
 
 
-@fuse_on_cpu
+@fuse_whole
 def mutate_one_gene(
     key: Key[Array, ""], networks: ThresholdNetworks, *, rate: ScalarLike
 ) -> ThresholdNetworks:

@@ -19,7 +19,7 @@ from mtevo_jax.core.pytree import program, pytree, static, take
 from mtevo_jax.engine.problems import ProblemWrapper
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import nearest
-from mtevo_jax.kernel.fusing import fuse, fuse_on_cpu
+from mtevo_jax.kernel.fusing import fuse, fuse_whole
 from mtevo_jax.networks.control import Driver, check_fit
 from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.networks.ports import Ports, ranges_of
@@ -152,7 +152,7 @@ class FreshGrid(ProblemWrapper):
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
         return dataclasses.replace(self.problem, arena=self.draw(key)).score(genomes), None
 
-    @fuse_on_cpu
+    @fuse_whole
     def draw(self, key: Key[Array, ""]) -> Arena:
         """Draw the episodes.
 
