@@ -177,9 +177,11 @@ def test_a_long_step_is_not_unrolled_and_keeps_its_bits(lines):
 
 
 def test_a_function_that_is_called_often_is_compiled_once(lines):
-    mixed = jax.jit(long_step(20, lambda n, x: (x * 3 + n) ^ x[::-1] >> 2))
+    mixed, x = long_step(20, lambda n, x: (x * 3 + n) ^ x[::-1] >> 2), TABLE[:60].reshape(20, 3)
+    jitted = jax.jit(mixed)
     for count in (20, 40):
-        assert_like_vmap(long_step(count, lambda n, x: mixed(x)), TABLE[:60].reshape(20, 3))
+        found = run_fused(long_step(count, lambda n, x: jitted(x)), (x,))
+        np.testing.assert_array_equal(found, long_step(count, lambda n, x: mixed(x))(x.T).T)
     assert lines[1] < 1.1 * lines[0]
 
 
