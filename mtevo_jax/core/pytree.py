@@ -89,10 +89,6 @@ def path_name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")
 
 
-def is_key(leaf: Any) -> bool:
-    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
 def take(tree: T, index: Any) -> T:
     """Index every leaf of a pytree, as when picking individuals from a population.
 

@@ -14,6 +14,7 @@ from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.protocols import Evolver, IndexOperator, leading_with
 from mtevo_jax.core.pytree import copied, count_rows, pytree, take
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.kernel.episode import to_words
 
 T = TypeVar("T")
 
@@ -237,6 +238,5 @@ def _unbatched(function: Callable[..., T], *arguments: Any) -> T:
 def _always(arguments: Any) -> Array:
     """A condition that is always true, but that XLA cannot fold away."""
     leaf = next(leaf for leaf in reversed(jax.tree.leaves(arguments)) if jnp.size(leaf))
-    is_key = jnp.issubdtype(jnp.result_type(leaf), jax.dtypes.prng_key)
-    word = jnp.ravel(jax.random.key_data(leaf) if is_key else leaf)[0].astype(jnp.uint32)
+    word = jnp.ravel(to_words(leaf))[0].astype(jnp.uint32)
     return word | 1 > 0

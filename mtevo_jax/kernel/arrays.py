@@ -215,7 +215,7 @@ class Memory(Array):
         """Copy each element of the source to its `place` here."""
         if isinstance(source, Joined):
             for first, part in source.parts:
-                self.fill(part, lambda index, by=first: place(source.shifted(index, by)))
+                self.fill(part, lambda index: place(source.shifted(index, first)))  # noqa: B023
         elif not (self.holds(source) or isinstance(source, Unspecified)):
             is_loop = math.prod(source.shape) > self.code.in_registers
             with self.code.outlined() if is_loop else nullcontext():

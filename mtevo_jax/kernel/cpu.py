@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -24,7 +23,7 @@ from mtevo_jax.kernel.compiler import (
 )
 from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.handler import handler, job_words, take_tiles
-from mtevo_jax.kernel.layout import Axis, Layout, Options, parameters, write_robot
+from mtevo_jax.kernel.layout import Launch, Layout, parameters, write_robot
 from mtevo_jax.kernel.tuning import choose_layout, most_in_registers
 
 PLATFORM = "cpu"
@@ -63,16 +62,10 @@ def max_threads() -> int:
     return int(os.environ.get("PJRT_NPROC") or loky.cpu_count())
 
 
-def launch(
-    block: Block,
-    source: str,
-    axes: Sequence[Axis],
-    operands: Sequence[jax.Array],
-    options: Options,
-) -> list[jax.Array]:
+def launch(call: Launch) -> list[jax.Array]:
     if sys.platform == "win32":  # LLVM probes the stack there through a library that is not linked
         raise Unsupported("Windows")
-    host, (lanes, costs, _) = processor(), options
+    host, (block, source, axes, operands, lanes, costs, _) = processor(), call
     layout, threads = choose_layout(block, axes, lanes, host.vector_bytes, max_threads())
     # The sizes of the axes are read when it runs, so one kernel serves batches of any size.
     name = kernel_name(source, host, [axis.has for axis in axes], layout.lane_axis, layout.tile)

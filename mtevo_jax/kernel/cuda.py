@@ -6,7 +6,6 @@ It is launched by a custom call that XLA tests but does not document, so `fusing
 import itertools
 import math
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -17,7 +16,7 @@ from mtevo_jax.kernel.code import BYTE, I32, I64, POINTER, Code, Team, Value, li
 from mtevo_jax.kernel.compiler import Kernel, cached_kernel, kernel_name, optimised, target_machine
 from mtevo_jax.kernel.episode import LINEAR_ALGEBRA, bodies, equations
 from mtevo_jax.kernel.graph import Block, Unsupported
-from mtevo_jax.kernel.layout import Axis, Layout, Options, parameters, write_robot
+from mtevo_jax.kernel.layout import Launch, Layout, parameters, write_robot
 from mtevo_jax.kernel.tuning import most_in_registers
 
 PLATFORM = "cuda"
@@ -36,49 +35,36 @@ LEFT_TO_XLA = LINEAR_ALGEBRA | {"dot_general", "conv_general_dilated", "fft"}
 ROBOTS_FOR_LARGE_BLOCKS = 2**15
 
 
-def suits_a_team(steps: Sequence[Any], copies: int = 1) -> bool:
-    """Whether one block of threads is enough for those equations, and for all within them."""
-
-    def suits(step: Any) -> bool:
-        if step.primitive.name in LEFT_TO_XLA or copies * _largest(step) > MAX_FOR_A_TEAM:
-            return False
+def suits_a_team(step: Any, copies: int = 1) -> bool:
+    """Whether one block of threads is enough for an equation, and for all within it."""
+    if step.primitive.name in LEFT_TO_XLA or copies * _largest(step) > MAX_FOR_A_TEAM:
+        return False
+    if episode := step.params.get("episode"):
+        copies *= math.prod(axis.size for axis in step.params["axes"])
         # A robot keeps a kernel of its own, unless it is a formula of single numbers.
-        is_a_robot = "episode" in step.params and not step.params["is_whole"]
-        for inner in equations(step.params["episode"]) if is_a_robot else []:
-            if inner.primitive.name in ("scan", "while") or _largest(inner) > 1:
-                return False
-        axes = step.params["axes"] if "episode" in step.params else []
-        within = [inner for body in bodies(step) for inner in getattr(body, "jaxpr", body).eqns]
-        return suits_a_team(within, copies * math.prod(axis.size for axis in axes))
-
-    return all(map(suits, steps))
+        inner = [] if step.params["is_whole"] else equations(episode)
+        if any(each.primitive.name in ("scan", "while") or _largest(each) > 1 for each in inner):
+            return False
+    within = (each for body in bodies(step) for each in getattr(body, "jaxpr", body).eqns)
+    return all(suits_a_team(each, copies) for each in within)
 
 
 def _largest(step: Any) -> int:
     return max((atom.aval.size for atom in (*step.invars, *step.outvars)), default=0)
 
 
-def launch(
-    block: Block,
-    source: str,
-    axes: Sequence[Axis],
-    operands: Sequence[jax.Array],
-    options: Options,
-) -> list[jax.Array]:
-    """Compile and launch a kernel.
-
-    `costs` is ignored, since sorting is expected to cost a GPU more than it saves.
-    """
+def launch(call: Launch) -> list[jax.Array]:
+    """The costs are ignored, since sorting is expected to cost a GPU more than it saves."""
+    block, source, axes, operands, lanes, _, is_whole = call
     if (count := len(operands) + len(block.results) + 1) > MAX_BUFFERS:
         raise Unsupported(f"its {count:,} arrays, past a GPU's limit of {MAX_BUFFERS:,}")
     sizes = [axis.size for axis in axes]
     wide = [number for number, size in enumerate(sizes) if size >= 8]
     lane_axis = wide[-1] if wide else int(np.argmax(sizes))
-    layout = Layout(axes, lane_axis, 1 if options.lanes == 1 else sizes[lane_axis])
+    layout = Layout(axes, lane_axis, 1 if lanes == 1 else sizes[lane_axis])
     robots = math.prod(sizes)
-    threads = WARP if robots < ROBOTS_FOR_LARGE_BLOCKS else 4 * WARP
-    team = 1
-    if options.is_whole:
+    threads, team = WARP if robots < ROBOTS_FOR_LARGE_BLOCKS else 4 * WARP, 1
+    if is_whole:
         largest = max((op.results[0].size for op in block.walk()), default=0)
         threads = team = min(TEAM, WARP * (1 + largest // WARP))
     name = kernel_name(source, TARGET, layout, threads, team)
@@ -97,8 +83,8 @@ def launch(
         "output_indices": list(range(len(operands), len(operands) + len(types))),
     }
     text = "{" + ", ".join(f"{key} = {value}" for key, value in config.items()) + "}"
-    call = jax.ffi.ffi_call(CALL, types, custom_call_api_version=2, legacy_backend_config=text)
-    *results, _ = call(*itertools.starmap(layout.arrange, enumerate(operands)))
+    run = jax.ffi.ffi_call(CALL, types, custom_call_api_version=2, legacy_backend_config=text)
+    *results, _ = run(*itertools.starmap(layout.arrange, enumerate(operands)))
     return [layout.restore(result) for result in results]
 
 
@@ -118,15 +104,12 @@ def module_text(
     block: Block, layout: Layout, threads: int, team: int, in_registers: int
 ) -> tuple[str, int]:
     """The LLVM IR of the kernel, and the bytes of scratch memory that each robot or team needs."""
-    robot = Code(1, in_registers)
+    robot, stack, interleaved = Code(1, in_registers), STACK_BYTES, WARP
     if team > 1:
-        robot.team = Team(team, _register(robot, "tid"))
-    stack, interleaved = ((0, 0), 1) if team > 1 else (STACK_BYTES, WARP)
+        robot.team, stack, interleaved = Team(team, _register(robot, "tid")), (0, 0), 1
     write_robot(block, layout, storage := Storage(robot, *stack, interleaved))
     code, tensors = robot.subroutine(), [*block.arguments, *block.results]
-    thread, group = (
-        _register(code, name).cast("zext", I64).unsigned() for name in ("tid", "ctaid")
-    )
+    thread, group = (_register(code, n).cast("zext", I64).unsigned() for n in ("tid", "ctaid"))
     number = group if team > 1 else group * threads + thread
     total = sum(region.bytes for region in storage.scratch.values())
     with code.when(number < math.prod(layout.counts) * layout.tile):

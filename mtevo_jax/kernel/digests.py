@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
-from mtevo_jax.kernel.episode import CALLS, Episode, equations
+from mtevo_jax.kernel.episode import CALLS, Episode, equations, key_type
 
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
@@ -121,7 +121,7 @@ def callbacks(function: Any) -> list[Any]:
 
 
 def _of_array(array: Any) -> bytes:
-    if jax.numpy.issubdtype(getattr(array, "dtype", float), jax.dtypes.prng_key):
+    if key_type(array) is not None:
         return _joined(str(array.dtype).encode(), _of_array(jax.random.key_data(array)))
     values = np.asarray(array)
     return _joined(f"{values.dtype.str} {values.shape}".encode(), values.tobytes())

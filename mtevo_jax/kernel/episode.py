@@ -59,21 +59,21 @@ class Episode:
             arguments, named = jax.tree.unflatten(tree, _with_arrays(leaves, arrays))
             results, structure = jax.tree.flatten(function(*arguments, **named))
             returned.extend([results, structure])
-            return [_to_words(leaf) for leaf in results if _is_array(leaf)]
+            return [to_words(leaf) for leaf in results if _is_array(leaf)]
 
         def rebuild(arrays: Sequence[jax.Array]) -> Any:
             results, structure = returned
-            types = [_key_type(leaf) for leaf in results if _is_array(leaf)]
-            return structure.unflatten(_with_arrays(results, list(map(_to_key, arrays, types))))
+            types = [key_type(leaf) for leaf in results if _is_array(leaf)]
+            return structure.unflatten(_with_arrays(results, list(map(to_key, arrays, types))))
 
         arrays = [leaf for leaf in leaves if _is_array(leaf)]
         closed = jax.make_jaxpr(flat)(*arrays)
         folded = [const if _is_small_constant(const) else None for const in closed.consts]
         arrays = [const for const in closed.consts if not _is_small_constant(const)] + arrays
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-        operands = list(map(_to_words, arrays))
+        operands = list(map(to_words, arrays))
         types = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in map(jax.typeof, operands)]
-        key_types, identity = list(map(_key_type, arrays)), None
+        key_types, identity = list(map(key_type, arrays)), None
         if is_ours:
             others = [leaf for leaf in leaves if not _is_array(leaf)]
             identity = repr(
@@ -83,7 +83,7 @@ class Episode:
 
     def __call__(self, *operands: jax.Array) -> list[jax.Array]:
         """Run the function as plain JAX. Any extra operands are ignored."""
-        given = map(_to_key, operands, self.key_types)
+        given = map(to_key, operands, self.key_types)
         constants = [next(given) if const is None else const for const in self.constants]
         return jax.core.eval_jaxpr(self.jaxpr, constants, *given)
 
@@ -168,7 +168,7 @@ def _is_small_constant(leaf: Any) -> bool:
     return (
         not isinstance(leaf, jax.core.Tracer)
         and np.prod(np.shape(leaf)) <= MAX_FOLDED
-        and _key_type(leaf) is None
+        and key_type(leaf) is None
     )
 
 
@@ -177,13 +177,15 @@ def _with_arrays(leaves: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:
     return [next(remaining) if _is_array(leaf) else leaf for leaf in leaves]
 
 
-def _key_type(array: Any) -> Any:
-    return array.dtype if jnp.issubdtype(array.dtype, jax.dtypes.prng_key) else None
+def key_type(array: Any) -> Any:
+    """The dtype of an array of random keys, and None for anything else."""
+    dtype = getattr(array, "dtype", int)
+    return dtype if jnp.issubdtype(dtype, jax.dtypes.prng_key) else None
 
 
-def _to_words(array: Any) -> jax.Array:
-    return array if _key_type(array) is None else jax.random.key_data(array)
+def to_words(array: Any) -> jax.Array:
+    return array if key_type(array) is None else jax.random.key_data(array)
 
 
-def _to_key(words: jax.Array, key_type: Any) -> jax.Array:
-    return words if key_type is None else jax.random.wrap_key_data(words, dtype=key_type)
+def to_key(words: jax.Array, kind: Any) -> jax.Array:
+    return words if kind is None else jax.random.wrap_key_data(words, dtype=kind)

@@ -20,7 +20,7 @@ from jax.interpreters import ad, batching, mlir, partial_eval
 from mtevo_jax.kernel import cpu, cuda
 from mtevo_jax.kernel.episode import Episode, is_nested
 from mtevo_jax.kernel.graph import Unsupported
-from mtevo_jax.kernel.layout import Axis, Options
+from mtevo_jax.kernel.layout import Axis, Launch
 from mtevo_jax.kernel.memory import is_out_of_memory
 
 P = ParamSpec("P")
@@ -133,26 +133,22 @@ def _is_under_checkify() -> bool:
     return any(frame.f_code.co_filename == file for frame, _ in traceback.walk_stack(None))
 
 
-def _plain(
-    *operands: Any, episode: Episode, axes: Sequence[Axis], wanted: Sequence[bool], **_: Any
-) -> list[jax.Array]:
+def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **rest: Any) -> list[jax.Array]:
     function: Any = episode
     for size, has in reversed(axes):
         function = jax.vmap(
             function, tuple(0 if is_mapped else None for is_mapped in has), axis_size=size
         )
-    return list(compress(function(*operands), wanted))
+    return list(compress(function(*operands), rest["wanted"]))
 
 
-def _result_types(
-    *_: Any, episode: Episode, axes: Sequence[Axis], wanted: Sequence[bool], **__: Any
-) -> list[Any]:
+def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **rest: Any) -> list[Any]:
     if episode not in _checked and _is_under_checkify():
         logger.warning("checkify skips %s, traced earlier. Call jax.clear_caches().", episode)
     sizes = [axis.size for axis in axes]
     return [
         jax.core.ShapedArray((*sizes, *result.shape), result.dtype, weak_type=result.weak_type)
-        for result in compress(episode.result_types, wanted)
+        for result in compress(episode.result_types, rest["wanted"])
     ]
 
 
@@ -217,8 +213,8 @@ def _launch(
     """
     # On a GPU, XLA is the usual way to run what is too large for a team, and gives the same bits.
     is_a_team = is_whole and device is not cpu
-    is_due = not is_nested.get() and (not is_a_team or cuda.suits_a_team(episode.jaxpr.eqns))
-    if is_due and any(wanted) and all(axis.size for axis in axes):
+    is_due = not is_a_team or all(map(cuda.suits_a_team, episode.jaxpr.eqns))
+    if is_due and not is_nested.get() and any(wanted) and all(axis.size for axis in axes):
         try:
             if device is None:
                 raise Unsupported("a platform other than a CPU or an NVIDIA GPU")
@@ -231,9 +227,8 @@ def _launch(
             if len(operands) > len(episode.operand_types):
                 costs = operands[-1].reshape([size if has[-1] else 1 for size, has in axes] or [1])
             source = f"{episode.source} {wanted}"
-            results = device.launch(
-                block, source, taken or lone, given, Options(lanes, costs, is_whole)
-            )
+            call = Launch(block, source, taken or lone, given, lanes, costs, is_whole)
+            results = device.launch(call)
             return results if axes else [result[0] for result in results]
         except Unsupported as cause:
             if not is_a_team:

@@ -7,7 +7,8 @@ lies between two rollouts becomes one kernel, with a block of threads for each r
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -30,33 +31,25 @@ class Slot:
     turn: int = 0
     recipe: "Step | None" = None  # of a constant, which each group that reads it makes again
 
-    @property
-    def is_known(self) -> bool:
-        """Whether it holds a number or an array before any step has run."""
-        return self.value is not None and not isinstance(self.value, jax.core.Tracer)
-
     def read(self) -> Any:
         if self.recipe:
             self.recipe.run()
         return self.value
 
 
-@dataclass(eq=False)
-class Step:
+class Step(NamedTuple):
     equation: Any
     operands: list[Slot]
     results: list[Slot]
 
     def run(self) -> None:
         primitive, values = self.equation.primitive, [slot.read() for slot in self.operands]
-        parameters = primitive.get_bind_params(self.equation.params)
-        if primitive is lax.top_k_p and suits_a_team([self.equation]):
-            found = _top_k(values[0], parameters["k"], parameters["axis"])
-        else:
-            with self.equation.ctx.manager:
-                found = primitive.bind(*values, **parameters)
-        results = found if primitive.multiple_results else [found]
-        for slot, value in zip(self.results, results, strict=True):
+        bind = (
+            _top_k if primitive is lax.top_k_p and suits_a_team(self.equation) else primitive.bind
+        )
+        with self.equation.ctx.manager:
+            found = bind(*values, **primitive.get_bind_params(self.equation.params))
+        for slot, value in zip(self.results, jax.tree.leaves(found), strict=True):
             slot.value = value
 
 
@@ -71,20 +64,26 @@ def grouped(function: Callable[..., R]) -> Callable[..., R]:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
         if closed.effects:  # which must keep their order
             return function(*arguments)
-        given, turns = list(map(Slot, jax.tree.leaves(arguments))), defaultdict(list)
+        given, turns = (
+            list(map(Slot, jax.tree.leaves(arguments))),
+            defaultdict[int, list[Step]](list),
+        )
         results = _flatten(closed, given, turns)
-        last = max(turns, default=0)
-        taken = {
-            s for turn in turns for step in turns[turn] for s in step.operands if s.turn < turn
-        }
-        needed = {*taken, *results}
+        needed = {s for t in turns for step in turns[t] for s in step.operands if s.turn < t}
         for turn, steps in sorted(turns.items()):
-            slots = [slot for step in steps for slot in step.results if slot in needed]
+            slots = [s for step in steps for s in step.results if s in needed or s in results]
+            if turn % 2 or len(steps) < MIN_GROUP:
+                _run(steps, slots)
+                continue
             # XLA would spend a launch on copying a carried array that is written before its last
             # reading. So the state enters by the first group, and leaves by the last.
-            passing = [slot for slot in given if slot in taken and turn == 0]
-            passing += [slot for slot in results if slot.turn < turn == last and slot not in given]
-            _run(steps, slots, passing, is_a_group=turn % 2 == 0 and len(steps) >= MIN_GROUP)
+            passing = [slot for slot in given if slot in needed and turn == 0]
+            passing += [s for s in results if s.turn < turn == max(turns) and s not in given]
+            slots += [s for s in passing if not s.recipe and jnp.size(s.value) <= MAX_FOR_A_TEAM]
+            for slot, value in zip(
+                slots, as_one_kernel(partial(_run, steps, slots))(), strict=True
+            ):
+                slot.value = value
         return jax.tree.unflatten(jax.tree.structure(shapes), [slot.read() for slot in results])
 
     return call if has_a_gpu() else function
@@ -107,42 +106,31 @@ def _flatten(function: Any, arguments: Sequence[Slot], turns: dict[int, list[Ste
             ours = next(n for n, names in enumerate(platforms) if not names or "cuda" in names)
             results = _flatten(parameters["branches"][ours], read(equation.invars[1:]), turns)
         else:
-            results = [Slot() for _ in equation.outvars]
-            step = Step(equation, read(equation.invars), results)
-            variables = [slot for slot in step.operands if not slot.is_known]
-            if len(variables) < 2 and all(v.recipe for v in variables) and not bodies(equation):
-                for slot in results:
-                    slot.recipe = step
+            step = Step(equation, read(equation.invars), results := [])
+            unknown = [s for s in step.operands if isinstance(s.value, jax.core.Tracer | None)]
+            if len(unknown) < 2 and all(slot.recipe for slot in unknown) and not bodies(equation):
+                results += [Slot(recipe=step) for _ in equation.outvars]
             else:
-                turn = max((slot.turn for slot in variables), default=0)
-                turn += turn % 2 == suits_a_team([equation])
+                turn = max((slot.turn for slot in unknown), default=0)
+                turn += turn % 2 == suits_a_team(equation)
+                results += [Slot(turn=turn) for _ in equation.outvars]
                 turns[turn].append(step)
-                for slot in results:
-                    slot.turn = turn
         known.update(zip(equation.outvars, results, strict=True))
     return read(jaxpr.outvars)
 
 
-def _run(steps: list[Step], slots: list[Slot], passing: list[Slot], is_a_group: bool) -> None:
-    """Run a turn's steps, and fill those slots. A group also copies the small `passing` ones."""
-    if is_a_group:
-        slots = slots + [s for s in passing if not s.recipe and jnp.size(s.value) <= MAX_FOR_A_TEAM]
-
-    def group() -> list[Any]:
-        for step in steps:
-            step.run()
-        return [jnp.asarray(slot.value) for slot in slots]
-
-    for slot, value in zip(slots, as_one_kernel(group)() if is_a_group else group(), strict=True):
-        slot.value = value
+def _run(steps: list[Step], slots: list[Slot]) -> list[jax.Array]:
+    for step in steps:
+        step.run()
+    return [jnp.asarray(slot.value) for slot in slots]
 
 
-def _top_k(values: jax.Array, count: int, axis: int) -> list[jax.Array]:
+def _top_k(values: jax.Array, k: int, axis: int, **_: Any) -> list[jax.Array]:
     """`lax.top_k` by a stable sort, which a kernel can do. Floats are ordered by their bits."""
     keys = values
     if jnp.issubdtype(values.dtype, jnp.floating):
         bits = lax.bitcast_convert_type(values, f"int{8 * values.dtype.itemsize}")
         keys = jnp.where(bits < 0, bits ^ jnp.iinfo(bits.dtype).max, bits)
     places = lax.broadcasted_iota(jnp.int32, values.shape, axis)
-    _, *ordered = lax.sort((~keys, values, places), axis, num_keys=1)
-    return [lax.slice_in_dim(array, 0, count, axis=axis) for array in ordered]
+    ordered = lax.sort((~keys, values, places), axis, num_keys=1)[1:]
+    return [lax.slice_in_dim(array, 0, k, axis=axis) for array in ordered]

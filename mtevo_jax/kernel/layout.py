@@ -27,9 +27,13 @@ class Axis(NamedTuple):
     has: tuple[bool, ...]
 
 
-class Options(NamedTuple):
-    """How to launch a kernel. `lanes` and `costs` are as for `fuse`."""
+class Launch(NamedTuple):
+    """A call of a kernel. `lanes` and `costs` are as for `fuse`."""
 
+    block: Block
+    source: str  # that tells the block from any other
+    axes: Sequence[Axis]
+    operands: Sequence[jax.Array]
     lanes: int | None
     costs: jax.Array | None
     is_whole: bool  # a function of a whole population, and not of one robot

@@ -1,15 +1,17 @@
 """Matrix products. How their floats round depends on the shapes alone, and not on the loops."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
 
+import numpy as np
 from jax.extend.mlir.dialects import stablehlo
 
 from mtevo_jax.kernel.arrays import Array, Index, Lazy, Memory, indices
 from mtevo_jax.kernel.code import Code, Value
-from mtevo_jax.kernel.graph import Operation, Tensor
+from mtevo_jax.kernel.graph import Operation
 from mtevo_jax.kernel.reductions import fold, merged
 from mtevo_jax.kernel.scalars import ELEMENTWISE, convert
 from mtevo_jax.kernel.translator import Frame
@@ -29,17 +31,16 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
     lengths = [left.shape[axis] for axis in n.lhs_contracting_dimensions] or [1]
     shared, summed = len(n.lhs_batching_dimensions), len(n.lhs_contracting_dimensions)
     split, is_float = len(left.shape) - summed, result.dtype.kind == "f"
-    larger, its_axes = max((right, right_axes), (left, left_axes), key=lambda x: _size(x[0]))
-    is_along_memory = len(larger.shape) - 1 in its_axes[shared:] or _size(larger) <= SMALL_MATRIX
+    first, second = op.operands
+    larger, its_axes = (first, left_axes) if first.size > second.size else (second, right_axes)
+    is_along_memory = len(larger.shape) - 1 in its_axes[shared:] or larger.size <= SMALL_MATRIX
     strands = STRANDS if is_float and is_along_memory and lengths[-1] > LONG_SUM else 1
     zero = code.constant(0, result.dtype)
 
-    def of_right(index: Index) -> Value:
-        """By the axes that it shares, those that are summed, and its own."""
-        return right.at(merged(right_axes, index[: len(right_axes)], index[len(right_axes) :]))
-
+    # The right operand by the axes that it shares, those that are summed, and its own.
     order = [*right_axes, *(axis for axis in range(len(right.shape)) if axis not in right_axes)]
-    columns: Array = Lazy(code, tuple(right.shape[axis] for axis in order), of_right, [right])
+    shape, places = tuple(right.shape[axis] for axis in order), np.argsort(order)
+    columns: Array = Lazy(code, shape, lambda at: right.at([at[n] for n in places]), [right])
 
     def add(index: Index, total: Value, along: Index) -> Value:
         along = [*index[:shared], *along[:summed]]
@@ -51,50 +52,37 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
         totals = [zero] * strands
         for turns, terms in _in_groups(lengths, strands):
 
-            def step(totals: list[Value], turn: Index, terms: Callable = terms) -> list[Value]:
+            def step(totals: list[Value], turn: Index, terms: Any = terms) -> list[Value]:
                 added = list(map(partial(add, index), totals, terms(turn)))
                 return added + totals[len(added) :]
 
             totals = fold(code, turns, totals, result.varying, step)
         return sum(totals[1:], totals[0])
 
-    def add_strand(target: Memory, shape: Sequence[int], term: Callable[[Index], Index]) -> None:
+    def one_strand(strand: int, target: Memory) -> Memory:
         """A block of rows takes a block of terms, so that whatever is loaded is used again."""
+        target.fill(Lazy(code, result.shape, lambda index: zero, []))
         for rows in _blocks(code, result.shape[:-1]):
-            for terms in _blocks(code, shape):
+            for block in _blocks(code, [*lengths[:-1], len(range(strand, lengths[-1], strands))]):
+                terms = [[*outer, last * strands + strand] for *outer, last in block]
                 for column in indices(code, result.shape[-1:], most=BLOCK):
-                    places = [[*row, *column] for row in rows]
-                    sums = [
-                        functools.reduce(partial(add, at), map(term, terms), target.at(at))
-                        for at in places
-                    ]
-                    for place, total in zip(places, sums, strict=True):
-                        target.set(place, total)
+                    ats = [[*row, *column] for row in rows]
+                    sums = [reduce(partial(add, at), terms, target.at(at)) for at in ats]
+                    for at, total in zip(ats, sums, strict=True):
+                        target.set(at, total)
+        return target
 
-    sides = math.prod(result.shape[shared:split]), math.prod(result.shape[split:])
-    is_small = min(sides) < BLOCK or count_products(op) <= LARGE_PRODUCT
-    if code.team or (is_along_memory and is_small):
+    is_wide = min(math.prod(result.shape[shared:split]), math.prod(result.shape[split:])) >= BLOCK
+    is_large = is_wide and summed == 1 and count_products(op) > LARGE_PRODUCT
+    if code.team or (is_along_memory and not is_large):
         return [Lazy(code, result.shape, by_element, [left, right])]
-    if order != sorted(order) and min(sides) >= BLOCK:
-        like = Tensor(columns.shape, op.operands[1].dtype, op.operands[1].varying)
-        columns = frame.allocate(like).fill(columns)
-    zeros = Lazy(code, result.shape, lambda index: zero, [])
-    if strands == 1:
-        add_strand(target := frame.allocate(result).fill(zeros), lengths, list)
-        return [target]
-    # Adding to -0.0 changes no float, not even -0.0.
-    target = frame.allocate(result).fill(Lazy(code, result.shape, lambda index: -zero, []))
-    partial_sums = frame.allocate(Tensor(result.shape, result.dtype, result.varying))
-    (*outer, length), whole = lengths, lengths[-1] // strands
-    with code.count(strands) as strand:
-        partial_sums.fill(zeros)
-        add_strand(partial_sums, [*outer, whole], lambda at: [*at[:-1], strand + at[-1] * strands])
-        if length % strands:
-            with code.when(strand < length % strands):
-                add_strand(
-                    partial_sums, [*outer, 1], lambda at: [*at[:-1], strand + whole * strands]
-                )
-        target.fill(Lazy(code, result.shape, lambda at: target.at(at) + partial_sums.at(at), []))
+    if is_wide and order != sorted(order):
+        columns = frame.allocate(replace(second, shape=shape)).fill(columns)
+    target = one_strand(0, frame.allocate(result))
+    spare = frame.allocate(replace(result)) if strands > 1 else target
+    for strand in range(1, strands):
+        one_strand(strand, spare)
+        target.fill(Lazy(code, result.shape, lambda at: target.at(at) + spare.at(at), []))
     return [target]
 
 
@@ -106,10 +94,6 @@ def count_products(op: Operation) -> int:
 
 def rereads(op: Operation, n: int) -> bool:
     return count_products(op) > op.operands[n].size
-
-
-def _size(array: Array) -> int:
-    return math.prod(array.shape)
 
 
 def _in_groups(

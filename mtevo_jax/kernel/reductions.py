@@ -1,12 +1,14 @@
 """Operations that go along an axis: reductions, running totals and sorting.
 
-The order of their terms depends on the array's shape alone, so floats round alike everywhere.
+The order of their terms depends on the array's shape alone, so floats round alike everywhere. Only
+a GPU's teams choose their own order, as XLA does.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from jax.extend.mlir import ir
@@ -28,9 +30,8 @@ def fold(
     """Carry values through `step` at every index."""
     totals = [Variable(code.splat(first) if varying else first) for first in firsts]
     for index in indices(code, shape):
-        for total, value in zip(
-            totals, step([total.get() for total in totals], index), strict=True
-        ):
+        values = step([total.get() for total in totals], index)
+        for total, value in zip(totals, values, strict=True):
             total.set(value)
     return [total.get() for total in totals]
 
@@ -74,12 +75,8 @@ def reduce(frame: Frame, op: Operation) -> list[Array]:
         found = terms(index[:-1], unravel(minimum(place, length - 1), sizes))
         return list(map((place < length).select, found, firsts))
 
-    totals: list[Array] = [
-        frame.allocate(Tensor(array.shape, tensor.dtype)).fill(array)
-        for tensor, array in zip(
-            op.results, folded((*shape, pieces), [width], in_a_piece, []), strict=True
-        )
-    ]
+    pairs = zip(op.results, folded((*shape, pieces), [width], in_a_piece, []), strict=True)
+    totals = [frame.copy(array, replace(like, shape=array.shape)) for like, array in pairs]
     return folded(shape, [pieces], lambda i, along: [t.at([*i, *along]) for t in totals], totals)
 
 
@@ -146,10 +143,8 @@ def sort(frame: Frame, op: Operation) -> list[Array]:
         return apply(frame, op.regions[0], [value for pair in pairs for value in pair])[0]
 
     # A team divides the rows if they outnumber a row's elements, and else each pass's comparisons.
-    rows, divided = (
-        math.prod(shape) // shape[axis],
-        code.divided if places.is_shared else code.count,
-    )
+    rows: int = math.prod(shape) // shape[axis]
+    divided: Any = code.divided if places.is_shared else code.count
     over_rows = divided if rows > shape[axis] else code.count
     with over_rows(rows) as row, code.count(passes.shape[0]) as number:
         others = unravel(row, np.delete(shape, axis).tolist())

@@ -20,13 +20,8 @@ USUAL_ITERATIONS = 100  # of a loop whose end is not known
 # LLVM compiles this many instructions in the time that XLA takes to start, and for an operation.
 FREE_INSTRUCTIONS, INSTRUCTIONS_FOR_AN_OPERATION = 4000, 12
 REGISTER_LIMITS = (32, 16, 8, 4, 2)  # elements of one array
-# The operands that are indices, and the operand whose elements an operation visits.
-INDEXING = {
-    "dynamic_slice": slice(1, None),
-    "dynamic_update_slice": slice(2, None),
-    "gather": slice(1, 2),
-    "scatter": slice(1, 2),
-}
+INDEXING = ("dynamic_slice", "dynamic_update_slice", "gather", "scatter")
+# The operand whose elements an operation visits, if those are not its result's.
 GOES_OVER = {"reduce": 0, "reduce_window": 0, "dynamic_update_slice": 1, "scatter": 2}
 
 
@@ -39,18 +34,18 @@ def choose_layout(
     if its own arrays can fill the lanes and would not fit in the cache side by side.
     """
     work = list(_work(block))
-    total = sum(count for _, count in work)
     in_bytes = sum(count for op, count in work if op.results[0].dtype.name in ("int8", "uint8"))
+    is_of_bytes = 2 * in_bytes > sum(count for _, count in work)
     # Two vectors of words keep the processor busy while one waits for a result.
-    widest = lanes or (vector_bytes if 2 * in_bytes > total else vector_bytes // 2)
+    widest = lanes or (vector_bytes if is_of_bytes else vector_bytes // 2)
 
     def slowness(op: Operation, tile: int) -> float:
         """The time that a tile takes for one of its instructions."""
         result = op.results[0]
         if tile == 1:
             return 8 / vector_bytes if _vectorises(op) else 1
-        if op.name in INDEXING and any(index.varying for index in op.operands[INDEXING[op.name]]):
-            return tile
+        if op.name in INDEXING and any(x.varying and x.dtype.kind == "i" for x in op.operands[1:]):
+            return tile  # each lane has an address of its own
         is_cached = not result.varying or result.size * result.dtype.itemsize * tile <= CACHE_BYTES
         return (tile + widest / 2) / (1 + widest / 2) * (1 if is_cached else UNCACHED_COST)
 
@@ -78,8 +73,7 @@ def most_in_registers(block: Block) -> int:
     budget = FREE_INSTRUCTIONS + INSTRUCTIONS_FOR_AN_OPERATION * len(sizes)
 
     def fits(limit: int) -> bool:
-        unrolled = (min(count, MAX_UNROLLED) for size, count in sizes if size <= limit)
-        return sum(unrolled) <= budget
+        return sum(min(count, MAX_UNROLLED) for size, count in sizes if size <= limit) <= budget
 
     return next(filter(fits, REGISTER_LIMITS), REGISTER_LIMITS[-1])
 
@@ -117,10 +111,7 @@ def _vectorises(op: Operation) -> bool:
 def _iterations(loop: Operation) -> int:
     """A scan's test compares its counter with a constant."""
     first, *_ = loop.regions[0].operations or [loop]
-    if (
-        first.name == "constant"
-        and first.results[0].dtype.kind == "i"
-        and not first.results[0].shape
-    ):
+    limit = first.results[0]
+    if first.name == "constant" and limit.dtype.kind == "i" and not limit.shape:
         return max(int(ir.DenseIntElementsAttr(first.attributes["value"])[0]), 1)
     return USUAL_ITERATIONS

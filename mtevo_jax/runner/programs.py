@@ -10,6 +10,7 @@ import io
 import pickle
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,10 @@ from typing import Any
 import jax
 from jax import export
 
-from mtevo_jax.core.pytree import REGISTERED, is_key, pytree, static
+from mtevo_jax.core.pytree import REGISTERED
 from mtevo_jax.kernel import cpu
 from mtevo_jax.kernel.compiler import KERNEL_NAME, cached, kernel_name, source_digest
+from mtevo_jax.kernel.episode import key_type, to_key, to_words
 
 VERSIONED = {"mtevo_jax", "jax", "jaxlib", "numpy", "builtins", "functools"}
 
@@ -31,56 +33,39 @@ def stored(function: Callable[..., Any], *identity: object) -> Callable[..., Any
     """
 
     def call(*arguments: Any) -> Any:
-        leaves, tree = jax.tree.flatten(_as_words(arguments))
+        leaves, tree = jax.tree.flatten(arguments)
         if jax.default_backend() != "cpu" or not (description := _described((identity, tree))):
             return function(*arguments)
-        types = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
+        # An exported program can take only the words of our kind of key.
+        words, kinds = list(map(to_words, leaves)), list(map(key_type, leaves))
+        flat = jax.jit(
+            lambda *words: function(*jax.tree.unflatten(tree, map(to_key, words, kinds)))
+        )
+        types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in words]
         versions = jax.__version__, source_digest(Path(__file__).parents[1]), jax.config.values
-        name = kernel_name(description, types, versions, cpu.processor(), cpu.max_threads())
-        flat = jax.jit(lambda *leaves: _as_words(function(*_as_keys(tree.unflatten(leaves)))))
+        name = kernel_name(description, types, kinds, versions, cpu.processor(), cpu.max_threads())
         for cls in REGISTERED:
             _make_storable(cls)
-        parts = cached(name, lambda: _exported(flat, types))
+        if not (parts := cached(name, lambda: _exported(flat, types))):
+            return flat(*words)
         program = export.deserialize(bytearray(parts.pop("program")))
         for kernel, code in parts.items():
             cpu.load(kernel, code)
-        return _as_keys(program.call(*leaves))
+        return program.call(*words)
 
     return call
 
 
 def _exported(function: Any, types: list[jax.ShapeDtypeStruct]) -> dict[str, bytes]:
-    """The program, and the machine code of each kernel that it calls."""
+    """The program, and the machine code of its kernels. It is empty if it has none."""
     kernels = set(re.findall(KERNEL_NAME, function.lower(*types).as_text()))
     allowed = list(map(export.DisabledSafetyCheck.custom_call, kernels))
-    program = export.export(function, disabled_checks=allowed)(*types)
-    return {"program": bytes(program.serialize())} | {name: cpu.LOADED[name] for name in kernels}
-
-
-@pytree
-class _Key:
-    """An exported program can take and give only the words of our kind of key."""
-
-    words: jax.Array
-    kind: str = static()
-
-
-def _as_words(tree: Any) -> Any:
-    def convert(leaf: Any) -> Any:
-        if not is_key(leaf):
-            return leaf
-        return _Key(jax.random.key_data(leaf), str(jax.random.key_impl(leaf)))
-
-    return jax.tree.map(convert, tree)
-
-
-def _as_keys(tree: Any) -> Any:
-    def convert(node: Any) -> Any:
-        if not isinstance(node, _Key):
-            return node
-        return jax.random.wrap_key_data(node.words, impl=node.kind)
-
-    return jax.tree.map(convert, tree, is_leaf=lambda node: isinstance(node, _Key))
+    with suppress(ValueError, KeyError, SyntaxError):  # for results that the format cannot hold
+        if kernels:
+            program = export.export(function, disabled_checks=allowed)(*types).serialize()
+            export.deserialize(program)
+            return {"program": bytes(program)} | {name: cpu.LOADED[name] for name in kernels}
+    return {}
 
 
 @cache

@@ -14,7 +14,7 @@ import numpy as np
 
 from mtevo_jax.core.draws import from_words
 from mtevo_jax.core.population import Genomes, Population
-from mtevo_jax.core.pytree import is_key, path_name, program, take
+from mtevo_jax.core.pytree import path_name, program, take
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.evolving import first_state, stage_key
 from mtevo_jax.engine.stage import (
@@ -27,6 +27,7 @@ from mtevo_jax.engine.stage import (
     end_stage,
 )
 from mtevo_jax.inputs.errors import blaming
+from mtevo_jax.kernel.episode import key_type, to_key, to_words
 from mtevo_jax.kernel.memory import is_out_of_memory
 from mtevo_jax.networks.graph.network import with_equal_slots
 from mtevo_jax.results.checkpoints import Checkpoint, without_history
@@ -362,20 +363,14 @@ class RunsAxis:
         """Stack on the host, since JAX would compile a program for each number of runs."""
 
         def stacked(*leaves: Any) -> np.ndarray:
-            return np.asarray(without_keys(leaves) if is_key(leaves[0]) else leaves)
+            return np.asarray(leaves if key_type(leaves[0]) is None else without_keys(leaves))
 
         return self.place(jax.tree.map(stacked, *self.padded(trees)), like=trees[0])
 
     def place(self, rows: Any, like: Any) -> Any:
         """Move arrays to the device. `like` shows which leaves are keys."""
         placed = jax.device_put(take(rows, 0) if self.width == 1 else rows)
-        return jax.tree.map(
-            lambda model, leaf: (
-                jax.random.wrap_key_data(leaf, dtype=model.dtype) if is_key(model) else leaf
-            ),
-            like,
-            placed,
-        )
+        return jax.tree.map(lambda model, leaf: to_key(leaf, key_type(model)), like, placed)
 
     def fetch(self, tree: Any) -> Any:
         """Move arrays to the host, where they always have an axis of runs."""
@@ -388,7 +383,7 @@ class RunsAxis:
 
 def without_keys(tree: Any) -> Any:
     """NumPy cannot hold a key, only its words."""
-    return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if is_key(leaf) else leaf, tree)
+    return jax.tree.map(to_words, tree)
 
 
 @cache

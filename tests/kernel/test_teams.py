@@ -55,7 +55,7 @@ def test_generations_have_the_same_bits(name):
     expected = generations()
     with simulated_gpu():
         found = generations()
-        assert sum(call.args[-1].is_whole for call in cpu.launch.call_args_list) in (2, 3)
+        assert sum(call.args[0].is_whole for call in cpu.launch.call_args_list) in (2, 3)
     assert_same(found, expected)
 
 

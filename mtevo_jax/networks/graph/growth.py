@@ -184,7 +184,7 @@ def _at(rows: Array, index: Int32[Array, " genomes"]) -> Array:
 
 T = TypeVar("T")
 
-MAX_SEARCHED = 128  # rows, among which the wanted ones are found one by one
+SMALL_POPULATION = 128
 
 
 def change_wanted(
@@ -206,11 +206,6 @@ def change_wanted(
             change(*own),
         )
 
-    def change_next(state: tuple[Array, T]) -> tuple[Array, T]:
-        waiting, rows = state
-        child = lax.argmax(waiting, 0, jnp.int32)
-        return waiting.at[child].set(False), change_one(child, rows)
-
     def from_a_list() -> T:
         """Searching for each wanted row from the start would take quadratic time."""
         so_far = jnp.cumsum(wanted, dtype=jnp.int32)
@@ -220,8 +215,8 @@ def change_wanted(
 
         return lax.fori_loop(jnp.int32(0), so_far[-1], change_nth, rows)
 
-    if len(wanted) <= MAX_SEARCHED:
-        return lax.while_loop(lambda state: state[0].any(), change_next, (wanted, rows))[1]
+    if len(wanted) <= SMALL_POPULATION:
+        return from_a_list()
     return lax.platform_dependent(cpu=from_a_list, default=lambda: change(rows, *arguments))
 
 
