@@ -58,13 +58,17 @@ def stored(function: Callable[..., Any], *identity: object) -> Callable[..., Any
 
 def _exported(function: Any, types: list[jax.ShapeDtypeStruct]) -> dict[str, bytes]:
     """The program, and the machine code of its kernels. It is empty if it has none."""
-    kernels = set(re.findall(KERNEL_NAME, function.lower(*types).as_text()))
-    allowed = list(map(export.DisabledSafetyCheck.custom_call, kernels))
+
+    def loaded_kernels() -> Any:
+        """JAX reads this after lowering, which has then loaded the program's kernels."""
+        yield from map(export.DisabledSafetyCheck.custom_call, list(cpu.LOADED))
+
     with suppress(ValueError, KeyError, SyntaxError):  # for results that the format cannot hold
+        program = export.export(function, disabled_checks=loaded_kernels())(*types)
+        kernels = re.findall(KERNEL_NAME, program.mlir_module())
+        export.deserialize(content := program.serialize())
         if kernels:
-            program = export.export(function, disabled_checks=allowed)(*types).serialize()
-            export.deserialize(program)
-            return {"program": bytes(program)} | {name: cpu.LOADED[name] for name in kernels}
+            return {"program": bytes(content)} | {name: cpu.LOADED[name] for name in kernels}
     return {}
 
 
