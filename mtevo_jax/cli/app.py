@@ -1,5 +1,6 @@
 """The `mtevo` command's arguments. Each command imports its work late, so `--help` is instant."""
 
+import atexit
 import gc
 import os
 import sys
@@ -277,6 +278,7 @@ def doctor(
 
 def main() -> None:
     gc.set_threshold(100_000)  # a large study makes many objects, and little garbage
+    atexit.register(gc.freeze)  # so that exiting does not go through them all
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="mtevo")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float64, Int64
-from PIL import Image
 
 from mtevo_jax.inputs.errors import InputError, note_reading, quoted
 from mtevo_jax.inputs.files import read_bytes
@@ -353,6 +352,8 @@ def _picture(path: Path, longest_side: int, flags: bool) -> Raster:
 
 def _shades(path: Path, longest_side: int) -> tuple[Shades, int]:
     """Each pixel's shade, from 0 for black, and the shade of white."""
+    from PIL import Image  # which is slow to import
+
     raw = read_bytes(path)
     try:
         with Image.open(io.BytesIO(raw), formats=["PNG"]) as image:
@@ -398,6 +399,8 @@ def _deep_samples(raw: bytes) -> Samples:
 
 
 def _decoded(raw: bytes, raw_mode: str) -> Int64[np.ndarray, "rows columns *channels"]:
+    from PIL import Image
+
     with Image.open(io.BytesIO(raw), formats=["PNG"]) as image:
         image.tile = [tile._replace(args=raw_mode) for tile in image.tile]
         image.load()

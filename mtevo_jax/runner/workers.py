@@ -11,7 +11,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -205,8 +205,9 @@ class Machine(Backend):
         is_on_a_cpu = self.device.platform == "cpu"
         threads = _cores() // count if count and is_on_a_cpu and not self.max_workers else 1
         # XLA sizes its pool of threads once, so another size needs new processes.
-        while len(self._processes) > (count if threads == self._threads else 0):
-            self._processes.pop().shutdown(kill_workers=True)
+        with ThreadPoolExecutor() as at_once:
+            while len(self._processes) > (count if threads == self._threads else 0):
+                at_once.submit(self._processes.pop().shutdown, kill_workers=True)
         self._threads = threads
         # loky would replace a worker that has grown, and its compiled programs with it.
         environment = ENVIRONMENTS[self.device.platform] | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
