@@ -20,11 +20,11 @@ def measure(arguments: Namespace) -> dict[str, Any]:
     for robots in ROBOTS.get(jax.default_backend(), ROBOTS["gpu"]):
         for name, world in worlds(robots).items():
             print(f"measuring: {name}, {robots} robots", file=sys.stderr)
-            rows.append({"world": name, "robots": robots, **_compare(world, arguments.seconds)})
+            rows.append({"world": name, "robots": robots, **compare(world, arguments.seconds)})
     return {"episodes": rows}
 
 
-def _compare(world: World, seconds: float) -> dict[str, float]:
+def compare(world: World, seconds: float) -> dict[str, float]:
     """The two are interleaved, and each one's best counts."""
     given, calls, figures = jax.device_put(world.arguments), {}, {}
     for name, episode in {"fuse": mt.fuse(world.episode), "vmap": world.episode}.items():

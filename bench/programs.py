@@ -412,3 +412,133 @@ def soft_body(places, phases):
 @program(16, (784, 64), (64, 10), Shared((256, 784)))
 def image_classifier(first, second, images):
     return jnp.mean(jnp.argmax(jnp.tanh(images @ first) @ second, axis=1) == 3)
+
+
+# Controllers, games and estimators
+
+
+@program(256, (12, 48), (16, 48), (200, 12))
+def gru_on_a_recording(inputs, recurrent, readings):
+    def step(h, given):
+        (r, z, n), (hr, hz, hn) = jnp.split(given, 3), jnp.split(h @ recurrent / 4, 3)
+        z = jax.nn.sigmoid(z + hz)
+        h = z * h + (1 - z) * jnp.tanh(n + jax.nn.sigmoid(r + hr) * hn)
+        return h, h[0]
+
+    return jnp.mean(lax.scan(step, jnp.zeros(16), readings @ inputs / 3)[1] ** 2)
+
+
+@program(64, KEY, (2,))
+def sampling_planner(key, state):
+    def cost(state, pushes):
+        def step(state, push):
+            speed = state[1] + 0.1 * (push - jnp.sin(state[0]))
+            return jnp.array([state[0] + 0.1 * speed, speed]), jnp.cos(state[0])
+
+        return lax.scan(step, state, pushes)[1].sum()
+
+    def act(state, key):
+        plans = random.normal(key, (64, 15))
+        best = jax.nn.softmax(-jax.vmap(cost, (None, 0))(state, plans)) @ plans
+        return state + jnp.array([state[1], best[0]]) * 0.1, best[0]
+
+    return lax.scan(act, state, random.split(key, 10))[1]
+
+
+@program(256, KEY, (8,))
+def tetris_like(key, weights):
+    def drop(board, key):
+        heights = 20 - jnp.argmax(jnp.vstack([board, jnp.ones((1, 10), bool)]), axis=0)
+        column = jnp.argmax(random.gumbel(key, (10,)) - jnp.abs(weights[0]) * heights)
+        board = board.at[19 - heights[column], column].set(True)
+        is_full = board.all(axis=1)
+        board = (board & ~is_full[:, None])[jnp.argsort(~is_full, stable=True)]
+        return board, is_full.sum()
+
+    return lax.scan(drop, jnp.zeros((20, 10), bool), random.split(key, 100))[1].sum()
+
+
+@program(64, (3,), Shared((64, 64)))
+def occupancy_map(pose, world):
+    angles, reach = jnp.linspace(0, 6.28, 32)[:, None], jnp.arange(1, 17)
+
+    def step(now):
+        belief, pose = now
+        rows, columns = (
+            (32 + 5 * pose[n] + reach * trig(angles + pose[2])).astype(jnp.int32) % 64
+            for n, trig in enumerate((jnp.sin, jnp.cos))
+        )
+        is_hit = world[rows, columns] > 1
+        is_seen = jnp.cumsum(is_hit, axis=1) - is_hit == 0
+        return belief.at[rows, columns].add(is_seen * (2.0 * is_hit - 1)), pose + 0.05
+
+    return jnp.abs(jnp.tanh(repeat(step, (jnp.zeros((64, 64)), pose), 30)[0])).mean()
+
+
+@program(32, (4, 32), (32, 32), (32, 3))
+def pattern_network(first, second, third):
+    x, y = jnp.meshgrid(jnp.linspace(-1, 1, 64), jnp.linspace(-1, 1, 64))
+    places = jnp.stack([x, y, jnp.hypot(x, y), jnp.ones_like(x)], axis=-1)
+    return jax.nn.sigmoid(jnp.exp(-((jnp.sin(places @ first) @ second) ** 2)) @ third)
+
+
+@program(128, (16, 16), (16, 8), Shared((300,)))
+def hidden_markov_model(moves, emissions, signal):
+    moves, emissions = jax.nn.log_softmax(moves), jax.nn.log_softmax(emissions)
+
+    def step(belief, symbol):
+        return jax.nn.logsumexp(belief[:, None] + moves, axis=0) + emissions[:, symbol], None
+
+    symbols = jnp.abs(signal * 3).astype(jnp.int32) % 8
+    return jax.nn.logsumexp(lax.scan(step, jnp.zeros(16), symbols)[0])
+
+
+@program(64, (5, 5, 8), Shared((32, 32)))
+def convolution_by_slices(filters, image):
+    maps = sum(
+        image[i : i + 28, j : j + 28, None] * filters[i, j] for i in range(5) for j in range(5)
+    )
+    return jax.nn.relu(maps).reshape(14, 2, 14, 2, 8).max(axis=(1, 3)).mean(axis=(0, 1))
+
+
+@program(512, (20,), (20, 20))
+def coupled_oscillators(phases, coupling):
+    def slope(phases):
+        return 1 + (coupling * jnp.sin(phases - phases[:, None])).mean(axis=1)
+
+    def runge_kutta(y):
+        a = slope(y)
+        b = slope(y + 0.05 * a)
+        c = slope(y + 0.05 * b)
+        return y + (a + 2 * b + 2 * c + slope(y + 0.1 * c)) / 60
+
+    return repeat(runge_kutta, phases, 10)
+
+
+@program(128, (100,), (100,))
+def knapsack(values, sizes):
+    def consider(best, item):
+        value, size = jnp.abs(item[0]), 1 + jnp.abs(item[1] * 20).astype(jnp.int32)
+        with_it = jnp.where(jnp.arange(500) >= size, jnp.roll(best, size) + value, 0)
+        return jnp.maximum(best, with_it), None
+
+    return lax.scan(consider, jnp.zeros(500), (values, sizes))[0][-1]
+
+
+@program(128, (7, 3), (3,))
+def inverse_kinematics(links, goal):
+    def miss(angles):
+        frame = jnp.eye(4)
+        for angle, link in zip(angles, links, strict=True):
+            c, s = jnp.cos(angle), jnp.sin(angle)
+            joint = jnp.eye(4).at[:3, :3].set(jnp.array([[c, 0, s], [s, 0, -c], [0, 1, 0]]))
+            frame = frame @ joint.at[:3, 3].set(link)
+        return jnp.sum((frame[:3, 3] - goal) ** 2)
+
+    def goes_on(now):
+        return (now[0] < 50) & (miss(now[1]) > 0.01)
+
+    def descend(now):
+        return now[0] + 1, now[1] - 0.02 * jax.grad(miss)(now[1])
+
+    return lax.while_loop(goes_on, descend, (0, jnp.zeros(7)))

@@ -15,6 +15,8 @@ PARTS = {
     "episodes": "users' worlds, under fuse and under vmap",
     "mazes": "Kheperax's MAP-Elites example, beside Kheperax with QDax, and pyribs",
     "host": "the host's time for a run, and a dry run's",
+    "cores": "all the cores beside one, from Python and in a study",
+    "cliffs": "programs in many styles: time, memory and compiling beside vmap's",
     "cycles": "tasks that alternate, beside the same tasks alone",
     "states": "what keeping last states adds to a sweep",
     "lowering": "each preset compiled for an H100: launches, memory, registers and stack",
@@ -40,14 +42,17 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, help="a Python that has kheperax and ribs, for mazes")
     parser.add_argument("--seeds", type=int, default=2, help="searches that each side makes there")
     parser.add_argument("--batches", type=int, default=5, help="batches in each of those searches")
+    parser.add_argument("--threads", type=int, default=1, help="that XLA and the kernels may use")
     arguments = parser.parse_args()
-    if (arguments.runs is not None and arguments.runs < 1) or not arguments.seconds > 0:
-        parser.error("--runs and --seconds must be positive")
+    sizes = arguments.runs, arguments.seconds, arguments.threads
+    if not all(size is None or size > 0 for size in sizes):
+        parser.error("--runs, --seconds and --threads must be positive")
     if unknown := set(arguments.parts) - {*PARTS, "all"}:
         parser.error(f"there is no part {unknown.pop()!r}")
 
-    # One thread, as each worker of a study has, and as the peers have. They are read on import.
-    os.environ.update(PJRT_NPROC="1", OMP_NUM_THREADS="1", XLA_PYTHON_CLIENT_PREALLOCATE="false")
+    # By default one thread, as each worker of a study has, and as the peers have.
+    os.environ.update(PJRT_NPROC=str(arguments.threads), OMP_NUM_THREADS="1")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # so that compiling is timed
     report = {"device": device(), "jax": version("jax")}
     if not arguments.json:
@@ -64,7 +69,7 @@ def main() -> None:
 def device() -> str:
     import jax
 
-    from mtevo_jax.kernel.cpu import processor
+    from mtevo_jax.kernel.cpu import max_threads, processor
 
     if (first := jax.devices()[0]).platform != "cpu":
         return first.device_kind
@@ -72,7 +77,7 @@ def device() -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
     vectors = f"{8 * processor().vector_bytes}-bit vectors"
-    return f"{names[0] if names else platform.machine()}, {vectors}, one thread"
+    return f"{names[0] if names else platform.machine()}, {vectors}, {max_threads()} thread(s)"
 
 
 if __name__ == "__main__":

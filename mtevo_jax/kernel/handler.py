@@ -108,7 +108,7 @@ def take_tiles(block: Block, layout: Layout, scratch: Sequence[int]) -> str:
     # Once a thread has counted itself, only the last one may still read the job.
     with code.when(add(FINISHED, 1).equals(threads - 1) & (threads > 1)):
         _call_api(word(API, POINTER), "Future_SetAvailable", word(FUTURE, POINTER))
-    return code.function("internal void @take_tiles(ptr %job)")
+    return code.function("internal void @take_tiles(ptr %job) noinline")
 
 
 def _call_api(api: Value, name: str, *fields: Value) -> list[Value]:
