@@ -1,5 +1,6 @@
 """Frozen dataclasses that JAX can trace, and functions on pytrees of arrays."""
 
+import ast
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -55,12 +56,12 @@ def pytree(cls: type[T]) -> type[T]:
     return cls
 
 
-REGISTERED: set[type] = set()
+_registered: set[type] = set()
 
 
 def _new(cls: type[T], *arguments: Any, **named: Any) -> T:
     """Register a user's class on first use, since a worker receives an unregistered copy."""
-    if cls not in REGISTERED:
+    if cls not in _registered:
         _register(cls)
     return object.__new__(cls)
 
@@ -81,7 +82,14 @@ def _register(cls: type[T]) -> None:
         return node
 
     jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
-    REGISTERED.add(cls)
+    _registered.add(cls)
+    if cls.__module__.startswith("mtevo_jax."):  # so that a stored program can give one
+        jax.export.register_pytree_node_serialization(
+            cls,
+            serialized_name=f"{cls.__module__}.{cls.__qualname__}",
+            serialize_auxdata=lambda constants: repr(constants).encode(),
+            deserialize_auxdata=lambda text: ast.literal_eval(text.decode()),
+        )
 
 
 def path_name(path: Any) -> str:

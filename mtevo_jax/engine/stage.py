@@ -207,9 +207,8 @@ def advance(
     `generations` may be traced, so that one compiled program serves stages of any length. It
     stops early once the champion's fitness is `until`; the state's generation then tells where.
     """
-    loop_body, history = recording(
-        grouped(lambda state: step(key, evolver, problem, state)), state, capacity
-    )
+    generation = grouped(lambda state: step(key, evolver, problem, state))
+    loop_body, history = recording(generation, state, capacity)
     if capacity == 0:
         return state, history
     if until is None:
@@ -283,9 +282,8 @@ def advance_together(
             for problem, proposal, state in zip(problems, proposals, states, strict=True)
         ]
         evaluated = zip(*problems[0].evaluate_together(calls), strict=True)
-        settled = list(
-            map(jax.vmap(grouped(settle)), evolvers, problems, states, proposals, *evaluated)
-        )
+        settle_all = jax.vmap(grouped(settle))
+        settled = list(map(settle_all, evolvers, problems, states, proposals, *evaluated))
         return [state for state, _ in settled], [record for _, record in settled]
 
     loop_body, histories = recording(generation, states, LONGEST_CHUNK)

@@ -13,7 +13,6 @@ import numpy as np
 
 BOOL, I32, I64, F32, F64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
 BYTE, POINTER = np.dtype("uint8"), np.dtype(object)
-MAX_IN_REGISTERS = 32  # elements of one array
 MAX_INLINED = 32  # elementary functions in one function, since LLVM's time grows with their square
 # XLA's CPU runtime reads and writes subnormal floats as 0, so a GPU is told to as well.
 ATTRIBUTES = '"denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="preserve-sign"'
@@ -144,9 +143,7 @@ class Team(NamedTuple):
 class Code:
     """The body of one function, as it is being written."""
 
-    def __init__(
-        self, lanes: int = 1, in_registers: int = MAX_IN_REGISTERS, outlines: bool = False
-    ) -> None:
+    def __init__(self, lanes: int = 1, in_registers: int = 1, outlines: bool = False) -> None:
         self.lanes, self.outlines = lanes, outlines
         self.in_registers = in_registers  # arrays of up to this size are unrolled
         self.globals: dict[str, None] = {}  # declarations and constants, in order

@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 import loky
 
 from mtevo_jax.kernel.arrays import Storage
-from mtevo_jax.kernel.code import BYTE, MAX_IN_REGISTERS, Code
+from mtevo_jax.kernel.code import BYTE, Code
 from mtevo_jax.kernel.compiler import (
     LOCK,
     Kernel,
@@ -24,7 +24,7 @@ from mtevo_jax.kernel.compiler import (
 from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.handler import handler, job_words, take_tiles
 from mtevo_jax.kernel.layout import Launch, Layout, parameters, write_robot
-from mtevo_jax.kernel.tuning import choose_layout, most_in_registers
+from mtevo_jax.kernel.tuning import REGISTER_LIMITS, choose_layout, most_in_registers
 
 PLATFORM = "cpu"
 STACK_BYTES = 4096, 2**17  # for one array, and for all
@@ -88,7 +88,7 @@ def launch(call: Launch) -> list[jax.Array]:
 
 def build(name: str, block: Block, layout: Layout, target: Processor) -> Kernel:
     in_registers = most_in_registers(block)
-    is_long = in_registers < MAX_IN_REGISTERS or any(op.name == "call" for op in block.walk())
+    is_long = in_registers < REGISTER_LIMITS[0] or any(op.name == "call" for op in block.walk())
     code = Code(layout.tile, in_registers, outlines=layout.tile == 1 or is_long)
     write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
     scratch = [region.bytes for region in storage.scratch.values()]

@@ -14,8 +14,16 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
-from mtevo_jax.kernel.episode import CALLS, Episode, equations, key_type
+from mtevo_jax.kernel.episode import Episode, equations, key_type
 
+# Primitives that only call a function, by the parameter that holds it.
+CALLS = {
+    "jit": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+    "remat2": "jaxpr",
+}
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 

@@ -23,14 +23,6 @@ SETTINGS = ("jax_enable_x64", "jax_threefry_partitionable")  # that change what 
 # JAX has another algorithm for each of these on each platform.
 LINEAR_ALGEBRA = {value.name for name, value in vars(jax.lax.linalg).items() if name.endswith("_p")}
 PLATFORMS = {"cpu", "cuda", "gpu", "tpu"}  # that a kernel runs on, or is lowered for
-# Primitives that only call a function, by the parameter that holds it.
-CALLS = {
-    "jit": "jaxpr",
-    "closed_call": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-    "remat2": "jaxpr",
-}
 is_nested = ContextVar("is_nested", default=False)  # while an episode is being lowered
 
 

@@ -136,9 +136,7 @@ def _is_under_checkify() -> bool:
 def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **rest: Any) -> list[jax.Array]:
     function: Any = episode
     for size, has in reversed(axes):
-        function = jax.vmap(
-            function, tuple(0 if is_mapped else None for is_mapped in has), axis_size=size
-        )
+        function = jax.vmap(function, tuple(0 if each else None for each in has), axis_size=size)
     return list(compress(function(*operands), rest["wanted"]))
 
 
@@ -165,9 +163,8 @@ def _batch(
     results = run(*moved, episode=episode, axes=(axis, *axes), **rest)
     # As under plain `vmap`, a result that no mapped operand reaches does not get the axis.
     mapped = [has or size == 0 for has in compress(episode.depends_on(axis.has), rest["wanted"])]
-    return [x if has else x[0] for x, has in zip(results, mapped, strict=True)], [
-        0 if has else None for has in mapped
-    ]
+    results = [x if has else x[0] for x, has in zip(results, mapped, strict=True)]
+    return results, [0 if has else None for has in mapped]
 
 
 def _drop_unused(used: list[bool], *rest: Any) -> tuple[list[bool], Any]:
@@ -175,11 +172,10 @@ def _drop_unused(used: list[bool], *rest: Any) -> tuple[list[bool], Any]:
     equation = rest[-1]  # later versions of JAX pass one more argument before it
     if not any(used):
         return [False] * len(equation.invars), None
-    flags = iter(used)
+    flags, results = iter(used), list(compress(equation.outvars, used))
     wanted = tuple(is_wanted and next(flags) for is_wanted in equation.params["wanted"])
-    return [True] * len(equation.invars), equation.replace(
-        outvars=list(compress(equation.outvars, used)), params=dict(equation.params, wanted=wanted)
-    )
+    kept = equation.replace(outvars=results, params=dict(equation.params, wanted=wanted))
+    return [True] * len(equation.invars), kept
 
 
 def _run(*operands: Any, **parameters: Any) -> list[jax.Array]:
@@ -198,19 +194,13 @@ def _differentiate(operands: Any, tangents: Any, **parameters: Any) -> Any:
     return jax.jvp(of_moving, [operands[n] for n in moving], [tangents[n] for n in moving])
 
 
-def _launch(
-    device: Any,
-    *operands: Any,
-    episode: Episode,
-    axes: Sequence[Axis],
-    wanted: Sequence[bool],
-    lanes: int | None,
-    is_whole: bool,
-) -> list[jax.Array]:
+def _launch(device: Any, *operands: Any, **parameters: Any) -> list[jax.Array]:
     """Lower the primitive to a kernel, or fall back to plain `vmap` with a warning.
 
     `device` is the module that launches kernels on the platform, or None if there is none.
     """
+    episode, axes, wanted = (parameters[name] for name in ("episode", "axes", "wanted"))
+    lanes, is_whole = parameters["lanes"], parameters["is_whole"]
     # On a GPU, XLA is the usual way to run what is too large for a team, and gives the same bits.
     is_a_team = is_whole and device is not cpu
     is_due = not is_a_team or all(map(cuda.suits_a_team, episode.jaxpr.eqns))
@@ -226,9 +216,8 @@ def _launch(
             costs = None
             if len(operands) > len(episode.operand_types):
                 costs = operands[-1].reshape([size if has[-1] else 1 for size, has in axes] or [1])
-            source = f"{episode.source} {wanted}"
-            call = Launch(block, source, taken or lone, given, lanes, costs, is_whole)
-            results = device.launch(call)
+            source, taken = f"{episode.source} {wanted}", taken or lone
+            results = device.launch(Launch(block, source, taken, given, lanes, costs, is_whole))
             return results if axes else [result[0] for result in results]
         except Unsupported as cause:
             if not is_a_team:
@@ -237,7 +226,7 @@ def _launch(
             if is_out_of_memory(error):
                 raise
             _warn(episode, f"a failure to translate it ({_first_line(error)})")
-    return _plain(*operands, episode=episode, axes=axes, wanted=wanted)
+    return _plain(*operands, **parameters)
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from jax import lax
 from jax.extend.core import Literal
 
 from mtevo_jax.kernel.cuda import MAX_FOR_A_TEAM, suits_a_team
-from mtevo_jax.kernel.episode import CALLS, bodies
+from mtevo_jax.kernel.episode import bodies
 from mtevo_jax.kernel.fusing import as_one_kernel
 
 R = TypeVar("R")
@@ -44,9 +44,8 @@ class Step(NamedTuple):
 
     def run(self) -> None:
         primitive, values = self.equation.primitive, [slot.read() for slot in self.operands]
-        bind = (
-            _top_k if primitive is lax.top_k_p and suits_a_team(self.equation) else primitive.bind
-        )
+        is_sorted = primitive is lax.top_k_p and suits_a_team(self.equation)
+        bind = _top_k if is_sorted else primitive.bind
         with self.equation.ctx.manager:
             found = bind(*values, **primitive.get_bind_params(self.equation.params))
         for slot, value in zip(self.results, jax.tree.leaves(found), strict=True):
@@ -64,11 +63,8 @@ def grouped(function: Callable[..., R]) -> Callable[..., R]:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
         if closed.effects:  # which must keep their order
             return function(*arguments)
-        given, turns = (
-            list(map(Slot, jax.tree.leaves(arguments))),
-            defaultdict[int, list[Step]](list),
-        )
-        results = _flatten(closed, given, turns)
+        turns: dict[int, list[Step]] = defaultdict(list)
+        results = _flatten(closed, given := list(map(Slot, jax.tree.leaves(arguments))), turns)
         needed = {s for t in turns for step in turns[t] for s in step.operands if s.turn < t}
         for turn, steps in sorted(turns.items()):
             slots = [s for step in steps for s in step.results if s in needed or s in results]
@@ -80,9 +76,8 @@ def grouped(function: Callable[..., R]) -> Callable[..., R]:
             passing = [slot for slot in given if slot in needed and turn == 0]
             passing += [s for s in results if s.turn < turn == max(turns) and s not in given]
             slots += [s for s in passing if not s.recipe and jnp.size(s.value) <= MAX_FOR_A_TEAM]
-            for slot, value in zip(
-                slots, as_one_kernel(partial(_run, steps, slots))(), strict=True
-            ):
+            values = as_one_kernel(partial(_run, steps, slots))()
+            for slot, value in zip(slots, values, strict=True):
                 slot.value = value
         return jax.tree.unflatten(jax.tree.structure(shapes), [slot.read() for slot in results])
 
@@ -90,24 +85,23 @@ def grouped(function: Callable[..., R]) -> Callable[..., R]:
 
 
 def _flatten(function: Any, arguments: Sequence[Slot], turns: dict[int, list[Step]]) -> list[Slot]:
-    """Put a jaxpr's steps in their earliest turns, with calls inlined. Gives its results."""
-    jaxpr, constants = getattr(function, "jaxpr", function), getattr(function, "consts", ())
-    slots = [*map(Slot, constants), *arguments]
+    """Put a jaxpr's steps in their earliest turns, with `jit` inlined. Gives its results."""
+    jaxpr, slots = function.jaxpr, [*map(Slot, function.consts), *arguments]
     known = dict(zip([*jaxpr.constvars, *jaxpr.invars], slots, strict=True))
 
     def read(atoms: Sequence[Any]) -> list[Slot]:
         return [Slot(atom.val) if isinstance(atom, Literal) else known[atom] for atom in atoms]
 
     for equation in jaxpr.eqns:
-        name, parameters = equation.primitive.name, equation.params
-        if CALLS.get(name) in parameters:
-            results = _flatten(parameters[CALLS[name]], read(equation.invars), turns)
+        parameters, operands = equation.params, read(equation.invars)
+        if equation.primitive.name == "jit":
+            results = _flatten(parameters["jaxpr"], operands, turns)
         elif platforms := parameters.get("branches_platforms"):
             ours = next(n for n, names in enumerate(platforms) if not names or "cuda" in names)
-            results = _flatten(parameters["branches"][ours], read(equation.invars[1:]), turns)
+            results = _flatten(parameters["branches"][ours], operands[1:], turns)
         else:
-            step = Step(equation, read(equation.invars), results := [])
-            unknown = [s for s in step.operands if isinstance(s.value, jax.core.Tracer | None)]
+            step = Step(equation, operands, results := [])
+            unknown = [s for s in operands if isinstance(s.value, jax.core.Tracer | None)]
             if len(unknown) < 2 and all(slot.recipe for slot in unknown) and not bodies(equation):
                 results += [Slot(recipe=step) for _ in equation.outvars]
             else:

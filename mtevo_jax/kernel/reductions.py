@@ -97,7 +97,7 @@ def cumulate(frame: Frame, op: Operation) -> list[Array]:
         raise Unsupported("reduce_window")
     (source, first), target = frame.operands(op), frame.allocate(tensor)
     if target.is_shared:
-        return [_cumulate_by_doubling(frame, op, axis, -1 if padding[axis, 1] else 1, target)]
+        return [_by_doubling(frame, op, axis, -1 if padding[axis, 1] else 1, target)]
 
     def step(others: Index, totals: list[Value], along: Index) -> list[Value]:
         index = merged([axis], [length - 1 - along[0]] if padding[axis, 1] else along, others)
@@ -110,9 +110,7 @@ def cumulate(frame: Frame, op: Operation) -> list[Array]:
     return [target]
 
 
-def _cumulate_by_doubling(
-    frame: Frame, op: Operation, axis: int, direction: int, totals: Memory
-) -> Memory:
+def _by_doubling(frame: Frame, op: Operation, axis: int, direction: int, totals: Memory) -> Memory:
     """Hillis and Steele's scan: each pass adds the total from twice as far back."""
     length, spare = totals.shape[axis], frame.allocate(replace(op.results[0]))
     totals.fill(frame.operands(op)[0])

@@ -193,25 +193,20 @@ def case(frame: Frame, op: Operation) -> list[Array]:
     """
     index, last = frame.operands(op)[0].at(()), len(op.regions) - 1
     updated: dict[Tensor, Memory] = {}
-    results = []
-    for number, tensor in enumerate(op.results):
-        origins = [
-            origin
-            for region in op.regions
-            if (origin := _origin(region, region.results[number])) in region.free
-            and origin not in updated
-            and frame.may_overwrite(op, origin, tensor)
-        ]
-        if origins and tensor.size > frame.code.in_registers:
-            results.append(updated.setdefault(origins[0], frame.claim(op, origins[0], tensor)))
-        else:
-            results.append(frame.allocate(tensor))
+
+    def place_of(number: int, result: Tensor) -> Memory:
+        for region in op.regions if result.size > frame.code.in_registers else []:
+            origin = _origin(region, region.results[number])
+            is_outer = origin in region.free and origin not in updated
+            if is_outer and frame.may_overwrite(op, origin, result):
+                return updated.setdefault(origin, frame.claim(op, origin, result))
+        return frame.allocate(result)
+
+    results = {number: place_of(number, result) for number, result in enumerate(op.results)}
     for number, region in enumerate(op.regions):
         with frame.code.when(index.equals(number) if number < last else index.unsigned() >= last):
-            frame.inner(region, lent=[memory.buffer for memory in updated.values()]).run_into(
-                dict(enumerate(results))
-            )
-    return list(results)
+            frame.inner(region, lent=[each.buffer for each in updated.values()]).run_into(results)
+    return list(results.values())
 
 
 def call(frame: Frame, op: Operation) -> list[Array]:

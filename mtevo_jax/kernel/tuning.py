@@ -71,11 +71,10 @@ def most_in_registers(block: Block) -> int:
     """The size up to which arrays are unrolled, so that compiling follows the program's length."""
     sizes = [(op.results[0].size, count) for op in block.walk() if (count := _instructions(op))]
     budget = FREE_INSTRUCTIONS + INSTRUCTIONS_FOR_AN_OPERATION * len(sizes)
-
-    def fits(limit: int) -> bool:
-        return sum(min(count, MAX_UNROLLED) for size, count in sizes if size <= limit) <= budget
-
-    return next(filter(fits, REGISTER_LIMITS), REGISTER_LIMITS[-1])
+    for limit in REGISTER_LIMITS:
+        if sum(min(count, MAX_UNROLLED) for size, count in sizes if size <= limit) <= budget:
+            break
+    return limit
 
 
 def _work(block: Block, times: int = 1) -> Iterator[tuple[Operation, int]]:

@@ -4,21 +4,18 @@ JAX finds a compiled program in its cache only by tracing and lowering it. We na
 function, the structure of its arguments and this package's source, which needs neither.
 """
 
-import ast
 import inspect
 import io
 import pickle
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jax
 from jax import export
 
-from mtevo_jax.core.pytree import REGISTERED
 from mtevo_jax.kernel import cpu
 from mtevo_jax.kernel.compiler import KERNEL_NAME, cached, kernel_name, source_digest
 from mtevo_jax.kernel.episode import key_type, to_key, to_words
@@ -44,8 +41,6 @@ def stored(function: Callable[..., Any], *identity: object) -> Callable[..., Any
         types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in words]
         versions = jax.__version__, source_digest(Path(__file__).parents[1]), jax.config.values
         name = kernel_name(description, types, kinds, versions, cpu.processor(), cpu.max_threads())
-        for cls in REGISTERED:
-            _make_storable(cls)
         if not (parts := cached(name, lambda: _exported(flat, types))):
             return flat(*words)
         program = export.deserialize(bytearray(parts.pop("program")))
@@ -70,18 +65,6 @@ def _exported(function: Any, types: list[jax.ShapeDtypeStruct]) -> dict[str, byt
         if kernels:
             return {"program": bytes(content)} | {name: cpu.LOADED[name] for name in kernels}
     return {}
-
-
-@cache
-def _make_storable(cls: type) -> None:
-    """Let results hold that class. Its static fields are stored as Python's literals."""
-    if cls.__module__.startswith("mtevo_jax."):
-        export.register_pytree_node_serialization(
-            cls,
-            serialized_name=f"{cls.__module__}.{cls.__qualname__}",
-            serialize_auxdata=lambda fields: repr(fields).encode(),
-            deserialize_auxdata=lambda text: ast.literal_eval(text.decode()),
-        )
 
 
 class _Describer(pickle.Pickler):

@@ -159,3 +159,16 @@ def test_an_entry_that_cannot_be_stored_leaves_no_draft(tmp_path):
     (tmp_path / "entry.zip").mkdir()
     assert caches.stored(tmp_path / "entry.zip", lambda: {"code": b"1"}) == {"code": b"1"}
     assert [path.name for path in tmp_path.iterdir()] == ["entry.zip"]
+
+
+def test_workers_share_out_the_cores_and_never_take_more(monkeypatch):
+    def threads(machine, count):
+        machine.start(count)
+        asked = machine.run(range(count), lambda _: Task("os:getenv", ("PJRT_NPROC",)))
+        return [int(number) for _, number in asked]
+
+    monkeypatch.setattr("mtevo_jax.runner.workers._cores", lambda: 5)
+    with Machine(Device("cpu", "", 2**36)) as machine:
+        assert [threads(machine, count) for count in (1, 2)] == [[5], [2, 2]]
+    with Machine(Device("cpu", "", 2**36), workers=2) as machine:
+        assert threads(machine, 1) == [1]

@@ -197,14 +197,9 @@ def change_wanted(
     """
 
     def change_one(child: Array, rows: T) -> T:
-        own = jax.tree.map(
-            lambda leaf: lax.dynamic_slice_in_dim(leaf, child, 1), (rows, *arguments)
-        )
-        return jax.tree.map(
-            lambda every, row: lax.dynamic_update_slice_in_dim(every, row, child, 0),
-            rows,
-            change(*own),
-        )
+        own = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, child, 1), (rows, *arguments))
+        put_back = partial(lax.dynamic_update_slice_in_dim, start_index=child, axis=0)
+        return jax.tree.map(put_back, rows, change(*own))
 
     def from_a_list() -> T:
         """Searching for each wanted row from the start would take quadratic time."""
