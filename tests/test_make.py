@@ -43,7 +43,7 @@ def test_the_gpu_check_runs_small_on_a_cpu(tmp_path):
     page = (tmp_path / "gpu-check.md").read_text()
     for subject in ("The launch", "the hard maze", "The preset", "A sweep of 4 runs", "evosax"):
         assert subject in page
-    assert page.count("| yes |") == 8
+    assert page.count("| yes |") == 9
 
 
 def test_the_gpu_check_notices_a_differing_bit_or_row(monkeypatch):

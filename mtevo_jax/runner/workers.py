@@ -228,7 +228,8 @@ class Machine(Backend):
         return self._processes[worker].submit(run_task, *arguments)
 
     def run(self, jobs: Sequence[J], task_of: Callable[[J], Task]) -> Iterator[tuple[J, Any]]:
-        self.start(max(len(self._processes), min(self.workers(), len(jobs))))
+        if (count := min(self.workers(), len(jobs))) > len(self._processes):
+            self.start(count)
         return super().run(jobs, task_of)
 
     @contextmanager

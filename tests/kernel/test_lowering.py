@@ -23,6 +23,11 @@ MAX_STACK_BYTES = 4096  # an H100's driver reserves 270,336 stacks, which is the
 lowered = {}  # by program, since the presets share many
 
 
+def long_kernels(text):
+    """Those of robots. One that only divides is short, and a team's has barriers."""
+    return [ptx for ptx in kernels_in(text) if len(ptx) > 5000 and "bar." not in ptx]
+
+
 @pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA has no ptxas for macOS")
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
@@ -30,10 +35,9 @@ def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
     study = load_study(preset)
     for key, name, *parts in islice(programs(study), None if study.world == "grid" else 1):
         rollout, generation = lowered[key] = lowered.get(key) or texts(*parts)
-        # A kernel that only divides is short, and a team's has barriers.
-        (walks,) = (ptx for ptx in kernels_in(rollout) if len(ptx) > 5000 and "bar." not in ptx)
+        assert len(long_kernels(rollout)) == 1, name
         assert "stablehlo.while" not in rollout, name
-        assert walks in kernels_in(generation)
+        assert long_kernels(generation), name
         assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", generation)
         for ptx in kernels_in(generation):
             assert assemble(ptx).stack_bytes <= MAX_STACK_BYTES

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from mtevo_jax.api.loading import load_study
+from mtevo_jax.kernel import grouping
 from mtevo_jax.runner import forecast, training
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.runner.workers import Machine, Task
@@ -49,6 +50,7 @@ def test_a_joint_batch_gives_the_rows_of_separate_ones_and_resumes_anywhere(tmp_
     )  # fmt: skip
     Here().run_study(study, tmp_path / "apart")
     request.getfixturevalue("brief_jobs")
+    request.getfixturevalue("monkeypatch").setattr(grouping, "has_a_gpu", lambda: True)
     for name, last_site in {"gpu": Here(device=GPU), "cpu": Here()}.items():
         with pytest.raises(KeyboardInterrupt):
             (backend := Here(stopping_after(4), device=GPU)).run_study(study, tmp_path / name)
