@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -111,6 +112,7 @@ def this_cpu() -> Device:
     return Device("cpu", f"cpu: {platform.machine()}", usable_memory())
 
 
+@cache
 def may_be_a_gpu(wanted: str) -> bool:
     """Whether JAX might find a GPU, which it reaches only through a plug-in."""
     if wanted != "auto":

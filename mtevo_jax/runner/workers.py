@@ -249,13 +249,15 @@ _cores = cache(usable_cores)
 
 
 def _start(parent: int, number: int, device: Device) -> None:
-    gc.set_threshold(100_000)  # importing and tracing make many objects, and little garbage
+    gc.set_threshold(0)  # importing makes many objects, and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     if device.count:  # the process that looks for GPUs sees them all
         claim_device(number % device.count)
         prepare_for(device.platform)
         importlib.import_module("mtevo_jax.runner.training")  # while it waits for its first job
+    gc.freeze()
+    gc.set_threshold(100_000)  # tracing makes little
 
 
 def _exit_with(parent: int) -> None:
