@@ -17,7 +17,7 @@ import jax
 from jax import export
 
 from mtevo_jax.kernel import cpu
-from mtevo_jax.kernel.compiler import KERNEL_NAME, cached, kernel_name, source_digest
+from mtevo_jax.kernel.compiler import KERNEL_NAME, LEAST_STORED, cached, kernel_name, source_digest
 from mtevo_jax.kernel.episode import key_type, to_key, to_words
 
 VERSIONED = {"mtevo_jax", "jax", "jaxlib", "numpy", "builtins", "functools"}
@@ -35,11 +35,10 @@ def stored(function: Callable[..., Any], *identity: object) -> Callable[..., Any
             return function(*arguments)
         # An exported program can take only the words of our kind of key.
         words, kinds = list(map(to_words, leaves)), list(map(key_type, leaves))
-        flat = jax.jit(
-            lambda *words: function(*jax.tree.unflatten(tree, map(to_key, words, kinds)))
-        )
+        flat = jax.jit(lambda *own: function(*jax.tree.unflatten(tree, map(to_key, own, kinds))))
         types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in words]
-        versions = jax.__version__, source_digest(Path(__file__).parents[1]), jax.config.values
+        settings = jax.config.values | {LEAST_STORED: None}  # which a dry run changes
+        versions = jax.__version__, source_digest(Path(__file__).parents[1]), settings
         name = kernel_name(description, types, kinds, versions, cpu.processor(), cpu.max_threads())
         if not (parts := cached(name, lambda: _exported(flat, types))):
             return flat(*words)

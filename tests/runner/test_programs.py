@@ -11,6 +11,7 @@ from jax.tree_util import Partial
 
 import mtevo_jax as mt
 from mtevo_jax.core import draws
+from mtevo_jax.kernel.compiler import without_storing_programs
 from mtevo_jax.runner.programs import stored
 
 pytestmark = pytest.mark.newest
@@ -56,6 +57,8 @@ def call(*arguments, name="words_of"):
 def test_a_program_is_found_only_for_the_same_code_shapes_and_settings():
     key, ours, x = mt.key(0), Partial(mt.merit), jnp.arange(4.0)
     assert [call(key, ours, x), call(mt.key(1), ours, -x)] == [True, False]
+    with without_storing_programs():
+        assert not call(key, ours, x)
     assert call(key, ours, x, name="another")
     assert call(key, Partial(jnp.negative), x)
     assert call(key, ours, x[:3])
