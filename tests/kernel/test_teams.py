@@ -96,7 +96,7 @@ def chain(x):
         (lambda x: jnp.ones((9, 9)) @ x, 2),
         (lambda x: (x[:, None] * jnp.arange(cuda.MAX_FOR_A_TEAM)).max(axis=1), 2),
         (jax.vmap(mt.fuse(lambda x: lax.fori_loop(0, 9, lambda _, x: x * x, x))), 3),
-        (jax.scipy.special.gammaln, 0),
+        (lambda x: x.astype(jnp.bfloat16), 0),
     ],
 )
 def test_what_does_not_suit_a_team_is_left_to_xla_without_a_warning(middle, kernels, caplog):
@@ -124,7 +124,11 @@ def test_the_check_of_a_launch_finds_a_team_whose_barriers_do_not_hold():
     def without_barriers(code, *arguments):
         return function(code, *arguments).replace("call void @llvm.nvvm.barrier0()", "")
 
-    with simulated_gpu():
+    def flushed(results):
+        """The simulation runs in a callback, where later JAX keeps subnormal numbers."""
+        return [np.where(abs(array) < 1e-38, 0, array) for array in map(np.asarray, results)]
+
+    with simulated_gpu(), mock.patch.object(jax, "device_get", flushed):
         assert fusing.check_launch(device, is_whole=True) is None
         with mock.patch.object(Code, "function", without_barriers):
             assert fusing.check_launch(device, is_whole=True) == "a test gave wrong results"

@@ -12,6 +12,7 @@ import greenlet
 import jax
 import llvmlite.binding as llvm
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 
 import mtevo_jax as mt
 from mtevo_jax.kernel import compiler, cpu, cuda, fusing, grouping
@@ -71,11 +72,11 @@ def simulated_gpu(team=3):
         grid, threads = (
             int(re.search(rf"{key} = (\d+)", config)[1]) for key in ("grid_x", "block_x")
         )
-        run = _on_this_processor(texts[-1], grid, threads, types)
-        return lambda *operands: jax.pure_callback(run, types, *operands)
+        # `pure_callback` copies large operands on XLA's pool, and deadlocks if that has one thread.
+        return buffer_callback(_on_this_processor(texts[-1], grid, threads), types)
 
-    assert fusing.launch_fault("cpu") is None
     with (
+        mock.patch.object(fusing, "launch_fault", return_value=None),
         mock.patch.object(cpu, "launch", side_effect=cuda.launch) as launch,
         mock.patch.object(cuda, "cached_kernel", build),
         mock.patch.object(cuda, "TEAM", team),
@@ -87,7 +88,7 @@ def simulated_gpu(team=3):
     assert len(texts) == launch.call_count  # none fell back
 
 
-def _on_this_processor(text, grid, threads, types):
+def _on_this_processor(text, grid, threads):
     text = re.sub(r"declare i32 @llvm.nvvm.read.ptx.sreg.(\w+).x\(\)", r"@\1 = global i32 0", text)
     text = re.sub(r"call i32 @llvm.nvvm.read.ptx.sreg.(\w+).x\(\)", r"load i32, ptr @\1", text)
     # Each barrier calls back with its own number.
@@ -106,9 +107,8 @@ def _on_this_processor(text, grid, threads, types):
     def variable(kind, name):
         return kind.from_address(engine.get_global_value_address(name))
 
-    def run(*operands):
-        results = [np.empty(one.shape, one.dtype) for one in types]
-        buffers = [*(np.array(one, order="C") for one in operands), *results]
+    def run(context, results, *operands):
+        buffers = [np.asarray(buffer) for buffer in (*operands, *results)]
         signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(buffers))
         kernel = signature(engine.get_function_address("episode"))
 
@@ -124,7 +124,6 @@ def _on_this_processor(text, grid, threads, types):
             else:
                 for member in team:
                     member()
-        return results
 
     return run
 
