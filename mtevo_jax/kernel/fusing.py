@@ -203,8 +203,8 @@ def _launch(device: Any, *operands: Any, **parameters: Any) -> list[jax.Array]:
     lanes, is_whole = parameters["lanes"], parameters["is_whole"]
     # On a GPU, XLA is the usual way to run what is too large for a team, and gives the same bits.
     is_a_team = is_whole and device is not cpu
-    is_due = not is_a_team or all(map(cuda.suits_a_team, episode.jaxpr.eqns))
-    if is_due and not is_nested.get() and any(wanted) and all(axis.size for axis in axes):
+    is_due = not is_nested.get() and any(wanted) and all(axis.size for axis in axes)
+    if is_due and (not is_a_team or all(map(cuda.suits_a_team, episode.jaxpr.eqns))):
         try:
             if device is None:
                 raise Unsupported("a platform other than a CPU or an NVIDIA GPU")
@@ -230,7 +230,7 @@ def _launch(device: Any, *operands: Any, **parameters: Any) -> list[jax.Array]:
 
 
 @functools.cache
-def launch_fault(platform: str, is_whole: bool = False) -> str | None:
+def launch_fault(platform: str, is_whole: bool, /) -> str | None:
     """Why kernels cannot run on this machine's device of that platform, if it has one."""
     try:
         device = jax.local_devices(backend=platform)[0]

@@ -88,7 +88,7 @@ def _kernel_fault() -> str | None:
     """Plain `vmap` rounds differently, so a study never takes a GPU on which kernels fail."""
     from mtevo_jax.kernel.fusing import launch_fault
 
-    fault = launch_fault("cuda")
+    fault = launch_fault("cuda", False)
     return fault and f"kernels do not work on this GPU: {fault}. Use --device cpu."
 
 

@@ -88,14 +88,14 @@ def test_long_chains_in_nested_branches_give_the_plain_result():
 
 @pytest.mark.parametrize("error", [RecursionError, KeyError, AssertionError])
 def test_any_failure_to_translate_falls_back(error, caplog):
-    assert fusing.launch_fault("cpu") is None
+    assert fusing.launch_fault("cpu", False) is None
     with mock.patch.object(cpu, "launch", side_effect=error("oops")):
         assert traced().lower().compile()(X).tolist() == (3 * X + 1).tolist()
     assert f"a failure to translate it ({error.__name__}" in caplog.text
 
 
 def test_windows_and_other_platforms_are_warned_of(caplog):
-    assert fusing.launch_fault("cpu") is None
+    assert fusing.launch_fault("cpu", False) is None
     with mock.patch.object(cpu, "sys", platform="win32"):
         assert kernel_calls(traced().lower()) == 0
     assert kernel_calls(traced().lower(lowering_platforms=("rocm",))) == 0

@@ -35,15 +35,17 @@ def test_a_rollout_is_one_kernel_that_ptxas_assembles(preset, caplog):
     study = load_study(preset)
     for key, name, *parts in islice(programs(study), None if study.world == "grid" else 1):
         rollout, generation = lowered[key] = lowered.get(key) or texts(*parts)
-        assert len(long_kernels(rollout)) == 1, name
+        (walks,) = long_kernels(rollout)
         assert "stablehlo.while" not in rollout, name
-        assert long_kernels(generation), name
+        if preset == "generalist":  # in a group, its fresh layouts' numbers get an axis of runs
+            assert len(long_kernels(generation)) == 1
+        else:
+            assert walks in kernels_in(generation)
         assert not re.search(r"callback|infeed|outfeed|stablehlo\.(send|recv)", generation)
         for ptx in kernels_in(generation):
             assert assemble(ptx).stack_bytes <= MAX_STACK_BYTES
             # Each of these would round otherwise than a CPU does.
             assert not re.search(r"\.(approx|full)\b|\s(add|sub|mul)(\.ftz)?\.f32", ptx)
             assert not re.search(r"\s(add|sub|mul|div|fma|sqrt)\.rn\.f32", ptx)
-        if preset in ("curriculum", "screening", "trade-off", "deceptive-maze", "illumination"):
-            assert "stablehlo.while" not in generation, name  # it would wait for the host
+        assert "stablehlo.while" not in generation, name  # it would wait for the host
     assert "plain vmap" not in caplog.text

@@ -32,7 +32,9 @@ def test_conditions_in_a_users_world_share_a_batch_if_only_their_floats_differ()
 
 
 @pytest.mark.slow
-def test_a_joint_batch_gives_the_rows_of_separate_ones_and_resumes_anywhere(tmp_path, request):
+def test_a_joint_batch_gives_the_rows_of_separate_ones_and_resumes_anywhere(
+    tmp_path, request, monkeypatch
+):
     sizes = {"three": (7, 3, 0.9), "one": (4, 1, 0.1)}
     study = load_study(
         {
@@ -50,7 +52,7 @@ def test_a_joint_batch_gives_the_rows_of_separate_ones_and_resumes_anywhere(tmp_
     )  # fmt: skip
     Here().run_study(study, tmp_path / "apart")
     request.getfixturevalue("brief_jobs")
-    request.getfixturevalue("monkeypatch").setattr(grouping, "has_a_gpu", lambda: True)
+    monkeypatch.setattr(grouping, "has_a_gpu", lambda: True)
     for name, last_site in {"gpu": Here(device=GPU), "cpu": Here()}.items():
         with pytest.raises(KeyboardInterrupt):
             (backend := Here(stopping_after(4), device=GPU)).run_study(study, tmp_path / name)

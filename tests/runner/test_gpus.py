@@ -26,7 +26,7 @@ def gpu(monkeypatch):
     found = SimpleNamespace(device_kind="Test", memory_stats=lambda: {"bytes_limit": 60 * GIB})
     monkeypatch.setattr(jax, "local_devices", lambda backend: [found])
     monkeypatch.setattr(devices, "may_be_a_gpu", lambda wanted: True)
-    monkeypatch.setattr(fusing, "launch_fault", lambda platform: None)
+    monkeypatch.setattr(fusing, "launch_fault", lambda *_: None)
     monkeypatch.setattr(subprocess, "check_output", lambda *_, **__: b"20480\n")
 
 
@@ -37,7 +37,7 @@ def test_batches_are_planned_for_the_memory_that_is_free(gpu, monkeypatch):
 
 
 def test_no_part_of_a_study_runs_on_a_gpu_whose_kernels_fail(gpu, monkeypatch):
-    monkeypatch.setattr(fusing, "launch_fault", lambda platform: "a test gave wrong results")
+    monkeypatch.setattr(fusing, "launch_fault", lambda *_: "a test gave wrong results")
     assert devices.find_device("auto").platform == "cpu"
     with pytest.raises(mt.InputError, match="kernels do not work on this GPU: a test gave wrong"):
         devices.find_device("gpu")

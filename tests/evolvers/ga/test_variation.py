@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import mtevo_jax as mt
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.networks.threshold.network import (
     RandomNetworks,
@@ -16,6 +17,7 @@ from mtevo_jax.networks.threshold.network import (
 )
 from mtevo_jax.networks.vectors import fold_over_sites
 from tests.support.checks import UNLIKELY, assert_follows, assert_same, assert_share, assert_uniform
+from tests.support.kernels import simulated_gpu
 
 KEY, OTHER_KEY = named_key(0, "variation"), named_key(1, "variation")
 NEURONS, SOURCES, COUNT = 26, 43, 4000
@@ -141,3 +143,18 @@ def test_crossover_moves_absent_links_too():
     from_father = np.maximum.accumulate(daughters != genes_of(mothers), axis=1)
     expected = np.where(from_father, genes_of(fathers), genes_of(mothers))
     np.testing.assert_array_equal(daughters, expected)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.3])
+def test_a_gpu_mutates_the_same_genes_without_a_loop_that_waits_for_the_host(rate):
+    networks = RandomNetworks(17, 9, 0.4)(jax.random.key(0), 20)
+    keys = jax.random.split(mt.key(1), 3)
+
+    def mutated(mutate):
+        return jax.jit(jax.vmap(lambda key, rate: mutate(key, networks, rate=rate), (0, None)))
+
+    with simulated_gpu():
+        lowered = mutated(mutate_each_gene).lower(keys, rate)
+        assert "stablehlo.while" not in lowered.as_text()
+        on_a_gpu = lowered.compile()(keys, rate)
+    assert_same(on_a_gpu, mutated(mutate_each_gene)(keys, rate))
