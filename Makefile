@@ -20,7 +20,7 @@ PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4
 test: $(VENV)/has-test
 	$(PYTEST) -m "not slow" $(ARGS)
 
-test-slow: $(VENV)/has-test
+test-slow: $(VENV)/has-test $(VENV)/has-gymnax $(VENV)/has-mujoco
 	$(PYTEST) -m slow $(ARGS)
 
 # XLA's GPU compiler, which needs no GPU. With it installed, commands look for one.
@@ -28,7 +28,7 @@ test-gpu-compiler: $(VENV)/has-test $(VENV)/has-evosax
 	$(PIP) jax-cuda13-plugin==$$($(BIN)/python -c 'import jax; print(jax.__version__)')
 	JAX_PLATFORMS=cpu $(PYTEST) tests/kernel/test_gpu_compiler.py $(ARGS)
 
-gpu-check: $(VENV)/has-evosax $(if $(filter gpu,$(DEVICE)),$(VENV)/has-cuda)
+gpu-check: $(VENV)/has-mujoco $(if $(filter gpu,$(DEVICE)),$(VENV)/has-cuda)
 	$(BIN)/python bench/gpu_check.py --device $(DEVICE) $(ARGS)
 
 lint: $(VENV)/has-lint

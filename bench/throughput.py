@@ -17,6 +17,7 @@ PARTS = {
     "host": "the host's time for a run, and a dry run's",
     "cores": "all the cores beside one, from Python and in a study",
     "cliffs": "programs in many styles: time, memory and compiling beside vmap's",
+    "bodies": "MuJoCo's robots, beside its C library, MJX under vmap and Gymnasium",
     "cycles": "tasks that alternate, beside the same tasks alone",
     "states": "what keeping last states adds to a sweep",
     "lowering": "each preset compiled for an H100: launches, memory, registers and stack",

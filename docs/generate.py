@@ -41,8 +41,8 @@ GROUPS = {
     "Running studies": "run_study write_report load_results Results",
     "Evolving": "evolve Stage StageResult init ask tell key",
     "Problems": """
-        grid_problem foraging_problem maze_problem world_problem Gymnax Decoded LinkCost
-        GridTask around fuse
+        grid_problem foraging_problem maze_problem world_problem Mujoco Gymnax Decoded LinkCost
+        GridTask around fuse specialise
     """,
     "Evolvers": "grid_ga neat_evolver vector_ga GeneticAlgorithm Evosax",
     "Diversity": "map_elites MapElites NoveltySearch novelty",
@@ -321,7 +321,7 @@ def allowed(kind: Any, metadata: Iterable[Any] = ()) -> str:
         return " or ".join(allowed(one) for one in arguments if one is not NoneType)
     if origin is dict:
         return f"a table by name, each {allowed(arguments[1])}"
-    if origin is list:
+    if origin in (list, tuple):
         size = f" of up to {rules['max_length']:,}" if "max_length" in rules else ""
         return f"a list{size}, each {allowed(arguments[0])}"
     if kind not in TYPE_NAMES:
@@ -335,6 +335,8 @@ def allowed(kind: Any, metadata: Iterable[Any] = ()) -> str:
 
 
 def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"`{{ {', '.join(f'{key} = {json.dumps(v)}' for key, v in value.items())} }}`"
     return f"`{json.dumps(value)}`"
 
 
@@ -392,7 +394,10 @@ def _world_defaults() -> str:
             _literal(world.defaults.evolver) if world.defaults.evolver else "required",
             _literal(world.defaults.task),
             "required" if world.defaults.needs_stages else "that task",
-            _kinds(world.defaults.networks),
+            _kinds(world.defaults.networks)
+            + "".join(
+                f", with `{k} = {v}` in the first" for k, v in world.defaults.network.items()
+            ),
         )
         for world in CATALOGUE.worlds
     ]

@@ -53,6 +53,7 @@ from .evolvers.novelty.algorithm import novelty as novelty
 from .inputs.errors import ConformanceError as ConformanceError
 from .inputs.errors import InputError as InputError
 from .kernel.fusing import fuse as fuse
+from .kernel.routines import specialise as specialise
 from .networks.graph.network import GraphDecoder as GraphDecoder
 from .networks.threshold.network import ThresholdDecoder as ThresholdDecoder
 from .networks.threshold.network import from_weights as from_weights
@@ -60,5 +61,6 @@ from .runner.devices import WorkError as WorkError
 from .worlds.grid.robot import around as around
 from .worlds.grid.tasks import GridTask as GridTask
 from .worlds.gymnax.environment import Gymnax as Gymnax
+from .worlds.mujoco.world import Mujoco as Mujoco
 
 __version__: str

@@ -19,10 +19,11 @@ from mtevo_jax.worlds.foraging.settings import ForagingWorld
 from mtevo_jax.worlds.grid.settings import GridWorld
 from mtevo_jax.worlds.gymnax.settings import GymnaxWorld
 from mtevo_jax.worlds.maze.settings import MazeWorld
+from mtevo_jax.worlds.mujoco.settings import MujocoWorld
 from mtevo_jax.worlds.own.settings import OwnWorld
 
 CATALOGUE = Catalogue(
-    worlds=(GridWorld, ForagingWorld, MazeWorld, GymnaxWorld, OwnWorld, CustomWorld),
+    worlds=(GridWorld, ForagingWorld, MazeWorld, MujocoWorld, GymnaxWorld, OwnWorld, CustomWorld),
     networks=(Threshold, Graph, Dense, CTRNN, Bare, Custom),
     evolvers=(GA, NEATEvolver, Strategy, MapElitesEvolver, Novelty, CustomEvolver),
 )

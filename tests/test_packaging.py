@@ -35,6 +35,7 @@ def test_every_module_and_public_name_imports_without_the_extras():
     program = """
 import importlib, pkgutil, sys
 sys.modules.update(dict.fromkeys(["evosax", "gymnax", "distributed", "dask", "flax", "optax"]))
+sys.modules.update(dict.fromkeys(["mujoco", "gymnasium"]))
 import mtevo_jax
 from mtevo_jax import *
 for module in pkgutil.walk_packages(mtevo_jax.__path__, "mtevo_jax."):

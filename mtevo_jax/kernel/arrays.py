@@ -18,7 +18,6 @@ from mtevo_jax.kernel.code import BOOL, I32, POINTER, Code, Value, Variable
 from mtevo_jax.kernel.graph import Tensor, Unsupported
 from mtevo_jax.kernel.scalars import convert
 
-MAX_UNROLLED = 512  # copies of one line, over all the loops around it
 MAX_SELECTED = 8  # elements that are chosen among by comparing, rather than by address
 
 Shape = tuple[int, ...]
@@ -27,11 +26,11 @@ Index = Sequence[Any]
 MAX_ELEMENTS = 2**31 - 1  # of one array over neighbouring robots, since indices have 32 bits
 
 
-def indices(code: Code, shape: Sequence[int], most: int = MAX_UNROLLED) -> Iterator[Index]:
+def indices(code: Code, shape: Sequence[int], most: float = math.inf) -> Iterator[Index]:
     """Every index, in order. Inner axes with few indices, and at `most` that many, are unrolled."""
     if not all(shape):
         return
-    room = min(most, code.in_registers, MAX_UNROLLED // code.unrolled)
+    room = min(most, code.in_registers, code.max_unrolled // code.unrolled)
     looped = next((n for n in range(len(shape)) if math.prod(shape[n:]) <= room), len(shape))
     if looped and math.prod(shape[looped:]) > MAX_SELECTED:
         looped = len(shape)
@@ -122,11 +121,25 @@ class Registers(Array):
     """A small array with a register for each element."""
 
     def __init__(self, code: Code, shape: Shape, values: Sequence[Value]) -> None:
-        self.code, self.shape, self.values, self._defined = code, shape, values, code.bookmark()
+        self.code, self.shape, self.values, self._defined = code, shape, [*values], code.bookmark()
 
     def at(self, index: Index) -> Value:
         place = ravel(index, self.shape)
         return self._on_stack.at(index) if isinstance(place, Value) else self.values[place]
+
+    def fill(self, source: Array, place: Callable[[Index], Index]) -> "Registers":
+        for index in self.writing(source.shape):
+            self.set(place(index), source.at(index))
+        return self
+
+    def writing(self, shape: Shape) -> Iterator[Index]:
+        return every_index(self.code, shape)
+
+    def set(self, index: Index, value: Value, where: Value | None = None) -> None:
+        """Replace an element at a constant index, before anything reads at a computed one."""
+        place = ravel(index, self.shape)
+        self.values[place] = where.select(value, self.values[place]) if where else value
+        self._defined = self.code.bookmark()
 
     @cached_property
     def _on_stack(self) -> "Memory":

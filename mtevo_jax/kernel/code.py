@@ -26,6 +26,7 @@ class Value:
     text: str
     dtype: np.dtype
     varying: bool = False
+    number: Any = None  # a constant's value, in code that folds constants
 
     def __str__(self) -> str:
         return f"{self.code.type(self.dtype, self.varying)} {self.text}"
@@ -34,7 +35,8 @@ class Value:
         """Emit an operation. `instructions` names it for floats, signed and unsigned integers."""
         a, b = self.code.alike(self, other)
         instruction = instructions.split(",")[{"f": 0, "i": 1}.get(a.dtype.kind, 2)]
-        return self.code.emit(f"{instruction} {a}, {b.text}", dtype or a.dtype, a.varying)
+        simpler, dtype = self.code.simplify(instruction, a, b), dtype or a.dtype
+        return simpler or self.code.emit(f"{instruction} {a}, {b.text}", dtype, a.varying)
 
     __add__ = __radd__ = partialmethod(binary, "fadd,add,add")
     __sub__ = partialmethod(binary, "fsub,sub,sub")
@@ -57,9 +59,10 @@ class Value:
         return self.like(other) - self
 
     def __neg__(self) -> "Value":
-        if self.dtype.kind == "f":
-            return self.code.emit(f"fneg {self}", self.dtype, self.varying)
-        return 0 - self
+        if self.dtype.kind != "f":
+            return 0 - self
+        simpler = self.code.simplify("fneg", self)
+        return simpler or self.code.emit(f"fneg {self}", self.dtype, self.varying)
 
     def __invert__(self) -> "Value":
         return self ^ (1 if self.dtype == BOOL else -1)
@@ -72,22 +75,28 @@ class Value:
 
     def select(self, yes: Any, no: Any) -> "Value":
         yes, no = self.code.alike(yes, no, varying=self.varying)
-        return self.code.emit(f"select {self}, {yes}, {no}", yes.dtype, yes.varying)
+        simpler = self.code.simplify("select", self, yes, no)
+        return simpler or self.code.emit(f"select {self}, {yes}, {no}", yes.dtype, yes.varying)
 
     def call(self, intrinsic: str, *others: Any) -> "Value":
         """One of LLVM's intrinsics whose operands and result all have one type."""
         a, *rest = self.code.alike(self, *others)
-        return self.code.call(f"llvm.{intrinsic}.{a.suffix}", a.dtype, a.varying, a, *rest)
+        simpler, name = self.code.simplify(intrinsic, a, *rest), f"llvm.{intrinsic}.{a.suffix}"
+        return simpler or self.code.call(name, a.dtype, a.varying, a, *rest)
 
     def fma(self, factor: Any, term: Any) -> "Value":
         return self.call("fma", factor, term)
 
     def cast(self, instruction: str, dtype: np.dtype) -> "Value":
+        if self.number is not None:
+            return self.code.constant(self.number.astype(dtype), dtype)
         target = self.code.type(dtype, self.varying)
         return self.code.emit(f"{instruction} {self} to {target}", dtype, self.varying)
 
     def view(self, dtype: np.dtype) -> "Value":
         """The same bits as another type."""
+        if self.number is not None:
+            return self.code.constant(self.number.view(dtype), dtype)
         if self.code.type(dtype) == self.code.type(self.dtype):
             return Value(self.code, self.text, dtype, self.varying)
         return self.cast("bitcast", dtype)
@@ -143,11 +152,15 @@ class Team(NamedTuple):
 class Code:
     """The body of one function, as it is being written."""
 
+    max_unrolled = 512  # copies of one line, over all the loops around it
+    is_folding = False  # whether it unrolls every array, and works out the constants
+
     def __init__(self, lanes: int = 1, in_registers: int = 1, outlines: bool = False) -> None:
         self.lanes, self.outlines = lanes, outlines
         self.in_registers = in_registers  # arrays of up to this size are unrolled
         self.globals: dict[str, None] = {}  # declarations and constants, in order
         self.functions: dict[str, str] = {}  # that it calls, by name
+        self.routines: dict[str, tuple[int, Any]] = {}  # that it calls: their lanes and kernels
         self.entry: list[str] = []  # the allocations, which go first
         self.lines: list[Any] = []  # text, and lists that are filled in later
         self.mask: Value | None = None  # the lanes that run the current branch or loop, if not all
@@ -173,6 +186,10 @@ class Code:
         if dtype.kind == "f":  # LLVM spells every float as a double's bits
             return Value(self, "0x" + struct.pack(">d", float(dtype.type(number))).hex(), dtype)
         return Value(self, str(int(number)), dtype)
+
+    def simplify(self, instruction: str, *operands: Value) -> Value | None:
+        """A cheaper value for that instruction, if this kind of code knows one."""
+        return None
 
     def recall(self, key: Any) -> Value | None:
         for scope in self._scopes:
@@ -210,7 +227,7 @@ class Code:
         if value.varying:
             return value
         if not value.text.startswith("%"):
-            return Value(self, f"splat ({value})", value.dtype, True)
+            return Value(self, f"splat ({value})", value.dtype, True, value.number)
         blank = f"{self.type(value.dtype, True)} poison"
         first = self.emit(f"insertelement {blank}, {value}, i32 0", value.dtype, True)
         zeros = f"{self.type(I32, True)} zeroinitializer"

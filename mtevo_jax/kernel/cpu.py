@@ -3,15 +3,18 @@
 import ctypes
 import os
 import sys
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import llvmlite.binding as llvm
 import loky
+import numpy as np
 
-from mtevo_jax.kernel.arrays import Storage
+from mtevo_jax.kernel.arrays import MAX_SELECTED, Storage
 from mtevo_jax.kernel.code import BYTE, Code
 from mtevo_jax.kernel.compiler import (
     LOCK,
@@ -21,15 +24,19 @@ from mtevo_jax.kernel.compiler import (
     optimised,
     target_machine,
 )
+from mtevo_jax.kernel.folding import FoldingCode
 from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.handler import handler, job_words, take_tiles
-from mtevo_jax.kernel.layout import Launch, Layout, parameters, write_robot
-from mtevo_jax.kernel.tuning import REGISTER_LIMITS, choose_layout, most_in_registers
+from mtevo_jax.kernel.layout import Axis, Launch, Layout, parameters, write_robot
+from mtevo_jax.kernel.routines import Routine, called_by
+from mtevo_jax.kernel.tuning import REGISTER_LIMITS, can_unroll, choose_layout, most_in_registers
 
 PLATFORM = "cpu"
 STACK_BYTES = 4096, 2**17  # for one array, and for all
+SEPARATOR = b"\0the next object file of a kernel of mtevo-jax\0"
 
 LOADED: dict[str, bytes] = {}  # each kernel's machine code
+_linked: set[bytes] = set()
 _scratch_bytes: dict[str, int] = {}  # of each kernel that has been launched
 
 
@@ -65,13 +72,13 @@ def max_threads() -> int:
 def launch(call: Launch) -> list[jax.Array]:
     if sys.platform == "win32":  # LLVM probes the stack there through a library that is not linked
         raise Unsupported("Windows")
-    host, (block, source, axes, operands, lanes, costs, _) = processor(), call
+    host, (block, source, axes, operands, lanes, costs, _, routines) = processor(), call
     layout, threads = choose_layout(block, axes, lanes, host.vector_bytes, max_threads())
     # The sizes of the axes are read when it runs, so one kernel serves batches of any size.
     name = kernel_name(source, host, [axis.has for axis in axes], layout.lane_axis, layout.tile)
     with LOCK:
         if name not in _scratch_bytes:
-            kernel = cached_kernel(name, lambda: build(name, block, layout, host))
+            kernel = cached_kernel(name, lambda: build(name, block, layout, host, routines))
             load(name, kernel.code)
             _scratch_bytes[name] = kernel.scratch_bytes
     scratch = jax.ShapeDtypeStruct((threads, _scratch_bytes[name]), BYTE)
@@ -86,19 +93,53 @@ def launch(call: Launch) -> list[jax.Array]:
     return [layout.restore(result, order) for result in results]
 
 
-def build(name: str, block: Block, layout: Layout, target: Processor) -> Kernel:
+def build(
+    name: str, block: Block, layout: Layout, target: Processor, routines: Sequence[Routine] = ()
+) -> Kernel:
     in_registers = most_in_registers(block)
     is_long = in_registers < REGISTER_LIMITS[0] or any(op.name == "call" for op in block.walk())
     code = Code(layout.tile, in_registers, outlines=layout.tile == 1 or is_long)
-    write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
-    scratch = [region.bytes for region in storage.scratch.values()]
-    widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
-    robot = f"internal void @robot({parameters(block, len(scratch))}) noinline {widths}"
+    scratch = _write(code, block, layout, target, routines)
+    head = f"internal void @robot({parameters(block, len(scratch))})"
     callers = handler(name, block, layout), take_tiles(block, layout, scratch)
-    text = code.module(code.function(robot), *callers)
+    return Kernel(_machine_code(code, head, target, *callers), sum(scratch))
+
+
+@lru_cache(maxsize=16)
+def build_routine(routine: Routine, target: Processor) -> Kernel:
+    """Compile a specialised step for one vector of robots, with one block of scratch memory."""
+
+    def build() -> Kernel:
+        block, lanes = routine.graph(), target.vector_bytes // 4
+        code = FoldingCode(lanes) if can_unroll(block) else Code(lanes, MAX_SELECTED, True)
+        layout = Layout([Axis(lanes, (True,) * len(block.arguments))], 0, lanes)
+        with np.errstate(all="ignore"):
+            scratch = _write(code, block, layout, target, called_by(routine.episode))
+        for number, first in enumerate(accumulate(scratch, initial=0)):
+            code.entry.append(f"%scratch{number} = getelementptr i8, ptr %scratch, i64 {first}")
+        head = f"void @{routine.name}({parameters(block, 0)}, ptr noalias %scratch)"
+        return Kernel(_machine_code(code, head, target), sum(scratch))
+
+    return cached_kernel(kernel_name(routine.name, target), build)
+
+
+def _write(
+    code: Code, block: Block, layout: Layout, target: Processor, routines: Sequence[Routine]
+) -> list[int]:
+    """Write one tile's code. Returns the bytes of each region of its scratch memory."""
+    code.routines = {r.name: (target.vector_bytes // 4, build_routine(r, target)) for r in routines}
+    write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
+    return [region.bytes for region in storage.scratch.values()]
+
+
+def _machine_code(code: Code, head: str, target: Processor, *callers: str) -> bytes:
+    """The object files of the routines that it calls, and then its own."""
+    widths = f'"min-legal-vector-width"="{8 * target.vector_bytes}" "probe-stack"="inline-asm"'
+    text = code.module(code.function(f"{head} noinline {widths}"), *callers)
     machine = target_machine(*target, jit=True)
     # A lone robot leaves the lanes to its own arrays.
-    return Kernel(machine.emit_object(optimised(text, machine, layout.tile == 1)), sum(scratch))
+    own = machine.emit_object(optimised(text, machine, code.lanes == 1))
+    return SEPARATOR.join([*(kernel.code for _, kernel in code.routines.values()), own])
 
 
 @cache
@@ -113,7 +154,10 @@ def load(name: str, code: bytes) -> None:
     """Make a kernel's machine code known to XLA, unless it already is."""
     with LOCK:
         if name not in LOADED:
-            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+            for part in code.split(SEPARATOR):
+                if part not in _linked:  # kernels share their routines
+                    _engine().add_object_file(llvm.ObjectFileRef.from_data(part))
+                    _linked.add(part)
             _engine().finalize_object()
             signature = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
             function = signature(_engine().get_function_address(name))

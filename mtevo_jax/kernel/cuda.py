@@ -55,7 +55,7 @@ def _largest(step: Any) -> int:
 
 def launch(call: Launch) -> list[jax.Array]:
     """The costs are ignored, since sorting is expected to cost a GPU more than it saves."""
-    block, source, axes, operands, lanes, _, is_whole = call
+    block, source, axes, operands, lanes, _, is_whole, _ = call
     if (count := len(operands) + len(block.results) + 1) > MAX_BUFFERS:
         raise Unsupported(f"its {count:,} arrays, past a GPU's limit of {MAX_BUFFERS:,}")
     sizes = [axis.size for axis in axes]

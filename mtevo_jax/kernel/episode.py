@@ -22,6 +22,7 @@ MAX_FOLDED = 64
 SETTINGS = ("jax_enable_x64", "jax_threefry_partitionable")  # that change what is lowered
 # JAX has another algorithm for each of these on each platform.
 LINEAR_ALGEBRA = {value.name for name, value in vars(jax.lax.linalg).items() if name.endswith("_p")}
+COMPILED = {"cholesky", "triangular_solve", "lu", "lu_pivots_to_permutation"}  # of those, by ours
 PLATFORMS = {"cpu", "cuda", "gpu", "tpu"}  # that a kernel runs on, or is lowered for
 is_nested = ContextVar("is_nested", default=False)  # while an episode is being lowered
 
@@ -110,7 +111,7 @@ class Episode:
         # The branches of our own functions give the same results.
         for equation in equations(self, with_ours=False):
             name, branches = equation.primitive.name, equation.params.get("platforms", ())
-            if name in LINEAR_ALGEBRA or PLATFORMS.intersection(jax.tree.leaves(branches)):
+            if name in LINEAR_ALGEBRA - COMPILED or PLATFORMS & set(jax.tree.leaves(branches)):
                 raise Unsupported(f"the operation {name}, which depends on the platform")
         # JAX drops dead code, and with it any unused operand, unless that is returned too.
         traced = jax.jit(lambda *operands: (self(*operands), operands)).trace(*self.operand_types)

@@ -22,6 +22,7 @@ from mtevo_jax.kernel.episode import Episode, is_nested
 from mtevo_jax.kernel.graph import Unsupported
 from mtevo_jax.kernel.layout import Axis, Launch
 from mtevo_jax.kernel.memory import is_out_of_memory
+from mtevo_jax.kernel.routines import called_by
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -204,6 +205,8 @@ def _launch(device: Any, *operands: Any, **parameters: Any) -> list[jax.Array]:
     # On a GPU, XLA is the usual way to run what is too large for a team, and gives the same bits.
     is_a_team = is_whole and device is not cpu
     is_due = not is_nested.get() and any(wanted) and all(axis.size for axis in axes)
+    # No GPU has shown that a thread for each robot beats XLA on steps as large as routines.
+    is_due &= device is cpu or not called_by(episode)
     if is_due and (not is_a_team or all(map(cuda.suits_a_team, episode.jaxpr.eqns))):
         try:
             if device is None:
@@ -217,7 +220,8 @@ def _launch(device: Any, *operands: Any, **parameters: Any) -> list[jax.Array]:
             if len(operands) > len(episode.operand_types):
                 costs = operands[-1].reshape([size if has[-1] else 1 for size, has in axes] or [1])
             source, taken = f"{episode.source} {wanted}", taken or lone
-            results = device.launch(Launch(block, source, taken, given, lanes, costs, is_whole))
+            call = Launch(block, source, taken, given, lanes, costs, is_whole, called_by(episode))
+            results = device.launch(call)
             return results if axes else [result[0] for result in results]
         except Unsupported as cause:
             if not is_a_team:

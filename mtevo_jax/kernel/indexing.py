@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir.dialects import stablehlo
 
-from mtevo_jax.kernel.arrays import Array, Index, Lazy
+from mtevo_jax.kernel.arrays import Array, Index, Lazy, Memory, Registers
 from mtevo_jax.kernel.code import BOOL, I32, Value
 from mtevo_jax.kernel.graph import Operation, Unsupported
 from mtevo_jax.kernel.scalars import convert, maximum, minimum
@@ -16,7 +16,8 @@ from mtevo_jax.kernel.translator import Frame, apply
 def _clamped(start: Value, highest: int) -> Any:
     if highest == 0:
         return 0
-    return convert(minimum(maximum(start, 0), min(highest, np.iinfo(start.dtype).max)), I32)
+    start = convert(minimum(maximum(start, 0), min(highest, np.iinfo(start.dtype).max)), I32)
+    return start if start.number is None else int(start.number)
 
 
 def moved(starts: Index, offsets: Index) -> Index:
@@ -34,8 +35,16 @@ def dynamic_slice(frame: Frame, op: Operation) -> list[Array]:
     return [Lazy(frame.code, shape, lambda index: source.at(moved(starts, index)), [source])]
 
 
+def _target(frame: Frame, op: Operation, places: list[Array]) -> Registers | Memory:
+    """The array to update. It stays in registers if the places are known, and so do its zeros."""
+    given = (value for array in places for value in frame.in_registers(array).values)
+    if frame.code.is_folding and all(value.number is not None for value in given):
+        return frame.in_registers(frame.operands(op)[0])
+    return frame.claim(op, op.operands[0], op.results[0])
+
+
 def dynamic_update_slice(frame: Frame, op: Operation) -> list[Array]:
-    target = frame.claim(op, op.operands[0], op.results[0])
+    target = _target(frame, op, frame.operands(op)[2:])
     _, update, *given = frame.operands(op)
     starts = _window_starts(given, target, update.shape)
     return [target.fill(update, partial(moved, starts))]
@@ -91,7 +100,7 @@ def scatter(frame: Frame, op: Operation) -> list[Array]:
     """
     if len(op.results) > 1:
         raise Unsupported("scatter into several arrays")
-    target = frame.claim(op, op.operands[0], op.results[0])
+    target = _target(frame, op, frame.operands(op)[1:2])
     _, table, updates = frame.operands(op)
     n = stablehlo.ScatterDimensionNumbers(op.attributes["scatter_dimension_numbers"])
     window = n.update_window_dims, n.inserted_window_dims
@@ -99,7 +108,6 @@ def scatter(frame: Frame, op: Operation) -> list[Array]:
     windows = _Windows(n, len(target.shape), *window, *batching, n.scattered_dims_to_operand_dims)
     widths = {a: updates.shape[b] for a, b in zip(windows.window_axes, window[0], strict=True)}
 
-    is_shared = target.is_shared
     for index in target.writing(updates.shape):
         given, offsets = windows.locate(index, table)
         starts, fits = [0] * len(target.shape), None
@@ -113,7 +121,7 @@ def scatter(frame: Frame, op: Operation) -> list[Array]:
         def combined(old: Value, index: Index = index) -> Value:
             return apply(frame, op.regions[0], [old, updates.at(index)])[0]
 
-        if is_shared:
+        if isinstance(target, Memory) and target.is_shared:
             with frame.code.when(fits or frame.code.constant(True, BOOL)):
                 target.update_atomically(place, combined)
         else:

@@ -17,6 +17,7 @@ from mtevo_jax.kernel.arrays import Storage, in_memory
 from mtevo_jax.kernel.code import BYTE, Value
 from mtevo_jax.kernel.graph import Block, Tensor, Unsupported, mark_varying
 from mtevo_jax.kernel.operations import RULES
+from mtevo_jax.kernel.routines import Routine
 from mtevo_jax.kernel.translator import Frame, Translator
 
 
@@ -37,6 +38,7 @@ class Launch(NamedTuple):
     lanes: int | None
     costs: jax.Array | None
     is_whole: bool  # a function of a whole population, and not of one robot
+    routines: Sequence[Routine]  # that it calls
 
 
 @dataclass(frozen=True)

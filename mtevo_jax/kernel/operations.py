@@ -8,7 +8,7 @@ import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
-from mtevo_jax.kernel import indexing, products, reductions, translator
+from mtevo_jax.kernel import algebra, indexing, products, reductions, routines, translator
 from mtevo_jax.kernel.arrays import (
     MAX_SELECTED,
     Array,
@@ -221,6 +221,11 @@ RULES: dict[str, Rule] = {
     "reduce_window": Rule(reductions.cumulate, "eager"),
     "dot_general": Rule(products.dot, "lazy", products.rereads),
     "sort": Rule(reductions.sort, "eager"),
+    "top_k": Rule(algebra.top_k, "eager"),
+    "cholesky": Rule(algebra.cholesky, "eager"),
+    "triangular_solve": Rule(algebra.triangular_solve, "eager", lambda op, n: n == 0),
+    "LuDecomposition": Rule(algebra.lu, "eager"),
+    routines.CALL: Rule(routines.call, "eager"),
     "while": Rule(translator.while_loop, "eager", _always),
     "case": Rule(translator.case, "eager", _always),
     "call": Rule(translator.call, "eager"),

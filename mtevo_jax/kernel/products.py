@@ -74,7 +74,7 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
 
     is_wide = min(math.prod(result.shape[shared:split]), math.prod(result.shape[split:])) >= BLOCK
     is_large = is_wide and summed == 1 and count_products(op) > LARGE_PRODUCT
-    if code.team or (is_along_memory and not is_large):
+    if code.team or code.is_folding or (is_along_memory and not is_large):
         return [Lazy(code, result.shape, by_element, [left, right])]
     if is_wide and order != sorted(order):
         columns = frame.allocate(replace(second, shape=shape)).fill(columns)

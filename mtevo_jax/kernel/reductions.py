@@ -4,10 +4,10 @@ The order of their terms depends on the array's shape alone, so floats round ali
 a GPU's teams choose their own order, as XLA does.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ def fold(
     code: Code, shape: Sequence[int], firsts: list[Value], varying: bool, step: Step
 ) -> list[Value]:
     """Carry values through `step` at every index."""
+    if code.is_folding:  # a variable would hide the constants
+        return functools.reduce(step, indices(code, shape), firsts)
     totals = [Variable(code.splat(first) if varying else first) for first in firsts]
     for index in indices(code, shape):
         values = step([total.get() for total in totals], index)
@@ -57,7 +59,7 @@ def reduce(frame: Frame, op: Operation) -> list[Array]:
             return fold(code, sizes, firsts, op.results[0].varying, step)[number]
 
         sources = [*sources, *scope.arrays.values()]
-        return [Lazy(code, shape, partial(element, n), sources) for n in range(count)]
+        return [Lazy(code, shape, functools.partial(element, n), sources) for n in range(count)]
 
     def terms(index: Index, along: Index) -> list[Value]:
         return [array.at(merged(axes, along, index)) for array in arrays]
@@ -106,7 +108,7 @@ def cumulate(frame: Frame, op: Operation) -> list[Array]:
         return totals
 
     for others in indices(frame.code, np.delete(tensor.shape, axis).tolist()):
-        fold(frame.code, [length], [first.at(())], tensor.varying, partial(step, others))
+        fold(frame.code, [length], [first.at(())], tensor.varying, functools.partial(step, others))
     return [target]
 
 

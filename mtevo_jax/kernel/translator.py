@@ -5,6 +5,7 @@ into memory if not. Memory that nothing else will read is updated in place, and 
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -113,8 +114,11 @@ class Frame:
     def copy(self, array: Array, like: Tensor) -> Array:
         if like.size > self.code.in_registers:
             return self.allocate(like).fill(array)
-        values = [array.at(index) for index in every_index(self.code, like.shape)]
-        return Registers(self.code, like.shape, values)
+        return self.in_registers(array)
+
+    def in_registers(self, array: Array) -> Registers:
+        values = [array.at(index) for index in every_index(self.code, array.shape)]
+        return Registers(self.code, array.shape, values)
 
     def may_overwrite(self, op: Operation, operand: Tensor, like: Tensor) -> bool:
         """Whether the operand lies in memory of this frame's that suits `like`, and ends here."""
@@ -169,7 +173,8 @@ def while_loop(frame: Frame, op: Operation) -> list[Array]:
     if diverges := test.results[0].varying:
         running = Variable(code.mask or code.splat(code.constant(1, BOOL)))
 
-    with code.loop() as after:
+    # An integrator's stages each have the same solver loop, and can then share its code.
+    with code.outlined() if diverges and code.is_folding else nullcontext(), code.loop() as after:
         if diverges:
             code.mask = running.get()
         condition = frame.inner(test, state)
@@ -211,6 +216,8 @@ def case(frame: Frame, op: Operation) -> list[Array]:
 
 def call(frame: Frame, op: Operation) -> list[Array]:
     """A function that is called often. Equal calls share their machine code."""
+    if frame.code.is_folding:  # memory would hide its constants
+        return frame.inner(op.regions[0], frame.operands(op)).run()
     arguments = [
         array if isinstance(array, Memory) else frame.allocate(tensor).fill(array)
         for tensor, array in zip(op.operands, frame.operands(op), strict=True)

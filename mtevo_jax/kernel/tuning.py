@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from jax.extend.mlir import ir
 
-from mtevo_jax.kernel.arrays import MAX_UNROLLED
+from mtevo_jax.kernel import routines
+from mtevo_jax.kernel.code import Code
 from mtevo_jax.kernel.graph import Block, Operation
 from mtevo_jax.kernel.layout import Axis, Layout
 from mtevo_jax.kernel.products import count_products
@@ -13,6 +14,7 @@ from mtevo_jax.kernel.scalars import ELEMENTARY, ELEMENTWISE
 
 # Costs are counted in instructions.
 ELEMENTARY_COST = 20  # of `exp`, `sin` and so on
+ROUTINE_COST = 20_000  # of a specialised function, which is not traced to count it
 WAKING_COST = 50_000  # of a thread
 TRANSPOSING_COST, LARGE_OPERAND = 8, 1024  # of moving an element of a large operand to its lane
 UNCACHED_COST, CACHE_BYTES = 2, 2**18  # of an element of an array that outgrows the cache
@@ -20,9 +22,11 @@ USUAL_ITERATIONS = 100  # of a loop whose end is not known
 # LLVM compiles this many instructions in the time that XLA takes to start, and for an operation.
 FREE_INSTRUCTIONS, INSTRUCTIONS_FOR_AN_OPERATION = 4000, 12
 REGISTER_LIMITS = (32, 16, 8, 4, 2)  # elements of one array
+# Of a specialised function, before its zeros are dropped. Its arrays lie on the stack.
+MAX_FOLDED_WORK, MAX_FOLDED_ARRAY = 4_000_000, 8192
 INDEXING = ("dynamic_slice", "dynamic_update_slice", "gather", "scatter")
 # The operand whose elements an operation visits, if those are not its result's.
-GOES_OVER = {"reduce": 0, "reduce_window": 0, "dynamic_update_slice": 1, "scatter": 2}
+GOES_OVER = {"reduce": 0, "reduce_window": 0, "top_k": 0, "dynamic_update_slice": 1, "scatter": 2}
 
 
 def choose_layout(
@@ -42,6 +46,8 @@ def choose_layout(
     def slowness(op: Operation, tile: int) -> float:
         """The time that a tile takes for one of its instructions."""
         result = op.results[0]
+        if op.name == routines.CALL:  # a wider tile has more running robots to fill vectors with
+            return math.ceil(4 * tile / vector_bytes) ** 0.9
         if tile == 1:
             return 8 / vector_bytes if _vectorises(op) else 1
         if op.name in INDEXING and any(x.varying and x.dtype.kind == "i" for x in op.operands[1:]):
@@ -63,6 +69,8 @@ def choose_layout(
 
     # On a tie the innermost axis wins, since outer ones tend to carry what robots share.
     tiles = [widest] if lanes else sorted({1, widest // 2, widest})
+    if not lanes and any(op.name == routines.CALL for op, _ in work):
+        tiles = [1, 4, 8, 16, 32, 64]
     choices = [Layout(axes, axis, tile) for axis in reversed(range(len(axes))) for tile in tiles]
     return min(map(rated, choices), key=lambda rating: rating[0])[1:]
 
@@ -72,9 +80,15 @@ def most_in_registers(block: Block) -> int:
     sizes = [(op.results[0].size, count) for op in block.walk() if (count := _instructions(op))]
     budget = FREE_INSTRUCTIONS + INSTRUCTIONS_FOR_AN_OPERATION * len(sizes)
     for limit in REGISTER_LIMITS:
-        if sum(min(count, MAX_UNROLLED) for size, count in sizes if size <= limit) <= budget:
+        if sum(min(n, Code.max_unrolled) for size, n in sizes if size <= limit) <= budget:
             break
     return limit
+
+
+def can_unroll(block: Block) -> bool:
+    """Whether a specialised function is small enough to be written out element by element."""
+    largest = max((op.results[0].size for op in block.walk()), default=0)
+    return largest <= MAX_FOLDED_ARRAY and sum(map(_instructions, block.walk())) <= MAX_FOLDED_WORK
 
 
 def _work(block: Block, times: int = 1) -> Iterator[tuple[Operation, int]]:
@@ -89,6 +103,10 @@ def _instructions(op: Operation) -> int:
     size = op.results[0].size
     if op.name == "dot_general":
         return count_products(op)
+    if op.name == routines.CALL:
+        return ROUTINE_COST
+    if op.name in ("cholesky", "triangular_solve", "LuDecomposition"):
+        return size * op.operands[0].shape[-1]
     if op.name == "sort":
         return size * size.bit_length() ** 2
     if op.name in GOES_OVER:
@@ -104,7 +122,7 @@ def _vectorises(op: Operation) -> bool:
     is_long = bool(shape) and shape[-1] >= 16
     if op.name == "dot_general":
         return is_long and len(shape) > 1
-    return is_long and op.name not in ("sine", "cosine", "tan", "gather", "sort", "reduce")
+    return is_long and op.name not in ("sine", "cosine", "tan", "gather", "sort", "reduce", "top_k")
 
 
 def _iterations(loop: Operation) -> int:

@@ -38,7 +38,7 @@ from mtevo_jax.inputs.fingerprint import fingerprint
 from mtevo_jax.inputs.model import explained
 from mtevo_jax.kernel.compiler import source_digest
 from mtevo_jax.kernel.digests import Digester, callbacks
-from mtevo_jax.kernel.episode import equations
+from mtevo_jax.kernel.episode import COMPILED, equations
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.checkpoints import StoredRun
 from mtevo_jax.results.manifest import Program
@@ -169,11 +169,11 @@ def program_of(plans: Sequence[RunPlan], digester: Digester) -> Program:
 
 
 def _changed_in_format_4(plan: RunPlan, outline: Any) -> bool:
-    """Format 4 changed noisy champions and archives, and made powers exact."""
+    """Format 4 changed noisy champions and archives, made powers exact, and compiled algebra."""
     kernels = [e.params["episode"] for e in equations(outline.jaxpr) if "episode" in e.params]
     used = {e.params.get("name", e.primitive.name) for kernel in kernels for e in equations(kernel)}
     stages = zip(plan.evolvers, plan.stages, outline.out_info[2], strict=True)
-    return not used.isdisjoint(["pow", "exp2", "log2", "log10"]) or any(
+    return not used.isdisjoint(["pow", "exp2", "log2", "log10", *COMPILED]) or any(
         is_scored_at_the_end(evolver, stage.problem, end.evolver) for evolver, stage, end in stages
     )
 

@@ -60,8 +60,9 @@ class Defaults:
     needs_stages: bool = False  # whether each listed condition must name its tasks
     generations: int = 100
     replicates: int = 10
-    evolver: str | None = "ga"
+    evolver: str | Mapping[str, Any] | None = "ga"  # as in a study file
     networks: tuple[str, ...] = ("dense", "graph")  # the first that suits the evolver is taken
+    network: Mapping[str, Any] = field(default_factory=dict)  # the settings of the first of those
     # `test_arena` starts from this table at the top of the study, except for those keys.
     arena_table: str | None = "arena"
     not_for_tests: tuple[str, ...] = ()
@@ -91,6 +92,7 @@ class WorldSettings(Model):
     setup: ClassVar[str]  # its `RunSetup`
     report: ClassVar[str]  # its `WorldReport`
     sketch: ClassVar[str | None] = None  # a function of a `Subject`, that gives any `Sketch` of it
+    is_foreign: ClassVar[bool] = False  # whether it runs code from outside this package
 
     @property
     def task_parts(self) -> Mapping[str, Sequence[str] | None]:
@@ -250,7 +252,7 @@ class Condition:
     @cached_property
     def has_foreign_code(self) -> bool:
         """Whether a run depends on code from outside this package: a user's, or a library's."""
-        return self.evolver.breeding.is_foreign or bool(self.own_code)
+        return self.evolver.breeding.is_foreign or self.world.is_foreign or bool(self.own_code)
 
     @property
     def has_front(self) -> bool:

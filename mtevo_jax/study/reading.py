@@ -129,7 +129,7 @@ def _top_tables(
         unknown = {k for k in network if is_strict and not any(takes_key(n, k) for n in kinds)}
         for kind in kinds:
             own = {k: v for k, v in network.items() if k in kind.model_fields or k in unknown}
-            wanted.append(("network", kind, own | {"kind": kind.name}))
+            wanted.append(("network", kind, schema.with_defaults(own | {"kind": kind.name})))
     read: dict[str, Model] = {}
     for key, model, table in wanted:
         with explained(schema.source, (key,), schema.paths):

@@ -206,8 +206,12 @@ class Schema:
                     )
 
     def _choice(self, table: Table, key: str) -> Any:
-        if (given := table.get(key, self.world.defaults.evolver)) is None:
+        usual = self.world.defaults.evolver
+        if (given := table.get(key, usual)) is None:
             raise ValueError(f"{key} is missing; add one, such as {key} = 'file.py:name'")
+        if isinstance(usual, dict) and isinstance(given, dict):  # it may hold only settings
+            is_complete = {"code", *_by_name(self.catalogue.evolvers)} & plain_keys(given).keys()
+            return given if is_complete else usual | plain_keys(given)
         return given
 
     def _network_table(self, table: Table) -> Table:
@@ -216,10 +220,17 @@ class Schema:
             raise ValueError(f"network should be a table, such as network.kind = {given!r}")
         network = plain_keys(given)
         if isinstance(kind := network.get("kind"), str) and ":" not in kind:
-            return network | {"kind": self.catalogue.network(kind).name}
+            return self.with_defaults(network | {"kind": self.catalogue.network(kind).name})
         suited = self.evolvers_of(table)[-1].default_networks
         preferred = [kind for kind in self.world.defaults.networks if kind in suited]
-        return {"kind": (preferred or suited)[0]} | network
+        return self.with_defaults({"kind": (preferred or suited)[0]} | network)
+
+    def with_defaults(self, network: Table) -> Table:
+        """Add the settings that the world has for its usual kind of network."""
+        defaults = self.world.defaults
+        return (
+            {**defaults.network, **network} if network["kind"] == defaults.networks[0] else network
+        )
 
     def _names_another_evolver(self, given: Any, shared: Any) -> bool:
         """A table that holds only settings adds to the study's evolver instead."""

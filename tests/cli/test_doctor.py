@@ -20,7 +20,7 @@ class RunnerUp:
         return None
 
     def evaluate(self, key, genomes, state):
-        return mt.Scores(jax.vmap(mt.fuse(lambda one: jax.lax.top_k(one, 2)[0][1]))(genomes)), None
+        return mt.Scores(jax.vmap(mt.fuse(lambda one: jax.lax.lgamma(one[0] ** 2)))(genomes)), None
 
 ga = mt.vector_ga(3)
 """
@@ -40,7 +40,7 @@ def test_it_reports_the_machine_and_names_what_falls_back(mtevo, tmp_path):
     assert (
         len(re.findall(r"compiles, and agrees with vmap; [\d.,]+ million steps", done.stdout)) == 2
     )
-    assert re.search("Study: .* runs as plain vmap.* top_k", done.stdout)
+    assert re.search("Study: .* runs as plain vmap.* lgamma", done.stdout)
     assert str(Path.home()) not in done.stdout
 
 

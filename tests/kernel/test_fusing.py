@@ -276,7 +276,9 @@ def test_floats_have_the_same_bits_in_any_batch_and_on_a_gpu():
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda x: lax.top_k(x, 2)[0], "top_k"),
+        (lambda x: lax.top_k(jnp.tile(x, 20), 65)[0], "top_k of 65 rows"),
+        (lambda x: jnp.linalg.cholesky(jnp.eye(65) * (1 + x[0] ** 2)), "cholesky of 65 rows"),
+        (lambda x: jnp.linalg.qr(jnp.diag(x))[0], "qr"),
         (lambda x: jnp.abs(jnp.fft.fft(x)), "complex"),
         (lambda x: x.astype(jnp.bfloat16) + 1, "bf16"),
         (lambda x: jnp.linalg.eigvals(jnp.diag(x)).real, "eig"),

@@ -19,8 +19,10 @@ from tests.support.samples import ROOT, read
 
 STORED = ROOT / "tests" / "stored"
 needs_evosax = pytest.mark.skipif(find_spec("evosax") is None, reason="evosax is not installed")
+needs_mujoco = pytest.mark.skipif(find_spec("mujoco") is None, reason="MuJoCo is not installed")
+NEEDS = {"evosax": needs_evosax, "mujoco": needs_mujoco}
 EVERY_PRESET = [
-    pytest.param(name, marks=[needs_evosax] if "evosax" in path.read_text() else [])
+    pytest.param(name, marks=[mark for extra, mark in NEEDS.items() if extra in path.read_text()])
     for name, path in PRESETS.items()
 ]
 

@@ -25,8 +25,9 @@ PICTURES = "mtevo_jax.worlds.common.trials:pictures"
 
 def scoring(condition: Any, measure: str) -> Scoring:
     world, table = condition.world, condition.world.defaults.arena_table
-    rules = rules_of(world, condition.stages[-1].task).model_dump(exclude={"trials", "seed"})
-    own = {f"{table}.{key}": value for key, value in rules.pop("robot").items()}
+    rules = dict(rules_of(world, condition.stages[-1].task))
+    del rules["trials"], rules["seed"]
+    own = {f"{table}.{key}": value for key, value in rules.pop("robot")}
     found = {TASK: tuple(rules.values()) or None} | own
     if measure == TEST:
         return {key: found[key] for key in (TASK, f"{table}.code") if key in found}

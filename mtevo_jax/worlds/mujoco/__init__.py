@@ -1,0 +1,1 @@
+"""Robots that are MuJoCo models, simulated by MJX."""
