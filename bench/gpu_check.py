@@ -5,6 +5,7 @@ the same steps, which tests this script and says nothing of a GPU.
 """
 
 import argparse
+import itertools
 import os
 import runpy
 import subprocess
@@ -15,6 +16,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,8 @@ from mtevo_jax.registry import PRESETS
 from mtevo_jax.runner.devices import usable_cores
 
 LIGHT = Path(__file__).parents[1] / "examples" / "light.py"
+QUADRUPED = str(LIGHT.with_name("quadruped.xml"))
+BODY_STEPS = 20
 BRIEFLY = ("--replicates", "2", "--generations", "5", "--workers", "1")
 SWEEP = """
 stages = ["both"]
@@ -50,13 +54,23 @@ class Size:
     generations: int
     batches: tuple[int, ...]  # the runs that are timed at once
     seconds: float  # for each timing
+    bodies: tuple[str, ...]  # MuJoCo models
+    robots: tuple[int, ...]  # that are timed at once
 
 
 SIZES = {
     "gpu": Size(
-        ("threshold", "graph", "dense", "ctrnn"), tuple(PRESETS), 100, 20, 200, (30, 500), 2
+        kinds=("threshold", "graph", "dense", "ctrnn"),
+        presets=tuple(PRESETS),
+        conditions=100,
+        replicates=20,
+        generations=200,
+        batches=(30, 500),
+        seconds=2,
+        bodies=("HalfCheetah-v5", "Hopper-v5"),
+        robots=(64, 8192),
     ),
-    "cpu": Size(("dense",), ("single-tasks",), 2, 2, 5, (1,), 0.1),
+    "cpu": Size(("dense",), ("single-tasks",), 2, 2, 5, (1,), 0.1, (QUADRUPED,), (16,)),
 }
 
 
@@ -133,8 +147,8 @@ def presets(device: str, size: Size, folder: Path) -> Iterator[Check]:
             for name in size.presets
         }
     for name in size.presets:
-        # evosax's arithmetic is XLA's, whose last bits depend on the device.
-        inexact = {one.name for one in load_study(name).conditions if one.evolver.is_foreign}
+        # evosax's and MJX's arithmetic is XLA's, whose last bits depend on the device.
+        inexact = {one.name for one in load_study(name).conditions if one.has_foreign_code}
         rows = (jobs[name, role].result() for role in ("device", "reference"))
         yield compare(f"The preset `{name}`", *rows, inexact)
 
@@ -184,6 +198,31 @@ def timings(size: Size) -> Iterator[str]:
             yield f"| `{task}` | {runs} | {' | '.join(cells[name] for name in programs)} |"
 
 
+def body_timings(size: Size) -> Iterator[str]:
+    """MJX under `vmap`, which a GPU runs today, beside MJX in a kernel with a thread a robot."""
+
+    def steps_a_second(body: Any, robots: int, wrap: Any) -> tuple[float, jax.Array]:
+        def episode(actions: jax.Array) -> jax.Array:
+            def step(state: Any, own: jax.Array) -> tuple[Any, jax.Array]:
+                return (later := body.plain_step(state, own)), later["qpos"]
+
+            return jax.lax.scan(step, body.first_state, actions)[1][0]
+
+        actions = jax.random.uniform(mt.key(0), (robots, BODY_STEPS, body.model.nu), minval=-1)
+        run = jax.jit(jax.vmap(wrap(episode)))
+        first, started = run(actions).block_until_ready(), time.perf_counter()
+        run(actions).block_until_ready()
+        return robots * BODY_STEPS / (time.perf_counter() - started), first
+
+    for name, robots in itertools.product(size.bodies if find_spec("mujoco") else (), size.robots):
+        body = mt.Mujoco(name).body
+        (plain, expected), (fused, found) = (
+            steps_a_second(body, robots, wrap) for wrap in (lambda episode: episode, mt.fuse)
+        )
+        distance = float(abs(found - expected).max())
+        yield f"| {Path(name).stem} | {robots:,} | {plain:,.0f} | {fused:,.0f} | {distance:.0e} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=SIZES, default="gpu")
@@ -210,6 +249,13 @@ def main() -> None:
         add("", "A run's share of a generation, in microseconds:", "")
         add("| Task | Runs at once | Our kernel | Plain `vmap` | evosax |", "|---|--:|--:|--:|--:|")
         for row in timings(size):
+            add(row)
+        add("", "MuJoCo's control steps a second. A distance of 0 means that `fuse` fell back.", "")
+        add(
+            "| Model | Robots | `vmap` | `fuse` | Their distance after a step |",
+            "|---|--:|--:|--:|--:|",
+        )
+        for row in body_timings(size):
             add(row)
     minutes = (time.perf_counter() - started) / 60
     add(

@@ -385,6 +385,10 @@ def _kinds(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
+def _network_settings(defaults: Any) -> str:
+    return f". The first has {_literal(defaults.network)}." if defaults.network else ""
+
+
 def _world_defaults() -> str:
     rows = [
         (
@@ -394,10 +398,7 @@ def _world_defaults() -> str:
             _literal(world.defaults.evolver) if world.defaults.evolver else "required",
             _literal(world.defaults.task),
             "required" if world.defaults.needs_stages else "that task",
-            _kinds(world.defaults.networks)
-            + "".join(
-                f", with `{k} = {v}` in the first" for k, v in world.defaults.network.items()
-            ),
+            _kinds(world.defaults.networks) + _network_settings(world.defaults),
         )
         for world in CATALOGUE.worlds
     ]

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,7 @@ def test_the_gpu_check_runs_small_on_a_cpu(tmp_path):
     for subject in ("The launch", "the hard maze", "The preset", "A sweep of 4 runs", "evosax"):
         assert subject in page
     assert page.count("| yes |") == 9
+    assert ("| quadruped | 16 |" in page) == bool(find_spec("mujoco"))
 
 
 def test_the_gpu_check_notices_a_differing_bit_or_row(monkeypatch):

@@ -49,25 +49,25 @@ class FoldingCode(Code):
             return self.constant(result, result.dtype)
         if name in ("fadd", "fmul", "fma") and numbers[0] is not None:
             operands = operands[1], operands[0], *operands[2:]
-        match name, *operands:
-            case "select", condition, yes, no if numbers[0] is not None or yes.text == no.text:
+        match name, operands:
+            case "select", (condition, yes, no) if numbers[0] is not None or yes.text == no.text:
                 return yes if condition.number else no
-            case "fmul", a, b if b.number in (0, 1, -1):
+            case "fmul", (a, b) if b.number in (0, 1, -1):
                 return b if b.number == 0 else a if b.number == 1 else -a
-            case "fma", a, b, c if b.number in (0, 1, -1) or c.number == 0:
+            case "fma", (a, b, c) if b.number in (0, 1, -1) or c.number == 0:
                 return a * b + c
-            case "fadd" | "fsub", a, b if b.number == 0:
+            case "fadd" | "fsub", (a, b) if b.number == 0:
                 return a
-            case "fdiv", a, b if a.number == 0 or b.number == 1:
+            case "fdiv", (a, b) if a.number == 0 or b.number == 1:
                 return a
-            case "fmul", a, b:
+            case "fmul", (a, b):
                 product = self.emit(f"fmul {a}, {b.text}", a.dtype, a.varying)
                 self._factors[product.text] = a, b
                 return product
-            case "fadd" | "fsub", a, b if b.text in self._factors:
+            case "fadd" | "fsub", (a, b) if b.text in self._factors:
                 left, right = self._factors[b.text]
                 return (left if name == "fadd" else -left).fma(right, a)
-            case "fadd" | "fsub", a, b if a.text in self._factors:
+            case "fadd" | "fsub", (a, b) if a.text in self._factors:
                 left, right = self._factors[a.text]
                 return left.fma(right, b if name == "fadd" else -b)
         return None

@@ -155,7 +155,7 @@ def call(frame: Frame, op: Operation) -> list[Array]:
 def _lower(*operands: jax.Array, routine: Routine) -> Any:
     if not is_nested.get():
         return routine.episode(*operands)
-    options = {"custom_call_api_version": 2, "legacy_backend_config": routine.name}
+    options: Any = {"custom_call_api_version": 2, "legacy_backend_config": routine.name}
     return jax.ffi.ffi_call(CALL, routine.result_types, **options)(*operands)
 
 

@@ -14,7 +14,7 @@ from mtevo_jax.kernel.scalars import ELEMENTARY, ELEMENTWISE
 
 # Costs are counted in instructions.
 ELEMENTARY_COST = 20  # of `exp`, `sin` and so on
-ROUTINE_COST = 20_000  # of a specialised function, which is not traced to count it
+ROUTINE_COST = 20_000  # of a specialised step, which is not traced to count it
 WAKING_COST = 50_000  # of a thread
 TRANSPOSING_COST, LARGE_OPERAND = 8, 1024  # of moving an element of a large operand to its lane
 UNCACHED_COST, CACHE_BYTES = 2, 2**18  # of an element of an array that outgrows the cache
@@ -22,8 +22,8 @@ USUAL_ITERATIONS = 100  # of a loop whose end is not known
 # LLVM compiles this many instructions in the time that XLA takes to start, and for an operation.
 FREE_INSTRUCTIONS, INSTRUCTIONS_FOR_AN_OPERATION = 4000, 12
 REGISTER_LIMITS = (32, 16, 8, 4, 2)  # elements of one array
-# Of a specialised function, before its zeros are dropped. Its arrays lie on the stack.
-MAX_FOLDED_WORK, MAX_FOLDED_ARRAY = 4_000_000, 8192
+# Past these, unrolling a specialised step takes minutes, and its code is no faster than loops.
+MAX_FOLDED_WORK, MAX_FOLDED_ARRAY = 800_000, 2500
 INDEXING = ("dynamic_slice", "dynamic_update_slice", "gather", "scatter")
 # The operand whose elements an operation visits, if those are not its result's.
 GOES_OVER = {"reduce": 0, "reduce_window": 0, "top_k": 0, "dynamic_update_slice": 1, "scatter": 2}
@@ -86,7 +86,7 @@ def most_in_registers(block: Block) -> int:
 
 
 def can_unroll(block: Block) -> bool:
-    """Whether a specialised function is small enough to be written out element by element."""
+    """Whether a specialised step is small enough to be written out element by element."""
     largest = max((op.results[0].size for op in block.walk()), default=0)
     return largest <= MAX_FOLDED_ARRAY and sum(map(_instructions, block.walk())) <= MAX_FOLDED_WORK
 

@@ -173,7 +173,7 @@ def _changed_in_format_4(plan: RunPlan, outline: Any) -> bool:
     kernels = [e.params["episode"] for e in equations(outline.jaxpr) if "episode" in e.params]
     used = {e.params.get("name", e.primitive.name) for kernel in kernels for e in equations(kernel)}
     stages = zip(plan.evolvers, plan.stages, outline.out_info[2], strict=True)
-    return not used.isdisjoint(["pow", "exp2", "log2", "log10", *COMPILED]) or any(
+    return not used.isdisjoint(["pow", "exp2", "log2", "log10", "top_k", *COMPILED]) or any(
         is_scored_at_the_end(evolver, stage.problem, end.evolver) for evolver, stage, end in stages
     )
 

@@ -88,8 +88,7 @@ class Body:
 
     def state_of(self, data: Any) -> State:
         """The part of an `MjData` that a world's state holds."""
-        fields = *CARRIED, "sensordata", "xpos", "cfrc_ext"
-        state = {name: getattr(data, name) for name in fields}
+        state = {name: getattr(data, name) for name in (*CARRIED, "sensordata", "xpos", "cfrc_ext")}
         state |= {"xmat": data.xmat.reshape(-1, 3, 3), "x": data.xpos[self.torso, 0]}
         return jax.tree.map(np.float32, state) | {"touches": np.zeros(len(self.feet), bool)}
 

@@ -1,6 +1,5 @@
 """Draw a MuJoCo model with matplotlib alone: each geom is the outline of its projection."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -33,9 +32,8 @@ def draw_body(axes: Any, body: Body, states: State) -> None:
     axes.add_collection(PolyCollection(outlines, fc=colours, ec="0.2", lw=0.6, zorder=3))
 
     marks, centre = reach * np.arange(-6, 6, 0.5), np.round(path[-1] / reach) * reach * [1, 1, 0]
-    lines = [[[x, marks[0], 0], [x, marks[-1], 0]] for x in marks]
-    lines += [[[marks[0], y, 0], [marks[-1], y, 0]] for y in marks]
-    axes.add_collection(LineCollection((lines + centre) @ view[:2].T, color="0.8", lw=0.6))
+    grid = (np.stack(np.meshgrid(marks, marks, 0), -1)[:, :, 0] + centre) @ view[:2].T
+    axes.add_collection(LineCollection([*grid, *grid.swapaxes(0, 1)], color="0.8", lw=0.6))
     axes.plot(*(path @ view[:2].T).T, color="tab:blue", lw=0.8)
 
     x, y = view[:2] @ [*path[-1, :2], max(path[-1, 2] - reach / 2, reach / 3)]
@@ -58,17 +56,15 @@ def _camera(body: Body) -> tuple[Float[np.ndarray, "3 3"], float]:
 def _surface(body: Body, number: int) -> Float[np.ndarray, "points 3"] | None:
     """Points whose hull is the geom, in its own frame. The ground has none."""
     model, geom = body.model, body.model.geom(number)
-    turn, rise = np.meshgrid(np.linspace(0, 2 * np.pi, 17), np.linspace(-np.pi / 2, np.pi / 2, 10))
-    ball = np.stack([np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)], -1)
-    ball, (radius, length, _) = ball.reshape(-1, 3), geom.size
-    ends = np.sign(ball) * [0, 0, length]
+    turn, rise = np.mgrid[0 : 2 * np.pi : 17j, -np.pi / 2 : np.pi / 2 : 10j].reshape(2, -1)
+    ball = np.column_stack([np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)])
+    radius, ends = geom.size[0], np.sign(ball) * [0, 0, geom.size[1]]
     if (kind := mujoco.mjtGeom(geom.type[0]).name) == "mjGEOM_MESH":
-        first, count = model.mesh_vertadr[geom.dataid[0]], model.mesh_vertnum[geom.dataid[0]]
-        return model.mesh_vert[first : first + count]
+        return np.split(model.mesh_vert, model.mesh_vertadr[1:])[geom.dataid[0]]
     return {
         "mjGEOM_SPHERE": radius * ball,
         "mjGEOM_CAPSULE": radius * ball + ends,
         "mjGEOM_ELLIPSOID": geom.size * ball,
         "mjGEOM_CYLINDER": radius * ball * [1, 1, 0] + ends,
-        "mjGEOM_BOX": geom.size * np.array([*itertools.product((-1, 1), repeat=3)]),
+        "mjGEOM_BOX": geom.size * np.sign(ball),
     }.get(kind)

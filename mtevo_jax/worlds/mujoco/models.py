@@ -85,7 +85,7 @@ def read_model(path: Path) -> ModelFile:
     read_bytes(path, MAX_MB)
     with _loading(path) as mujoco:  # first as it is, so that an error gives the file's own line
         mujoco.MjModel.from_xml_path(str(path))
-        xml = _flattened(path, assets := {})
+        xml = _flattened(path, assets := dict[str, bytes]())
     if len(xml) + sum(map(len, assets.values())) > MAX_MB * 2**20:
         raise InputError(f"{path}: with its assets, it is larger than the limit of {MAX_MB} MB.")
     encoded = tuple((name, base64.b64encode(content).decode()) for name, content in assets.items())
@@ -95,9 +95,9 @@ def read_model(path: Path) -> ModelFile:
 def _flattened(path: Path, assets: dict[str, bytes]) -> str:
     """Put the included files in their places, and move each asset to `assets` under a new name."""
     homes: dict[ElementTree.Element, Path] = {}
-    root, folders = _with_includes(path, path.parent, homes), {}
+    root, folders = _with_includes(path, path.parent, homes), dict[str, str]()
     for compiler in root.iter("compiler"):
-        folders |= {key: compiler.attrib.pop(key) for key in compiler.keys() if key.endswith("dir")}  # noqa: SIM118
+        folders |= {k: compiler.attrib.pop(k) for k in [*compiler.attrib] if k.endswith("dir")}
     for element, key in [(e, key) for e in root.iter() for key in e.attrib if key[:4] == "file"]:
         given = Path(element.attrib[key])
         own = folders.get("texturedir" if element.tag == "texture" else "meshdir")

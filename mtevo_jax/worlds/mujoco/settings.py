@@ -1,5 +1,6 @@
 """A MuJoCo model in a study: `world = "mujoco"`."""
 
+from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo
@@ -10,7 +11,7 @@ from mtevo_jax.study.condition import Defaults
 from mtevo_jax.worlds.common.settings import RobotRules, RobotWorld, TrialCount, TrialSettings
 from mtevo_jax.worlds.mujoco.models import ModelFile, read_model, task_named
 
-NotNegative = Annotated[Number, Field(ge=0)]
+WORLD = "mtevo_jax.worlds.mujoco.world"
 
 
 def _find_model(value: Any, info: ValidationInfo) -> Any:
@@ -32,11 +33,12 @@ class BodySettings(Model):
     """The most control steps in a trial."""
     frame_skip: Annotated[Whole, Field(ge=1, le=1000)] | None = None
     """Steps of the physics in each control step (as many as last about 0.02 s)."""
-    control_cost: NotNegative | None = None
+    control_cost: Annotated[Number, Field(ge=0)] | None = None
     """What the sum of the squared actions takes from each step's reward (0)."""
     healthy_reward: Number | None = None
-    """The reward for each step after which the robot has not fallen (0)."""
-    reset_noise: NotNegative | None = None
+    """The reward for each step after which the robot has not fallen (0). Training leaves it
+    out unless it is set."""
+    reset_noise: Annotated[Number, Field(ge=0)] | None = None
     """The size of the noise in a trial's first positions and velocities (0.01)."""
     min_height: Number | None = None
     """The robot has fallen once its torso is below this height, in metres (no limit)."""
@@ -63,10 +65,8 @@ class MujocoRules(RobotRules):
     senses: tuple[PortRange, ...] | None = None  # a saved network keeps its own scaling
 
     def make(self) -> Any:
-        from mtevo_jax.worlds.mujoco.world import Mujoco
-
-        ranges = self.senses and tuple((sense.low, sense.high) for sense in self.senses)
-        return Mujoco(self.model, ranges=ranges, **dict(self.robot))
+        ranges = [(sense.low, sense.high) for sense in self.senses or ()] or None
+        return resolve_name(f"{WORLD}:Mujoco")(self.model, ranges=ranges, **dict(self.robot))
 
 
 class MujocoWorld(RobotWorld):
@@ -74,11 +74,12 @@ class MujocoWorld(RobotWorld):
     defaults: ClassVar[Defaults] = Defaults(
         generations=300,
         replicates=5,
-        evolver={"evosax": "CMA_ES", "population": 64, "std_init": 0.1},
+        evolver={"evosax": "CMA_ES", "population": 64, "std_init": 0.05},
         network={"layers": []},
         arena_table="body",
     )
     rules: ClassVar[type[RobotRules]] = MujocoRules
+    setup: ClassVar[str] = f"{WORLD}:MujocoSetup"
     is_foreign: ClassVar[bool] = True
 
     model: ModelChoice

@@ -1,6 +1,7 @@
 """The world in which a MuJoCo model travels forward."""
 
-from dataclasses import field
+from dataclasses import field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Float32, Key
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import validate
+from mtevo_jax.worlds.common.trials import RobotSetup
 from mtevo_jax.worlds.mujoco.body import State, body_of
 from mtevo_jax.worlds.mujoco.models import Task, read_model, task_named
 from mtevo_jax.worlds.mujoco.settings import BodySettings
@@ -63,7 +65,7 @@ class Mujoco:
         keys = [k for k in BodySettings.model_fields if not isinstance(vars(self)[k], jax.Array)]
         checked = validate(BodySettings, {k: vars(self)[k] for k in keys}, type(self).__name__)
         vars(self).update({key: getattr(checked, key) for key in keys})
-        ranges = self.ranges and tuple(map(tuple, self.ranges))
+        ranges = None if self.ranges is None else tuple(map(tuple, self.ranges))
         vars(self).update(ranges=ranges, _identity=self.body.identity)
         if len(self.body.ranges) != len(ranges or self.body.ranges):
             raise InputError(f"{self.body.label} has {len(self.body.ranges)} senses to scale.")
@@ -88,7 +90,7 @@ class Mujoco:
     @property
     def descriptors(self) -> dict[str, tuple[float, float]]:
         """The names and ranges of what `describe` gives."""
-        if not self._describes_feet:
+        if self.descriptor == "position" or not self.body.feet:
             return dict.fromkeys("xy", (-self.reach, self.reach))
         return {self.body.model.body(n).name or f"body {n}": (0, 1) for n in self.body.feet}
 
@@ -96,12 +98,10 @@ class Mujoco:
         """Begin at the model's first keyframe, or else its own pose, with noise."""
         body, task, (position_key, speed_key) = self.body, self._task, jax.random.split(key)
         state = jax.tree.map(jnp.asarray, body.first_state)
-        shift = jax.random.uniform(position_key, (body.model.nq,), jnp.float32, -1, 1)
-        push = jax.random.uniform(speed_key, (body.model.nv,), jnp.float32, -1, 1)
-        if task.has_normal_noise:
-            push = jax.random.normal(speed_key, push.shape, jnp.float32)
-        state["qpos"] += jnp.float32(task.reset_noise) * shift
-        state["qvel"] += jnp.float32(task.reset_noise) * push
+        uniform, noise = partial(jax.random.uniform, minval=-1), jnp.float32(task.reset_noise)
+        push = jax.random.normal if task.has_normal_noise else uniform
+        state["qpos"] += noise * uniform(position_key, (body.model.nq,), jnp.float32)
+        state["qvel"] += noise * push(speed_key, (body.model.nv,), jnp.float32)
         if task.file:
             state["x"] = state["qpos"][0]
         else:  # so that its sensors have readings
@@ -149,9 +149,9 @@ class Mujoco:
 
     def describe(self, state: State) -> Float[Array, " descriptors"]:
         """Give each foot's share of time on the ground, or the torso's final position."""
-        if self._describes_feet:
-            return state["touched"] / state["steps"]
-        return state["xpos"][self.body.torso, :2]
+        if self.descriptor == "position" or not self.body.feet:
+            return state["xpos"][self.body.torso, :2]
+        return state["touched"] / state["steps"]
 
     def draw(self, axes: Any, states: State) -> None:
         """Draw the last of the states so far on matplotlib axes."""
@@ -164,6 +164,13 @@ class Mujoco:
         given = {k: v for k, v in vars(self).items() if k in Task._fields and v is not None}
         return self.body.task._replace(**given)
 
-    @property
-    def _describes_feet(self) -> bool:
-        return self.descriptor != "position" and bool(self.body.feet)
+
+class MujocoSetup(RobotSetup):
+    """Training leaves out a task's own `healthy_reward`, which a robot earns by standing still."""
+
+    def prepare(self) -> None:
+        super().prepare()
+        for problems in self.problems:
+            for number, problem in enumerate(problems):
+                paid = replace(problem.world, healthy_reward=problem.world.healthy_reward or 0)
+                problems[number] = replace(problem, world=paid)
