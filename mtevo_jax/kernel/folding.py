@@ -14,14 +14,15 @@ import numpy as np
 
 from mtevo_jax.kernel.code import I32, Code, Value
 
-# By the last word of each instruction. LLVM works out the others.
+# By the last word of each instruction. LLVM works out the others, but too late to drop any zeros.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f + name: getattr(operator, name) for name in ("add", "sub", "mul") for f in ("", "f")},
     **{kind + n: getattr(operator, n) for n in ("lt", "le", "gt", "ge") for kind in "osu"},
     **{"eq": operator.eq, "oeq": operator.eq, "ne": operator.ne, "une": operator.ne},
     **{"and": operator.and_, "or": operator.or_, "xor": operator.xor},
     **{"smax": np.maximum, "umax": np.maximum, "smin": np.minimum, "umin": np.minimum},
-    **{"fdiv": np.divide, "fneg": np.negative, "fabs": np.abs, "sqrt": np.sqrt},
+    **{"fdiv": np.divide, "fneg": np.negative, "fabs": np.abs, "sqrt": np.sqrt, "floor": np.floor},
+    **{"srem": np.fmod, "urem": np.fmod, "sdiv": lambda a, b: (a - np.fmod(a, b)) // b},
     "uno": lambda a, b: np.isnan(a) | np.isnan(b),
     "fma": lambda a, b, c: (np.float64(a) * b + c).astype(a.dtype),
 }

@@ -87,6 +87,18 @@ def test_only_a_specialised_step_drops_products_with_zero():
     np.testing.assert_array_equal(run_fused(mt.specialise(step), [nan])[0], [0, np.nan])
 
 
+def test_zeros_are_found_through_constant_indices_and_masks():
+    """Only a zero that is known when the code is written stops a NaN."""
+
+    def step(x):
+        places = (jnp.arange(6) - 9) // 2 % 3
+        mask = jnp.zeros(3).at[1].set(1)[places] * (jnp.floor(jnp.sqrt(jnp.arange(6.0))) > 0)
+        return jnp.repeat(x[:3], 2) * jnp.maximum(mask, 0)
+
+    found = run_fused(mt.specialise(step), [np.full((3, 6), np.nan, np.float32)])
+    np.testing.assert_array_equal(np.isnan(found[0]), step(jnp.ones(6)) != 0)
+
+
 def test_a_state_may_hold_keys():
     def step(state):
         key, own = jax.random.split(state[0])

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.api.studies import report_on
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.runner.plan import RunPlan
 from tests.support.bodies import model_in
 from tests.support.exports import exported_actions
 from tests.support.studies import Here, assert_same_results, stopping_after
@@ -20,7 +22,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("mujoco")]
 
 def study_of(model, **changes):
     table = {"world": "mujoco", "model": str(model), "replicates": 1, "generations": 8}
-    table |= {"body": {"steps": 60}, "evaluation": {"validation_trials": 8, "mode": "fixed"}}
+    table |= {"body": {"steps": 60}, "evaluation": {"validation_trials": 8}}
     return load_study(table | changes)
 
 
@@ -33,9 +35,11 @@ def results(tmp_path_factory):
     return mt.load_results(folder)
 
 
-def test_the_default_network_and_evolver_learn(results):
-    means = results.history()["mean"]
-    assert means[8] > means[0] + 5
+def test_the_default_network_and_evolver_learn_to_swim(tmp_path):
+    Here().run_study(study_of("Swimmer-v5", generations=40, body={}), tmp_path)
+    results = mt.load_results(tmp_path)
+    assert results.history()["mean"][0] < 30
+    assert results.runs.validation[0] > 100
 
 
 def test_a_champion_needs_nothing_but_its_file_and_keeps_its_scaling(results, mtevo, tmp_path):
@@ -102,6 +106,24 @@ def test_settings_add_to_the_default_evolver_and_network(tmp_path):
     assert (fewer.world.model, fewer.network.layers, other.network.layers) == ("Hopper-v5", [], [4])
     assert dict(fewer.evolver.evolver) == dict(usual) | {"population": 8}
     assert other.evolver.evolver.parameters == {}
+
+
+def test_a_champion_is_tested_under_other_settings_with_the_same_scaling(tmp_path):
+    keys = {"body": {"steps": 60, "feet": ["foot"]}, "test_arena": {"control_cost": 1}}
+    Here().run_study(study_of(model_in(tmp_path), generations=0, **keys), tmp_path / "out")
+    run = mt.load_results(tmp_path / "out").runs.iloc[0]
+    assert run.test == pytest.approx(run.test_distance / 0.02 + run.test_minus_effort, abs=0.01)
+
+
+@pytest.mark.parametrize(("body", "paid"), [({}, 0), ({"healthy_reward": 3}, 3)])
+def test_training_leaves_out_a_tasks_own_healthy_reward(body, paid):
+    setup = RunPlan.of(study_of("Hopper-v5", body=body).conditions[0], 0, 0).setup
+    state = setup.problems[0][0].world.body.first_state
+    rewards = [
+        problem.world.reward(state, jnp.zeros(3), state)
+        for problem in (setup.problems[0][0], *setup.tests().values())
+    ]
+    assert rewards == [paid, paid or 1, paid or 1]
 
 
 def test_a_model_that_mjx_lacks_is_refused_before_a_folder_is_made(tmp_path):

@@ -73,10 +73,10 @@ class MujocoWorld(RobotWorld):
     name: ClassVar[str] = "mujoco"
     defaults: ClassVar[Defaults] = Defaults(
         generations=300,
-        replicates=5,
         evolver={"evosax": "CMA_ES", "population": 64, "std_init": 0.05},
         network={"layers": []},
         arena_table="body",
+        not_for_tests=("feet",),
     )
     rules: ClassVar[type[RobotRules]] = MujocoRules
     setup: ClassVar[str] = f"{WORLD}:MujocoSetup"

@@ -52,6 +52,12 @@ def test_an_edit_to_any_of_its_files_is_noticed(scattered, tmp_path, name):
     assert read_model(scattered).digest != before.digest
 
 
+def test_an_edited_mesh_is_not_taken_from_mujocos_cache(scattered, tmp_path):
+    before = read_model(scattered).compile().mesh_vert
+    (tmp_path / "meshes/part.obj").write_text(tetrahedron(5))
+    assert read_model(scattered).compile().mesh_vert.max() > before.max()
+
+
 def test_comments_layout_and_line_endings_are_no_edit(tmp_path):
     before = read_model(path := model_in(tmp_path))
     text = LEG.replace("<worldbody>", "<!-- ---- é --> <worldbody>").replace("\n", "\r\n\t")

@@ -109,7 +109,8 @@ def test_a_trial_ends_when_the_robot_falls_and_is_scored_by_its_speed(leg):
     distance, effort = end["qpos"][0] - states["qpos"][0, 0], (actions[:steps] ** 2).sum()
     expected = distance / 0.02 + 2 * (steps - 1) - 0.5 * effort
     assert jax.tree.map(float, world.score(end)) == pytest.approx(
-        {"fitness": expected, "distance": distance, "minus_effort": -effort}, abs=1e-3
+        jax.tree.map(float, {"fitness": expected, "distance": distance, "minus_effort": -effort}),
+        abs=1e-3,
     )
     assert list(world.descriptors) == ["foot"]
     np.testing.assert_allclose(world.describe(end), states["touches"][1 : steps + 1].mean(0), 1e-6)
