@@ -79,7 +79,7 @@ def searched(name: str) -> tuple[Any, Any]:
     plan = RunPlan.of(condition, 0, 0)
     (evolver, decode, _), problem = plan.built[0], plan.stages[0].problem
     (stage,) = mt.evolve(mt.key(0), evolver, [mt.Stage(problem, GENERATIONS)])
-    return plan.setup.problems[0][0].world, decode(stage.population.genomes)
+    return plan.setup.tests()["validation"].world, decode(stage.population.genomes)
 
 
 def in_jax(world: Any, networks: Any, wrap: Callable[..., Any]) -> Callable[[], float]:

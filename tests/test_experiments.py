@@ -55,3 +55,16 @@ def test_the_findings_give_the_verdicts_that_the_rule_gives_on_the_tables():
 @pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
 def test_every_reading_contradicts_the_published_margins_as_the_readme_says(path):
     assert {judge(*lead) for lead in verdicts.published_leads(path.stem)} == {"contradicted"}
+
+
+def test_the_findings_on_locomotion_are_those_of_its_table():
+    runs, page = (
+        pd.read_csv(ROOT / "experiments/further/locomotion.csv"),
+        (ROOT / "docs/findings.md"),
+    )
+    for name, own in runs.groupby("condition"):
+        cells = [
+            f"{column.median():,.0f} ({column.min():,.0f} to {column.max():,.0f})"
+            for column in (own.validation, own.gymnasium)
+        ]
+        assert f"| `{name}` | {' | '.join(cells)} |" in page.read_text()

@@ -52,7 +52,7 @@ class FoldingCode(Code):
             operands = operands[1], operands[0], *operands[2:]
         match name, operands:
             case "select", (condition, yes, no) if numbers[0] is not None or yes.text == no.text:
-                return yes if condition.number else no
+                return (yes if condition.number else no).view(yes.dtype)  # a constant as a scalar
             case "fmul", (a, b) if b.number in (0, 1, -1):
                 return b if b.number == 0 else a if b.number == 1 else -a
             case "fma", (a, b, c) if b.number in (0, 1, -1) or c.number == 0:

@@ -163,7 +163,8 @@ def _meanings(model: type[Model]) -> dict[str, str]:
     """The docstring under each field. Python keeps none, so they are read from the source."""
     (definition,) = ast.parse(inspect.getsource(model)).body
     assert isinstance(definition, ast.ClassDef)
-    return {
+    inherited = {} if model is Model else _meanings(model.__mro__[1])
+    return inherited | {
         ast.unparse(field.target): " ".join(ast.literal_eval(below.value).split())
         for field, below in pairwise(definition.body)
         if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic.fields import FieldInfo
 
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import KeyPath, Model, explained, nearest, plain_key, plain_keys
 from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.study.condition import Choice, Condition, EvolverSettings, WorldSettings
@@ -124,6 +125,11 @@ class Schema:
         for key in ("evolver", "breeder"):
             if key in shared and self._names_another_evolver(entry.get(key), shared[key]):
                 del shared[key]
+            if self._holds_only_settings(entry.get(key)) and not names_code(shared.get(key)):
+                raise InputError(
+                    f"{self.source}: the {key} {shared[key]!r} takes no settings under {key!r}. "
+                    "Set them in its own table, as in ga.population."
+                )
         network = shared.pop("network", None)
         table = inherit(shared, entry)
         evolvers = self.evolvers_of(table)
@@ -209,10 +215,13 @@ class Schema:
         usual = self.world.defaults.evolver
         if (given := table.get(key, usual)) is None:
             raise ValueError(f"{key} is missing; add one, such as {key} = 'file.py:name'")
-        if isinstance(usual, dict) and isinstance(given, dict):  # it may hold only settings
-            is_complete = {"code", *_by_name(self.catalogue.evolvers)} & plain_keys(given).keys()
-            return given if is_complete else usual | plain_keys(given)
+        if isinstance(usual, dict) and self._holds_only_settings(given):
+            return usual | plain_keys(given)
         return given
+
+    def _holds_only_settings(self, evolver: Any) -> bool:
+        names = {"code", *_by_name(self.catalogue.evolvers)}
+        return isinstance(evolver, dict) and names.isdisjoint(plain_keys(evolver))
 
     def _network_table(self, table: Table) -> Table:
         """The `network` table, with the kind that suits the world and the evolver by default."""
@@ -228,9 +237,8 @@ class Schema:
     def with_defaults(self, network: Table) -> Table:
         """Add the settings that the world has for its usual kind of network."""
         defaults = self.world.defaults
-        return (
-            {**defaults.network, **network} if network["kind"] == defaults.networks[0] else network
-        )
+        is_usual = network["kind"] == defaults.networks[0]
+        return {**defaults.network, **network} if is_usual else network
 
     def _names_another_evolver(self, given: Any, shared: Any) -> bool:
         """A table that holds only settings adds to the study's evolver instead."""

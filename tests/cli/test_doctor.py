@@ -20,7 +20,8 @@ class RunnerUp:
         return None
 
     def evaluate(self, key, genomes, state):
-        return mt.Scores(jax.vmap(mt.fuse(lambda one: jax.lax.lgamma(one[0] ** 2)))(genomes)), None
+        score = mt.fuse(lambda one: jax.numpy.linalg.qr(one[None])[1].sum())
+        return mt.Scores(jax.vmap(score)(genomes)), None
 
 ga = mt.vector_ga(3)
 """
@@ -40,7 +41,7 @@ def test_it_reports_the_machine_and_names_what_falls_back(mtevo, tmp_path):
     assert (
         len(re.findall(r"compiles, and agrees with vmap; [\d.,]+ million steps", done.stdout)) == 2
     )
-    assert re.search("Study: .* runs as plain vmap.* lgamma", done.stdout)
+    assert re.search("Study: .* runs as plain vmap.* qr", done.stdout)
     assert str(Path.home()) not in done.stdout
 
 

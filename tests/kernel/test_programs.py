@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+import mtevo_jax as mt
 from mtevo_jax.kernel import graph, tuning
 from mtevo_jax.kernel.fusing import as_one_kernel
 from tests.support.checks import assert_same
@@ -221,3 +222,25 @@ def test_a_generated_program_in_a_team_of_threads(seed):
 def test_a_generated_program_on_a_simulated_gpu(seed):
     with simulated_gpu():
         check(seed)
+
+
+@pytest.mark.parametrize("seed", range(3000, 3000 + PROGRAMS // 5))
+def test_a_generated_program_as_a_specialised_step(seed):
+    """The arrays that all robots share become its constants."""
+
+    def compare(program, pool, axes, **options):
+        mapped = [axis == 0 for axis in axes[0]]
+
+        def of_own(own):
+            return program(
+                [x if is_own else y for x, y, is_own in zip(own, pool, mapped, strict=True)]
+            )
+
+        step = mt.specialise(lambda _, own: of_own(own))
+
+        def episode(own):
+            return step(jax.tree.map(jnp.zeros_like, jax.eval_shape(of_own, own)), own)
+
+        assert_like_vmap(episode, pool, axes=axes, **options)
+
+    check(seed, compare)

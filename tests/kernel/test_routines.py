@@ -143,10 +143,9 @@ def test_a_step_with_an_identity_is_not_traced_again():
 
 
 def test_what_cannot_be_compiled_falls_back_and_is_named(caplog):
-    step = mt.specialise(lax.lgamma)
-    found = jax.jit(jax.vmap(mt.fuse(step)))(abs(PLACES))
-    np.testing.assert_allclose(found, lax.lgamma(abs(PLACES)), rtol=1e-6)
-    assert "lgamma" in caplog.text
+    step = mt.specialise(lambda x: jnp.linalg.eigvalsh(jnp.diag(x)))
+    np.testing.assert_allclose(jax.jit(jax.vmap(mt.fuse(step)))(PLACES), np.sort(PLACES), 1e-5)
+    assert "eigh" in caplog.text
 
 
 @pytest.mark.parametrize(

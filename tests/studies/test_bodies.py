@@ -106,6 +106,10 @@ def test_settings_add_to_the_default_evolver_and_network(tmp_path):
     assert (fewer.world.model, fewer.network.layers, other.network.layers) == ("Hopper-v5", [], [4])
     assert dict(fewer.evolver.evolver) == dict(usual) | {"population": 8}
     assert other.evolver.evolver.parameters == {}
+    swept = study_of("hopper-v5", sweep={"evolver": {"population": [8, 16]}}).conditions
+    assert [condition.evolver.population for condition in swept] == [8, 16]
+    with pytest.raises(mt.InputError, match="'ga' takes no settings under 'evolver'"):
+        study_of("hopper-v5", evolver="ga", conditions=conditions)
 
 
 def test_a_champion_is_tested_under_other_settings_with_the_same_scaling(tmp_path):

@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 from mtevo_jax.worlds.mujoco.body import Body, State, mujoco
 
 # The rows are the picture's right, its up, and the direction towards the viewer.
-SIDE, ABOVE = np.array([[1, 0, 0], [0, 0.17, 0.985], [0, -0.985, 0.17]]), np.eye(3)
+SIDE, ABOVE = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]]), np.eye(3)
 OBLIQUE = np.array([[0.94, 0.34, 0], [-0.14, 0.4, 0.91], [0.31, -0.85, 0.42]])
 
 
@@ -38,8 +38,8 @@ def draw_body(axes: Any, body: Body, states: State) -> None:
 
     x, y = view[:2] @ [*path[-1, :2], max(path[-1, 2] - reach / 2, reach / 3)]
     axes.set(xlim=(x - 1.2 * reach, x + 1.2 * reach), ylim=(y - reach, y + reach), aspect="equal")
-    title = f"{states['time'][sound - 1]:.1f} s: {path[-1, 0] - path[0, 0]:.1f} m along x"
-    axes.set(title=title, xticks=[], yticks=[])
+    axes.set(title=f"{states['time'][sound - 1]:.1f} s: {path[-1, 0] - path[0, 0]:.1f} m along x")
+    axes.tick_params(left=False, labelleft=False, labelbottom=view is not OBLIQUE)
 
 
 def _camera(body: Body) -> tuple[Float[np.ndarray, "3 3"], float]:

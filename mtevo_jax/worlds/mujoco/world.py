@@ -95,7 +95,14 @@ class Mujoco:
         return {self.body.model.body(n).name or f"body {n}": (0, 1) for n in self.body.feet}
 
     def start(self, key: Key[Array, ""]) -> State:
-        """Begin at the model's first keyframe, or else its own pose, with noise."""
+        """Begin at the model's first keyframe, or else its own pose, with noise.
+
+        Args:
+            key: A JAX random key, for the noise.
+
+        Returns:
+            The first state.
+        """
         body, task, (position_key, speed_key) = self.body, self._task, jax.random.split(key)
         state = jax.tree.map(jnp.asarray, body.first_state)
         uniform, noise = partial(jax.random.uniform, minval=-1), jnp.float32(task.reset_noise)
@@ -110,11 +117,27 @@ class Mujoco:
         return state | totals | {"first_x": state["x"], "touched": jnp.zeros(len(body.feet))}
 
     def sense(self, state: State) -> Float32[Array, " senses"]:
-        """Give the senses, which in one of Gymnasium's tasks are its observation."""
+        """Give the senses, which in one of Gymnasium's tasks are its observation.
+
+        Args:
+            state: The world's state.
+
+        Returns:
+            A number for each sense, not yet scaled.
+        """
         return self.body.sense(state)
 
     def step(self, key: Key[Array, ""], state: State, actions: Array) -> State:
-        """Simulate one control step. If that blows up, all the state's floats become NaN."""
+        """Simulate one control step. If that blows up, all the state's floats become NaN.
+
+        Args:
+            key: A JAX random key, which is not used.
+            state: The world's state.
+            actions: Each actuator's control.
+
+        Returns:
+            The next state.
+        """
         physics = {name: state[name] for name in self.body.first_state}
         later = state | self.body.advance(physics, jnp.float32(actions))
         later["steps"] += 1
@@ -127,7 +150,16 @@ class Mujoco:
         return later | {name: jnp.where(is_sound, later[name], jnp.nan) for name in floats}
 
     def reward(self, before: State, actions: Array, after: State) -> Float[Array, ""]:
-        """Pay for one step: the speed along x and `healthy_reward`, less the costs."""
+        """Pay for one step: the speed along x and `healthy_reward`, less the costs.
+
+        Args:
+            before: The state before the step.
+            actions: Each actuator's control.
+            after: The state after it.
+
+        Returns:
+            What the step adds to the return.
+        """
         task, speed = self._task, (after["x"] - before["x"]) / self.body.seconds
         costs = task.control_cost * (actions**2).sum()
         if task.contact_cost:
@@ -135,26 +167,59 @@ class Mujoco:
         return speed + jnp.where(self.has_fallen(after), 0, task.healthy_reward) - costs
 
     def has_fallen(self, state: State) -> Bool[Array, ""]:
-        """Say whether the robot has fallen, which ends its trial."""
+        """Say whether the robot has fallen, which ends its trial.
+
+        Args:
+            state: The world's state.
+
+        Returns:
+            True if its torso is too low or tilts too far, or Gymnasium would call it unhealthy.
+        """
         return self.body.has_fallen(state, self._task)
 
     def done(self, state: State) -> Bool[Array, ""]:
-        """End a trial when the robot falls, or the simulation blows up."""
+        """End a trial when the robot falls, or the simulation blows up.
+
+        Args:
+            state: The world's state.
+
+        Returns:
+            Whether the trial is over.
+        """
         return jnp.isnan(state["steps"]) | ((state["steps"] > 0) & self.has_fallen(state))
 
     def score(self, state: State) -> dict[str, Array]:
-        """Give the return as fitness. The parts are the distance along x, and minus the effort."""
+        """Give the return as fitness. The parts are the distance along x, and minus the effort.
+
+        Args:
+            state: The trial's last state.
+
+        Returns:
+            A dict of `fitness`, `distance` and `minus_effort`.
+        """
         distance = state["x"] - state["first_x"]
         return {"fitness": state["return"], "distance": distance, "minus_effort": -state["effort"]}
 
     def describe(self, state: State) -> Float[Array, " descriptors"]:
-        """Give each foot's share of time on the ground, or the torso's final position."""
+        """Give each foot's share of time on the ground, or the torso's final position.
+
+        Args:
+            state: The trial's last state.
+
+        Returns:
+            A number for each of `descriptors`.
+        """
         if self.descriptor == "position" or not self.body.feet:
             return state["xpos"][self.body.torso, :2]
         return state["touched"] / state["steps"]
 
     def draw(self, axes: Any, states: State) -> None:
-        """Draw the last of the states so far on matplotlib axes."""
+        """Draw the last of the states so far on matplotlib axes.
+
+        Args:
+            axes: The axes.
+            states: The states, with a leading axis of steps.
+        """
         from mtevo_jax.worlds.mujoco.drawing import draw_body
 
         draw_body(axes, self.body, states)
