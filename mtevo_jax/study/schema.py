@@ -212,7 +212,7 @@ class Schema:
                     )
 
     def _choice(self, table: Table, key: str) -> Any:
-        usual = self.world.defaults.evolver
+        usual: Any = self.world.defaults.evolver
         if (given := table.get(key, usual)) is None:
             raise ValueError(f"{key} is missing; add one, such as {key} = 'file.py:name'")
         if isinstance(usual, dict) and self._holds_only_settings(given):
