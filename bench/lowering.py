@@ -211,7 +211,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
     if not any(distributions(name="jax-cuda13-plugin")):
         return {"lowering": []}
     rows, known = [], {}
-    for preset in PRESETS:
+    for preset in [name for name in PRESETS if name != "locomotion"]:  # no kernel on a GPU
         for key, name, evolver, problem in programs(load_study(preset)):
             if key not in known:  # the presets share many
                 known[key] = compile_for_an_h100(evolver, problem)

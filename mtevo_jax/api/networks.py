@@ -94,7 +94,7 @@ def world_of(
             return world
     # Its rules may say why its sizes are not the usual ones, as `own_senses` does.
     for world in CATALOGUE.worlds:
-        if world.rules and saved.table.keys() & world.rules.model_fields.keys():
+        if world.rules and saved.own_keys.keys() & world.rules.model_fields.keys():
             return world
     return None
 

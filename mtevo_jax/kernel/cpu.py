@@ -94,7 +94,7 @@ def launch(call: Launch) -> list[jax.Array]:
 
 
 def build(
-    name: str, block: Block, layout: Layout, target: Processor, routines: Sequence[Routine] = ()
+    name: str, block: Block, layout: Layout, target: Processor, routines: Sequence[Routine]
 ) -> Kernel:
     in_registers = most_in_registers(block)
     is_long = in_registers < REGISTER_LIMITS[0] or any(op.name == "call" for op in block.walk())

@@ -390,9 +390,9 @@ def test_bytes_and_floats_compile_for_other_processors(target, monkeypatch):
     triple = "aarch64-unknown-linux-gnu" if "neoverse" in target else "x86_64-unknown-linux-gnu"
     build, built = cpu.build, []
 
-    def also_for_the_target(name, block, layout, host):
-        built.append(build(name, block, layout, cpu.Processor(triple, target, "")).code)
-        return build(name, block, layout, host)
+    def also_for_the_target(name, block, layout, host, routines):
+        built.append(build(name, block, layout, cpu.Processor(triple, target, ""), routines).code)
+        return build(name, block, layout, host, routines)
 
     def episode(row, x):
         counts = lax.population_count(row ^ row[::-1]) + np.uint8(sum(target.encode()) % 99)

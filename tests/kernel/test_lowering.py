@@ -17,6 +17,7 @@ PRESETS = [
     pytest.param(name, marks=[*one.marks, *([pytest.mark.newest] if name in ON_THE_NEWEST else [])])
     for one in EVERY_PRESET
     for name in one.values
+    if name != "locomotion"  # MuJoCo's worlds are no kernel on a GPU
 ]
 
 MAX_STACK_BYTES = 4096  # an H100's driver reserves 270,336 stacks, which is then 1.1 GB

@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 from mtevo_jax.worlds.mujoco.body import Body, State, mujoco
 
 # The rows are the picture's right, its up, and the direction towards the viewer.
-SIDE, ABOVE = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]]), np.eye(3)
+SIDE, ABOVE = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], float), np.eye(3)
 OBLIQUE = np.array([[0.94, 0.34, 0], [-0.14, 0.4, 0.91], [0.31, -0.85, 0.42]])
 
 

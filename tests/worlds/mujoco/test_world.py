@@ -127,6 +127,13 @@ def test_a_robots_score_does_not_depend_on_the_others(leg):
     np.testing.assert_array_equal(scores_in(leg, mt.take(networks, slice(3))).fitness, together[:3])
 
 
+def test_on_a_gpu_it_is_mjx_under_vmap_at_full_precision(leg, caplog):
+    problem = mt.world_problem(leg)
+    traced = jax.jit(problem.evaluate).trace(mt.key(0), networks_for(leg, 3), None)
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert ("stablehlo.while" in text, "HIGHEST" in text, caplog.text) == (True, True, "")
+
+
 def test_a_subclass_changes_the_score_and_a_simulation_that_blows_up_is_invalid(leg):
     @mt.pytree
     class Backwards(mt.Mujoco):
