@@ -12,6 +12,7 @@ from mtevo_jax.inputs.code import name_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import Model, Whole, explained, plain_key, plain_keys, validate
 from mtevo_jax.study.keys import Keys, flattened, nested, short_keys
+from mtevo_jax.study.schema import names_code
 from mtevo_jax.study.settings import LONGEST_NAME, CommonSettings, inherit
 from mtevo_jax.study.sweep_files import MAX_POINTS, Point, read_points
 
@@ -151,6 +152,12 @@ def swept_conditions(
                 raise ValueError("conditions should be tables, each headed [[conditions]]")
             if twice := swept.intersection(flattened(base)):
                 raise ValueError(f"{min(twice)} is swept, but a condition sets it too; keep one")
+            for role in ("evolver", "breeder"):
+                own = {key for key in swept if key.startswith(f"{role}.")}
+                chosen = flattened(base).get(role)
+                # Settings alone would replace its choice with the study's or the world's.
+                if own and not names_code(chosen) and not own & {f"{role}.evosax", f"{role}.code"}:
+                    raise ValueError(f"{min(own)} is swept, but {chosen!r} has no such key")
     return [
         inherit(base, nested(point))
         | {"name": _shortened(f"{base.get('name', '')} {name}".strip())}
