@@ -14,7 +14,7 @@ from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
 from mtevo_jax.kernel.scalars import totally_ordered
 from mtevo_jax.kernel.translator import Frame
 
-MAX_ROWS = 64  # of a matrix, and of what `top_k` keeps. XLA's libraries are faster beyond it.
+MAX_ROWS = 64  # of a matrix, and of what `top_k` keeps. Larger ones are left to XLA.
 
 
 @dataclass

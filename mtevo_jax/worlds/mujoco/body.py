@@ -126,8 +126,8 @@ class Body:
         # By default a GPU multiplies matrices with only 10 bits of each entry.
         with jax.enable_x64(False), jax.default_matmul_precision("highest"):
             state = jax.lax.scan(physics_step, state, length=self.frame_skip)[0]
-            # A step leaves the bodies' places one evaluation behind. Gymnasium's ant is paid by
-            # those, and the others by their joints.
+            # After a step, `xpos` lags behind `qpos`. Gymnasium's ant takes its reward from the
+            # former, and the other tasks from the latter.
             data = mjx.kinematics(model, blank.replace(qpos=state["qpos"]))
             x = state["x"] if self.task.contact_cost else data.xpos[self.torso, 0]
             return state | {"xpos": data.xpos, "xmat": data.xmat, "x": x}
@@ -149,14 +149,14 @@ class Body:
 
     def _calibrated(self) -> list[list[float]]:
         """Two standard deviations around each sense's mean, under random actions until a fall."""
-        model, random, seen = self.model, np.random.default_rng(0), []
+        limits, random, seen = np.transpose([*self.actions.values()]), np.random.default_rng(0), []
         has_fallen = jax.jit(lambda state: self.has_fallen(state, self.task))
         for _ in range(CALIBRATION_TRIALS):
             data = copy(self.at_rest)
             for _ in range(CALIBRATION_STEPS):
-                data.ctrl = random.uniform(*np.transpose([*self.actions.values()]))
+                data.ctrl = random.uniform(*limits)
                 with without_warnings():
-                    mujoco.mj_step(model, data, self._usual_skip)
+                    mujoco.mj_step(self.model, data, self._usual_skip)
                 seen.append(self.sense(state := self.state_of(data)))
                 if has_fallen(state):
                     break
@@ -165,7 +165,7 @@ class Body:
         centres = np.round(4 * np.mean(seen, 0, float) / halves) * halves / 4
         ranges = np.column_stack([centres - halves, centres + halves]).round(8)
         if self.task.contact_cost:  # the forces have a range of their own
-            ranges[-6 * (model.nbody - 1) :] = -1, 1
+            ranges[-6 * (self.model.nbody - 1) :] = -1, 1
         return ranges.tolist()
 
     def _sense_names(self) -> list[str]:

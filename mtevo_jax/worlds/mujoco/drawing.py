@@ -17,9 +17,9 @@ OBLIQUE = np.array([[0.94, 0.34, 0], [-0.14, 0.4, 0.91], [0.31, -0.85, 0.42]])
 def draw_body(axes: Any, body: Body, states: State) -> None:
     """The view follows the torso, over a grid on the ground and the path so far."""
     model, data = body.model, mujoco.MjData(body.model)
-    sound = np.isfinite(states["steps"]).sum() or 1
-    path, (view, reach) = states["xpos"][:sound, body.torso], _camera(body)
-    data.qpos = states["qpos"][sound - 1]
+    valid = np.isfinite(states["steps"]).sum() or 1
+    path, (view, reach) = states["xpos"][:valid, body.torso], _camera(body)
+    data.qpos = states["qpos"][valid - 1]
     mujoco.mj_kinematics(model, data)
 
     outlines, colours = [], []
@@ -38,7 +38,7 @@ def draw_body(axes: Any, body: Body, states: State) -> None:
 
     x, y = view[:2] @ [*path[-1, :2], max(path[-1, 2] - reach / 2, reach / 3)]
     axes.set(xlim=(x - 1.2 * reach, x + 1.2 * reach), ylim=(y - reach, y + reach), aspect="equal")
-    axes.set(title=f"{states['time'][sound - 1]:.1f} s: {path[-1, 0] - path[0, 0]:.1f} m along x")
+    axes.set(title=f"{states['time'][valid - 1]:.1f} s: {path[-1, 0] - path[0, 0]:.1f} m along x")
     axes.tick_params(left=False, labelleft=False, labelbottom=view is not OBLIQUE)
 
 

@@ -144,13 +144,13 @@ class Mujoco:
         later["touched"] += later["touches"]
         later["effort"] += (actions**2).sum()
         later["return"] += self.reward(state, actions, later)
-        sizes = jnp.concatenate([later[name] for name in ("qpos", "qvel", "qacc_warmstart")])
-        is_sound = (abs(sizes) < BLOWN_UP).all()
+        motion = jnp.concatenate([later[name] for name in ("qpos", "qvel", "qacc_warmstart")])
+        is_valid = (abs(motion) < BLOWN_UP).all()
         floats = (name for name, leaf in later.items() if jnp.result_type(leaf).kind == "f")
-        return later | {name: jnp.where(is_sound, later[name], jnp.nan) for name in floats}
+        return later | {name: jnp.where(is_valid, later[name], jnp.nan) for name in floats}
 
     def reward(self, before: State, actions: Array, after: State) -> Float[Array, ""]:
-        """Pay for one step: the speed along x and `healthy_reward`, less the costs.
+        """Give one step's reward: the speed along x and `healthy_reward`, less the costs.
 
         Args:
             before: The state before the step.
