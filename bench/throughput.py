@@ -18,6 +18,7 @@ PARTS = {
     "cores": "all the cores beside one, from Python and in a study",
     "cliffs": "programs in many styles: time, memory and compiling beside vmap's",
     "bodies": "MuJoCo's robots, beside its C library, MJX under vmap and Gymnasium",
+    "swarms": "e-pucks' speed, cost and infrared readings, beside Enki",
     "cycles": "tasks that alternate, beside the same tasks alone",
     "states": "what keeping last states adds to a sweep",
     "lowering": "each preset compiled for an H100: launches, memory, registers and stack",

@@ -41,8 +41,11 @@ GROUPS = {
     "Running studies": "run_study write_report load_results Results",
     "Evolving": "evolve Stage StageResult init ask tell key",
     "Problems": """
-        grid_problem foraging_problem maze_problem world_problem Mujoco Gymnax Decoded LinkCost
-        GridTask around fuse specialise
+        grid_problem foraging_problem maze_problem world_problem Mujoco Swarm Gymnax Decoded
+        LinkCost GridTask around fuse specialise
+    """,
+    "Building blocks of worlds": """
+        Team differential_drive scatter push_apart line_of_sight rays_to_discs rays_to_walls Walls
     """,
     "Evolvers": "grid_ga neat_evolver vector_ga GeneticAlgorithm Evosax",
     "Diversity": "map_elites MapElites NoveltySearch novelty",

@@ -10,6 +10,7 @@ from .api.parts import maze_problem as maze_problem
 from .api.parts import neat_evolver as neat_evolver
 from .api.parts import network_decoder as network_decoder
 from .api.parts import vector_ga as vector_ga
+from .api.parts import world_problem as world_problem
 from .api.results import Results as Results
 from .api.results import load_results as load_results
 from .api.studies import run_study as run_study
@@ -39,7 +40,7 @@ from .engine.islands import random_peer as random_peer
 from .engine.islands import ring as ring
 from .engine.problems import Decoded as Decoded
 from .engine.problems import LinkCost as LinkCost
-from .engine.rollout import world_problem as world_problem
+from .engine.teams import Team as Team
 from .evolvers.evosax.adapter import Evosax as Evosax
 from .evolvers.ga.algorithm import GeneticAlgorithm as GeneticAlgorithm
 from .evolvers.ga.algorithm import crowded_tournament as crowded_tournament
@@ -58,9 +59,17 @@ from .networks.graph.network import GraphDecoder as GraphDecoder
 from .networks.threshold.network import ThresholdDecoder as ThresholdDecoder
 from .networks.threshold.network import from_weights as from_weights
 from .runner.devices import WorkError as WorkError
+from .worlds.common.geometry import Walls as Walls
+from .worlds.common.geometry import differential_drive as differential_drive
+from .worlds.common.geometry import line_of_sight as line_of_sight
+from .worlds.common.geometry import push_apart as push_apart
+from .worlds.common.geometry import rays_to_discs as rays_to_discs
+from .worlds.common.geometry import rays_to_walls as rays_to_walls
+from .worlds.common.geometry import scatter as scatter
 from .worlds.grid.robot import around as around
 from .worlds.grid.tasks import GridTask as GridTask
 from .worlds.gymnax.environment import Gymnax as Gymnax
 from .worlds.mujoco.world import Mujoco as Mujoco
+from .worlds.swarm.world import Swarm as Swarm
 
 __version__: str

@@ -21,9 +21,19 @@ from mtevo_jax.worlds.gymnax.settings import GymnaxWorld
 from mtevo_jax.worlds.maze.settings import MazeWorld
 from mtevo_jax.worlds.mujoco.settings import MujocoWorld
 from mtevo_jax.worlds.own.settings import OwnWorld
+from mtevo_jax.worlds.swarm.settings import SwarmWorld
 
 CATALOGUE = Catalogue(
-    worlds=(GridWorld, ForagingWorld, MazeWorld, MujocoWorld, GymnaxWorld, OwnWorld, CustomWorld),
+    worlds=(
+        GridWorld,
+        ForagingWorld,
+        MazeWorld,
+        MujocoWorld,
+        GymnaxWorld,
+        SwarmWorld,
+        OwnWorld,
+        CustomWorld,
+    ),
     networks=(Threshold, Graph, Dense, CTRNN, Bare, Custom),
     evolvers=(GA, NEATEvolver, Strategy, MapElitesEvolver, Novelty, CustomEvolver),
 )
@@ -33,6 +43,7 @@ PAPERS = {
     "nicolay": "mtevo_jax.papers.nicolay.verdict:PAPER",
     "heinerman": "mtevo_jax.papers.heinerman.verdict:PAPER",
     "lehman": "mtevo_jax.papers.lehman.verdict:PAPER",
+    "gauci": "mtevo_jax.papers.gauci.verdict:PAPER",
 }
 PRESETS = {
     path.stem: path

@@ -22,7 +22,7 @@ from mtevo_jax.study.study import ReportSettings, Study, check_names
 
 def load_study(given: str | Path | Mapping[str, Any]) -> Study:
     if isinstance(given, Mapping):
-        table, source, path = _plain(given), "the study", Path("study")
+        table, source, path = plain_data(given), "the study", Path("study")
     else:
         source, path = str(given), _preset_path(str(given)) or Path(given)
         if not path.suffix and path.name == source and not path.is_file():
@@ -92,14 +92,17 @@ def _read_file(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _plain(value: Any, is_swept: bool = False) -> Any:
+def plain_data(value: Any, is_swept: bool = False) -> Any:
     """Turn NumPy's numbers into Python's, and any sequence of swept values into a list."""
     if isinstance(value, Mapping):
-        return {k: _plain(v, is_swept or plain_key(str(k)) == "sweep") for k, v in value.items()}
+        return {
+            k: plain_data(v, is_swept or plain_key(str(k)) in ("sweep", "retest"))
+            for k, v in value.items()
+        }
     if isinstance(value, np.generic) or (is_swept and hasattr(value, "tolist")):
-        return _plain(value.tolist())
+        return plain_data(value.tolist())
     if type(value) is list or isinstance(value, range) or (is_swept and type(value) is tuple):
-        return [_plain(entry) for entry in value]
+        return [plain_data(entry) for entry in value]
     return value
 
 

@@ -17,6 +17,7 @@ from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, blaming
 from mtevo_jax.inputs.model import explained, validate
 from mtevo_jax.networks.files import (
+    TEAMMATES,
     NetworkFile,
     NetworkSettings,
     SavedNetwork,
@@ -284,7 +285,14 @@ class LoadedNetwork:
         """Its file's keys that say what it was evolved under, as `save_network` takes them."""
         file = self._settings.file
         own = {"kind", "arrays"} if file is None else set(file.model_fields) - {"updates_per_step"}
-        return deepcopy({k: v for k, v in self._saved.table.items() if k not in own})
+        return deepcopy({k: v for k, v in self._saved.table.items() if k not in {*own, TEAMMATES}})
+
+    @property
+    def members(self) -> list["LoadedNetwork"]:
+        """Each robot's network, in a team where each has its own. Otherwise just this network."""
+        shared = {k: v for k, v in self._saved.table.items() if k != TEAMMATES}
+        tables = [shared | own for own in [{}, *self._saved.table.get(TEAMMATES, [])]]
+        return [LoadedNetwork(SavedNetwork(self._saved.source, t), self._code) for t in tables]
 
     @property
     def scores(self) -> dict[str, float]:
@@ -391,15 +399,16 @@ class LoadedNetwork:
         if self._file is None:
             return network_figure(Wiring(array_blocks(self._arrays)))
         with self._blaming_its_code():
-            wiring = self._file.wiring(self._ports)
+            wiring = self._network("be drawn").wiring(self._ports)
         return network_figure(wiring)
 
     @cached_property
     def _stepper(self) -> "Stepper":
         from mtevo_jax.api.running import Stepper
 
+        updates = self._network("take a step").updates
         with self._blaming_its_code():
-            return Stepper(self.genome, self._ports, self._network("take a step").updates)
+            return Stepper(self.genome, self._ports, updates)
 
     @cached_property
     def _program(self) -> "Program":
@@ -415,6 +424,11 @@ class LoadedNetwork:
                 f"{self._saved.source} holds a genome that is not a network, so it cannot "
                 f"{purpose}. "
                 "It can be drawn, and scored on its Problem."
+            )
+        if TEAMMATES in self._saved.table:
+            raise InputError(
+                f"{self._saved.source} holds a network for each robot of a team. Choose one with "
+                "--robot N, or in Python from its members."
             )
         return self._file
 

@@ -3,7 +3,7 @@
 Each function validates its keywords with the models that a study uses, and calls the same builder.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.protocols import Evolver, Problem
+from mtevo_jax.engine.rollout import Trials, WorldProblem, check_world, descriptors_of, trial_words
 from mtevo_jax.evolvers.ga.algorithm import GeneticAlgorithm, tournament
 from mtevo_jax.evolvers.ga.settings import GA
 from mtevo_jax.evolvers.map_elites.algorithm import MapElites
@@ -24,12 +25,14 @@ from mtevo_jax.networks.custom import Bare
 from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.networks.graph.settings import Graph
 from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.team import TeamOf
 from mtevo_jax.networks.threshold.settings import Threshold
 from mtevo_jax.networks.vectors import RandomVectors, gaussian_mutation, uniform_crossover
 from mtevo_jax.registry import CATALOGUE
 from mtevo_jax.study.condition import EvolverContext, EvolverSettings
 from mtevo_jax.study.keys import Keys, nested, setting_fields
-from mtevo_jax.study.settings import CommonSettings, IslandSettings, check_task
+from mtevo_jax.study.settings import MAX_TRIALS, CommonSettings, IslandSettings, check_task
+from mtevo_jax.worlds.common.settings import PerturbSettings, TeamSettings
 from mtevo_jax.worlds.foraging import problem as foraging
 from mtevo_jax.worlds.foraging.settings import SENSES, WHEELS, ForagingRules, ForagingWorld
 from mtevo_jax.worlds.grid import setup as grid_setup
@@ -54,6 +57,51 @@ def key(seed: int) -> Array:
         A JAX random key.
     """
     return named_key(seed)
+
+
+def world_problem(
+    world: Any,
+    trials: int = 16,
+    *,
+    seed: int | None = 0,
+    descriptors: bool = False,
+    policy: Callable[..., Any] | None = None,
+    perturb: Mapping[str, Any] | None = None,
+) -> Problem:
+    """Make a `Problem` of any world, such as the one in `examples/light.py`.
+
+    A genome's scores are its means over some trials, which are the same for a whole population.
+    All the trials run in one kernel. docs/extending.md says how to write a world.
+
+    Args:
+        world: An instance of the world's class.
+        trials: The number of trials that score each genome.
+        seed: The seed of the trials, which are then the same at every evaluation. With None, each
+            evaluation has new trials and the problem is not deterministic.
+        descriptors: Whether the scores have the world's descriptor, for MAP-Elites and novelty
+            search.
+        policy: `policy(genome, senses)` gives the actions, for genomes that are not networks.
+        perturb: The keys of a study's `perturb` table, such as `{"sense_noise": 0.1}`.
+            docs/robustness.md describes them.
+
+    Returns:
+        A `Problem` that takes any kind of network with an input for each sense and an output for
+        each action.
+
+    Raises:
+        InputError: The world lacks a member, or `trials` or `perturb` is not valid.
+    """
+    check_world(world, getattr(world, "__name__", type(world).__name__))
+    if type(trials) is not int or not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"trials should be a whole number from 1 to {MAX_TRIALS:,}.")
+    if descriptors:
+        descriptors_of(world)
+    words = None if seed is None else trial_words(seed)
+    settings = validate(PerturbSettings, dict(perturb or {}), "world_problem: perturb")
+    if policy and settings.in_use:
+        raise InputError("perturb needs networks, whose senses and actions have known ranges.")
+    problem = WorldProblem(world, Trials(trials), words, has_descriptor=descriptors, policy=policy)
+    return problem.perturbed(settings)
 
 
 def grid_problem(
@@ -145,8 +193,8 @@ def foraging_problem(
         task: `"deliver"` or `"pick-up"`.
         updates_per_step: How often a network is updated in each step.
         descriptors: Whether its scores have a descriptor.
-        **settings: The keys of foraging's `arena` table, such as `steps=500`; also `mode`, `trials`
-            and `robots`. docs/settings.md lists them.
+        **settings: The keys of foraging's `arena` table, such as `steps=500`; also `mode`,
+            `trials`, `robots` and `perturb`, which is a dict. docs/settings.md lists them.
 
     Returns:
         A `Problem` that is not deterministic.
@@ -155,7 +203,9 @@ def foraging_problem(
         InputError: The task or a setting is unknown, or a value is out of range.
     """
     caller, only = "foraging_problem", "arena evaluation.mode evaluation.trials robots"
+    perturb = {"perturb": settings.pop("perturb", {})}
     table = _tables(caller, {"mode": "fresh"} | settings, ForagingWorld, IslandSettings, only=only)
+    table |= perturb
     world, robots = _read(ForagingWorld, table, caller), _read(IslandSettings, table, caller).robots
     task = _read(ForagingRules, {"task": task}, caller).task
     updates = _updates(updates_per_step, caller)
@@ -174,16 +224,17 @@ def maze_problem(
     Args:
         maze: `"kheperax"`, `"medium"`, `"hard"`, or the path of a CSV file.
         updates_per_step: How often a network is updated in each step.
-        **settings: The keys of the maze's `arena` table, such as `steps=1000`. docs/settings.md
-            lists them.
+        **settings: The keys of the maze's `arena` table, such as `steps=1000`; also `perturb`,
+            which is a dict. docs/settings.md lists them.
 
     Returns:
-        A deterministic `Problem`.
+        A `Problem`. It is deterministic, unless `perturb` makes each evaluation a new trial.
 
     Raises:
         InputError: The maze or a setting is not valid.
     """
-    rules = _read(MazeRules, {"maze": maze, "arena": settings}, "maze_problem")
+    table = {"maze": maze, "perturb": settings.pop("perturb", {}), "arena": settings}
+    rules = _read(MazeRules, table, "maze_problem")
     return problem_in(rules, _updates(updates_per_step, "maze_problem"))
 
 
@@ -226,7 +277,9 @@ def neat_evolver(
     return build_neat(neat, context, spare_nodes=spare_nodes, **room).evolver
 
 
-def network_decoder(kind: str, inputs: int, outputs: int, **settings: Any) -> Any:
+def network_decoder(
+    kind: str, inputs: int, outputs: int, *, team_size: int | None = None, **settings: Any
+) -> Any:
     """Make a decoder, which turns vectors of real numbers into networks of one kind and shape.
 
     With `Decoded`, it lets any evolver of vectors train networks on any of our problems.
@@ -235,6 +288,8 @@ def network_decoder(kind: str, inputs: int, outputs: int, **settings: Any) -> An
         kind: `"threshold"`, `"graph"`, `"dense"` or `"ctrnn"`.
         inputs: The number of a network's inputs: 17 in the grid, and 11 in foraging.
         outputs: The number of its outputs: 4 in the grid, and 2 in foraging.
+        team_size: For a team in which each robot has its own network, the number of robots. A
+            vector then holds all their networks. Leave it out for a shared controller.
         **settings: The keys of that kind's `network` table, such as `layers=[16, 16]` or
             `hidden=4`. docs/settings.md lists them.
 
@@ -257,6 +312,8 @@ def network_decoder(kind: str, inputs: int, outputs: int, **settings: Any) -> An
         if (model := CATALOGUE.network(kind)).file is None:
             raise ValueError(f"the kind {kind!r} is not a network")
     network = validate(model, {"kind": kind} | settings, "network_decoder", {"may_import": True})
+    if size := validate(TeamSettings, {"size": team_size}, "network_decoder: team").size:
+        network = TeamOf(kind=network, robots=size)
     return network.decoder(Ports.numbered(inputs, outputs))
 
 

@@ -1,13 +1,14 @@
 """A results folder as pandas tables, its runs' networks and its report's figures."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mtevo_jax.api.loading import paper_of, stored_study, study_to_report
+from mtevo_jax.api.loading import load_study, paper_of, stored_study, study_to_report
 from mtevo_jax.api.networks import LoadedNetwork, user_code
+from mtevo_jax.api.reporting import find_backend, retest_folder
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import nearest
@@ -35,6 +36,7 @@ class Results:
     """
 
     path: Path
+    _given: Study | None = field(default=None, repr=False, compare=False)  # with the user's code
 
     @cached_property
     def runs(self) -> "pd.DataFrame":
@@ -183,6 +185,58 @@ class Results:
             saved = archive.network(row, str(path))
             networks.append(LoadedNetwork(saved, code, _unstated_outputs(chosen, saved)))
         return archive.members.assign(**{NETWORK: networks})
+
+    def retest(
+        self,
+        vary: Mapping[str, Any] | None = None,
+        *,
+        trials: int | None = None,
+        like: str | None = None,
+        study: str | Path | Mapping[str, Any] | None = None,
+        workers: int | None = None,
+        device: str = "auto",
+        client: Any = None,
+        report: bool = True,
+    ) -> "pd.DataFrame":
+        """Score the champions under other settings, with no training, as `mtevo retest` does.
+
+        The scores are stored in the folder. So the same call resumes a retest that was stopped, or
+        just reads one that is finished. docs/robustness.md has the rules.
+
+        Args:
+            vary: Settings of the world, each with its values, such as `{"perturb.delay": [0, 2]}`.
+                Every combination is tested.
+            trials: The trials at each point. By default there are as many as in validation.
+            like: A condition in whose world every champion is tested. By default each is in its
+                own.
+            study: The study's file or dict, if its world or network is your own code. The
+                `Results` that `run_study` gives has it already.
+            workers: The number of processes. By default it follows the device.
+            device: `"cpu"`, `"gpu"` or `"auto"`. Without a `client`, `"auto"` is the CPU.
+            client: A Dask client, whose cluster then does the work.
+            report: Whether to write `report.html` again, if the folder has one.
+
+        Returns:
+            A table with a row for each run at each point. It has `condition`, `replicate`, each
+            varied key, `fitness`, and any part scores.
+
+        Raises:
+            InputError: A key or a value is not valid, or the champions do not fit a point.
+            WorkError: The workers are lost for good.
+        """
+        given = self._given if study is None else load_study(study)
+        table = {"vary": dict(vary or {}), "trials": trials, "like": like}
+        with find_backend(device, workers, client) as backend:
+            return retest_folder(ResultsFolder(self.path), backend, table, given, report)
+
+    @property
+    def retests(self) -> dict[str, "pd.DataFrame"]:
+        """The stored retests, by the names of their files. Each is a table as `retest` gives it."""
+        from mtevo_jax.report.data import ReportData
+        from mtevo_jax.report.sections.robustness import retest_rows, retests_of
+
+        data = ReportData.read(ResultsFolder(self.path), self._study)
+        return {r.name: retest_rows(data, r).reset_index(drop=True) for r in retests_of(data)}
 
     def figure_names(self, *, show: str | Sequence[str] | None = None) -> list[str]:
         """List the report's figures, in their order on its page.

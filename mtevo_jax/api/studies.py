@@ -1,7 +1,6 @@
 """Run a study with a display of its progress, and write its report."""
 
 import os
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,19 +11,18 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from mtevo_jax.api.loading import link_code, load_study, paper_of, study_to_report
+from mtevo_jax.api.loading import load_study
+from mtevo_jax.api.reporting import check_retest, find_backend, report_on, say
 from mtevo_jax.api.results import Results
 from mtevo_jax.core.formatting import clock, counted
-from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.files import check_writable
-from mtevo_jax.results.folder import REPORT_FOLDERS, RUN_FOLDERS, ResultsFolder, Row
+from mtevo_jax.results.folder import RUN_FOLDERS, ResultsFolder, Row
 from mtevo_jax.runner import running
-from mtevo_jax.runner.cluster import Cluster
 from mtevo_jax.runner.devices import may_be_a_gpu
 from mtevo_jax.runner.forecast import Remaining, choose_device
 from mtevo_jax.runner.preflight import Preflight
 from mtevo_jax.runner.resuming import combine
-from mtevo_jax.runner.workers import Backend, Machine, Task
+from mtevo_jax.runner.workers import Machine
 from mtevo_jax.study.study import Study
 
 LOG_SECONDS = 10
@@ -85,65 +83,6 @@ class ProgressDisplay:
         self._console.print(text, soft_wrap=True)
 
 
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-# Reports
-
-
-MAX_FILES_NAMED = 20
-
-
-def report_on(
-    folder: ResultsFolder,
-    backend: Backend,
-    options: Mapping[str, Any] | None = None,
-    given: Study | None = None,
-) -> Path:
-    """Do any missing analyses, and write a folder's report.
-
-    `given` is the study that has just run, whose code may then draw its champions.
-    """
-    study = study_to_report(folder, options or {})
-    if given is not None:
-        link_code(study, given)
-    folder.check_writable(REPORT_FOLDERS)
-    folder.lost.clear()  # what was lost before the study ran has been made again
-    from mtevo_jax.report import assembly, page
-    from mtevo_jax.report.data import ReportData
-
-    with folder.locked():
-        data = ReportData.read(folder, study, paper_of(study))
-        if data.runs.empty and folder.report_path.exists():
-            raise InputError(
-                f"{folder.path} holds no finished run, so its report.html is left as it is. Run "
-                "the study's command again."
-            )
-        if not data.runs.empty and not folder.table_path.exists():
-            folder.write_table(folder.recorded_rows(c.name for c in study.conditions))
-        if remark := assembly.unfinished(data):
-            say(remark)
-        if missing := assembly.missing_analyses(data):
-            say(f"Analysing: {len(missing)} to do.")
-            for job, result in backend.run(missing, lambda job: Task(job.function, job.arguments)):
-                job.store(result)
-        backend.start(0)  # the workers' memory is freed while the report is drawn
-
-        say("Writing the report.")
-        page.write_page(assembly.build_report(data), folder.report_path)
-    _name_lost_files(folder)
-    return folder.report_path
-
-
-def _name_lost_files(folder: ResultsFolder) -> None:
-    faults = list(folder.lost.values())
-    for fault in faults[:MAX_FILES_NAMED]:
-        say(fault)
-    if len(faults) > MAX_FILES_NAMED:
-        say(f"And {len(faults) - MAX_FILES_NAMED:,} more files are missing or damaged.")
-
-
 # Studies
 
 
@@ -201,7 +140,7 @@ def run_study(
             train(preflight, folder, second_phase=only is None, keep_states=keep_states)
         if report:
             report_on(folder, preflight.backend, given=loaded)
-    return Results(folder.path)
+    return Results(folder.path, loaded)
 
 
 def write_report(
@@ -245,17 +184,6 @@ def write_report(
         return report_on(ResultsFolder(Path(folder)), backend, options)
 
 
-def find_backend(device: str, workers: int | None, client: Any) -> Backend:
-    """Find where jobs run. Without a cluster, `auto` is the CPU until a study is timed."""
-    if device not in ("auto", "cpu", "gpu"):
-        raise InputError(f"device is {device!r}, but should be 'auto', 'cpu' or 'gpu'.")
-    if workers is not None and (client is not None or workers < 1):
-        raise InputError("workers should be 1 or more, and is left out for a cluster.")
-    if client is not None:
-        return Cluster(client, device, say)
-    return Machine.find("cpu" if device == "auto" else device, workers)
-
-
 @contextmanager
 def prepared(
     study: Study, out: str | Path | None, device: str, workers: int | None, client: Any
@@ -274,6 +202,9 @@ def prepared(
             folder.check_writable(RUN_FOLDERS)
             if combine(study, folder) is not study:
                 preflight.check_code(study, folder)
+        for retest in study.retest:
+            if retest.like in (None, *study.by_name):
+                check_retest(retest, study, backend)
         yield preflight, folder
 
 

@@ -165,6 +165,38 @@ def report(
 
 
 @app.command()
+def retest(
+    folder: Annotated[Path, Argument(help="A results folder.")],
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=V1,V2", help="A setting of the world, and its values. May be repeated."
+        ),
+    ] = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="Trials at each point.  [default: as in validation]")
+    ] = None,
+    like: Annotated[
+        str | None,
+        Option(metavar="CONDITION", help="Start from its world, not each champion's own."),
+    ] = None,
+    study: Annotated[
+        str | None, Option(metavar="FILE", help="The study, if it has code of your own.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    workers: Workers = None,
+    device: Device = DeviceChoice.auto,
+    scheduler: Scheduler = None,
+    no_report: Annotated[bool, Option("--no-report", help="Leave the report as it is.")] = False,
+) -> None:
+    """Score a folder's champions under other settings, with no training. Run it again to resume."""
+    from mtevo_jax.cli.run import Where, retest_command
+
+    options = {"trials": trials, "like": like, "study": study, "report": not no_report}
+    retest_command(folder, vary or [], options, Where(device.value, workers, scheduler), as_json)
+
+
+@app.command()
 def evaluate(
     network: NetworkFile,
     scenario: ScenarioFile = None,
@@ -230,12 +262,15 @@ def export(
         ),
     ],
     kind: KindCode = None,
+    robot: Annotated[
+        int | None, Option(metavar="N", min=0, help="One robot of a team with own controllers.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a saved network as C or Python that needs nothing else, or draw it."""
     from mtevo_jax.cli.files import export_command
 
-    export_command(network, kind, out, overwrite)
+    export_command(network, kind, robot, out, overwrite)
 
 
 @app.command()

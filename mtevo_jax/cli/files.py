@@ -18,6 +18,7 @@ from mtevo_jax.api.networks import (
     open_in_its_world,
     user_code,
 )
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError, blaming, notices_on_stderr
 from mtevo_jax.inputs.files import read_json, read_toml
 from mtevo_jax.inputs.maps import SUFFIXES
@@ -101,8 +102,14 @@ def rescore(path: Path, study_file: str) -> dict[str, float]:
     return {name: math.nan if score is None else score for name, score in scores.items()}
 
 
-def export_command(path: Path, kind: str | None, outs: list[Path], overwrite: bool) -> None:
+def export_command(
+    path: Path, kind: str | None, robot: int | None, outs: list[Path], overwrite: bool
+) -> None:
     network = load_network(path, kind=user_code(kind, "--kind") if kind else None)
+    if robot is not None:
+        if robot >= len(members := network.members):
+            raise InputError(f"{path} has {counted(len(members), 'network')}, numbered from 0.")
+        network = members[robot]
     check_outs(outs, EXPORTS, overwrite)
     contents = {out: exported(network, out) for out in outs}  # so that a refusal writes nothing
     for out, content in contents.items():

@@ -1,5 +1,6 @@
-"""`mtevo run` and `mtevo report`, with the table that ends a run and the forecast of a dry one."""
+"""`mtevo run`, `report` and `retest`, with the tables that they print and a dry run's forecast."""
 
+import json
 import math
 import shlex
 import statistics
@@ -12,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.api.loading import load_study, stored_study
-from mtevo_jax.api.studies import find_backend, on_the_faster_device, prepared, report_on, train
+from mtevo_jax.api.reporting import find_backend, report_on
+from mtevo_jax.api.results import Results
+from mtevo_jax.api.studies import on_the_faster_device, prepared, train
 from mtevo_jax.core.formatting import clock, counted, formatted
 from mtevo_jax.inputs.errors import InputError, notices_on_stderr, sentence
 from mtevo_jax.results.archives import ADDED, with_shared_offset
@@ -22,6 +25,7 @@ from mtevo_jax.runner.cluster import connected
 from mtevo_jax.runner.devices import WorkError, keep_off_the_gpu
 from mtevo_jax.runner.forecast import Remaining, forecast
 from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.study.retests import read_options
 from mtevo_jax.study.study import Study
 
 
@@ -80,6 +84,24 @@ def report_command(
             names = _names(show, stored_study(folder)) if show else None
         with find_backend(where.device, where.workers, client) as backend:
             print(f"Report: {report_on(folder, backend, {**options, 'show': names})}")
+
+
+def retest_command(
+    path: Path, vary: list[str], options: dict[str, Any], where: Where, as_json: bool
+) -> None:
+    keep_off_the_gpu()
+    grid = read_options(vary)
+    with plain_failures(), where.connection() as client:
+        options |= {"device": where.device, "workers": where.workers, "client": client}
+        table = Results(path).retest(grid, **options)
+    if as_json:
+        print(json.dumps(table.astype(object).where(table.notna(), None).to_dict("records")))
+        return
+    points = table.groupby(["condition", *table.loc[:, :"fitness"].columns[2:-1]], sort=False)
+    cells = points.fitness.agg(lambda scores: _cell([None if s != s else s for s in scores]))
+    print(
+        "Mean (standard deviation) over runs", cells.reset_index().to_string(index=False), sep="\n"
+    )
 
 
 def _names(given: list[str] | None, study: Study) -> list[str] | None:

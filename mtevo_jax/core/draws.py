@@ -4,6 +4,8 @@ Values come from integer steps and single float32 products, which round the same
 `jax.random.uniform` does not promise that.
 """
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -79,3 +81,26 @@ def scrambled(word: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
 def nth_word(stream: UInt32[Array, "2"], number: Int32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
     """The nth word of a stream that two random words define, at a tenth of a cipher's cost."""
     return scrambled(scrambled(stream[0] + number.astype(jnp.uint32)) ^ stream[1])
+
+
+def block_of_words(
+    stream: UInt32[Array, "2"], shape: tuple[int, ...], block: Int32[Array, ""] | int = 0
+) -> UInt32[Array, "..."]:
+    """Cut a stream into blocks of that shape, and give one of them."""
+    size = math.prod(shape)
+    return nth_word(stream, block * size + jnp.arange(size, dtype=jnp.int32)).reshape(shape)
+
+
+def normal_pair(random_words: UInt32[Array, "*shape"]) -> Float32[Array, "2 *shape"]:
+    """Two standard normal values from each word, by the Box-Muller transform."""
+    size, turn = halves(random_words)
+    angle = 2 * math.pi * turn
+    return jnp.sqrt(-2 * jnp.log(size)) * jnp.stack([jnp.cos(angle), jnp.sin(angle)])
+
+
+def block_of_normals(
+    stream: UInt32[Array, "2"], shape: tuple[int, ...], block: Int32[Array, ""] | int = 0
+) -> Float32[Array, "..."]:
+    size = math.prod(shape)
+    pairs = normal_pair(block_of_words(stream, ((size + 1) // 2,), block))
+    return pairs.ravel()[:size].reshape(shape)

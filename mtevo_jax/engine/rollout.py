@@ -1,12 +1,12 @@
 """Run a controller in a world, and score a population on trials of a world.
 
 A world is a pytree with `senses`, `actions`, `steps`, `start`, `sense`, `step` and `score`, and
-perhaps `done`, `descriptors`, `describe` and `draw`. docs/extending.md describes each. Our worlds
-and users' worlds both run through this module.
+perhaps `done`, `team`, `descriptors`, `describe` and `draw`. docs/extending.md describes each. Our
+worlds and users' worlds both run through this module.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,7 +20,6 @@ from jaxtyping import Array, Bool, Float32, Int32, Key, UInt32
 from mtevo_jax.core import draws
 from mtevo_jax.core.arithmetic import at_least_32_bits, ordered_mean
 from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import (
     cast_like,
     choose,
@@ -33,13 +32,14 @@ from mtevo_jax.core.pytree import (
     with_loop_dtypes,
 )
 from mtevo_jax.core.seeds import named_words
-from mtevo_jax.inputs.errors import (
-    ConformanceError,
-    InputError,
-    demanding,
-    named_with_line,
-    result_of,
+from mtevo_jax.engine.perturbations import (
+    Perturbations,
+    PerturbedDriver,
+    idle_actions,
+    with_settings,
 )
+from mtevo_jax.engine.teams import TeamDriver, team_of
+from mtevo_jax.inputs.errors import ConformanceError, demanding, named_with_line, result_of
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.control import Driver, check_fit
 from mtevo_jax.networks.files import MAX_NEURONS
@@ -47,7 +47,6 @@ from mtevo_jax.networks.ports import MAX_DIMENSIONS, Port, Ports, declared_ports
 
 MEMBERS = ("senses", "actions", "steps", "start", "sense", "step", "score")
 MAX_STEPS = 1_000_000
-MAX_TRIALS = 100_000
 
 KeyAt = Callable[[Int32[Array, ""]], Key[Array, ""]]  # gives the key of each step
 
@@ -60,6 +59,7 @@ class Trace(NamedTuple):
     senses: Any
     actions: Any
     steps: Int32[Array | np.ndarray, "*trials"]  # that ran
+    settings: Any = None  # of the world, that were drawn for this trial
 
 
 def rollout(
@@ -70,9 +70,7 @@ def rollout(
     @partial(jax.jit, inline=True)  # traced once, though the dtypes are found first
     def step(now: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, Any]]:
         time, state, memory = now
-        senses = result_of(world.sense, state)
-        if isinstance(driver, Driver):
-            senses = _numbers(world.sense, senses, [port.name for port in driver.ports.senses])
+        senses = _senses(world, state, driver.ports)
         actions, memory = driver.act(senses, memory)
         later = result_of(world.step, key_at(time), copied(state), actions)
         with demanding(
@@ -131,6 +129,7 @@ class _Policy(NamedTuple):
 
     function: Callable[..., Any]
     genome: Genomes
+    ports: None = None  # so it gets the senses as the world gives them
 
     def at_rest(self) -> None:
         return None
@@ -150,6 +149,7 @@ class WorldProblem:
     updates: int = static(default=1)  # of the network, in each step
     has_descriptor: bool = static(default=False)
     policy: Callable[..., Any] | None = static(default=None)
+    perturbations: Perturbations | None = None
 
     @property
     def deterministic(self) -> bool:
@@ -181,7 +181,23 @@ class WorldProblem:
 
     def record(self, key: Key[Array, ""], label: Array, genome: Genomes) -> Trace:
         """Run one trial, and keep all that happens. The world's `steps` must not be traced."""
-        return fuse(partial(self._run, record=True))(key, label, genome)[1]
+        return fuse(partial(self._run, record=True))(key, label, genome)
+
+    def perturbed(self, settings: Any) -> "WorldProblem":
+        """Apply a study's `perturb` table."""
+        return replace(self, perturbations=Perturbations.of(settings, self.world))
+
+    def for_trial(self, key: Key[Array, ""], genome: Genomes) -> tuple["WorldProblem", Any, Any]:
+        """The problem with one trial's world, the driver, and the settings that were drawn."""
+        ports, team, sizes = ports_of(self.world), team_of(self.world), self.perturbations
+        driver_of: Any = partial(Driver.of, ports=ports, updates=self.updates)
+        driver_of = partial(_Policy, self.policy) if self.policy else driver_of
+        driver = TeamDriver.of(genome, driver_of, team.size) if team else driver_of(genome)
+        if sizes is None:
+            return self, driver, {}
+        driver = PerturbedDriver(driver, sizes, idle_actions(self.world, ports, team or ()), key)
+        drawn = sizes.drawn(key)
+        return replace(self, world=with_settings(self.world, drawn)), driver, drawn
 
     def results_of(self, end: Any) -> tuple[dict[str, Array], Array | None]:
         """The scores by name of a trial's last state, and any descriptor."""
@@ -210,20 +226,19 @@ class WorldProblem:
         return jax.vmap(jax.vmap(partial(trial, self, key), (0, None)), (axis, 0))(labels, genomes)
 
     def _run(self, key: Array, label: Array, genome: Genomes, record: bool = False) -> Any:
+        """One trial's results, or with `record` its trace."""
         start_key, key_at = self.trials.keys(key, label)
-        if self.policy is None:
-            driver: Any = Driver.of(genome, ports_of(self.world), self.updates)
-        else:
-            driver = _Policy(self.policy, genome)
-        start = result_of(self.world.start, start_key)
-        return rollout(self.world, driver, start, key_at, record=record)
+        own, driver, drawn = self.for_trial(start_key, genome)
+        start = result_of(own.world.start, start_key)
+        end, trace = rollout(own.world, driver, start, key_at, record=record)
+        return trace._replace(settings=drawn) if trace else own.results_of(end)
 
 
 def _trial(
     shares_trials: bool, problem: WorldProblem, key: Array, label: Array, genome: Genomes
 ) -> Any:
     def trial(problem: WorldProblem, key: Array, label: Array, genome: Genomes) -> Any:
-        return problem.results_of(problem._run(key, label, genome)[0])
+        return problem._run(key, label, genome)
 
     # A genome's shared trials already run side by side, so they need no sorting by cost.
     cost = None if shares_trials or problem.policy else genome.cost
@@ -236,44 +251,6 @@ _jitted_trial = jax.jit(_trial, static_argnums=0)
 def as_scores(named: Mapping[str, Array], descriptor: Array | None = None) -> Scores:
     parts = {name: values for name, values in named.items() if name != "fitness"}
     return Scores(named["fitness"], parts, descriptor)
-
-
-def world_problem(
-    world: Any,
-    trials: int = 16,
-    *,
-    seed: int | None = 0,
-    descriptors: bool = False,
-    policy: Callable[..., Any] | None = None,
-) -> Problem:
-    """Make a `Problem` of any world, such as the one in `examples/light.py`.
-
-    A genome's scores are its means over some trials, which are the same for a whole population.
-    All the trials run in one kernel. docs/extending.md says how to write a world.
-
-    Args:
-        world: An instance of the world's class.
-        trials: The number of trials that score each genome.
-        seed: The seed of the trials, which are then the same at every evaluation. With None, each
-            evaluation has new trials and the problem is not deterministic.
-        descriptors: Whether the scores have the world's descriptor, for MAP-Elites and novelty
-            search.
-        policy: `policy(genome, senses)` gives the actions, for genomes that are not networks.
-
-    Returns:
-        A `Problem` that takes any kind of network with an input for each sense and an output for
-        each action.
-
-    Raises:
-        InputError: The world lacks a member, or `trials` is out of range.
-    """
-    check_world(world, getattr(world, "__name__", type(world).__name__))
-    if type(trials) is not int or not 1 <= trials <= MAX_TRIALS:
-        raise InputError(f"trials should be a whole number from 1 to {MAX_TRIALS:,}.")
-    if descriptors:
-        descriptors_of(world)
-    words = None if seed is None else trial_words(seed)
-    return WorldProblem(world, Trials(trials), words, has_descriptor=descriptors, policy=policy)
 
 
 def trial_words(seed: int) -> UInt32[np.ndarray, "2"]:
@@ -296,6 +273,7 @@ def check_world(world: Any, name: str) -> None:
             "attribute, or mt.static(default=...)."
         )
     ports_of(world)
+    team_of(world)
 
 
 def ports_of(world: Any) -> Ports:
@@ -314,6 +292,17 @@ def descriptors_of(world: Any) -> tuple[Port, ...]:
             "{'x': (0, 1), 'y': (0, 1)}, and a method describe(state) that gives those numbers."
         )
     return declared_ports(world.descriptors, f"{name}.descriptors", MAX_DIMENSIONS)
+
+
+def _senses(world: Any, state: Any, ports: Ports | None) -> Any:
+    """What a world senses, as a number for each of the ports, in a row for each robot of a team."""
+    senses, team = result_of(world.sense, state), team_of(world)
+    with demanding(f"{named_with_line(world.sense)} should give a row for each robot of its team."):
+        chex.assert_tree_shape_prefix(jax.tree.map(jnp.asarray, senses), team) if team else None
+    if ports is None:
+        return senses
+    numbers = partial(_numbers, world.sense, names=[port.name for port in ports.senses])
+    return jax.vmap(numbers)(senses) if team else numbers(senses)
 
 
 def _numbers(method: Any, given: Any, names: Collection[str]) -> Float32[Array, " names"]:

@@ -37,6 +37,7 @@ from mtevo_jax.inputs.errors import (
     result_of,
     what_happened,
 )
+from mtevo_jax.inputs.fingerprint import fingerprint
 from mtevo_jax.inputs.model import Model, nearest, plain_key, plain_keys, read_named
 
 # What the files of the last study added to `sys.path` and `sys.modules`.
@@ -214,6 +215,11 @@ class Code(Model):
     def is_loadable(self) -> bool:
         """False for a name that was read from a results folder, until it is linked."""
         return bool(self._pickled_code.content)
+
+    @property
+    def version(self) -> str | None:
+        """A digest that changes with the code, or None if it is not loadable."""
+        return fingerprint(self.load()) if self.is_loadable else None
 
     def load(self) -> Any:
         if (token := self._pickled_code.token) not in _loaded:

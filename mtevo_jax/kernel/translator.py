@@ -200,7 +200,7 @@ def case(frame: Frame, op: Operation) -> list[Array]:
     updated: dict[Tensor, Memory] = {}
 
     def place_of(number: int, result: Tensor) -> Memory:
-        for region in op.regions if result.size > frame.code.in_registers else []:
+        for region in op.regions if result.size > 1 else []:
             origin = _origin(region, region.results[number])
             is_outer = origin in region.free and origin not in updated
             if is_outer and frame.may_overwrite(op, origin, result):

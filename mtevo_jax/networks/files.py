@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import pydantic_core
@@ -17,6 +18,8 @@ from mtevo_jax.inputs.model import Model, Number, plain_keys, validate
 from mtevo_jax.networks.ports import Port, Ports, Wiring
 
 MAX_NEURONS = 1000  # in a network, or in one layer of it
+MAX_TEAM = 1000  # robots
+TEAMMATES = "teammates"  # in a team's file, the networks of robots 1, 2 and so on
 # Sums of these must not overflow a float32.
 Real = Annotated[Number, Field(ge=-1e15, le=1e15)]
 Row = Annotated[list[Real], Field(min_length=1, max_length=MAX_NEURONS, fail_fast=True)]
@@ -51,6 +54,43 @@ class NetworkFile(Model):
         if code is not None:
             raise InputError(f"a {self.kind} network needs no code. Leave out --kind.")
         return self
+
+
+class TeamFile(NetworkFile):
+    """The networks of a team in which each robot has its own."""
+
+    members: list[Any]
+
+    @property
+    def sizes(self) -> tuple[int, int | None]:
+        return self.members[0].sizes
+
+    @property
+    def updates(self) -> int:
+        return self.members[0].updates
+
+    def genome(self) -> Any:
+        return resolve_name("mtevo_jax.networks.team:TeamNetworks").of(
+            [member.genome() for member in self.members]
+        )
+
+    def with_code(self, code: Code | None) -> Self:
+        return self.with_settings({"members": [member.with_code(code) for member in self.members]})
+
+
+def read_file(
+    model: type[NetworkFile], table: dict[str, Any], source: str, context: Any = None
+) -> NetworkFile:
+    """Read a network's own keys, and those of any teammates."""
+    first = validate(model, {k: v for k, v in table.items() if k != TEAMMATES}, source, context)
+    if (others := table.get(TEAMMATES)) is None:
+        return first
+    if not isinstance(others, list) or len(others) >= MAX_TEAM:
+        raise InputError(f"{source}: {TEAMMATES} should be a list of under {MAX_TEAM:,} networks.")
+    read = [
+        validate(model, o, f"{source}: {TEAMMATES}[{n}]", context) for n, o in enumerate(others)
+    ]
+    return TeamFile(kind=first.kind, members=[first, *read])
 
 
 class WorldRules(Model):
@@ -192,7 +232,7 @@ class SavedNetwork:
                     )
 
         check(own)  # first, since every other key of a graph depends on these two
-        network = validate(model, own, self.source, {"ports": ports})
+        network = read_file(model, own, self.source, {"ports": ports})
         check(dict(zip(wanted, network.sizes, strict=True)))
         self.check_fits(ports)
         return network, rules
@@ -289,5 +329,7 @@ class NetworkSettings(Model):
 
     def _file_of(self, data: dict[str, Any]) -> NetworkFile:
         assert self.file is not None
-        own = {key: value for key, value in data.items() if key in self.file.model_fields}
-        return validate(self.file, own, "its file").with_code(self.code)
+        own = {
+            key: value for key, value in data.items() if key in (*self.file.model_fields, TEAMMATES)
+        }
+        return read_file(self.file, own, "its file").with_code(self.code)

@@ -5,19 +5,19 @@ from importlib.metadata import version
 from mtevo_jax import __version__
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.curves import generations_run, spent_by_stage
-from mtevo_jax.report.data import TEST, ReportData
+from mtevo_jax.report.data import TEST, ReportData, is_within
 from mtevo_jax.report.document import MAX_LISTED, Cell, Report, Section, Table, listed, setting_text
 from mtevo_jax.report.sections.along import OVERFITTING_METHOD, along_section
 from mtevo_jax.report.sections.archive import archive_section
 from mtevo_jax.report.sections.differences import differences_section
 from mtevo_jax.report.sections.front import front_section
 from mtevo_jax.report.sections.learning import learning_section
+from mtevo_jax.report.sections.robustness import robustness_section
 from mtevo_jax.report.sections.scores import scores_section
 from mtevo_jax.report.sections.solving import solving_section
 from mtevo_jax.report.sections.sweep import sweep_section
 from mtevo_jax.report.statistics import INVALID, MAX_EXACT
 from mtevo_jax.results.folder import stopped_runs
-from mtevo_jax.results.records import Analysis
 from mtevo_jax.study.settings import StageSettings
 from mtevo_jax.study.study import titles_of
 from mtevo_jax.study.variation import Value, settings_of, varied_settings
@@ -26,6 +26,7 @@ GENERAL = (
     scores_section,
     sweep_section,
     differences_section,
+    robustness_section,
     front_section,
     archive_section,
     learning_section,
@@ -49,11 +50,15 @@ CHAMPION = (
 Varied = dict[str, dict[str, Value]]  # by key and condition
 
 
-def missing_analyses(data: ReportData) -> list[Analysis]:
-    """Find out what the world's sections need, by building them once."""
-    for build in () if data.runs.empty else data.world.sections:
+def note_missing_analyses(data: ReportData) -> None:
+    """Find out what the paper and the sections need, by building them once."""
+    builders = [
+        *([data.paper.verdict] if data.paper else []),
+        robustness_section,
+        *data.world.sections,
+    ]
+    for build in () if data.runs.empty else builders:
         build(data)
-    return list(data.missing.values())
 
 
 def build_report(data: ReportData) -> Report:
@@ -226,7 +231,8 @@ def _evolution(data: ReportData, varied: Varied) -> list[str]:
         genomes = f"{condition.network.name} networks" if condition.network.file else "arrays"
         sentences.append(f"We evolved {genomes}{_keys_under(shared, 'network')} with {evolver}.")
     shared = {k: v for k, v in settings_of(conditions[0]).items() if k not in varied}
-    for table in ("arena", "world", "evaluation"):
+    shared = {k: v for k, v in shared.items() if v or not is_within(k, "perturb")}
+    for table in ("arena", "world", "team", "perturb", "evaluation"):
         if keys := _keys_under(shared, table):
             sentences.append(f"All had the same {table} settings{keys}.")
     if penalty := shared.get("links.penalty"):

@@ -43,7 +43,7 @@ Row = dict[str, Any]
 
 RUN_FOLDERS = ("runs", "history", "validation", "scenarios", "checkpoints", "states")
 STOPPED_AT = "stopped_at"  # in the row of a run that is still to be extended, its length
-REPORT_FOLDERS = ("analyses", "figures", "tables")
+REPORT_FOLDERS = ("analyses", "retests", "figures", "tables")
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,10 @@ class ResultsFolder:
     @property
     def states_path(self) -> Path:
         return self.path / "states"
+
+    @property
+    def retests_path(self) -> Path:
+        return self.path / "retests"
 
     def analysis_path(self, kind: str, subject: str, replicate: int | None = None) -> Path:
         number = "" if replicate is None else f".{replicate:03d}"

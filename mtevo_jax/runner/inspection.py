@@ -247,7 +247,7 @@ def _replay(condition: Condition, seed: int, stored: StoredRun) -> str | None:
     if stored.checkpoint is None:  # a run that is shorter may have ended on another task
         condition = condition.with_last_length(int(history["generation"][-1]))
     plan = RunPlan.of(condition, seed, stored.replicate)
-    if not (condition.world.own_code(condition.common) or condition.network.code):
+    if not condition.robot_code:
         return None
     like = plan.network(training.champions(0)[0].genomes, 0)
     networks = [plan.network(genome, stage) for stage, genome in enumerate(genomes)] or [

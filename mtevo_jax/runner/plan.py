@@ -52,12 +52,14 @@ class RunSetup:
     descriptors: tuple[Port, ...] = ()
     qd_offset: float = 0.0  # that lifts any fitness above 0
     held_out: Sequence[Any] = ()  # problems in which a user's code runs, but not in training
+    team_size: int | None = None
     lanes: int | None = None  # the robots that a run has at once, if too few to fill a vector
     shared_kernel: Any = None  # runs for which this pytree is alike can be scored together on a GPU
 
     def __init__(self, condition: Condition, seed: int, replicate: int) -> None:
         self.condition, self.seed, self.replicate = condition, seed, replicate
         self.world: Any = condition.world
+        self.network = condition.network  # what a genome stands for, which may be a team of them
         self.prepare()
 
     def prepare(self) -> None:
@@ -67,6 +69,10 @@ class RunSetup:
     def tests(self) -> dict[str, Any]:
         """What scores a champion, by column of runs.csv: pytrees with a method `each_trial`."""
         raise NotImplementedError
+
+    def retests(self) -> list[Any]:
+        """The tests whose mean is a retest's score. All conditions must share their trials."""
+        return [test for name, test in self.tests().items() if name.startswith("validation")]
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         """The keys of the file of one of that stage's networks, with the world's rules."""
@@ -136,13 +142,11 @@ class RunPlan:
         every = chain.from_iterable(setup.problems)
         is_noisy = any(getattr(problem, "deterministic", True) is False for problem in every)
         with explained(condition.name):
-            condition.check_genes(setup.ports[0])
+            condition.check_genes(setup.network, setup.ports[0])
         shared = common, is_noisy, common.links.objective, named_seed(seed, "evolver", replicate)
         built = {
             stage: condition.evolver.build(
-                EvolverContext(
-                    condition.network, ports, *shared, setup.descriptors, setup.qd_offset
-                )
+                EvolverContext(setup.network, ports, *shared, setup.descriptors, setup.qd_offset)
             )
             for stage, ports in setup.ports.items()
         }
@@ -270,7 +274,7 @@ class RunPlan:
         """The content of an archive's file."""
         stage, scores = len(self.setup.problems) - 1, archive.scores
         places = np.flatnonzero(np.isfinite(scores.fitness))
-        networks, settings = self._networks(archive.genomes, stage), self.condition.network
+        networks, settings = self._networks(archive.genomes, stage), self.setup.network
         leaves, structure = jax.tree.flatten(networks)
         members = (jax.tree.unflatten(structure, [leaf[n] for leaf in leaves]) for n in places)
         first = take(networks, 0)
@@ -280,7 +284,7 @@ class RunPlan:
             take(scores.fitness, places),
             take(scores.descriptor, places),
             take(scores.parts, places),
-            [settings.file_text(settings.file_data(member)).rstrip() for member in members],
+            [self.condition.network.file_text(settings.file_data(m)).rstrip() for m in members],
             ArchiveHeader(
                 descriptors=[port.name for port in self.setup.descriptors],
                 rules={k: v for k, v in shared.items() if k not in settings.file_data(first)},

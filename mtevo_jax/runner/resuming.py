@@ -49,7 +49,7 @@ def combine(study: Study, folder: ResultsFolder, *, extended: bool = True) -> St
         _check_can_extend(folder, manifest, study, {name: old[name] for name in longer})
     # A condition's stages say how long it is, whatever the default that they were given.
     free = dict.fromkeys(
-        ["replicates", "report", *(["generations"] if old.keys() & new.keys() else [])]
+        ["replicates", "report", "retest", *(["generations"] if old.keys() & new.keys() else [])]
     )
     there, here = dict(stored) | free, dict(study) | free
     as_long = new | {name: new[name].with_last_length(old[name].last_length) for name in longer}
@@ -70,6 +70,7 @@ def combine(study: Study, folder: ResultsFolder, *, extended: bool = True) -> St
         f"this study, added to {folder.path}",
         replicates=max(stored.replicates, study.replicates),
         report=study.report,
+        retest=study.retest,
         generations=(study if longer and extended else stored).generations,
         conditions=list(conditions.values()),
     ).read_with(study.catalogue, study.defaults | stored.defaults)

@@ -109,6 +109,17 @@ class WorldSettings(Model):
     def check(self, condition: "Condition") -> None:
         """Raise a `ValueError` for a condition that it cannot run."""
 
+    def retested(self, changes: dict[str, Any]) -> Self:
+        """Its settings in a retest, which makes those changes to its tables."""
+        return _changed(self, changes)
+
+
+def _changed(old: Any, new: Any) -> Any:
+    if not isinstance(new, dict):
+        return new
+    inner = {key: _changed(dict(old or {}).get(key), value) for key, value in new.items()}
+    return old.with_settings(inner) if isinstance(old, Model) else (old or {}) | inner
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -236,6 +247,8 @@ class Condition:
         inner = {key: value for key, value in self.evolver.breeding if key != "evolver"}
         return {"name": self.name} | dict(self.common) | parts | inner
 
+    model_dump = settings  # so that an analysis can take it, as it takes a model
+
     @property
     def stages(self) -> list[StageSettings]:
         return self.common.stages
@@ -245,9 +258,14 @@ class Condition:
         return type(self.network), type(self.evolver), type(self.evolver.breeding)
 
     @property
+    def robot_code(self) -> list[Code]:
+        """The user's code that it takes to run a champion."""
+        return [*self.world.own_code(self.common), *code_in(self.network)]
+
+    @property
     def own_code(self) -> list[Code]:
         parts = {"evolver": self.evolver.breeding, "migration": self.common.migration}
-        return [*code_in(parts), *self.world.own_code(self.common), *code_in(self.network)]
+        return [*code_in(parts), *self.robot_code]
 
     @cached_property
     def has_foreign_code(self) -> bool:
@@ -345,9 +363,22 @@ class Condition:
                 f"a generation has {count:,} {noun}, past the limit of {limit:,}; lower {keys}"
             )
 
-    def check_genes(self, ports: Ports) -> None:
+    def check_team(self, has_own_controllers: bool) -> None:
+        """Refuse what does not suit a world with a team."""
+        if "robots" in self.common.model_fields_set:
+            raise ValueError(
+                "robots splits the population into islands, and this world has a team. For the "
+                "number of robots in the arena, set team.size. For islands, set islands"
+            )
+        if has_own_controllers and (self.growth is not None or self.common.links.parts):
+            raise ValueError(
+                "team.controllers = 'own' breeds vectors, so its networks neither grow nor lose "
+                "links; use an evolver such as 'ga' with no links table, or share one controller"
+            )
+
+    def check_genes(self, network: NetworkSettings, ports: Ports) -> None:
         genomes = self.evaluations.first + self.evolver.archive_size
-        if self.network.file and (genes := genomes * self.network.length(ports)) > MAX_GENES:
+        if network.file and (genes := genomes * network.length(ports)) > MAX_GENES:
             archive = ", the archive's size" if self.evolver.archive_size else ""
             raise ValueError(
                 f"the population has {genes:,} genes, past the limit of {MAX_GENES:,}; lower "

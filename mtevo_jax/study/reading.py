@@ -11,6 +11,7 @@ from typing import Any
 from mtevo_jax.inputs.model import KeyPath, Model, explained, key_paths, plain_keys
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.study.condition import EvolverSettings
+from mtevo_jax.study.retests import read_retest
 from mtevo_jax.study.schema import Catalogue, NamedCondition, Schema, names_code, takes_key
 from mtevo_jax.study.settings import CommonSettings, inherit
 from mtevo_jax.study.study import Study
@@ -34,6 +35,8 @@ def read_study(catalogue: Catalogue, table: dict[str, Any], source: str, folder:
     # A stored study is not checked so, since `--only` may have left a named condition out.
     with explained(source):
         study.report.check(study.conditions)
+    for retest in study.retest:
+        retest.check(study.by_name, f"{source}: retest")
     return study
 
 
@@ -45,17 +48,20 @@ def read_stored(catalogue: Catalogue, manifest: Manifest, source: str) -> Study:
 def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any) -> Study:
     with explained(source):
         table = plain_keys(table)
-        given = table.pop("world", None)
-        world = catalogue.world(given)
-        if given is None and (named := [w.name for w in catalogue.worlds if w.name in table]):
+        code = table.pop("world", None)
+        world = catalogue.world(code)
+        if code is None and (named := [w.name for w in catalogue.worlds if w.name in table]):
             raise ValueError(f"{named[0]} is set, but the world is not; add world = {named[0]!r}")
         schema, defaults = Schema(catalogue, world, source, context), world.defaults
         schema.paths = _key_paths(schema)
+        catalogue.refuse_other_worlds_keys(world, table)
+        retests = given if isinstance(given := table.get("retest", []), list) else [given]
+        table["retest"] = [read_retest(own, world, f"{source}: retest", context) for own in retests]
 
         keys = {key.partition(".")[0] for key in schema.fields} - Study.model_fields.keys()
         shared = {key: table.pop(key) for key in list(table) if key in keys}
-        if given is not None and names_code(given):
-            shared["world"] = given
+        if code is not None and names_code(code):
+            shared["world"] = code
         if "test_arena" in shared and isinstance(
             arena := shared.get(defaults.arena_table or ""), dict
         ):

@@ -11,7 +11,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import KeyPath, Model, explained, nearest, plain_key, plain_keys
 from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.study.condition import Choice, Condition, EvolverSettings, WorldSettings
-from mtevo_jax.study.keys import Keys, setting_fields
+from mtevo_jax.study.keys import Keys, flattened, setting_fields
 from mtevo_jax.study.settings import CommonSettings, Name, inherit
 
 P = TypeVar("P", WorldSettings, NetworkSettings, EvolverSettings)
@@ -37,6 +37,15 @@ class Catalogue:
 
     def network(self, given: Any) -> type[NetworkSettings]:
         return _chosen(given, self.networks, "kind of network")
+
+    def refuse_other_worlds_keys(self, world: type[WorldSettings], study: Table) -> None:
+        """Say which worlds take `perturb` or `team`, wherever in a study such a key stands."""
+        lists = (study.get(key) for key in ("conditions", "sweep", "retest"))
+        inner = (t for some in lists for t in (some if isinstance(some, list) else [some]))
+        for key in (k for t in (study, *inner) if isinstance(t, dict) for k in flattened(t, 1)):
+            if (top := key.split(".")[0]) in ("perturb", "team") and top not in world.model_fields:
+                takers = ", ".join(w.name for w in self.worlds if top in w.model_fields)
+                raise ValueError(f"the {world.name} world takes no {key}; these do: {takers}")
 
 
 def names_code(value: Any) -> bool:
@@ -165,6 +174,8 @@ class Schema:
                     read(evolvers[1], evolver=self._choice(table, "breeder"))
                 )
             self.context["tasks"] = world.task_parts
+            if rest.get("robots") == 1 and not self.context.get("may_import"):
+                del rest["robots"]  # a folder lists every default, but a team refuses this key
             common = self._read(CommonSettings, self._default_stages | rest)
             with explained(self.source, (place, "network"), self.paths):
                 read_network = self._read(kind, network)

@@ -20,6 +20,7 @@ from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole, explained, nearest, validate
 from mtevo_jax.study.condition import Condition, WorldSettings
+from mtevo_jax.study.retests import Retest
 from mtevo_jax.study.schema import Catalogue
 from mtevo_jax.study.settings import Generations, Name, Robots, tidy_name
 
@@ -161,6 +162,8 @@ class Study(Model):
     """The treatments to compare."""
     second_phase: SecondPhase | None = None
     report: ReportSettings = ReportSettings()
+    retest: list[Retest] = Field(default=[])
+    """Other settings, under which the champions are scored before the report is written."""
 
     _catalogue: Catalogue = PrivateAttr()
     _defaults: dict[str, Model] = PrivateAttr(default_factory=dict)
@@ -175,6 +178,10 @@ class Study(Model):
     def defaults(self) -> dict[str, Model]:
         """The tables at the top of its file, with every default filled in."""
         return self._defaults
+
+    @property
+    def by_name(self) -> dict[str, Condition]:
+        return {condition.name: condition for condition in self.conditions}
 
     @property
     def world_type(self) -> type[WorldSettings]:

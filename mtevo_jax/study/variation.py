@@ -23,7 +23,7 @@ def settings_of(condition: Condition) -> dict[str, Value]:
     settings: dict[str, Any] = {"stages": stages, "generations": lengths.pop() if even else None}
     for key, value in condition.settings().items():
         if key not in ("name", "generations", "stages"):
-            settings.update(_plain(key, value))
+            settings.update(plain_values(key, value))
     return settings
 
 
@@ -47,7 +47,7 @@ def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Valu
     }
 
 
-def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
+def plain_values(key: str, value: Any) -> Iterator[tuple[str, Value]]:
     if isinstance(value, Attachment) and hasattr(value, "label"):
         value = value.label
     elif isinstance(value, Attachment):
@@ -61,7 +61,7 @@ def _plain(key: str, value: Any) -> Iterator[tuple[str, Value]]:
             yield key, value.pop(next(iter(value)))
     if isinstance(value, dict):
         for name, entry in value.items():
-            yield from _plain(f"{key}.{name}", entry)
+            yield from plain_values(f"{key}.{name}", entry)
     elif isinstance(value, list) and value and isinstance(value[0], Attachment):
         yield key, "file " + " ".join(file.digest[:8] for file in value)
     else:

@@ -7,7 +7,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import validate
 from mtevo_jax.networks.files import SavedNetwork, ports_data
 from mtevo_jax.study.condition import Defaults
-from mtevo_jax.worlds.common.settings import RobotRules, RobotWorld
+from mtevo_jax.worlds.common.settings import RobotRules, RobotWorld, TeamSettings
 
 
 class CustomRules(RobotRules):
@@ -17,9 +17,10 @@ class CustomRules(RobotRules):
 
     def make(self) -> Any:
         from mtevo_jax.engine.rollout import check_world
+        from mtevo_jax.engine.teams import with_team_size
 
         check_world(world := self.robot.made(), self.robot.code)
-        return world
+        return with_team_size(world, self.team.size)
 
     @classmethod
     def complete(cls, saved: SavedNetwork, options: dict[str, Any]) -> SavedNetwork:
@@ -46,3 +47,4 @@ class CustomWorld(RobotWorld):
 
     world: Code
     """Your class, and its settings."""
+    team: TeamSettings = TeamSettings()

@@ -8,7 +8,7 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.api.studies import report_on
+from mtevo_jax.api.reporting import report_on
 from mtevo_jax.results.folder import ResultsFolder
 from tests.support.exports import exported_actions
 from tests.support.studies import Here

@@ -8,7 +8,7 @@ import pytest
 
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study, stored_study
-from mtevo_jax.api.studies import report_on
+from mtevo_jax.api.reporting import report_on
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.worlds.common.trials import PRINT_DPI

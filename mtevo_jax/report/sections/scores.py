@@ -161,6 +161,8 @@ def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str
             "controller cannot be told from an easier test"
         )
     text = f"Which condition is best on {label}: {reason}. Only those scored alike are compared."
+    if any(is_within(key, "perturb") or is_within(key, "team") for key in differing):
+        return f"{text} A retest can score them all alike."
     if any(is_within(key, data.study.world_type.defaults.arena_table or "") for key in differing):
         if TEST in data.measures:
             return (

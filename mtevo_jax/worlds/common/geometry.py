@@ -1,14 +1,21 @@
-"""Headings, and what a robot can know of line segments: how far its rays go, and any contact."""
+"""Building blocks of flat worlds: a differential drive, rays, walls and round robots.
+
+Angles are in radians, counterclockwise from the x axis. Loops over walls and robots are compiled
+as loops, so compile time does not grow with their number.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float32
+from jaxtyping import Array, ArrayLike, Bool, Float, Float32, Key
 
+from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree
 
 Direction = tuple[Array, Array]
@@ -23,6 +30,47 @@ def direction(angle: Float32[Array, "*shape"]) -> Direction:
     return jnp.cos(angle), jnp.sin(angle)
 
 
+def turned(facing: Direction, by: Direction) -> Direction:
+    """Rotate a vector by a direction's angle."""
+    return facing[0] * by[0] - facing[1] * by[1], facing[1] * by[0] + facing[0] * by[1]
+
+
+def differential_drive(
+    x: ArrayLike,
+    y: ArrayLike,
+    heading: ArrayLike,
+    left: ArrayLike,
+    right: ArrayLike,
+    *,
+    axle: ArrayLike,
+    seconds: ArrayLike,
+    lead: ArrayLike | None = None,
+) -> tuple[Array, Array, Array]:
+    """Move two-wheeled robots along their headings, and then turn them.
+
+    Args:
+        x: Each robot's x.
+        y: Its y.
+        heading: Its heading, in radians counterclockwise from the x axis.
+        left: The speed of its left wheel.
+        right: That of its right wheel.
+        axle: The distance between the wheels.
+        seconds: The time for which they turn.
+        lead: An angle to add to the heading for the move alone. Half the turn follows an arc
+            more closely.
+
+    Returns:
+        The new x, y and heading. The heading is from -pi to pi.
+    """
+    left, heading = jnp.asarray(left), jnp.asarray(heading)
+    east, north = direction(heading if lead is None else heading + lead)
+    travel, turn = seconds * (left + right) / 2, seconds * (right - left) / axle
+    return x + travel * east, y + travel * north, wrapped(heading + turn)
+
+
+# Walls
+
+
 T = TypeVar("T")
 Column = Float32[np.ndarray | Array, "*walls"]
 
@@ -35,28 +83,62 @@ RAYS = {0: (0, 1), 180: (0, -1), 45: (45, 1), -45: (-45, 1), 90: (90, 1), -90: (
 
 @pytree
 class Walls:
-    """Each wall's middle, the direction in which it runs, and half its length."""
+    """Line segments, for `rays_to_walls`. Make them with `Walls.of`.
+
+    Attributes:
+        x: The x of each wall's middle.
+        y: Its y.
+        cos: The cosine of the angle at which it runs.
+        sin: The sine of that angle.
+        half: Half its length.
+        reach: The same with the slack, so that no ray slips through a corner.
+        slack: The distance within which a point counts as on the wall.
+    """
 
     x: Column
     y: Column
     cos: Column
     sin: Column
     half: Column
-    reach: Column  # half its length for a ray, with the slack
+    reach: Column
     slack: Column
 
     @classmethod
-    def of(cls, ends: Sequence[Sequence[float]], sight: float) -> "Walls":
-        """The slack also covers the rounding of a robot's place, up to `sight` away."""
+    def of(cls, ends: Sequence[Sequence[float]], sight: float = 0.0) -> "Walls":
+        """Make walls from their ends, which cannot be traced.
+
+        Args:
+            ends: `(x1, y1, x2, y2)` for each wall.
+            sight: How far beyond the walls a robot may be, which sets the slack for rounding.
+
+        Returns:
+            The walls.
+        """
         x1, y1, x2, y2 = np.array(ends, float).T
         length = np.hypot(x2 - x1, y2 - y1)
         x, y, cos, sin = (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / length, (y2 - y1) / length
         slack = 2 * SLACK * (abs(x) + abs(y) + length + sight)
         return cls(*np.array([x, y, cos, sin, length / 2, length / 2 + slack, slack], np.float32))
 
-    def fold(self, visit: Callable[[T, "Walls"], T], first: T) -> T:
-        """Visit each wall in a loop, so that compile time does not grow with their number."""
-        return lax.scan(lambda so_far, wall: (visit(so_far, wall), None), first, self)[0]
+
+def _fold(rows: Any, visit: Callable[[T, Any], T], first: T) -> T:
+    return lax.scan(lambda so_far, row: (visit(so_far, row), None), first, rows)[0]
+
+
+def rays_to_walls(walls: Walls, x: ArrayLike, y: ArrayLike, angle: ArrayLike) -> Array:
+    """Cast rays against line segments.
+
+    Args:
+        walls: The segments, from `Walls.of`.
+        x: The x at which each ray starts.
+        y: Its y.
+        angle: Its angle, in radians. The three broadcast together.
+
+    Returns:
+        Each ray's distance to the nearest wall, or infinity if it meets none.
+    """
+    cast = jnp.vectorize(lambda x, y, angle: survey(walls, (x, y), direction(angle), [0])[0][0])
+    return cast(x, y, angle)
 
 
 def survey(
@@ -90,7 +172,7 @@ def survey(
         squared = beyond * beyond + across * across
         return [*found, jnp.where(squared < least, squared, least)]
 
-    *closest, least = walls.fold(visit, [*[jnp.float32(0)] * len(angles), jnp.float32(jnp.inf)])
+    *closest, least = _fold(walls, visit, [*[jnp.float32(0)] * len(angles), jnp.float32(jnp.inf)])
     # The slanted lines are longer than a unit.
     lengths = [np.float32(np.sqrt(2) if angle % 90 else 1) for angle in angles]
     return [length / closeness for length, closeness in zip(lengths, closest, strict=True)], least
@@ -107,7 +189,7 @@ def bumpers(walls: Walls, place: Direction, facing: Direction, radius: float) ->
         is_on = (beyond * beyond + across * across < radius**2) & (ahead > slack)
         return pressed[0] | (is_on & (left <= slack)), pressed[1] | (is_on & (left >= -slack))
 
-    return walls.fold(visit, (jnp.array(False), jnp.array(False)))
+    return _fold(walls, visit, (jnp.array(False), jnp.array(False)))
 
 
 def _into(wall: Walls, vector: Direction) -> Direction:
@@ -119,3 +201,162 @@ def _from_nearest(wall: Walls, place: Direction) -> Direction:
     along, across = _into(wall, (place[0] - wall.x, place[1] - wall.y))
     nearest = jnp.where(along < wall.half, along, wall.half)
     return along - jnp.where(nearest > -wall.half, nearest, -wall.half), across
+
+
+# Discs
+
+Places = Float[Array, " discs"]
+MAX_ATTEMPTS = 1000  # to find room for one disc
+
+
+def line_of_sight(
+    x: Places, y: Places, heading: Places, radius: ArrayLike
+) -> Bool[Array, " discs"]:
+    """Say which round robots face another, at any distance.
+
+    Args:
+        x: Each robot's x.
+        y: Its y.
+        heading: Its heading, in radians.
+        radius: The radius of every robot.
+
+    Returns:
+        Whether another robot's centre lies ahead, and within `radius` of the line of the heading.
+    """
+
+    def sees(robot: Any) -> Array:
+        def visit(seen: Array, other: Direction) -> Array:
+            ahead, aside = _relative(other, robot[:2], facing)
+            return seen | ((ahead > 0) & (jnp.abs(aside) <= radius))
+
+        facing = direction(robot[2])
+        return _fold((x, y), visit, jnp.array(False))
+
+    return lax.map(sees, (x, y, heading))
+
+
+def rays_to_discs(
+    discs_x: Places,
+    discs_y: Places,
+    radius: ArrayLike,
+    x: ArrayLike,
+    y: ArrayLike,
+    angle: ArrayLike,
+    reach: ArrayLike = math.inf,
+) -> Array:
+    """Cast rays against discs.
+
+    A ray meets only discs whose centres lie ahead of it. So one that points outwards from a robot
+    does not meet that robot.
+
+    Args:
+        discs_x: Each disc's x.
+        discs_y: Its y.
+        radius: The radius of every disc.
+        x: The x at which each ray starts.
+        y: Its y.
+        angle: Its angle, in radians. The three broadcast together.
+        reach: The length of every ray. Discs that none could reach cost little.
+
+    Returns:
+        Each ray's distance to the nearest disc, or infinity if it meets none. It is 0 for a ray
+        that starts inside one.
+    """
+    x, y, angle = jnp.broadcast_arrays(x, y, angle)
+    facing, margin = direction(angle), jnp.asarray(reach) + radius
+    left, right, bottom, top = (
+        x.min() - margin,
+        x.max() + margin,
+        y.min() - margin,
+        y.max() + margin,
+    )
+
+    def meet(nearest: Array, disc: Direction) -> Array:
+        ahead, aside = _relative(disc, (x, y), facing)
+        inside = jnp.square(radius) - aside * aside
+        distance = ahead - jnp.sqrt(jnp.abs(inside))
+        return jnp.where((ahead > 0) & (inside >= 0) & (distance < nearest), distance, nearest)
+
+    def visit(nearest: Array, disc: Direction) -> Array:
+        is_near = (left <= disc[0]) & (disc[0] <= right) & (bottom <= disc[1]) & (disc[1] <= top)
+        return lax.cond(is_near, meet, lambda nearest, _: nearest, nearest, disc)
+
+    nearest = _fold((discs_x, discs_y), visit, jnp.full(x.shape, jnp.inf, discs_x.dtype))
+    return jnp.where(nearest <= reach, jnp.maximum(nearest, 0), jnp.inf)
+
+
+def push_apart(x: Places, y: Places, radius: ArrayLike) -> tuple[Places, Places]:
+    """Resolve collisions between discs, in one pass over the pairs `i < j` in order.
+
+    Two that overlap are pushed apart along the line of their centres, each by half the overlap.
+    Each pair sees the results of the earlier ones.
+
+    Args:
+        x: Each disc's x.
+        y: Its y.
+        radius: The radius of every disc.
+
+    Returns:
+        The new x and y.
+    """
+
+    def pair(i: Array, j: Array, places: Direction) -> Direction:
+        gaps = [_at(values, i) - _at(values, j) for values in places]
+        squared = gaps[0] * gaps[0] + gaps[1] * gaps[1]
+
+        def push(values: Array, gap: Array) -> Array:
+            shift = gap * jnp.where(squared > 0, radius / jnp.sqrt(squared) - 0.5, 0)
+            return _add_at(_add_at(values, i, shift), j, -shift)
+
+        overlaps = squared < 4 * jnp.square(radius)
+        return lax.cond(overlaps, lambda: tuple(map(push, places, gaps)), lambda: places)
+
+    def row(i: Array, places: Direction) -> Direction:
+        return lax.fori_loop(i + 1, len(x), partial(pair, i), places)
+
+    return lax.fori_loop(0, len(x), row, (x, y))
+
+
+def scatter(
+    key: Key[Array, ""], count: int, side: ArrayLike, radius: ArrayLike
+) -> tuple[Places, Places, Places]:
+    """Place round robots one by one, uniformly and with no overlap, and with uniform headings.
+
+    Args:
+        key: A JAX random key.
+        count: The number of robots.
+        side: The side of the square that holds their centres. Its middle is the origin.
+        radius: The radius of every robot.
+
+    Returns:
+        Each robot's x, y and heading. A robot that finds no room in 1,000 tries gets NaN for x.
+    """
+
+    def place(i: Array, poses: Array) -> Array:
+        def draw(attempt: Any) -> tuple[Array, Array, Array]:
+            own = jax.random.fold_in(jax.random.fold_in(key, i), attempt[0])
+            pose = draws.signed_unit(jax.random.bits(own, (3,), jnp.uint32)) * spans
+            squared = jnp.square(poses[0] - pose[0]) + jnp.square(poses[1] - pose[1])
+            return attempt[0] + 1, pose, (squared < 4 * jnp.square(radius)).any()
+
+        first = jnp.int32(0), spans, jnp.array(True)
+        _, pose, overlaps = lax.while_loop(lambda a: a[2] & (a[0] < MAX_ATTEMPTS), draw, first)
+        return poses.at[:, i].set(pose.at[0].set(jnp.where(overlaps, jnp.nan, pose[0])))
+
+    spans = jnp.array([side / 2, side / 2, math.pi], jnp.float32)
+    x, y, heading = lax.fori_loop(0, count, place, jnp.full((3, count), jnp.inf, jnp.float32))
+    return x, y, heading
+
+
+def _relative(point: Direction, origin: Any, facing: Direction) -> Direction:
+    """How far a point lies ahead of the origin, and to its left."""
+    return turned((point[0] - origin[0], point[1] - origin[1]), (facing[0], -facing[1]))
+
+
+# Plain indexing would check for a negative index, in the innermost loop.
+_at = partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+
+
+def _add_at(values: Array, index: Array, term: Array) -> Array:
+    value = _at(values, index) + term
+    return lax.dynamic_update_index_in_dim(values, value, index, 0, allow_negative_indices=False)

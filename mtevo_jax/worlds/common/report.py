@@ -26,11 +26,13 @@ PICTURES = "mtevo_jax.worlds.common.trials:pictures"
 def scoring(condition: Any, measure: str) -> Scoring:
     world, table = condition.world, condition.world.defaults.arena_table
     rules = dict(rules_of(world, condition.stages[-1].task))
-    del rules["trials"], rules["seed"]
     own = {f"{table}.{key}": value for key, value in rules.pop("robot")}
-    found = {TASK: tuple(rules.values()) or None} | own
+    own |= rules.pop("perturb").in_use | {"team.size": rules.pop("team").size}
+    # Robots with other sensors still face the same task.
+    task = tuple(value for key, value in rules.items() if key not in ("trials", "seed", "sensors"))
+    found = {TASK: task or None} | own
     if measure == TEST:
-        return {key: found[key] for key in (TASK, f"{table}.code") if key in found}
+        return {key: found[key] for key in (TASK, f"{table}.code", "team.size") if key in found}
     # More held-out trials measure the same thing better, but fewer in training are easier.
     return found | ({"evaluation": world.evaluation.trials} if measure == "training" else {})
 
@@ -39,7 +41,7 @@ def _replay_job(data: ReportData, run: pd.Series) -> Any:
     """The arguments of `pictures`, or None if this command has not been given the study's code."""
     condition, look = data.conditions[run.condition], data.study.report
     codes = code_in(condition.world)
-    if not all(code.is_loadable for code in (*codes, *code_in(condition.network))):
+    if not all(code.is_loadable for code in condition.robot_code):
         return None
     network, rules = data.champion(run)
     for code in codes:

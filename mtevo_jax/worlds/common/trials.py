@@ -13,12 +13,16 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.pytree import program, take
 from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.engine.perturbations import with_settings
 from mtevo_jax.engine.rollout import Trials, WorldProblem, descriptors_of, ports_of, trial_words
+from mtevo_jax.engine.teams import team_of
 from mtevo_jax.inputs.errors import ConformanceError, blaming
+from mtevo_jax.inputs.model import explained
 from mtevo_jax.networks.files import NetworkFile, ports_data
 from mtevo_jax.networks.ports import Ports
+from mtevo_jax.networks.team import TeamOf
 from mtevo_jax.runner.plan import RunSetup, summary, try_alone
-from mtevo_jax.worlds.common.settings import RobotRules, rules_of
+from mtevo_jax.worlds.common.settings import RobotRules, TeamSettings, rules_of
 
 PRINT_DPI = 300
 MAX_IN_A_LEGEND = 12
@@ -35,17 +39,25 @@ class RobotSetup(RunSetup):
             for name in ("train", "validation", "test")
         }
         first = rules_of(world, stages[0].tasks[0]).make()
-        self.ports = {0: ports_of(first)}
+        self.ports, team = {0: ports_of(first)}, team_of(first)
+        has_own_controllers = getattr(world, "team", TeamSettings()).controllers == "own"
+        with explained(condition.name):
+            if team:
+                self.team_size = team.size
+                condition.check_team(has_own_controllers)
+            elif has_own_controllers:
+                raise ValueError(f"team.controllers is set, but {type(first).__name__} has no team")
+        if team and has_own_controllers:
+            self.network = TeamOf(kind=condition.network, robots=team.size)
 
         def problem(task: str | None, name: str, trials: int) -> WorldProblem:
-            made = rules_of(world, task).make()
-            if _names(ports_of(made)) != _names(self.ports[0]):
+            made = _problem(rules_of(world, task), condition.network.updates)
+            if _names(ports_of(made.world)) != _names(self.ports[0]):
                 raise ConformanceError(
-                    f"{type(made).__name__} has other senses or actions in a later stage or the "
-                    "test, but the networks stay the same. Give every task the same, in one order."
+                    f"{type(made.world).__name__} has other senses or actions in a later stage or "
+                    "the test, but the networks stay the same. Give every task the same, in order."
                 )
-            words = trial_words(self._seeds[name])
-            return WorldProblem(made, Trials(trials), words, condition.network.updates)
+            return replace(made, trials=Trials(trials), words=trial_words(self._seeds[name]))
 
         def training(task: str) -> WorldProblem:
             fixed = problem(task, "train", evaluation.trials)
@@ -68,7 +80,7 @@ class RobotSetup(RunSetup):
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         rules = rules_of(self.world, self.condition.stages[stage].task)
-        return self.condition.network.file_data(network) | {
+        return self.network.file_data(network) | {
             **rules.model_dump(exclude={"trials", "seed"}),
             **ports_data(_problem(rules).ports),
             "trials": rules.trials,
@@ -81,22 +93,30 @@ def _names(ports: Ports) -> list[list[str]]:
 
 
 def _problem(rules: RobotRules, updates: int = 1) -> WorldProblem:
-    return WorldProblem(rules.make(), Trials(rules.trials), trial_words(rules.seed), updates)
+    problem = WorldProblem(rules.make(), Trials(rules.trials), trial_words(rules.seed), updates)
+    return problem.perturbed(rules.perturb)
+
+
+def each_trial(network: NetworkFile, rules: RobotRules) -> dict[str, np.ndarray]:
+    return jax.device_get(program(try_alone)(_problem(rules, network.updates), network.genome()))
 
 
 def evaluate(network: NetworkFile, rules: RobotRules, **_: Any) -> dict[str, float]:
-    trials = program(try_alone)(_problem(rules, network.updates), network.genome())
-    return summary(jax.device_get(trials))
+    return summary(each_trial(network, rules))
 
 
 def replay(network: NetworkFile, rules: RobotRules, **_: Any) -> Any:
-    """Replay the first trial, with the world's `draw` or else as its senses and actions."""
+    """Replay the first trial, with the world's `draw` or else as one robot's senses and actions."""
     from mtevo_jax.report.animation import Replay, redrawn  # training does not need matplotlib
 
     problem = _problem(rules, network.updates)
-    world, key = problem.world, draws.from_words(trial_words(rules.seed))
+    key = draws.from_words(trial_words(rules.seed))
     trace = jax.device_get(program(WorldProblem.record)(problem, key, 0, network.genome()))
-    steps = int(trace.steps)
+    world, steps = (
+        with_settings(problem.world, jax.tree.map(float, trace.settings)),
+        int(trace.steps),
+    )
+    first_robot = (0,) if team_of(world) else ()
 
     def paint(figure: Any, step: int) -> None:
         if hasattr(world, "draw"):
@@ -110,7 +130,7 @@ def replay(network: NetworkFile, rules: RobotRules, **_: Any) -> Any:
         )
         every = figure.subplots(2, sharex=True)
         for axes, title, (ports, values) in zip(every, ("Senses", "Actions"), signals, strict=True):
-            plot_signals(axes, [port.name for port in ports], values[:step])
+            plot_signals(axes, [port.name for port in ports], values[:step, *first_robot])
             axes.set(ylabel=title, xlim=(0, max(steps, 1)))
         axes.set_xlabel("Step")
 

@@ -18,7 +18,9 @@ SEARCHING, CARRYING, PUCK = colour(0), colour(3), colour(2)
 def draw_trial(axes: Axes, arena: ForagingArena, states: Mapping[str, Any]) -> None:
     """Draw the path through those states, and the robot and the pucks as they are in the last."""
     x, y, is_laden = states["x"], states["y"], np.greater_equal(states["carried"], 0)
-    last, wall = {name: np.array(values[-1]) for name, values in states.items()}, arena.wall
+    last = {name: np.array(values[-1]) for name, values in states.items()}
+    arena = arena.model_copy(update={name: float(last[name]) for name, _ in arena if name in last})
+    wall = arena.wall
     axes.set(xlim=(-wall, wall), ylim=(-wall, wall), aspect="equal", xticks=[], yticks=[])
     axes.spines[:].set_visible(True)
     axes.set_title(f"Score: {last['score']}")  # outside the arena, where it covers no puck

@@ -1,6 +1,7 @@
 """One forager in its own arena: at each step it senses, drives and handles pucks."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -11,8 +12,9 @@ from jaxtyping import Array, ArrayLike, Float32, Key, UInt32
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.engine.perturbations import with_fields
 from mtevo_jax.networks.ports import ranges_of
-from mtevo_jax.worlds.common.geometry import Direction, direction, wrapped
+from mtevo_jax.worlds.common.geometry import Direction, differential_drive, direction, turned
 from mtevo_jax.worlds.foraging.settings import (
     DESCRIPTORS,
     PORTS,
@@ -23,6 +25,7 @@ from mtevo_jax.worlds.foraging.settings import (
 
 State = dict[str, Any]
 NO_PUCK = -1
+ANGLES = ("ray_spread", "sight_spread")
 # A robot's place and load, and its pucks. On-line, these carry over from one trial to the next.
 PLACE = ("x", "y", "heading", "carried", "puck_x", "puck_y")
 
@@ -62,9 +65,13 @@ class Forager:
     def of(cls, arena: ForagingArena, task: str, has_parts: bool = False) -> "Forager":
         values = arena.model_dump()
         counts = {name: values.pop(name) for name in ("pucks", "steps", "rays")}
-        values |= {name: math.radians(values[name]) for name in ("ray_spread", "sight_spread")}
+        values |= {name: math.radians(values[name]) for name in ANGLES}
         traced: dict[str, Any] = {name: np.float32(value) for name, value in values.items()}
         return cls(**traced, **counts, task=task, has_parts=has_parts)
+
+    def with_settings(self, values: Mapping[str, Any]) -> "Forager":
+        angles = {name: jnp.radians(values[name]) for name in values.keys() & ANGLES}
+        return with_fields(self, {**values, **angles})
 
     def start(self, key: Key[Array, ""]) -> State:
         place_key, trial_key = jax.random.split(key)
@@ -151,27 +158,27 @@ class Forager:
     def wheel_speeds(
         self, actions: Float32[Array, "2"], random_word: UInt32[Array, ""]
     ) -> Float32[Array, "2"]:
-        """Each wheel's noise is normal. One word gives both, by the Box-Muller transform."""
-        size, angle = draws.halves(random_word)
-        normal = jnp.sqrt(-2 * jnp.log(size)) * jnp.stack(direction(2 * math.pi * angle))
+        """Each wheel's noise is normal. One word gives both."""
+        normal = draws.normal_pair(random_word)
         return jnp.clip(actions * (1 + self.wheel_noise * normal), -1, 1) * self.top_speed
 
     def _driven(self, state: State) -> State:
         """Move along the old heading, and then turn. A wall stops the move, but not the turn."""
-        (left, right), (east, north) = state["wheels"], direction(state["heading"])
-        travel = self.step_seconds * (left + right) / 2
-        x, y = state["x"] + travel * east, state["y"] + travel * north
+        pose, (left, right) = (state["x"], state["y"], state["heading"]), state["wheels"]
+        x, y, heading = differential_drive(
+            *pose, left, right, axle=self.axis, seconds=self.step_seconds
+        )
         limit = jnp.asarray(self.wall) - self.robot_radius
         clear = (jnp.abs(x) < limit) & (jnp.abs(y) < limit)
         return {
             "x": jnp.where(clear, x, state["x"]),
             "y": jnp.where(clear, y, state["y"]),
-            "heading": wrapped(state["heading"] + self.step_seconds * (right - left) / self.axis),
+            "heading": heading,
         }
 
     def _proximity(self, state: State, facing: Direction) -> Float32[Array, "8"]:
         """Rays a quarter turn apart share their divisions, which are most of a ray's cost."""
-        axes, rays = _turned(facing, state["axes"]), _turned(facing, state["rays"])
+        axes, rays = turned(facing, state["axes"]), turned(facing, state["rays"])
         # A ray's length in ranges, for each metre that it goes east, and north. Never infinite.
         per_metre = tuple(1 / (part * self.proximity_range + 1e-30) for part in rays)
 
@@ -195,7 +202,3 @@ class Forager:
         radius = self.puck_nearest + out * (jnp.asarray(self.puck_farthest) - self.puck_nearest)
         east, north = direction((around - 0.5) * (2 * math.pi))
         return radius * east, radius * north
-
-
-def _turned(facing: Direction, by: Direction) -> Direction:
-    return facing[0] * by[0] - facing[1] * by[1], facing[1] * by[0] + facing[0] * by[1]

@@ -20,15 +20,22 @@ from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.problems import ProblemWrapper
 from mtevo_jax.engine.rollout import KeyAt, Trials, WorldProblem, as_scores, rollout
 from mtevo_jax.kernel.fusing import fuse
-from mtevo_jax.networks.control import Driver, check_fit
+from mtevo_jax.networks.control import check_fit
 from mtevo_jax.networks.files import NetworkFile, ports_data
 from mtevo_jax.networks.graph.network import Graphs
 from mtevo_jax.results.records import Outcome
 from mtevo_jax.runner.plan import FinalState, RunSetup
 from mtevo_jax.worlds.foraging.forager import PLACE, Forager, State
-from mtevo_jax.worlds.foraging.settings import DESCRIPTORS, PORTS, ForagingRules, ForagingWorld
+from mtevo_jax.worlds.foraging.settings import (
+    DESCRIPTORS,
+    PORTS,
+    ForagingArena,
+    ForagingRules,
+    ForagingWorld,
+)
 
 BATCH = 112  # trials of a saved network, in one call
+SHARED = "test arena"  # names the seed of the trials that all conditions share
 
 
 class OwnTrials(Trials):
@@ -108,17 +115,17 @@ def _try_in_turn(
     present: Bool[Array, " turns"],
 ) -> tuple[State, Any]:
     """Run one robot's generation. It starts afresh after a trial that leaves it at a wall."""
-    world = problem.world
 
     def try_next(place: State, turn: Any) -> tuple[State, Any]:
         key, genome, is_present = turn
         trial_key, restart_key = jax.random.split(key)
-        driver, start = Driver.of(genome, PORTS, problem.updates), world.start_at(trial_key, place)
-        end, _ = rollout(world, driver, start, lambda time: key)
+        own, driver, _ = problem.for_trial(trial_key, genome)
+        world = own.world
+        end, _ = rollout(world, driver, world.start_at(trial_key, place), lambda time: key)
         after = {name: end[name] for name in PLACE}
         at_a_wall = jnp.maximum(jnp.abs(end["x"]), jnp.abs(end["y"])) > world.restart_beyond
         afresh = world.fresh_place(restart_key) | {"puck_x": end["puck_x"], "puck_y": end["puck_y"]}
-        return choose(is_present, choose(at_a_wall, afresh, after), place), problem.results_of(end)
+        return choose(is_present, choose(at_a_wall, afresh, after), place), own.results_of(end)
 
     return lax.scan(try_next, place, (jax.random.split(key, len(present)), genomes, present))
 
@@ -133,6 +140,7 @@ def training_problem(
 ) -> Problem:
     forager, evaluation = Forager.of(world.arena, task, parts), world.evaluation
     problem = WorldProblem(forager, OwnTrials(evaluation.trials), None, updates, descriptors)
+    problem = problem.perturbed(world.perturb)
     return OnlineForaging(problem, robots) if evaluation.mode == "on-line" else problem
 
 
@@ -157,22 +165,26 @@ class ForagingSetup(RunSetup):
 
     def tests(self) -> dict[str, Any]:
         world, condition = self.world, self.condition
-        names = {"retest": ("retest", condition.name), "test": ("test arena",)}
-        return {
-            test: WorldProblem(
-                Forager.of(arena, condition.stages[-1].task),
-                OwnTrials(world.evaluation.retest_trials),
-                named_words(self.seed, *names[test], self.replicate)[:2],
-                condition.network.updates,
-            )
-            for test, arena in {"retest": world.arena, "test": world.test_arena}.items()
-            if arena
-        }
+        own = self._test(world.arena, "retest", condition.name).perturbed(world.perturb)
+        arena = {"test": self._test(world.test_arena, SHARED)} if world.test_arena else {}
+        return {"retest": own} | arena
+
+    def retests(self) -> list[Any]:
+        return [self._test(self.world.arena, SHARED).perturbed(self.world.perturb)]
+
+    def _test(self, arena: ForagingArena, *names: str) -> WorldProblem:
+        return WorldProblem(
+            Forager.of(arena, self.condition.stages[-1].task),
+            OwnTrials(self.world.evaluation.retest_trials),
+            named_words(self.seed, *names, self.replicate)[:2],
+            self.condition.network.updates,
+        )
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         task: Any = self.condition.stages[stage].task
-        rules = ForagingRules(task=task, arena=self.world.arena).model_dump(exclude_defaults=True)
-        return self.condition.network.file_data(network) | ports_data(PORTS) | rules
+        rules = ForagingRules(task=task, arena=self.world.arena, perturb=self.world.perturb)
+        own = ports_data(PORTS) | rules.model_dump(exclude_defaults=True)
+        return self.condition.network.file_data(network) | own
 
     def mean(self, values: np.ndarray, is_valid: np.ndarray) -> float:
         return float(values.mean())
@@ -207,10 +219,11 @@ def replay(network: NetworkFile, rules: ForagingRules, seed: int = 0) -> Any:
 
 
 def trace(network: NetworkFile, rules: ForagingRules, seed: int) -> dict[str, Any]:
-    """One fresh trial's states, as lists with an entry for each moment."""
+    """One fresh trial's states and drawn settings, as lists with an entry for each moment."""
     key = named_key(seed, "replay")
     found = program(WorldProblem.record)(_problem_for(network, rules), key, key, network.genome())
     columns = jax.device_get({name: found.states[name] for name in (*PLACE, "score")})
+    columns |= {name: np.full(len(columns["x"]), value) for name, value in found.settings.items()}
     return {
         name: np.round(v.astype(float), 3).tolist() if v.dtype.kind == "f" else v.tolist()
         for name, v in columns.items()
@@ -218,9 +231,8 @@ def trace(network: NetworkFile, rules: ForagingRules, seed: int) -> dict[str, An
 
 
 def _problem_for(network: NetworkFile, rules: ForagingRules) -> WorldProblem:
-    return WorldProblem(
-        Forager.of(rules.arena, rules.task), OwnTrials(BATCH), None, network.updates
-    )
+    forager = Forager.of(rules.arena, rules.task)
+    return WorldProblem(forager, OwnTrials(BATCH), None, network.updates).perturbed(rules.perturb)
 
 
 _each_trial = program(WorldProblem.each_trial)

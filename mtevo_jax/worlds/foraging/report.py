@@ -17,6 +17,7 @@ TRACE = "mtevo_jax.worlds.foraging.problem:trace"
 
 def scoring(condition: Any, measure: str) -> Scoring:
     settings = {f"arena.{key}": value for key, value in condition.world.arena if measure != TEST}
+    settings |= {} if measure == TEST else condition.world.perturb.in_use
     if measure == "best":  # the best of single trials is luckier than the best of means
         evaluation = condition.world.evaluation
         settings |= {"evaluation.mode": evaluation.mode, "evaluation.trials": evaluation.trials}

@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
 from mtevo_jax.networks.files import WorldRules
 from mtevo_jax.networks.ports import Port, Ports
-from mtevo_jax.study.condition import Condition, Defaults, Measures, WorldSettings
+from mtevo_jax.study.condition import Condition, Defaults, Measures
 from mtevo_jax.study.settings import MAX_TRIALS, CommonSettings
+from mtevo_jax.worlds.common.settings import PerturbableWorld, PerturbSettings, SavedPerturbations
 
 PROXIMITY_SENSORS = 8
 SENSES = PROXIMITY_SENSORS + 3  # then carrying, the nearest puck, and the nest
@@ -116,6 +117,7 @@ class ForagingRules(WorldRules):
 
     task: ForagingTask = "deliver"
     arena: ForagingArena = ForagingArena()
+    perturb: SavedPerturbations = PerturbSettings()
 
     @property
     def ports(self) -> Ports:
@@ -126,7 +128,7 @@ class ForagingRules(WorldRules):
         return "a forager"
 
 
-class ForagingWorld(WorldSettings):
+class ForagingWorld(PerturbableWorld):
     """The tasks are `deliver` and `pick-up`."""
 
     name: ClassVar[str] = "foraging"
@@ -152,4 +154,5 @@ class ForagingWorld(WorldSettings):
         return Measures(("best", "mean", "retest"), ("setting", "robots"), "best", is_noisy=True)
 
     def check(self, condition: Condition) -> None:
+        self.perturb.check_ranges(self.arena)
         condition.check_size(self.evaluation.trials, "trials", MAX_TRIALS, "evaluation.trials")

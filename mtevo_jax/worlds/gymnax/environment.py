@@ -19,6 +19,7 @@ from mtevo_jax.core.pytree import (
     pytree,
     static,
 )
+from mtevo_jax.engine.perturbations import with_fields
 from mtevo_jax.engine.rollout import KeyAt, Trials, WorldProblem, check_world
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import nearest, plain_key
@@ -40,6 +41,11 @@ class Environment:
     params: Any
     limit: int = static(default=0)  # of steps. With 0, it is that of `params`.
     has_policy: bool = static(default=False)  # which gives the environment's own actions
+
+    idle_action = 0.5  # the middle of a box
+
+    def with_settings(self, values: Mapping[str, Any]) -> "Environment":
+        return dataclasses.replace(self, params=with_fields(self.params, values))
 
     @property
     def senses(self) -> tuple[Port, ...]:

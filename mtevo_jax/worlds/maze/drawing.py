@@ -11,7 +11,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Circle
 
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.inputs.code import code_in
 from mtevo_jax.inputs.model import Model, validate
 from mtevo_jax.report.animation import Replay, redrawn
 from mtevo_jax.report.data import TEST, ReportData, WorldReport
@@ -128,7 +127,9 @@ def _rules(condition: Any, measure: str = "training") -> MazeRules:
 def scoring(condition: Any, measure: str) -> Scoring:
     rules = _rules(condition, measure)
     arena = {f"arena.{key}": getattr(rules, key) for key in ("rules", "steps", "no_hit")}
-    return {TASK: rules.maze.label} | arena
+    trials = condition.world.trials
+    own: Scoring = {"evaluation": trials.trials} if trials and measure == "training" else {}
+    return {TASK: rules.maze.label} | arena | rules.perturb.in_use | own
 
 
 def _path_job(data: ReportData, run: pd.Series) -> Any:
@@ -141,7 +142,7 @@ def _path_job(data: ReportData, run: pd.Series) -> Any:
         archive = StoredArchive.load(data.folder.file(run.get("archive")), with_networks=True)
         if len(away := archive.members[["x", "y"]].to_numpy() - _rules(condition).maze.start):
             saved = archive.network(int(np.hypot(*away.T).argmax()), "its archive")
-    is_loadable = all(code.is_loadable for code in code_in(condition.network))
+    is_loadable = all(code.is_loadable for code in condition.robot_code)
     return data.champion(run, saved) if is_loadable else None
 
 
@@ -183,8 +184,8 @@ def _draw(data: ReportData, found: dict[str, Any], figure: ReportFigure) -> None
 
 REPORT = WorldReport(
     "A run's champion was the fittest network that its last stage ever scored (training), even "
-    "where the evolver sought novelty. Nothing in a maze is random, so one episode gives its "
-    "fitness. A run was solved if its champion came within 5 of the goal.",
+    "where the evolver sought novelty. One episode gives its fitness, unless perturbations make "
+    "trials differ. A run was solved if its champion came within 5 of the goal.",
     scoring,
     [places_section],
     shares_replicates=False,

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -14,7 +15,8 @@ from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.pytree import choose, program, pytree, static, take
-from mtevo_jax.engine.rollout import Trials, WorldProblem
+from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.engine.rollout import Trials, WorldProblem, trial_words
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.networks.ports import Port
@@ -121,6 +123,7 @@ class Lehman(Robot):
     is_disabled_by_walls: bool = static()
 
     senses, actions = PORTS[LEHMAN].senses, PORTS[LEHMAN].actions
+    idle_action = 0.5
 
     def start(self, key: Key[Array, ""]) -> State:
         """The state's `rates` are its rate of turn and its speed."""
@@ -172,7 +175,7 @@ class Lehman(Robot):
 
 
 def problem_in(rules: MazeRules, updates: int = 1) -> WorldProblem:
-    """Nothing in a maze is random, so one trial with any key scores a network."""
+    """Only perturbations make a maze random. Without them, any key gives the same trial."""
     maze, heading = rules.maze, math.remainder(math.radians(rules.heading), math.tau)
     (x, y, heading), (across, up) = np.array([*maze.start, heading], np.float32), maze.extent
     walls, pose = Walls.of(maze.walls, SIGHT[rules.rules]), {"x": x, "y": y, "heading": heading}
@@ -183,7 +186,8 @@ def problem_in(rules: MazeRules, updates: int = 1) -> WorldProblem:
         world = Lehman(
             *shared, goal, np.float32(rules.top_fitness), bool(maze.is_disabled_by_walls)
         )
-    return WorldProblem(world, Trials(), np.zeros(2, np.uint32), updates, has_descriptor=True)
+    words = None if rules.perturb.is_random else np.zeros(2, np.uint32)
+    return WorldProblem(world, Trials(), words, updates, True).perturbed(rules.perturb)
 
 
 def evaluate(network: NetworkFile, rules: MazeRules) -> dict[str, Any]:
@@ -214,7 +218,8 @@ class MazeSetup(RunSetup):
     def prepare(self) -> None:
         condition, stages, self._rules = self.condition, self.condition.stages, self.world.by_task
         self._last = last = self._rules[stages[-1].task]
-        self.problems = [list(map(self._problem, stage.tasks)) for stage in stages]
+        name = "fresh" if condition.measures.is_noisy else "train"
+        self.problems = [[self._problem(task, name) for task in stage.tasks] for stage in stages]
         self.ports = {0: last.ports}
         self.qd_offset = 0.0 if last.has_a_goal else QD_OFFSET_A_STEP * last.steps
         # The descriptor's ranges cover all the mazes that it trains in.
@@ -222,12 +227,25 @@ class MazeSetup(RunSetup):
         lows, highs = extents.min(axis=(0, 2)).tolist(), extents.max(axis=(0, 2)).tolist()
         self.descriptors = tuple(map(Port, "xy", lows, highs))
 
-    def _problem(self, task: str | None) -> WorldProblem:
-        return problem_in(self._rules[task], self.condition.network.updates)
+    def _problem(self, task: str | None, name: str) -> WorldProblem:
+        problem, own = (
+            problem_in(self._rules[task], self.condition.network.updates),
+            self.world.trials,
+        )
+        if problem.deterministic:
+            return problem
+        words = trial_words(named_seed(self.seed, "scenario", name, self.replicate))
+        trials = Trials(own.validation_trials if name == "validation" else own.trials)
+        return replace(problem, trials=trials, words=None if name == "fresh" else words)
 
     def tests(self) -> dict[str, Any]:
-        tasks = {"train": self.condition.stages[-1].task, "test": None}
-        return {name: self._problem(task) for name, task in tasks.items() if task in self._rules}
+        last = self.condition.stages[-1].task
+        tasks = {"train": last, "validation": last, "test": None}
+        wanted = self.condition.measures.headline
+        return {name: self._problem(task, name) for name, task in tasks.items() if name in wanted}
+
+    def retests(self) -> list[Any]:
+        return [self._problem(self.condition.stages[-1].task, "validation")]
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         rules = self._rules[self.condition.stages[stage].task]
@@ -243,7 +261,7 @@ class MazeSetup(RunSetup):
             counts = history["stage"] == history["stage"][-1]
             counts &= stage.is_on(stage.task, history["generation"])
             solving = counts & (history["best_so_far"] >= self._last.solving_fitness)
-            scores["evaluations"] = int(spent[np.argmax(solving)])
+            scores["evaluations"] = int(min(spent[solving], default=spent[-1]))
         if (ends := final.last_population().scores.descriptor) is not None:
             places = np.asarray(ends)[np.isfinite(ends).all(axis=1)]
             kept = places[:: max(-(-len(places) // MAX_ENDS), 1)].astype(str).astype(float)

@@ -19,9 +19,15 @@ from mtevo_jax.inputs.errors import warn_of
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole, nearest, read_named
 from mtevo_jax.networks.files import WorldRules, ports_data
 from mtevo_jax.networks.ports import Port, Ports
-from mtevo_jax.study.condition import Condition, Defaults, Measures, WorldSettings
+from mtevo_jax.study.condition import Condition, Defaults, Measures
 from mtevo_jax.study.settings import CommonSettings, Named
-from mtevo_jax.worlds.common.settings import MAX_ROBOTS
+from mtevo_jax.worlds.common.settings import (
+    MAX_ROBOTS,
+    PerturbableWorld,
+    PerturbSettings,
+    SavedPerturbations,
+    TrialSettings,
+)
 from mtevo_jax.worlds.maze.files import read_maze
 from mtevo_jax.worlds.maze.mazes import STANDARD, Maze, is_shut_off
 
@@ -103,6 +109,7 @@ class MazeRules(WorldRules):
 
     maze: MazeChoice = Field(default=KHEPERAX, validate_default=True)
     arena: RobotSettings = RobotSettings()
+    perturb: SavedPerturbations = PerturbSettings()
 
     @property
     def robot_name(self) -> str:
@@ -177,7 +184,7 @@ class MazeRules(WorldRules):
         return self
 
 
-class MazeWorld(WorldSettings):
+class MazeWorld(PerturbableWorld):
     """The tasks are `navigate` and those under `tasks`."""
 
     name: ClassVar[str] = "maze"
@@ -194,13 +201,25 @@ class MazeWorld(WorldSettings):
     """By name, more mazes for the stages to train in."""
     test_arena: MazeChoice | None = None
     """A maze in which every condition's champions are also scored."""
+    evaluation: TrialSettings | None = None
+    """The trials, if `perturb` makes them differ. Otherwise one episode scores a controller."""
 
     @property
     def by_task(self) -> dict[str | None, MazeRules]:
         """Each task's rules, and under None those of any test arena."""
-        mazes: Any = {self.defaults.task: self.maze} | self.tasks | {None: self.test_arena}
+        mazes: Any = {self.defaults.task: self.maze} | self.tasks
         rules = partial(MazeRules.model_construct, arena=self.arena)
-        return {task: rules(maze=maze) for task, maze in mazes.items() if maze}
+        found: Any = {task: rules(maze=maze, perturb=self.perturb) for task, maze in mazes.items()}
+        return found | ({None: rules(maze=self.test_arena)} if self.test_arena else {})
+
+    @property
+    def trials(self) -> TrialSettings | None:
+        return (self.evaluation or TrialSettings()) if self.perturb.is_random else None
+
+    def retested(self, changes: dict[str, Any]) -> Self:
+        """A retest's maze stands in for that of any task."""
+        tasks = {name: changes.get("maze", own) for name, own in self.tasks.items()}
+        return super().retested(changes | {"tasks": tasks})
 
     @model_validator(mode="after")
     def _mazes_suit_their_rules(self, info: ValidationInfo) -> Self:
@@ -217,8 +236,11 @@ class MazeWorld(WorldSettings):
     def measures(self, common: CommonSettings) -> Measures:
         titles = {"solved": "the share of runs solved"}
         titles = titles if self.by_task[common.stages[-1].task].has_a_goal else {}
-        columns = ("train", *titles), ("solved", "evaluations")
-        return Measures(*columns, titles=titles, tracks_champion=True, since_format=4)
+        columns = ("train", *["validation"] * bool(self.trials), *titles), ("solved", "evaluations")
+        is_noisy = bool(self.trials and self.trials.mode == "fresh")
+        return Measures(
+            *columns, titles=titles, tracks_champion=True, is_noisy=is_noisy, since_format=4
+        )
 
     def check(self, condition: Condition) -> None:
         used = filter(None, map(self.by_task.get, [*condition.common.trained_on, None]))
@@ -227,4 +249,5 @@ class MazeWorld(WorldSettings):
                 f"the mazes {' and '.join(names.values())} have different rules, so no network "
                 "fits both; set arena.rules, or use mazes of one kind"
             )
-        condition.check_size(1, "robots", MAX_ROBOTS)
+        self.perturb.check_ranges(self.arena)
+        condition.check_size(self.trials.trials if self.trials else 1, "robots", MAX_ROBOTS)

@@ -25,6 +25,7 @@ mujoco = lazy_loader.load("mujoco")  # an extra
 
 State = dict[str, Any]
 CARRIED = ("time", "qpos", "qvel", "act", "qacc_warmstart")  # the fields of MjData that steps need
+MASSES = ("body_mass", "body_subtreemass", "body_inertia")
 MAX_DOFS, MAX_CONTACTS = 100, 1000
 CONTROL_SECONDS = 0.02
 # MuJoCo's own defaults are for float64. In float32 its solver would go on chasing rounding errors.
@@ -107,9 +108,25 @@ class Body:
         is_out = (height <= task.min_height) | (height >= task.max_height)
         return has_tilted | is_out | (largest >= task.max_state)
 
-    def plain_step(self, state: State, actions: Float32[Array, " actions"]) -> State:
-        """One control step in plain JAX. `advance` is the same, as a routine for kernels."""
+    def plain_step(
+        self,
+        state: State,
+        actions: Float32[Array, " actions"],
+        mass: Any = None,
+        friction: Any = None,
+    ) -> State:
+        """One control step in plain JAX. `advance` is the same, as a routine for kernels.
+
+        `mass` and `friction` scale the model's. The solver's weights stay as they were compiled.
+        """
         mjx, model, blank = self._mjx
+        if mass is not None:
+            model = model.replace(**{name: mass * getattr(model, name) for name in MASSES})
+        if friction is not None:
+            model = model.replace(
+                geom_friction=model.geom_friction.at[:, 0].multiply(friction),
+                pair_friction=model.pair_friction.at[:, :2].multiply(friction),
+            )
 
         def physics_step(state: State, _: None) -> tuple[State, None]:
             data = mjx.step(model, blank.replace(ctrl=actions, **{k: state[k] for k in CARRIED}))

@@ -24,6 +24,8 @@ def _find_model(value: Any, info: ValidationInfo) -> Any:
 
 
 ModelChoice = Annotated[str | ModelFile, BeforeValidator(_find_model)]
+# It is left out of a network's file unless it is set.
+Scale = Annotated[Number | None, Field(ge=1e-3, le=1e3, exclude_if=lambda scale: scale is None)]
 
 
 class BodySettings(Model):
@@ -44,6 +46,10 @@ class BodySettings(Model):
     """The robot has fallen once its torso is below this height, in metres (no limit)."""
     max_tilt: Annotated[Number, Field(gt=0, le=180)] | None = None
     """It has also fallen once its torso tilts by this many degrees (60). 180 is no limit."""
+    mass_scale: Scale = None
+    """Multiplies every body's mass and inertia (1)."""
+    friction_scale: Scale = None
+    """Multiplies the sliding friction of every contact (1)."""
     descriptor: Annotated[Literal["feet", "position"], AnyCase] | None = None
     """Each foot's share of time on the ground, or the final position (`feet`, if any can touch)."""
     feet: tuple[str, ...] | None = None

@@ -42,6 +42,8 @@ class Mujoco:
         feet: The names of the bodies that are feet.
         reach: How far the descriptor `position` reaches from the origin, in metres.
         ranges: A `(low, high)` for each sense, in place of those that are measured.
+        mass_scale: Multiplies every body's mass and inertia.
+        friction_scale: Multiplies the sliding friction of every contact.
     """
 
     model: Any = static()
@@ -56,6 +58,8 @@ class Mujoco:
     feet: tuple[str, ...] | None = static(default=None)
     reach: float = static(default=20.0)
     ranges: Any = static(default=None)
+    mass_scale: Any = None
+    friction_scale: Any = None
     # So that no compiled program outlives the model's files or MuJoCo's version.
     _identity: str = field(default="", init=False, repr=False, metadata={"static": True})
 
@@ -112,7 +116,7 @@ class Mujoco:
         if task.file:
             state["x"] = state["qpos"][0]
         else:  # so that its sensors have readings
-            state = body.advance(state, np.float32(body.at_rest.ctrl))
+            state = body.advance(state, np.float32(body.at_rest.ctrl), *self._scales)
         totals = dict.fromkeys(("steps", "return", "effort"), jnp.float32(0))
         return state | totals | {"first_x": state["x"], "touched": jnp.zeros(len(body.feet))}
 
@@ -139,7 +143,7 @@ class Mujoco:
             The next state.
         """
         physics = {name: state[name] for name in self.body.first_state}
-        later = state | self.body.advance(physics, jnp.float32(actions))
+        later = state | self.body.advance(physics, jnp.float32(actions), *self._scales)
         later["steps"] += 1
         later["touched"] += later["touches"]
         later["effort"] += (actions**2).sum()
@@ -223,6 +227,11 @@ class Mujoco:
         from mtevo_jax.worlds.mujoco.drawing import draw_body
 
         draw_body(axes, self.body, states)
+
+    @property
+    def _scales(self) -> Any:
+        """One that is None stays a constant of the compiled step."""
+        return jax.tree.map(jnp.float32, (self.mass_scale, self.friction_scale))
 
     @property
     def _task(self) -> Task:

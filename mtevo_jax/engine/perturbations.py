@@ -1,0 +1,149 @@
+"""Perturbations of any world: noise, a gain, a delay, and settings that each trial draws afresh.
+
+Each has a random stream of its own, so turning one on changes no draw of the world or of another.
+"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float32, Int32, Key, UInt32
+
+from mtevo_jax.core import draws
+from mtevo_jax.core.pytree import pytree, static
+from mtevo_jax.core.seeds import named_seed
+from mtevo_jax.inputs.errors import InputError, result_of
+from mtevo_jax.inputs.model import nearest, plain_key
+from mtevo_jax.networks.ports import Port, Ports
+
+
+@pytree
+class Perturbations:
+    """docs/robustness.md gives each one's distribution. None is off, and is not compiled."""
+
+    sense_noise: ArrayLike | None
+    action_noise: ArrayLike | None
+    action_gain: ArrayLike | None
+    ranges: dict[str, tuple[ArrayLike, ...]]
+    delay: int = static()
+
+    @classmethod
+    def of(cls, settings: Any, world: Any) -> Self | None:
+        """Read a study's `perturb` table, and check that the world takes the ranges' ends."""
+        if not settings.in_use:
+            return None
+        for ends in zip(*settings.ranges.values(), strict=True):
+            with_settings(world, dict(zip(settings.ranges, ends, strict=True)))
+        sizes = settings.sense_noise, settings.action_noise, settings.action_gain
+        ranges = {name: tuple(map(np.float32, ends)) for name, ends in settings.ranges.items()}
+        sense_noise, action_noise, gain = (np.float32(size) if size else None for size in sizes)
+        return cls(sense_noise, action_noise, gain, ranges, settings.delay)
+
+    def drawn(self, key: Key[Array, ""]) -> dict[str, Array]:
+        """The settings of the trial that starts with that key."""
+        return {
+            name: low + draws.unit(_stream(key, f"range of {name}")[0]) * (jnp.asarray(high) - low)
+            for name, (low, high) in self.ranges.items()
+        }
+
+
+def with_settings(world: Any, values: Mapping[str, Any]) -> Any:
+    """Change float settings, which may be traced. They are fields, unless the world says how."""
+    if not values:
+        return world
+    if hasattr(world, "with_settings"):
+        return world.with_settings(values)
+    return with_fields(world, values)
+
+
+def with_fields(owner: Any, values: Mapping[str, Any]) -> Any:
+    floats = {
+        plain_key(field.name): field.name
+        for field in (dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ())
+        if not field.metadata.get("static") and field.type not in (int, bool, "int", "bool")
+    }
+    if unknown := sorted(values.keys() - floats.keys()):
+        hint = nearest(unknown[0], list(floats)) if floats else "It has none."
+        raise InputError(
+            f"perturb.ranges: {type(owner).__name__} has no float setting {unknown[0]!r}. {hint}"
+        )
+    return result_of(dataclasses.replace, owner, **{floats[k]: v for k, v in values.items()})
+
+
+class PerturbedDriver(NamedTuple):
+    """Stands between a world and a driver. The actions get their gain, noise and then delay."""
+
+    driver: Any
+    sizes: Perturbations
+    idle: Float32[np.ndarray, "*robots actions"]  # the actions that do nothing
+    key: Key[Array, ""]
+
+    @property
+    def ports(self) -> Ports:
+        return self.driver.ports
+
+    def at_rest(self) -> dict[str, Any]:
+        memory = {name: _stream(self.key, name) for name in ("sense_noise", "action_noise")}
+        spread = draws.signed_unit(draws.block_of_words(_stream(self.key, "gain"), self.idle.shape))
+        return memory | {
+            "driver": self.driver.at_rest(),
+            "time": jnp.int32(0),
+            "gain": None if self.sizes.action_gain is None else 1 + spread * self.sizes.action_gain,
+            "queue": jnp.stack([self.idle] * self.sizes.delay) if self.sizes.delay else None,
+        }
+
+    def act(self, senses: Any, memory: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+        sizes, ports, time, queue = self.sizes, self.ports, memory["time"], memory["queue"]
+        if sizes.sense_noise is not None:
+            senses = _noisy(senses, ports.senses, sizes.sense_noise, memory["sense_noise"], time)
+        actions, inner = self.driver.act(senses, memory["driver"])
+        low, high, is_switch = _columns(ports.actions)
+        if sizes.action_gain is not None:
+            actions = jnp.where(
+                is_switch, actions, self.idle + memory["gain"] * (actions - self.idle)
+            )
+        if sizes.action_noise is not None:
+            actions = _noisy(
+                actions, ports.actions, sizes.action_noise, memory["action_noise"], time
+            )
+        if sizes.action_gain is not None or sizes.action_noise is not None:
+            actions = jnp.clip(actions, low, high)
+        if sizes.delay:
+            actions, queue = queue[time % sizes.delay], queue.at[time % sizes.delay].set(actions)
+        return actions, memory | {"driver": inner, "time": time + 1, "queue": queue}
+
+
+def idle_actions(world: Any, ports: Ports, robots: tuple[int, ...]) -> np.ndarray:
+    """Each action's value nearest to 0, or to the world's `idle_action`. A switch is off."""
+    low, high, is_switch = _columns(ports.actions)
+    idle = np.where(is_switch, low, np.clip(getattr(world, "idle_action", 0), low, high))
+    return np.broadcast_to(idle.astype(np.float32), (*robots, ports.outputs))
+
+
+def _noisy(
+    values: Float32[Array, "*robots ports"],
+    ports: Sequence[Port],
+    size: ArrayLike,
+    stream: UInt32[Array, "2"],
+    time: Int32[Array, ""],
+) -> Float32[Array, "*robots ports"]:
+    """Add normal noise as a share of each range, and flip each switch with that probability."""
+    low, high, is_switch = _columns(ports)
+    noisy = values + draws.block_of_normals(stream, values.shape, time) * (size * (high - low))
+    if not is_switch.any():
+        return noisy
+    chance = draws.unit(draws.block_of_words(stream[::-1], values.shape, time))
+    flipped = jnp.where(chance < jnp.minimum(size, 0.5), low + high - values, values)
+    return jnp.where(is_switch, flipped, noisy)
+
+
+def _columns(ports: Sequence[Port]) -> tuple[np.ndarray, ...]:
+    _, low, high, is_switch = zip(*ports, strict=True)
+    return np.array(low, np.float32), np.array(high, np.float32), np.array(is_switch)
+
+
+def _stream(key: Key[Array, ""], name: str) -> UInt32[Array, "2"]:
+    return jax.random.bits(jax.random.fold_in(key, np.uint32(named_seed(0, name))), (2,), "uint32")

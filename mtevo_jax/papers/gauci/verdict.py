@@ -1,0 +1,48 @@
+"""The controller that Gauci et al. (2014) published, and their claim for 1,000 robots."""
+
+from typing import Any
+
+from mtevo_jax.report.data import Paper, ReportData
+from mtevo_jax.report.document import with_interval
+from mtevo_jax.report.statistics import mean_estimate
+from mtevo_jax.report.verdicts import Claim, judge, outcome_of
+
+CITATION = "Gauci et al. (2014)"
+# The wheels get (-0.7, -1) when the input is -1, and (1, -1) when a robot is in sight.
+LAYER = {"weights": [[0.85, 0]], "biases": [0.15, -1], "activation": "linear"}
+PUBLISHED = {"kind": "dense", "layers": [LAYER]}
+ROBOTS, STEPS, TRIALS = 1000, 18_000, 16
+GATHERED = 0.95  # the least share of robots in the largest cluster that bears the claim out
+
+
+def verdict(data: ReportData) -> str:
+    opening = (
+        f"{CITATION} claim that their controller, with one binary sensor and no memory, gathers "
+        f"{ROBOTS:,} robots into one cluster. The controller, the claim and the sensor are "
+        "second-hand, and the start and the cost are unconfirmed."
+    )
+    first, job = data.runs.iloc[0], lambda _: (data.study.seed,)
+    found = not data.unlike_the_paper and data.analysis("thousand", first, f"{__name__}:run", job)
+    if not found:
+        return f"{opening} That claim is tested only in the report of the preset at full length."
+    share = mean_estimate(found["largest_cluster"])
+    return (
+        f"{opening} That claim {outcome_of(None, [judge(Claim.above(GATHERED), share)])}: after "
+        f"{STEPS:,} steps the largest cluster holds a share of {with_interval(share)}, and all "
+        f"the robots in {sum(found['one_cluster']):g} of {TRIALS} trials. The horizon, and the "
+        f"share of {GATHERED} that counts as one cluster, are ours."
+    )
+
+
+def run(seed: int) -> dict[str, Any]:
+    """A report's job: the published controller's scores in each trial of the large swarm."""
+    from mtevo_jax.networks.dense import DenseFile
+    from mtevo_jax.worlds.common.trials import each_trial
+    from mtevo_jax.worlds.swarm.settings import SwarmRules
+
+    given = {"robot": {"steps": STEPS}, "team": {"size": ROBOTS}, "trials": TRIALS, "seed": seed}
+    found = each_trial(DenseFile.model_validate(PUBLISHED), SwarmRules.model_validate(given))
+    return {name: scores.tolist() for name, scores in found.items()}
+
+
+PAPER = Paper(CITATION, {"controllers": {"reactive": PUBLISHED}}, {}, verdict)

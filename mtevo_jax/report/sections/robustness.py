@@ -1,0 +1,142 @@
+"""Retests: how the champions score under other settings, and which condition does best there."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from mtevo_jax.inputs.files import read_json
+from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.report import comparisons, plots
+from mtevo_jax.report import statistics as stats
+from mtevo_jax.report.data import ReportData, differing_keys
+from mtevo_jax.report.document import Plot, Section, Table, capitalised, listed, setting_text
+from mtevo_jax.report.figures import ReportFigure, short_names
+from mtevo_jax.report.sections.scores import summary_cells
+from mtevo_jax.study.retests import Retest, read_retest
+from mtevo_jax.study.study import MAX_SHOWN
+
+JOB = "mtevo_jax.runner.retesting:scores"
+PUBLISHED = "published"  # a paper's own controller, which is retested beside the champions
+METHOD = (
+    "In a retest, the champions were scored under other settings, on trials that the conditions of "
+    "a replicate shared. Holm's correction covered all the comparisons of one retest."
+)
+
+
+def retests_of(data: ReportData) -> list[Retest]:
+    """The study's retests and then the folder's, if it has the condition that they start from."""
+    every = list(data.study.retest)
+    for path in sorted(data.folder.retests_path.glob("*.json")):
+        with data.examining("A retest"):
+            every.append(read_retest(read_json(path), data.study.world_type, str(path), {}))
+    return [*{r.name: r for r in every if r.like in (None, *data.study.by_name)}.values()]
+
+
+def retest_rows(data: ReportData, retest: Retest, network: Any = None) -> pd.DataFrame:
+    """The stored scores, indexed by the number of the point. Any others are noted as missing.
+
+    `network` is a paper's controller, to test in place of each champion.
+    """
+
+    def job(run: pd.Series) -> Any:
+        own = retest.start(conditions, run.condition)
+        champion = network or data.load(SavedNetwork, run, "champion").table
+        versions = [code.version for code in own.robot_code]
+        arguments = retest, own, data.study.seed, int(run.replicate), champion, versions
+        return None if None in versions else arguments
+
+    kind = f"{retest.name}-{PUBLISHED}" if network else retest.name
+    conditions, rows = data.study.by_name, []
+    for _, run in data.runs.iterrows():
+        name = {"condition": PUBLISHED if network else run.condition, "replicate": run.replicate}
+        found = zip(retest.labels, data.analysis(kind, run, JOB, job) or (), strict=False)
+        rows += [name | label | scores for label, scores in found]
+    return pd.DataFrame(rows, [n % len(retest.labels) for n in range(len(rows))])
+
+
+def robustness_section(data: ReportData) -> Section:
+    section = Section("Robustness")
+    for retest in retests_of(data):
+        shown, title = data.featured, f"the retest of {listed([*retest.vary]) or 'no change'}"
+        rows = retest_rows(shown, retest)
+        if len(rows) < len(shown.runs) * len(retest.labels):
+            section.gaps.append(f"All of {title}: it lacks champions. Run its command again.")
+        hosts = {name: name for name in dict.fromkeys(rows.get("condition", ()))}
+        for name in filter(partial(data.published, "controllers"), shown.conditions):
+            if len(
+                own := retest_rows(data.of([name]), retest, data.published("controllers", name))
+            ):
+                rows, hosts[PUBLISHED] = pd.concat([rows, own]), name
+        if hosts:
+            _add_retest(section, shown, retest, title, rows, hosts)
+    return section
+
+
+def _add_retest(
+    section: Section,
+    data: ReportData,
+    retest: Retest,
+    title: str,
+    rows: pd.DataFrame,
+    hosts: dict[str, str],
+) -> None:
+    """`hosts` has the names in `rows`, each with the condition in whose runs it was tested."""
+    tests = {n: retest.at_each_point(retest.start(data.study.by_name, c)) for n, c in hosts.items()}
+    parts, means, columns, pairs = rows.loc[:, "fitness":].columns[1:], [], {}, []
+    for point, label in enumerate(retest.labels):
+        scorings = {name: data.world.scoring(tests[name][point], "validation") for name in hosts}
+        place, groups = _place(retest, label), dict[Any, list[str]]()
+        for name, own in rows.loc[[point]].set_index("replicate").groupby("condition", sort=False):
+            columns[name + place] = scores = own.fitness.astype(float).fillna(stats.INVALID)
+            others = own[parts].astype(float).mean().add_prefix("Mean ").to_dict()
+            means.append(label | {"Condition": name} | summary_cells(scores) | others)
+            groups.setdefault(frozenset(scorings[name].items()), []).append(name)
+        alike = comparisons.chosen_pairs(data.study.report, list(groups.values()))
+        pairs += [(first + place, second + place) for first, second in alike]
+        if differing := listed(differing_keys(list(scorings.values()))):
+            section.gaps.append(
+                f"Which condition is best in {title}: their tests still differ in {differing}. To "
+                "test them all alike, give the retest --like CONDITION."
+            )
+    family = comparisons.paired_differences(table := pd.DataFrame(columns), pairs)
+    comparisons.conclude(section, title, family)
+    world = f"the world of {retest.like}" if retest.like else "each champion's own world"
+    caption = f"Means over the champions in {title}, with 95% intervals. It starts from {world}."
+    section.method = METHOD
+    section.blocks += [
+        Plot(retest.name, caption, partial(_draw, data, retest, table, list(hosts))),
+        Table(retest.name, "The means in that figure.", means),
+        comparisons.comparison_table(f"{retest.name}-tests", {"retest": family}),
+    ]
+
+
+def _place(retest: Retest, label: dict[str, Any], leaving_out: str | None = None) -> str:
+    """Name a point by the settings that have several values, after a space."""
+    keys = [key for key in label if len(retest.vary[key]) > 1 and key != leaving_out]
+    return f" ({', '.join(f'{key} = {setting_text(label[key])}' for key in keys)})" if keys else ""
+
+
+def _draw(
+    data: ReportData, retest: Retest, table: pd.DataFrame, names: list[str], figure: ReportFigure
+) -> None:
+    """The setting with the most values lies along x, and the others get a panel for each value."""
+    across = max(retest.vary, key=lambda key: len(retest.vary[key]), default="")
+    panels: dict[str, dict[Any, str]] = {}
+    for label in retest.labels:
+        level = x if type(x := label.get(across, "")) in (int, float) else setting_text(x)
+        panels.setdefault(_place(retest, label, across)[2:-1], {})[level] = _place(retest, label)
+    every, legend = figure.panels(min(len(panels), MAX_SHOWN), height=1.9, sharey=True), {}
+    for axes, (title, places) in zip(every, panels.items(), strict=False):
+        x = sorted(places, key=lambda level: 0 if isinstance(level, str) else level)
+        for name, words in short_names(names).items():
+            shade = data.colour_of(name) if name in data.conditions else "black"
+            samples = [plots.drawable(stats.valid(table[name + places[level]])) for level in x]
+            means, lows, highs = stats.mean_bounds(samples)
+            axes.vlines(x, lows, highs, color=shade, alpha=0.6)
+            (legend[words],) = axes.plot(x, means, "o-", color=shade, markersize=3)
+        axes.set(title=title.replace(", ", "\n"), xlabel=across)
+    if (sizes := stats.valid_means(table).abs()).max() > 100 * sizes.min() > 0:
+        axes.set_yscale("symlog", linthresh=sizes.min() / 2)  # as a swarm's cost does with its size
+    figure.label_left(capitalised(data.world.unit))
+    figure.legend_below([(line, words) for words, line in legend.items()])

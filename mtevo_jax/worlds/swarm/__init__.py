@@ -1,0 +1,1 @@
+"""A swarm of e-pucks that must aggregate."""
