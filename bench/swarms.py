@@ -107,8 +107,12 @@ def as_text(figures: dict[str, Any]) -> str:
         f"  robot steps a second; then the mean costs, with 95% intervals"
     ]
     for row in figures["swarms"]:
-        enki = f"{row['enki']:11,.0f}{row['ours'] / row['enki']:7.1f}" if "enki" in row else " " * 18
-        costs = [f"{row[k][0]:.3e} ± {row[k][1]:.1e}" for k in ("ours_cost", "enki_cost") if k in row]
+        enki = (
+            f"{row['enki']:11,.0f}{row['ours'] / row['enki']:7.1f}" if "enki" in row else " " * 18
+        )
+        costs = [
+            f"{row[k][0]:.3e} ± {row[k][1]:.1e}" for k in ("ours_cost", "enki_cost") if k in row
+        ]
         lines.append(
             f"{row['robots']:6,}{row['ours']:13,.0f}{enki}{row['compile_seconds']:12.1f}  "
             + "; ".join(costs)

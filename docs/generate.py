@@ -25,10 +25,12 @@ from mtevo_jax import analysis
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Attachment
 from mtevo_jax.registry import CATALOGUE
+from mtevo_jax.study.retests import Retest
 from mtevo_jax.study.schema import CUSTOM, NamedCondition
 from mtevo_jax.study.settings import CommonSettings, StageSettings
 from mtevo_jax.study.study import Study
 from mtevo_jax.study.sweeps import SweepOptions
+from mtevo_jax.worlds.common.settings import PerturbSettings
 from mtevo_jax.worlds.maze.mazes import Maze
 
 DOCS = Path(__file__).parent
@@ -243,7 +245,7 @@ def reference_page() -> str:
 # The settings of a study file
 
 CHOOSING_KEYS = ("evolver", "kind")  # they choose a part, and its introduction describes them
-COPIED_TABLES = ("test_arena",)  # they have the keys of another
+COPIED_TABLES = ("test_arena", "perturb")  # their keys are listed elsewhere
 LIMITS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 TYPE_NAMES = {
     bool: "`true` or `false`",
@@ -327,6 +329,8 @@ def allowed(kind: Any, metadata: Iterable[Any] = ()) -> str:
     if origin in (list, tuple):
         size = f" of up to {rules['max_length']:,}" if "max_length" in rules else ""
         return f"a list{size}, each {allowed(arguments[0])}"
+    if kind is Any:
+        return "a value"
     if kind not in TYPE_NAMES:
         if kind is Maze:
             return "a maze's name, or a file's path"
@@ -347,7 +351,7 @@ def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
     default = field.get_default(call_default_factory=True)
-    return "unset" if default in (None, {}, "") else _literal(default)
+    return "unset" if default in (None, {}, "", (), PerturbSettings()) else _literal(default)
 
 
 def _settings_table(model: type[BaseModel], prefix: str = "", **defaults: str) -> str:
@@ -366,7 +370,8 @@ def _settings_table(model: type[BaseModel], prefix: str = "", **defaults: str) -
 
 def _introduction(model: type[BaseModel]) -> list[str]:
     """The docstrings of a model and of its tables."""
-    models = dict.fromkeys([model, *filter(None, map(_table_in, model.model_fields.values()))])
+    own = (field for key, field in model.model_fields.items() if key != "perturb")
+    models = dict.fromkeys([model, *filter(None, map(_table_in, own))])
     return [_linked(inspect.cleandoc(one.__doc__)) for one in models if one.__doc__]
 
 
@@ -457,13 +462,15 @@ def settings_page() -> str:
     ]
     for world in CATALOGUE.worlds:
         blocks += _part(world, "world", "world")
-    blocks.append("## Networks")
+    blocks += ["## Perturbations", *_introduction(PerturbSettings)]
+    blocks += [_settings_table(PerturbSettings, "perturb."), "## Networks"]
     for network in CATALOGUE.networks:
         blocks += _part(network, "network", "kind", prefix="network.")
     blocks.append("## Evolvers")
     for evolver in CATALOGUE.evolvers:
         blocks += _part(evolver, "evolver", "evolver", note=_networks_note(evolver))
     blocks += ["## Sweeps", *_introduction(SweepOptions), _settings_table(SweepOptions, "sweep.")]
+    blocks += ["## Retests", *_introduction(Retest), _settings_table(Retest, "retest.")]
     return _page(blocks)
 
 

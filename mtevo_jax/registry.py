@@ -23,17 +23,10 @@ from mtevo_jax.worlds.mujoco.settings import MujocoWorld
 from mtevo_jax.worlds.own.settings import OwnWorld
 from mtevo_jax.worlds.swarm.settings import SwarmWorld
 
+ROBOTS = GridWorld, ForagingWorld, MazeWorld, MujocoWorld, GymnaxWorld, SwarmWorld
+
 CATALOGUE = Catalogue(
-    worlds=(
-        GridWorld,
-        ForagingWorld,
-        MazeWorld,
-        MujocoWorld,
-        GymnaxWorld,
-        SwarmWorld,
-        OwnWorld,
-        CustomWorld,
-    ),
+    worlds=(*ROBOTS, OwnWorld, CustomWorld),
     networks=(Threshold, Graph, Dense, CTRNN, Bare, Custom),
     evolvers=(GA, NEATEvolver, Strategy, MapElitesEvolver, Novelty, CustomEvolver),
 )

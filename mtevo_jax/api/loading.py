@@ -95,14 +95,12 @@ def _read_file(path: Path) -> dict[str, Any]:
 def plain_data(value: Any, is_swept: bool = False) -> Any:
     """Turn NumPy's numbers into Python's, and any sequence of swept values into a list."""
     if isinstance(value, Mapping):
-        return {
-            k: plain_data(v, is_swept or plain_key(str(k)) in ("sweep", "retest"))
-            for k, v in value.items()
-        }
+        is_grid = {k: is_swept or plain_key(str(k)) in ("sweep", "retest") for k in value}
+        return {k: plain_data(v, is_grid[k]) for k, v in value.items()}
     if isinstance(value, np.generic) or (is_swept and hasattr(value, "tolist")):
         return plain_data(value.tolist())
     if type(value) is list or isinstance(value, range) or (is_swept and type(value) is tuple):
-        return [plain_data(entry) for entry in value]
+        return [plain_data(entry, is_swept and isinstance(entry, Mapping)) for entry in value]
     return value
 
 

@@ -291,7 +291,7 @@ class LoadedNetwork:
     def members(self) -> list["LoadedNetwork"]:
         """Each robot's network, in a team where each has its own. Otherwise just this network."""
         shared = {k: v for k, v in self._saved.table.items() if k != TEAMMATES}
-        tables = [shared | own for own in [{}, *self._saved.table.get(TEAMMATES, [])]]
+        tables = [shared, *(shared | own for own in self._saved.table.get(TEAMMATES, []))]
         return [LoadedNetwork(SavedNetwork(self._saved.source, t), self._code) for t in tables]
 
     @property

@@ -111,12 +111,10 @@ def retest_folder(
     folder: ResultsFolder, backend: Backend, table: Any, given: Study | None, report: bool
 ) -> Any:
     """Do a retest, and give its table. The folder records it once it is finished."""
-    study = study_to_report(folder, {})
+    study, table = study_to_report(folder, {}), plain_data(table, is_swept=True)
     with explained("the retest"):
         study.catalogue.refuse_other_worlds_keys(study.world_type, table["vary"])
-    retest = read_retest(
-        plain_data(table, True), study.world_type, "the retest", {"may_import": True}
-    )
+    retest = read_retest(table, study.world_type, "the retest", {"may_import": True})
     link_code(study, given or study)
     if absent := [code for c in study.conditions for code in c.robot_code if not code.is_loadable]:
         raise InputError(

@@ -1,7 +1,7 @@
 """A results folder as pandas tables, its runs' networks and its report's figures."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,7 +36,7 @@ class Results:
     """
 
     path: Path
-    _given: Study | None = field(default=None, repr=False, compare=False)  # with the user's code
+    _given = None  # the study with the user's code, if `run_study` made this
 
     @cached_property
     def runs(self) -> "pd.DataFrame":
@@ -192,6 +192,7 @@ class Results:
         *,
         trials: int | None = None,
         like: str | None = None,
+        only: str | Sequence[str] = (),
         study: str | Path | Mapping[str, Any] | None = None,
         workers: int | None = None,
         device: str = "auto",
@@ -209,6 +210,7 @@ class Results:
             trials: The trials at each point. By default there are as many as in validation.
             like: A condition in whose world every champion is tested. By default each is in its
                 own.
+            only: The name of the condition to retest, or several names. By default all are.
             study: The study's file or dict, if its world or network is your own code. The
                 `Results` that `run_study` gives has it already.
             workers: The number of processes. By default it follows the device.
@@ -225,18 +227,9 @@ class Results:
             WorkError: The workers are lost for good.
         """
         given = self._given if study is None else load_study(study)
-        table = {"vary": dict(vary or {}), "trials": trials, "like": like}
+        table = {"vary": dict(vary or {}), "trials": trials, "like": like, "only": only}
         with find_backend(device, workers, client) as backend:
             return retest_folder(ResultsFolder(self.path), backend, table, given, report)
-
-    @property
-    def retests(self) -> dict[str, "pd.DataFrame"]:
-        """The stored retests, by the names of their files. Each is a table as `retest` gives it."""
-        from mtevo_jax.report.data import ReportData
-        from mtevo_jax.report.sections.robustness import retest_rows, retests_of
-
-        data = ReportData.read(ResultsFolder(self.path), self._study)
-        return {r.name: retest_rows(data, r).reset_index(drop=True) for r in retests_of(data)}
 
     def figure_names(self, *, show: str | Sequence[str] | None = None) -> list[str]:
         """List the report's figures, in their order on its page.

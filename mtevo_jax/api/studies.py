@@ -140,7 +140,8 @@ def run_study(
             train(preflight, folder, second_phase=only is None, keep_states=keep_states)
         if report:
             report_on(folder, preflight.backend, given=loaded)
-    return Results(folder.path, loaded)
+    vars(results := Results(folder.path))["_given"] = loaded
+    return results
 
 
 def write_report(
@@ -202,9 +203,8 @@ def prepared(
             folder.check_writable(RUN_FOLDERS)
             if combine(study, folder) is not study:
                 preflight.check_code(study, folder)
-        for retest in study.retest:
-            if retest.like in (None, *study.by_name):
-                check_retest(retest, study, backend)
+        for retest in filter(study.can_do, study.retest):
+            check_retest(retest, study, backend)
         yield preflight, folder
 
 

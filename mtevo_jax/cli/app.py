@@ -40,6 +40,8 @@ Device = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's cluster.")
 ]
+Only = Annotated[list[str] | None, Option(metavar="CONDITION,...", help="Just these conditions.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 NetworkFile = Annotated[Path, Argument(help="A network's JSON file.")]
 ScenarioFile = Annotated[Path | None, Argument(help="For a grid network: a scenario's JSON file.")]
@@ -91,9 +93,7 @@ def run(
     replicates: Annotated[int | None, Option(metavar="N", help="Runs of each condition.")] = None,
     generations: Annotated[int | None, Option(metavar="G", help="Generations a stage.")] = None,
     seed: Annotated[int | None, Option(metavar="S", help="The study's seed.")] = None,
-    only: Annotated[
-        list[str] | None, Option(metavar="CONDITION,...", help="Run just these conditions.")
-    ] = None,
+    only: Only = None,
     workers: Workers = None,
     device: Device = DeviceChoice.auto,
     scheduler: Scheduler = None,
@@ -169,21 +169,15 @@ def retest(
     folder: Annotated[Path, Argument(help="A results folder.")],
     vary: Annotated[
         list[str] | None,
-        Option(
-            metavar="KEY=V1,V2", help="A setting of the world, and its values. May be repeated."
-        ),
+        Option(metavar="KEY=V1,V2", help="A setting of the world, and its values. Repeatable."),
     ] = None,
     trials: Annotated[
         int | None, Option(metavar="N", help="Trials at each point.  [default: as in validation]")
     ] = None,
-    like: Annotated[
-        str | None,
-        Option(metavar="CONDITION", help="Start from its world, not each champion's own."),
-    ] = None,
-    study: Annotated[
-        str | None, Option(metavar="FILE", help="The study, if it has code of your own.")
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    like: Annotated[str | None, Option(metavar="CONDITION", help="Test all in its world.")] = None,
+    only: Only = None,
+    study: Annotated[str | None, Option(metavar="FILE", help="A study with your code.")] = None,
+    as_json: AsJson = False,
     workers: Workers = None,
     device: Device = DeviceChoice.auto,
     scheduler: Scheduler = None,
@@ -192,7 +186,13 @@ def retest(
     """Score a folder's champions under other settings, with no training. Run it again to resume."""
     from mtevo_jax.cli.run import Where, retest_command
 
-    options = {"trials": trials, "like": like, "study": study, "report": not no_report}
+    options = {
+        "trials": trials,
+        "like": like,
+        "only": only,
+        "study": study,
+        "report": not no_report,
+    }
     retest_command(folder, vary or [], options, Where(device.value, workers, scheduler), as_json)
 
 
@@ -215,7 +215,7 @@ def evaluate(
         str | None,
         Option(metavar="FILE", help="Score a run's champion as its study did, with its code."),
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score a saved network, on a scenario, in a maze or on fresh trials."""
     from mtevo_jax.cli.files import evaluate_command

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mtevo_jax.api.loading import load_study, stored_study
+from mtevo_jax.api.loading import load_study, stored_study, study_to_report
 from mtevo_jax.api.reporting import find_backend, report_on
 from mtevo_jax.api.results import Results
 from mtevo_jax.api.studies import on_the_faster_device, prepared, train
@@ -91,6 +91,7 @@ def retest_command(
 ) -> None:
     keep_off_the_gpu()
     grid = read_options(vary)
+    options["only"] = _names(options["only"], study_to_report(ResultsFolder(path), {})) or []
     with plain_failures(), where.connection() as client:
         options |= {"device": where.device, "workers": where.workers, "client": client}
         table = Results(path).retest(grid, **options)
@@ -99,9 +100,7 @@ def retest_command(
         return
     points = table.groupby(["condition", *table.loc[:, :"fitness"].columns[2:-1]], sort=False)
     cells = points.fitness.agg(lambda scores: _cell([None if s != s else s for s in scores]))
-    print(
-        "Mean (standard deviation) over runs", cells.reset_index().to_string(index=False), sep="\n"
-    )
+    print(f"Mean (standard deviation) over runs\n{cells.reset_index().to_string(index=False)}")
 
 
 def _names(given: list[str] | None, study: Study) -> list[str] | None:
@@ -140,7 +139,7 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
     by_condition = defaultdict(list)
     for row in (rows := with_shared_offset(folder, rows)):
         by_condition[row["condition"]].append(row)
-    conditions = {condition.name: condition for condition in study.conditions}
+    conditions = study.by_name
 
     filled = {column for condition in study.conditions for column in condition.measures.headline}
     headline = [column for column in study.columns if column in filled]

@@ -5,14 +5,17 @@ Values come from integer steps and single float32 products, which round the same
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float32, Int32, Key, UInt32
+from jaxtyping import Array, Float, Float32, Int32, Key, UInt32
 
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.kernel.fusing import fuse_whole
+
+Stream = UInt32[Array, "2"]  # two random words, which define a sequence of them
 
 
 def named_key(seed: int, *names: str | int) -> Key[Array, ""]:
@@ -78,14 +81,12 @@ def scrambled(word: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
     return word ^ word >> 16
 
 
-def nth_word(stream: UInt32[Array, "2"], number: Int32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+def nth_word(stream: Stream, number: Int32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
     """The nth word of a stream that two random words define, at a tenth of a cipher's cost."""
     return scrambled(scrambled(stream[0] + number.astype(jnp.uint32)) ^ stream[1])
 
 
-def block_of_words(
-    stream: UInt32[Array, "2"], shape: tuple[int, ...], block: Int32[Array, ""] | int = 0
-) -> UInt32[Array, "..."]:
+def block_of_words(stream: Stream, shape: tuple[int, ...], block: Any = 0) -> UInt32[Array, "..."]:
     """Cut a stream into blocks of that shape, and give one of them."""
     size = math.prod(shape)
     return nth_word(stream, block * size + jnp.arange(size, dtype=jnp.int32)).reshape(shape)
@@ -98,9 +99,7 @@ def normal_pair(random_words: UInt32[Array, "*shape"]) -> Float32[Array, "2 *sha
     return jnp.sqrt(-2 * jnp.log(size)) * jnp.stack([jnp.cos(angle), jnp.sin(angle)])
 
 
-def block_of_normals(
-    stream: UInt32[Array, "2"], shape: tuple[int, ...], block: Int32[Array, ""] | int = 0
-) -> Float32[Array, "..."]:
+def block_of_normals(stream: Stream, shape: tuple[int, ...], block: Any = 0) -> Float[Array, "..."]:
     size = math.prod(shape)
     pairs = normal_pair(block_of_words(stream, ((size + 1) // 2,), block))
     return pairs.ravel()[:size].reshape(shape)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float32, Int32, Key, UInt32
+from jaxtyping import Array, ArrayLike, Float32, Key, UInt32
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
@@ -27,7 +27,7 @@ class Perturbations:
     sense_noise: ArrayLike | None
     action_noise: ArrayLike | None
     action_gain: ArrayLike | None
-    ranges: dict[str, tuple[ArrayLike, ...]]
+    ranges: dict[str, Any]  # the low and the high end of each
     delay: int = static()
 
     @classmethod
@@ -45,7 +45,7 @@ class Perturbations:
     def drawn(self, key: Key[Array, ""]) -> dict[str, Array]:
         """The settings of the trial that starts with that key."""
         return {
-            name: low + draws.unit(_stream(key, f"range of {name}")[0]) * (jnp.asarray(high) - low)
+            name: low + draws.unit(_stream(key, f"range of {name}")[0]) * (high - low)
             for name, (low, high) in self.ranges.items()
         }
 
@@ -78,66 +78,49 @@ class PerturbedDriver(NamedTuple):
 
     driver: Any
     sizes: Perturbations
-    idle: Float32[np.ndarray, "*robots actions"]  # the actions that do nothing
+    ports: Ports
     key: Key[Array, ""]
-
-    @property
-    def ports(self) -> Ports:
-        return self.driver.ports
+    robots: tuple[int, ...]  # a team's axis, if there is one
+    idle: float  # the action that does nothing, or else the nearest to that in its range
 
     def at_rest(self) -> dict[str, Any]:
+        sizes, idle = self.sizes, self._idle()
         memory = {name: _stream(self.key, name) for name in ("sense_noise", "action_noise")}
-        spread = draws.signed_unit(draws.block_of_words(_stream(self.key, "gain"), self.idle.shape))
-        return memory | {
-            "driver": self.driver.at_rest(),
-            "time": jnp.int32(0),
-            "gain": None if self.sizes.action_gain is None else 1 + spread * self.sizes.action_gain,
-            "queue": jnp.stack([self.idle] * self.sizes.delay) if self.sizes.delay else None,
-        }
+        spread = draws.signed_unit(draws.block_of_words(_stream(self.key, "gain"), idle.shape))
+        gain = None if sizes.action_gain is None else 1 + spread * sizes.action_gain
+        queue = jnp.broadcast_to(idle, (sizes.delay, *idle.shape)) if sizes.delay else None
+        return memory | {"driver": self.driver.at_rest(), "time": 0, "gain": gain, "queue": queue}
 
     def act(self, senses: Any, memory: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
-        sizes, ports, time, queue = self.sizes, self.ports, memory["time"], memory["queue"]
-        if sizes.sense_noise is not None:
-            senses = _noisy(senses, ports.senses, sizes.sense_noise, memory["sense_noise"], time)
+        sizes, time, queue, idle = self.sizes, memory["time"], memory["queue"], self._idle()
+        senses = self._noisy(senses, self.ports.senses, "sense_noise", memory)
         actions, inner = self.driver.act(senses, memory["driver"])
-        low, high, is_switch = _columns(ports.actions)
+        low, high, is_switch = _columns(self.ports.actions)
         if sizes.action_gain is not None:
-            actions = jnp.where(
-                is_switch, actions, self.idle + memory["gain"] * (actions - self.idle)
-            )
-        if sizes.action_noise is not None:
-            actions = _noisy(
-                actions, ports.actions, sizes.action_noise, memory["action_noise"], time
-            )
+            actions = jnp.where(is_switch, actions, idle + memory["gain"] * (actions - idle))
+        actions = self._noisy(actions, self.ports.actions, "action_noise", memory)
         if sizes.action_gain is not None or sizes.action_noise is not None:
             actions = jnp.clip(actions, low, high)
         if sizes.delay:
             actions, queue = queue[time % sizes.delay], queue.at[time % sizes.delay].set(actions)
         return actions, memory | {"driver": inner, "time": time + 1, "queue": queue}
 
+    def _idle(self) -> Float32[Array, "*robots actions"]:
+        low, high, is_switch = _columns(self.ports.actions)
+        idle = np.where(is_switch, low, np.clip(np.float32(self.idle), low, high))
+        return jnp.broadcast_to(idle, (*self.robots, len(idle)))
 
-def idle_actions(world: Any, ports: Ports, robots: tuple[int, ...]) -> np.ndarray:
-    """Each action's value nearest to 0, or to the world's `idle_action`. A switch is off."""
-    low, high, is_switch = _columns(ports.actions)
-    idle = np.where(is_switch, low, np.clip(getattr(world, "idle_action", 0), low, high))
-    return np.broadcast_to(idle.astype(np.float32), (*robots, ports.outputs))
-
-
-def _noisy(
-    values: Float32[Array, "*robots ports"],
-    ports: Sequence[Port],
-    size: ArrayLike,
-    stream: UInt32[Array, "2"],
-    time: Int32[Array, ""],
-) -> Float32[Array, "*robots ports"]:
-    """Add normal noise as a share of each range, and flip each switch with that probability."""
-    low, high, is_switch = _columns(ports)
-    noisy = values + draws.block_of_normals(stream, values.shape, time) * (size * (high - low))
-    if not is_switch.any():
-        return noisy
-    chance = draws.unit(draws.block_of_words(stream[::-1], values.shape, time))
-    flipped = jnp.where(chance < jnp.minimum(size, 0.5), low + high - values, values)
-    return jnp.where(is_switch, flipped, noisy)
+    def _noisy(self, values: Array, ports: Sequence[Port], name: str, memory: Any) -> Array:
+        """Add normal noise as a share of each range, and flip each switch with that probability."""
+        if (size := getattr(self.sizes, name)) is None:
+            return values
+        (low, high, is_switch), stream, time = _columns(ports), memory[name], memory["time"]
+        noisy = values + draws.block_of_normals(stream, values.shape, time) * (size * (high - low))
+        if not is_switch.any():
+            return noisy
+        chance = draws.unit(draws.block_of_words(stream[::-1], values.shape, time))
+        flipped = jnp.where(chance < jnp.minimum(size, 0.5), low + high - values, values)
+        return jnp.where(is_switch, flipped, noisy)
 
 
 def _columns(ports: Sequence[Port]) -> tuple[np.ndarray, ...]:

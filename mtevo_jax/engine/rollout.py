@@ -32,12 +32,7 @@ from mtevo_jax.core.pytree import (
     with_loop_dtypes,
 )
 from mtevo_jax.core.seeds import named_words
-from mtevo_jax.engine.perturbations import (
-    Perturbations,
-    PerturbedDriver,
-    idle_actions,
-    with_settings,
-)
+from mtevo_jax.engine.perturbations import Perturbations, PerturbedDriver, with_settings
 from mtevo_jax.engine.teams import TeamDriver, team_of
 from mtevo_jax.inputs.errors import ConformanceError, demanding, named_with_line, result_of
 from mtevo_jax.kernel.fusing import fuse
@@ -70,7 +65,8 @@ def rollout(
     @partial(jax.jit, inline=True)  # traced once, though the dtypes are found first
     def step(now: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, Any]]:
         time, state, memory = now
-        senses = _senses(world, state, driver.ports)
+        senses = result_of(world.sense, state)
+        senses = senses if isinstance(driver, _Policy) else _sense_numbers(world, senses)
         actions, memory = driver.act(senses, memory)
         later = result_of(world.step, key_at(time), copied(state), actions)
         with demanding(
@@ -129,7 +125,6 @@ class _Policy(NamedTuple):
 
     function: Callable[..., Any]
     genome: Genomes
-    ports: None = None  # so it gets the senses as the world gives them
 
     def at_rest(self) -> None:
         return None
@@ -189,14 +184,17 @@ class WorldProblem:
 
     def for_trial(self, key: Key[Array, ""], genome: Genomes) -> tuple["WorldProblem", Any, Any]:
         """The problem with one trial's world, the driver, and the settings that were drawn."""
-        ports, team, sizes = ports_of(self.world), team_of(self.world), self.perturbations
-        driver_of: Any = partial(Driver.of, ports=ports, updates=self.updates)
-        driver_of = partial(_Policy, self.policy) if self.policy else driver_of
+        team, sizes = team_of(self.world), self.perturbations
+        if self.policy is None:
+            driver_of: Any = partial(Driver.of, ports=ports_of(self.world), updates=self.updates)
+        else:
+            driver_of = partial(_Policy, self.policy)
         driver = TeamDriver.of(genome, driver_of, team.size) if team else driver_of(genome)
         if sizes is None:
             return self, driver, {}
-        driver = PerturbedDriver(driver, sizes, idle_actions(self.world, ports, team or ()), key)
-        drawn = sizes.drawn(key)
+        drawn, robots = sizes.drawn(key), (team.size,) if team else ()
+        idle = getattr(self.world, "idle_action", 0.0)
+        driver = PerturbedDriver(driver, sizes, ports_of(self.world), key, robots, idle)
         return replace(self, world=with_settings(self.world, drawn)), driver, drawn
 
     def results_of(self, end: Any) -> tuple[dict[str, Array], Array | None]:
@@ -294,15 +292,14 @@ def descriptors_of(world: Any) -> tuple[Port, ...]:
     return declared_ports(world.descriptors, f"{name}.descriptors", MAX_DIMENSIONS)
 
 
-def _senses(world: Any, state: Any, ports: Ports | None) -> Any:
-    """What a world senses, as a number for each of the ports, in a row for each robot of a team."""
-    senses, team = result_of(world.sense, state), team_of(world)
+def _sense_numbers(world: Any, senses: Any) -> Float32[Array, "*robots senses"]:
+    """Flatten what `sense` gave into a number for each sense, in a row for each robot of a team."""
+    numbers = partial(_numbers, world.sense, names=[port.name for port in ports_of(world).senses])
+    if (team := team_of(world)) is None:
+        return numbers(senses)
     with demanding(f"{named_with_line(world.sense)} should give a row for each robot of its team."):
-        chex.assert_tree_shape_prefix(jax.tree.map(jnp.asarray, senses), team) if team else None
-    if ports is None:
-        return senses
-    numbers = partial(_numbers, world.sense, names=[port.name for port in ports.senses])
-    return jax.vmap(numbers)(senses) if team else numbers(senses)
+        chex.assert_tree_shape_prefix(jax.tree.map(jnp.asarray, senses), (team.size,))
+    return jax.vmap(numbers)(senses)
 
 
 def _numbers(method: Any, given: Any, names: Collection[str]) -> Float32[Array, " names"]:

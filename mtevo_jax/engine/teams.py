@@ -1,7 +1,7 @@
 """Teams: several robots in one trial, each with a row of the senses and of the actions."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -13,8 +13,11 @@ from mtevo_jax.inputs.errors import ConformanceError, InputError
 from mtevo_jax.networks.files import MAX_TEAM
 from mtevo_jax.networks.team import TeamNetworks
 
+DECLARED = "a static field, as in team: mt.Team = mt.static(default=mt.Team(10))."
 
-class Team(NamedTuple):
+
+@dataclass(frozen=True)
+class Team:
     """Declares that a world has several robots, as in `team: Team = mt.static(default=Team(10))`.
 
     The world's `sense` then gives a row for each robot, and its `step` gets a row of actions for
@@ -31,12 +34,9 @@ def team_of(world: Any) -> Team | None:
     """A world's team, if it declares one."""
     if not isinstance(team := getattr(world, "team", None), Team):
         return None
-    size = jax.tree.map(lambda _: None, world).team.size  # None unless it is static
-    if type(size) is not int or not 1 <= size <= MAX_TEAM:
-        raise ConformanceError(
-            f"the team of {type(world).__name__} should have 1 to {MAX_TEAM:,} robots, and be a "
-            "static field: team: mt.Team = mt.static(default=mt.Team(10))."
-        )
+    is_static = jax.tree.map(lambda _: None, world).team is not None
+    if not (is_static and type(team.size) is int and 1 <= team.size <= MAX_TEAM):
+        raise ConformanceError(f"a team has 1 to {MAX_TEAM:,} robots, and is {DECLARED}")
     return team
 
 
@@ -44,10 +44,7 @@ def with_team_size(world: Any, size: int | None) -> Any:
     if size is None:
         return world
     if team_of(world) is None or "team" not in getattr(world, "__dataclass_fields__", ()):
-        raise ConformanceError(
-            f"team.size is set, but {type(world).__name__} has no field for it. Give it "
-            "team: mt.Team = mt.static(default=mt.Team(10))."
-        )
+        raise ConformanceError(f"team.size needs {type(world).__name__} to have {DECLARED}")
     return replace(world, team=Team(size))
 
 
@@ -63,22 +60,14 @@ class TeamDriver(NamedTuple):
         if not isinstance(genome, TeamNetworks):
             return cls(driver_of(genome), None, size)
         if genome.size != size:
-            raise InputError(
-                f"each of {genome.size} robots has its own controller, so the team cannot have "
-                f"{size}. Only a shared controller fits a team of any size."
-            )
+            raise InputError(f"{genome.size} robots' own controllers do not fit a team of {size}.")
         return cls(None, lax.map(driver_of, genome.members), size)
 
-    @property
-    def ports(self) -> Any:
-        return (self.shared or self.own).ports
-
     def at_rest(self) -> Any:
-        return lax.map(
-            lambda row: (self.shared or row[0]).at_rest(), (self.own, jnp.ones(self.size))
-        )
+        return self._for_each(lambda driver, _: driver.at_rest(), jnp.arange(self.size))
 
     def act(self, senses: Any, memory: Any) -> tuple[Any, Any]:
-        return lax.map(
-            lambda row: (self.shared or row[0]).act(*row[1:]), (self.own, senses, memory)
-        )
+        return self._for_each(lambda driver, row: driver.act(*row), (senses, memory))
+
+    def _for_each(self, call: Callable[[Any, Any], Any], rows: Any) -> Any:
+        return lax.map(lambda row: call(self.shared or row[0], row[1]), (self.own, rows))

@@ -70,9 +70,8 @@ class TeamFile(NetworkFile):
         return self.members[0].updates
 
     def genome(self) -> Any:
-        return resolve_name("mtevo_jax.networks.team:TeamNetworks").of(
-            [member.genome() for member in self.members]
-        )
+        team = resolve_name("mtevo_jax.networks.team:TeamNetworks")  # which needs JAX
+        return team.of([member.genome() for member in self.members])
 
     def with_code(self, code: Code | None) -> Self:
         return self.with_settings({"members": [member.with_code(code) for member in self.members]})

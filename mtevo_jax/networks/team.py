@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Float32
 from mtevo_jax.core.pytree import pytree, static, take
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.control import Controller, Networks
-from mtevo_jax.networks.files import TEAMMATES, NetworkSettings
+from mtevo_jax.networks.files import TEAMMATES, NetworkSettings, TeamFile
 from mtevo_jax.networks.ports import Ports
 
 
@@ -80,13 +80,10 @@ class TeamOf(NetworkSettings):
     """What an evolver breeds if each robot has its own network: all their vectors, end to end."""
 
     name: ClassVar[str] = "team"
+    file: ClassVar[type[TeamFile]] = TeamFile
 
     kind: NetworkSettings
     robots: int
-
-    @property
-    def file(self) -> Any:  # type: ignore[override]
-        return self.kind.file
 
     def decoder(self, ports: Ports) -> TeamDecoder:
         return TeamDecoder(self.kind.decoder(ports), self.robots)

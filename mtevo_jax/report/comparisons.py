@@ -22,12 +22,7 @@ from mtevo_jax.report.document import (
     shown,
     with_interval,
 )
-from mtevo_jax.report.statistics import (
-    INVALID,
-    LEVEL,
-    Estimate,
-    HypothesisTest,
-)
+from mtevo_jax.report.statistics import INVALID, LEVEL, Estimate, HypothesisTest
 from mtevo_jax.report.verdicts import (
     MAX_REPLICATES,
     Claim,

@@ -11,10 +11,7 @@ from statsmodels.regression.linear_model import OLS
 from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import Comparison, holm, paired_differences
 from mtevo_jax.report.document import listed, setting_text
-from mtevo_jax.report.statistics import (
-    Bounds,
-    HypothesisTest,
-)
+from mtevo_jax.report.statistics import Bounds, HypothesisTest
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.keys import short_keys
 from mtevo_jax.study.variation import varied_settings

@@ -187,7 +187,7 @@ def _with_todays_code(stored: Study, study: Study) -> Iterator[Condition]:
 
     A condition that the study leaves out counts too, since the report compares its runs.
     """
-    asked, library = {c.name: c for c in study.conditions}, study.code_library()
+    asked, library = study.by_name, study.code_library()
     for condition in stored.conditions:
         if condition.name in asked:
             if condition.has_foreign_code or asked[condition.name].has_foreign_code:

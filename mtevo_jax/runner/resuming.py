@@ -43,7 +43,7 @@ def combine(study: Study, folder: ResultsFolder, *, extended: bool = True) -> St
     stored = read_stored(study.catalogue, manifest, str(folder.manifest_path))
     for condition in stored.conditions:
         check_format(folder, manifest, condition.name, condition.measures.since_format)
-    old, new = ({c.name: c for c in side.conditions} for side in (stored, study))
+    old, new = stored.by_name, study.by_name
     longer = [name for name in new if name in old and new[name].last_length > old[name].last_length]
     if longer:
         _check_can_extend(folder, manifest, study, {name: old[name] for name in longer})
@@ -87,7 +87,7 @@ def _check_can_extend(
     folder: ResultsFolder, manifest: Manifest, study: Study, shorter: dict[str, Condition]
 ) -> None:
     """Refuse an extension that would not give the longer study's results."""
-    asked = {condition.name: condition for condition in study.conditions}
+    asked = study.by_name
     for name, stored in shorter.items():
         pairs = zip(stored.stages[:-1], asked[name].stages[:-1], strict=False)
         for number, (there, here) in enumerate(pairs):

@@ -35,15 +35,13 @@ def check(retest: Retest, pairs: list[tuple[Condition, Condition]], seed: int) -
     for condition, start in pairs:
         with blaming(f"the retest of {condition.name}"):
             own = resolve_name(condition.world.setup)(condition, seed, 0)
-            for label, (setup, _) in zip(
-                retest.labels, _tests(retest, start, seed, 0), strict=True
-            ):
-                robots = getattr(own.network, "robots", None)
+            robots = getattr(own.network, "robots", None)
+            for point, (setup, _) in enumerate(_tests(retest, start, seed, 0)):
                 if own.ports != setup.ports or robots not in (None, setup.team_size):
                     raise InputError(
-                        f"the champions of {condition.name} do not fit the retest at {label}. It "
-                        "may not change their senses or actions, nor the size of a team in which "
-                        "each robot has its own controller."
+                        f"at {retest.labels[point]}, the retest changes the senses or actions of "
+                        f"{condition.name}, or the size of a team whose robots each have their own "
+                        "controller. Choose other conditions with --only."
                     )
 
 

@@ -63,6 +63,7 @@ class Defaults:
     evolver: str | Mapping[str, Any] | None = "ga"  # as in a study file
     networks: tuple[str, ...] = ("dense", "graph")  # the first that suits the evolver is taken
     network: Mapping[str, Any] = field(default_factory=dict)  # the settings of the first of those
+    has_team: bool = False  # a user's world says so only once it is made
     # `test_arena` starts from this table at the top of the study, except for those keys.
     arena_table: str | None = "arena"
     not_for_tests: tuple[str, ...] = ()
@@ -332,6 +333,8 @@ class Condition:
 
     def checked(self) -> Self:
         """Raise a `ValueError` if its parts do not go together."""
+        if self.world.defaults.has_team:  # first, since an evolver would take `robots` for islands
+            self.check_team(has_own_controllers=False)
         self.evolver.check(self.common, self.network)
         if self.network.file is None and self.world.rules is not None:
             raise ValueError("a robot needs a network; leave out network.kind = 'arrays'")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import Model, Whole, explained, nearest, plain_keys, validate
@@ -35,21 +35,23 @@ class Retest(Model):
     """The trials at each point. By default there are as many as in a champion's validation."""
     like: Name | None = None
     """A condition in whose world every champion is tested. By default each is in its own."""
+    only: Annotated[tuple[Name, ...], BeforeValidator(lambda v: [v] if type(v) is str else v)] = ()
+    """The conditions to retest. By default all are."""
     vary: dict[str, list[Any]] = Field(default={})
     """The settings to vary, which may also stand in the table itself."""
 
     @cached_property
     def labels(self) -> list[dict[str, Value]]:
         """Its points, with a name in place of a map or a maze."""
-        return full_grid(
-            {k: [next(plain_values(k, v))[1] for v in self.vary[k]] for k in self.vary}
-        )
+        named = {k: [next(plain_values(k, v))[1] for v in some] for k, some in self.vary.items()}
+        return full_grid(named)
 
     @cached_property
     def name(self) -> str:
         """The name of its files."""
         words = re.sub(r"[^a-z0-9]+", "-", " ".join(["retest", *self.vary]))[:60].strip("-")
-        return f"{words}-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+        text = self.model_dump_json(exclude_defaults=True)
+        return f"{words}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
     def start(self, conditions: Mapping[str, Condition], name: str) -> Condition:
         """The condition whose world it changes for that one's champions, with their network."""
@@ -59,16 +61,14 @@ class Retest(Model):
     def at_each_point(self, start: Condition) -> list[Condition]:
         return [replace(start, world=start.world.retested(nested(p))) for p in full_grid(self.vary)]
 
-    def check(
-        self, conditions: Mapping[str, Condition], source: str
-    ) -> list[tuple[Condition, ...]]:
+    def check(self, conditions: Mapping[str, Condition], source: str) -> list[Any]:
         """Refuse a point that is not valid. Returns a condition of each world, with its start."""
         with explained(source):
-            if self.like not in (None, *conditions):
-                hint = nearest(str(self.like), list(conditions))
-                raise ValueError(f"there is no condition {self.like!r}. {hint}")
-            kinds = {(c.world.model_dump_json(), c.stages[-1].task): c for c in conditions.values()}
-            pairs: Any = [(c, self.start(conditions, c.name)) for c in kinds.values()]
+            for name in {self.like or "", *self.only} - {"", *conditions}:
+                raise ValueError(f"there is no condition {name!r}. {nearest(name, [*conditions])}")
+            tested = (conditions[name] for name in self.only or conditions)
+            kinds = {(c.world.model_dump_json(), c.stages[-1].task): c for c in tested}
+            pairs = [(c, self.start(conditions, c.name)) for c in kinds.values()]
             for condition in (point for _, start in pairs for point in self.at_each_point(start)):
                 condition.world.check(condition)
         return pairs

@@ -192,6 +192,10 @@ class Study(Model):
         self._catalogue, self._defaults = catalogue, defaults
         return self
 
+    def can_do(self, retest: Retest) -> bool:
+        """Whether it has the conditions that a retest names, which `--only` may have left out."""
+        return {retest.like, *retest.only} <= {None, *self.by_name}
+
     def code_library(self) -> dict[str, Code]:
         """All the user's code that it was read with, by label."""
         own = {code.code: code for condition in self.conditions for code in condition.own_code}

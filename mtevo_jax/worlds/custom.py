@@ -17,10 +17,9 @@ class CustomRules(RobotRules):
 
     def make(self) -> Any:
         from mtevo_jax.engine.rollout import check_world
-        from mtevo_jax.engine.teams import with_team_size
 
         check_world(world := self.robot.made(), self.robot.code)
-        return with_team_size(world, self.team.size)
+        return world
 
     @classmethod
     def complete(cls, saved: SavedNetwork, options: dict[str, Any]) -> SavedNetwork:

@@ -10,11 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole, plain_key
 from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.networks.ports import MAX_DIMENSIONS
-from mtevo_jax.study.condition import (
-    Evaluations,
-    EvolverSettings,
-    Scoring,
-)
+from mtevo_jax.study.condition import Evaluations, EvolverSettings, Scoring
 from mtevo_jax.study.settings import CommonSettings
 
 MAX_BATCH = 100_000

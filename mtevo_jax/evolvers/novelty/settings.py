@@ -7,11 +7,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from mtevo_jax.inputs.model import AnyCase, Model, Whole
 from mtevo_jax.networks.files import NetworkSettings
-from mtevo_jax.study.condition import (
-    Choice,
-    Evaluations,
-    EvolverSettings,
-)
+from mtevo_jax.study.condition import Choice, Evaluations, EvolverSettings
 from mtevo_jax.study.settings import CommonSettings
 
 MAX_ARCHIVE = 100_000

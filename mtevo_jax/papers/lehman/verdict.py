@@ -12,11 +12,7 @@ from mtevo_jax.report.comparisons import paired_differences
 from mtevo_jax.report.data import Paper, ReportData
 from mtevo_jax.report.document import Cell, Section, Table, with_interval
 from mtevo_jax.report.sections.solving import capped_times, share_differences
-from mtevo_jax.report.statistics import (
-    Estimate,
-    mean_estimate,
-    share_of,
-)
+from mtevo_jax.report.statistics import Estimate, mean_estimate, share_of
 from mtevo_jax.report.verdicts import OUTCOMES, Claim, Verdict, judge, outcome_of
 
 CITATION = "Lehman and Stanley (2011)"

@@ -13,12 +13,7 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.report import plots
 from mtevo_jax.report import statistics as stats
-from mtevo_jax.report.comparisons import (
-    HIGHER,
-    comparison_table,
-    conclude,
-    paired_differences,
-)
+from mtevo_jax.report.comparisons import HIGHER, comparison_table, conclude, paired_differences
 from mtevo_jax.report.curves import generations_run
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, Plot, Section, Table, capitalised, listed

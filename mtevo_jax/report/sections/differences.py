@@ -19,11 +19,7 @@ from mtevo_jax.report.comparisons import (
 from mtevo_jax.report.data import MAX_COMPARED, Measure, ReportData
 from mtevo_jax.report.document import Cell, Plot, Section, Table, listed, p_cell, shown
 from mtevo_jax.report.figures import ReportFigure, short_names
-from mtevo_jax.report.statistics import (
-    LEVEL,
-    friedman_test,
-    unpaired_test,
-)
+from mtevo_jax.report.statistics import LEVEL, friedman_test, unpaired_test
 from mtevo_jax.report.verdicts import POWER
 
 MAX_IN_A_LINE = 26  # letters of two names

@@ -25,12 +25,12 @@ METHOD = (
 
 
 def retests_of(data: ReportData) -> list[Retest]:
-    """The study's retests and then the folder's, if it has the condition that they start from."""
+    """The study's retests and then the folder's, if it has the conditions that they name."""
     every = list(data.study.retest)
     for path in sorted(data.folder.retests_path.glob("*.json")):
         with data.examining("A retest"):
             every.append(read_retest(read_json(path), data.study.world_type, str(path), {}))
-    return [*{r.name: r for r in every if r.like in (None, *data.study.by_name)}.values()]
+    return [*{r.name: r for r in every if data.study.can_do(r)}.values()]
 
 
 def retest_rows(data: ReportData, retest: Retest, network: Any = None) -> pd.DataFrame:
@@ -48,7 +48,7 @@ def retest_rows(data: ReportData, retest: Retest, network: Any = None) -> pd.Dat
 
     kind = f"{retest.name}-{PUBLISHED}" if network else retest.name
     conditions, rows = data.study.by_name, []
-    for _, run in data.runs.iterrows():
+    for _, run in data.of(retest.only or conditions).runs.iterrows():
         name = {"condition": PUBLISHED if network else run.condition, "replicate": run.replicate}
         found = zip(retest.labels, data.analysis(kind, run, JOB, job) or (), strict=False)
         rows += [name | label | scores for label, scores in found]
@@ -60,7 +60,7 @@ def robustness_section(data: ReportData) -> Section:
     for retest in retests_of(data):
         shown, title = data.featured, f"the retest of {listed([*retest.vary]) or 'no change'}"
         rows = retest_rows(shown, retest)
-        if len(rows) < len(shown.runs) * len(retest.labels):
+        if len(rows) < len(shown.of(retest.only or shown.conditions).runs) * len(retest.labels):
             section.gaps.append(f"All of {title}: it lacks champions. Run its command again.")
         hosts = {name: name for name in dict.fromkeys(rows.get("condition", ()))}
         for name in filter(partial(data.published, "controllers"), shown.conditions):
@@ -124,7 +124,7 @@ def _draw(
     across = max(retest.vary, key=lambda key: len(retest.vary[key]), default="")
     panels: dict[str, dict[Any, str]] = {}
     for label in retest.labels:
-        level = x if type(x := label.get(across, "")) in (int, float) else setting_text(x)
+        level = v if type(v := label.get(across, "")) in (int, float) else setting_text(v)
         panels.setdefault(_place(retest, label, across)[2:-1], {})[level] = _place(retest, label)
     every, legend = figure.panels(min(len(panels), MAX_SHOWN), height=1.9, sharey=True), {}
     for axes, (title, places) in zip(every, panels.items(), strict=False):

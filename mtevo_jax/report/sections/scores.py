@@ -24,9 +24,7 @@ from mtevo_jax.report.document import (
     with_interval,
 )
 from mtevo_jax.report.figures import ReportFigure, colour, short_names
-from mtevo_jax.report.statistics import (
-    INVALID,
-)
+from mtevo_jax.report.statistics import INVALID
 from mtevo_jax.results.records import INVALID_TRIALS
 from mtevo_jax.study.condition import TASK
 from mtevo_jax.study.study import MAX_SHOWN

@@ -30,7 +30,7 @@ def direction(angle: Float32[Array, "*shape"]) -> Direction:
     return jnp.cos(angle), jnp.sin(angle)
 
 
-def turned(facing: Direction, by: Direction) -> Direction:
+def turned(facing: Direction, by: Sequence[Any]) -> Direction:
     """Rotate a vector by a direction's angle."""
     return facing[0] * by[0] - facing[1] * by[1], facing[1] * by[0] + facing[0] * by[1]
 
@@ -65,7 +65,7 @@ def differential_drive(
     left, heading = jnp.asarray(left), jnp.asarray(heading)
     east, north = direction(heading if lead is None else heading + lead)
     travel, turn = seconds * (left + right) / 2, seconds * (right - left) / axle
-    return x + travel * east, y + travel * north, wrapped(heading + turn)
+    return jnp.add(x, travel * east), jnp.add(y, travel * north), wrapped(heading + turn)
 
 
 # Walls
@@ -209,9 +209,7 @@ Places = Float[Array, " discs"]
 MAX_ATTEMPTS = 1000  # to find room for one disc
 
 
-def line_of_sight(
-    x: Places, y: Places, heading: Places, radius: ArrayLike
-) -> Bool[Array, " discs"]:
+def line_of_sight(x: Places, y: Places, heading: Places, radius: ArrayLike) -> Bool[Array, "_"]:
     """Say which round robots face another, at any distance.
 
     Args:
@@ -264,12 +262,7 @@ def rays_to_discs(
     """
     x, y, angle = jnp.broadcast_arrays(x, y, angle)
     facing, margin = direction(angle), jnp.asarray(reach) + radius
-    left, right, bottom, top = (
-        x.min() - margin,
-        x.max() + margin,
-        y.min() - margin,
-        y.max() + margin,
-    )
+    (left, bottom), (right, top) = (x.min(), y.min()), (x.max(), y.max())
 
     def meet(nearest: Array, disc: Direction) -> Array:
         ahead, aside = _relative(disc, (x, y), facing)
@@ -278,7 +271,8 @@ def rays_to_discs(
         return jnp.where((ahead > 0) & (inside >= 0) & (distance < nearest), distance, nearest)
 
     def visit(nearest: Array, disc: Direction) -> Array:
-        is_near = (left <= disc[0]) & (disc[0] <= right) & (bottom <= disc[1]) & (disc[1] <= top)
+        is_near = (disc[0] >= left - margin) & (disc[0] <= right + margin)
+        is_near &= (disc[1] >= bottom - margin) & (disc[1] <= top + margin)
         return lax.cond(is_near, meet, lambda nearest, _: nearest, nearest, disc)
 
     nearest = _fold((discs_x, discs_y), visit, jnp.full(x.shape, jnp.inf, discs_x.dtype))

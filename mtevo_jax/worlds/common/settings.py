@@ -89,6 +89,7 @@ class PerturbableWorld(WorldSettings):
     """A world on the public interface."""
 
     perturb: PerturbSettings = PerturbSettings()
+    """Noise, a gain, a delay, and settings that each trial draws: see docs/robustness.md."""
 
     def retested(self, changes: dict[str, Any]) -> Self:
         """A setting that a retest fixes is no longer drawn."""

@@ -15,7 +15,7 @@ from mtevo_jax.core.pytree import program, take
 from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.engine.perturbations import with_settings
 from mtevo_jax.engine.rollout import Trials, WorldProblem, descriptors_of, ports_of, trial_words
-from mtevo_jax.engine.teams import team_of
+from mtevo_jax.engine.teams import team_of, with_team_size
 from mtevo_jax.inputs.errors import ConformanceError, blaming
 from mtevo_jax.inputs.model import explained
 from mtevo_jax.networks.files import NetworkFile, ports_data
@@ -38,7 +38,7 @@ class RobotSetup(RunSetup):
             name: named_seed(self.seed, "scenario", name, self.replicate)
             for name in ("train", "validation", "test")
         }
-        first = rules_of(world, stages[0].tasks[0]).make()
+        first = _problem(rules_of(world, stages[0].tasks[0])).world
         self.ports, team = {0: ports_of(first)}, team_of(first)
         has_own_controllers = getattr(world, "team", TeamSettings()).controllers == "own"
         with explained(condition.name):
@@ -93,7 +93,8 @@ def _names(ports: Ports) -> list[list[str]]:
 
 
 def _problem(rules: RobotRules, updates: int = 1) -> WorldProblem:
-    problem = WorldProblem(rules.make(), Trials(rules.trials), trial_words(rules.seed), updates)
+    world = with_team_size(rules.make(), rules.team.size)
+    problem = WorldProblem(world, Trials(rules.trials), trial_words(rules.seed), updates)
     return problem.perturbed(rules.perturb)
 
 
@@ -112,10 +113,8 @@ def replay(network: NetworkFile, rules: RobotRules, **_: Any) -> Any:
     problem = _problem(rules, network.updates)
     key = draws.from_words(trial_words(rules.seed))
     trace = jax.device_get(program(WorldProblem.record)(problem, key, 0, network.genome()))
-    world, steps = (
-        with_settings(problem.world, jax.tree.map(float, trace.settings)),
-        int(trace.steps),
-    )
+    world = with_settings(problem.world, jax.tree.map(float, trace.settings))
+    steps = int(trace.steps)
     first_robot = (0,) if team_of(world) else ()
 
     def paint(figure: Any, step: int) -> None:

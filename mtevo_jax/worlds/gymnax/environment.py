@@ -14,11 +14,7 @@ from jaxtyping import Array, Bool, Float, Float32, Key
 
 from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.pytree import (
-    fill_in_params,
-    pytree,
-    static,
-)
+from mtevo_jax.core.pytree import fill_in_params, pytree, static
 from mtevo_jax.engine.perturbations import with_fields
 from mtevo_jax.engine.rollout import KeyAt, Trials, WorldProblem, check_world
 from mtevo_jax.inputs.errors import InputError

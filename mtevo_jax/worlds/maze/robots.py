@@ -228,13 +228,11 @@ class MazeSetup(RunSetup):
         self.descriptors = tuple(map(Port, "xy", lows, highs))
 
     def _problem(self, task: str | None, name: str) -> WorldProblem:
-        problem, own = (
-            problem_in(self._rules[task], self.condition.network.updates),
-            self.world.trials,
-        )
+        problem = problem_in(self._rules[task], self.condition.network.updates)
         if problem.deterministic:
             return problem
         words = trial_words(named_seed(self.seed, "scenario", name, self.replicate))
+        own = self.world.trials
         trials = Trials(own.validation_trials if name == "validation" else own.trials)
         return replace(problem, trials=trials, words=None if name == "fresh" else words)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -238,9 +239,8 @@ class MazeWorld(PerturbableWorld):
         titles = titles if self.by_task[common.stages[-1].task].has_a_goal else {}
         columns = ("train", *["validation"] * bool(self.trials), *titles), ("solved", "evaluations")
         is_noisy = bool(self.trials and self.trials.mode == "fresh")
-        return Measures(
-            *columns, titles=titles, tracks_champion=True, is_noisy=is_noisy, since_format=4
-        )
+        usual = Measures(*columns, titles=titles, tracks_champion=True, since_format=4)
+        return replace(usual, is_noisy=is_noisy)
 
     def check(self, condition: Condition) -> None:
         used = filter(None, map(self.by_task.get, [*condition.common.trained_on, None]))

@@ -108,21 +108,15 @@ class Body:
         is_out = (height <= task.min_height) | (height >= task.max_height)
         return has_tilted | is_out | (largest >= task.max_state)
 
-    def plain_step(
-        self,
-        state: State,
-        actions: Float32[Array, " actions"],
-        mass: Any = None,
-        friction: Any = None,
-    ) -> State:
+    def plain_step(self, state: State, actions: Float32[Array, " actions"], **scales: Any) -> State:
         """One control step in plain JAX. `advance` is the same, as a routine for kernels.
 
-        `mass` and `friction` scale the model's. The solver's weights stay as they were compiled.
+        `scales` may hold a factor for `mass` and for `friction`. The solver's weights stay fixed.
         """
         mjx, model, blank = self._mjx
-        if mass is not None:
+        if (mass := scales.get("mass")) is not None:
             model = model.replace(**{name: mass * getattr(model, name) for name in MASSES})
-        if friction is not None:
+        if (friction := scales.get("friction")) is not None:
             model = model.replace(
                 geom_friction=model.geom_friction.at[:, 0].multiply(friction),
                 pair_friction=model.pair_friction.at[:, :2].multiply(friction),

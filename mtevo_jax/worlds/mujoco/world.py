@@ -116,7 +116,7 @@ class Mujoco:
         if task.file:
             state["x"] = state["qpos"][0]
         else:  # so that its sensors have readings
-            state = body.advance(state, np.float32(body.at_rest.ctrl), *self._scales)
+            state = body.advance(state, np.float32(body.at_rest.ctrl), **self._scales)
         totals = dict.fromkeys(("steps", "return", "effort"), jnp.float32(0))
         return state | totals | {"first_x": state["x"], "touched": jnp.zeros(len(body.feet))}
 
@@ -143,7 +143,7 @@ class Mujoco:
             The next state.
         """
         physics = {name: state[name] for name in self.body.first_state}
-        later = state | self.body.advance(physics, jnp.float32(actions), *self._scales)
+        later = state | self.body.advance(physics, jnp.float32(actions), **self._scales)
         later["steps"] += 1
         later["touched"] += later["touches"]
         later["effort"] += (actions**2).sum()
@@ -231,7 +231,7 @@ class Mujoco:
     @property
     def _scales(self) -> Any:
         """One that is None stays a constant of the compiled step."""
-        return jax.tree.map(jnp.float32, (self.mass_scale, self.friction_scale))
+        return jax.tree.map(jnp.float32, {"mass": self.mass_scale, "friction": self.friction_scale})
 
     @property
     def _task(self) -> Task:

@@ -7,12 +7,7 @@ from pydantic import Field
 
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
 from mtevo_jax.study.condition import Defaults
-from mtevo_jax.worlds.common.settings import (
-    RobotRules,
-    RobotWorld,
-    TeamSettings,
-    TrialSettings,
-)
+from mtevo_jax.worlds.common.settings import RobotRules, RobotWorld, TeamSettings, TrialSettings
 
 Sensors = Annotated[Literal["line-of-sight", "infrared", "both"], AnyCase]
 
@@ -44,14 +39,13 @@ class SwarmRules(RobotRules):
     sensors: Sensors = "line-of-sight"
 
     def make(self) -> Any:
-        swarm = resolve_name("mtevo_jax.worlds.swarm.world")
-        made = swarm.Swarm(sensors=self.sensors, **dict(self.robot))
-        return resolve_name("mtevo_jax.engine.teams:with_team_size")(made, self.team.size)
+        swarm = resolve_name("mtevo_jax.worlds.swarm.world:Swarm")
+        return swarm(sensors=self.sensors, **dict(self.robot))
 
 
 class SwarmWorld(RobotWorld):
     name: ClassVar[str] = "swarm"
-    defaults: ClassVar[Defaults] = Defaults(task="aggregate")
+    defaults: ClassVar[Defaults] = Defaults(task="aggregate", has_team=True)
     rules: ClassVar[type[RobotRules]] = SwarmRules
 
     sensors: Sensors = "line-of-sight"

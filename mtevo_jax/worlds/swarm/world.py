@@ -20,12 +20,12 @@ State = dict[str, Any]
 Places = geometry.Places
 
 RADIUS = 3.7
-PHYSICS_STEPS, PHYSICS_SECONDS = 10, 0.01  # in a control step
+PHYSICS_STEPS, SECONDS = 10, 0.01  # in a control step, and the time that each lasts
 JOINED = 4 * RADIUS  # centres this close are in one cluster
 
 # Each infrared sensor's x, y and angle in degrees, counterclockwise round a robot that faces x.
 LEFT_SENSORS = [(3.35, 1.05, 18), (2.3, 2.6, 45), (0, 3.3, 90), (-3, 1.8, 142)]
-SENSORS = np.float32([*LEFT_SENSORS, *((x, -y, -angle) for x, y, angle in LEFT_SENSORS[::-1])])
+SENSORS = np.array([*LEFT_SENSORS, *((x, -y, -a) for x, y, a in LEFT_SENSORS[::-1])], np.float32)
 RAY_SPREAD, RAY_RANGE = math.radians(15), 12
 RAY_ANGLES = np.float32(np.radians(SENSORS[:, 2]) + RAY_SPREAD * np.array([[-1], [0], [1]]))
 TOP_READING, PEAK_DISTANCE, FALL_OFF = 3731, 0.3, 0.7  # of a ray's response
@@ -51,8 +51,6 @@ class Swarm:
         axle: The distance between the wheels.
         wheel_noise: A wheel's speed is multiplied by a factor within this distance of 1.
         infrared_noise: The standard deviation of the noise in an infrared reading.
-        actions: The two wheels' speeds, as shares of the top speed.
-        descriptors: The names and ranges of what `describe` gives.
     """
 
     team: Team = static(default=Team(10))
@@ -79,7 +77,7 @@ class Swarm:
     def senses(self) -> dict[str, Any]:
         """The line of sight, and then the infrared sensors by their angles, if it has them."""
         sight = {} if self.sensors == "infrared" else {"line of sight": bool}
-        ring = [] if self.sensors == "line-of-sight" else SENSORS[:, 2]
+        ring = [] if self.sensors == "line-of-sight" else list(SENSORS[:, 2])
         return sight | {f"infrared {angle:g}°": (0, TOP_READING) for angle in ring}
 
     def start(self, key: Key[Array, ""]) -> State:
@@ -128,37 +126,27 @@ class Swarm:
             The next state.
         """
         wheel_stream, noise = jax.random.bits(key, (2, 2), jnp.uint32)
-        slip = self.wheel_noise * draws.signed_unit(
-            draws.block_of_words(wheel_stream, actions.shape)
-        )
-        left, right = jnp.clip(actions * (1 + slip), -1, 1).T * self.top_speed
-        turn = PHYSICS_SECONDS * (right - left) / self.axle
+        slip = draws.signed_unit(draws.block_of_words(wheel_stream, actions.shape))
+        left, right = jnp.clip(actions * (1 + self.wheel_noise * slip), -1, 1).T * self.top_speed
+        turn, limit = SECONDS * (right - left) / self.axle, self._half_side - RADIUS
 
         def physics_step(_: Any, now: tuple[Array, ...]) -> tuple[Array, ...]:
-            *pose, last_turn = now
+            x, y, heading, last_turn = now
             x, y, heading = geometry.differential_drive(
-                *pose, left, right, axle=self.axle, seconds=PHYSICS_SECONDS, lead=last_turn / 2
+                x, y, heading, left, right, axle=self.axle, seconds=SECONDS, lead=last_turn / 2
             )
             x, y = geometry.push_apart(x, y, RADIUS)
             if self.walls:
-                x, y = (
-                    jnp.clip(p, RADIUS - self._half_side, self._half_side - RADIUS) for p in (x, y)
-                )
+                x, y = jnp.clip(x, -limit, limit), jnp.clip(y, -limit, limit)
             return x, y, heading, turn
 
         moving = "x", "y", "heading", "turn"
         later = lax.fori_loop(0, PHYSICS_STEPS, physics_step, tuple(map(state.get, moving)))
         weight = state["time"] if self.cost == "time-weighted" else 1 / self.steps
-        return (
-            state
-            | dict(zip(moving, later, strict=True))
-            | {
-                "time": state["time"] + 1,
-                "cost": state["cost"] + weight * dispersion(state["x"], state["y"]),
-                "travel": state["travel"] + jnp.abs(left + right).mean() / (2 * self.top_speed),
-                "noise": noise,
-            }
-        )
+        cost = state["cost"] + weight * dispersion(state)
+        travel = state["travel"] + jnp.abs(left + right).mean() / (2 * self.top_speed)
+        totals = {"time": state["time"] + 1, "cost": cost, "travel": travel, "noise": noise}
+        return state | dict(zip(moving, later, strict=True)) | totals
 
     def score(self, state: State) -> dict[str, Array]:
         """Give minus the cost as fitness, and say how the robots ended.
@@ -170,10 +158,7 @@ class Swarm:
             A dict of `fitness`, `minus_dispersion`, the share of robots in the `largest_cluster`,
             and `one_cluster`, which is 1 if that holds them all.
         """
-        spread, largest = (
-            dispersion(state["x"], state["y"]),
-            largest_cluster(state["x"], state["y"]),
-        )
+        spread, largest = dispersion(state), largest_cluster(state["x"], state["y"])
         return {
             "fitness": -(spread if self.cost == "final" else state["cost"]),
             "minus_dispersion": -spread,
@@ -232,9 +217,9 @@ def _response(distance: Float[Array, "*rays"]) -> Float[Array, "*rays"]:
     return jnp.where(distance <= RAY_RANGE, response, 0)
 
 
-def dispersion(x: Places, y: Places) -> Float[Array, ""]:
+def dispersion(state: State) -> Float[Array, ""]:
     """The sum of squared distances to the centroid, over that of a robot's diameter."""
-    return (jnp.square(x - x.mean()) + jnp.square(y - y.mean())).sum() / (2 * RADIUS) ** 2
+    return (state["x"].var() + state["y"].var()) * (len(state["x"]) / (2 * RADIUS) ** 2)
 
 
 def largest_cluster(x: Places, y: Places) -> Array:

@@ -74,7 +74,7 @@ def as_dict(robot):
 def test_each_step_is_the_oracles(name):
     maze, rules = STANDARD[name], "kheperax" if name == "kheperax" else "lehman"
     sense, step = (partial(getattr(oracle, f"{rules}_{job}"), maze) for job in ("senses", "step"))
-    _, _, (robots, _, senses, actions, _) = random_episodes(name)
+    _, _, (robots, _, senses, actions, *_) = random_episodes(name)
     blocked = 0
     for number in range(16):
         states = [as_dict(mt.take(robots, (number, time))) for time in range(250)]
@@ -93,7 +93,7 @@ def test_each_step_is_the_oracles(name):
 
 
 def test_kheperax_charges_every_step_and_describes_the_place_before_the_last():
-    problem, networks, (robots, _, _, actions, _) = random_episodes("kheperax")
+    problem, networks, (robots, _, _, actions, *_) = random_episodes("kheperax")
     scores = score(problem, networks)
     assert scores.fitness == pytest.approx(-((0.025 * actions) ** 2).sum(axis=(1, 2)), rel=1e-4)
     before = np.stack([robots["x"][:, -2], robots["y"][:, -2]], axis=1)

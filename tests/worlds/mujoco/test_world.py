@@ -38,9 +38,12 @@ def trace_in(world):
     return jax.device_get(jax.jit(mt.world_problem(world).record)(mt.key(0), 0, network))
 
 
-def steps_in_c(world, path, count):
+def steps_in_c(world, path, count, mass=1, friction=1):
     """States that the C library visits with the file's own settings, each with its next one."""
     model, random, steps = mujoco.MjModel.from_xml_path(str(path)), np.random.default_rng(0), []
+    for values in (model.body_mass, model.body_subtreemass, model.body_inertia):
+        values *= mass
+    model.geom_friction[:, 0] *= friction
     for number in range(count):
         if number % 40 == 0:
             data = mujoco.MjData(model)
@@ -66,6 +69,21 @@ def test_a_step_is_the_c_librarys_and_that_of_mjx_under_vmap(leg, tmp_path):
     found = run_fused(leg.body.advance, (before, actions))
     assert_close(found, after)
     assert_close(found, jax.jit(jax.vmap(leg.body.plain_step))(before, actions))
+
+
+@pytest.mark.slow
+def test_each_robot_may_have_its_own_masses_and_friction(leg, tmp_path):
+    scales = np.float32([[2, 1], [1, 0.1], [0.5, 3]])
+    each = [steps_in_c(leg, model_in(tmp_path), 80, *pair) for pair in scales]
+    before, actions, after = jax.tree.map(lambda *leaves: np.concatenate(leaves), *each)
+
+    def step(state, actions, pair):
+        world = dataclasses.replace(leg, mass_scale=pair[0], friction_scale=pair[1])
+        return world.step(mt.key(0), world.start(mt.key(0)) | state, actions)
+
+    assert_close(run_fused(step, (before, actions, scales.repeat(80, axis=0))), after)
+    errors = abs(run_fused(leg.body.advance, (before, actions))["qvel"] - after["qvel"])
+    assert (errors.reshape(3, -1).max(axis=1) > 0.05).all()  # so each scale matters
 
 
 @pytest.mark.slow
@@ -99,7 +117,7 @@ def test_its_senses_are_its_joints_less_its_place_and_are_normalised(leg):
 
 def test_a_trial_ends_when_the_robot_falls_and_is_scored_by_its_speed(leg):
     world = dataclasses.replace(leg, max_tilt=20, healthy_reward=2, control_cost=0.5)
-    states, _, _, actions, steps = trace_in(world)
+    states, _, _, actions, steps, _ = trace_in(world)
     tilts = np.degrees(abs(states["qpos"][: steps + 1, 2]))
     assert steps < 60
     assert tilts[:-1].max() < 20 < tilts[-1]

@@ -19,14 +19,7 @@ from mtevo_jax.report.comparisons import (
     paired_differences,
 )
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import (
-    Cell,
-    Plot,
-    PValue,
-    Section,
-    Table,
-    interval_cells,
-)
+from mtevo_jax.report.document import Cell, Plot, PValue, Section, Table, interval_cells
 from mtevo_jax.report.effects import CROSSED_METHOD, are_crossed, crossed_effects, factors_of
 from mtevo_jax.report.figures import ReportFigure, colour, short_names
 from mtevo_jax.report.sections.differences import compare
