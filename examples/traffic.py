@@ -24,18 +24,14 @@ class Traffic:
         return {"x": x, "y": y, "heading": heading, "progress": 0.0}
 
     def sense(self, state):
-        x, y, angles = (
-            state["x"][:, None],
-            state["y"][:, None],
-            state["heading"][:, None] + WHISKERS,
-        )
-        robots = mt.rays_to_discs(state["x"], state["y"], RADIUS, x, y, angles)
-        return jnp.minimum(robots, mt.rays_to_walls(ROOM, x, y, angles)).clip(0, SIGHT)
+        x, y, heading = state["x"], state["y"], state["heading"]
+        rays = x[:, None], y[:, None], heading[:, None] + WHISKERS
+        robots, walls = mt.rays_to_discs((x, y), RADIUS, rays), mt.rays_to_walls(ROOM, rays)
+        return jnp.minimum(robots, walls).clip(0, SIGHT)
 
     def step(self, key, state, actions):
-        left, right = self.top_speed * actions.T
-        pose = state["x"], state["y"], state["heading"]
-        free_x, free_y, heading = mt.differential_drive(*pose, left, right, axle=0.2, seconds=0.1)
+        pose, wheels = (state["x"], state["y"], state["heading"]), self.top_speed * actions.T
+        free_x, free_y, heading = mt.differential_drive(pose, wheels, axle=0.2, seconds=0.1)
         x, y = (p.clip(RADIUS - 2, 2 - RADIUS) for p in mt.push_apart(free_x, free_y, RADIUS))
         speed = jnp.where((x == free_x) & (y == free_y), actions.mean(axis=1), -1)
         return {"x": x, "y": y, "heading": heading, "progress": state["progress"] + speed.mean()}

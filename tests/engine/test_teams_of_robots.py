@@ -1,4 +1,4 @@
-"""Each robot of a team behaves as it would alone, with a memory and perhaps a network of its own."""
+"""Each robot of a team behaves as it would alone, with its own memory and perhaps network."""
 
 import jax
 import jax.numpy as jnp

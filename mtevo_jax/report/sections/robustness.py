@@ -1,5 +1,6 @@
 """Retests: how the champions score under other settings, and which condition does best there."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -84,6 +85,7 @@ def _add_retest(
     """`hosts` has the names in `rows`, each with the condition in whose runs it was tested."""
     tests = {n: retest.at_each_point(retest.start(data.study.by_name, c)) for n, c in hosts.items()}
     parts, means, columns, pairs = rows.loc[:, "fitness":].columns[1:], [], {}, []
+    plain = {name + _place(retest, label): name for name in hosts for label in retest.labels}
     for point, label in enumerate(retest.labels):
         scorings = {name: data.world.scoring(tests[name][point], "validation") for name in hosts}
         place, groups = _place(retest, label), dict[Any, list[str]]()
@@ -100,7 +102,8 @@ def _add_retest(
                 "test them all alike, give the retest --like CONDITION."
             )
     family = comparisons.paired_differences(table := pd.DataFrame(columns), pairs)
-    comparisons.conclude(section, title, family)
+    family = [replace(c, first=plain[c.first]) for c in family]  # so the point is named once
+    comparisons.conclude(section, title, family, margin=data.criterion.margin)
     world = f"the world of {retest.like}" if retest.like else "each champion's own world"
     caption = f"Means over the champions in {title}, with 95% intervals. It starts from {world}."
     section.method = METHOD
@@ -138,5 +141,6 @@ def _draw(
         axes.set(title=title.replace(", ", "\n"), xlabel=across)
     if (sizes := stats.valid_means(table).abs()).max() > 100 * sizes.min() > 0:
         axes.set_yscale("symlog", linthresh=sizes.min() / 2)  # as a swarm's cost does with its size
+    axes.yaxis.set_major_formatter("{x:g}")
     figure.label_left(capitalised(data.world.unit))
     figure.legend_below([(line, words) for words, line in legend.items()])

@@ -19,6 +19,7 @@ from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree
 
 Direction = tuple[Array, Array]
+Pose = tuple[Array, Array, Array]  # x, y and an angle
 
 
 def wrapped(angle: Float32[Array, "*shape"]) -> Float32[Array, "*shape"]:
@@ -36,36 +37,26 @@ def turned(facing: Direction, by: Sequence[Any]) -> Direction:
 
 
 def differential_drive(
-    x: ArrayLike,
-    y: ArrayLike,
-    heading: ArrayLike,
-    left: ArrayLike,
-    right: ArrayLike,
-    *,
-    axle: ArrayLike,
-    seconds: ArrayLike,
-    lead: ArrayLike | None = None,
-) -> tuple[Array, Array, Array]:
+    pose: Pose, wheels: Any, *, axle: ArrayLike, seconds: ArrayLike, lead: ArrayLike | None = None
+) -> Pose:
     """Move two-wheeled robots along their headings, and then turn them.
 
     Args:
-        x: Each robot's x.
-        y: Its y.
-        heading: Its heading, in radians counterclockwise from the x axis.
-        left: The speed of its left wheel.
-        right: That of its right wheel.
+        pose: `(x, y, heading)`, of one robot or as arrays for several. A heading is in radians,
+            counterclockwise from the x axis.
+        wheels: `(left, right)`, their speeds.
         axle: The distance between the wheels.
         seconds: The time for which they turn.
         lead: An angle to add to the heading for the move alone. Half the turn follows an arc
             more closely.
 
     Returns:
-        The new x, y and heading. The heading is from -pi to pi.
+        The new pose. Its heading is from -pi to pi.
     """
-    left, heading = jnp.asarray(left), jnp.asarray(heading)
+    (x, y, heading), (left, right) = pose, wheels
     east, north = direction(heading if lead is None else heading + lead)
     travel, turn = seconds * (left + right) / 2, seconds * (right - left) / axle
-    return jnp.add(x, travel * east), jnp.add(y, travel * north), wrapped(heading + turn)
+    return x + travel * east, y + travel * north, wrapped(heading + turn)
 
 
 # Walls
@@ -125,20 +116,18 @@ def _fold(rows: Any, visit: Callable[[T, Any], T], first: T) -> T:
     return lax.scan(lambda so_far, row: (visit(so_far, row), None), first, rows)[0]
 
 
-def rays_to_walls(walls: Walls, x: ArrayLike, y: ArrayLike, angle: ArrayLike) -> Array:
+def rays_to_walls(walls: Walls, rays: Pose) -> Array:
     """Cast rays against line segments.
 
     Args:
         walls: The segments, from `Walls.of`.
-        x: The x at which each ray starts.
-        y: Its y.
-        angle: Its angle, in radians. The three broadcast together.
+        rays: `(x, y, angle)`: where each starts, and its angle in radians. They broadcast together.
 
     Returns:
         Each ray's distance to the nearest wall, or infinity if it meets none.
     """
     cast = jnp.vectorize(lambda x, y, angle: survey(walls, (x, y), direction(angle), [0])[0][0])
-    return cast(x, y, angle)
+    return cast(*rays)
 
 
 def survey(
@@ -209,13 +198,11 @@ Places = Float[Array, " discs"]
 MAX_ATTEMPTS = 1000  # to find room for one disc
 
 
-def line_of_sight(x: Places, y: Places, heading: Places, radius: ArrayLike) -> Bool[Array, "_"]:
+def line_of_sight(pose: Pose, radius: ArrayLike) -> Bool[Array, " robots"]:
     """Say which round robots face another, at any distance.
 
     Args:
-        x: Each robot's x.
-        y: Its y.
-        heading: Its heading, in radians.
+        pose: `(x, y, heading)`, each with an entry for each robot.
         radius: The radius of every robot.
 
     Returns:
@@ -228,39 +215,28 @@ def line_of_sight(x: Places, y: Places, heading: Places, radius: ArrayLike) -> B
             return seen | ((ahead > 0) & (jnp.abs(aside) <= radius))
 
         facing = direction(robot[2])
-        return _fold((x, y), visit, jnp.array(False))
+        return _fold(pose[:2], visit, jnp.array(False))
 
-    return lax.map(sees, (x, y, heading))
+    return lax.map(sees, pose)
 
 
-def rays_to_discs(
-    discs_x: Places,
-    discs_y: Places,
-    radius: ArrayLike,
-    x: ArrayLike,
-    y: ArrayLike,
-    angle: ArrayLike,
-    reach: ArrayLike = math.inf,
-) -> Array:
+def rays_to_discs(centres: Any, radius: ArrayLike, rays: Pose, reach: ArrayLike = np.inf) -> Array:
     """Cast rays against discs.
 
     A ray meets only discs whose centres lie ahead of it. So one that points outwards from a robot
     does not meet that robot.
 
     Args:
-        discs_x: Each disc's x.
-        discs_y: Its y.
+        centres: `(x, y)`, each with an entry for each disc.
         radius: The radius of every disc.
-        x: The x at which each ray starts.
-        y: Its y.
-        angle: Its angle, in radians. The three broadcast together.
+        rays: `(x, y, angle)`: where each starts, and its angle in radians. They broadcast together.
         reach: The length of every ray. Discs that none could reach cost little.
 
     Returns:
         Each ray's distance to the nearest disc, or infinity if it meets none. It is 0 for a ray
         that starts inside one.
     """
-    x, y, angle = jnp.broadcast_arrays(x, y, angle)
+    x, y, angle = jnp.broadcast_arrays(*rays)
     facing, margin = direction(angle), jnp.asarray(reach) + radius
     (left, bottom), (right, top) = (x.min(), y.min()), (x.max(), y.max())
 
@@ -275,7 +251,7 @@ def rays_to_discs(
         is_near &= (disc[1] >= bottom - margin) & (disc[1] <= top + margin)
         return lax.cond(is_near, meet, lambda nearest, _: nearest, nearest, disc)
 
-    nearest = _fold((discs_x, discs_y), visit, jnp.full(x.shape, jnp.inf, discs_x.dtype))
+    nearest = _fold(centres, visit, jnp.full(x.shape, jnp.inf, jnp.result_type(*centres, x, angle)))
     return jnp.where(nearest <= reach, jnp.maximum(nearest, 0), jnp.inf)
 
 
@@ -311,9 +287,7 @@ def push_apart(x: Places, y: Places, radius: ArrayLike) -> tuple[Places, Places]
     return lax.fori_loop(0, len(x), row, (x, y))
 
 
-def scatter(
-    key: Key[Array, ""], count: int, side: ArrayLike, radius: ArrayLike
-) -> tuple[Places, Places, Places]:
+def scatter(key: Key[Array, ""], count: int, side: ArrayLike, radius: ArrayLike) -> Pose:
     """Place round robots one by one, uniformly and with no overlap, and with uniform headings.
 
     Args:
@@ -323,7 +297,7 @@ def scatter(
         radius: The radius of every robot.
 
     Returns:
-        Each robot's x, y and heading. A robot that finds no room in 1,000 tries gets NaN for x.
+        `(x, y, heading)`. A robot that finds no room in 1,000 tries gets NaN for x.
     """
 
     def place(i: Array, poses: Array) -> Array:

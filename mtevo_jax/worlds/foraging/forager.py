@@ -164,10 +164,8 @@ class Forager:
 
     def _driven(self, state: State) -> State:
         """Move along the old heading, and then turn. A wall stops the move, but not the turn."""
-        pose, (left, right) = (state["x"], state["y"], state["heading"]), state["wheels"]
-        x, y, heading = differential_drive(
-            *pose, left, right, axle=self.axis, seconds=self.step_seconds
-        )
+        pose, wheels = (state["x"], state["y"], state["heading"]), state["wheels"]
+        x, y, heading = differential_drive(pose, wheels, axle=self.axis, seconds=self.step_seconds)
         limit = jnp.asarray(self.wall) - self.robot_radius
         clear = (jnp.abs(x) < limit) & (jnp.abs(y) < limit)
         return {

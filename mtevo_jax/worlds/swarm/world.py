@@ -1,6 +1,7 @@
 """E-pucks that must aggregate, as in Gauci et al. (2014). Lengths are in centimetres."""
 
 import math
+from functools import partial
 from typing import Any
 
 import jax
@@ -107,9 +108,9 @@ class Swarm:
         """
         poses, columns = (state["x"], state["y"], state["heading"]), []
         if self.sensors != "infrared":
-            columns.append(geometry.line_of_sight(*poses, RADIUS)[:, None].astype(jnp.float32))
+            columns.append(geometry.line_of_sight(poses, RADIUS)[:, None].astype(jnp.float32))
         if self.sensors != "line-of-sight":
-            readings = lax.map(lambda pose: self._infrared(*poses[:2], *pose), poses)
+            readings = lax.map(partial(self._infrared, poses[:2]), poses)
             readings += self.infrared_noise * draws.block_of_normals(state["noise"], readings.shape)
             columns.append(jnp.clip(readings, 0, TOP_READING))
         return jnp.concatenate(columns, axis=1)
@@ -130,11 +131,11 @@ class Swarm:
         left, right = jnp.clip(actions * (1 + self.wheel_noise * slip), -1, 1).T * self.top_speed
         turn, limit = SECONDS * (right - left) / self.axle, self._half_side - RADIUS
 
-        def physics_step(_: Any, now: tuple[Array, ...]) -> tuple[Array, ...]:
-            x, y, heading, last_turn = now
-            x, y, heading = geometry.differential_drive(
-                x, y, heading, left, right, axle=self.axle, seconds=SECONDS, lead=last_turn / 2
-            )
+        drive = partial(geometry.differential_drive, axle=self.axle, seconds=SECONDS)
+
+        def physics_step(_: Any, now: tuple[Array, Array, Array, Array]) -> tuple[Array, ...]:
+            """It moves along the heading plus half of the previous step's turn, as Enki does."""
+            x, y, heading = drive(now[:3], (left, right), lead=now[3] / 2)
             x, y = geometry.push_apart(x, y, RADIUS)
             if self.walls:
                 x, y = jnp.clip(x, -limit, limit), jnp.clip(y, -limit, limit)
@@ -199,14 +200,14 @@ class Swarm:
     def _half_side(self) -> Float[Array, ""]:
         return jnp.sqrt(jnp.float32(self.area_per_robot) * self.team.size) / 2
 
-    def _infrared(self, all_x: Places, all_y: Places, x: Array, y: Array, heading: Array) -> Array:
+    def _infrared(self, centres: tuple[Places, Places], pose: geometry.Pose) -> Float[Array, "8"]:
         """One robot's readings, before their noise. Each sensor casts three rays."""
-        east, north = geometry.turned(geometry.direction(heading), (SENSORS[:, 0], SENSORS[:, 1]))
-        x, y, angle = x + east, y + north, heading + RAY_ANGLES
-        distances = geometry.rays_to_discs(all_x, all_y, RADIUS, x, y, angle, RAY_RANGE)
+        east, north = geometry.turned(geometry.direction(pose[2]), list(SENSORS.T[:2]))
+        x, y, angle = pose[0] + east, pose[1] + north, pose[2] + RAY_ANGLES
+        distances = geometry.rays_to_discs(centres, RADIUS, (x, y, angle), RAY_RANGE)
         if self.walls:
             half = self._half_side
-            to_walls = half * geometry.rays_to_walls(UNIT_SQUARE, x / half, y / half, angle)
+            to_walls = half * geometry.rays_to_walls(UNIT_SQUARE, (x / half, y / half, angle))
             distances = jnp.minimum(distances, to_walls)
         return _response(distances).sum(axis=0) - 2 * _response(distances[1] / math.cos(RAY_SPREAD))
 
