@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -68,3 +69,35 @@ def test_the_findings_on_locomotion_are_those_of_its_table():
             for column in (own.validation, own.gymnasium)
         ]
         assert f"| `{name}` | {' | '.join(cells)} |" in page.read_text()
+
+
+def retest_means(preset, name, column="Mean"):
+    table = pd.read_csv(ROOT / "experiments" / preset / f"retest-{name}.csv")
+    return table.set_index([table.columns[0], "Condition"])[column]
+
+
+def test_the_findings_on_aggregation_are_those_of_its_tables():
+    page = (ROOT / "docs/findings.md").read_text()
+    points = [("team-size", size, size, 1800) for size in (10, 20, 50, 100)]
+    for name, level, robots, steps in [*points, ("arena-steps", 6000, 10, 6000)]:
+        (row,) = re.findall(rf"^\| {robots} \| {steps:,} \|(.*)", page, re.MULTILINE)
+        cells = [float(n.replace(",", "")) for n in re.findall(r"[\d.,]+", row)]
+        order = ["published", "reactive", "recurrent", "infrared"]
+        costs = -retest_means("aggregation", name)[level][order] / 1e8
+        shares = retest_means("aggregation", name, "Mean largest_cluster")[level][order]
+        assert cells[::2] == pytest.approx(costs.tolist(), rel=0.007)
+        assert cells[1::2] == pytest.approx(shares.tolist(), abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [
+        *(("perturb-delay", level) for level in (0, 2)),
+        ("perturb-action-gain", 0.2),
+        *(("perturb-sense-noise", level) for level in (0.06, 0.12)),
+        *(("arena-sight-spread", level) for level in (10, 15)),
+    ],
+)
+def test_the_findings_on_the_reality_gap_are_those_of_its_tables(name, level):
+    row = " | ".join(f"{mean:.2f}" for mean in retest_means("reality-gap", name)[level])
+    assert f"| {row} |" in (ROOT / "docs/findings.md").read_text()

@@ -55,7 +55,8 @@ class Paper:
     """What a paper says of the design that one of its presets follows."""
 
     citation: str
-    # Tables of what it prints, by name. The values are text, to keep every digit.
+    # Tables of what it prints, by name. Numbers are text, to keep every digit. The table
+    # `controllers` has networks' files, each by the condition in whose world it is retested.
     values: Mapping[str, Mapping[Any, Any]]
     notes: Mapping[str, str]  # by the name of our table or figure, the paper's that resembles it
     verdict: Callable[[Any], str | None]

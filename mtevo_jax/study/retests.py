@@ -79,7 +79,7 @@ def read_retest(table: Any, world: type[WorldSettings], source: str, context: An
     keys, vary = Keys(setting_fields(world)), {}
     with explained(source):
         if world.rules is None or not isinstance(table, dict):
-            raise ValueError("it should be a table, in a world with a robot")
+            raise ValueError("a retest is a table of keys, and needs a world with a robot")
         table = plain_keys(table)
         options = {key: table.pop(key) for key in Retest.model_fields if key in table}
         for given, values in flattened(options.pop("vary", {}) | table).items():

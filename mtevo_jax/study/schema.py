@@ -112,7 +112,7 @@ class Schema:
 
     def keys(self, in_use: Collection[type[EvolverSettings]]) -> Keys:
         used = {key.partition(".")[0] for e in in_use for key in setting_fields(e) if "." in key}
-        return Keys(self.fields, {"evolver", *self.owners} - used)
+        return Keys(self.fields, {"evolver", "perturb", *self.owners} - used)
 
     def evolvers_of(self, table: Table) -> Evolvers:
         outer = self.catalogue.evolver(self._choice(table, "evolver"))

@@ -247,6 +247,13 @@ def test_a_range_holds_only_valid_settings(world, ranges, message):
         load_study({"world": world, "perturb": {"ranges": ranges}})
 
 
+def test_a_range_is_swept_and_the_short_key_ranges_is_still_that_of_map_elites():
+    sweep = {"perturb.ranges.no_hit": [[0, 1], [-1, 1]], "ranges": [[[0, 1], [0, 2]]]}
+    study = load_study({"world": "maze", "evolver": "map-elites", "sweep": sweep})
+    assert [c.world.perturb.ranges["no_hit"] for c in study.conditions] == [[0, 1], [-1, 1]]
+    assert study.conditions[0].evolver.map_elites.ranges is not None
+
+
 NEEDS_GYMNAX = pytest.mark.skipif(find_spec("gymnax") is None, reason="gymnax is not installed")
 TRIALS = {"evaluation": {"trials": 2, "validation_trials": 8}}
 # A world's keys, and a float setting with a range.

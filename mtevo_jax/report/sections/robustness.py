@@ -52,7 +52,9 @@ def retest_rows(data: ReportData, retest: Retest, network: Any = None) -> pd.Dat
     for _, run in data.of(retest.only or conditions).runs.iterrows():
         name = {"condition": PUBLISHED if network else run.condition, "replicate": run.replicate}
         found = zip(retest.labels, data.analysis(kind, run, JOB, job) or (), strict=False)
-        rows += [name | label | scores for label, scores in found]
+        rows += [
+            name | label | scores | name for label, scores in found
+        ]  # a part may have any name
     return pd.DataFrame(rows, [n % len(retest.labels) for n in range(len(rows))])
 
 

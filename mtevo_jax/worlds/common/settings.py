@@ -77,10 +77,10 @@ SavedPerturbations = Annotated[PerturbSettings, Field(exclude_if=lambda table: n
 
 
 class TeamSettings(Model):
-    """`team` is for a world with several robots: a swarm, or your own that declares a `Team`."""
+    """`team` is for a world that declares a `Team` of several robots: see docs/swarms.md."""
 
     size: Annotated[Whole, Field(ge=1, le=MAX_TEAM)] | None = None
-    """The number of robots. By default it is the world's own, which in a swarm is 10."""
+    """The number of robots. By default it is the world's own."""
     controllers: Annotated[Literal["shared", "own"], AnyCase] = "shared"
     """The robots share one network, or each has its `own`, for an evolver of vectors."""
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole
+from mtevo_jax.networks.files import MAX_TEAM
 from mtevo_jax.study.condition import Defaults
 from mtevo_jax.worlds.common.settings import RobotRules, RobotWorld, TeamSettings, TrialSettings
 
@@ -34,6 +35,11 @@ class SwarmArena(Model):
     """The standard deviation of the noise in an infrared reading, which is from 0 to 3,731."""
 
 
+class SwarmTeam(TeamSettings):
+    size: Annotated[Whole, Field(ge=1, le=MAX_TEAM)] = 10
+    """The number of robots."""
+
+
 class SwarmRules(RobotRules):
     robot: SwarmArena = SwarmArena()
     sensors: Sensors = "line-of-sight"
@@ -50,6 +56,6 @@ class SwarmWorld(RobotWorld):
 
     sensors: Sensors = "line-of-sight"
     """Each robot has the `line-of-sight` sensor, the ring of `infrared` sensors, or `both`."""
-    team: TeamSettings = TeamSettings()
+    team: SwarmTeam = SwarmTeam()
     arena: SwarmArena = SwarmArena()
     evaluation: TrialSettings = TrialSettings()
