@@ -4,7 +4,7 @@ from typing import Any
 
 from mtevo_jax.report.data import Paper, ReportData
 from mtevo_jax.report.document import with_interval
-from mtevo_jax.report.statistics import mean_estimate
+from mtevo_jax.report.statistics import Estimate, mean_estimate
 from mtevo_jax.report.verdicts import Claim, judge, outcome_of
 
 CITATION = "Gauci et al. (2014)"
@@ -26,8 +26,10 @@ def verdict(data: ReportData) -> str:
     if not found:
         return f"{opening} That claim is tested only in the report of the preset at full length."
     share = mean_estimate(found["largest_cluster"])
+    # If all the trials end alike there is no interval, and their one value decides.
+    judged = Estimate(share.value, share.value, share.value) if share.low is None else share
     return (
-        f"{opening} That claim {outcome_of(None, [judge(Claim.above(GATHERED), share)])}: after "
+        f"{opening} That claim {outcome_of(None, [judge(Claim.above(GATHERED), judged)])}: after "
         f"{STEPS:,} steps the largest cluster holds a share of {with_interval(share)}, and all "
         f"the robots in {sum(found['one_cluster']):g} of {TRIALS} trials. The horizon, and the "
         f"share of {GATHERED} that counts as one cluster, are ours."
