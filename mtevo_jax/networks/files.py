@@ -86,9 +86,7 @@ def read_file(
         return first
     if not isinstance(others, list) or len(others) >= MAX_TEAM:
         raise InputError(f"{source}: {TEAMMATES} should be a list of under {MAX_TEAM:,} networks.")
-    read = [
-        validate(model, o, f"{source}: {TEAMMATES}[{n}]", context) for n, o in enumerate(others)
-    ]
+    read = [validate(model, t, f"{source}: robot {n}", context) for n, t in enumerate(others, 1)]
     return TeamFile(kind=first.kind, members=[first, *read])
 
 
@@ -328,7 +326,5 @@ class NetworkSettings(Model):
 
     def _file_of(self, data: dict[str, Any]) -> NetworkFile:
         assert self.file is not None
-        own = {
-            key: value for key, value in data.items() if key in (*self.file.model_fields, TEAMMATES)
-        }
+        own = {k: value for k, value in data.items() if k in (*self.file.model_fields, TEAMMATES)}
         return read_file(self.file, own, "its file").with_code(self.code)

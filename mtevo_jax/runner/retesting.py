@@ -36,7 +36,9 @@ def check(retest: Retest, pairs: list[tuple[Condition, Condition]], seed: int) -
         with blaming(f"the retest of {condition.name}"):
             own = resolve_name(condition.world.setup)(condition, seed, 0)
             robots = getattr(own.network, "robots", None)
-            for point, (setup, _) in enumerate(_tests(retest, start, seed, 0)):
+            for point, (setup, tests) in enumerate(_tests(retest, start, seed, 0)):
+                if any(isinstance(leaf, str) for leaf in jax.tree.leaves(tests)):
+                    raise InputError(f"at {retest.labels[point]}, the world needs a number.")
                 if own.ports != setup.ports or robots not in (None, setup.team_size):
                     raise InputError(
                         f"at {retest.labels[point]}, the retest changes the senses or actions of "

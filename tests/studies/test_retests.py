@@ -162,7 +162,7 @@ def test_scores_are_made_again_only_for_other_code_or_other_champions(home):
         (["--vary", "perturb.delay=1,,2"], "as in perturb.delay=0,1,2"),
         (["--vary", "perturb.delay=1", "--vary", "delay=2"], "give perturb.delay once"),
         (["--vary", "world.distanse=1"], "Did you mean 'distance'"),
-        (["--vary", "world.distance=far"], "distance"),
+        (["--vary", "world.distance=far"], "'far'}, the world needs a number"),
         (["--vary", "world.steps=40,0"], "steps of"),
         (["--vary", "world.code=evil.py:Evil"], "cannot change world.code"),
         (["--vary", "world=evil.py:Evil"], "cannot change world"),
@@ -212,9 +212,13 @@ def test_the_report_compares_only_champions_that_met_the_same_test(home):
     assert [len(axes.lines) for axes in mt.load_results("out").figure(name).axes] == [2, 2]
 
 
-def test_a_studys_retest_is_checked_before_it_trains(home):
-    (home / "s.toml").write_text(STUDY.replace("perturb.delay = [0, 9]", "world.size = [1]"))
-    with pytest.raises(mt.InputError, match="takes no setting 'size'"):
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("world.size = [1]", "takes no setting 'size'"), ("world.distance = 'far'", "needs a number")],
+)
+def test_a_studys_retest_is_checked_before_it_trains(line, message, home):
+    (home / "s.toml").write_text(STUDY.replace("perturb.delay = [0, 9]", line))
+    with pytest.raises(mt.InputError, match=message):
         mt.run_study("s.toml", "other", workers=1)
     assert not (home / "other").exists()
 

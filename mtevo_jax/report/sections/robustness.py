@@ -52,27 +52,25 @@ def retest_rows(data: ReportData, retest: Retest, network: Any = None) -> pd.Dat
     for _, run in data.of(retest.only or conditions).runs.iterrows():
         name = {"condition": PUBLISHED if network else run.condition, "replicate": run.replicate}
         found = zip(retest.labels, data.analysis(kind, run, JOB, job) or (), strict=False)
-        rows += [
-            name | label | scores | name for label, scores in found
-        ]  # a part may have any name
+        # `name` stands first, and also wins over a part score with one of its keys.
+        rows += [name | label | scores | name for label, scores in found]
     return pd.DataFrame(rows, [n % len(retest.labels) for n in range(len(rows))])
 
 
 def robustness_section(data: ReportData) -> Section:
     section = Section("Robustness")
     for retest in retests_of(data):
-        shown, title = data.featured, f"the retest of {listed([*retest.vary]) or 'no change'}"
-        rows = retest_rows(shown, retest)
-        if len(rows) < len(shown.of(retest.only or shown.conditions).runs) * len(retest.labels):
-            section.gaps.append(f"All of {title}: it lacks champions. Run its command again.")
+        tested = data.of(retest.only or [*data.tabled, *data.featured.conditions])
+        title = f"the retest of {listed([*retest.vary]) or 'no change'}"
+        if len(rows := retest_rows(tested, retest)) < len(tested.runs) * len(retest.labels):
+            section.gaps.append(f"The whole of {title}: it lacks champions. Run it again.")
         hosts = {name: name for name in dict.fromkeys(rows.get("condition", ()))}
-        for name in filter(partial(data.published, "controllers"), shown.conditions):
-            if len(
-                own := retest_rows(data.of([name]), retest, data.published("controllers", name))
-            ):
+        for name in filter(partial(data.published, "controllers"), tested.conditions):
+            network = data.published("controllers", name)
+            if len(own := retest_rows(data.of([name]), retest, network)):
                 rows, hosts[PUBLISHED] = pd.concat([rows, own]), name
         if hosts:
-            _add_retest(section, shown, retest, title, rows, hosts)
+            _add_retest(section, data, retest, title, rows, hosts)
     return section
 
 
@@ -108,10 +106,12 @@ def _add_retest(
     comparisons.conclude(section, title, family, margin=data.criterion.margin)
     world = f"the world of {retest.like}" if retest.like else "each champion's own world"
     caption = f"Means over the champions in {title}, with 95% intervals. It starts from {world}."
-    section.method = METHOD
+    # `only` may leave out all that the other figures show.
+    shown = [n for n in hosts if hosts[n] in data.featured.conditions] or [*hosts][:MAX_SHOWN]
+    drawn, section.method = data.of([*data.featured.conditions, *shown]), METHOD
     section.blocks += [
-        Plot(retest.name, caption, partial(_draw, data, retest, table, list(hosts))),
-        Table(retest.name, "The means in that figure.", means),
+        Plot(retest.name, caption, partial(_draw, drawn, retest, table, shown)),
+        Table(retest.name, f"The means in {title}.", means),
         comparisons.comparison_table(f"{retest.name}-tests", {"retest": family}),
     ]
 
