@@ -183,7 +183,12 @@ def retest(
     scheduler: Scheduler = None,
     no_report: Annotated[bool, Option("--no-report", help="Leave the report as it is.")] = False,
 ) -> None:
-    """Score a folder's champions under other settings, with no training. Run it again to resume."""
+    """Score a folder's champions under other settings, with no training. Run it again to resume.
+
+    Each champion is tested in the world that it was trained in, with the varied settings changed.
+    With --like, all are tested in one condition's world, so that they can be compared. If the world
+    or the network is your own code, give the study's file with --study.
+    """
     from mtevo_jax.cli.run import Where, retest_command
 
     options = {

@@ -91,7 +91,8 @@ def retest_command(
 ) -> None:
     keep_off_the_gpu()
     grid = read_options(vary)
-    options["only"] = _names(options["only"], study_to_report(ResultsFolder(path), {})) or []
+    only = options["only"]
+    options["only"] = _names(only, study_to_report(ResultsFolder(path), {})) if only else []
     with plain_failures(), where.connection() as client:
         options |= {"device": where.device, "workers": where.workers, "client": client}
         table = Results(path).retest(grid, **options)

@@ -60,6 +60,7 @@ def with_settings(world: Any, values: Mapping[str, Any]) -> Any:
 
 
 def with_fields(owner: Any, values: Mapping[str, Any]) -> Any:
+    """Replace float fields of a dataclass, and refuse any other name."""
     floats = {
         plain_key(field.name): field.name
         for field in (dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ())

@@ -63,7 +63,7 @@ class Defaults:
     evolver: str | Mapping[str, Any] | None = "ga"  # as in a study file
     networks: tuple[str, ...] = ("dense", "graph")  # the first that suits the evolver is taken
     network: Mapping[str, Any] = field(default_factory=dict)  # the settings of the first of those
-    has_team: bool = False  # a user's world says so only once it is made
+    has_team: bool = False  # a user's world is checked later, when a worker has built it
     # `test_arena` starts from this table at the top of the study, except for those keys.
     arena_table: str | None = "arena"
     not_for_tests: tuple[str, ...] = ()

@@ -64,7 +64,7 @@ class Retest(Model):
     def check(self, conditions: Mapping[str, Condition], source: str) -> list[Any]:
         """Refuse a point that is not valid. Returns a condition of each world, with its start."""
         with explained(source):
-            for name in {self.like or "", *self.only} - {"", *conditions}:
+            if name := min({self.like or "", *self.only} - {"", *conditions}, default=None):
                 raise ValueError(f"there is no condition {name!r}. {nearest(name, [*conditions])}")
             tested = (conditions[name] for name in self.only or conditions)
             kinds = {(c.world.model_dump_json(), c.stages[-1].task): c for c in tested}

@@ -1,7 +1,7 @@
 """Retests: how the champions score under other settings, and which condition does best there."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -40,10 +40,14 @@ def retest_rows(data: ReportData, retest: Retest, network: Any = None) -> pd.Dat
     `network` is a paper's controller, to test in place of each champion.
     """
 
+    @cache  # since hashing a user's code for each replicate would be slow
+    def start_of(name: str) -> tuple[Any, list[str | None]]:
+        own = retest.start(conditions, name)
+        return own, [code.version for code in own.robot_code]
+
     def job(run: pd.Series) -> Any:
-        own = retest.start(conditions, run.condition)
+        own, versions = start_of(run.condition)
         champion = network or data.load(SavedNetwork, run, "champion").table
-        versions = [code.version for code in own.robot_code]
         arguments = retest, own, data.study.seed, int(run.replicate), champion, versions
         return None if None in versions else arguments
 

@@ -92,7 +92,7 @@ class PerturbableWorld(WorldSettings):
     """Noise, a gain, a delay, and settings that each trial draws: see docs/robustness.md."""
 
     def retested(self, changes: dict[str, Any]) -> Self:
-        """A setting that a retest fixes is no longer drawn."""
+        """A setting that a retest varies is no longer drawn from its range."""
         fixed = changes.get(self.defaults.arena_table or "arena", {})
         ranges = {name: ends for name, ends in self.perturb.ranges.items() if name not in fixed}
         own = self.model_copy(update={"perturb": self.perturb.with_settings({"ranges": ranges})})
@@ -137,7 +137,7 @@ class RobotWorld(PerturbableWorld):
         return Measures(is_noisy=self.evaluation.mode == "fresh")
 
     def retested(self, changes: dict[str, Any]) -> Self:
-        """Nor does a task change it."""
+        """A setting that a retest varies also replaces each task's value for it."""
         fixed = changes.get(str(self.defaults.arena_table), {})
         tasks = {n: {k: task[k] for k in task if k not in fixed} for n, task in self.tasks.items()}
         return PerturbableWorld.retested(self.model_copy(update={"tasks": tasks}), changes)
