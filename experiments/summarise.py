@@ -10,7 +10,7 @@ from mtevo_jax.api.loading import stored_study
 from mtevo_jax.papers.nicolay import verdict as paper
 from mtevo_jax.report.comparisons import pairs_to_compare
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Table, interval_cells
+from mtevo_jax.report.document import Cell, Table
 from mtevo_jax.report.figures import colour, legend_below, new_figure, panels
 from mtevo_jax.report.page import as_csv
 from mtevo_jax.report.plots import draw_estimates
@@ -63,7 +63,7 @@ def rows(data: ReportData) -> list[dict[str, Cell]]:
         for name, values in [*scores.items(), *differences.items()]:
             mean = mean_estimate(values)
             row = {"Measure": measure, "Of": name, "Runs": len(values), "Mean": mean.value}
-            table.append(row | {"SD": values.std(), **interval_cells(mean)})
+            table.append(row | {"SD": values.std(), **mean.cells})
     return table
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from mtevo_jax.results.folder import REPORT_FOLDERS, ResultsFolder
 from mtevo_jax.runner.cluster import Cluster
 from mtevo_jax.runner.workers import Backend, Machine, Task
 from mtevo_jax.study.retests import Retest, read_retest
-from mtevo_jax.study.study import Study
+from mtevo_jax.study.study import Study, unfinished
 
 MAX_FILES_NAMED = 20
 
@@ -52,16 +53,17 @@ def report_on(
     from mtevo_jax.report.data import ReportData
     from mtevo_jax.report.sections.robustness import retests_of
 
-    with folder.locked():
+    with folder.locked_to_report():
         data = ReportData.read(folder, study, paper_of(study))
-        if data.runs.empty and folder.report_path.exists():
+        if data.runs.empty and data.under_way.empty and folder.report_path.exists():
             raise InputError(
                 f"{folder.path} holds no finished run, so its report.html is left as it is. Run "
                 "the study's command again."
             )
         if not data.runs.empty and not folder.table_path.exists():
-            folder.write_table(folder.recorded_rows(c.name for c in study.conditions))
-        if remark := assembly.unfinished(data):
+            with suppress(InputError), folder.locked():  # or else the running study writes it
+                folder.write_table(folder.recorded_rows(study.by_name))
+        if remark := unfinished(study, folder, len(data.runs)):
             say(remark)
         assembly.note_missing_analyses(data)
         _analyse(data, retests_of(data), backend)
@@ -125,7 +127,7 @@ def retest_folder(
     check_retest(retest, study, backend)
     from mtevo_jax.report.data import ReportData
 
-    with folder.locked():
+    with folder.locked_to_report():
         if (data := ReportData.read(folder, study)).runs.empty:
             raise InputError(f"{folder.path} holds no finished run. Run the study's command first.")
         (rows,) = _analyse(data, [retest], backend)

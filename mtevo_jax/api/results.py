@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from mtevo_jax.api.loading import load_study, paper_of, stored_study, study_to_report
 from mtevo_jax.api.networks import LoadedNetwork, user_code
-from mtevo_jax.api.reporting import find_backend, retest_folder
+from mtevo_jax.api.reporting import find_backend, retest_folder, say
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import nearest
 from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.files import reading
 from mtevo_jax.results.folder import ResultsFolder, stopped_runs
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.study.condition import Condition
-from mtevo_jax.study.study import Study
+from mtevo_jax.study.condition import Condition, ends_of
+from mtevo_jax.study.study import Study, unfinished
 from mtevo_jax.study.variation import varied_settings
 
 if TYPE_CHECKING:  # slow to import, and a command that only trains does not need it
@@ -56,11 +57,17 @@ class Results:
             f"settings.{key}" if key == "validation" else key: runs.condition.map(values)
             for key, values in varied_settings(conditions).items()
         }
-        stopped = stopped_runs(folder, Manifest.load(folder.manifest_path))
-        return with_lengths(runs.assign(**columns), stopped)
+        return with_lengths(runs.assign(**columns), self._stopped)
+
+    @cached_property
+    def _stopped(self) -> dict[tuple[str, int], int]:
+        return stopped_runs(folder := ResultsFolder(self.path), Manifest.load(folder.manifest_path))
 
     def history(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
-        """Read the learning curves of the finished runs.
+        """Read the runs' learning curves, as they are now.
+
+        The study may still be running, in another process. If it is unfinished, a line on stderr
+        says so, and the table has the runs under way too, with a column `finished`.
 
         Args:
             conditions: The name of a condition, or several names. By default all are read.
@@ -71,7 +78,23 @@ class Results:
         Raises:
             InputError: The study has no condition of that name.
         """
-        return self._joined(ResultsFolder(self.path).history, self._named(conditions))
+        import pandas as pd
+
+        folder, study = ResultsFolder(self.path), Results(self.path)._study
+        # These come first, so that a run which ends meanwhile is not lost between the two.
+        begun = Checkpoints(folder.checkpoints_path, (), ends_of(study.conditions)).history()
+        named = (now := Results(self.path))._named(conditions)
+        table = now._joined(folder.history, named)
+        if not (remark := unfinished(study, folder, len(now.runs) - len(now._stopped))):
+            return table
+        say(remark)
+        tables = [table.assign(finished=True)]
+        if len(begun):
+            done = {*zip(now.runs.condition, now.runs.replicate, strict=True)}
+            is_new = ~begun.set_index(["condition", "replicate"]).index.isin(done)
+            is_named = begun.condition.isin([condition.name for condition in named])
+            tables.append(begun[is_new & is_named].assign(finished=False))
+        return pd.concat([own for own in tables if len(own)] or tables, ignore_index=True)
 
     def validation(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
         """Read the champions' scores along the finished runs, which `validate_every` asks for.
@@ -253,6 +276,7 @@ class Results:
         *,
         width: float | None = None,
         font_size: float | None = None,
+        generation_axis: str | None = None,
         show: str | Sequence[str] | None = None,
         champions: int | None = None,
     ) -> "Figure":
@@ -266,16 +290,18 @@ class Results:
             name: One of `figure_names()`, such as `"learning"`.
             width: Its width in inches. One column of a paper is about 3.4.
             font_size: The size of its text, in points.
+            generation_axis: `"linear"`, `"log"`, or `"auto"` for linear up to 1,000 generations.
             show: The names of up to 12 conditions to show.
             champions: How many of each condition's analysed champions to use.
 
         Returns:
-            A new matplotlib figure, which pyplot does not hold.
+            A new matplotlib figure, which a notebook shows. pyplot does not hold it.
 
         Raises:
             InputError: The report has no such figure, or an argument is not valid.
         """
-        report = self._report(width=width, font_size=font_size, show=show, champions=champions)
+        look = {"width": width, "font_size": font_size, "generation_axis": generation_axis}
+        report = self._report(show=show, champions=champions, **look)
         if name not in report.plots:
             hint = nearest(name, list(report.plots)) if report.plots else "It has no finished run."
             raise InputError(
@@ -290,8 +316,9 @@ class Results:
         from mtevo_jax.report.data import ReportData
 
         folder = ResultsFolder(self.path)
-        # A report that has been written since may have done more analyses.
-        written = folder.report_path.stat().st_mtime_ns if folder.report_path.exists() else None
+        # Since then, a report may have done more analyses, and the study may have gone on.
+        paths = folder.report_path, folder.table_path, folder.checkpoints_path
+        written = [path.stat().st_mtime_ns for path in paths if path.exists()]
         key = repr([written, {name: value for name, value in options.items() if value is not None}])
         if key not in self._latest_report:
             study = study_to_report(folder, options)

@@ -1,20 +1,16 @@
 """Run a study with a display of its progress, and write its report."""
 
 import os
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from typing import Any
 
 from mtevo_jax.api.loading import load_study
+from mtevo_jax.api.progress import Callback, ProgressDisplay
 from mtevo_jax.api.reporting import check_retest, find_backend, report_on, say
 from mtevo_jax.api.results import Results
-from mtevo_jax.core.formatting import clock, counted
 from mtevo_jax.results.files import check_writable
 from mtevo_jax.results.folder import RUN_FOLDERS, ResultsFolder, Row
 from mtevo_jax.runner import running
@@ -24,66 +20,6 @@ from mtevo_jax.runner.preflight import Preflight
 from mtevo_jax.runner.resuming import combine
 from mtevo_jax.runner.workers import Machine
 from mtevo_jax.study.study import Study
-
-LOG_SECONDS = 10
-
-
-# Progress: a bar in a terminal, and a line now and then in a log
-
-
-class ProgressDisplay:
-    def __init__(self, study: str, device: str) -> None:
-        self._study, self._device = study, device
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-        self._bar = Progress(
-            BarColumn(), TextColumn("{task.description}"), console=self._console, transient=True
-        )
-        self._task = self._bar.add_task("compiling", total=1)
-        self._runs = self._runs_done = 0
-        self._work = self._work_done = 0.0
-        self._has_worked = False
-        self._started = self._begun = self._logged = time.monotonic()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
-        if self._has_worked and error is None:
-            self.say(f"Finished in {clock(time.monotonic() - self._started)}.")
-
-    def begin(self, *, runs: int, skipped: int, resumed: int, work: int, workers: int) -> None:
-        self._runs, self._work, self._has_worked = runs, work, self._has_worked or runs > 0
-        self._runs_done, self._work_done, self._begun = 0, 0.0, time.monotonic()
-        if skipped:
-            self.say(f"{self._study}: the folder already holds {counted(skipped, 'run')}.")
-        if runs:
-            where = f"{counted(workers, 'worker')} ({self._device})"
-            saved = f", {resumed:,} of them from a checkpoint" if resumed else ""
-            self.say(f"{self._study}: {counted(runs, 'run')} on {where}{saved}.")
-            if self._console.is_terminal:
-                self._bar.start()
-
-    def advance(self, *, work: int, runs: int) -> None:
-        self._work_done += work
-        self._runs_done += runs
-        now, share = time.monotonic(), min(self._work_done / (self._work or 1), 1)
-        status = f"{share:4.0%}, {self._runs_done:,} of {self._runs:,} runs done"
-        working = now - self._begun
-        # Early on, compiling would swamp the estimate.
-        if share > 0.1 or (share > 0 and working > 60):
-            status += f", about {clock(working * (1 - share) / share)} left"
-        self._bar.update(self._task, completed=share, description=status)
-        if not self._console.is_terminal and now - self._logged >= LOG_SECONDS:
-            self._logged = now
-            self.say(status)
-
-    def say(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True)
-
-
-# Studies
 
 
 def run_study(
@@ -99,6 +35,7 @@ def run_study(
     client: Any = None,
     report: bool = True,
     keep_states: bool = True,
+    callback: Callback | None = None,
 ) -> Results:
     """Run a study, store its results folder and write its report, as `mtevo run` does.
 
@@ -123,6 +60,9 @@ def run_study(
         report: Whether to do the analyses and write `report.html`.
         keep_states: Whether to keep the state in which each run ends. Without it, a run that is
             extended starts again. False also deletes those that the folder has.
+        callback: It is called as `callback(condition, replicate, rows)` every few seconds of each
+            run, in this process. `rows` is a pandas table of the run's new generations, with the
+            columns of `Results.history`. If it raises, the study stops, and can be resumed.
 
     Returns:
         The folder's `Results`.
@@ -137,7 +77,7 @@ def run_study(
     )
     with prepared(loaded, out, device, workers, client) as (preflight, folder):
         with on_the_faster_device(preflight, folder, device == "auto" and not client, only is None):
-            train(preflight, folder, second_phase=only is None, keep_states=keep_states)
+            train(preflight, folder, only is None, keep_states, callback)
         if report:
             report_on(folder, preflight.backend, given=loaded)
     vars(results := Results(folder.path))["_given"] = loaded
@@ -150,6 +90,7 @@ def write_report(
     champions: int | None = None,
     width: float | None = None,
     font_size: float | None = None,
+    generation_axis: str | None = None,
     show: str | Sequence[str] | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -157,9 +98,9 @@ def write_report(
 ) -> Path:
     """Write a results folder's report, as `mtevo report` does.
 
-    It needs only the folder, and first does any analyses that the folder lacks. `champions`,
-    `width`, `font_size` and `show` stand in for those keys of the study's `report` table, and are
-    not stored.
+    It needs only the folder, and first does any analyses that the folder lacks. The study may
+    still be running. The options up to `show` stand in for those keys of the study's `report`
+    table, and are not stored.
 
     Args:
         folder: The path of a results folder, finished or not.
@@ -167,6 +108,7 @@ def write_report(
             on.
         width: The width of every figure, in inches.
         font_size: The size of the figures' text, in points.
+        generation_axis: `"linear"`, `"log"`, or `"auto"` for linear up to 1,000 generations.
         show: The names of up to 12 conditions, which the figures show and the analyses examine.
         workers: The number of processes. By default it follows the device. Leave it out with a
             `client`.
@@ -181,6 +123,7 @@ def write_report(
         WorkError: The workers are lost for good.
     """
     options = {"champions": champions, "width": width, "font_size": font_size, "show": show}
+    options["generation_axis"] = generation_axis
     with find_backend(device, workers, client) as backend:
         return report_on(ResultsFolder(Path(folder)), backend, options)
 
@@ -226,9 +169,11 @@ def on_the_faster_device(
 
 
 def train(
-    preflight: Preflight, folder: ResultsFolder, *, second_phase: bool, keep_states: bool
+    preflight: Preflight,
+    folder: ResultsFolder,
+    second_phase: bool,
+    keep_states: bool,
+    callback: Callback | None = None,
 ) -> list[Row]:
-    with ProgressDisplay(preflight.study.name, preflight.backend.device.description) as display:
-        return running.run_study(
-            preflight, folder, display, second_phase=second_phase, keep_states=keep_states
-        )
+    with ProgressDisplay(preflight.study, preflight.backend.device.description, callback) as shown:
+        return running.run_study(preflight, folder, shown, second_phase, keep_states)

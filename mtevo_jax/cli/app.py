@@ -150,6 +150,9 @@ def report(
     font_size: Annotated[
         float | None, Option(metavar="POINTS", help="The size of the figures' text.")
     ] = None,
+    generation_axis: Annotated[
+        str | None, Option(metavar="linear|log", help="By default, linear up to 1,000 generations.")
+    ] = None,
     show: Annotated[
         list[str] | None, Option(metavar="CONDITION,...", help="Draw just these conditions.")
     ] = None,
@@ -157,10 +160,11 @@ def report(
     device: Device = DeviceChoice.auto,
     scheduler: Scheduler = None,
 ) -> None:
-    """Rebuild a folder's report, with any analyses that it lacks. The study gives the defaults."""
+    """Write a folder's report, with any analyses that it lacks. The study may still be running."""
     from mtevo_jax.cli.run import Where, report_command
 
-    options = {"champions": champions, "width": width, "font_size": font_size}
+    look = {"width": width, "font_size": font_size, "generation_axis": generation_axis}
+    options = {"champions": champions, **look}
     report_command(folder, options, show, Where(device.value, workers, scheduler))
 
 

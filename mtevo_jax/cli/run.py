@@ -27,6 +27,7 @@ from mtevo_jax.runner.forecast import Remaining, forecast
 from mtevo_jax.runner.preflight import Preflight
 from mtevo_jax.study.retests import read_options
 from mtevo_jax.study.study import Study
+from mtevo_jax.study.variation import numbered_points
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def run_command(
             if remaining:
                 _print_forecast(remaining, preflight, keep_states)
                 return
-            rows = train(preflight, folder, second_phase=not only, keep_states=keep_states)
+            rows = train(preflight, folder, not only, keep_states)
         print(summary_table(rows, study, folder))
         print(f"\nResults: {folder.path}", flush=True)
         if report:
@@ -76,7 +77,7 @@ def run_command(
 
 
 def report_command(
-    path: Path, options: dict[str, float | None], show: list[str] | None, where: Where
+    path: Path, options: dict[str, Any], show: list[str] | None, where: Where
 ) -> None:
     folder = ResultsFolder(path)
     with plain_failures(), where.connection() as client:
@@ -144,8 +145,18 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
 
     filled = {column for condition in study.conditions for column in condition.measures.headline}
     headline = [column for column in study.columns if column in filled]
-    lines, failures = [["condition", "runs", *headline]], []
-    for name, runs in by_condition.items():
+    lines, failures = [["condition", "runs", *headline, ""]], []
+    primary = {"training": "train"}.get(study.report.primary or "", study.report.primary)
+    first = next((column for column in headline if primary and primary in column), headline[0])
+
+    def merit(name: str) -> tuple[float, float]:
+        """As in the report, runs with no valid score count first."""
+        scores = [run[first] for run in by_condition[name] if run.get(first) is not None]
+        return len(scores) / len(by_condition[name]), statistics.mean(scores or [0])
+
+    points = numbered_points(study.conditions)
+    for name in sorted(by_condition, key=merit, reverse=True):
+        runs = by_condition[name]
         # A second phase's conditions are not among the study's, and have every score.
         condition = conditions.get(name)
         scored = condition.measures.headline if condition else headline
@@ -153,7 +164,7 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
             failures.append((name, failed))
         if len(lines) <= MAX_LINES:
             cells = [_cell([run.get(c) for run in runs]) if c in scored else "-" for c in headline]
-            lines.append([name, str(len(runs)), *cells])
+            lines.append([name, str(len(runs)), *cells, points.get(name, "")])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
     if len(by_condition) > MAX_LINES:
@@ -166,6 +177,7 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
     if len(failures) > MAX_LINES:
         notes.append(f"So do runs of {len(failures) - MAX_LINES:,} more conditions.")
     title = "Mean (standard deviation) over " + ("the runs with a valid score" if notes else "runs")
+    title += f", from the highest {first}" * (len(by_condition) > 1)
     if added := max((row.get(ADDED, 0) for row in rows), default=0):
         notes.append(f"So that no elite lowers a QD score, qd_offset is raised by {added:.4g}.")
     return "\n".join([title, *table, *([""] if notes else []), *notes])

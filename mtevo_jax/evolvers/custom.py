@@ -21,6 +21,10 @@ class CustomEvolver(EvolverSettings):
     """An Evolver, or a class or function that makes one from its settings."""
 
     @property
+    def title(self) -> str:
+        return self.evolver.code
+
+    @property
     def population(self) -> int:
         """A placeholder. The true number is counted when the evolver is traced."""
         return 32

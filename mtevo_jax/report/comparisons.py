@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,32 +10,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mtevo_jax.core.formatting import counted
+from mtevo_jax.core.formatting import counted, formatted
 from mtevo_jax.report import statistics as stats
-from mtevo_jax.report.document import (
-    Cell,
-    PValue,
-    Section,
-    Table,
-    interval_cells,
-    listed,
-    p_cell,
-    shown,
-    with_interval,
-)
+from mtevo_jax.report import verdicts
+from mtevo_jax.report.document import Cell, Section, listed, p_cell, shown, with_interval
 from mtevo_jax.report.statistics import INVALID, LEVEL, Estimate, HypothesisTest
-from mtevo_jax.report.verdicts import (
-    MAX_REPLICATES,
-    Claim,
-    Verdict,
-    direction,
-    judge,
-    replicates_to_settle,
-)
+from mtevo_jax.report.verdicts import MAX_REPLICATES, Claim, Verdict, direction, judge
 from mtevo_jax.study.study import ReportSettings
 
 MAX_FOR_ALL_PAIRS = 6
 MAX_SENTENCES = 6
+MAX_IN_A_GIST = 3  # comparisons that are spelt out
 EVEN_SHARE = 0.5
 
 PAIRED_CAPTION = (
@@ -144,7 +130,8 @@ class Comparison:
             signs = np.repeat([1, -1, 0], [wins, losses, self.count - wins - losses])
             claim, mean, deviation = None, stats.mean(signs), stats.standard_deviation(signs)
         level = self.estimate.level
-        needed = replicates_to_settle(claim or Claim.above(), mean, deviation, level, at_least)
+        claim = claim or Claim.above()
+        needed = verdicts.replicates_to_settle(claim, mean, deviation, level, at_least)
         return needed or f"> {MAX_REPLICATES}"
 
     def settling(self, claim: Claim | None = None, unit: str = "replicates") -> str:
@@ -154,25 +141,33 @@ class Comparison:
         amount = f"more than {MAX_REPLICATES:,}" if isinstance(count, str) else f"about {count:,}"
         return f" Settling that would take {amount} {unit}, if the difference is as measured."
 
+    def outcome(self, sides: Sides) -> str:
+        """Its result as a clause, such as "b is ahead of a"."""
+        if not self.direction:
+            return f"{self.joined('against')} is inconclusive"
+        side = (sides if self.second else SIGNS)[self.direction < 0]
+        return self.joined(f"is {side}") if self.second else f"{self.first} is {side}"
+
     def sentence(self, measure: str, sides: Sides = AHEAD, unit: str = "replicates") -> str:
         """State the result in a sentence that begins with "On" and the name of the measure."""
-        if not self.direction:
-            opening = f"{self.joined('against')} is inconclusive"
-        elif self.second:
-            opening = self.joined(f"is {sides[self.direction < 0]}")
-        else:
-            opening = f"{self.first} is {SIGNS[self.direction < 0]}"
-        return f"On {measure}, {opening}: {self.size}.{self.settling(unit=unit)}"
+        return f"On {measure}, {self.outcome(sides)}: {self.size}.{self.settling(unit=unit)}"
+
+    def verdict(self, sides: Sides, margin: float | None) -> str:
+        """Its result in a word or two."""
+        side = (sides if self.second else SIGNS)[self.direction < 0].split()[0]
+        words = [side] if self.direction else []
+        if (within := self.on_margin(margin)) not in (None, Verdict.INCONCLUSIVE):
+            words.append(MARGIN_OUTCOMES[within])
+        return "not tested" if self.obstacle else ", ".join(words) or "inconclusive"
 
     def row(self, margin: float | None = None, value: str = "Mean") -> dict[str, Cell]:
         """Its cells in a table, after those that name it. `value` is the heading of its value."""
-        row: dict[str, Cell] = dict(
-            zip(("Wins", "Losses"), self.tally or (None, None), strict=True)
-        )
-        row = {"Pairs": self.count or None, **row, value: self.mean}
+        wins, losses = self.tally or (None, None)
+        row: dict[str, Cell] = {"Pairs": self.count or None, "Wins": wins, "Losses": losses}
+        row[value] = self.mean
         if self.test and (holm := self.estimate):
             row["Share won"] = self.test.value if self.mean is None else None
-            row |= interval_cells(self.test.estimate()) | {"p": PValue(self.test.p)}
+            row |= self.test.estimate().cells | {"p": p_cell(self.test.p)}
             row |= {"Holm from": holm.low, "Holm to": holm.high, "p, Holm": p_cell(holm.p)}
             row["Replicates to settle"] = self.needed_to_settle()
         if margin and (verdict := self.on_margin(margin)):
@@ -213,14 +208,16 @@ def chosen_pairs(questions: ReportSettings, groups: Sequence[Sequence[str]]) -> 
 
 
 def paired_differences(
-    scores: pd.DataFrame, pairs: Iterable[Pair] | None = None
+    scores: pd.DataFrame, pairs: Iterable[Pair] | None = None, about: Mapping[str, str] = {}
 ) -> list[Comparison]:
     """Compare those pairs of a table's columns, or by default all that `pairs_to_compare` gives.
 
     A pair with no replicate in common is left out. Holm's correction covers all the tests.
+    `about` has a remark for any column whose name does not say what it is.
     """
     pairs = pairs_to_compare(list(scores.columns)) if pairs is None else pairs
-    return holm(_paired(scores[list(pair)]) for pair in pairs if len(scores[list(pair)].dropna()))
+    tables = (scores[list(pair)] for pair in pairs)
+    return holm(_paired(both, about) for both in tables if len(both.dropna()))
 
 
 def failures(scores: pd.Series) -> str:
@@ -229,7 +226,7 @@ def failures(scores: pd.Series) -> str:
     return f"{count:,} of {runs} {'has' if count == 1 else 'have'} no valid score" if count else ""
 
 
-def _paired(both: pd.DataFrame) -> Comparison:
+def _paired(both: pd.DataFrame, about: Mapping[str, str]) -> Comparison:
     first, second = both.dropna().to_numpy(float).T
     is_valid, differs = (first != INVALID) & (second != INVALID), first != second
     differs[is_valid] = ~stats.are_tied(first[is_valid], second[is_valid])
@@ -241,7 +238,8 @@ def _paired(both: pd.DataFrame) -> Comparison:
     if len(first) > 1 and any(tally):
         test = stats.sign_flip_test(first, second) if is_valid.all() else stats.sign_test(*tally)
     names = map(str, both.columns)
-    remarks: Any = tuple(f" ({text})" if (text := failures(both[name])) else "" for name in both)
+    texts = ("; ".join(filter(None, [about.get(name), failures(both[name])])) for name in both)
+    remarks: Any = tuple(text and f" ({text})" for text in texts)
     found = Comparison(next(names), next(names), test, mean, tally=tally, remarks=remarks)
     return replace(found, count=len(first), deviation=deviation)
 
@@ -255,21 +253,22 @@ def conclude(
     unit: str = "replicates",
 ) -> None:
     """Add what a family of comparisons shows to a section, and what it could not have shown."""
+    for c in family:
+        name = c.joined("minus") + ", as a share of wins" * bool(c.test and c.mean is None)
+        row = {"Comparison": name, "Verdict": c.verdict(sides, margin), "Measure": measure}
+        size = c.estimate if c.estimate and not c.obstacle else None
+        section.verdicts.append(row | ({"Difference": size.value, **size.cells} if size else {}))
     tested = sorted((c for c in family if not c.obstacle), key=lambda c: c.test.p if c.test else 1)
     clear = [c for c in tested if c.direction]
     section.findings += [c.sentence(measure, sides) for c in clear[:MAX_SENTENCES]]
     if len(clear) > MAX_SENTENCES:
         section.findings.append(f"In all, {len(clear)} comparisons on {measure} show a difference.")
     # Which of two equivalent conditions is ahead no longer matters.
-    if unclear := [
-        c for c in tested if not c.direction and c.on_margin(margin) is not Verdict.HELD
-    ]:
+    if unclear := [c for c in tested if c.verdict(sides, margin) == "inconclusive"]:
         others = f" It is the nearest to a result of {len(unclear)} that are inconclusive."
         nearest = unclear[0].sentence(measure, unit=unit)
         section.findings.append(nearest + (others if len(unclear) > 1 else ""))
-    section.findings += [text for c in tested if (text := _disagreement(measure, c))][
-        :MAX_SENTENCES
-    ]
+    section.findings += [*filter(None, (_disagreement(measure, c) for c in tested))][:MAX_SENTENCES]
     if margin is not None:
         section.findings += _margin_findings(measure, tested, margin)
     for reason in dict.fromkeys(c.obstacle for c in family if c.obstacle):
@@ -277,14 +276,34 @@ def conclude(
         section.gaps.append(f"On {measure}, {subjects}: {reason}.")
 
 
+def gist(
+    measure: str, family: Sequence[Comparison], sides: Sides = AHEAD, margin: float | None = None
+) -> list[str]:
+    """One plain sentence on a family of comparisons, with the largest differences first."""
+    if all(c.obstacle for c in family):
+        return [f"No difference in {measure} can be tested: {c.obstacle}." for c in family[:1]]
+    clear = sorted((c for c in family if c.direction), key=lambda c: -abs(c.mean or 0))
+    named = [
+        c.outcome(sides) + (f" by {formatted([abs(c.mean)])[0]}" if c.mean and c.second else "")
+        for c in clear[: 1 if len(clear) > MAX_IN_A_GIST else None]
+    ]
+    others = Counter(c.verdict(sides, margin) for c in family if not c.direction)
+    rest = [f"{n} {'is' if n == 1 else 'are'} {verdict}" for verdict, n in others.items()]
+    if more := len(clear) - len(named):
+        rest.insert(0, f"{more} more show a difference")
+    tally = f"; of {counted(len(family), 'comparison')}, {listed(rest)}" if rest else ""
+    return [f"On {measure}, {listed(named) or 'no difference is shown'}{tally}."]
+
+
 def comparison_table(
+    section: Section,
     name: str,
     families: Mapping[str, Sequence[Comparison]],
     caption: str = PAIRED_CAPTION,
     margin: float | None = None,
     more: Callable[[str, Comparison], Mapping[str, Cell]] = lambda measure, comparison: {},
-) -> Table:
-    """The comparisons on each measure. `more` gives any further cells of a row."""
+) -> None:
+    """Add a table of the comparisons on each measure. `more` gives any further cells of a row."""
     rows = [
         {"Measure": measure, "Difference": " minus ".join(filter(None, (c.first, c.second)))}
         | c.row(margin)
@@ -297,7 +316,7 @@ def comparison_table(
             " A run with no valid score loses to any other. There is then no mean, and the "
             "interval and p are the sign test's, of the share of wins."
         )
-    return Table(name, caption, rows)
+    section.table(name, caption, rows)
 
 
 def _margin_findings(measure: str, family: Sequence[Comparison], margin: float) -> Iterator[str]:

@@ -14,11 +14,11 @@ from jaxtyping import Float, Int
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.figures import colour
+from mtevo_jax.report.figures import level_colour
 from mtevo_jax.study.condition import Evaluations
 from mtevo_jax.study.settings import StageSettings
 
-POINTS = 120
+POINTS = 100
 PERFECT = 1 - 1e-6
 
 # Where links cost, the history's columns of the best network's score on the task, and of its links.
@@ -30,7 +30,7 @@ class Curve:
     """One task of one stage, in some runs. Its column `best` has no penalty taken."""
 
     label: str
-    colour: str
+    colour: Any
     conditions: list[Any]  # they have the same stages, cost of links and kind of evolver
     stage: int
     task: str
@@ -47,6 +47,11 @@ class Curve:
         return self.condition.stages[self.stage]
 
     @property
+    def title(self) -> str:
+        """Of its panel. A world's default task is known by the world's own name."""
+        return self.condition.world.task_title(self.task)
+
+    @property
     def last_best(self) -> Float[np.ndarray, " runs"]:
         return self.columns["best"][:, -1]
 
@@ -60,14 +65,13 @@ def curve_groups(data: ReportData) -> dict[str, list[str]]:
 
 def read_curves(data: ReportData) -> list[Curve]:
     curves: list[Curve] = []
-    for number, (label, names) in enumerate(curve_groups(data).items()):
-        shade = data.featured.colour_of(label) if names == [label] else colour(number)
+    for number, (label, names) in enumerate((groups := curve_groups(data)).items()):
+        shade = data.colour_of(label) if names == [label] else level_colour(number, len(groups))
         alike: dict[Any, list[Any]] = {}
         for condition in map(data.conditions.__getitem__, names):
-            course = tuple((stage.label, stage.generations) for stage in condition.stages)
-            alike.setdefault((course, condition.kinds[1:], condition.common.links), []).append(
-                condition
-            )
+            stages = tuple((stage.label, stage.generations) for stage in condition.stages)
+            key = stages, condition.kinds[1:], condition.common.links
+            alike.setdefault(key, []).append(condition)
         for conditions in alike.values():
             curves += _curves(data, label, shade, conditions)
     return curves
@@ -98,7 +102,7 @@ def generations_run(data: ReportData, condition: Any, stage: int) -> pd.Series:
     return runs[f"stage_{stage}_generations"].fillna(settings.generations).astype(int)
 
 
-def _curves(data: ReportData, label: str, shade: str, conditions: list[Any]) -> Iterator[Curve]:
+def _curves(data: ReportData, label: str, shade: Any, conditions: list[Any]) -> Iterator[Curve]:
     first = conditions[0]
     own = ["mean", *first.evolver.history_columns, *first.evolver.archive_scores]
     sources = {"best": "best"} | {name: name for name in own}
@@ -109,19 +113,16 @@ def _curves(data: ReportData, label: str, shade: str, conditions: list[Any]) -> 
     for number, stage in enumerate(first.stages):
         every = np.arange(max(generations_run(data, c, number).max() for c in conditions) + 1)
         turns = {(number, task): every[stage.is_on(task, every)] for task in stage.tasks}
-        spans |= {key: (turn, _thinned(turn)) for key, turn in turns.items() if len(turn)}
+        spans |= {key: (turn, thinned(turn)) for key, turn in turns.items() if len(turn)}
     runs: dict[tuple[int, str], list[dict[str, Any]]] = {key: [] for key in spans}
     for history in (h for c in conditions for h in histories(data, c.name, [*sources.values()])):
         for key, (generations, points) in spans.items():
             # A stage that ended early is held at its last row.
             rows = np.flatnonzero(history["stage"] == key[0])
-            run = {
-                name: history[own][rows.take(points, mode="clip")] for name, own in sources.items()
-            }
+            kept = rows.take(points, mode="clip")
             best = history[sources["best"]][rows.take(generations, mode="clip")]
-            runs[key].append(
-                run | {"perfect": min(generations[best >= PERFECT][:1], default=np.inf)}
-            )
+            run = {"perfect": min(generations[best >= PERFECT][:1], default=np.inf)}
+            runs[key].append(run | {name: history[own][kept] for name, own in sources.items()})
     for key, some in runs.items():
         if some:
             columns = {name: np.array([run[name] for run in some], float) for name in some[0]}
@@ -129,15 +130,16 @@ def _curves(data: ReportData, label: str, shade: str, conditions: list[Any]) -> 
             yield Curve(label, shade, conditions, *key, spans[key][1], columns, perfect_at)
 
 
-def _thinned(generations: np.ndarray) -> np.ndarray:
-    """Pick some of the generations, evenly spread on a logarithmic axis.
+def thinned(generations: np.ndarray) -> np.ndarray:
+    """Pick some of the generations, to suit both a linear and a logarithmic axis.
 
     Where tasks alternate, only the end of a turn is kept. Points at other places in their turns
     would show the rise within a turn as a slow wave.
     """
     if len(generations) <= generations[-1]:
         generations = generations[(np.diff(generations, append=-1) != 1) | (generations == 0)]
-    return generations[np.unique(np.geomspace(1, len(generations), POINTS).round().astype(int) - 1)]
+    places = [spread(1, len(generations), POINTS) for spread in (np.linspace, np.geomspace)]
+    return generations[np.unique(np.round(places).astype(int) - 1)]
 
 
 # Evaluations

@@ -1,5 +1,6 @@
 """What a results folder holds, as a report's sections read it."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,16 +16,18 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import validate
-from mtevo_jax.networks.files import NetworkFile, SavedNetwork
+from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.report.document import Section
 from mtevo_jax.report.figures import colour
 from mtevo_jax.report.statistics import INVALID, ranking
+from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder, stopped_runs
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.records import Analysis, load_analysis
 from mtevo_jax.results.table import read_runs, with_lengths
-from mtevo_jax.study.condition import TASK, Scoring
+from mtevo_jax.study.condition import TASK, Scoring, ends_of
 from mtevo_jax.study.study import MAX_SHOWN, Study, measures_of, titles_of
+from mtevo_jax.study.variation import numbered_points
 
 FEATURED_OF_MANY = 6
 MAX_COMPARED = 50  # conditions that each get rows in the tables and tests
@@ -44,6 +47,7 @@ class WorldReport:
     sections: Sequence[Builder] = ()
     score_name: str = "fitness"  # it also names the files of the scores' table and figure
     unit: str = "fitness"
+    learning_note: str = ""  # for the caption of the learning curves, after a space
     shares_replicates: bool = True  # whether conditions meet the same scenarios
     is_share: Callable[[Any, str], bool] = lambda condition, task: False  # scored from 0 to 1
     # Draws what the places of a descriptor mean, such as walls, on the axes of an archive.
@@ -59,8 +63,7 @@ class Paper:
     # `controllers` has networks' files, each by the condition in whose world it is retested.
     values: Mapping[str, Mapping[Any, Any]]
     notes: Mapping[str, str]  # by the name of our table or figure, the paper's that resembles it
-    verdict: Callable[[Any], str | None]
-    sections: Sequence[Builder] = ()
+    verdict: Builder  # the section that judges its claims
     generations: int = 0  # of each stage in the preset
 
 
@@ -115,6 +118,7 @@ class ReportData:
     missing: dict[Path, Analysis] = field(default_factory=dict)
     unread: dict[str, None] = field(default_factory=dict)  # a sentence on each file that is lost
     _files: dict[tuple[Path, Any], Any] = field(default_factory=dict)
+    _whole: "ReportData | None" = None  # if this is a view of some conditions
 
     @classmethod
     def read(cls, folder: ResultsFolder, study: Study, paper: Paper | None = None) -> Self:
@@ -127,11 +131,19 @@ class ReportData:
 
     def of(self, names: Iterable[str]) -> Self:
         """The runs of just those conditions."""
-        return replace(self, runs=self.runs[self.runs.condition.isin(list(names))])
+        runs = self.runs[self.runs.condition.isin(list(names))]
+        return replace(self, runs=runs, _whole=self._whole or self)
 
     @cached_property
     def manifest(self) -> Manifest:
         return Manifest.load(self.folder.manifest_path)
+
+    @cached_property
+    def under_way(self) -> pd.DataFrame:
+        """The histories so far of the runs that are not finished."""
+        finished = set(zip(self.runs.condition, self.runs.replicate, strict=True))
+        ends = ends_of(self.study.conditions)
+        return Checkpoints(self.folder.checkpoints_path, finished, ends).history()
 
     # Conditions
 
@@ -172,21 +184,24 @@ class ReportData:
         if self.chosen or len(self.conditions) <= MAX_SHOWN:
             return self.of(self.chosen) if self.chosen else self
         ranked = np.array(ranking(self.ranked_on.scores))
-        return self.of(
-            ranked[np.linspace(0, len(ranked) - 1, FEATURED_OF_MANY).round().astype(int)]
-        )
+        places = np.linspace(0, len(ranked) - 1, FEATURED_OF_MANY).round().astype(int)
+        return self.of(ranked[places])
 
     @property
     def tabled(self) -> list[str]:
         """The conditions that get rows in a table."""
-        return list(
-            self.screened if len(self.screened) <= MAX_COMPARED else self.featured.conditions
-        )
+        return [*(self.featured.conditions if len(self.screened) > MAX_COMPARED else self.screened)]
+
+    @cached_property
+    def points(self) -> dict[str, str]:
+        """The settings of each point of a sweep that is named only by a number."""
+        return numbered_points(list(self.screened.values()))
 
     def colour_of(self, name: str) -> str:
         """A condition of a small study keeps its colour, whichever others are shown."""
-        is_small = len(self.study.conditions) <= MAX_SHOWN
-        names = [c.name for c in self.study.conditions] if is_small else list(self.conditions)
+        whole, names = self._whole or self, list(self.study.by_name)
+        if len(names) > MAX_SHOWN and not whole.runs.empty:
+            names = [*whole.featured.conditions, *names]
         return colour(names.index(name))
 
     # Measures
@@ -217,6 +232,12 @@ class ReportData:
         repeats = held_out and all(held_out.scorings[n] == first.scorings[n] for n in names)
         kept = [m for m in self.measures.values() if not (repeats and m is held_out)]
         return sorted(kept, key=lambda measure: measure.role != "primary")
+
+    @cached_property
+    def lead(self) -> Measure:
+        """The primary measure, or else the most held-out of those that compare most conditions."""
+        groups = {m.name: len(m.groups(self.screened)) or math.inf for m in self.reported}
+        return min(reversed(self.reported), key=lambda m: (m.role != "primary", groups[m.name]))
 
     @cached_property
     def ranked_on(self) -> Measure:
@@ -289,9 +310,7 @@ class ReportData:
             self._files[path, model] = found
         return self._files[path, model]
 
-    def champion(
-        self, run: pd.Series, saved: SavedNetwork | None = None
-    ) -> tuple[NetworkFile, Any]:
+    def champion(self, run: pd.Series, saved: SavedNetwork | None = None) -> tuple[Any, Any]:
         """A run's champion or another of its networks, and its world's rules."""
         condition = self.conditions[run.condition]
         saved = saved or self.load(SavedNetwork, run, "champion")
@@ -325,10 +344,8 @@ class ReportData:
         self, kind: str, name: str, function: str, given: Callable[..., Any]
     ) -> dict[int, Any]:
         """Get the analyses of a condition's first runs, by replicate."""
-        runs = [
-            run for _, run in self.by_condition[name].head(self.study.report.champions).iterrows()
-        ]
-        found = {run.replicate: self.analysis(kind, run, function, given) for run in runs}
+        runs = self.by_condition[name].head(self.study.report.champions).iterrows()
+        found = {run.replicate: self.analysis(kind, run, function, given) for _, run in runs}
         return {replicate: result for replicate, result in found.items() if result}
 
 

@@ -1,8 +1,10 @@
 """What a report is made of, and how its numbers read. All text is plain until it is written."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from mtevo_jax.core.formatting import formatted
 from mtevo_jax.report.figures import ReportFigure
@@ -39,6 +41,7 @@ class Plot:
     name: str
     caption: str
     draw: Callable[[ReportFigure], object]
+    files: Mapping[str, bytes] = field(default_factory=dict)  # by suffix, any drawn beforehand
 
     def figure(self, width: float = WIDTH, font_size: float = FONT_SIZE) -> ReportFigure:
         return ReportFigure.of(self.draw, width, font_size)
@@ -53,19 +56,37 @@ class Animation:
 
 @dataclass
 class Section:
+    """A part of a report. The page shows its findings, then its blocks, and then its gaps."""
+
     title: str
     blocks: list[str | Table | Plot | Animation] = field(default_factory=list)
-    findings: list[str] = field(default_factory=list)  # shown at the top of the report
+    findings: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # what could not be concluded, and why
-    method: str = ""  # what it did, for the paragraph of methods
-    leads: bool = False  # whether it comes before the sections that do not
+    # What it gives to other parts of the report:
+    answer: list[str] = field(default_factory=list)  # plain sentences, for the opening
+    verdicts: list[dict[str, Cell]] = field(default_factory=list)  # to the table of comparisons
+    method: str = ""  # to the paragraph of methods
+    leads: bool = False  # whether it comes first, and so gives the main figure
+
+    def say(self, *paragraphs: str) -> None:
+        self.blocks += paragraphs
+
+    def table(self, name: str, caption: str, rows: Sequence[dict[str, Any]]) -> None:
+        """Add a table, unless it has no rows."""
+        self.blocks += [Table(name, caption, rows)] if rows else []
+
+    def plot(self, name: str, caption: str, draw: Callable[..., object], *given: Any) -> None:
+        """Add a figure, which `draw(*given, figure)` draws once it is wanted."""
+        self.blocks.append(Plot(name, caption, partial(draw, *given)))
+
+    def animate(self, name: str, caption: str, gif: Callable[[], bytes]) -> None:
+        self.blocks.append(Animation(name, caption, gif))
 
 
 @dataclass(frozen=True)
 class Report:
     title: str
     summary: str
-    verdict: str | None
     sections: Sequence[Section]
     width: float = WIDTH  # of its figures, in inches
     font_size: float = FONT_SIZE
@@ -107,10 +128,6 @@ def _shown_column(cells: Sequence[Cell]) -> list[str]:
 
 def p_cell(p: float | None) -> PValue | None:
     return None if p is None else PValue(p)
-
-
-def interval_cells(estimate: Estimate) -> dict[str, Cell]:
-    return {"95% from": estimate.low, "95% to": estimate.high}
 
 
 def with_interval(estimate: Estimate, sign: str = "") -> str:

@@ -139,7 +139,7 @@ def main_effects(
             for error, freedom in errors
             if error > FIT_ROUNDING
         ]:
-            subject = f"the straight-line effect of {name}"
+            subject = f"the effect of {'' if ':' in name else 'raising '}{name}"
             effects[name] = Comparison.of(subject, "", _widest(tests), "it")
     corrected = zip(effects, holm(effects.values()), strict=True)
     by_size = dict(sorted(corrected, key=lambda pair: -abs(pair[1].mean or 0)))

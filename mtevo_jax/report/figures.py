@@ -20,22 +20,25 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullFormatter
+from matplotlib.ticker import FixedLocator, NullFormatter
 from matplotlib.transforms import Bbox
 
 from mtevo_jax.study.study import FONT_SIZE, WIDTH
 
 DPI = 150
-# Okabe and Ito's colours, which readers with colour blindness can tell apart.
-COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
-
-GREY = "#777777"
+# A colour means one thing throughout a report. These stand for conditions. The first six are Okabe
+# and Ito's, which readers with colour blindness can tell apart.
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"]
+COLOURS += ["#999933", "#882255", "#8C510A", "#004D40", "#E7298A", "#A6D854"]
+LEVELS = LinearSegmentedColormap.from_list("levels", ["#C9A0E8", "#7B3FB8", "#20094F"])
+INK, GREY, RED = "#222222", "#777777", "#C8102E"  # for what belongs to no one condition
 DASHES = ["-", "--", ":", "-."]
 LEGEND_EXTRA = 4  # times the font's size: an entry's mark, and the gaps around it
 
@@ -75,7 +78,7 @@ def house_style(font_size: float = FONT_SIZE) -> Iterator[None]:
 
 @contextmanager
 def new_figure(
-    height: float, width: float = WIDTH, font_size: float = FONT_SIZE
+    height: float, width: float = WIDTH, *, font_size: float = FONT_SIZE
 ) -> Iterator[Figure]:
     """A figure of a fixed size. Draw and save it inside the block."""
     with house_style(font_size):
@@ -84,6 +87,11 @@ def new_figure(
 
 def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
+
+
+def level_colour(number: int, count: int) -> Any:
+    """The colour of one of a setting's levels. The first is the lightest."""
+    return LEVELS(number / max(count - 1, 1))
 
 
 def dashes(number: int) -> str:
@@ -135,7 +143,8 @@ class ReportFigure(Figure):
         self._panels: list[Axes] = []
         self.across = 0  # the panels in a row
         self._rows, self._height, self._aspect = 0, 0.0, 0.0
-        self._optional: list[Sequence[Text]] = []
+        self.optional: list[Sequence[Text]] = []  # each is hidden if any two of its texts overlap
+        self.key: dict[str, Any] = {}  # the entries of the legend, by their labels
 
     @classmethod
     def of(
@@ -154,6 +163,10 @@ class ReportFigure(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with house_style(self.font_size):
             super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        """A notebook shows other figures only once pyplot has been used."""
+        return picture(self, "png")
 
     @property
     def room(self) -> float:
@@ -216,11 +229,6 @@ class ReportFigure(Figure):
         for axes in self._panels[:: self.across]:
             axes.set_ylabel(label)
 
-    def legend_below(self, entries: Sequence[tuple[Any, str]]) -> None:
-        if entries:
-            height = legend_below(self, entries).get_window_extent().height / self.dpi
-            self.set_figheight(self.get_figheight() + height)
-
     @property
     def bar_room(self) -> float:
         """The width that a colour bar takes. In a narrow figure it lies below the panels."""
@@ -233,14 +241,13 @@ class ReportFigure(Figure):
             shades, ax=self._panels, location=place, label=label, shrink=share, pad=0.02
         )
 
-    def keep_if_room(self, texts: Sequence[Text]) -> None:
-        """Hide all of these texts if any two overlap."""
-        self._optional.append(texts)
-
     def _fit(self) -> None:
         """Lay it out, fit the text to the panels' size, and give the panels their height."""
         if not self._panels:  # the drawing has laid itself out
             return
+        if entries := [(mark, label) for label, mark in self.key.items()]:
+            height = legend_below(self, entries).get_window_extent().height / self.dpi
+            self.set_figheight(self.get_figheight() + height)
         # Constrained layout would count on the slack around a panel of a fixed shape.
         fixed = [axes for axes in self._panels if axes.get_aspect() == 1]
         self._aspect = max((axes.get_data_ratio() for axes in fixed), default=self._aspect)
@@ -262,7 +269,7 @@ class ReportFigure(Figure):
         layout.execute(self)
         for axes in fixed:
             axes.set_aspect("equal")
-        for texts in self._optional:
+        for texts in self.optional:
             boxes = [text.get_window_extent() for text in texts]
             for text in texts if any(starmap(Bbox.overlaps, combinations(boxes, 2))) else ():
                 text.remove()
@@ -282,7 +289,7 @@ def _space_ticks(axis: Axis, stretch: float) -> None:
     axis.get_majorticklabels()  # which updates the formatter
     if axis.get_major_formatter().get_offset():
         # A factor such as 1e30 would stand by itself in a corner, where a title may be.
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.12g}"))
+        axis.set_major_formatter(lambda x, _: re.sub(r"\.?0*e\+?", "e", f"{x:.9e}") if x else "0")
     low, high = sorted(axis.get_view_interval())
     ticks = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=False)
     labels = {place: label for place, label in ticks if low <= place <= high}

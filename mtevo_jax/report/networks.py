@@ -21,13 +21,13 @@ from matplotlib.path import Path
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.networks.ports import Block, Layer, Wiring
 from mtevo_jax.report.document import Plot
-from mtevo_jax.report.figures import COLOURS, GREY, ReportFigure, short, text_width
+from mtevo_jax.report.figures import GREY, INK, RED, ReportFigure, short, text_width
 from mtevo_jax.study.study import FONT_SIZE
 
 MAX_LINKS = 50  # of a diagram
 MAX_RECURRENT = 12  # links within a layer or back to an earlier one, which soon tangle
 MAX_ROWS, MAX_COLUMNS = 40, 6
-POSITIVE, NEGATIVE = COLOURS[0], COLOURS[3]
+POSITIVE, NEGATIVE = INK, RED
 SHADES = LinearSegmentedColormap.from_list("sign", [NEGATIVE, "white", POSITIVE], 255)
 TEXT_SHARE = 0.94  # of the figure's font size
 MARGIN, CELL, MATRICES_WIDTH = 0.15, 0.16, 9.5
@@ -51,7 +51,7 @@ def draw_network(wiring: Wiring, figure: ReportFigure) -> None:
 
 def network_plot(subject: str, wiring: Wiring, note: str = "") -> Plot:
     links = counted(sum(int(np.count_nonzero(block.values)) for block in wiring.blocks), "link")
-    caption = f"{subject}, with its {links}. Blue links excite, and orange ones inhibit.{note}"
+    caption = f"{subject}, with its {links}. Black links excite, and red ones inhibit.{note}"
     return Plot("network", caption, partial(draw_network, wiring))
 
 

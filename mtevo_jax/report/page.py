@@ -11,16 +11,7 @@ from typing import Any
 
 import jinja2
 
-from mtevo_jax.report.document import (
-    ABSENT,
-    Animation,
-    Cell,
-    Plot,
-    PValue,
-    Report,
-    Table,
-    shown_rows,
-)
+from mtevo_jax.report.document import ABSENT, Cell, Plot, PValue, Report, Table, shown_rows
 from mtevo_jax.report.figures import picture
 from mtevo_jax.results.files import cell_text, write_whole
 
@@ -32,7 +23,7 @@ REM_PER_EM = 0.88  # the size of a figure's text on the page, beside that of the
 def write_page(report: Report, page: Path) -> None:
     files: dict[str, str | bytes] = {}
 
-    def prepare(block: str | Table | Plot | Animation) -> dict[str, Any]:
+    def prepare(block: Any) -> dict[str, Any]:
         if isinstance(block, str):
             return {"text": block}
         if isinstance(block, Table):
@@ -44,8 +35,9 @@ def write_page(report: Report, page: Path) -> None:
                 "more": len(block.rows) - len(on_page),
             }
         elif isinstance(block, Plot):
-            figure = block.figure(report.width, report.font_size)
-            made = {suffix: picture(figure, suffix) for suffix in ("svg", "pdf")}
+            if not (made := dict(block.files)):
+                figure = block.figure(report.width, report.font_size)
+                made = {suffix: picture(figure, suffix) for suffix in ("svg", "pdf")}
             view = {"image": _embedded("image/svg+xml", made["svg"])}
         else:
             made = {"gif": block.gif()}
@@ -54,17 +46,12 @@ def write_page(report: Report, page: Path) -> None:
         files.update({f"{stem}.{suffix}": content for suffix, content in made.items()})
         return view | {"caption": block.caption, "files": f"{stem}.{' and .'.join(made)}"}
 
-    sections = [(s.title, [prepare(block) for block in s.blocks]) for s in report.sections]
+    sections = [(section, [*map(prepare, section.blocks)]) for section in report.sections]
     template = jinja2.Template(
         TEMPLATE.read_text("utf-8"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    html = template.render(
-        report=report,
-        image_width=round(REM_PER_EM * report.width * 72 / report.font_size, 1),
-        sections=[(title, blocks) for title, blocks in sections if blocks],
-        findings=[finding for section in report.sections for finding in section.findings],
-        gaps=list(dict.fromkeys(gap for section in report.sections for gap in section.gaps)),
-    )
+    image_width = round(REM_PER_EM * report.width * 72 / report.font_size, 1)
+    html = template.render(report=report, image_width=image_width, sections=sections)
     for name, content in files.items():
         write_whole(page.parent / name, content)
     write_whole(page, html)
@@ -78,14 +65,8 @@ LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After a line break, LaTeX would read [ or * as the break's own option.
     | {"[": "{[}", "]": "{]}", "*": "{*}", ABSENT: "--"}
-    | {
-        character: f"\\text{name}{{}}"
-        for character, name in zip(
-            "\\~^<>|",
-            ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar"],
-            strict=True,
-        )
-    }
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
 
 

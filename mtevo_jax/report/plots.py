@@ -1,7 +1,7 @@
 """Plots that suit any world."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, SymmetricalLogLocator
 
+from mtevo_jax.report import statistics
 from mtevo_jax.report.comparisons import Comparison
-from mtevo_jax.report.figures import GREY, ReportFigure, colour, short_names
+from mtevo_jax.report.figures import GREY, INK, ReportFigure, short_names
 from mtevo_jax.report.statistics import Estimate, mean, valid
 
 MAX_POINTS = 300
 MIN_FOR_A_BOX = 10
+LONG_RUN = 1000  # generations. By default, more get a logarithmic axis.
 UNIT_AXIS = (-0.02, 1.02)  # for scores that lie between 0 and 1
 MAX_DRAWN = 1e300  # matplotlib's own arithmetic overflows near the largest float64
 RUNS_ROW = 0.42  # inches
@@ -29,6 +31,11 @@ RUNS_KEY = (
 def drawable(scores: Any) -> Any:
     """Valid scores, with any that is too large for an axis held at the limit."""
     return np.clip(scores, -MAX_DRAWN, MAX_DRAWN)
+
+
+def mean_bounds(samples: Iterable[pd.Series]) -> np.ndarray:
+    """Three rows: the means of the valid scores, and the two ends of their intervals or NaN."""
+    return statistics.mean_bounds(drawable(valid(sample)) for sample in samples)
 
 
 def draw_runs(axes: Axes, row: int, scores: pd.Series, shade: str) -> None:
@@ -75,7 +82,7 @@ def draw_estimate(axes: Axes, row: float, estimate: Estimate, shade: Any) -> Lin
     return dot
 
 
-def draw_estimates(axes: Axes, estimates: Sequence[Estimate], shade: str) -> None:
+def draw_estimates(axes: Axes, estimates: Sequence[Estimate], shade: str = INK) -> None:
     """Draw each estimate in its own row, against a line at zero."""
     axes.axvline(0, color=GREY, linewidth=0.8)
     for row, estimate in enumerate(estimates):
@@ -85,7 +92,7 @@ def draw_estimates(axes: Axes, estimates: Sequence[Estimate], shade: str) -> Non
 def draw_comparisons(axes: Axes, family: Sequence[Comparison]) -> None:
     """Draw each with its corrected interval, or as a ring if it could not be significant."""
     estimates = [(not c.obstacle and c.estimate) or Estimate(c.mean or 0.0) for c in family]
-    draw_estimates(axes, estimates, colour(0))
+    draw_estimates(axes, estimates)
 
 
 def condition_panels(figure: ReportFigure, names: Sequence[str], beside: float) -> dict[str, Axes]:
@@ -97,23 +104,29 @@ def condition_panels(figure: ReportFigure, names: Sequence[str], beside: float) 
     return dict(zip(names, every, strict=True))
 
 
-def draw_band(
-    axes: Axes, generations: np.ndarray, curves: np.ndarray, shade: str, dashes: str
-) -> Line2D:
+def draw_band(axes: Axes, x: np.ndarray, curves: np.ndarray, shade: Any, dashes: str) -> Line2D:
     """The median over the runs with a valid score, in a band that holds the middle half."""
     scores = drawable(pd.DataFrame(curves, dtype=float)).where(np.isfinite(curves))
     low, median, high = scores.quantile([0.25, 0.5, 0.75]).to_numpy()
-    axes.fill_between(generations, low, high, color=shade, alpha=0.18, linewidth=0)
-    marker = "o" if len(generations) == 1 else None
-    (line,) = axes.plot(generations, median, color=shade, linestyle=dashes, marker=marker)
+    axes.fill_between(x, low, high, color=shade, alpha=0.18, linewidth=0)
+    marker = "o" if len(x) == 1 else None
+    (line,) = axes.plot(x, median, color=shade, linestyle=dashes, marker=marker)
     return line
 
 
-def count_generations(axes: Axes, first: int = 1) -> None:
-    """Make the x axis logarithmic from that generation, with a place for generation 0."""
+def count_generations(axes: Axes, scale: str, first: int = 1) -> None:
+    """Make the x axis one of generations, on the scale that `report.generation_axis` names.
+
+    A logarithmic one begins at the generation `first`, and has a place for generation 0.
+    """
     start, end = 10 ** math.floor(math.log10(first)), max(axes.dataLim.x1, 1)
+    axes.set(xlabel="Generation", xlim=(0, 1.03 * end))
+    axes.locator_params(axis="x", integer=True, nbins="auto", steps=[1, 2, 5, 10])
+    if scale == "linear" or (scale == "auto" and end <= LONG_RUN):
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        return
     axes.set_xscale("symlog", linthresh=start, linscale=0.5)
-    axes.set(xlabel="Generation of the stage", xlim=(0, 1.03 * end))
+    axes.set_xlabel("Generation (log scale)")
     if end < 10 * start:  # no power of ten would show the scale
         axes.xaxis.set_major_locator(SymmetricalLogLocator(None, [1, 2, 5], start, 10))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -121,7 +134,7 @@ def count_generations(axes: Axes, first: int = 1) -> None:
 
 def count_evaluations(axes: Axes) -> None:
     """Make the x axis one of evaluations, and logarithmic."""
-    axes.set(xscale="log", xlabel="Evaluations")
+    axes.set(xscale="log", xlabel="Evaluations (log scale)")
     low, high = axes.get_xlim()
     if high < 30 * low:  # powers of ten would be too few
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -40,6 +40,11 @@ class Estimate:
     level: float = LEVEL  # the chance that such an interval misses the true value
     p: float | None = None  # of the test that gave the interval
 
+    @property
+    def cells(self) -> dict[str, Any]:
+        """Its interval, as the cells of a table's row."""
+        return {"95% from": self.low, "95% to": self.high}
+
 
 @dataclass(frozen=True)
 class HypothesisTest:

@@ -9,13 +9,14 @@ before the names of its arrays.
 import hashlib
 import io
 import json
+import re
 import shutil
-import string
 import zipfile
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ import pyarrow
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.files import names_in, read_if_present, write_whole
 from mtevo_jax.results.folder import ResultsFolder
-from mtevo_jax.results.records import ALONG, SKIPPED, Position, RunName
+from mtevo_jax.results.records import ALONG, SKIPPED, Position, RunName, Stretch
 
 KEPT = 2  # for each run, so that a damaged one costs only the work since the one before
 
@@ -82,24 +83,22 @@ class Checkpoint:
 
     def arrays(self, runs: Sequence[RunName]) -> dict[str, np.ndarray]:
         """Unpack the rows of these runs, which must have one shape."""
+        own, arrays = next(part for part in self.parts() if runs[0] in part[0])
+        rows = list(map({run: row for row, run in enumerate(own)}.__getitem__, runs))
+        return {name: array[rows] for name, array in arrays.items()}
+
+    def parts(self, group: str = "") -> Iterator[Stretch]:
+        """Each part's runs and arrays, or just the arrays whose names begin with `group`."""
         with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
             header = json.loads(archive.read("header.json"))
             packed = archive.read("arrays.npz.zst")
         plain = pyarrow.decompress(packed, header["bytes"], "zstd", asbytes=True)
-        places = [
-            (n, row)
-            for n, size in enumerate(header.get("parts", [len(self.runs)]))
-            for row in range(size)
-        ]
-        place_of = dict(zip(self.runs, places, strict=True))
-        prefix, rows = str(place_of[runs[0]][0] or ""), [place_of[run][1] for run in runs]
+        runs = iter(self.runs)
         with np.load(io.BytesIO(plain), allow_pickle=False) as arrays:
-            names = {stored: stored.lstrip(string.digits) for stored in arrays}
-            return {
-                name: arrays[stored][rows]
-                for stored, name in names.items()
-                if stored == prefix + name
-            }
+            for number, size in enumerate(header.get("parts", [len(self.runs)])):
+                start = f"{number or ''}{group}"
+                names = [name[len(start) :] for name in arrays if re.match(rf"{start}\D", name)]
+                yield Stretch([*islice(runs, size)], {name: arrays[start + name] for name in names})
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ class Checkpoints:
         self, folder: Path, finished: Container[RunName], ends: Mapping[str, Position] | None = None
     ) -> None:
         """A checkpoint past its condition's end belongs to a longer study, and is kept for it."""
-        self._folder = folder
+        self._folder, self._given = folder, (folder, finished, ends)
         self._kept: dict[RunName, list[Saved]] = {}
         self._users: Counter[Path] = Counter()
         self.damaged: list[Path] = []
@@ -138,6 +137,23 @@ class Checkpoints:
 
     def furthest(self) -> dict[RunName, Saved]:
         return {run: kept[-1] for run, kept in self._kept.items() if kept}
+
+    def history(self) -> Any:
+        """A pandas table of the histories so far of the runs under way.
+
+        It only reads, so another process may be running them.
+        """
+        import pandas as pd
+
+        furthest, tables = self.furthest(), []
+        for saved in dict.fromkeys(furthest.values()):
+            if (checkpoint := Checkpoint.load(saved.path)) is None:  # a later one has replaced it
+                return Checkpoints(*self._given).history()
+            for runs, columns in checkpoint.parts("history/"):
+                rows = [row for row, run in enumerate(runs) if furthest.get(run) == saved]
+                own = {name: column[rows] for name, column in columns.items()}
+                tables += [Stretch([runs[row] for row in rows], own).table()] if rows else []
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def save(self, checkpoint: Checkpoint) -> None:
         path = self._folder / checkpoint.file_name

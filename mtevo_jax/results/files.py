@@ -158,10 +158,11 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, patience: float = 0) -> Iterator[None]:
+    """Lock a folder. `patience` is the seconds to wait for another process that has done so."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = _system_lock(folder) or _marker_lock(folder)
+        lock = _system_lock(folder, patience) or _marker_lock(folder)
     except OSError as error:
         raise InputError(f"cannot write to {error.filename or folder}: {error.strerror}.") from None
     try:
@@ -170,10 +171,10 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _system_lock(folder: Path) -> filelock.BaseFileLock | None:
+def _system_lock(folder: Path, patience: float) -> filelock.BaseFileLock | None:
     """A lock that ends with its process, however that ends. None if the file system has none."""
     # filelock's own fall-back would take the `.lock` that every folder has for a held one.
-    lock = filelock.FileLock(folder / ".lock", blocking=False, fallback_to_soft=False)
+    lock = filelock.FileLock(folder / ".lock", timeout=patience, fallback_to_soft=False)
     try:
         lock.acquire()
     except filelock.Timeout:

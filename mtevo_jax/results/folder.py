@@ -144,8 +144,12 @@ class ResultsFolder:
             check_writable(folder)
 
     def locked(self) -> AbstractContextManager[None]:
-        """Lock the folder against other processes."""
+        """Lock the folder's runs against other processes."""
         return locked(self.path)
+
+    def locked_to_report(self) -> AbstractContextManager[None]:
+        """Lock what a report writes. Runs may go on meanwhile, and their own report waits."""
+        return locked(self.path / "analyses", patience=3600)
 
     def add(self, runs: Sequence[FinishedRun], made_with: dict[str, str]) -> dict[RunName, Row]:
         """Store some runs. A run's `run.json` goes last, and marks it as finished."""

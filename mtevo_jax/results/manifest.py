@@ -89,6 +89,6 @@ def _label_code(data: Any, met: dict[str, dict[str, int]]) -> None:
 
 
 @cache
-def current_versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in LIBRARIES}
+def current_versions(*others: str) -> dict[str, str]:
+    libraries = {name: version(name) for name in (*LIBRARIES, *others)}
     return {"mtevo-jax": __version__, "python": platform.python_version(), **libraries}

@@ -71,6 +71,28 @@ class Position(NamedTuple):
 START = Position(0, -1)
 
 
+class Stretch(NamedTuple):
+    """Some generations of a batch's histories."""
+
+    runs: Sequence[RunName]
+    columns: dict[str, np.ndarray]  # each by run and generation
+
+    def table(self) -> Any:
+        """A pandas table with the columns of a finished run's history."""
+        import pandas as pd  # which is slow, and training does not need it
+
+        ran = self.columns["stage"] != SKIPPED
+        names, replicates = (
+            np.repeat(own, ran.sum(axis=1)) for own in zip(*self.runs, strict=True)
+        )
+        columns = {
+            name: own[ran] for name, own in self.columns.items() if not name.startswith(ALONG)
+        }
+        return pd.DataFrame(
+            {"condition": names, "replicate": replicates.astype(np.int32)} | columns
+        )
+
+
 # Checks for damage
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mtevo_jax.results.checkpoints import Checkpoint, Saved
-from mtevo_jax.results.records import START, FinishedRun, Position, RunName
+from mtevo_jax.results.records import START, FinishedRun, Position, RunName, Stretch
 from mtevo_jax.runner.devices import SHARE_OF_A_GPU, WORKER_BYTES, WORKERS_ON_A_GPU
 from mtevo_jax.runner.workers import Backend, Task
 from mtevo_jax.study.condition import Condition
@@ -168,6 +168,7 @@ class JobResult:
     saving_seconds: float
     token: str
     versions: dict[str, str]
+    stretches: list[Stretch]  # the generations that it did
 
 
 @dataclass(frozen=True)

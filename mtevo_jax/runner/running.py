@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.results.checkpoints import Saved
@@ -14,15 +14,8 @@ from mtevo_jax.results.files import write_whole
 from mtevo_jax.results.folder import RUN_FOLDERS, STOPPED_AT, ResultsFolder, Row, stopped_runs
 from mtevo_jax.results.manifest import Manifest, current_versions
 from mtevo_jax.results.records import START
-from mtevo_jax.runner.batches import (
-    Batch,
-    JobResult,
-    Runs,
-    TrainingJob,
-    UnfitCheckpoint,
-    first_jobs,
-    make_batches,
-)
+from mtevo_jax.runner import batches
+from mtevo_jax.runner.batches import Batch, JobResult, Runs, TrainingJob, UnfitCheckpoint
 from mtevo_jax.runner.devices import DeviceRefused, WorkError
 from mtevo_jax.runner.preflight import Preflight
 from mtevo_jax.runner.resuming import FolderProgress, combine
@@ -32,7 +25,7 @@ from mtevo_jax.study.study import Study
 
 class Watcher(Protocol):
     def begin(self, *, runs: int, skipped: int, resumed: int, work: int, workers: int) -> None: ...
-    def advance(self, *, work: int, runs: int) -> None: ...
+    def advance(self, work: int, result: JobResult) -> None: ...
     def say(self, text: str) -> None: ...
 
 
@@ -40,7 +33,6 @@ def run_study(
     preflight: Preflight,
     folder: ResultsFolder,
     watcher: Watcher,
-    *,
     second_phase: bool = True,
     keep_states: bool = True,
 ) -> list[Row]:
@@ -109,7 +101,7 @@ def batch_missing(
     for saved, runs in missing.items():
         is_gpu = backend.device.platform == "gpu" and backend.shares_memory
         devices = min(backend.workers(), backend.device.count) if is_gpu else backend.workers()
-        yield saved, make_batches(runs, shapes, backend, 1 if saved else devices)
+        yield saved, batches.make_batches(runs, shapes, backend, 1 if saved else devices)
 
 
 class _Phase:
@@ -133,7 +125,7 @@ class _Phase:
         self._queue = deque(
             job
             for saved, groups in batch_missing(missing, preflight)
-            for job in first_jobs(groups, saved, study, backend.workers(), keep_states)
+            for job in batches.first_jobs(groups, saved, study, backend.workers(), keep_states)
         )
         self.widest = max((job.batch.width for job in self._queue), default=0)
         self._largest = max((job.batch.bytes for job in self._queue), default=0)
@@ -146,6 +138,9 @@ class _Phase:
             study={}, versions=current_versions(), device=backend.device.description
         )
         manifest.chosen = manifest.chosen or chosen
+        parts = (part for c in study.conditions for part in (c.world, c.evolver.breeding))
+        libraries = current_versions(*sorted({name for part in parts for name in part.libraries}))
+        manifest.versions = libraries | manifest.versions
         manifest.programs = manifest.programs | programs
         # Until a longer run is finished, the folder stays that of the shorter study.
         self._extended, self._longer_manifest = held.extended, None
@@ -193,16 +188,15 @@ class _Phase:
 
     def _work(self, dispatch: Dispatch[TrainingJob]) -> None:
         for ended in dispatch.ended():
-            if ended is not None and (result := self._take_back(*ended)):
-                dispatch.fill()  # so that the worker does not wait for the disk
-                self._store(result)
+            if ended is not None:
+                self._take_back(*ended, dispatch.fill)
             # Rewriting the table after every run would cost the square of their number.
             if self._table_is_stale and (now := time.monotonic()) >= self._table_due:
                 self._write_table()
                 self._table_due = now + 50 * (time.monotonic() - now)
 
-    def _take_back(self, job: TrainingJob, future: Future[JobResult]) -> JobResult | None:
-        """Get a job's result, and queue whatever is left of its batch."""
+    def _take_back(self, job: TrainingJob, future: Future[JobResult], refill: Any) -> None:
+        """Queue whatever is left of a job's batch, and store its result."""
         try:
             with self._backend.explained():
                 result = future.result()
@@ -210,11 +204,12 @@ class _Phase:
             name, number = job.batch.names[0]
             self._watcher.say(f"The checkpoint of {name} {number} does not fit. It starts again.")
             self._queue.appendleft(replace(job, saved=None, checkpoint=None, token=""))
-            return None
+            return
         if rest := job.after(result):
             self._queue.appendleft(rest)
-        self._watcher.advance(work=job.work - (rest.work if rest else 0), runs=len(result.finished))
-        return result
+        refill()  # so that the worker does not wait for the disk
+        self._store(result)
+        self._watcher.advance(job.work - (rest.work if rest else 0), result)
 
     def _store(self, result: JobResult) -> None:
         if result.checkpoint:

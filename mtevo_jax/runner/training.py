@@ -32,7 +32,7 @@ from mtevo_jax.kernel.memory import is_out_of_memory
 from mtevo_jax.networks.graph.network import with_equal_slots
 from mtevo_jax.results.checkpoints import Checkpoint, without_history
 from mtevo_jax.results.manifest import current_versions
-from mtevo_jax.results.records import ALONG, SKIPPED, START, FinishedRun, Outcome, Position
+from mtevo_jax.results.records import ALONG, SKIPPED, START, FinishedRun, Outcome, Position, Stretch
 from mtevo_jax.runner.batches import JobResult, Run, TrainingJob, UnfitCheckpoint
 from mtevo_jax.runner.plan import FinalState, RunPlan, RunSetup, try_alone
 from mtevo_jax.runner.programs import stored
@@ -53,7 +53,7 @@ def train(job: TrainingJob) -> JobResult:
     trainings = _in_progress.pop(job.token, None) or take_up(job)
     first, before = trainings[0], trainings[0].position
     runs = [(training, run) for training in trainings for run in range(len(training.plans))]
-    finished: list[FinishedRun] = []
+    finished, known = list[FinishedRun](), first.rows
     # The clock is read last, so that every job gets further.
     while (done := job.concluded + len(finished)) < len(runs):
         if first.is_over:
@@ -73,8 +73,9 @@ def train(job: TrainingJob) -> JobResult:
     token = "" if is_last else uuid.uuid4().hex
     if token:
         _in_progress[token] = trainings
-    saving = time.monotonic() - started
-    return JobResult(finished, checkpoint, last_state, saving, token, current_versions())
+    saving, versions = time.monotonic() - started, current_versions()
+    stretches = [training.since(known) for training in trainings if training.rows > known]
+    return JobResult(finished, checkpoint, last_state, saving, token, versions, stretches)
 
 
 def take_up(job: TrainingJob) -> list["Training"]:
@@ -139,6 +140,16 @@ class Training:
     @property
     def is_between_stages(self) -> bool:
         return self.position == START or len(self._champions) > self.position.stage
+
+    @property
+    def rows(self) -> int:
+        """The length of its history."""
+        return sum(chunk["stage"].shape[1] for chunk in self._history)
+
+    def since(self, row: int) -> Stretch:
+        """Its runs' histories from that row on."""
+        count = len(self._names)
+        return Stretch(self._names, {n: own[:count, row:] for n, own in self._columns().items()})
 
     def begin_stage(self) -> None:
         number = len(self._champions)

@@ -93,7 +93,16 @@ class WorldSettings(Model):
     setup: ClassVar[str]  # its `RunSetup`
     report: ClassVar[str]  # its `WorldReport`
     sketch: ClassVar[str | None] = None  # a function of a `Subject`, that gives any `Sketch` of it
-    is_foreign: ClassVar[bool] = False  # whether it runs code from outside this package
+    libraries: ClassVar[tuple[str, ...]] = ()  # the packages from outside that it runs
+
+    @property
+    def title(self) -> str:
+        """What the report calls it."""
+        return f"the {self.name} world"
+
+    def task_title(self, task: str) -> str:
+        """What a figure calls one of its tasks."""
+        return self.title if task == Defaults.task else f"The task {task}"
 
     @property
     def task_parts(self) -> Mapping[str, Sequence[str] | None]:
@@ -167,7 +176,6 @@ class EvolverSettings(Model):
 
     name: ClassVar[str]
     builder: ClassVar[str]  # a function of these settings and an `EvolverContext`
-    title: ClassVar[str | None] = None  # in the report's sentences
     population_key: ClassVar[str]
     default_networks: ClassVar[tuple[str, ...]] = ("dense", "arrays")
     only_networks: ClassVar[tuple[str, ...] | None] = None  # None if it takes any
@@ -176,8 +184,14 @@ class EvolverSettings(Model):
     needs_descriptors: ClassVar[bool] = False
     takes_objectives: ClassVar[bool] = False  # whether it can select on part scores if asked
     is_foreign: ClassVar[bool] = False  # whether it runs code from outside this package
+    libraries: ClassVar[tuple[str, ...]] = ()  # the packages of that code, if they are known
 
     evolver: Any
+
+    @property
+    def title(self) -> str:
+        """What the report calls it."""
+        return self.name
 
     @property
     def breeding(self) -> "EvolverSettings":
@@ -271,7 +285,7 @@ class Condition:
     @cached_property
     def has_foreign_code(self) -> bool:
         """Whether a run depends on code from outside this package: a user's, or a library's."""
-        return self.evolver.breeding.is_foreign or self.world.is_foreign or bool(self.own_code)
+        return self.evolver.breeding.is_foreign or bool(self.world.libraries or self.own_code)
 
     @property
     def has_front(self) -> bool:

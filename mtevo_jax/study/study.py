@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -16,9 +16,12 @@ from pydantic import (
     model_validator,
 )
 
+from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole, explained, nearest, validate
+from mtevo_jax.results.folder import ResultsFolder, stopped_runs
+from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.study.condition import Condition, WorldSettings
 from mtevo_jax.study.retests import Retest
 from mtevo_jax.study.schema import Catalogue
@@ -52,6 +55,8 @@ class ReportSettings(Model):
     """The width of every figure, in inches. One column of a paper is about 3.4."""
     font_size: Annotated[Number, Field(ge=5, le=30)] = FONT_SIZE
     """The size of the figures' text, in points."""
+    generation_axis: Annotated[Literal["auto", "linear", "log"], AnyCase] = "auto"
+    """The scale of the figures' generations. `auto` is linear up to 1,000 of them."""
     show: Annotated[list[Name], Field(max_length=MAX_SHOWN)] = Field(default=[])
     """The conditions that the figures show and the analyses examine. By default that is all of up
     to 12, or else six that span the ranking. The tests of scores always cover all."""
@@ -295,6 +300,18 @@ class Study(Model):
         study = validate(type(self), dict(self) | changes, source)
         with explained(source):
             return study.read_with(self._catalogue, self._defaults).checked()
+
+
+def unfinished(study: Study, folder: ResultsFolder, runs: int) -> str:
+    """A sentence on what a folder with that many of a study's runs lacks, if it lacks any."""
+    opening, planned = "The study is unfinished:", len(study.conditions) * study.replicates
+    if runs < planned:
+        done = f"{runs:,} of its {counted(planned, 'run')}"
+        if stopped_runs(folder, Manifest.load(folder.manifest_path)):
+            return f"{opening} {done} have their full length, and the others are shorter."
+        return f"{opening} {done} {'is' if runs == 1 else 'are'} finished."
+    is_waiting = study.placeholders() and len(study.first_phase) == len(study.conditions)
+    return f"{opening} its second phase has not begun." if is_waiting else ""
 
 
 def _cause(error: ValueError) -> str:

@@ -1,11 +1,15 @@
 """What a study's conditions have in common, and what sets them apart."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Attachment, Model
 from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.keys import short_keys
+
+MAX_SPELT = 5  # settings, in a sentence
 
 Value = bool | int | float | str | None
 
@@ -45,6 +49,16 @@ def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Valu
         for key in keys
         if len(values(key)) > 1
     }
+
+
+def numbered_points(conditions: Sequence[Condition]) -> dict[str, str]:
+    """The varied settings in words, for each point of a sweep whose name is only a number."""
+    names = [c.name for c in conditions if re.search(r"\b(point|setting)-\d+$", c.name)]
+    varied = varied_settings(conditions) if names else {}
+    keys = short_keys([key for key in varied if key != "setting"])
+    more = f" and {len(keys) - MAX_SPELT} more" if len(keys) > MAX_SPELT else ""
+    spelt = list(keys.items())[:MAX_SPELT]
+    return {n: ", ".join(f"{s} = {varied[k][n]}" for k, s in spelt) + more for n in names if keys}
 
 
 def plain_values(key: str, value: Any) -> Iterator[tuple[str, Value]]:

@@ -47,3 +47,7 @@ class CustomWorld(RobotWorld):
     world: Code
     """Your class, and its settings."""
     team: TeamSettings = TeamSettings()
+
+    @property
+    def title(self) -> str:
+        return self.world.code

@@ -42,8 +42,13 @@ class Strategy(EvolverSettings):
     builder: ClassVar[str] = "mtevo_jax.evolvers.evosax.adapter:build_strategy"
     population_key: ClassVar[str] = "evolver.population"
     is_foreign: ClassVar[bool] = True
+    libraries: ClassVar[tuple[str, ...]] = ("evosax",)
 
     evolver: StrategySettings
+
+    @property
+    def title(self) -> str:
+        return f"evosax's {self.evolver.evosax}"
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mtevo_jax.report.data import Paper, ReportData
-from mtevo_jax.report.document import with_interval
+from mtevo_jax.report.document import Section, with_interval
 from mtevo_jax.report.statistics import Estimate, mean_estimate
 from mtevo_jax.report.verdicts import Claim, judge, outcome_of
 
@@ -15,25 +15,30 @@ ROBOTS, STEPS, TRIALS = 1000, 18_000, 16
 GATHERED = 0.95  # the least share of robots in the largest cluster that bears the claim out
 
 
-def verdict(data: ReportData) -> str:
-    opening = (
+def verdict(data: ReportData) -> Section:
+    claim = (
         f"{CITATION} claim that their controller, with one binary sensor and no memory, gathers "
-        f"{ROBOTS:,} robots into one cluster. The controller, the claim and the sensor are "
-        "second-hand, and the start and the cost are unconfirmed."
+        f"{ROBOTS:,} robots into one cluster."
     )
+    caveat = (
+        "The controller, the claim and the sensor are second-hand, and the start and the cost are "
+        f"unconfirmed. The horizon, and the share of {GATHERED} for one cluster, are ours."
+    )
+    section = Section("The paper's claim", [caveat], answer=[claim])
     first, job = data.runs.iloc[0], lambda _: (data.study.seed,)
     found = not data.unlike_the_paper and data.analysis("thousand", first, f"{__name__}:run", job)
     if not found:
-        return f"{opening} That claim is tested only in the report of the preset at full length."
+        section.answer.append("That is tested only in the report of the preset at full length.")
+        return section
     share = mean_estimate(found["largest_cluster"])
     # If all the trials end alike there is no interval, and their one value decides.
     judged = Estimate(share.value, share.value, share.value) if share.low is None else share
-    return (
-        f"{opening} That claim {outcome_of(None, [judge(Claim.above(GATHERED), judged)])}: after "
-        f"{STEPS:,} steps the largest cluster holds a share of {with_interval(share)}, and all "
-        f"the robots in {sum(found['one_cluster']):g} of {TRIALS} trials. The horizon, and the "
-        f"share of {GATHERED} that counts as one cluster, are ours."
+    section.answer.append(
+        f"That {outcome_of(None, [judge(Claim.above(GATHERED), judged)])}: after {STEPS:,} steps "
+        f"the largest cluster holds a share of {with_interval(share)}, and all the robots in "
+        f"{sum(found['one_cluster']):g} of {TRIALS} trials."
     )
+    return section
 
 
 def run(seed: int) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS
 from mtevo_jax.report.data import Paper, ReportData
-from mtevo_jax.report.document import Cell, Section, Table
+from mtevo_jax.report.document import Cell, Section
 from mtevo_jax.report.statistics import correlation, valid_means
 from mtevo_jax.report.verdicts import UNTESTABLE, Claim, judge, outcome_of
 from mtevo_jax.worlds.foraging.social import all_ratios
@@ -30,44 +30,43 @@ NOTES = {
 }
 
 
-def verdict(data: ReportData) -> str | None:
-    if data.paper is None or data.study.second_phase is None:
-        return None
-    opening = (
-        f"{CITATION} claim that the better the settings, the less social learning adds: its "
-        "ratio to one robot rises with rank, with the correlations that they publish."
+def verdict(data: ReportData) -> Section:
+    section = Section("The paper's claims")
+    if data.study.second_phase:
+        _judge_the_trend(section, data)
+    rows: list[dict[str, Cell]] = []
+    for measure in data.reported if len(data.screened) > MAX_FOR_ALL_PAIRS else ():
+        ranks = measure.ranks(data.screened)
+        r = correlation(np.column_stack([ranks, valid_means(measure.scores)[ranks.index]]))
+        rows.append({"Measure": measure.name, "r": r, "Paper's r": RANK_CORRELATION})
+    caption = (
+        "Pearson's correlation between rank and mean. Any sorted means correlate with their ranks, "
+        "so r has no interval; the Kruskal-Wallis test says whether the conditions differ."
+    )
+    section.table("rank-correlation", caption, rows)
+    return section
+
+
+def _judge_the_trend(section: Section, data: ReportData) -> None:
+    section.answer.append(
+        f"{CITATION} claim that the better the settings, the less social learning adds, with the "
+        "correlations that they publish."
     )
     found = all_ratios(data, "best")
     fresh = {r.robots: r.trend for r in found if r.baseline == "fresh" and r.trend.test}
-    if not fresh:
-        return f"{opening} {UNTESTABLE}"
     ours = {n: fresh[n].estimate if n in fresh else None for n in RATIO_CORRELATION}
     in_size = [judge(Claim.effect(float(r)), ours[n]) for n, (r, _) in RATIO_CORRELATION.items()]
     outcome = outcome_of(data.unlike_the_paper, in_size)
-    at_all = outcome_of(data.unlike_the_paper, [judge(Claim.above(), own) for own in ours.values()])
-    each = [
+    section.answer.append(f"That {outcome}." if fresh else UNTESTABLE)
+    if fresh and not data.unlike_the_paper:
+        at_all = outcome_of(None, [judge(Claim.above(), own) for own in ours.values()])
+        section.answer.append(f"That there is any such trend {at_all}.")
+    section.findings += [
         f"With {robots} robots and over fresh one-robot runs, {trend.size}; the paper's, over its "
         f"screening, is {RATIO_CORRELATION[robots][0]}."
         for robots, trend in fresh.items()
     ]
-    closing = "The paper gives few settings, so this is a result about our reading of it."
-    return " ".join([opening, f"That {outcome}. That it rises at all {at_all}.", *each, closing])
+    section.say("The paper gives few settings, so this is a result about our reading of it.")
 
 
-def ranking_section(data: ReportData) -> Section:
-    if len(data.screened) <= MAX_FOR_ALL_PAIRS:
-        return Section("Rank against mean")
-    rows: list[dict[str, Cell]] = []
-    for measure in data.reported:
-        ranks = measure.ranks(data.screened)
-        r = correlation(np.column_stack([ranks, valid_means(measure.scores)[ranks.index]]))
-        rows.append({"Measure": measure.name, "r": r, "Paper's r": RANK_CORRELATION})
-    text = (
-        "Any sorted means correlate with their own ranks, so r has no interval. It is the "
-        "Kruskal-Wallis test above that says whether the conditions differ."
-    )
-    table = Table("rank-correlation", "Pearson's correlation between rank and mean.", rows)
-    return Section("Rank against mean", [text, table])
-
-
-PAPER = Paper(CITATION, VALUES, NOTES, verdict, [ranking_section])
+PAPER = Paper(CITATION, VALUES, NOTES, verdict)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mtevo_jax.report.comparisons import paired_differences
 from mtevo_jax.report.data import Paper, ReportData
-from mtevo_jax.report.document import Cell, Section, Table, with_interval
+from mtevo_jax.report.document import Cell, Section, with_interval
 from mtevo_jax.report.sections.solving import capped_times, share_differences
 from mtevo_jax.report.statistics import Estimate, mean_estimate, share_of
 from mtevo_jax.report.verdicts import OUTCOMES, Claim, Verdict, judge, outcome_of
@@ -32,10 +32,6 @@ class Judged:
     claim: Claim
     estimate: Estimate | None
     is_a_difference: bool = False
-
-    @property
-    def sign(self) -> str:
-        return "+" if self.is_a_difference else ""
 
     @property
     def verdict(self) -> Verdict:
@@ -82,42 +78,36 @@ def _figures(by_name: dict[str, pd.DataFrame]) -> Iterator[Judged]:
         yield Judged(f"The mean evaluations of {name}", mean, near, ours)
 
 
-def verdict(data: ReportData) -> str | None:
-    leads = [claim for claim in claims(data.runs) if claim.is_a_difference]
-    if not leads:
-        return None
-    opening = f"{CITATION} claim that a search for novelty beats a search for the goal."
+def verdict(data: ReportData) -> Section:
+    section, judged = Section("The paper's claims"), claims(data.runs)
+    if leads := [claim for claim in judged if claim.is_a_difference]:
+        section.answer = [f"{CITATION} claim that a search for novelty beats one for the goal."]
     if reason := data.unlike_the_paper:
-        return f"{opening} That {outcome_of(reason, [])}."
-    sentences = [opening]
-    for at_all, in_size in zip(leads[::2], leads[1::2], strict=True):
-        sentences += [f"{own.text}: that {OUTCOMES[own.verdict]}." for own in (at_all, in_size)]
-        if in_size.estimate:
-            ours = with_interval(in_size.estimate, "+")
-            sentences.append(f"The difference is {ours}, and the paper's {in_size.published:+,g}.")
-    return " ".join([*sentences, SECOND_HAND])
-
-
-def claims_section(data: ReportData) -> Section:
-    section = Section("Beside the paper")
-    if data.unlike_the_paper:
+        section.answer += [f"That {outcome_of(reason, [])}."] * bool(leads)
         return section
+    section.answer += [
+        f"{at_all.text}: that {OUTCOMES[at_all.verdict]}, and the size of the published lead "
+        f"{OUTCOMES[in_size.verdict]}."
+        for at_all, in_size in zip(leads[::2], leads[1::2], strict=True)
+    ]
     rows: list[dict[str, Cell]] = [
         {
             "Claim": claim.text,
             "The paper": claim.published,
-            "Ours": with_interval(claim.estimate, claim.sign) if claim.estimate else None,
+            "Ours": with_interval(claim.estimate, "+" * claim.is_a_difference)
+            if claim.estimate
+            else None,
             "Verdict": str(claim.verdict),
         }
-        for claim in claims(data.runs)
+        for claim in judged
     ]
     caption = (
         f"{SECOND_HAND} A share holds within {SHARE_MARGIN} of the paper's, and a mean within a "
         f"factor of {TIME_FACTOR}; those margins are ours. Its NEAT was steady-state, and had "
         "other settings."
     )
-    section.blocks.append(Table("claims", caption, rows))
+    section.table("claims", caption, rows)
     return section
 
 
-PAPER = Paper(CITATION, {}, {}, verdict, [claims_section])
+PAPER = Paper(CITATION, {}, {}, verdict)

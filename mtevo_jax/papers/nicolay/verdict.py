@@ -4,10 +4,12 @@ Published values are text, to keep every digit.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from mtevo_jax.report.comparisons import Comparison, paired_differences
 from mtevo_jax.report.data import Paper, ReportData
+from mtevo_jax.report.document import Section
 from mtevo_jax.report.verdicts import UNTESTABLE, Claim, Verdict, judge, outcome_of
 
 CITATION = "Nicolay, Roli and Carletti (2014)"
@@ -104,32 +106,28 @@ def mean_of(condition: str, columns: Sequence[str]) -> float:
     return sum(float(QUALITY[column, condition][0]) for column in columns) / len(columns)
 
 
-def verdict(data: ReportData) -> str | None:
-    if data.paper is None or data.study.name not in CLAIMS:
-        return None
+def verdict(data: ReportData) -> Section:
+    section = Section("The paper's claim")
+    if data.study.name not in CLAIMS:
+        return section
     claim, favoured, rivals = CLAIMS[data.study.name]
     measure = data.measures["validation"]
     scores = measure.scores.reindex(columns=[*rivals, favoured])
     tested = [c for c in paired_differences(scores) if not c.obstacle and c.mean is not None]
-    leads = [lead for lead in tested if lead.first == favoured]
-    if not leads:
-        return f"{CITATION} {claim}. {UNTESTABLE}"
-
+    if not (leads := [lead for lead in tested if lead.first == favoured]):
+        return replace(section, answer=[f"{CITATION} {claim}.", UNTESTABLE])
     published = [data.published_mean(measure, lead.first, lead.second) for lead in leads]
-    verdicts = [
-        judge(_claim(gap), lead.estimate) for lead, gap in zip(leads, published, strict=True)
-    ]
+    verdicts = [judge(_claim(gap), c.estimate) for c, gap in zip(leads, published, strict=True)]
     untested = [Verdict.INCONCLUSIVE] * (len(rivals) - len(leads))
-    at_all = [judge(Claim.above(), lead.estimate) for lead in leads]
+    margins = ", by the margins that they publish" if any(published) else ""
     outcome = outcome_of(data.unlike_the_paper, verdicts + untested)
-    opening = f"{CITATION} {claim}. That {outcome}."
-    if any(published):
-        opening = (
-            f"{CITATION} {claim}, by the margins that they publish. That {outcome}. That it leads "
-            f"by any margin {outcome_of(data.unlike_the_paper, at_all + untested)}."
-        )
-    closing = "The paper leaves settings open, so this is a result about our reading of it."
-    return " ".join([opening, *map(_describe_lead, leads, published, verdicts), closing])
+    section.answer = [f"{CITATION} {claim}{margins}.", f"That {outcome}."]
+    if margins and not data.unlike_the_paper:
+        at_all = [judge(Claim.above(), lead.estimate) for lead in leads]
+        section.answer.append(f"That it leads by any margin {outcome_of(None, at_all + untested)}.")
+    section.findings += map(_describe_lead, leads, published, verdicts)
+    section.say("The paper leaves settings open, so this is a result about our reading of it.")
+    return section
 
 
 def _claim(published: float | None) -> Claim:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.lines import Line2D
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
@@ -16,9 +16,10 @@ from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import HIGHER, comparison_table, conclude, paired_differences
 from mtevo_jax.report.curves import generations_run
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Plot, Section, Table, capitalised, listed
-from mtevo_jax.report.figures import GREY, ReportFigure, colour, short, short_names
+from mtevo_jax.report.document import Cell, Section, capitalised, listed
+from mtevo_jax.report.figures import INK, ReportFigure, short, short_names
 
+STYLES: Any = ["--", "-", ":"]  # of training, validation and the test
 MAX_EARLIER = 3  # generations that are tested against the end
 
 OVERFITTING_METHOD = (
@@ -43,22 +44,18 @@ def along_section(data: ReportData) -> Section:
     if not (stages := [along for condition in validated for along in _read(data, condition)]):
         return section
     caption = (
-        "The mean scores of the champion so far, with 95% intervals, on a logarithmic axis. In any "
-        "stage, it is scored on the same tests as at the end of the run."
+        "The mean scores of the champion so far, with 95% intervals. In any stage, it is scored on "
+        "the same tests as at the end of the run."
     )
     if any(along.condition.stages[along.stage].cycle for along in stages):
-        caption += (
-            " A cycle is drawn only where it is at the same place in its turns as at its end."
-        )
+        caption += " A cycle is drawn only at the place in its turns at which it ends."
     rows: list[dict[str, Cell]] = []
     for condition, stage, scores, _ in stages:
         means = pd.DataFrame({f"Mean {m}": stats.valid_means(table) for m, table in scores.items()})
         own = means.rename_axis("Generation").reset_index().to_dict("records")
         rows += [{"Condition": condition.name, "Stage": stage} | row for row in own]
-    section.blocks += [
-        Plot("along", caption, partial(_draw, data, stages)),
-        Table("along", "The means in that figure.", rows),
-    ]
+    section.plot("along", caption, _draw, data, stages)
+    section.table("along", "The means in that figure.", rows)
     last = [a for a in stages if a.stage == len(a.condition.stages) - 1 and _earlier(a.generations)]
     if untested := [c.name for c in validated if all(along.condition is not c for along in last)]:
         section.gaps.append(
@@ -121,7 +118,9 @@ def _add_tests(section: Section, data: ReportData, last: list[Along]) -> None:
                 columns[earlier := f"generation {generation:,} of {name}"] = table[generation]
                 pairs.append((end, earlier))
         families[measure.name] = paired_differences(pd.DataFrame(columns), pairs)
-    section.blocks += [OVERFITTING_METHOD, comparison_table("overfitting", families)]
+    section.method = OVERFITTING_METHOD
+    section.say(OVERFITTING_METHOD)
+    comparison_table(section, "overfitting", families)
     rises = {c.second for c in families[data.criterion.name] if c.direction > 0}
     for measure in (measure for measure in data.reported if measure is not data.criterion):
         for end, family in groupby(families[measure.name], lambda change: change.first):
@@ -129,26 +128,25 @@ def _add_tests(section: Section, data: ReportData, last: list[Along]) -> None:
             change = min(family, key=lambda c: (bool(c.obstacle), c.direction, c.mean or 0.0))
             conclude(section, measure.standing, [change], HIGHER)
             if change.direction < 0 and change.second in rises:
-                name, training = end.removeprefix("the end of "), data.criterion.label
-                section.findings[-1] += (
-                    f" Meanwhile {training} rises, so the runs of {name} overfit."
+                section.answer.append(
+                    f"The runs of {end.removeprefix('the end of ')} overfit: {measure.label} falls "
+                    f"while {data.criterion.label} rises."
                 )
+    section.findings += section.answer
 
 
 def _draw(data: ReportData, stages: list[Along], figure: ReportFigure) -> None:
     every = figure.panels(len(stages), height=1.4, min_width=1.7, sharey=True)
-    labels, legend = short_names(along.condition.name for along in stages), {}
+    labels = short_names(along.condition.name for along in stages)
     for axes, (condition, stage, scores, generations) in zip(every, stages, strict=True):
         for name, table in scores.items():
-            place = list(data.measures).index(name)
-            shade, style = (colour(place - 1), ".-") if place else (GREY, ".--")
-            means, lows, highs = stats.mean_bounds(
-                plots.drawable(stats.valid(table[n])) for n in table
-            )
+            shade, style = data.colour_of(condition.name), STYLES[[*data.measures].index(name)]
+            means, lows, highs = plots.mean_bounds(table[n] for n in table)
             axes.fill_between(generations, lows, highs, color=shade, alpha=0.18, linewidth=0)
-            (legend[name],) = axes.plot(generations, means, style, color=shade, markersize=3)
+            axes.plot(generations, means, color=shade, linestyle=style, marker=".", markersize=3)
+            figure.key[data.measures[name].label] = Line2D([], [], color=INK, linestyle=style)
         within = f"\nin its stage {short(condition.stages[stage].label, 24)}"
         axes.set_title(labels[condition.name] + (within if len(condition.stages) > 1 else ""))
-        plots.count_generations(axes, min(condition.common.validate_every, generations[-1] or 1))
+        first = min(condition.common.validate_every, generations[-1] or 1)
+        plots.count_generations(axes, data.study.report.generation_axis, first)
     figure.label_left(capitalised(data.world.unit))
-    figure.legend_below([(line, data.measures[name].label) for name, line in legend.items()])

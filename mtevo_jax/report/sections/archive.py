@@ -1,8 +1,6 @@
 """Archives: what they hold, and how their coverage and QD score grow and compare."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.report import plots
 from mtevo_jax.report.curves import Curve, evaluations_along, read_curves
 from mtevo_jax.report.data import PENALTY, ReportData
-from mtevo_jax.report.document import Plot, Section, Table, capitalised, listed
+from mtevo_jax.report.document import Section, capitalised, listed
 from mtevo_jax.report.figures import ReportFigure, short, short_names
 from mtevo_jax.report.sections.differences import differences_section
 from mtevo_jax.report.sections.learning import BAND, HEIGHT
@@ -39,7 +37,8 @@ def archive_section(data: ReportData) -> Section:
     primary = data.study.report.primary
     scores = {k: v for c in data.conditions.values() for k, v in c.evolver.archive_scores.items()}
     scores = dict(sorted(scores.items(), key=lambda item: item[0] != primary))
-    section = Section("Archives", leads=primary in scores)
+    is_common = all(c.evolver.archive_scores for c in data.conditions.values())
+    section = Section("Archives", leads=primary in scores or (is_common and not primary))
     _add_maps(section, data.featured)
     if not scores:
         return section
@@ -52,7 +51,7 @@ def archive_section(data: ReportData) -> Section:
     section.blocks.insert(0, section.method)
     if curves := [curve for curve in read_curves(data) if curve.condition.evolver.archive_scores]:
         caption = f"The archives as they fill, against the evaluations so far. {BAND}"
-        section.blocks.append(Plot("archive-growth", caption, partial(_draw, data, curves, scores)))
+        section.plot("archive-growth", caption, _draw, data, curves, scores)
 
     def scoring(condition: Any, _: str) -> Scoring:
         own = condition.evolver.archive_settings | {PENALTY: condition.common.links.penalty}
@@ -61,14 +60,16 @@ def archive_section(data: ReportData) -> Section:
     having = data.of(name for name, c in data.conditions.items() if c.evolver.archive_scores)
     measures = [having.measure(key, label, [key], scoring, label) for key, label in scores.items()]
     rows = [row for m in measures for row in summary_rows(m.label, m.of(having.tabled))]
-    section.blocks.append(Table("archive", "Means over the runs, with 95% intervals.", rows))
+    section.table("archive", "Means over the runs, with 95% intervals.", rows)
     for measure in measures:
-        add_means(section, having, measure)
+        add_means(section, having, measure, is_answer=True)
         for build in (sweep_section, differences_section) if len(having.conditions) > 1 else ():
             # Its tables and figures get names of their own. Its prose is in the report already.
             other, prefix = build(having, [measure]), measure.name.replace("_", "-")
             section.findings += other.findings
             section.gaps += other.gaps
+            section.verdicts += other.verdicts
+            section.answer += other.answer
             section.blocks += [
                 replace(b, name=f"{prefix}-{b.name}", caption=f"On {measure.label}. {b.caption}")
                 for b in other.blocks
@@ -96,29 +97,25 @@ def _add_maps(section: Section, data: ReportData) -> None:
     if any(len(archive.header.descriptors) > 2 for archive in archives.values()):
         caption += " Only two dimensions are drawn, with the fittest member in front."
     if archives:
-        section.blocks.append(Plot("archive", caption, partial(_draw_maps, data, archives)))
+        section.plot("archive", caption, _draw_maps, data, archives)
 
 
-def _draw(
-    data: ReportData, curves: list[Curve], scores: dict[str, str], figure: ReportFigure
-) -> None:
+def _draw(data: ReportData, curves: list[Curve], scores: Any, figure: ReportFigure) -> None:
     every = figure.panels(len(scores), height=HEIGHT, min_width=1.9, beside=0)
-    labels, legend = short_names(curve.label for curve in curves), {}
+    labels = short_names(curve.label for curve in curves)
     for axes, (column, name) in zip(every, scores.items(), strict=True):
         for curve in curves:
             across, values = evaluations_along(data, curve), curve.columns[column]
             if column == "qd_score" and ADDED in data.runs:
                 runs = data.by_condition[curve.condition.name]
                 values = values + curve.columns["coverage"] * (runs[ADDED] * runs.cells).max()
-            legend[curve.label] = plots.draw_band(axes, across, values, curve.colour, "-")
+            line = plots.draw_band(axes, across, values, curve.colour, "-")
+            figure.key[labels[curve.label]] = line
         axes.set(xlabel="Evaluations", ylabel=capitalised(name))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    figure.legend_below([(line, labels[label]) for label, line in legend.items()])
 
 
-def _draw_maps(
-    data: ReportData, archives: Mapping[str, StoredArchive], figure: ReportFigure
-) -> None:
+def _draw_maps(data: ReportData, archives: dict[str, StoredArchive], figure: ReportFigure) -> None:
     """A panel for each condition's archive, all on one scale of colours."""
     fitness = plots.drawable(np.hstack([a.members.fitness for a in archives.values()], dtype=float))
     scale = Normalize(fitness.min(), fitness.max())
@@ -137,9 +134,8 @@ def _draw_archive(axes: Axes, archive: StoredArchive, scale: Normalize) -> None:
         image.set(extent=(*across, *up), interpolation="none")
     else:
         ordered = archive.members.sort_values("fitness", kind="stable")
-        x, y, shades = plots.drawable(
-            ordered[[*[*names, "fitness"][:2], "fitness"]].to_numpy(float)
-        ).T
+        columns = [*[*names, "fitness"][:2], "fitness"]
+        x, y, shades = plots.drawable(ordered[columns].to_numpy(float)).T
         many = len(ordered) > plots.MAX_POINTS
         dots = axes.scatter(x, y, 6 if many else 12, shades, cmap=SHADES, norm=scale)
         dots.set(linewidth=0, rasterized=many)

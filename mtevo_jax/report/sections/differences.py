@@ -1,25 +1,14 @@
 """Do the conditions differ? Tests of pairs, and of all of them together."""
 
 from collections.abc import Sequence
-from functools import partial
+from typing import Any
 
-from matplotlib.artist import Artist
-
-from mtevo_jax.report import plots
-from mtevo_jax.report.comparisons import (
-    AHEAD,
-    MAX_FOR_ALL_PAIRS,
-    Comparison,
-    Sides,
-    chosen_pairs,
-    comparison_table,
-    conclude,
-    paired_differences,
-)
+from mtevo_jax.report import comparisons, plots
+from mtevo_jax.report.comparisons import AHEAD, MAX_FOR_ALL_PAIRS, Comparison, Sides
 from mtevo_jax.report.data import MAX_COMPARED, Measure, ReportData
-from mtevo_jax.report.document import Cell, Plot, Section, Table, listed, p_cell, shown
+from mtevo_jax.report.document import Cell, Section, listed, p_cell, shown
 from mtevo_jax.report.figures import ReportFigure, short_names
-from mtevo_jax.report.statistics import LEVEL, friedman_test, unpaired_test
+from mtevo_jax.report.statistics import INVALID, LEVEL, MAX_EXACT, friedman_test, unpaired_test
 from mtevo_jax.report.verdicts import POWER
 
 MAX_IN_A_LINE = 26  # letters of two names
@@ -54,9 +43,9 @@ def compare(
 ) -> list[Comparison]:
     """Test the conditions that are scored alike, and add what is found to the section."""
     settings, groups = data.study.report, measure.groups(data.screened)
-    pairs, label = chosen_pairs(settings, groups), measure.standing
-    family = paired_differences(measure.scores, pairs)
-    conclude(section, label, family, sides, measure.margin)
+    pairs, label = comparisons.chosen_pairs(settings, groups), measure.standing
+    family = comparisons.paired_differences(measure.scores, pairs, data.points)
+    comparisons.conclude(section, label, family, sides, measure.margin)
     if pairs and not family:
         section.gaps.append(f"On {label}, no two conditions have a replicate in common.")
     for first, *others in () if settings.names_its_pairs else groups:
@@ -69,9 +58,7 @@ def compare(
     scored = {name for group in groups for name in group}
     planned = [pair for pair in settings.planned_pairs([*data.screened]) if scored.issuperset(pair)]
     if apart := listed([" minus ".join(pair) for pair in planned if pair not in pairs]):
-        section.gaps.append(
-            f"The planned comparison of {apart} on {label}: they are not scored alike."
-        )
+        section.gaps.append(f"The planned {apart} on {label}: they are not scored alike.")
     return family
 
 
@@ -89,20 +76,31 @@ def _add_pairs(section: Section, data: ReportData, measures: Sequence[Measure]) 
         published = data.published_mean(by_name[name], c.first, c.second)
         return {"Role": by_name[name].role, "Paper's mean": published}
 
-    sharing = ", which share their scenarios" if data.world.shares_replicates else ""
-    section.blocks += [
-        "The findings rest on the paired tests. They take one value a run, and compare runs of the "
-        f"same replicate{sharing}. {SETTLING}",
-        comparison_table("paired-tests", families, margin=measures[0].margin, more=more),
-    ]
+    lead = by_name.get(data.lead.name, measures[0])
+    section.answer += comparisons.gist(lead.label, families[lead.name], margin=lead.margin)
+    section.method = _method(data, measures)
+    section.say(section.method, SETTLING)
+    comparisons.comparison_table(section, "paired-tests", families, margin=lead.margin, more=more)
     if drawn := [(m, some) for m in measures if (some := _shown(data, families[m.name]))]:
-        caption = (
-            "Mean paired differences, with the intervals of the findings: 95%, widened by Holm's "
-            "correction."
-        )
+        caption = "Mean paired differences, with 95% intervals after Holm's correction."
         if any(comparison.obstacle for _, family in drawn for comparison in family):
             caption += " A ring has no interval, since too few replicates differ for a test."
-        section.blocks.append(Plot("differences", caption, partial(_draw, data, drawn)))
+        section.plot("differences", caption, _draw, data, drawn)
+
+
+def _method(data: ReportData, measures: Sequence[Measure]) -> str:
+    settings = data.study.report
+    planned = [f"{first} minus {second}" for first, second in settings.contrasts]
+    planned += [f"each condition minus the control, {settings.control}"] * bool(settings.control)
+    text = (
+        "Conditions that were scored alike were compared by two-sided permutation tests of the "
+        f"mean difference, paired by replicate (exact up to {MAX_EXACT} pairs, and with "
+        f"{2**MAX_EXACT:,} random sign flips for more), at the level 0.05 with Holm's correction "
+        "within each measure. Their intervals invert those tests."
+    )
+    if any((measure.scores == INVALID).any(axis=None) for measure in measures):
+        text += " A run with no valid score ranked last, and the sign test was then used."
+    return f"{text} The comparisons were {listed(planned)}." if planned else text
 
 
 def _shown(data: ReportData, family: list[Comparison]) -> list[Comparison]:
@@ -131,18 +129,17 @@ def _add_tests_of_all(section: Section, data: ReportData, measures: Sequence[Mea
                 row["H"] = test.statistic
             rows.append(row | {"p": p_cell(test.p), "Not tested": test.why_not})
             if test.p is not None and len(groups) == 1 and len(names) > MAX_FOR_ALL_PAIRS:
-                outcome = "the conditions differ"
-                outcome = outcome if test.p < LEVEL else f"whether {outcome} is inconclusive"
-                p = shown(p_cell(test.p))
-                section.findings.append(f"On {measure.standing}, {outcome}: {method} p = {p}.")
+                outcome = "differ" if test.p < LEVEL else "are not shown to differ"
+                text = f"On {measure.standing}, the conditions {outcome}: {method} p ="
+                section.findings.append(f"{text} {shown(p_cell(test.p))}.")
+    if rows:
+        section.method += f" The {method} test asked whether any conditions differ."
     scope = ", on the replicates that all have" if is_paired else ""
     caption = f"The {method} test of whether any conditions differ{scope}."
-    section.blocks.append(Table("friedman" if is_paired else "ranking", caption, rows))
+    section.table("friedman" if is_paired else "ranking", caption, rows)
 
 
-def _draw(
-    data: ReportData, drawn: list[tuple[Measure, list[Comparison]]], figure: ReportFigure
-) -> None:
+def _draw(data: ReportData, drawn: list[tuple[Measure, Any]], figure: ReportFigure) -> None:
     every = [comparison for _, family in drawn for comparison in family]
     names = short_names([name for c in every for name in (c.first, c.second)], 36)
     rival = names[every[0].second] if len({c.second for c in every}) == 1 else None
@@ -152,16 +149,13 @@ def _draw(
         [names[c.first] if rival else names[c.first] + minus + names[c.second] for c in family]
         for _, family in drawn
     ]
-    legend: dict[str, Artist] = {}
     panels = figure.row_panels(rows, 0.3 if data.paper else 0.2, sharex=True)
     for axes, (measure, family) in zip(panels, drawn, strict=True):
         plots.draw_comparisons(axes, family)
         axes.set_xlabel(f"Difference {f'from {rival} ' if rival else ''}in {measure.label}")
         if margin := plots.drawable(measure.margin or 0):
-            legend["Margin of equivalence"] = axes.axvspan(
-                -margin, margin, color="#e6e6e6", zorder=0
-            )
+            band = axes.axvspan(-margin, margin, color="#e6e6e6", zorder=0)
+            figure.key["Margin of equivalence"] = band
         for row, c in enumerate(family):
             if (gap := data.published_mean(measure, c.first, c.second)) is not None:
-                legend["The paper's difference"] = plots.draw_published(axes, row, gap)
-    figure.legend_below([(mark, label) for label, mark in legend.items()])
+                figure.key["The paper's difference"] = plots.draw_published(axes, row, gap)

@@ -1,7 +1,6 @@
 """The trade-off between part scores: fronts, their hypervolume, and the weighted champions."""
 
 import itertools
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,10 @@ import pandas as pd
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.core.pareto import hypervolume
 from mtevo_jax.inputs.model import Model
-from mtevo_jax.report.comparisons import conclude, paired_differences
+from mtevo_jax.report.comparisons import conclude, gist, paired_differences
 from mtevo_jax.report.data import ReportData, differing_keys
 from mtevo_jax.report.document import (
-    Cell,
-    Plot,
     Section,
-    Table,
-    interval_cells,
     listed,
     with_interval,
 )
@@ -58,6 +53,7 @@ def front_section(data: ReportData) -> Section:
             fronts[run.condition, run.replicate] = data.load(Front, run, "front"), run.is_valid
     if not fronts or len(reference := next(iter(fronts.values()))[0].reference) < 2:
         return section
+    section.leads = not data.study.report.primary
     first, scorings = next(iter(fronts))[0], data.criterion.scorings
     elsewhere = {name for (name, _), (front, _) in fronts.items() if front.reference != reference}
     # Part scores mean the same in conditions that differ only in how they weigh them.
@@ -82,11 +78,11 @@ def front_section(data: ReportData) -> Section:
         "The first replicates' fronts, with any other conditions' champions as diamonds. All are "
         "scores in training."
     )
-    section.blocks += [
+    section.say(
         "A front is the members of a run's last population that no other beats on every part "
-        f"score. Its hypervolume is the volume that it dominates above {origin}.",
-        Plot("front", caption, partial(_draw, data, points, champions, list(reference))),
-    ]
+        f"score. Its hypervolume is the volume that it dominates above {origin}."
+    )
+    section.plot("front", caption, _draw, data, points, champions, list(reference))
     _add_volumes(section, points, champions, list(reference.values()), apart)
     return section
 
@@ -102,20 +98,17 @@ def _add_volumes(
     for name, points in (fronts | ({CHAMPIONS: together} if together else {})).items():
         volumes[name] = pd.Series({n: hypervolume(own, origin) for n, own in points.items()})
         mean, sizes = mean_estimate(volumes[name]), [len(own) for own in points.values()]
-        row: dict[str, Cell] = {
-            "Points of": name,
-            "Runs": len(points),
-            "Points": f"{np.mean(sizes):.1f}",
-        }
-        rows.append(row | {"Hypervolume": mean.value} | interval_cells(mean))
+        row = {"Points of": name, "Runs": len(points), "Points": f"{np.mean(sizes):.1f}"}
+        rows.append(row | {"Hypervolume": mean.value} | mean.cells)
         if name in fronts:
             text = f"The fronts of {name} have a hypervolume of {with_interval(mean)}."
             if empty := sizes.count(0):
                 text += f" That counts as 0 the {counted(empty, 'run')} with no valid member."
             section.findings.append(text)
     pairs = [(name, CHAMPIONS) for name in fronts if together and name not in apart]
-    conclude(section, "hypervolume", paired_differences(pd.DataFrame(volumes), pairs))
-    section.blocks.append(Table("hypervolume", "Means over runs, with 95% intervals.", rows))
+    conclude(section, "hypervolume", family := paired_differences(pd.DataFrame(volumes), pairs))
+    section.answer += gist("hypervolume", family) or section.findings[:1]
+    section.table("hypervolume", "Means over runs, with 95% intervals.", rows)
 
 
 def _draw(
@@ -126,16 +119,15 @@ def _draw(
     views = list(itertools.islice(itertools.product(replicates, pairs), REPLICATES_DRAWN))
     width, sharing = 1.35 if flat else 1.9, {"sharex": flat, "sharey": flat}
     every = figure.panels(len(views), height=1.9, aspect=1, min_width=width, **sharing)
-    labels, legend = short_names(fronts | champions), {}
+    labels = short_names(fronts | champions)
     for axes, (replicate, (across, up)) in zip(every, views, strict=True):
         for name, points in (fronts | champions).items():
             x, y = drawable(points.get(replicate, np.empty((0, len(parts))))[:, [across, up]].T)
             style = "D" if name in champions else ".-" if flat else "."
-            (legend[name],) = axes.plot(x, y, style, color=data.colour_of(name), markersize=4)
-            legend[name].set(drawstyle="steps-pre", linewidth=0.8)
+            (line,) = axes.step(x, y, style, color=data.colour_of(name), ms=4, linewidth=0.8)
+            figure.key[labels[name]] = line
         axes.set(
-            title=f"Replicate {replicate}", xlabel=parts[across], ylabel="" if flat else parts[up]
+            title=f"Replicate {replicate}", xlabel=parts[across], ylabel=parts[up] * (not flat)
         )
     if flat:
         figure.label_left(parts[1])
-    figure.legend_below([(line, labels[name]) for name, line in legend.items()])

@@ -11,8 +11,8 @@ from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.report import comparisons, plots
 from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.data import ReportData, differing_keys
-from mtevo_jax.report.document import Plot, Section, Table, capitalised, listed, setting_text
-from mtevo_jax.report.figures import ReportFigure, short_names
+from mtevo_jax.report.document import Section, capitalised, listed, setting_text
+from mtevo_jax.report.figures import INK, ReportFigure, short_names
 from mtevo_jax.report.sections.scores import summary_cells
 from mtevo_jax.study.retests import Retest, read_retest
 from mtevo_jax.study.study import MAX_SHOWN
@@ -62,31 +62,26 @@ def retest_rows(data: ReportData, retest: Retest, network: Any = None) -> pd.Dat
 
 
 def robustness_section(data: ReportData) -> Section:
-    section = Section("Robustness")
+    section = Section("Robustness", leads=bool(data.study.retest))
     for retest in retests_of(data):
         tested = data.of(retest.only or [*data.tabled, *data.featured.conditions])
-        title = f"the retest of {listed([*retest.vary]) or 'no change'}"
         if len(rows := retest_rows(tested, retest)) < len(tested.runs) * len(retest.labels):
-            section.gaps.append(f"The whole of {title}: it lacks champions. Run it again.")
+            section.gaps.append(f"All of {_title(retest)}: it lacks champions. Run it again.")
         hosts = {name: name for name in dict.fromkeys(rows.get("condition", ()))}
         for name in filter(partial(data.published, "controllers"), tested.conditions):
             network = data.published("controllers", name)
             if len(own := retest_rows(data.of([name]), retest, network)):
                 rows, hosts[PUBLISHED] = pd.concat([rows, own]), name
         if hosts:
-            _add_retest(section, data, retest, title, rows, hosts)
+            _add_retest(section, data, retest, rows, hosts)
     return section
 
 
 def _add_retest(
-    section: Section,
-    data: ReportData,
-    retest: Retest,
-    title: str,
-    rows: pd.DataFrame,
-    hosts: dict[str, str],
+    section: Section, data: ReportData, retest: Retest, rows: pd.DataFrame, hosts: dict[str, str]
 ) -> None:
     """`hosts` has the names in `rows`, each with the condition in whose runs it was tested."""
+    title = _title(retest)
     tests = {n: retest.at_each_point(retest.start(data.study.by_name, c)) for n, c in hosts.items()}
     parts, means, columns, pairs = rows.loc[:, "fitness":].columns[1:], [], {}, []
     plain = {name + _place(retest, label): name for name in hosts for label in retest.labels}
@@ -108,16 +103,19 @@ def _add_retest(
     family = comparisons.paired_differences(table := pd.DataFrame(columns), pairs)
     family = [replace(c, first=plain[c.first]) for c in family]  # so the point is named once
     comparisons.conclude(section, title, family, margin=data.criterion.margin)
+    section.answer += comparisons.gist(title, family, margin=data.criterion.margin)
     world = f"the world of {retest.like}" if retest.like else "each champion's own world"
     caption = f"Means over the champions in {title}, with 95% intervals. It starts from {world}."
     # `only` may leave out all that the other figures show.
     shown = [n for n in hosts if hosts[n] in data.featured.conditions] or [*hosts][:MAX_SHOWN]
-    drawn, section.method = data.of([*data.featured.conditions, *shown]), METHOD
-    section.blocks += [
-        Plot(retest.name, caption, partial(_draw, drawn, retest, table, shown)),
-        Table(retest.name, f"The means in {title}.", means),
-        comparisons.comparison_table(f"{retest.name}-tests", {"retest": family}),
-    ]
+    section.method = METHOD
+    section.plot(retest.name, caption, _draw, data, retest, table, shown)
+    section.table(retest.name, f"The means in {title}.", means)
+    comparisons.comparison_table(section, f"{retest.name}-tests", {"retest": family})
+
+
+def _title(retest: Retest) -> str:
+    return f"the retest of {listed([*retest.vary]) or 'no change'}"
 
 
 def _place(retest: Retest, label: dict[str, Any], leaving_out: str | None = None) -> str:
@@ -135,18 +133,16 @@ def _draw(
     for label in retest.labels:
         level = v if type(v := label.get(across, "")) in (int, float) else setting_text(v)
         panels.setdefault(_place(retest, label, across)[2:-1], {})[level] = _place(retest, label)
-    every, legend = figure.panels(min(len(panels), MAX_SHOWN), height=1.9, sharey=True), {}
+    every = figure.panels(min(len(panels), MAX_SHOWN), height=1.9, sharey=True)
     for axes, (title, places) in zip(every, panels.items(), strict=False):
         x = sorted(places, key=lambda level: 0 if isinstance(level, str) else level)
         for name, words in short_names(names).items():
-            shade = data.colour_of(name) if name in data.conditions else "black"
-            samples = [plots.drawable(stats.valid(table[name + places[level]])) for level in x]
-            means, lows, highs = stats.mean_bounds(samples)
+            shade = data.colour_of(name) if name in data.conditions else INK
+            means, lows, highs = plots.mean_bounds(table[name + places[level]] for level in x)
             axes.vlines(x, lows, highs, color=shade, alpha=0.6)
-            (legend[words],) = axes.plot(x, means, "o-", color=shade, markersize=3)
+            (figure.key[words],) = axes.plot(x, means, "o-", color=shade, markersize=3)
         axes.set(title=title.replace(", ", "\n"), xlabel=across)
     if (sizes := stats.valid_means(table).abs()).max() > 100 * sizes.min() > 0:
         axes.set_yscale("symlog", linthresh=sizes.min() / 2)  # as a swarm's cost does with its size
-    axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter("{x:g}")
     figure.label_left(capitalised(data.world.unit))
-    figure.legend_below([(line, words) for words, line in legend.items()])

@@ -1,10 +1,9 @@
 """The champions' scores: each condition's mean, its runs, its rank and its evaluations."""
 
 from collections.abc import Mapping
-from functools import partial
+from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 
 from mtevo_jax.core.formatting import counted, formatted
 from mtevo_jax.report import plots
@@ -15,29 +14,25 @@ from mtevo_jax.report.data import PENALTY, TEST, Measure, ReportData, is_within
 from mtevo_jax.report.document import (
     MAX_LISTED,
     Cell,
-    Plot,
     Section,
-    Table,
     capitalised,
-    interval_cells,
     listed,
     with_interval,
 )
-from mtevo_jax.report.figures import ReportFigure, colour, short_names
+from mtevo_jax.report.figures import INK, ReportFigure, short_names
 from mtevo_jax.report.statistics import INVALID
 from mtevo_jax.results.records import INVALID_TRIALS
 from mtevo_jax.study.condition import TASK
 from mtevo_jax.study.study import MAX_SHOWN
 
 INVALID_HEADING = "No valid score"
-MAX_WITH_INTERVALS = 3
 
 
 def scores_section(data: ReportData) -> Section:
     name, featured = data.world.score_name, data.featured
     section = Section(f"{capitalised(name)} of the champions", [_introduction(data)])
     for measure in data.reported:
-        add_means(section, data, measure)
+        add_means(section, data, measure, is_answer=measure is data.lead)
     if len(data.reported) < len(data.measures):
         section.gaps.append(
             "How the champions do on a task that they were not trained on: validation names the "
@@ -46,10 +41,7 @@ def scores_section(data: ReportData) -> Section:
     if len(featured.conditions) < len(data.conditions):
         which = f"{len(featured.conditions)} that span the ranking on {data.ranked_on.label}"
         which = f"those that were asked for: {listed(data.chosen)}" if data.chosen else which
-        section.findings.append(
-            f"Of the {len(data.conditions):,} conditions, the figures of single conditions and "
-            f"the analyses cover {which}."
-        )
+        section.say(f"Of {len(data.conditions):,} conditions, figures and analyses cover {which}.")
     caption = f"The scores of each run's champion. {plots.RUNS_KEY}"
     if unlike := listed([m.label for m in data.reported if m.differing(featured.conditions)]):
         caption += f" On {unlike} they are not all scored alike, so do not compare them all."
@@ -60,34 +52,30 @@ def scores_section(data: ReportData) -> Section:
         for m in data.reported
         for row in summary_rows(m.name, m.of(data.tabled))
     ]
-    section.blocks += [
-        Table(name, "Means over the runs with a valid score, with 95% intervals.", rows),
-        Plot(name, caption + data.note(name), partial(_draw_scores, featured)),
-    ]
+    section.table(name, "Means over the runs with a valid score, with 95% intervals.", rows)
+    section.plot(name, caption + data.note(name), _draw_scores, featured)
     if ranked := [
         m for m in alike if stats.valid_means(m.of(data.chosen or data.screened)).count()
     ]:
         caption = "Each condition's mean, with its 95% interval, in order of rank on that measure."
-        draw = partial(_draw_ranking, data, ranked)
-        section.blocks.append(Plot("ranking", caption + data.note("ranking"), draw))
+        section.plot("ranking", caption + data.note("ranking"), _draw_ranking, data, ranked)
     _add_evaluations(section, data)
     return section
 
 
-def add_means(section: Section, data: ReportData, measure: Measure) -> None:
+def add_means(section: Section, data: ReportData, measure: Measure, is_answer: bool) -> None:
     """Describe the conditions' scores and their failed runs, and call none the best."""
     label, table = measure.standing, measure.of(data.screened)
     failing = list(table.columns[(table == INVALID).any()])
     for name in failing[:MAX_LISTED]:
         text = f"In {name}, {failures(table[name])} for {label}."
         if len(rest := stats.valid(table[name])):
-            text += f" The mean of the other {len(rest):,} alone is {_mean_of(rest)}."
+            text += f" The mean of the others is {with_interval(stats.mean_estimate(rest))}."
         section.findings.append(text)
-    if len(failing) > MAX_LISTED:
+    sentences = []
+    if failing:
         total = counted(int((table == INVALID).sum(axis=None)), "run")
-        section.findings.append(
-            f"In all, {total} of {len(failing):,} conditions have no valid {label}."
-        )
+        sentences.append(f"There is no valid {label} in {total}, of {listed(failing)}.")
     counts = data.of(table).runs.filter([f"{name}_{INVALID_TRIALS}" for name in measure.columns])
     if count := int(counts.sum().sum()):
         section.findings.append(
@@ -96,25 +84,29 @@ def add_means(section: Section, data: ReportData, measure: Measure) -> None:
         )
     if differing := measure.differing(table):
         section.gaps.append(_why_not_compared(data, label, differing))
-    if (sound := table.drop(columns=failing)).empty:
-        return
-    if not failing and (sound.fillna(0) == 0).all(axis=None):
-        section.findings.append(f"No run scored anything but 0 on {label}.")
-    elif sound.shape[1] <= MAX_LISTED:
-        section.findings.append(f"Mean {label} is {list_means(sound)}.")
-    elif not differing:
-        which = " Those are the conditions whose runs are all valid." if failing else ""
-        section.findings.append(f"Mean {label} {_describe_range(sound)}.{which}")
+    sound = table.drop(columns=failing)
+    if sound.size and not failing and (sound.fillna(0) == 0).all(axis=None):
+        sentences.append(f"No run scored anything but 0 on {label}.")
+    elif sound.size and (sound.shape[1] <= MAX_LISTED or not differing):
+        caveat = ", but they are not all scored alike" if differing else ""
+        sentences.append(f"Mean {label} {describe_means(sound, data.points)}{caveat}.")
+    section.findings += sentences
+    section.answer += sentences * is_answer
 
 
-def list_means(table: pd.DataFrame) -> str:
-    """Each column's mean and name. Only a few are readable with their intervals."""
-    if table.shape[1] <= MAX_WITH_INTERVALS:
-        means = [_mean_of(table[name]) for name in table]
-    else:
-        values = stats.valid_means(table)
-        means = formatted(list(values), values.max() / 10 - values.min() / 10)
-    return listed([f"{text} for {name}" for text, name in zip(means, table, strict=True)])
+def describe_means(table: pd.DataFrame, about: Mapping[str, str] = {}) -> str:
+    """The means of a few columns, or the range of many, with any remarks `about` them."""
+    means = stats.valid_means(table).sort_values(ascending=False, kind="stable")
+    texts = formatted(list(means), means.max() / 10 - means.min() / 10)
+    each = [
+        f"{text} for {name}" + (f" ({about[name]})" if name in about else "")
+        for text, name in zip(texts, means.index, strict=True)
+    ]
+    if len(each) > 1 and texts[0] == texts[-1]:
+        return f"is {texts[0]} in every condition"
+    return (
+        f"is {listed(each)}" if len(each) <= MAX_LISTED else f"ranges from {each[-1]} to {each[0]}"
+    )
 
 
 def summary_rows(measure: str, table: pd.DataFrame) -> list[dict[str, Cell]]:
@@ -130,22 +122,8 @@ def summary_cells(scores: pd.Series) -> dict[str, Cell]:
         INVALID_HEADING: int((scores == INVALID).sum()) or None,
         "Mean": estimate.value if len(sample) else None,
         "SD": stats.standard_deviation(sample) if len(sample) > 1 else None,
-        **interval_cells(estimate),
+        **estimate.cells,
     }
-
-
-def _mean_of(scores: pd.Series) -> str:
-    return with_interval(stats.mean_estimate(stats.valid(scores)))
-
-
-def _describe_range(table: pd.DataFrame) -> str:
-    """State the lowest and highest mean. Intervals would flatter means picked as extremes."""
-    best, *_, worst = stats.ranking(table)
-    low, high = stats.valid_means(table)[[worst, best]]
-    lowest, highest = formatted([low, high], high / 10 - low / 10)
-    if lowest == highest:
-        return f"is {highest} in every condition"
-    return f"ranges from {lowest} for {worst} to {highest} for {best}"
 
 
 def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str:
@@ -163,9 +141,7 @@ def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str
         return f"{text} A retest can score them all alike."
     if any(is_within(key, data.study.world_type.defaults.arena_table or "") for key in differing):
         if TEST in data.measures:
-            return (
-                f"{text} See {data.measures[TEST].label}, which is taken in the test_arena for all."
-            )
+            return f"{text} See {data.measures[TEST].label}, taken in the test_arena for all."
         return f"{text} Set test_arena to score them all in one arena."
     return text
 
@@ -207,19 +183,17 @@ def _add_evaluations(section: Section, data: ReportData) -> None:
         "took. Where a stage may end early, a run's number is the mean. At each switch of a "
         "cycle's task, the population is scored again."
     )
-    section.blocks.append(Table("evaluations", caption, rows))
+    section.table("evaluations", caption, rows)
     if totals := unequal_totals(data):
         fewest, most = min(totals, key=totals.__getitem__), max(totals, key=totals.__getitem__)
         section.findings.append(
             f"The conditions had unequal numbers of evaluations, from {totals[fewest]:,.0f} a run "
-            f"for {fewest} to {totals[most]:,.0f} for {most}. So the learning curves are also "
-            "drawn against evaluations."
+            f"for {fewest} to {totals[most]:,.0f} for {most}."
         )
+        section.answer.append(section.findings[-1])
 
 
-def draw_tables(
-    data: ReportData, tables: Mapping[str, pd.DataFrame], figure: ReportFigure
-) -> list[Axes]:
+def draw_tables(data: ReportData, tables: dict[str, pd.DataFrame], figure: ReportFigure) -> Any:
     """A panel for each table of scores, with a row of runs for each condition."""
     labels = list(short_names(next(iter(tables.values()))).values())
     every = figure.row_panels([labels] * len(tables), plots.RUNS_ROW)
@@ -231,23 +205,22 @@ def draw_tables(
 
 
 def _draw_scores(data: ReportData, figure: ReportFigure) -> None:
-    every, marks = draw_tables(data, {m.label: m.scores for m in data.reported}, figure), []
+    every = draw_tables(data, {m.label: m.scores for m in data.reported}, figure)
     for axes, measure in zip(every, data.reported, strict=True):
         for row, name in enumerate(data.conditions):
             if (mean := data.published_mean(measure, name)) is not None:
-                marks.append(plots.draw_published(axes, row, mean))
+                figure.key["The paper's mean"] = plots.draw_published(axes, row, mean)
         if all(data.world.is_share(c, c.stages[-1].task) for c in data.conditions.values()):
             axes.set_xlim(*plots.UNIT_AXIS)
-    figure.legend_below([(mark, "The paper's mean") for mark in marks[:1]])
 
 
 def _draw_ranking(data: ReportData, measures: list[Measure], figure: ReportFigure) -> None:
     """A condition with no valid score ranks last, so leaving it out moves no other."""
-    shown = [stats.valid_means(m.of(data.chosen or data.screened)).dropna() for m in measures]
+    names = data.chosen or data.screened
     ranked = [
-        m.ranks(data.screened).filter(s.index).sort_values()
-        for m, s in zip(measures, shown, strict=True)
+        m.ranks(data.screened)[stats.valid_means(m.of(names)).dropna().index] for m in measures
     ]
+    ranked = [ranks.sort_values() for ranks in ranked]
     if is_few := max(map(len, ranked)) <= MAX_SHOWN:
         labels = short_names(name for ranks in ranked for name in ranks.index)
         every = figure.row_panels([[f"{n}. {labels[c]}" for c, n in r.items()] for r in ranked])
@@ -255,15 +228,15 @@ def _draw_ranking(data: ReportData, measures: list[Measure], figure: ReportFigur
         every = figure.panels(len(ranked), height=1.9, min_width=2, sharey=True)
         figure.label_left(f"Mean {data.world.unit}")
     for axes, measure, ranks in zip(every, measures, ranked, strict=True):
-        samples = [plots.drawable(stats.valid(measure.scores[name])) for name in ranks.index]
+        means, lows, highs = plots.mean_bounds(measure.scores[name] for name in ranks.index)
         if is_few:
-            for row, sample in enumerate(samples):
-                plots.draw_estimate(axes, row, stats.mean_estimate(sample), colour(0))
+            shades = [*map(data.colour_of, ranks.index)]
+            axes.hlines(range(len(ranks)), lows, highs, shades)
+            axes.scatter(means, range(len(ranks)), 16, shades)
             axes.set_xlabel(f"Mean {measure.label}")
             continue
-        (values, lows, highs), many = stats.mean_bounds(samples), len(ranks) > plots.MAX_POINTS
-        shade = "#cfe3f0" if many else colour(0)  # or they would hide the means
-        axes.vlines(ranks, lows, highs, color=shade, linewidth=1, rasterized=many)
-        axes.plot(ranks, values, "o", color=colour(0), markersize=3, rasterized=many)
+        many = len(ranks) > plots.MAX_POINTS
+        axes.vlines(ranks, lows, highs, color="#bbbbbb", linewidth=1, rasterized=many)
+        axes.plot(ranks, means, "o", color=INK, markersize=3, rasterized=many)
         axes.set(title=capitalised(measure.label), xlabel="Rank", xlim=(0, ranks.max() + 1))
         axes.locator_params(axis="x", integer=True)

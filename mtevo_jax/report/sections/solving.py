@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,23 @@ from scipy import stats
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report import plots
-from mtevo_jax.report.comparisons import Comparison, chosen_pairs, comparison_table, conclude, holm
+from mtevo_jax.report.comparisons import (
+    Comparison,
+    chosen_pairs,
+    comparison_table,
+    conclude,
+    gist,
+    holm,
+)
 from mtevo_jax.report.data import Measure, ReportData
 from mtevo_jax.report.document import (
     MAX_LISTED,
-    Plot,
     Section,
-    Table,
-    interval_cells,
     listed,
-    with_interval,
 )
-from mtevo_jax.report.figures import ReportFigure, short, short_names
+from mtevo_jax.report.figures import ReportFigure, short_names
 from mtevo_jax.report.sections.differences import compare
 from mtevo_jax.report.statistics import mean_estimate, share_difference, share_of
-from mtevo_jax.study.condition import TASK
 from mtevo_jax.study.study import titles_of
 
 METHOD = (
@@ -75,29 +76,26 @@ def solving_section(data: ReportData) -> Section:
     section.method, section.leads = METHOD, data.study.report.primary in (None, "solved")
     rows = [_row(name, data.by_condition[name]) for name in names]
     if len(names) <= MAX_LISTED:
-        section.findings += [_describe(name, data.by_condition[name]) for name in names]
+        each = [f"{r['Solved']} of {counted(r['Runs'], 'run')} of {r['Condition']}" for r in rows]
+        text = f"The task was solved in {listed(each)}."
     else:
         (low, worst), *_, (high, best) = sorted((row["Share"], row["Condition"]) for row in rows)
-        section.findings.append(
-            f"The share of runs solved ranges from {low:.2f} for {worst} to {high:.2f} for {best}."
-        )
+        text = f"The share of runs solved is from {low:.2f} for {worst} to {high:.2f} for {best}."
+    section.findings, section.answer = [text], [text]
     caption = "The share of runs solved, with its 95% interval, and the evaluations that they took."
-    section.blocks += [METHOD, Table("solved", caption, rows)]
+    section.say(METHOD)
+    section.table("solved", caption, rows)
     if shown := [name for name in data.featured.conditions if name in names]:
-        caption = (
-            "The share of runs solved by each number of evaluations, on a logarithmic axis. A tick "
-            "marks runs that ended unsolved."
-        )
-        section.blocks.append(Plot("solved", caption, partial(_draw, data.featured, shown)))
+        caption = "The share of runs solved so far. A tick marks runs that ended unsolved."
+        section.plot("solved", caption, _draw, data.featured, shown)
     data = data.of(names)
     label = titles_of(data.study.conditions)["solved"]
     share = data.measure("solved", label, ["solved"], data.world.scoring, label)
     shares = share_differences(data.runs, chosen_pairs(data.study.report, share.groups(names)))
     conclude(section, share.standing, shares, margin=share.margin)
+    section.answer += gist(label, shares, margin=share.margin)
     caption = "Differences in the share of runs solved, between conditions with the same task."
-    section.blocks.append(
-        comparison_table("solved-tests", {"solved": shares}, caption, share.margin)
-    )
+    comparison_table(section, "solved-tests", {"solved": shares}, caption, share.margin)
     _compare_times(section, data, share)
     return section
 
@@ -114,7 +112,7 @@ def _compare_times(section: Section, data: ReportData, share: Measure) -> None:
     scores = pd.concat(map(capped_times, rivals), axis="columns")
     times = replace(share, label=TIME, scores=scores, role=None, margin=None)
     family = compare(section, data, times, ("slower than", "faster than"))
-    section.blocks.append(comparison_table("time-tests", {"evaluations to solve": family}))
+    comparison_table(section, "time-tests", {"evaluations to solve": family})
     caps = sorted({cap for cap in map(horizon, rivals) if math.isfinite(cap)})
     if caps and not all(comparison.obstacle for comparison in family):
         section.findings.append(
@@ -122,15 +120,6 @@ def _compare_times(section: Section, data: ReportData, share: Measure) -> None:
             f"{listed([f'{cap:,.0f}' for cap in caps])} evaluations, so a difference may be larger "
             "than is shown."
         )
-
-
-def _describe(name: str, runs: pd.DataFrame) -> str:
-    solved = f"{runs.solved.sum():.0f} of {counted(len(runs), 'run')}"
-    text = (
-        f"In {name}, {solved} solved the task, a share of {with_interval(share_of(runs.solved))}."
-    )
-    median = median_time(runs)
-    return text if median is None else f"{text} Half had by {median:,.0f} evaluations."
 
 
 def _row(name: str, runs: pd.DataFrame) -> dict[str, Any]:
@@ -142,7 +131,7 @@ def _row(name: str, runs: pd.DataFrame) -> dict[str, Any]:
         "Runs": len(runs),
         "Solved": int(runs.solved.sum()),
         "Share": share.value,
-        **interval_cells(share),
+        **share.cells,
         "Median evaluations": round(median) if median else f"> {runs.evaluations.max():.0f}",
         **{heading: value and round(value) for heading, value in means.items()},
         "Capped at": round(cap) if math.isfinite(cap) else None,
@@ -152,7 +141,7 @@ def _row(name: str, runs: pd.DataFrame) -> dict[str, Any]:
 def _draw(data: ReportData, names: list[str], figure: ReportFigure) -> None:
     groups = data.criterion.groups(names) or [names]
     every = figure.panels(len(groups), height=1.7, min_width=1.9, sharex=True, sharey=True)
-    labels, legend, least = short_names(names), [], data.of(names).runs.evaluations.min()
+    labels, least = short_names(names), data.of(names).runs.evaluations.min()
     for axes, group in zip(every, groups, strict=True):
         for name in group:
             runs, shade = data.by_condition[name], data.colour_of(name)
@@ -160,8 +149,8 @@ def _draw(data: ReportData, names: list[str], figure: ReportFigure) -> None:
             (line,) = axes.step([least / 2, *times], [0, *shares], where="post", color=shade)
             is_censored = np.isin(times, runs.evaluations[runs.solved == 0])
             axes.plot(times[is_censored], shares[is_censored], "|", color=shade, markersize=7)
-            legend.append((line, labels[name]))
-        axes.set(title=short(str(data.criterion.scorings[group[0]][TASK])), ylim=plots.UNIT_AXIS)
+            figure.key[labels[name]] = line
+        first = data.conditions[group[0]]
+        axes.set(title=first.world.task_title(first.stages[-1].task), ylim=plots.UNIT_AXIS)
         plots.count_evaluations(axes)
     figure.label_left("Share solved")
-    figure.legend_below(legend)

@@ -5,30 +5,30 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter
 
 from mtevo_jax.core.formatting import formatted
+from mtevo_jax.report import effects as fits
 from mtevo_jax.report import plots
 from mtevo_jax.report import statistics as stats
-from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS, Comparison, conclude
+from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS, Comparison, conclude, gist
 from mtevo_jax.report.data import PENALTY, Measure, ReportData, is_within
-from mtevo_jax.report.document import Cell, Plot, Section, Table, capitalised, listed
-from mtevo_jax.report.effects import (
-    CROSSED_METHOD,
-    MAX_LEVELS,
-    REGRESSION_METHOD,
-    Factor,
-    are_crossed,
-    crossed_effects,
-    factors_of,
-    main_effects,
+from mtevo_jax.report.document import Plot, Section, capitalised, listed
+from mtevo_jax.report.effects import MAX_LEVELS, Factor
+from mtevo_jax.report.figures import (
+    INK,
+    ReportFigure,
+    dashes,
+    level_colour,
+    short,
+    short_names,
+    wrapped,
 )
-from mtevo_jax.report.figures import ReportFigure, colour, short, short_names, wrapped
 from mtevo_jax.report.sections.scores import INVALID_HEADING
 from mtevo_jax.report.statistics import INVALID
 from mtevo_jax.report.verdicts import OUTCOMES, Verdict
@@ -39,6 +39,7 @@ MAX_MAPPED = 4  # settings, so six pairs
 MAX_CHOICES = 4 * MAX_LEVELS
 RANK_UNIT = "percentile rank"
 
+MARKERS = "osD^v"
 BANDS = 8
 MAP_BANDS = 5
 MAX_CELLS_LABELLED = 36
@@ -50,7 +51,7 @@ def sweep_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section
     """Show each setting's effect. By default the measures are the champions' scores."""
     section, names = Section("Which settings matter"), list(data.screened)
     measures = [measure for measure in measures or data.reported if not measure.of(names).empty]
-    factors = factors_of(list(data.screened.values()))
+    factors = fits.factors_of(list(data.screened.values()))
     drawn = [factor for factor in factors if factor.width < MAX_CHOICES]
     design = pd.concat([pd.DataFrame(), *(factor.columns() for factor in drawn)], axis=1)
     if len(names) <= MAX_FOR_ALL_PAIRS and not _is_a_design(factors, design):
@@ -62,14 +63,14 @@ def sweep_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section
         usable = [
             replace(m, scores=stats.percentile_ranks(m.scores), unit=RANK_UNIT) for m in usable
         ]
-        section.blocks.append(
+        section.say(
             "Some runs have no valid score. So the figures and the regression use each run's "
             "percentile rank among all the runs, in which those come last."
         )
     if usable:
         _add_effects(section, data, usable, drawn, design)
     caption = "Each condition's settings, and the mean of its valid scores."
-    section.blocks.append(Table("sweep", caption, _rows(data, factors, measures)))
+    section.table("sweep", caption, _rows(data, factors, measures))
     return section
 
 
@@ -88,21 +89,21 @@ def _add_effects(
     design: pd.DataFrame,
 ) -> None:
     found, is_shared, unit = {}, data.world.shares_replicates, measures[0].unit
-    is_crossed = are_crossed(factors) and data.runs.replicate.nunique() > 1
+    is_crossed = fits.are_crossed(factors) and data.runs.replicate.nunique() > 1
     for measure in measures:
         scope = measure.standing + (", as percentile ranks" if unit == RANK_UNIT else "")
         if is_shared and len(measure.scores.dropna()) == 1:
             scope += ", within the scenario of a single replicate"
         if is_crossed:
-            effects = crossed_effects(
-                factors, plots.drawable(measure.scores)
-            )  # sums cannot overflow
-        elif isinstance(fitted := main_effects(design, measure.scores, is_shared), str):
+            effects = fits.crossed_effects(factors, plots.drawable(measure.scores))  # no overflow
+        elif isinstance(fitted := fits.main_effects(design, measure.scores, is_shared), str):
             section.gaps.append(f"Which settings matter: {fitted}.")
             continue
         else:
             effects = fitted
         conclude(section, scope, list(effects.values()))
+        if measure.name == data.lead.name or len(measures) == 1:
+            section.answer += gist(scope, list(effects.values()))
         if tested := {name: effect for name, effect in effects.items() if effect.test}:
             found[measure.name] = tested
             differing = measure.differing(measure.scores)
@@ -113,34 +114,33 @@ def _add_effects(
                 )
     directions = data.paper.values.get("directions", {}) if data.paper else {}
     if directions and data.criterion.name in found:
-        section.findings.append(_verdicts(data, found[data.criterion.name], directions))
-    section.blocks += _figures(factors, measures, [*next(iter(found.values()), ())])
+        section.answer.insert(0, _verdicts(data, found[data.criterion.name], directions))
+        section.findings.append(section.answer[0])
+    section.leads = not data.followed
+    _add_figures(section, factors, measures, [*next(iter(found.values()), ())])
     if not found:
         return
-    section.method = CROSSED_METHOD if is_crossed else REGRESSION_METHOD
-    caption = (
-        "Effects, with the intervals of the findings: 95%, widened by Holm's correction. A ring "
-        "has too few replicates for an interval."
-    )
-    section.blocks += [
-        section.method,
-        Plot("effects", caption, partial(_draw_effects, found, unit)),
-    ]
+    section.method = fits.CROSSED_METHOD if is_crossed else fits.REGRESSION_METHOD
+    caption = "Effects, with 95% intervals after Holm's correction. A ring has too few replicates."
+    # The curves of many settings are too much for a main figure.
+    effects_plot = Plot("effects", caption, partial(_draw_effects, found, unit))
+    section.blocks.insert(0 if len(factors) > MAX_MAPPED else len(section.blocks), effects_plot)
+    section.say(section.method)
     claims = {name: "helps" if sign > 0 else "harms" for name, sign in directions.items()}
     for name, effects in found.items():
         rows = [
             {"Parameter": setting, **effect.row(value="Effect"), "Paper": claims.get(setting)}
             for setting, effect in effects.items()
         ]
-        section.blocks.append(Table(f"effects-{name}", f"Effects on {name}, in {unit}.", rows))
+        section.table(f"effects-{name}", f"Effects on {name}, in {unit}.", rows)
 
 
-def _figures(factors: list[Factor], measures: list[Measure], by_size: list[str]) -> list[Plot]:
+def _add_figures(section: Section, factors: Any, measures: Any, by_size: list[str]) -> None:
     caption = (
         "The mean at each level of a setting, with its 95% interval over replicates. More than "
         f"{MAX_LEVELS} levels are grouped into bands, and each condition is then a dot."
     )
-    figures = [Plot("curves", caption, partial(_draw_curves, factors, measures))]
+    section.plot("curves", caption, _draw_curves, factors, measures)
     order = [name.partition(":")[0] for name in by_size] + [factor.name for factor in factors]
     mapped = sorted(factors, key=lambda factor: order.index(factor.name))[:MAX_MAPPED]
     which = "the settings with the largest effects" if by_size else "the first settings"
@@ -150,15 +150,10 @@ def _figures(factors: list[Factor], measures: list[Measure], by_size: list[str])
             f"The mean {measure.name} score for each pair of {which}, over the values of any "
             "others. No condition has the values of a blank cell."
         )
-        figures.append(
-            Plot(f"heat-map-{measure.name}", caption, partial(_draw_maps, mapped, measure))
-        )
-    return figures
+        section.plot(f"heat-map-{measure.name}", caption, _draw_maps, mapped, measure)
 
 
-def _rows(
-    data: ReportData, factors: list[Factor], measures: list[Measure]
-) -> list[dict[str, Cell]]:
+def _rows(data: ReportData, factors: list[Factor], measures: list[Measure]) -> Any:
     columns = {factor.name: factor.values.map(str, na_action="ignore") for factor in factors}
     columns["Runs"] = data.runs.condition.value_counts()
     for measure in measures:
@@ -183,9 +178,7 @@ def _verdicts(data: ReportData, effects: dict[str, Comparison], signs: Mapping[s
         for verdict, side in zip(Verdict, (1, -1, 0), strict=True)
         if (names := [name for name in signs if agreement[name] == side])
     ]
-    return (
-        f"On {data.criterion.label}, the direction that the paper names {'; it '.join(outcomes)}."
-    )
+    return f"On {data.criterion.label}, the paper's direction of effect {'; it '.join(outcomes)}."
 
 
 def _draw_effects(found: dict[str, dict[str, Comparison]], unit: str, figure: ReportFigure) -> None:
@@ -198,32 +191,42 @@ def _draw_effects(found: dict[str, dict[str, Comparison]], unit: str, figure: Re
 
 
 def _draw_curves(factors: Sequence[Factor], measures: list[Measure], figure: ReportFigure) -> None:
-    legend = {}
-    every = figure.panels(len(factors), height=1.4, aspect=0.75, min_width=1.35, sharey=True)
-    for axes, factor in zip(every, factors, strict=True):
-        levels = factor.levels(BANDS)
-        known = levels.cat.categories
-        places = known.to_numpy(float) if factor.is_number else np.arange(len(known))
-        for number, measure in enumerate(measures):
-            table, shade = plots.drawable(measure.scores), colour(number)
-            # Runs of one replicate share its luck, so they count as one observation.
-            by_level = table.T.groupby(levels.cat.codes[table.columns].to_numpy()).mean()
-            mean, low, high = stats.mean_bounds(row.dropna() for _, row in by_level.iterrows())
-            if factor.is_number and len(known) < factor.values.nunique():
-                plots.draw_dots(axes, factor.values[table.columns], table.mean(), shade, 5, 0.3)
-            at, style = places[by_level.index], "o-" if factor.is_number else "o"
-            axes.vlines(at, low, high, color=shade, linewidth=1)
-            (legend[measure.name],) = axes.plot(
-                at, mean, style, color=shade, markersize=3, linewidth=1
-            )
-        axes.set(xlabel=short(factor.name), xscale="log" if factor.is_log else "linear")
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        if not factor.is_number:
-            axes.set(xlim=(-0.5, len(known) - 0.5), xticks=places, xticklabels=_ticks(known))
-        elif len(known) <= (3 if len(factors) > 2 else MAX_LEVELS // 2):
-            axes.set_xticks(places)
+    """Of two settings, one lies along the axis and the other has a line for each level."""
+    if len(factors) != 2:
+        every = figure.panels(len(factors), height=1.4, aspect=0.75, min_width=1.35, sharey=True)
+        for (axes, factor), m in itertools.product(zip(every, factors, strict=True), measures):
+            look = {"color": INK, "linestyle": dashes(n := measures.index(m)), "marker": MARKERS[n]}
+            figure.key[m.label] = _draw_curve(axes, factor, m.scores, look)
+    else:
+        across, other = sorted(factors, key=lambda f: (not f.is_number, -f.values.nunique()))
+        levels = other.levels(MAP_BANDS)
+        every = figure.panels(len(measures), height=2.1, aspect=0.9, min_width=2, sharey=True)
+        for axes, measure in zip(every, measures, strict=True):
+            for n, level in enumerate(labels := _ticks(levels.cat.categories)):
+                look = {"color": level_colour(n, len(labels)), "marker": MARKERS[n % len(MARKERS)]}
+                scores = measure.scores.filter(levels.index[levels.cat.codes == n])
+                figure.key[f"{other.name} = {level}"] = _draw_curve(axes, across, scores, look)
+            axes.set_title(capitalised(measure.label))
     figure.label_left(capitalised(measures[0].unit))
-    figure.legend_below([(line, measure) for measure, line in legend.items()])
+
+
+def _draw_curve(axes: Axes, factor: Factor, scores: pd.DataFrame, look: dict[str, Any]) -> Any:
+    levels, table = factor.levels(BANDS), plots.drawable(scores)
+    known = levels.cat.categories
+    places = known.to_numpy(float) if factor.is_number else np.arange(len(known))
+    # Runs of one replicate share its luck, so they count as one observation.
+    by_level = table.T.groupby(levels.cat.codes[table.columns].to_numpy()).mean()
+    mean, low, high = plots.mean_bounds(row for _, row in by_level.iterrows())
+    if factor.is_number and len(known) < factor.values.nunique():
+        plots.draw_dots(axes, factor.values[table.columns], table.mean(), look["color"], 5, 0.3)
+    axes.vlines(places[by_level.index], low, high, color=look["color"], linewidth=1)
+    axes.set(xlabel=short(factor.name), xscale="log" if factor.is_log else "linear")
+    axes.xaxis.set_major_formatter("{x:g}")
+    if not factor.is_number:
+        axes.set(xlim=(-0.5, len(known) - 0.5), xticks=places, xticklabels=_ticks(known))
+    elif len(known) <= MAP_BANDS:
+        axes.set_xticks(places)
+    return axes.plot(places[by_level.index], mean, markersize=3.5, linewidth=1, **look)[0]
 
 
 def _draw_maps(factors: Sequence[Factor], measure: Measure, figure: ReportFigure) -> None:
@@ -244,7 +247,7 @@ def _draw_maps(factors: Sequence[Factor], measure: Measure, figure: ReportFigure
             axis.set_ticks(np.arange(len(used)) + 0.5, _ticks(levels[name].cat.categories[used]))
             axis.set_label_text(short(name))
         if means.size <= MAX_CELLS_LABELLED:
-            figure.keep_if_room(_label_cells(axes, means.to_numpy(), low, high))
+            figure.optional.append(_label_cells(axes, means.to_numpy(), low, high))
     figure.colour_bar(image, f"Mean {measure.unit} ({measure.name})")
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from mtevo_jax.inputs.code import code_in
 from mtevo_jax.report.data import TEST, ReportData, WorldReport
-from mtevo_jax.report.document import Animation, Plot, Section, shown
+from mtevo_jax.report.document import Plot, Section, shown
 from mtevo_jax.report.figures import ReportFigure
 from mtevo_jax.results.files import file_name
 from mtevo_jax.study.condition import TASK, Scoring
@@ -20,6 +20,7 @@ from mtevo_jax.worlds.common.settings import rules_of
 MAX_CONDITIONS_REPLAYED = 6
 HEIGHT, ASPECT = 3.6, 0.84  # of a trial's picture
 MARGINS = 0.12  # inches that a figure leaves beside it
+VECTORS = ("svg", "pdf")
 PICTURES = "mtevo_jax.worlds.common.trials:pictures"
 
 
@@ -49,7 +50,8 @@ def _replay_job(data: ReportData, run: pd.Series) -> Any:
     # It is drawn at the size at which it is shown, so that its text is like the other figures'.
     height = min(HEIGHT * look.font_size / FONT_SIZE, ASPECT * (look.width - MARGINS))
     # A token is new each time that a study is read, so an edited `draw` takes effect.
-    return network, rules, (height, height / ASPECT), look.font_size, [c.token for c in codes]
+    tokens = [code.token for code in codes]
+    return network, rules, (height, height / ASPECT), look.font_size, VECTORS, tokens
 
 
 def replay_section(data: ReportData) -> Section:
@@ -62,19 +64,20 @@ def replay_section(data: ReportData) -> Section:
                 "study's command again."
             )
             continue
-        name, still = f"trial-{file_name(condition)}", base64.b64decode(pictures["png"])
+        name = f"trial-{file_name(condition)}"
+        files = {suffix: base64.b64decode(text) for suffix, text in pictures.items()}
         caption = (
             f"The first validation trial of the best champion of {condition}: replicate "
             f"{run.replicate}, with a training fitness of {shown(float(run.train))}."
         )
-        section.blocks += [
-            Plot(name, caption, partial(_draw, still)),
-            Animation(name, "Play that trial.", partial(base64.b64decode, pictures["gif"])),
-        ]
+        vectors = {suffix: files[suffix] for suffix in VECTORS if suffix in files}
+        section.blocks.append(Plot(name, caption, partial(_draw, files["png"]), vectors))
+        section.animate(name, "Play that trial.", partial(files.__getitem__, "gif"))
     return section
 
 
 def _draw(png: bytes, figure: ReportFigure) -> None:
+    """For `Results.figure`. A vector file cannot be read back into a figure."""
     picture = Image.open(io.BytesIO(png), formats=["PNG"])
     (axes,) = figure.panels(1, height=HEIGHT, aspect=picture.height / picture.width)
     axes.imshow(picture, interpolation="none")

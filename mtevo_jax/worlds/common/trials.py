@@ -1,7 +1,6 @@
 """A run in a world that is scored on trials, and a saved network's scores and replay there."""
 
 import base64
-import io
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -26,6 +25,8 @@ from mtevo_jax.worlds.common.settings import RobotRules, TeamSettings, rules_of
 
 PRINT_DPI = 300
 MAX_IN_A_LEGEND = 12
+# None is a condition's colour.
+SIGNAL_COLOURS = "black red darkviolet gray navy tan lime cyan gold salmon silver plum".split()  # noqa: SIM905
 
 
 class RobotSetup(RunSetup):
@@ -138,24 +139,25 @@ def replay(network: NetworkFile, rules: RobotRules, **_: Any) -> Any:
 
 def plot_signals(axes: Any, names: Sequence[str], values: np.ndarray) -> None:
     """Plot each column against time."""
-    from mtevo_jax.report.figures import colour, short
+    from mtevo_jax.report.figures import short
 
-    for number, name in enumerate(names):
-        axes.plot(values[:, number], color=colour(number), label=short(name, 28))
+    axes.set_prop_cycle(color=SIGNAL_COLOURS)
+    axes.plot(values, label=[short(name, 28) for name in names])
     if len(names) <= MAX_IN_A_LEGEND:
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def pictures(
-    network: NetworkFile, rules: RobotRules, size: tuple[float, float], font_size: float, *_: Any
+    network: NetworkFile, rules: RobotRules, size: Any, font_size: float, vectors: Any, *_: Any
 ) -> dict[str, str]:
     """A report's job. The folder keeps the pictures, since it never holds the code that draws."""
-    from mtevo_jax.report.figures import new_figure
+    from mtevo_jax.report.figures import new_figure, picture
 
     with blaming("the replay"):
         trial = replay(network, rules)
-    with new_figure(*size, font_size) as figure:
+    with new_figure(*size, font_size=font_size) as figure:
         trial.draw(figure)
-        figure.savefig(still := io.BytesIO(), format="png", dpi=PRINT_DPI)
-    files = {"png": still.getvalue(), "gif": trial.gif()}
+        figure.set_dpi(PRINT_DPI)
+        files = {suffix: picture(figure, suffix) for suffix in ("png", *vectors)}
+    files["gif"] = trial.gif()
     return {suffix: base64.b64encode(content).decode() for suffix, content in files.items()}

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from mtevo_jax.report.animation import Replay, redrawn
-from mtevo_jax.report.figures import colour
+from mtevo_jax.report.figures import GREY, INK, RED
 from mtevo_jax.worlds.foraging.settings import ForagingArena, ForagingRules
 
-SEARCHING, CARRYING, PUCK = colour(0), colour(3), colour(2)
+SEARCHING, CARRYING, PUCK = GREY, RED, INK
 
 
 def draw_trial(axes: Axes, arena: ForagingArena, states: Mapping[str, Any]) -> None:
@@ -28,9 +28,7 @@ def draw_trial(axes: Axes, arena: ForagingArena, states: Mapping[str, Any]) -> N
     axes.plot(np.where(is_laden, np.nan, x), y, color=SEARCHING, linewidth=1, label="searching")
     axes.plot(np.where(is_laden, x, np.nan), y, color=CARRYING, linewidth=1.6, label="carrying")
     free = np.arange(arena.pucks) != last["carried"]
-    axes.plot(
-        last["puck_x"][free], last["puck_y"][free], "o", color=PUCK, markersize=5, label="puck"
-    )
+    axes.plot(last["puck_x"][free], last["puck_y"][free], "o", color=PUCK, ms=5, label="puck")
     ahead, heading = np.array([0, 2.5 * arena.robot_radius]), last["heading"]
     axes.plot(x[-1] + ahead * np.cos(heading), y[-1] + ahead * np.sin(heading), "k", linewidth=1.2)
     axes.add_patch(Circle((x[-1], y[-1]), arena.robot_radius, fc="white", ec="black", zorder=3))

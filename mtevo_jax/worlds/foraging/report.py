@@ -1,10 +1,9 @@
 """Foraging in a report: how it is scored, and its best champion's network and trial."""
 
-from functools import partial
 from typing import Any
 
 from mtevo_jax.report.data import PENALTY, TEST, ReportData, WorldReport, champion_of
-from mtevo_jax.report.document import Animation, Plot, Section, shown
+from mtevo_jax.report.document import Section, shown
 from mtevo_jax.report.figures import ReportFigure
 from mtevo_jax.report.networks import network_plot
 from mtevo_jax.study.condition import TASK, Scoring
@@ -33,24 +32,22 @@ def champion_section(data: ReportData) -> Section:
         return section
     with data.examining(champion_of(run)):
         network, rules = data.champion(run)
-        section.blocks += [
+        section.say(
             f"The highest retest, {shown(float(run.retest))}, is that of {run.condition}, "
-            f"replicate {run.replicate}.",
-            network_plot("That champion's network", network.wiring(rules.ports)),
-        ]
+            f"replicate {run.replicate}."
+        )
+        section.blocks.append(network_plot("That champion's network", network.wiring(rules.ports)))
         if trial := data.analysis("trial", run, TRACE, lambda _: (network, rules, data.study.seed)):
             caption = "That champion's path in one fresh trial, and where the pucks ended."
-            section.blocks += [
-                Plot("trial", caption, partial(_draw_trial, rules, trial)),
-                Animation("trial", "Play that trial.", replay_of(rules, trial).gif),
-            ]
+            section.plot("trial", caption, _draw_trial, rules, trial)
+            section.animate("trial", "Play that trial.", replay_of(rules, trial).gif)
     return section
 
 
 def _draw_trial(rules: ForagingRules, trial: dict[str, Any], figure: ReportFigure) -> None:
     (axes,) = figure.panels(1, height=3.4, aspect=1)
     draw_trial(axes, rules.arena, trial)
-    figure.legend_below(list(zip(*axes.get_legend_handles_labels(), strict=True)))
+    figure.key |= {str(mark.get_label()): mark for mark in axes.get_legend_handles_labels()[0]}
 
 
 REPORT = WorldReport(

@@ -16,13 +16,14 @@ from mtevo_jax.report.comparisons import (
     Comparison,
     comparison_table,
     conclude,
+    gist,
     holm,
     paired_differences,
 )
 from mtevo_jax.report.curves import curve_groups, histories
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Plot, Section, Table, listed
-from mtevo_jax.report.figures import GREY, ReportFigure, colour
+from mtevo_jax.report.document import Cell, Section, listed
+from mtevo_jax.report.figures import GREY, ReportFigure, level_colour
 from mtevo_jax.study.settings import StageSettings
 
 # The means that the ranks came from, as in the paper, or new runs with one robot.
@@ -80,7 +81,7 @@ def social_section(data: ReportData) -> Section:
             "baseline above 0."
         )
         return section
-    gains, means = {}, []
+    gains, means, section.leads = {}, [], True
     for measure in measures:
         own, ranks = stats.valid_means(measure.scores), measure.ranks(data.screened)
         again = by_robots(data, own)
@@ -98,6 +99,7 @@ def social_section(data: ReportData) -> Section:
         else:
             trends = [r.trend for r in found if r[:2] == (measure.name, "fresh")]
             conclude(section, measure.label, trends)
+    section.answer += gist(measures[1].label, gains["retest"], HIGHER)
     caption = (
         "Each condition's mean with some robots over its mean with one, against its rank in the "
         "screening, where 1 is the best. The lines are least-squares fits."
@@ -107,19 +109,21 @@ def social_section(data: ReportData) -> Section:
         "Pearson's correlation between rank and ratio, which is positive if worse settings gain "
         "more. Holm's correction covers the numbers of robots above one."
     )
-    section.blocks += [
+    section.say(
         "Chosen conditions were run again with several robots, which share the same number of "
         "trials. A ratio is their mean over that with one robot. A condition that ranked high was "
         "partly lucky, so dividing by the screening's means makes the ratio rise with rank even if "
         "social learning does nothing. So each ratio is also taken over fresh one-robot runs, and "
         "the findings rest on that. The ratio of those fresh runs to the screening shows the size "
-        "of the artefact.",
-        Plot("ratios", caption + data.note("ratios"), partial(_draw, data, found)),
-        Table("ratio-correlations", correlations, [_trend_row(data, ratios) for ratios in found]),
-        Table("ratio-means", halves, [row for ratios in found for row in _half_rows(ratios)]),
-        Table("ratios", "Each chosen condition's means.", means),
-        comparison_table("gains", gains, "The change in pucks, paired by condition."),
-    ]
+        "of the artefact."
+    )
+    section.plot("ratios", caption + data.note("ratios"), _draw, data, found)
+    section.table(
+        "ratio-correlations", correlations, [_trend_row(data, ratios) for ratios in found]
+    )
+    section.table("ratio-means", halves, [row for ratios in found for row in _half_rows(ratios)])
+    section.table("ratios", "Each chosen condition's means.", means)
+    comparison_table(section, "gains", gains, "The change in pucks, paired by condition.")
     return section
 
 
@@ -153,24 +157,21 @@ def _half_rows(ratios: Ratios) -> Iterator[dict[str, Cell]]:
 
 
 def _draw(data: ReportData, found: list[Ratios], figure: ReportFigure) -> None:
-    views, legend = list(itertools.product(("best", "retest"), BASELINES)), {}
+    views = list(itertools.product(("best", "retest"), BASELINES))
     width = max(1.3, figure.room / 3)  # two side by side, so that each measure has a row
     every = figure.panels(len(views), height=1.7, min_width=width, sharex=True, sharey="row")
     for measure, baseline, robots, ranks, values, trend in found:
         axes = every[views.index((measure, baseline))]
-        shade = colour([*data.followed].index(robots))
+        shade = level_colour([*data.followed].index(robots), len(data.followed))
         (dots,) = axes.plot(ranks, values, "o", color=shade, markersize=3.5)
-        legend[robots] = dots, counted(robots, "robot") + (", fresh" if robots == 1 else "")
+        figure.key[counted(robots, "robot") + (", fresh" if robots == 1 else "")] = dots
         if trend.test:
-            axes.plot(
-                ranks, np.polyval(np.polyfit(ranks, values, 1), ranks), color=shade, linewidth=1
-            )
+            axes.plot(ranks, np.polyval(np.polyfit(ranks, values, 1), ranks), color=shade, lw=1)
     for (measure, baseline), axes in zip(views, every, strict=True):
         axes.axhline(1, color=GREY, linewidth=0.6, zorder=0)
         axes.set(title=f"{measure.capitalize()}, over {BASELINES[baseline]}", xlabel="Rank")
         axes.locator_params(axis="x", integer=True)
     figure.label_left("Ratio")
-    figure.legend_below(list(legend.values()))
 
 
 def learning_speed_section(data: ReportData) -> Section:
@@ -197,7 +198,7 @@ def learning_speed_section(data: ReportData) -> Section:
         f"Generations until a controller first scores {level} on the task that its run ends on"
         f"{why if median else ''}. There is no median unless most runs get there."
     )
-    section.blocks.append(Table("time-to-level", caption, rows))
+    section.table("time-to-level", caption, rows)
     _add_savings(section, data, reached, level)
     return section
 
@@ -228,9 +229,8 @@ def _add_savings(
         for robots, runs in arrived.items()
     ]
     section.findings.append(f"A controller reaches a score of {level} in {listed(each)}.")
-    if len(timed := [robots for robots, runs in arrived.items() if runs.mean() > 0.5]) < len(
-        arrived
-    ):
+    timed = [robots for robots, runs in arrived.items() if runs.mean() > 0.5]
+    if len(timed) < len(arrived):
         section.gaps.append(
             f"How soon a score of {level} is reached, where half the runs or more never reach it."
         )
@@ -242,4 +242,4 @@ def _add_savings(
         "The change in the mean generations spent below that level, paired by condition. A run "
         "that never gets there counts its whole length."
     )
-    section.blocks.append(comparison_table("learning-speed", {"generations": family}, caption))
+    comparison_table(section, "learning-speed", {"generations": family}, caption)

@@ -40,10 +40,15 @@ class GymnaxWorld(RobotWorld):
     name: ClassVar[str] = "gymnax"
     defaults: ClassVar[Defaults] = Defaults(arena_table="parameters")
     rules: ClassVar[type[RobotRules]] = GymnaxRules
+    libraries: ClassVar[tuple[str, ...]] = ("gymnax",)
 
     environment: EnvironmentName
     """A name that `gymnax.make` knows, such as `Pendulum-v1`."""
     parameters: Parameters = Parameters()
+
+    @property
+    def title(self) -> str:
+        return f"{self.environment} (gymnax)"
 
     @model_validator(mode="after")
     def _is_installed(self, info: ValidationInfo) -> Self:

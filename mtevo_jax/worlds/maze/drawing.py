@@ -14,8 +14,8 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.model import Model, validate
 from mtevo_jax.report.animation import Replay, redrawn
 from mtevo_jax.report.data import TEST, ReportData, WorldReport
-from mtevo_jax.report.document import Animation, Plot, Section
-from mtevo_jax.report.figures import ReportFigure, colour
+from mtevo_jax.report.document import Section
+from mtevo_jax.report.figures import RED, ReportFigure, colour
 from mtevo_jax.report.plots import condition_panels, draw_dots
 from mtevo_jax.results.archives import StoredArchive
 from mtevo_jax.results.files import file_name
@@ -40,7 +40,7 @@ def draw_maze(axes: Axes, maze: Maze) -> None:
     look: dict[str, Any] = {"linestyle": "", "markeredgecolor": "black", "zorder": 5}
     axes.plot(*maze.start, "o", markerfacecolor="white", markersize=6, label="start", **look)
     if maze.goal:
-        axes.plot(*maze.goal, "*", markerfacecolor=colour(1), markersize=10, label="goal", **look)
+        axes.plot(*maze.goal, "*", markerfacecolor=RED, markersize=10, label="goal", **look)
     (left, right), (bottom, top) = maze.extent
     spare = MARGIN * max(right - left, top - bottom)
     axes.set(xlim=(left - spare, right + spare), ylim=(bottom - spare, top + spare), aspect="equal")
@@ -48,7 +48,7 @@ def draw_maze(axes: Axes, maze: Maze) -> None:
         axes.invert_yaxis()
 
 
-def draw_path(axes: Axes, rules: MazeRules, path: np.ndarray, shade: str = colour(0)) -> None:
+def draw_path(axes: Axes, rules: MazeRules, path: np.ndarray, shade: str) -> None:
     """Draw a path of x, y and the heading at each moment, with the robot at its end."""
     draw_maze(axes, rules.maze)
     (x, y, heading), radius = path[-1], RADIUS[rules.rules]
@@ -58,13 +58,13 @@ def draw_path(axes: Axes, rules: MazeRules, path: np.ndarray, shade: str = colou
     axes.add_patch(Circle((x, y), radius, facecolor="none", edgecolor=shade, zorder=4))
 
 
-def replay_of(rules: MazeRules, found: dict[str, Any]) -> Replay:
+def replay_of(rules: MazeRules, found: dict[str, Any], shade: str = colour(0)) -> Replay:
     """Replay what `evaluate` found, until the robot stops for good."""
     path = np.array(found["path"])
     steps = int(np.flatnonzero(np.diff(path, axis=0).any(axis=1)).max(initial=0)) + 1
 
     def paint(figure: Any, step: int) -> None:
-        draw_path(figure.subplots(), rules, path[: step + 1])
+        draw_path(figure.subplots(), rules, path[: step + 1], shade)
 
     title = f"{rules.maze.name}: fitness {found['fitness']:.5g}"
     return Replay(title, redrawn(paint, steps), steps, _size(rules.maze), seconds=8)
@@ -157,15 +157,17 @@ def places_section(data: ReportData) -> Section:
         if found := data.analysis("path", best, TRACE, partial(_path_job, data)):
             paths[name] = found
     caption = f"Where each robot of a last population ended, in up to {MAX_RUNS_READ} runs. {KEY}"
-    section.blocks += [Plot("ends", caption, partial(_draw, data, ends))] if ends else []
+    if ends:
+        section.plot("ends", caption, _draw, data, ends)
     caption = (
         "The path of each condition's fittest champion. Where there is an archive but no goal, it "
         f"is that of the member which ends farthest from the start. {KEY}"
     )
-    section.blocks += [Plot("paths", caption, partial(_draw, data, paths))] if paths else []
+    if paths:
+        section.plot("paths", caption, _draw, data, paths)
     for name, found in list(paths.items())[:MAX_ANIMATED]:
-        gif = replay_of(_rules(data.conditions[name]), found).gif
-        section.blocks.append(Animation(f"path-{file_name(name)}", f"Play that of {name}.", gif))
+        gif = replay_of(_rules(data.conditions[name]), found, data.colour_of(name)).gif
+        section.animate(f"path-{file_name(name)}", f"Play that of {name}.", gif)
     return section
 
 

@@ -205,6 +205,9 @@ class MazeWorld(PerturbableWorld):
     evaluation: TrialSettings | None = None
     """The trials, if `perturb` makes them differ. Otherwise one episode scores a controller."""
 
+    def task_title(self, task: str) -> str:
+        return f"The maze {self.by_task[task].maze.name}"
+
     @property
     def by_task(self) -> dict[str | None, MazeRules]:
         """Each task's rules, and under None those of any test arena."""

@@ -86,9 +86,14 @@ class MujocoWorld(RobotWorld):
     )
     rules: ClassVar[type[RobotRules]] = MujocoRules
     setup: ClassVar[str] = f"{WORLD}:MujocoSetup"
-    is_foreign: ClassVar[bool] = True
+    report: ClassVar[str] = "mtevo_jax.worlds.mujoco.report:REPORT"
+    libraries: ClassVar[tuple[str, ...]] = ("mujoco", "mujoco-mjx")
 
     model: ModelChoice
     """`Swimmer-v5`, `HalfCheetah-v5`, `Hopper-v5`, `Walker2d-v5`, `Ant-v5`, or an MJCF file."""
     body: BodySettings = BodySettings()
     evaluation: MujocoTrials = MujocoTrials()
+
+    @property
+    def title(self) -> str:
+        return f"{getattr(self.model, 'label', self.model)} (MuJoCo)"

@@ -37,6 +37,13 @@ class OwnWorld(WorldSettings):
     """Such a network's number of outputs."""
 
     @property
+    def title(self) -> str:
+        return " and ".join(dict.fromkeys(code.code for code in self.tasks.values()))
+
+    def task_title(self, task: str) -> str:
+        return self.tasks[task].code if task == Defaults.task else f"The task {task}"
+
+    @property
     def task_parts(self) -> Mapping[str, None]:
         return dict.fromkeys(self.tasks)
 

@@ -1,6 +1,5 @@
 """Arenas, a champion's network and the champions' paths."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from mtevo_jax.report.data import TEST, ReportData, champion_of
-from mtevo_jax.report.document import Animation, Plot, Section, listed, shown
+from mtevo_jax.report.document import Section, listed, shown
 from mtevo_jax.report.figures import ReportFigure
 from mtevo_jax.report.networks import network_plot
 from mtevo_jax.results.files import file_name
@@ -33,7 +32,7 @@ def arenas_section(data: ReportData) -> Section:
             f"The scenarios of {whose}, with the first layout of each held-out set. "
             f"{drawing.ARENA_KEY} {_view_of(condition)}{data.note('arenas')}"
         )
-        section.blocks.append(Plot("arenas", caption, partial(_draw_arenas, condition, scenarios)))
+        section.plot("arenas", caption, _draw_arenas, condition, scenarios)
     if not condition.network.code:
         with data.examining(champion_of(run)):
             network, rules = data.champion(run)
@@ -71,12 +70,13 @@ def paths_section(data: ReportData) -> Section:
             f"other. {_view_of(condition)}"
         )
         name = f"paths-{file_name(condition.name)}"
-        section.blocks += [Plot(name, caption, partial(_draw_replays, replays))] if replays else []
+        if replays:
+            section.plot(name, caption, _draw_replays, replays)
         for rank, replay in replays.items():
             caption = f"Play the {rank} champion of {condition.name}."
-            section.blocks.append(Animation(f"{name}-{rank}", caption, replay.replay().gif))
+            section.animate(f"{name}-{rank}", caption, replay.replay().gif)
     if len(conditions) > MAX_CONDITIONS_REPLAYED:
-        section.blocks.append("For the other conditions, mtevo replay draws any champion.")
+        section.say("For the other conditions, mtevo replay draws any champion.")
     return section
 
 

@@ -1,12 +1,10 @@
 """How rugged the landscapes are: the autocorrelation of quality along random walks."""
 
 import itertools
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 
 from mtevo_jax.report import plots
 from mtevo_jax.report.comparisons import (
@@ -19,15 +17,12 @@ from mtevo_jax.report.comparisons import (
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import (
     Cell,
-    Plot,
     Section,
-    Table,
     capitalised,
-    interval_cells,
     listed,
 )
-from mtevo_jax.report.figures import ReportFigure, short_names
-from mtevo_jax.report.sections.scores import list_means
+from mtevo_jax.report.figures import ReportFigure, level_colour, short_names
+from mtevo_jax.report.sections.scores import describe_means
 from mtevo_jax.report.statistics import mean_estimate
 from mtevo_jax.worlds.grid.network import Network
 from mtevo_jax.worlds.grid.report.data import JOBS, analysable, replayable, scenario_of, seed_of
@@ -104,7 +99,7 @@ def landscape_section(data: ReportData) -> Section:
             varied.setdefault(start, {})[name] = means = walks.groupby(level=0).mean()
             first = mean_estimate(means[0])
             row |= {"Replicates": len(means), "Lag 1": first.value, "SD": float(means[0].std())}
-            row |= interval_cells(first)
+            row |= first.cells
         else:
             section.gaps.append(f"How rugged the landscape of {name} is: every walk was flat.")
         mean, sd = data.published("autocorrelation", name) or (None, None)
@@ -115,16 +110,16 @@ def landscape_section(data: ReportData) -> Section:
         f"Landscapes were measured by the autocorrelation of quality along {WALKS} random walks of "
         f"{steps:,} single mutations."
     )
-    section.blocks += [
+    section.say(
         f"A walk mutates one gene in each of {steps:,} steps, with no selection, and records "
         "quality on one replicate's training scenario. The higher the autocorrelation of that "
         "record, the smoother the landscape. A walk starts from a random network or, for a later "
         "stage, from the champion of the stage before. From a champion, the value is not a measure "
         "of ruggedness: it mostly reflects one long fall, as the walk undoes what was learnt. So "
         "only walks with the same kind of start are compared. A walk whose quality never changes "
-        "is left out. SD and intervals are over replicates, whose walks are averaged first.",
-        Table("landscape", f"Autocorrelation at lag 1.{data.note('landscape')}", rows),
-    ]
+        "is left out. SD and intervals are over replicates, whose walks are averaged first."
+    )
+    section.table("landscape", f"Autocorrelation at lag 1.{data.note('landscape')}", rows)
     if varied:
         _add_findings(section, data, varied)
     return section
@@ -137,7 +132,7 @@ def _add_findings(section: Section, data: ReportData, varied: Walks) -> None:
     family = paired_differences(first, pairs)
     for start, some in varied.items():
         measure = f"the autocorrelation at lag 1 along walks from {STARTS[start]}"
-        section.findings.append(f"{capitalised(measure)} is {list_means(first[[*some]])}.")
+        section.findings.append(f"{capitalised(measure)} {describe_means(first[[*some]])}.")
         sides = ("smoother than", "rougher than") if start == "random" else HIGHER
         conclude(section, measure, [c for c in family if c.first in some], sides)
     by_lag: list[dict[str, Cell]] = [
@@ -145,26 +140,22 @@ def _add_findings(section: Section, data: ReportData, varied: Walks) -> None:
         for name, walks in every.items()
     ]
     caption = f"Mean autocorrelation at each lag, with 95% intervals.{data.note('landscape')}"
-    section.blocks += [
-        Plot("landscape", caption, partial(_draw, data, varied)),
-        Table("landscape-lags", "The means in that figure.", by_lag),
-        comparison_table("landscape-tests", {"autocorrelation at lag 1": family}),
-    ]
+    section.plot("landscape", caption, _draw, data, varied)
+    section.table("landscape-lags", "The means in that figure.", by_lag)
+    comparison_table(section, "landscape-tests", {"autocorrelation at lag 1": family})
 
 
 def _draw(data: ReportData, varied: Walks, figure: ReportFigure) -> None:
     """Each scheme has a row, in which its lags lie one below another."""
     rows = [list(short_names(some).values()) for some in varied.values()]
-    every, legend = figure.row_panels(rows, 0.6), {}
+    every = figure.row_panels(rows, 0.6)
     for axes, (start, some) in zip(every, varied.items(), strict=True):
         for row, (name, walks) in enumerate(some.items()):
-            if published := data.published("autocorrelation", name):
-                legend["The paper's, at lag 1"] = plots.draw_published(
-                    axes, row, float(published[0])
-                )
-            for lag, share in enumerate(np.linspace(0, 1, walks.shape[1])):
-                place, shade = row - 0.17 + 0.5 * share, colormaps["viridis"](0.8 * share)
+            for lag, share in enumerate(np.linspace(0, 1, count := walks.shape[1])):
+                place, shade = row - 0.17 + 0.5 * share, level_colour(lag, count)
                 mark = plots.draw_estimate(axes, place, mean_estimate(walks[lag]), shade)
-                legend[f"Lag {lag + 1}"] = mark
+                figure.key[f"Lag {lag + 1}"] = mark
+            if published := data.published("autocorrelation", name):
+                mark = plots.draw_published(axes, row, float(published[0]))
+                figure.key["The paper's, at lag 1"] = mark
         axes.set(title=f"From {STARTS[start]}", xlabel="Autocorrelation")
-    figure.legend_below([(legend[label], label) for label in sorted(legend)])

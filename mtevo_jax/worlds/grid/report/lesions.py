@@ -10,10 +10,7 @@ from mtevo_jax.report.comparisons import HIGHER, Comparison, conclude, holm
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import (
     Cell,
-    Plot,
     Section,
-    Table,
-    interval_cells,
     listed,
     with_interval,
 )
@@ -53,20 +50,20 @@ def lesions_section(data: ReportData) -> Section:
         "change neither score are counted above each panel, and not drawn. A larger dot stands for "
         "several with the same losses. The panels have their own scales."
     ) + (data.note("lesions") if published else "")
-    section.blocks += [
+    section.say(
         "Each hidden neuron is removed in turn, with its links, and the champion is scored again "
         "on its training scenario. The losses are the falls in the climb and avoid parts of its "
         "quality. This is repeated, ten times over, in champions that have first lost 3 or 5 other "
         "neurons at random. An interval needs five champions. A robot that runs out of energy "
-        "also loses its climb score, so some correlation comes from the rules alone.",
-        Plot("lesions", caption, partial(_draw, found[shown], data.featured.colour_of(shown))),
-    ]
+        "also loses its climb score, so some correlation comes from the rules alone."
+    )
+    section.plot("lesions", caption, _draw, found[shown], data.featured.colour_of(shown))
     caption = (
         "Pearson's correlation between the two losses, and its change from the whole network's, "
         "with Holm's correction for each condition."
     )
     rows = [row for name, losses in found.items() for row in _rows(data, name, losses)]
-    section.blocks.append(Table("lesions", caption, rows))
+    section.table("lesions", caption, rows)
     if (intact := clustered_correlation(found[shown][0])) is None:
         section.gaps.append(
             f"Whether lesions of {shown} hurt both tasks alike: a loss never varies."
@@ -111,7 +108,7 @@ def _rows(data: ReportData, name: str, losses: Losses) -> Iterator[dict[str, Cel
             "Removed before": before,
             "Champions": len(champions),
             "Removals": sum(map(len, champions)),
-            **({"r": r.value, **interval_cells(r)} if r else {"Note": "a loss never varies"}),
+            **({"r": r.value, **r.cells} if r else {"Note": "a loss never varies"}),
             "Paper's r": published.get(before),
             **{key: holms.get(key) for key in ("Change", "Holm from", "Holm to", "p, Holm")},
         }

@@ -19,9 +19,9 @@ from mtevo_jax.report.comparisons import (
     paired_differences,
 )
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Plot, PValue, Section, Table, interval_cells
+from mtevo_jax.report.document import Cell, PValue, Section
 from mtevo_jax.report.effects import CROSSED_METHOD, are_crossed, crossed_effects, factors_of
-from mtevo_jax.report.figures import ReportFigure, colour, short_names
+from mtevo_jax.report.figures import ReportFigure, short_names
 from mtevo_jax.report.sections.differences import compare
 from mtevo_jax.report.sections.scores import draw_tables, summary_rows
 from mtevo_jax.worlds.grid.network import Network, grid_ports
@@ -76,19 +76,21 @@ def topology_section(data: ReportData) -> Section:
         "Means over champions, with the interval of the excess. The last column counts the "
         "champions that exceed their own rewirings at p <= 0.05."
     )
-    section.blocks += [
+    section.say(
         "Is a champion wired in modules? Each is compared with random rewirings of itself, in "
         "which every node keeps its numbers of incoming and outgoing links. The links' signs are "
-        "ignored. A measure's excess is the champion's value minus the mean of its rewirings'.",
+        "ignored. A measure's excess is the champion's value minus the mean of its rewirings'."
+    )
+    section.say(
         "Louvain Q is high if the nodes fall into communities with few links between them; its "
         "excess is called excess modularity. Sense separation is high if those communities keep "
         "the height senses apart from the danger senses. Similarity is high if each neuron shares "
         "its sources with another. Modular wiring gives all three a positive excess. Centrality is "
         "the largest share of shortest paths that pass through one node. It has a positive excess "
-        "only if the modules are joined through a few nodes.",
-        Table("topology", caption, [_row(n, m, found[n]) for m in MEASURES for n in found]),
-        Plot("topology", "The champions' mean excess, with 95% intervals.", partial(_draw, found)),
-    ]
+        "only if the modules are joined through a few nodes."
+    )
+    section.table("topology", caption, [_row(n, m, found[n]) for m in MEASURES for n in found])
+    section.plot("topology", "The champions' mean excess, with 95% intervals.", _draw, found)
     section.method = (
         f"For the first {counted(max(map(len, found.values())), 'champion')} of each condition, we "
         "took the modularity Q of the Louvain communities, minus its mean over random rewirings "
@@ -116,7 +118,7 @@ def _row(name: str, measure: str, results: dict[int, Any]) -> dict[str, Cell]:
         "Observed": float(values.observed.mean()),
         "Rewired": float(values.null_mean.mean()),
         "Excess": stats.mean(values.excess),
-        **interval_cells(stats.mean_estimate(values.excess)),
+        **stats.mean_estimate(values.excess).cells,
         "Above chance": f"{(values.p <= stats.LEVEL).sum()} of {len(values)}",
     }
 
@@ -125,7 +127,7 @@ def _draw(found: Results, figure: ReportFigure) -> None:
     every = figure.row_panels([list(short_names(found).values())] * len(MEASURES))
     for axes, (measure, title) in zip(every, MEASURES.items(), strict=True):
         means = [stats.mean_estimate(_values(measure, own).excess) for own in found.values()]
-        plots.draw_estimates(axes, means, colour(0))
+        plots.draw_estimates(axes, means)
         axes.set(title=title, xlabel="Excess")
 
 
@@ -143,11 +145,9 @@ def _compare_conditions(
     tables = {measure.label: measure.scores for measure in measures}
     caption = f"The analysed champions' modularity, links and quality. {plots.RUNS_KEY}"
     rows = [row for label, table in tables.items() for row in summary_rows(label, table)]
-    section.blocks += [
-        DENSITY,
-        Plot("modularity", caption, partial(draw_tables, data, tables)),
-        Table("modularity", "The means in that figure, with 95% intervals.", rows),
-    ]
+    section.say(DENSITY)
+    section.plot("modularity", caption, draw_tables, data, tables)
+    section.table("modularity", "The means in that figure, with 95% intervals.", rows)
     factors, families, effects = factors_of([*data.conditions.values()]), {}, {}
     for measure in measures if len(found) > 1 else ():
         # The general sections have the findings on quality, which they take from all the runs.
@@ -156,9 +156,10 @@ def _compare_conditions(
         if are_crossed(factors) and len(measure.groups(found)) == 1:
             effects[measure.label] = list(crossed_effects(factors, measure.scores).values())
             conclude(said, measure.label, effects[measure.label])
-    section.blocks.append(comparison_table("modularity-tests", families))
+    comparison_table(section, "modularity-tests", families)
     if effects:
-        section.blocks += [CROSSED_METHOD, comparison_table("modularity-effects", effects)]
+        section.say(CROSSED_METHOD)
+        comparison_table(section, "modularity-effects", effects)
     if any(comparison.direction for comparison in families.get(LINKS, ())):
         section.findings.append(DENSITY)
 
@@ -194,22 +195,26 @@ def functional_section(data: ReportData) -> Section:
     pairs = [(name, f"un{name}") for name in modules if f"un{name}" in modules]
     family = paired_differences(modules, pairs)
     caption = "The groups with the highest zI in each condition's best analysed champion."
-    section.blocks += [
+    section.say(
         "Do some neurons act together? The hidden and output neurons are recorded over some "
         "hundreds of fresh episodes of the task that the run ended on. Every group of 2 to 4 "
         "neurons that ever change is then tested against recordings in which each neuron's "
         "episodes are shuffled, with a p that allows for all the groups tried. A module is a "
         "significant group that shares no neuron with a better one. Neurons that share a sense act "
         "together in any network, so each champion is set against an unevolved one: a random "
-        "network of the same size, in the same episodes.",
+        "network of the same size, in the same episodes."
+    )
+    section.say(
         "In the tables, I is how much a group's neurons tell about each other (its integration), "
         "and M how much the group tells about the other neurons (their mutual information), both "
         "in nats. Groups are ranked by zI, which is I adjusted for their size. A module with I "
-        "above M also stands apart from the rest of its network.",
-        Table("relevance", "Means over networks.", [_summary(*key, found[key]) for key in found]),
-        Table("relevance-groups", caption, groups),
-        comparison_table("relevance-tests", {"modules": family}),
-    ]
+        "above M also stands apart from the rest of its network."
+    )
+    section.table(
+        "relevance", "Means over networks.", [_summary(*key, found[key]) for key in found]
+    )
+    section.table("relevance-groups", caption, groups)
+    comparison_table(section, "relevance-tests", {"modules": family})
     if pairs:
         champions, others = (
             modules[list(side)].stack().dropna() for side in zip(*pairs, strict=True)

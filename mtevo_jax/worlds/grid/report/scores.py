@@ -10,7 +10,7 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.comparisons import pairs_to_compare
 from mtevo_jax.report.curves import read_curves
 from mtevo_jax.report.data import MAX_COMPARED, TEST, ReportData
-from mtevo_jax.report.document import Cell, Section, Table, p_cell
+from mtevo_jax.report.document import Cell, Section, p_cell
 from mtevo_jax.report.sections.differences import group_label
 from mtevo_jax.report.sections.scores import summary_cells
 from mtevo_jax.report.statistics import unpaired_test, valid
@@ -97,13 +97,13 @@ def validation_section(data: ReportData) -> Section:
             return like.world, like.network, scenarios, seed_of(data, run.replicate)
 
         if baseline := data.analyses("baseline", like.name, f"{JOBS}:baseline", given):
-            section.blocks.append(
+            section.say(
                 f"The random networks have the size and density that {like.name} sets, and are "
                 f"scored on the scenarios of {len(baseline)} of its replicates. Their SD is over "
                 "single networks."
             )
     if any(condition.world.is_juxtaposed for condition in data.conditions.values()):
-        section.blocks.append(
+        section.say(
             "A juxtaposed champion is two networks, one evolved to climb with the height senses "
             "and one to avoid with the danger senses. Both run unchanged, and each motor fires "
             "when the summed input of their two outputs reaches the sum of their cut-offs. It is "
@@ -119,15 +119,15 @@ def validation_section(data: ReportData) -> Section:
         if rows := [row for column in columns for row in _rows(tabled, column, part, baseline)]:
             caption = f"The {part} part of that quality." if part else f"Quality in {name}."
             caption += data.note(name) if any(row["Paper's mean"] for row in rows) else ""
-            section.blocks.append(Table(name, caption, rows))
+            section.table(name, caption, rows)
     if tabled is data and (rows := list(_pooled_rows(data))):
         who = "The paper seems to pool" if data.paper else "The unpaired tests below pool"
-        section.blocks += [
+        section.say(
             f"{who} a run's three validation scores as if they were independent. They come from "
             "one network, so such p-values tend to be too small. They are given for comparison "
-            "only.",
-            Table("pooled-tests", "Unpaired tests on pooled scores, uncorrected.", rows),
-        ]
+            "only."
+        )
+        section.table("pooled-tests", "Unpaired tests on pooled scores, uncorrected.", rows)
     return section
 
 

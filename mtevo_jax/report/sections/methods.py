@@ -1,0 +1,181 @@
+"""The study's settings as tables, and a paragraph of methods that is ready to quote."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from typing import Any
+
+from mtevo_jax import __version__
+from mtevo_jax.core.formatting import counted
+from mtevo_jax.report.curves import generations_run, spent_by_stage
+from mtevo_jax.report.data import TEST, ReportData
+from mtevo_jax.report.document import MAX_LISTED, Section, listed, setting_text
+from mtevo_jax.study.study import titles_of
+from mtevo_jax.study.variation import Value, settings_of, varied_settings
+
+MAX_GAPS = 20
+PRODUCTS = {"python": "Python", "jax": "JAX", "numpy": "NumPy", "mujoco": "MuJoCo"}
+CHAMPION = (
+    "Under noise, a run's champion was an evolution strategy's mean, MAP-Elites' most reliably fit "
+    "elite, or else the last generation's best; without noise, it was the best ever scored."
+)
+
+Varied = dict[str, dict[str, Value]]  # by key and condition
+
+
+def study_section(data: ReportData) -> Section:
+    section, conditions = Section("The study"), data.study.first_phase or data.study.conditions
+    varied, shared = varied_settings(conditions), dict[str, Value]()
+    rows: list[dict[str, Any]] = [
+        {"Condition": c.name} | {key: _text(values[c.name]) for key, values in varied.items()}
+        for c in conditions
+    ]
+    section.table("conditions", "The conditions, and what sets them apart.", rows)
+    for condition in {c.kinds: c for c in conditions}.values():
+        shared |= {k: v for k, v in settings_of(condition).items() if k not in varied}
+    rows = [{"Setting": k, "Value": _text(v)} for k, v in shared.items() if v is not None]
+    section.table("settings", "What they share.", rows)
+    rows = [
+        {"Condition": name, "Stage": number}
+        | {"Ended early": f"{(ran < stage.generations).sum()} of {len(ran)}"}
+        | {"Median generations": f"{ran.median():g}"}
+        for name, condition in data.featured.conditions.items()
+        for number, stage in enumerate(condition.stages)
+        if stage.until is not None and len(ran := generations_run(data, condition, number))
+    ]
+    caption = "Stages that end at a score. A run that has ended stays at its last value in curves."
+    section.table("early-endings", caption, rows)
+    section.gaps += _gaps(data)
+    return section
+
+
+def _gaps(data: ReportData) -> Iterator[str]:
+    """The files that could not be read, and the study's own questions that have no runs."""
+    yield from list(data.unread)[:MAX_GAPS]
+    if len(data.unread) > MAX_GAPS:
+        yield f"And {len(data.unread) - MAX_GAPS} more could not be examined."
+    if data.runs.empty:
+        return
+    primary, pairs = data.study.report.primary, data.study.report.planned_pairs([*data.screened])
+    measures = [*(m.name for m in data.reported), *titles_of([*data.conditions.values()])]
+    if primary and primary not in measures:
+        yield f"Anything on the primary measure: these runs have no {primary} score."
+    if absent := {name: None for pair in pairs for name in pair if name not in data.conditions}:
+        yield f"The planned comparisons with {listed([*absent])}: the folder has no such runs."
+
+
+def _text(value: Value) -> str:
+    return "" if value is None else setting_text(value)
+
+
+def methods_section(data: ReportData, sections: list[Section]) -> Section:
+    """Write a paragraph of methods, which names only the tests that those sections made."""
+    conditions = list(data.screened.values())
+    varied = varied_settings(conditions)
+    used = [f"{PRODUCTS.get(name, name)} {n}" for name, n in data.manifest.versions.items()]
+    sentences = [
+        *_design(data, conditions, varied),
+        *_evolution(data, conditions, varied),
+        *_measures(data),
+        *dict.fromkeys(section.method.strip() for section in sections if section.method),
+        f"The runs used {', '.join(used) or 'mtevo-jax'} ({data.manifest.device}).",
+        f"The statistics used mtevo-jax {__version__} and SciPy {version('scipy')}.",
+    ]
+    return Section("Methods", [" ".join(sentences)])
+
+
+def worlds_of(conditions: Sequence[Any]) -> str:
+    return listed([*dict.fromkeys(condition.world.title for condition in conditions)])
+
+
+def _design(data: ReportData, conditions: list[Any], varied: Varied) -> Iterator[str]:
+    counts = _span([len(data.by_condition[condition.name]) for condition in conditions])
+    yield (
+        f"We ran {counts} replicate{'s' * (counts != '1')} of {'each of ' * (len(conditions) > 1)}"
+        f"{counted(len(conditions), 'condition')} in {worlds_of(conditions)}, with the seed "
+        f"{data.study.seed}."
+    )
+    # A screening's `setting` only numbers its conditions.
+    keys = [key for key in varied if key != "setting"]
+    courses = {c.name: ", then ".join(_stage(c, stage) for stage in c.stages) for c in conditions}
+    if len({*courses.values()}) == 1 or len(conditions) <= MAX_LISTED:
+        yield f"Training was {_by_value(courses)}."
+    if len(conditions) > MAX_LISTED:
+        yield from [f"The conditions differed in {listed(keys)}."] * bool(keys)
+    else:
+        said = ("stages", "generations", "evolver", "breeder")
+        yield from (f"The setting {k} was {_by_value(varied[k])}." for k in keys if k not in said)
+    if later := len(data.conditions) - len(conditions):
+        yield f"A second phase made {later:,} more, with other numbers of robots."
+
+
+def _stage(condition: Any, stage: Any) -> str:
+    length = counted(stage.generations, "generation")
+    task = condition.world.task_title(stage.task).replace("The ", "the ", 1)
+    if stage.cycle:
+        return f"on the tasks {listed(stage.cycle)}, switching every {stage.every:,}, for {length}"
+    if stage.until is None:
+        return f"on {task} for {length}"
+    return f"on {task} until a fitness of {stage.until:g}, or for {length} at most"
+
+
+def _by_value(values: dict[str, Any]) -> str:
+    """Say which conditions had each value, unless they all had the same."""
+    names: dict[str, list[str]] = {}
+    for name, value in values.items():
+        if value is not None:
+            names.setdefault(setting_text(value), []).append(name)
+    if [*names.values()] == [[*values]]:
+        return next(iter(names))
+    return "; ".join(f"{value} in {listed(some)}" for value, some in [*names.items()][:MAX_LISTED])
+
+
+def _evolution(data: ReportData, conditions: list[Any], varied: Varied) -> Iterator[str]:
+    evolved = {}
+    for c in conditions:
+        shared = {key: value for key, value in settings_of(c).items() if key not in varied}
+        chain = [c.evolver] if c.evolver.breeding is c.evolver else [c.evolver, c.evolver.breeding]
+        evolver = ", which bred with ".join(
+            part.title + (_keys_under(shared, part.name) or _keys_under(shared, key))
+            for key, part in zip(("evolver", "breeder"), chain, strict=False)
+        )
+        genomes = f"{c.network.name} networks" if c.network.file else "arrays"
+        evolved[c.name] = f"{genomes}{_keys_under(shared, 'network')} with {evolver}"
+    yield f"We evolved {_by_value(evolved)}."
+    if penalty := shared.get("links.penalty"):
+        yield f"Each link took {penalty} from a network's fitness."
+    if shared.get("links.objective"):
+        yield "Having few links was an objective of its own."
+    if seeds := shared.get("start_from"):
+        yield f"The first populations were seeded from {seeds}."
+    if all(spent := [spent_by_stage(data, condition) for condition in conditions]):
+        yield f"A run made {_span([round(sum(own)) for own in spent])} evaluations."
+    yield "The tables of the next section give every other setting."
+
+
+def _keys_under(settings: dict[str, Value], table: str) -> str:
+    """List a table's settings in brackets, after a space. It is empty if there are none."""
+    own = [
+        f"{key.removeprefix(f'{table}.')} {setting_text(value)}"
+        for key, value in settings.items()
+        if key.startswith(f"{table}.") and value is not None and key != "network.kind"
+    ]
+    return f" ({', '.join(own)})" if own else ""
+
+
+def _measures(data: ReportData) -> Iterator[str]:
+    yield from (CHAMPION, data.world.scoring_method)
+    if TEST in data.measures:
+        shared = settings_of(data.study.conditions[0])
+        yield f"Champions were also scored in one test arena{_keys_under(shared, 'test_arena')}."
+    labels = {m.name: m.label for m in data.reported} | titles_of(data.study.conditions)
+    if primary := labels.pop(data.study.report.primary or "", None):
+        rest = f", and {listed([*labels.values()])} as secondary" if labels else ""
+        yield f"We took {primary} as the primary measure{rest}."
+    if margin := data.study.report.margin:
+        yield f"Conditions were equivalent if their difference's interval lay within ±{margin:g}."
+    yield "Means are given with Student's 95% intervals."
+
+
+def _span(numbers: list[int]) -> str:
+    low, high = min(numbers), max(numbers)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
