@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mtevo_jax.api.loading import load_study, paper_of, stored_study, study_to_report
+from mtevo_jax.api.loading import load_study, paper_of, study_to_report
 from mtevo_jax.api.networks import LoadedNetwork, user_code
 from mtevo_jax.api.reporting import find_backend, retest_folder, say
 from mtevo_jax.inputs.errors import InputError
@@ -14,7 +14,6 @@ from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import nearest
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.checkpoints import Checkpoints
-from mtevo_jax.results.files import reading
 from mtevo_jax.results.folder import ResultsFolder, stopped_runs
 from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.study.condition import Condition, ends_of
@@ -116,9 +115,7 @@ class Results:
         names = [conditions] if isinstance(conditions, str) else conditions
         return (self._study if names is None else self._study.adjusted(only=names)).conditions
 
-    def _joined(
-        self, read: Callable[[str, int], Any], conditions: list[Condition]
-    ) -> "pd.DataFrame":
+    def _joined(self, read: Callable[..., Any], conditions: list[Condition]) -> "pd.DataFrame":
         """The tables of those conditions' runs, as one."""
         import pandas as pd
 
@@ -198,9 +195,7 @@ class Results:
 
         chosen, run = self._run(condition, replicate)
         if not isinstance(run.get("archive"), str):
-            raise InputError(
-                f"{chosen.name} stored no archive. The evolvers map-elites and novelty keep one."
-            )
+            raise InputError(f"{chosen.name} stored no archive. Only map-elites and novelty do.")
         path = ResultsFolder(self.path).file(run["archive"])
         archive, networks = StoredArchive.load(path, with_networks=True), []
         code = None if kind is None else user_code(kind, "kind")  # so that its file is run once
@@ -320,15 +315,11 @@ class Results:
         paths = folder.report_path, folder.table_path, folder.checkpoints_path
         written = [path.stat().st_mtime_ns for path in paths if path.exists()]
         key = repr([written, {name: value for name, value in options.items() if value is not None}])
-        if key not in self._latest_report:
+        if vars(self).get("_key") != key:
             study = study_to_report(folder, options)
-            self._latest_report.clear()
-            self._latest_report[key] = build_report(ReportData.read(folder, study, paper_of(study)))
-        return self._latest_report[key]
-
-    @cached_property
-    def _latest_report(self) -> dict[str, "Report"]:
-        return {}
+            data = ReportData.read(folder, study, paper_of(study))
+            vars(self).update(_latest=build_report(data), _key=key)  # as `cached_property` does
+        return vars(self)["_latest"]
 
     def _run(self, condition: str, replicate: int) -> tuple[Condition, "pd.Series"]:
         (chosen,) = self._study.adjusted(only=[condition]).conditions
@@ -342,8 +333,7 @@ class Results:
 
     @cached_property
     def _study(self) -> Study:
-        with reading(self.path):
-            return stored_study(ResultsFolder(self.path))
+        return study_to_report(ResultsFolder(self.path), {})
 
 
 def _unstated_outputs(condition: Condition, saved: SavedNetwork) -> int | None:

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.api.progress import Callback, ProgressDisplay
 from mtevo_jax.api.reporting import check_retest, find_backend, report_on, say
 from mtevo_jax.api.results import Results
 from mtevo_jax.results.files import check_writable
-from mtevo_jax.results.folder import RUN_FOLDERS, ResultsFolder, Row
+from mtevo_jax.results.folder import RUN_FOLDERS, ResultsFolder
 from mtevo_jax.runner import running
 from mtevo_jax.runner.devices import may_be_a_gpu
 from mtevo_jax.runner.forecast import Remaining, choose_device
 from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.progress import Callback
 from mtevo_jax.runner.resuming import combine
 from mtevo_jax.runner.workers import Machine
 from mtevo_jax.study.study import Study
@@ -72,12 +72,11 @@ def run_study(
         WorkError: The workers are lost for good, or one run does not fit in memory.
     """
     names = [only] if isinstance(only, str) else only
-    loaded = load_study(study).adjusted(
-        replicates=replicates, generations=generations, seed=seed, only=names
-    )
+    changes = {"replicates": replicates, "generations": generations, "seed": seed}
+    loaded = load_study(study).adjusted(**changes, only=names)
     with prepared(loaded, out, device, workers, client) as (preflight, folder):
         with on_the_faster_device(preflight, folder, device == "auto" and not client, only is None):
-            train(preflight, folder, only is None, keep_states, callback)
+            running.run_study(preflight, folder, only is None, keep_states, callback)
         if report:
             report_on(folder, preflight.backend, given=loaded)
     vars(results := Results(folder.path))["_given"] = loaded
@@ -166,14 +165,3 @@ def on_the_faster_device(
         if preflight.backend is not cpu:
             preflight.backend.start(0)
         preflight.backend = cpu
-
-
-def train(
-    preflight: Preflight,
-    folder: ResultsFolder,
-    second_phase: bool,
-    keep_states: bool,
-    callback: Callback | None = None,
-) -> list[Row]:
-    with ProgressDisplay(preflight.study, preflight.backend.device.description, callback) as shown:
-        return running.run_study(preflight, folder, shown, second_phase, keep_states)

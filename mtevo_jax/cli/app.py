@@ -5,9 +5,12 @@ import gc
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from pkgutil import resolve_name
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -17,56 +20,45 @@ from mtevo_jax.inputs.errors import ConformanceError, InputError
 
 PRESETS = ", ".join(sorted(p.stem for p in Path(__file__).parents[1].glob("papers/*/*.toml")))
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+app.pretty_exceptions_enable = False
 
 
-class DeviceChoice(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    gpu = "gpu"
+DeviceChoice = StrEnum("DeviceChoice", ["auto", "cpu", "gpu"])
 
 
-Workers = Annotated[
-    int | None, Option(metavar="N", min=1, help="Processes.  [default: one for each core]")
-]
-Device = Annotated[
-    DeviceChoice, Option(case_sensitive=False, help="auto takes the faster, by a short timing.")
-]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's cluster.")
-]
+Workers = Annotated[int | None, Option(metavar="N", min=1, help="By default, one for each core.")]
+Device = Annotated[DeviceChoice, Option(case_sensitive=False, help="auto takes the faster.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
+Folder = Annotated[Path, Argument(help="A results folder.")]
 Only = Annotated[list[str] | None, Option(metavar="CONDITION,...", help="Just these conditions.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 NetworkFile = Annotated[Path, Argument(help="A network's JSON file.")]
 ScenarioFile = Annotated[Path | None, Argument(help="For a grid network: a scenario's JSON file.")]
-Task = Annotated[
-    str | None,
-    Option(
-        parser=lambda text: text.strip().lower(),
-        metavar="TEXT",
-        help="In the grid, climb, avoid or both. A forager has its own: deliver or pick-up.",
-    ),
-]
-TrialSeed = Annotated[
-    int | None, Option(metavar="S", min=0, help="The seed of its trials, outside the grid.")
-]
-WorldCode = Annotated[
-    str | None,
-    Option("--world", metavar="FILE.py:NAME", help="Your own world, or one of ours by name."),
-]
-MazeChoice = Annotated[
-    str | None,
-    Option("--maze", metavar="MAZE", help="kheperax, medium, hard, or a CSV file of walls."),
-]
-KindCode = Annotated[
-    str | None, Option("--kind", metavar="FILE.py:NAME", help="Your own kind of network.")
-]
+Task = Annotated[str | None, Option(help="climb, avoid, both, deliver or pick-up.")]
+TrialSeed = Annotated[int | None, Option(metavar="S", min=0, help="The seed of its trials.")]
+WorldCode = Annotated[str | None, Option(metavar="FILE.py:NAME", help="Your own, or one of ours.")]
+MazeChoice = Annotated[str | None, Option(help="kheperax, medium, hard, or a CSV file of walls.")]
+KindCode = Annotated[str | None, Option(metavar="FILE.py:NAME", help="Your own kind of network.")]
+Study = Annotated[str | None, Option(metavar="FILE", help="The study, if it has your own code.")]
+
+
+def files(kinds: str) -> Any:
+    return Option("--out", metavar="FILE", help=f"{kinds} May be repeated.")
+
+
+def command(module: str) -> Callable[[Callable[..., None]], object]:
+    """Make a command from a function that only declares its arguments.
+
+    `NAME_command` in that module of `cli` does the work. It is imported once it is called.
+    """
+
+    def register(declared: Callable[..., None]) -> object:
+        work = f"mtevo_jax.cli.{module}:{declared.__name__}_command"
+        return app.command()(wraps(declared)(lambda **given: resolve_name(work)(**given)))
+
+    return register
 
 
 def _print_version(asked: bool) -> None:
@@ -84,12 +76,10 @@ def mtevo(
     """Fast, exact evolutionary-robotics studies. Start with: mtevo run curriculum"""
 
 
-@app.command()
+@command("run")
 def run(
     study: Annotated[str, Argument(help=f"A TOML file, or one of {PRESETS}.")],
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="The results folder.  [default: results/NAME]")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="By default, results/NAME.")] = None,
     replicates: Annotated[int | None, Option(metavar="N", help="Runs of each condition.")] = None,
     generations: Annotated[int | None, Option(metavar="G", help="Generations a stage.")] = None,
     seed: Annotated[int | None, Option(metavar="S", help="The study's seed.")] = None,
@@ -97,90 +87,44 @@ def run(
     workers: Workers = None,
     device: Device = DeviceChoice.auto,
     scheduler: Scheduler = None,
-    no_report: Annotated[
-        bool, Option("--no-report", help="Skip the analyses and the report.")
-    ] = False,
-    drop_states: Annotated[
-        bool, Option("--drop-states", help="Keep no last states, and delete the folder's.")
-    ] = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Only say what it would take: runs, memory and time.")
-    ] = False,
+    no_report: Annotated[bool, Option("--no-report", help="Skip the report.")] = False,
+    drop_states: Annotated[bool, Option("--drop-states", help="Keep no last states.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only forecast time and memory.")] = False,
 ) -> None:
     """Run a study, store its results, and write their report. Run it again to resume."""
-    from mtevo_jax.cli.run import Where, run_command
-
-    changes = {"replicates": replicates, "generations": generations, "seed": seed}
-    where = Where(device.value, workers, scheduler)
-    run_command(
-        study,
-        out,
-        changes,
-        only,
-        where,
-        report=not no_report,
-        dry_run=dry_run,
-        keep_states=not drop_states,
-    )
 
 
-@app.command()
+@command("files")
 def init(
     preset: Annotated[str, Argument(help=f"One of {PRESETS}.")] = "curriculum",
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="The study file.  [default: PRESET.toml]")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="By default, PRESET.toml.")] = None,
 ) -> None:
     """Write a commented study file to start from."""
-    from mtevo_jax.cli.files import init_command
-
-    init_command(preset, out)
 
 
-@app.command()
+@command("run")
 def report(
-    folder: Annotated[Path, Argument(help="A results folder.")],
-    champions: Annotated[
-        int | None,
-        Option(metavar="N", min=1, help="Analyse the first N champions of each condition."),
-    ] = None,
-    width: Annotated[
-        float | None, Option(metavar="INCHES", help="The figures' width. A column is about 3.4.")
-    ] = None,
-    font_size: Annotated[
-        float | None, Option(metavar="POINTS", help="The size of the figures' text.")
-    ] = None,
-    generation_axis: Annotated[
-        str | None, Option(metavar="linear|log", help="By default, linear up to 1,000 generations.")
-    ] = None,
-    show: Annotated[
-        list[str] | None, Option(metavar="CONDITION,...", help="Draw just these conditions.")
-    ] = None,
+    folder: Folder,
+    champions: Annotated[int | None, Option(metavar="N", min=1, help="Analyse N of each.")] = None,
+    width: Annotated[float | None, Option(metavar="INCHES", help="Of the figures.")] = None,
+    font_size: Annotated[float | None, Option(metavar="POINTS", help="In the figures.")] = None,
+    generation_axis: Annotated[str | None, Option(help="linear, log or auto.")] = None,
+    show: Only = None,
     workers: Workers = None,
     device: Device = DeviceChoice.auto,
     scheduler: Scheduler = None,
 ) -> None:
     """Write a folder's report, with any analyses that it lacks. The study may still be running."""
-    from mtevo_jax.cli.run import Where, report_command
-
-    look = {"width": width, "font_size": font_size, "generation_axis": generation_axis}
-    options = {"champions": champions, **look}
-    report_command(folder, options, show, Where(device.value, workers, scheduler))
 
 
-@app.command()
+@command("run")
 def retest(
-    folder: Annotated[Path, Argument(help="A results folder.")],
-    vary: Annotated[
-        list[str] | None,
-        Option(metavar="KEY=V1,V2", help="A setting of the world, and its values. Repeatable."),
-    ] = None,
-    trials: Annotated[
-        int | None, Option(metavar="N", help="Trials at each point.  [default: as in validation]")
-    ] = None,
+    folder: Folder,
+    vary: Annotated[list[str] | None, Option(metavar="KEY=V1,V2", help="May be repeated.")] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Trials at each point.")] = None,
     like: Annotated[str | None, Option(metavar="CONDITION", help="Test all in its world.")] = None,
     only: Only = None,
-    study: Annotated[str | None, Option(metavar="FILE", help="A study with your code.")] = None,
+    study: Study = None,
     as_json: AsJson = False,
     workers: Workers = None,
     device: Device = DeviceChoice.auto,
@@ -193,47 +137,25 @@ def retest(
     With --like, all are tested in one condition's world, so that they can be compared. If the world
     or the network is your own code, give the study's file with --study.
     """
-    from mtevo_jax.cli.run import Where, retest_command
-
-    options = {
-        "trials": trials,
-        "like": like,
-        "only": only,
-        "study": study,
-        "report": not no_report,
-    }
-    retest_command(folder, vary or [], options, Where(device.value, workers, scheduler), as_json)
 
 
-@app.command()
+@command("files")
 def evaluate(
     network: NetworkFile,
     scenario: ScenarioFile = None,
     task: Task = None,
     seed: TrialSeed = None,
-    trials: Annotated[
-        int | None,
-        Option(
-            metavar="N", min=1, max=10**7, help="Outside the grid.  [default: 1000 in foraging]"
-        ),
-    ] = None,
+    trials: Annotated[int | None, Option(min=1, max=10**7, help="Outside the grid.")] = None,
     maze: MazeChoice = None,
     world: WorldCode = None,
     kind: KindCode = None,
-    study: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Score a run's champion as its study did, with its code."),
-    ] = None,
+    study: Study = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a saved network, on a scenario, in a maze or on fresh trials."""
-    from mtevo_jax.cli.files import evaluate_command
-
-    options = {"scenario": scenario, "task": task, "seed": seed, "maze": maze, "world": world}
-    evaluate_command(network, kind, options | {"trials": trials}, study, as_json)
 
 
-@app.command()
+@command("files")
 def replay(
     network: NetworkFile,
     scenario: ScenarioFile = None,
@@ -242,82 +164,36 @@ def replay(
     maze: MazeChoice = None,
     world: WorldCode = None,
     kind: KindCode = None,
-    out: Annotated[
-        list[Path] | None,
-        Option(
-            metavar="FILE",
-            help="A .gif is animated; .png, .svg and .pdf are still. May be repeated.  "
-            "[default: replay.png, replay.gif]",
-        ),
-    ] = None,
+    outs: Annotated[list[Path] | None, files("A .gif, or a still .png, .svg or .pdf.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw and animate what a saved network does."""
-    from mtevo_jax.cli.files import replay_command
-
-    outs = out or [Path("replay.png"), Path("replay.gif")]
-    options = {"scenario": scenario, "task": task, "seed": seed, "maze": maze, "world": world}
-    replay_command(network, kind, options, outs, overwrite)
+    """Draw and animate what a saved network does. By default, as replay.png and replay.gif."""
 
 
-@app.command()
+@command("files")
 def export(
     network: NetworkFile,
-    out: Annotated[
-        list[Path],
-        Option(
-            metavar="FILE",
-            help="A .c or .py is a controller; .png, .svg and .pdf are drawings. May be repeated.",
-        ),
-    ],
+    outs: Annotated[list[Path], files("A .c or .py controller, or a .png, .svg or .pdf drawing.")],
     kind: KindCode = None,
-    robot: Annotated[
-        int | None, Option(metavar="N", min=0, help="One robot of a team with own controllers.")
-    ] = None,
+    robot: Annotated[int | None, Option(metavar="N", min=0, help="One robot of a team.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a saved network as C or Python that needs nothing else, or draw it."""
-    from mtevo_jax.cli.files import export_command
-
-    export_command(network, kind, robot, out, overwrite)
 
 
-@app.command()
+@command("files")
 def draw(
-    source: Annotated[
-        str | None,
-        Argument(
-            help="A scenario's JSON file, a maze, a study, or a height map (CSV, .npy or PNG)."
-        ),
-    ] = None,
-    danger: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="A danger map. May be repeated.")
-    ] = None,
-    out: Annotated[
-        list[Path] | None,
-        Option(
-            metavar="FILE",
-            help="A .png, .svg or .pdf; a scenario's .json; a maze's .csv.  [default: arena.png]",
-        ),
-    ] = None,
+    source: Annotated[str | None, Argument(help="A scenario, maze, study or height map.")] = None,
+    danger: Annotated[list[Path] | None, Option(metavar="FILE", help="A danger map.")] = None,
+    outs: Annotated[list[Path] | None, files("A picture, scenario (.json) or maze (.csv).")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw an arena, to see that it was read right."""
-    from mtevo_jax.cli.files import draw_command
-
-    draw_command(source, danger or [], out or [Path("arena.png")], overwrite)
+    """Draw an arena, to see that it was read right. By default, as arena.png."""
 
 
-@app.command()
-def doctor(
-    study: Annotated[
-        str | None, Argument(help="A study: also say what in it cannot run as a kernel.")
-    ] = None,
-) -> None:
+@command("doctor")
+def doctor(study: Annotated[str | None, Argument(help="Check its kernels too.")] = None) -> None:
     """Check this machine: versions, devices, kernels and speed. Paste it into a bug report."""
-    from mtevo_jax.cli.doctor import doctor_command
-
-    doctor_command(study)
 
 
 def main() -> None:

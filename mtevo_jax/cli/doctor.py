@@ -3,7 +3,7 @@
 import os
 import platform
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
@@ -13,29 +13,17 @@ from mtevo_jax.kernel.caches import use_program_cache
 from mtevo_jax.results.manifest import current_versions
 from mtevo_jax.runner.devices import ENVIRONMENTS, usable_cores, usable_memory
 
-if TYPE_CHECKING:
-    from mtevo_jax.api.checkup import Checkup
-
-VECTOR_INSTRUCTIONS = (
-    "sse4.2",
-    "avx2",
-    "fma",
-    "avx512f",
-    "avx512bw",
-    "avx512bitalg",
-    "neon",
-    "sve",
-)
+VECTOR_FEATURES = "sse4.2", "avx2", "fma", "avx512f", "avx512bw", "avx512bitalg", "neon", "sve"
 # Batches that keep each kind of device busy, in units of a core's.
 SCALES = {"cpu": 1, "gpu": 64}
 
 
-def doctor_command(name_or_path: str | None) -> None:
+def doctor_command(study: str | None) -> None:
     """Print the checks.
 
     It prints no path and no user's name, so that it can be pasted in public.
     """
-    study = load_study(name_or_path) if name_or_path else None
+    loaded = load_study(study) if study else None
     # One thread, as a study's workers have. JAX reads these when it is imported.
     for name, value in {"PJRT_NPROC": "1", **ENVIRONMENTS["gpu"]}.items():
         os.environ.setdefault(name, value)
@@ -55,13 +43,13 @@ def doctor_command(name_or_path: str | None) -> None:
     _line("System", f"{platform.system()} {platform.release()}, {platform.machine()}")
     _line("Memory", f"{usable_memory() / 2**30:.1f} GB usable")
     _line("CPU", f"{processor().name}, {counted(usable_cores(), 'usable core')}")
-    _line("Vectors", ", ".join(n for n in VECTOR_INSTRUCTIONS if f"+{n}" in features) or "none")
+    _line("Vectors", ", ".join(n for n in VECTOR_FEATURES if f"+{n}" in features) or "none")
     _line("GPU", ", ".join(gpu.device_kind for gpu in gpus) or "none that JAX finds")
 
     sound = [_check(device) for device in (jax.local_devices(backend="cpu")[0], *gpus[:1])]
-    if study:
-        with blaming(f"the study {study.name}"):
-            causes = fallbacks_of(study)
+    if loaded:
+        with blaming(f"the study {loaded.name}"):
+            causes = fallbacks_of(loaded)
         print()
         for text in causes or ["Nothing that is fused falls back to plain vmap."]:
             _line("Study", text)
@@ -84,18 +72,13 @@ def _check(device: Any) -> bool:
     for name, check in CHECKS.items():
         with jax.default_device(device):
             found = check(SCALES.get(device.platform, 1))
-        _line(name, _verdict(found))
+        speed = f"{found.steps_a_second / 1e6:,.1f} million steps a second"
+        ratio = found.steps_a_second / found.plain_steps_a_second
+        agreement = "agrees with" if found.agrees else "DIFFERS from"
+        text = f"compiles, and {agreement} vmap; {speed}, {ratio:.1f} times as many as vmap"
+        _line(name, f"{' '.join(found.fallbacks)} {speed}." if found.fallbacks else text)
         sound &= found.agrees and not found.fallbacks
     return sound
-
-
-def _verdict(found: "Checkup") -> str:
-    speed = f"{found.steps_a_second / 1e6:,.1f} million steps a second"
-    if found.fallbacks:
-        return f"{' '.join(found.fallbacks)} {speed}."
-    ratio = found.steps_a_second / found.plain_steps_a_second
-    agreement = "agrees with" if found.agrees else "DIFFERS from"
-    return f"compiles, and {agreement} vmap; {speed}, {ratio:.1f} times as many as vmap"
 
 
 def _line(name: str, text: str) -> None:

@@ -4,20 +4,14 @@ import json
 import math
 import shlex
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from mtevo_jax.api import networks as saved
 from mtevo_jax.api.loading import link_code, load_study, starter_files, stored_study
-from mtevo_jax.api.networks import (
-    EXPORTS,
-    STILLS,
-    exported,
-    load_network,
-    open_in_its_world,
-    user_code,
-)
+from mtevo_jax.api.networks import EXPORTS, STILLS
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError, blaming, notices_on_stderr
 from mtevo_jax.inputs.files import read_json, read_toml
@@ -28,36 +22,29 @@ from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.condition import Sketch, Subject
 from mtevo_jax.study.schema import names_code
 
+Paths = list[Path] | None  # of an option that may be repeated
 
-def evaluate_command(
-    path: Path, kind: str | None, options: dict[str, Any], study: str | None, as_json: bool
-) -> None:
+
+def evaluate_command(network: Path, study: str | None, as_json: bool, **options: Any) -> None:
     if study is None:
-        with _blaming_any_code(kind, options):
-            network, rules, options = open_in_its_world(path, kind, options)
-            found = resolve_name(rules.viewer).evaluate(network, rules, **options)
-    elif kind is not None or any(value is not None for value in options.values()):
+        found = _viewed("evaluate", network, **options)
+    elif any(value is not None for value in options.values()):
         raise InputError("--study says how the champion is scored. Leave out the other options.")
     else:
-        found = rescore(path, study)
+        found = rescore(network, study)
     scores = {name: value for name, value in found.items() if not isinstance(value, list)}
     if as_json:
-        print(
-            json.dumps(found | {name: None for name in scores if not math.isfinite(scores[name])})
-        )
+        print(json.dumps(found | {key: None for key in scores if not math.isfinite(scores[key])}))
         return
     width = max(7, *map(len, scores))
     for name, score in scores.items():
         print(f"{name:{width}} {score:.6f}")
 
 
-def replay_command(
-    path: Path, kind: str | None, options: dict[str, Any], outs: list[Path], overwrite: bool
-) -> None:
-    with _blaming_any_code(kind, options):
-        network, rules, options = open_in_its_world(path, kind, options)
-        check_outs(outs, (".gif", *STILLS), overwrite)
-        replay = resolve_name(rules.viewer).replay(network, rules, **options)
+def replay_command(network: Path, outs: Paths, overwrite: bool, **options: Any) -> None:
+    outs = outs or [Path("replay.png"), Path("replay.gif")]
+    check_outs(outs, (".gif", *STILLS), overwrite)
+    replay = _viewed("replay", network, **options)
     print(replay.title)
 
     def draw(figure: Any) -> None:
@@ -75,9 +62,13 @@ def _still(draw: Callable[[Any], object], size: tuple[float, float], suffix: str
     return still(draw, size, suffix[1:])
 
 
-def _blaming_any_code(kind: str | None, options: dict[str, Any]) -> AbstractContextManager[None]:
+def _viewed(function: str, path: Path, kind: str | None, task: str | None, **options: Any) -> Any:
+    """Call a function of the viewer of a network's world."""
+    options["task"] = task and task.strip().lower()
     code = [name for name in (options["world"], kind) if name and names_code(name)]
-    return blaming(" or ".join(code)) if code else nullcontext()
+    with blaming(" or ".join(code)) if code else nullcontext():
+        network, rules, options = saved.open_in_its_world(path, kind, options)
+        return getattr(resolve_name(rules.viewer), function)(network, rules, **options)
 
 
 def rescore(path: Path, study_file: str) -> dict[str, float]:
@@ -103,22 +94,23 @@ def rescore(path: Path, study_file: str) -> dict[str, float]:
 
 
 def export_command(
-    path: Path, kind: str | None, robot: int | None, outs: list[Path], overwrite: bool
+    network: Path, kind: str | None, robot: int | None, outs: list[Path], overwrite: bool
 ) -> None:
-    network = load_network(path, kind=user_code(kind, "--kind") if kind else None)
+    loaded = saved.load_network(network, kind=saved.user_code(kind, "--kind") if kind else None)
     if robot is not None:
-        if robot >= len(members := network.members):
-            raise InputError(f"{path} has {counted(len(members), 'network')}, numbered from 0.")
-        network = members[robot]
+        if robot >= len(members := loaded.members):
+            raise InputError(f"{network} has {counted(len(members), 'network')}, numbered from 0.")
+        loaded = members[robot]
     check_outs(outs, EXPORTS, overwrite)
-    contents = {out: exported(network, out) for out in outs}  # so that a refusal writes nothing
+    contents = {out: saved.exported(loaded, out) for out in outs}  # so a refusal writes nothing
     for out, content in contents.items():
         write_out(out, content)
 
 
-def draw_command(source: str | None, danger: list[Path], outs: list[Path], overwrite: bool) -> None:
+def draw_command(source: str | None, danger: Paths, outs: Paths, overwrite: bool) -> None:
+    outs = outs or [Path("arena.png")]
     with notices_on_stderr():
-        sketch = _sketch(source, danger)
+        sketch = _sketch(source, danger or [])
         check_outs(outs, (*STILLS, *sketch.files), overwrite)
     print("\n".join(sketch.lines))
     for out in outs:
@@ -139,9 +131,7 @@ def _sketch(source: str | None, danger: list[Path]) -> Sketch:
             "and a study's in .toml. Save it in one of those formats."
         )
     if source is None or danger:
-        raise InputError(
-            "give a scenario, a maze, a study or a height map; --danger goes with a height map."
-        )
+        raise InputError("give a scenario, a maze, a study or a height map, which --danger needs.")
     study = load_study(source)
     if (first := study.conditions[0].world).sketch is None:
         raise InputError(f"{source} is a study of the {first.name} world, which has no maps.")

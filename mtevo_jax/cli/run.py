@@ -7,96 +7,63 @@ import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from mtevo_jax.api.loading import load_study, stored_study, study_to_report
-from mtevo_jax.api.reporting import find_backend, report_on
+from mtevo_jax.api.loading import load_study, study_to_report
+from mtevo_jax.api.reporting import report_on
 from mtevo_jax.api.results import Results
-from mtevo_jax.api.studies import on_the_faster_device, prepared, train
+from mtevo_jax.api.studies import on_the_faster_device, prepared, write_report
 from mtevo_jax.core.formatting import clock, counted, formatted
 from mtevo_jax.inputs.errors import InputError, notices_on_stderr, sentence
 from mtevo_jax.results.archives import ADDED, with_shared_offset
-from mtevo_jax.results.files import WriteError, reading
+from mtevo_jax.results.files import WriteError
 from mtevo_jax.results.folder import ResultsFolder, Row
 from mtevo_jax.runner.cluster import connected
 from mtevo_jax.runner.devices import WorkError, keep_off_the_gpu
 from mtevo_jax.runner.forecast import Remaining, forecast
 from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.running import run_study
 from mtevo_jax.study.retests import read_options
 from mtevo_jax.study.study import Study
 from mtevo_jax.study.variation import numbered_points
 
-
-@dataclass(frozen=True)
-class Where:
-    device: str
-    workers: int | None
-    scheduler: str | None
-
-    def connection(self) -> AbstractContextManager[Any]:
-        """A client of the cluster, or None."""
-        return connected(self.scheduler) if self.scheduler else nullcontext()
+Names = list[str] | None  # of an option that may be repeated
 
 
-def run_command(
-    name_or_path: str,
-    out: Path | None,
-    changes: dict[str, int | None],
-    only: list[str] | None,
-    where: Where,
-    *,
-    report: bool,
-    dry_run: bool,
-    keep_states: bool,
-) -> None:
+def run_command(study: str, out: Path | None, only: Names, dry_run: bool, **options: Any) -> None:
     keep_off_the_gpu()
     with notices_on_stderr():
-        study = load_study(name_or_path)
-        study = study.adjusted(**changes, only=_names(only, study))
-    with (
-        plain_failures(),
-        where.connection() as client,
-        prepared(study, out, where.device, where.workers, client) as (preflight, folder),
-    ):
-        if remaining := dry_run and Remaining(study, folder, not only):
+        loaded = load_study(study)
+        changes = {key: options[key] for key in ("replicates", "generations", "seed")}
+        loaded = loaded.adjusted(**changes, only=_names(only, loaded))
+    keep_states = not options["drop_states"]
+    with _working(options) as where, prepared(loaded, out, **where) as (preflight, folder):
+        if remaining := dry_run and Remaining(loaded, folder, not only):
             _print_counts(remaining, folder)
-        with on_the_faster_device(
-            preflight, folder, where.device == "auto" and not client, not only
-        ):
+        is_free = where["device"] == "auto" and not where["client"]
+        with on_the_faster_device(preflight, folder, is_free, not only):
             if remaining:
-                _print_forecast(remaining, preflight, keep_states)
-                return
-            rows = train(preflight, folder, not only, keep_states)
-        print(summary_table(rows, study, folder))
-        print(f"\nResults: {folder.path}", flush=True)
-        if report:
-            print(f"Report: {report_on(folder, preflight.backend, given=study)}")
+                return _print_forecast(remaining, preflight, keep_states)
+            rows = run_study(preflight, folder, not only, keep_states)
+        print(f"{summary_table(rows, loaded, folder)}\n\nResults: {folder.path}", flush=True)
+        if not options["no_report"]:
+            print(f"Report: {report_on(folder, preflight.backend, given=loaded)}")
 
 
-def report_command(
-    path: Path, options: dict[str, Any], show: list[str] | None, where: Where
-) -> None:
-    folder = ResultsFolder(path)
-    with plain_failures(), where.connection() as client:
-        with reading(path):
-            names = _names(show, stored_study(folder)) if show else None
-        with find_backend(where.device, where.workers, client) as backend:
-            print(f"Report: {report_on(folder, backend, {**options, 'show': names})}")
+def report_command(folder: Path, show: Names, **options: Any) -> None:
+    with _working(options) as where:
+        names = show and _names(show, study_to_report(ResultsFolder(folder), {}))
+        print(f"Report: {write_report(folder, show=names or None, **options, **where)}")
 
 
-def retest_command(
-    path: Path, vary: list[str], options: dict[str, Any], where: Where, as_json: bool
-) -> None:
+def retest_command(folder: Path, vary: Names, only: Names, as_json: bool, **options: Any) -> None:
     keep_off_the_gpu()
-    grid = read_options(vary)
-    only = options["only"]
-    options["only"] = _names(only, study_to_report(ResultsFolder(path), {})) if only else []
-    with plain_failures(), where.connection() as client:
-        options |= {"device": where.device, "workers": where.workers, "client": client}
-        table = Results(path).retest(grid, **options)
+    grid, options["report"] = read_options(vary or []), not options.pop("no_report")
+    names = only and _names(only, study_to_report(ResultsFolder(folder), {}))
+    with _working(options) as where:
+        table = Results(folder).retest(grid, only=names or [], **options, **where)
     if as_json:
         print(json.dumps(table.astype(object).where(table.notna(), None).to_dict("records")))
         return
@@ -105,7 +72,7 @@ def retest_command(
     print(f"Mean (standard deviation) over runs\n{cells.reset_index().to_string(index=False)}")
 
 
-def _names(given: list[str] | None, study: Study) -> list[str] | None:
+def _names(given: Names, study: Study) -> Names:
     """Conditions' names, from options that may each list several."""
     if not given:
         return None
@@ -114,10 +81,17 @@ def _names(given: list[str] | None, study: Study) -> list[str] | None:
 
 
 @contextmanager
-def plain_failures() -> Iterator[None]:
+def _working(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Take out the options that say where to work, as the API's keywords.
+
+    A failure inside the block ends the command, with a plain message.
+    """
+    where = {"device": str(options.pop("device")), "workers": options.pop("workers")}
+    address = options.pop("scheduler")
     resume = f"The work so far is kept. To resume: {shlex.join(['mtevo', *sys.argv[1:]])}"
     try:
-        yield
+        with connected(address) if address else nullcontext() as client:
+            yield where | {"client": client}
     except KeyboardInterrupt:
         print(f"Stopped. {resume}", file=sys.stderr)
         sys.exit(130)
@@ -209,9 +183,7 @@ def _describe_failures(name: str, failed: list[Row], runs: int, folder: ResultsF
         stage = " of the last stage" if history.stage.any() else ""
         causes.append(f"In {never_valid:,}, every evaluation{stage} was invalid (NaN or infinite).")
     if later := len(failed) - never_valid:
-        causes.append(
-            f"In {later:,}, the champion was given NaN or an infinity when it was scored."
-        )
+        causes.append(f"In {later:,}, the champion's own score was NaN or infinite.")
     return " ".join([text, *causes])
 
 

@@ -1,9 +1,9 @@
-"""The `Comparison`: one record of any test, with one sentence and one table row."""
+"""The `Comparison`: one record of any test, with its verdict and its table row."""
 
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -19,8 +19,7 @@ from mtevo_jax.report.verdicts import MAX_REPLICATES, Claim, Verdict, direction,
 from mtevo_jax.study.study import ReportSettings
 
 MAX_FOR_ALL_PAIRS = 6
-MAX_SENTENCES = 6
-MAX_IN_A_GIST = 3  # comparisons that are spelt out
+MAX_NAMED = 3  # comparisons, in one sentence
 EVEN_SHARE = 0.5
 
 PAIRED_CAPTION = (
@@ -134,23 +133,12 @@ class Comparison:
         needed = verdicts.replicates_to_settle(claim, mean, deviation, level, at_least)
         return needed or f"> {MAX_REPLICATES}"
 
-    def settling(self, claim: Claim | None = None, unit: str = "replicates") -> str:
-        """Say how many replicates would settle it, after a space. Empty if it is settled."""
-        if (count := self.needed_to_settle(claim)) is None:
-            return ""
-        amount = f"more than {MAX_REPLICATES:,}" if isinstance(count, str) else f"about {count:,}"
-        return f" Settling that would take {amount} {unit}, if the difference is as measured."
-
     def outcome(self, sides: Sides) -> str:
-        """Its result as a clause, such as "b is ahead of a"."""
-        if not self.direction:
-            return f"{self.joined('against')} is inconclusive"
-        side = (sides if self.second else SIGNS)[self.direction < 0]
-        return self.joined(f"is {side}") if self.second else f"{self.first} is {side}"
-
-    def sentence(self, measure: str, sides: Sides = AHEAD, unit: str = "replicates") -> str:
-        """State the result in a sentence that begins with "On" and the name of the measure."""
-        return f"On {measure}, {self.outcome(sides)}: {self.size}.{self.settling(unit=unit)}"
+        """The difference that it shows, as in "b is ahead of a by 0.3"."""
+        if not self.second:
+            return f"{self.first} is {SIGNS[self.direction < 0]}"
+        by = f" by {formatted([abs(self.mean)])[0]}" if self.mean else ""
+        return self.joined(f"is {sides[self.direction < 0]}") + by
 
     def verdict(self, sides: Sides, margin: float | None) -> str:
         """Its result in a word or two."""
@@ -250,30 +238,23 @@ def conclude(
     family: Sequence[Comparison],
     sides: Sides = AHEAD,
     margin: float | None = None,
-    unit: str = "replicates",
-) -> None:
-    """Add what a family of comparisons shows to a section, and what it could not have shown."""
+) -> list[str]:
+    """Add what a family of comparisons shows to a section, and what it could not have shown.
+
+    Returns their `gist`.
+    """
     for c in family:
         name = c.joined("minus") + ", as a share of wins" * bool(c.test and c.mean is None)
         row = {"Comparison": name, "Verdict": c.verdict(sides, margin), "Measure": measure}
         size = c.estimate if c.estimate and not c.obstacle else None
         section.verdicts.append(row | ({"Difference": size.value, **size.cells} if size else {}))
-    tested = sorted((c for c in family if not c.obstacle), key=lambda c: c.test.p if c.test else 1)
-    clear = [c for c in tested if c.direction]
-    section.findings += [c.sentence(measure, sides) for c in clear[:MAX_SENTENCES]]
-    if len(clear) > MAX_SENTENCES:
-        section.findings.append(f"In all, {len(clear)} comparisons on {measure} show a difference.")
-    # Which of two equivalent conditions is ahead no longer matters.
-    if unclear := [c for c in tested if c.verdict(sides, margin) == "inconclusive"]:
-        others = f" It is the nearest to a result of {len(unclear)} that are inconclusive."
-        nearest = unclear[0].sentence(measure, unit=unit)
-        section.findings.append(nearest + (others if len(unclear) > 1 else ""))
-    section.findings += [*filter(None, (_disagreement(measure, c) for c in tested))][:MAX_SENTENCES]
-    if margin is not None:
-        section.findings += _margin_findings(measure, tested, margin)
+    sentences = gist(measure, family, sides, margin)
+    section.findings += sentences if any(not c.obstacle for c in family) else []
+    section.findings += [*filter(None, (_disagreement(measure, c) for c in family))][:MAX_NAMED]
     for reason in dict.fromkeys(c.obstacle for c in family if c.obstacle):
         subjects = listed([c.joined("against") for c in family if c.obstacle == reason])
         section.gaps.append(f"On {measure}, {subjects}: {reason}.")
+    return sentences
 
 
 def gist(
@@ -282,17 +263,18 @@ def gist(
     """One plain sentence on a family of comparisons, with the largest differences first."""
     if all(c.obstacle for c in family):
         return [f"No difference in {measure} can be tested: {c.obstacle}." for c in family[:1]]
+    if len(family) == 1 and not family[0].direction:
+        return [
+            f"On {measure}, {family[0].joined('against')} is {family[0].verdict(sides, margin)}."
+        ]
     clear = sorted((c for c in family if c.direction), key=lambda c: -abs(c.mean or 0))
-    named = [
-        c.outcome(sides) + (f" by {formatted([abs(c.mean)])[0]}" if c.mean and c.second else "")
-        for c in clear[: 1 if len(clear) > MAX_IN_A_GIST else None]
-    ]
+    named = [c.outcome(sides) for c in clear[: 1 if len(clear) > MAX_NAMED else None]]
     others = Counter(c.verdict(sides, margin) for c in family if not c.direction)
-    rest = [f"{n} {'is' if n == 1 else 'are'} {verdict}" for verdict, n in others.items()]
-    if more := len(clear) - len(named):
-        rest.insert(0, f"{more} more show a difference")
-    tally = f"; of {counted(len(family), 'comparison')}, {listed(rest)}" if rest else ""
-    return [f"On {measure}, {listed(named) or 'no difference is shown'}{tally}."]
+    others["significant too"] = len(clear) - len(named)
+    noun = "other comparison" if named else "comparison"
+    rest = [f"{counted(n, noun)} {'are' if n > 1 else 'is'} {v}" for v, n in others.items() if n]
+    opening = f"On {measure}, {listed(named) or 'no difference is shown'}"
+    return [f"{opening}; {listed(rest)}." if rest else f"{opening}."]
 
 
 def comparison_table(
@@ -319,23 +301,9 @@ def comparison_table(
     section.table(name, caption, rows)
 
 
-def _margin_findings(measure: str, family: Sequence[Comparison], margin: float) -> Iterator[str]:
-    within = f"the margin of \N{PLUS-MINUS SIGN}{margin:g}"
-    openings = {
-        Verdict.HELD: f"equivalence within {within} is shown",
-        Verdict.CONTRADICTED: f"a difference beyond {within} is shown",
-        Verdict.INCONCLUSIVE: f"equivalence within {within} is inconclusive",
-    }
-    for verdict, opening in openings.items():
-        if some := [c for c in family if c.on_margin(margin) is verdict]:
-            text = f"On {measure}, {opening} for {listed([c.joined('against') for c in some])}"
-            size = f": {some[0].size}.{some[0].settling(Claim.within(margin))}"
-            yield text + (size if len(some) == 1 else ".")
-
-
 def _disagreement(measure: str, comparison: Comparison) -> str:
     """A sentence if a few extreme scores pull the mean against the majority of wins."""
-    if not (comparison.tally and comparison.mean):
+    if comparison.obstacle or not (comparison.tally and comparison.mean):
         return ""
     usual = direction(stats.sign_test(*comparison.tally).estimate(), EVEN_SHARE)
     if usual * comparison.mean >= 0:

@@ -1,5 +1,6 @@
 """The effects of the settings that conditions vary: by regression, or in a two-by-two design."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -139,7 +140,8 @@ def main_effects(
             for error, freedom in errors
             if error > FIT_ROUNDING
         ]:
-            subject = f"the effect of {'' if ':' in name else 'raising '}{name}"
+            choice = re.sub(r"(.*?): (.*) minus (.*)", r"changing \1 from \3 to \2", name)
+            subject = f"the effect of {f'raising {name}' if choice == name else choice}"
             effects[name] = Comparison.of(subject, "", _widest(tests), "it")
     corrected = zip(effects, holm(effects.values()), strict=True)
     by_size = dict(sorted(corrected, key=lambda pair: -abs(pair[1].mean or 0)))

@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow
@@ -27,6 +27,9 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.files import names_in, read_if_present, write_whole
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.records import ALONG, SKIPPED, Position, RunName, Stretch
+
+Arrays = dict[str, np.ndarray]
+Ends = Mapping[str, Position]  # by condition
 
 KEPT = 2  # for each run, so that a damaged one costs only the work since the one before
 
@@ -41,15 +44,9 @@ class Checkpoint:
     content: bytes  # its file
 
     @classmethod
-    def pack(
-        cls, runs: Sequence[RunName], position: Position, *parts: dict[str, np.ndarray]
-    ) -> "Checkpoint":
+    def pack(cls, runs: Sequence[RunName], position: Position, *parts: Arrays) -> Self:
         plain, file = io.BytesIO(), io.BytesIO()
-        arrays = {
-            f"{n or ''}{name}": array
-            for n, part in enumerate(parts)
-            for name, array in part.items()
-        }
+        arrays = {f"{n or ''}{key}": own[key] for n, own in enumerate(parts) for key in own}
         np.savez(plain, allow_pickle=False, **arrays)
         header = {"runs": runs, **position._asdict(), "bytes": plain.tell()}
         header["parts"] = [len(next(iter(part.values()))) for part in parts]
@@ -66,9 +63,7 @@ class Checkpoint:
         if (content := read_if_present(path)) is None:
             return None
         try:
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                header = json.loads(archive.read("header.json"))
-                archive.read("arrays.npz.zst")
+            header, _ = _entries(content)
             runs = [(str(name), int(replicate)) for name, replicate in header["runs"]]
             return cls(runs, Position(int(header["stage"]), int(header["generation"])), content)
         except MemoryError:
@@ -89,9 +84,7 @@ class Checkpoint:
 
     def parts(self, group: str = "") -> Iterator[Stretch]:
         """Each part's runs and arrays, or just the arrays whose names begin with `group`."""
-        with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
-            header = json.loads(archive.read("header.json"))
-            packed = archive.read("arrays.npz.zst")
+        header, packed = _entries(self.content)
         plain = pyarrow.decompress(packed, header["bytes"], "zstd", asbytes=True)
         runs = iter(self.runs)
         with np.load(io.BytesIO(plain), allow_pickle=False) as arrays:
@@ -99,6 +92,11 @@ class Checkpoint:
                 start = f"{number or ''}{group}"
                 names = [name[len(start) :] for name in arrays if re.match(rf"{start}\D", name)]
                 yield Stretch([*islice(runs, size)], {name: arrays[start + name] for name in names})
+
+
+def _entries(content: bytes) -> tuple[dict[str, Any], bytes]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return json.loads(archive.read("header.json")), archive.read("arrays.npz.zst")
 
 
 @dataclass(frozen=True)
@@ -114,9 +112,7 @@ class Saved:
 class Checkpoints:
     """A folder's checkpoints. One is deleted when no unfinished run could need it."""
 
-    def __init__(
-        self, folder: Path, finished: Container[RunName], ends: Mapping[str, Position] | None = None
-    ) -> None:
+    def __init__(self, folder: Path, finished: Container[RunName], ends: Ends) -> None:
         """A checkpoint past its condition's end belongs to a longer study, and is kept for it."""
         self._folder, self._given = folder, (folder, finished, ends)
         self._kept: dict[RunName, list[Saved]] = {}
@@ -129,9 +125,7 @@ class Checkpoints:
             else:
                 self.damaged.append(path)
         for saved, runs in sorted(found, key=lambda pair: pair[0].position):
-            within = [
-                run for run in runs if saved.position <= (ends or {}).get(run[0], saved.position)
-            ]
+            within = [run for run in runs if saved.position <= ends.get(run[0], saved.position)]
             self._users[saved.path] += len(runs) - len(within)
             self._keep(saved, [run for run in within if run not in finished])
 
@@ -204,12 +198,9 @@ class StoredRun:
 # the columns that its runs' histories hold.
 
 
-def without_history(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {
-        name: array
-        for name, array in arrays.items()
-        if not name.startswith("history/") or name.startswith(KEPT_COLUMNS)
-    }
+def without_history(arrays: Arrays) -> Arrays:
+    kept = (n for n in arrays if not n.startswith("history/") or n.startswith(KEPT_COLUMNS))
+    return {name: arrays[name] for name in kept}
 
 
 @dataclass(frozen=True)
@@ -226,9 +217,7 @@ class LastState(Saved):
             return None
         return Checkpoint.pack([run for runs in parts for run in runs], state.position, *whole)
 
-    def _with_history(
-        self, arrays: dict[str, np.ndarray], runs: Sequence[RunName]
-    ) -> dict[str, np.ndarray]:
+    def _with_history(self, arrays: Arrays, runs: Sequence[RunName]) -> Arrays:
         ran, columns = arrays["history/stage"] != SKIPPED, {}
         tables = [self.folder.history(*run) for run in runs]
         for name in tables[0].column_names[2:]:
@@ -241,15 +230,13 @@ class LastState(Saved):
 class LastStates:
     """A folder's last states. One is deleted once all its runs have been replaced."""
 
-    def __init__(
-        self, folder: ResultsFolder, stopped: Mapping[RunName, int], is_extended: bool
-    ) -> None:
+    def __init__(self, folder: ResultsFolder, stopped: dict[RunName, int], extended: bool) -> None:
         """`stopped` has the length of each run that is still to be extended."""
         self._folder = folder
         self.of_run: dict[RunName, Saved] = {}
         self._runs: dict[Path, tuple[int, Sequence[RunName]]] = {}
         # Reading them all is slow, and of no use in a folder that was never extended.
-        for name in sorted(names_in(folder.states_path)) if stopped or is_extended else ():
+        for name in sorted(names_in(folder.states_path)) if stopped or extended else ():
             if state := Checkpoint.load(path := folder.states_path / name):
                 length = state.position.generation
                 self._runs[path] = length, state.runs
@@ -259,13 +246,11 @@ class LastStates:
     def save(self, state: Checkpoint) -> None:
         write_whole(self._folder.states_path / state.file_name, state.content)
 
-    def tidy(self) -> None:
-        """Delete the states whose runs have all been extended since."""
+    def tidy(self, keeps_any: bool) -> None:
+        """Delete the states whose runs have all been extended since, or else every one."""
+        if not keeps_any and self._folder.states_path.is_dir():
+            shutil.rmtree(self._folder.states_path)
         for path, (length, runs) in self._runs.items():
             records = (self._folder.record(*run) for run in runs)
             if all(record and (record.generations or 0) > length for record in records):
                 path.unlink(missing_ok=True)
-
-    def drop_all(self) -> None:
-        if self._folder.states_path.is_dir():
-            shutil.rmtree(self._folder.states_path)

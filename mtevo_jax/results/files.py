@@ -49,35 +49,27 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(
-            f"{error.filename or path} cannot be read: {error.strerror}. Make it readable, and "
-            "try again."
-        ) from None
+        fault = f"{error.filename or path} cannot be read: {error.strerror}"
+        raise InputError(f"{fault}. Make it readable, and try again.") from None
 
 
 def read_if_present(path: Path) -> bytes | None:
-    with reading(path):
-        try:
-            return path.read_bytes()
-        except FileNotFoundError:
-            return None
+    with reading(path), suppress(FileNotFoundError):
+        return path.read_bytes()
+    return None
 
 
 def names_in(folder: Path) -> list[str]:
     """List a folder. Unlike `glob`, it does not take an unreadable folder for an empty one."""
-    with reading(folder):
-        try:
-            return [entry.name for entry in os.scandir(folder)]
-        except FileNotFoundError:
-            return []
+    with reading(folder), suppress(FileNotFoundError):
+        return [entry.name for entry in os.scandir(folder)]
+    return []
 
 
 def check_writable(folder: Path) -> None:
     """Refuse a folder that cannot be made, or cannot take new files. Nothing is written."""
     if obstacle := _obstacle(folder):
-        raise InputError(
-            f"cannot write to {folder}: {obstacle}. Fix that, or choose another place."
-        )
+        raise InputError(f"cannot write to {folder}: {obstacle}. Fix that, or choose another.")
 
 
 def _obstacle(folder: Path) -> str | None:
@@ -122,8 +114,13 @@ def write_all(contents: Mapping[Path, str | bytes]) -> None:
     waiting = iter(contents)
     try:
         while paths := list(islice(waiting, MAX_OPEN_FILES)):
-            with _writing(paths[0]):
-                _write_synced([drafts[path] for path in paths], [contents[path] for path in paths])
+            with _writing(paths[0]), ExitStack() as stack:
+                files = [stack.enter_context(drafts[path].open("wb")) for path in paths]
+                for file, content in zip(files, map(contents.__getitem__, paths), strict=True):
+                    file.write(content.encode() if isinstance(content, str) else content)
+                    file.flush()
+                for file in files:
+                    os.fsync(file.fileno())
         with _writing(next(iter(contents), Path())):
             for path, draft in drafts.items():
                 draft.replace(path)
@@ -132,16 +129,6 @@ def write_all(contents: Mapping[Path, str | bytes]) -> None:
             with suppress(OSError):
                 draft.unlink()
         raise
-
-
-def _write_synced(paths: list[Path], contents: list[str | bytes]) -> None:
-    with ExitStack() as stack:
-        files = [stack.enter_context(path.open("wb")) for path in paths]
-        for file, content in zip(files, contents, strict=True):
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-        for file in files:
-            os.fsync(file.fileno())
 
 
 @contextmanager

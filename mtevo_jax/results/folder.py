@@ -5,39 +5,18 @@ import io
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-import pyarrow
 import pyarrow.parquet
+from pyarrow import ArrowException, BufferReader, Table
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.files import (
-    cell_text,
-    check_writable,
-    file_name,
-    locked,
-    names_in,
-    read_if_present,
-    reading,
-    write_all,
-    write_whole,
-)
+from mtevo_jax.results import files, records
+from mtevo_jax.results.files import cell_text, file_name, names_in, read_if_present, reading
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.results.records import (
-    HISTORY,
-    VALIDATION,
-    FinishedRun,
-    RunName,
-    RunRecord,
-    StoredFile,
-    checksum,
-    history_file,
-    parse_history,
-    scenario_name,
-)
+from mtevo_jax.results.records import HISTORY, VALIDATION, RunName, RunRecord, StoredFile
 
 Row = dict[str, Any]
 
@@ -46,35 +25,14 @@ STOPPED_AT = "stopped_at"  # in the row of a run that is still to be extended, i
 REPORT_FOLDERS = ("analyses", "retests", "figures", "tables")
 
 
-@dataclass(frozen=True)
 class ResultsFolder:
-    path: Path
-    # The files that have been found missing, damaged or unreadable so far, each with its fix.
-    lost: dict[Path, str] = field(default_factory=dict, compare=False, repr=False)
-
-    @property
-    def manifest_path(self) -> Path:
-        return self.path / "manifest.json"
-
-    @property
-    def table_path(self) -> Path:
-        return self.path / "runs.csv"
-
-    @property
-    def report_path(self) -> Path:
-        return self.path / "report.html"
-
-    @property
-    def checkpoints_path(self) -> Path:
-        return self.path / "checkpoints"
-
-    @property
-    def states_path(self) -> Path:
-        return self.path / "states"
-
-    @property
-    def retests_path(self) -> Path:
-        return self.path / "retests"
+    def __init__(self, path: Path) -> None:
+        self.path, self.manifest_path = path, path / "manifest.json"
+        self.table_path, self.report_path = path / "runs.csv", path / "report.html"
+        self.checkpoints_path, self.states_path = path / "checkpoints", path / "states"
+        self.retests_path = path / "retests"
+        # The files that have been found missing, damaged or unreadable so far, each with its fix.
+        self.lost: dict[Path, str] = {}
 
     def analysis_path(self, kind: str, subject: str, replicate: int | None = None) -> Path:
         number = "" if replicate is None else f".{replicate:03d}"
@@ -91,23 +49,21 @@ class ResultsFolder:
         self._read(self._stored(cell, path.stem, record))
         return path
 
-    def history(
-        self, condition: str, replicate: int, columns: Sequence[str] | None = None
-    ) -> pyarrow.Table:
+    def history(self, condition: str, replicate: int, columns: list[str] | None = None) -> Table:
         """A run's history, or some columns of it, if it is as the run wrote it."""
         name, record = _history_name(condition, replicate), self.record(condition, replicate)
         content = self._read(self._stored(name, HISTORY, record))
-        if (table := parse_history(content, columns)) is None:
+        if (table := records.parse_history(content, columns)) is None:
             raise self._note_lost(self.path / name)
         return table
 
-    def validation(self, condition: str, replicate: int) -> pyarrow.Table:
+    def validation(self, condition: str, replicate: int) -> Table:
         """A run's scores along its way, if they are as the run wrote them."""
         name = _history_name(condition, replicate, VALIDATION)
         content = self._read(self._stored(name, VALIDATION, self.record(condition, replicate)))
         try:
-            return pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
-        except (pyarrow.ArrowException, OSError):
+            return pyarrow.parquet.ParquetFile(BufferReader(content)).read()
+        except (ArrowException, OSError):
             raise self._note_lost(self.path / name) from None
 
     def run_path(self, condition: str, replicate: int) -> Path:
@@ -122,9 +78,7 @@ class ResultsFolder:
                 raise InputError(f"{self.path} is a file, not a folder.")
             other = next(self.path.glob("[!.]*"), None)
         if other:
-            raise InputError(
-                f"{self.path} holds other files, such as {other.name!r}, and no manifest.json."
-            )
+            raise InputError(f"{self.path} holds no manifest.json, but has {other.name!r}.")
         return None
 
     def check_manifest(self) -> None:
@@ -141,57 +95,51 @@ class ResultsFolder:
 
     def check_writable(self, subfolders: Sequence[str]) -> None:
         for folder in (self.path, *(self.path / name for name in subfolders)):
-            check_writable(folder)
+            files.check_writable(folder)
 
     def locked(self) -> AbstractContextManager[None]:
         """Lock the folder's runs against other processes."""
-        return locked(self.path)
+        return files.locked(self.path)
 
     def locked_to_report(self) -> AbstractContextManager[None]:
         """Lock what a report writes. Runs may go on meanwhile, and their own report waits."""
-        return locked(self.path / "analyses", patience=3600)
+        return files.locked(self.path / "analyses", patience=3600)
 
-    def add(self, runs: Sequence[FinishedRun], made_with: dict[str, str]) -> dict[RunName, Row]:
+    def add(self, runs: list[records.FinishedRun], made_with: dict[str, str]) -> dict[RunName, Row]:
         """Store some runs. A run's `run.json` goes last, and marks it as finished."""
         contents: dict[Path, bytes | str] = {}
         scenarios: dict[str, tuple[str, int]] = {}  # the name and size of each text's file
         for text in dict.fromkeys(text for run in runs for text in run.outcome.scenarios.values()):
-            name = scenario_name(content := text.encode())
+            name = records.scenario_name(content := text.encode())
             scenarios[text] = name, len(content)
             if read_if_present(path := self.path / name) != content:
                 contents[path] = content
 
         rows = {}
         for run in runs:
-            home, files, sizes, checksums = _run_home(run.condition, run.replicate), {}, {}, {}
-            own = [(column, "json", text.encode()) for column, text in run.outcome.networks.items()]
-            own += [(column, "parquet", table) for column, table in run.outcome.tables.items()]
-            for column, suffix, content in own:
-                files[column] = f"{home}/{column}.{suffix}"
-                contents[self.path / files[column]] = content
-                sizes[column], checksums[column] = len(content), checksum(content)
+            home, names, sizes, checksums = _run_home(run.condition, run.replicate), {}, {}, {}
+            own = {f"{key}.json": text.encode() for key, text in run.outcome.networks.items()}
+            own |= {f"{key}.parquet": table for key, table in run.outcome.tables.items()}
+            for name, content in own.items():
+                names[column := name.rpartition(".")[0]] = f"{home}/{name}"
+                contents[self.path / names[column]] = content
+                sizes[column], checksums[column] = len(content), records.checksum(content)
             for column, text in run.outcome.scenarios.items():
-                files[column], sizes[column] = scenarios[text]
+                names[column], sizes[column] = scenarios[text]
             for key, columns in {HISTORY: run.history, VALIDATION: run.validation}.items():
                 if columns is not None:
                     name = _history_name(run.condition, run.replicate, key)
-                    contents[self.path / name] = content = history_file(run, columns)
-                    sizes[key], checksums[key] = len(content), checksum(content)
+                    contents[self.path / name] = content = records.history_file(run, columns)
+                    sizes[key], checksums[key] = len(content), records.checksum(content)
             scores = {
                 column: score if score is not None and math.isfinite(score) else None
                 for column, score in run.outcome.scores.items()
             }
-            record = RunRecord(
-                scores=scores,
-                files=files,
-                made_with=made_with,
-                sizes=sizes,
-                checksums=checksums,
-                generations=run.generations,
-            )
+            checks = {"sizes": sizes, "checksums": checksums, "generations": run.generations}
+            record = RunRecord(scores=scores, files=names, made_with=made_with, **checks)
             contents[self.path / f"{home}/run.json"] = record.to_json()
             rows[run.condition, run.replicate] = _row(run.condition, run.replicate, record)
-        write_all(contents)
+        files.write_all(contents)
         return rows
 
     def runs_begun(self, conditions: Iterable[str]) -> Iterator[RunName]:
@@ -235,7 +183,7 @@ class ResultsFolder:
         writer = csv.DictWriter(text, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows({**row, "condition": cell_text(row["condition"])} for row in rows)
-        write_whole(self.table_path, text.getvalue())
+        files.write_whole(self.table_path, text.getvalue())
 
     def _record_in(self, home: str) -> RunRecord | None:
         path = self.path / home / "run.json"
@@ -246,9 +194,8 @@ class ResultsFolder:
         return record
 
     def _stored(self, name: str, key: str, record: RunRecord | None) -> StoredFile:
-        if record is None:
-            return StoredFile(self.path, name)
-        return StoredFile(self.path, name, record.sizes.get(key), record.checksums.get(key))
+        checks = (record.sizes.get(key), record.checksums.get(key)) if record else ()
+        return StoredFile(self.path, name, *checks)
 
     def _read(self, file: StoredFile) -> bytes:
         try:

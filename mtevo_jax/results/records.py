@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import zlib
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pydantic_core
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, FiniteFloat
 
 from mtevo_jax.results.files import read_if_present, reading, write_whole
 
@@ -48,8 +47,7 @@ class Outcome:
     tables: dict[str, bytes] = field(default_factory=dict)  # the content of Parquet files
 
 
-@dataclass(frozen=True)
-class FinishedRun:
+class FinishedRun(NamedTuple):
     condition: str
     replicate: int
     outcome: Outcome
@@ -96,8 +94,7 @@ class Stretch(NamedTuple):
 # Checks for damage
 
 
-@dataclass(frozen=True)
-class StoredFile:
+class StoredFile(NamedTuple):
     """A file of a run. Version 0.2 and those before it recorded no size and no checksum."""
 
     folder: Path
@@ -114,17 +111,15 @@ class StoredFile:
         path = self.path
         with reading(path):
             try:
-                is_uncut = (
-                    _has_ending(path) if self.size is None else path.stat().st_size == self.size
-                )
+                size = path.stat().st_size
+                is_uncut = _has_ending(path, size) if self.size is None else size == self.size
             except FileNotFoundError:
                 return False
         return is_uncut or (self.name.endswith(".json") and self.read() is not None)
 
     def read(self) -> bytes | None:
         """Read its content, or give None if it is missing or damaged."""
-        content = read_if_present(self.path)
-        if content is None:
+        if (content := read_if_present(self.path)) is None:
             return None
         if self.name.endswith(".json"):
             content = content.replace(b"\r\n", b"\n")  # as git may have changed them
@@ -151,9 +146,9 @@ def scenario_name(content: bytes) -> str:
     return f"scenarios/{hashlib.sha256(content).hexdigest()[:16]}.json"
 
 
-def _has_ending(path: Path) -> bool:
+def _has_ending(path: Path, size: int) -> bool:
     with path.open("rb", buffering=0) as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - max(map(len, ENDINGS)), 0))
+        file.seek(max(size - max(map(len, ENDINGS)), 0))
         return file.read().endswith(ENDINGS)
 
 
@@ -172,9 +167,9 @@ class RunRecord(BaseModel):
     scores: dict[str, int | FiniteFloat | None]
     files: dict[str, str]
     made_with: dict[str, Any]
-    sizes: dict[str, int] = Field(default_factory=dict)
+    sizes: dict[str, int] = {}
     # A scenario needs none, since it is named by its content.
-    checksums: dict[str, str] = Field(default_factory=dict)
+    checksums: dict[str, str] = {}
     generations: int | None = None  # that its last stage was asked for, if it recorded them
 
     @classmethod
@@ -213,38 +208,27 @@ def history_file(run: FinishedRun, columns: dict[str, np.ndarray]) -> bytes:
     ends = np.arange(rows + 1, dtype=np.int32) * len(name)
     numbers = {"replicate": np.full(rows, run.replicate, np.int32), **columns}
     names = pyarrow.StringArray.from_buffers(rows, *map(pyarrow.py_buffer, (ends, name * rows)))
-    table = pyarrow.Table.from_arrays(
-        [names, *map(number_column, numbers.values())], ["condition", *numbers]
-    )
+    arrays = [names, *map(number_column, numbers.values())]
+    table = pyarrow.Table.from_arrays(arrays, ["condition", *numbers])
     file, is_long = pyarrow.BufferOutputStream(), rows > FEW_ROWS
-    pyarrow.parquet.write_table(
-        table,
-        file,
-        compression="zstd" if is_long else "none",
-        use_dictionary=is_long,
-        write_page_checksum=True,
-    )
+    packing = {"compression": "zstd" if is_long else "none", "use_dictionary": is_long}
+    pyarrow.parquet.write_table(table, file, write_page_checksum=True, **packing)
     return file.getvalue().to_pybytes()
 
 
 def parse_history(content: bytes, columns: Sequence[str] | None = None) -> pyarrow.Table | None:
     """Every column, or those with `stage` and `generation`. None if the file is damaged."""
     try:
-        file = pyarrow.parquet.ParquetFile(
-            pyarrow.BufferReader(content), page_checksum_verification=True
-        )
+        source = pyarrow.BufferReader(content)
+        file = pyarrow.parquet.ParquetFile(source, page_checksum_verification=True)
         names = file.schema_arrow.names if columns is None else ["stage", "generation", *columns]
         table = file.read(names, use_threads=False).select(names)
         table.validate(full=True)
         stage, generation = table["stage"].to_numpy(), table["generation"].to_numpy()
     except (pyarrow.ArrowException, OSError, ValueError, KeyError):
         return None
-    is_whole = (
-        len(table) == file.metadata.num_rows
-        and not any(column.null_count for column in table.columns)
-        and _counts_up(stage, generation)
-    )
-    return table if is_whole else None
+    has_gaps = len(table) != file.metadata.num_rows or any(c.null_count for c in table.columns)
+    return table if not has_gaps and _counts_up(stage, generation) else None
 
 
 def _counts_up(stage: np.ndarray, generation: np.ndarray) -> bool:
@@ -265,13 +249,12 @@ def number_column(values: np.ndarray) -> pyarrow.Array:
 # Analyses
 
 
-@dataclass(frozen=True)
-class StoredAnalysis:
+class StoredAnalysis(NamedTuple):
     inputs: str
     result: Any
 
     def save(self, path: Path) -> None:
-        data = vars(self) | {"checksum": json_checksum(self.result)}
+        data = self._asdict() | {"checksum": json_checksum(self.result)}
         write_whole(path, json.dumps(data, separators=(",", ":"), allow_nan=False) + "\n")
 
 
@@ -287,8 +270,7 @@ def load_analysis(path: Path) -> StoredAnalysis | None:
     return stored if is_intact else None
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(NamedTuple):
     """A job for a worker.
 
     `function(*arguments)` gives plain data, to be stored at `path`.

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.archives import with_shared_offset
@@ -18,17 +19,15 @@ from mtevo_jax.results.files import cell_text, read_if_present
 from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder
 from mtevo_jax.results.records import RunName
 
+Names = Sequence[str]
+
 KEY = ["condition", "replicate"]
 PART_SCORE = re.compile(r"(train|validation)_(?!.*scenario$)")
+AS_TEXT = {"dtype": str, "keep_default_na": False}
 REMEDY = "Delete runs.csv, which is then made again from the runs' own files."
 
 
-def read_runs(
-    folder: ResultsFolder,
-    conditions: Sequence[str],
-    scores: Sequence[str],
-    more: Sequence[str] = (),
-) -> pd.DataFrame:
+def read_runs(folder: ResultsFolder, conditions: Names, scores: Names, more: Names) -> pd.DataFrame:
     """Rows in the order of `conditions`. An absent score is NaN; `more` may lack a column.
 
     A run that only `runs.csv` or only its `run.json` mentions is read from there.
@@ -39,7 +38,7 @@ def read_runs(
 
     runs = pd.DataFrame(rows, columns=None if rows else KEY)
     # Only a user's own problem has part scores that the study does not know of.
-    recorded = [name for name in runs.columns.drop(KEY) if not _holds_text(runs[name])]
+    recorded = [name for name in runs.columns.drop(KEY) if infer_dtype(runs[name]) != "string"]
     numeric = list(dict.fromkeys([*scores, *more, *recorded]))
     runs = runs.astype(dict.fromkeys(recorded, float))
     if content is not None:
@@ -63,14 +62,10 @@ def with_lengths(runs: pd.DataFrame, stopped: Mapping[RunName, int]) -> pd.DataF
     return runs.assign(**{STOPPED_AT: lengths}) if stopped else runs
 
 
-def _holds_text(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column) == "string"
-
-
 class _Table:
     """Reads `runs.csv`, even after a spreadsheet has saved it."""
 
-    def __init__(self, path: Path, content: bytes, known_columns: Sequence[str]) -> None:
+    def __init__(self, path: Path, content: bytes, known: Sequence[str]) -> None:
         self._path = path
         try:
             lines = content.decode("utf-8-sig").splitlines()
@@ -80,33 +75,25 @@ class _Table:
             text = io.StringIO("\n".join(lines))
             # Of a first row that is longer than the header, pandas would only warn.
             with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-                cells = pd.read_csv(
-                    text, sep=self._separator, dtype=str, keep_default_na=False, index_col=False
-                )
+                cells = pd.read_csv(text, sep=self._separator, index_col=False, **AS_TEXT)
         except (ValueError, pd.errors.ParserWarning) as error:
-            raise InputError(
-                f"{path}: not a UTF-8 table: {str(error).strip().rstrip('.')}. {REMEDY}"
-            ) from None
+            cause = str(error).strip().rstrip(".")
+            raise InputError(f"{path}: not a UTF-8 table: {cause}. {REMEDY}") from None
         # pandas would fill a short row with empty cells.
         last = next(csv.reader(lines[-1:], delimiter=self._separator))
         if (cells.empty or len(last) < len(cells.columns)) and not content.endswith((b"\n", b"\r")):
             raise InputError(f"{path}: its last row is cut short. {REMEDY}")
 
-        spelling = {name.lower(): name for name in known_columns}
+        spelling = {name.lower(): name for name in known}
         names = [name.strip() for name in cells.columns]
-        cells.columns = [
-            name if name in known_columns else spelling.get(name.lower(), name.lower())
-            for name in names
-        ]
+        cells.columns = [n if n in known else spelling.get(n.lower(), n.lower()) for n in names]
         if cells.columns.has_duplicates:
             twice = cells.columns[cells.columns.duplicated()][0]
             raise InputError(f"{path}: its header has the column {twice!r} twice. {REMEDY}")
         cells = cells.map(lambda cell: cell.strip() or None, na_action="ignore")
         self._cells = cells.dropna(how="all")
 
-    def rows(
-        self, conditions: Sequence[str], needed: Sequence[str], numeric: Sequence[str]
-    ) -> pd.DataFrame:
+    def rows(self, conditions: Names, needed: Names, numeric: Names) -> pd.DataFrame:
         cells, runs = self._cells, self._cells.copy()
         for column in (*KEY, *needed):
             if column not in cells:

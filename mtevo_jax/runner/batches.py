@@ -160,8 +160,7 @@ class UnfitCheckpoint(Exception):
     """A checkpoint's arrays are not those of its batch."""
 
 
-@dataclass(frozen=True)
-class JobResult:
+class JobResult(NamedTuple):
     finished: list[FinishedRun]
     checkpoint: Checkpoint | None  # None if training got no further, or no run is left
     last_state: Checkpoint | None  # it comes with the batch's first finished runs
@@ -206,14 +205,9 @@ class TrainingJob:
         """The job that continues this one, if any runs are left."""
         if (concluded := self.concluded + len(result.finished)) == len(self.batch.runs):
             return None
-        return replace(
-            self,
-            saved=None,
-            checkpoint=result.checkpoint or self.loaded().checkpoint,
-            concluded=concluded,
-            token=result.token,
-            seconds=max(JOB_SECONDS, WORK_TO_SAVING * result.saving_seconds),
-        )
+        seconds = max(JOB_SECONDS, WORK_TO_SAVING * result.saving_seconds)
+        job = replace(self, saved=None, checkpoint=result.checkpoint or self.loaded().checkpoint)
+        return replace(job, concluded=concluded, token=result.token, seconds=seconds)
 
 
 def first_jobs(

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from mtevo_jax import __version__
@@ -28,9 +27,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            "--scheduler needs Dask. Install the extra 'cluster' of mtevo-jax."
-        ) from None
+        raise InputError("--scheduler needs Dask. Install mtevo-jax's extra 'cluster'.") from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -42,23 +39,13 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
-@dataclass(frozen=True)
 class _Worker:
     """A worker as its scheduler last heard of it."""
 
-    threads: int
-    limit: int | None  # bytes
-    is_paused: bool
-    running: int  # jobs
-    waiting: int
-
-    @classmethod
-    def described(cls, info: dict[str, Any]) -> "_Worker":
-        jobs = info["metrics"].get("task_counts", {})
-        limit, is_paused = info["memory_limit"] or None, info["status"] == "paused"
-        return cls(
-            info["nthreads"], limit, is_paused, jobs.get("executing", 0), jobs.get("ready", 0)
-        )
+    def __init__(self, info: dict[str, Any]) -> None:
+        self.threads, self.limit = info["nthreads"], info["memory_limit"] or None  # in bytes
+        self.is_paused, jobs = info["status"] == "paused", info["metrics"].get("task_counts", {})
+        self.running, self.waiting = jobs.get("executing", 0), jobs.get("ready", 0)
 
     def jobs_at_once(self, bytes_each: int) -> int:
         if self.limit is None:
@@ -125,7 +112,7 @@ class Cluster(Backend):
         with self.explained():
             # `Client.scheduler_info` would answer from memory if the scheduler were lost.
             info = self._client.sync(self._client.scheduler.identity, n_workers=-1)
-        workers = list(map(_Worker.described, info["workers"].values()))
+        workers = list(map(_Worker, info["workers"].values()))
         if not workers and self._workers != []:
             self._say("Waiting for a worker to join the cluster.")
         self._workers, self._counted = workers, time.monotonic()
@@ -155,9 +142,7 @@ class Cluster(Backend):
         try:
             yield
         except KilledWorker:
-            raise WorkerKilled(
-                "one job lost several workers in turn; give them more memory."
-            ) from None
+            raise WorkerKilled("one job lost several workers; give them more memory.") from None
         except Exception as error:
             # A closed client fails in many ways, such as with an AttributeError.
             is_closed = self._client.status != "running"

@@ -6,38 +6,33 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.results.checkpoints import Saved
 from mtevo_jax.results.files import write_whole
 from mtevo_jax.results.folder import RUN_FOLDERS, STOPPED_AT, ResultsFolder, Row, stopped_runs
 from mtevo_jax.results.manifest import Manifest, current_versions
-from mtevo_jax.results.records import START
 from mtevo_jax.runner import batches
 from mtevo_jax.runner.batches import Batch, JobResult, Runs, TrainingJob, UnfitCheckpoint
 from mtevo_jax.runner.devices import DeviceRefused, WorkError
 from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.progress import Callback, ProgressDisplay
 from mtevo_jax.runner.resuming import FolderProgress, combine
 from mtevo_jax.runner.workers import Backend, Dispatch, OutOfMemory, WorkerKilled
 from mtevo_jax.study.study import Study
 
 
-class Watcher(Protocol):
-    def begin(self, *, runs: int, skipped: int, resumed: int, work: int, workers: int) -> None: ...
-    def advance(self, work: int, result: JobResult) -> None: ...
-    def say(self, text: str) -> None: ...
-
-
 def run_study(
     preflight: Preflight,
     folder: ResultsFolder,
-    watcher: Watcher,
-    second_phase: bool = True,
-    keep_states: bool = True,
+    second_phase: bool,
+    keep_states: bool,
+    callback: Callback | None = None,
 ) -> list[Row]:
     """Do the runs that the folder lacks. Returns the rows of all that the study asks for."""
     study = preflight.study
+    watcher = ProgressDisplay(study, preflight.backend.device.description, callback)
 
     def run_phase(phase: Study, chosen: dict[str, int]) -> list[Row]:
         while True:
@@ -52,7 +47,7 @@ def run_study(
     if combine(study, folder) is study:
         preflight.shapes(study.conditions)
     preflight.programs(study.conditions)
-    with folder.locked():
+    with folder.locked(), watcher:
         rows = run_phase(study, {})
         if second_phase and study.placeholders():
             # Once made, the choice stands, even if more replicates would change the ranking.
@@ -75,20 +70,15 @@ def _lighten(backend: Backend, failed: "_Phase", error: WorkError) -> str:
     # Even the least load is tried once more, since the cause may have passed.
     if backend.max_batch and failed.widest <= 1 and workers <= 1:
         if isinstance(error, OutOfMemory):
-            raise WorkError(
-                "one run does not fit in the device's free memory. Free some, or use a larger "
-                "device."
-            )
+            raise WorkError("one run does not fit in the device's free memory. Free some.")
         raise error
     backend.max_batch = max(failed.widest // 2, 1)
     trying = f"batches of {counted(backend.max_batch, 'run')}"
     if backend.shares_memory and (isinstance(error, WorkerKilled) or failed.widest == 1):
         backend.max_workers = max(workers // 2, 1)
         trying += f" on {counted(backend.max_workers, 'worker')}"
-    is_killed = isinstance(error, WorkerKilled)
-    return (
-        f"{'A worker was killed, perhaps for' if is_killed else 'Out of'} memory; trying {trying}."
-    )
+    cause = "A worker was killed, perhaps for" if isinstance(error, WorkerKilled) else "Out of"
+    return f"{cause} memory; trying {trying}."
 
 
 def batch_missing(
@@ -113,7 +103,7 @@ class _Phase:
         chosen: dict[str, int],
         folder: ResultsFolder,
         preflight: Preflight,
-        watcher: Watcher,
+        watcher: ProgressDisplay,
         keep_states: bool,
     ) -> None:
         backend = preflight.backend
@@ -153,9 +143,7 @@ class _Phase:
         write_whole(folder.manifest_path, manifest.with_study(whole).to_json())
 
         for path in self._checkpoints.damaged:
-            watcher.say(
-                f"{path} is damaged. Its runs resume from their last good checkpoint, if any."
-            )
+            watcher.say(f"{path} is damaged. Its runs resume from their last good checkpoint.")
         self._checkpoints.tidy()
         for note in held.notes(missing):
             watcher.say(note)
@@ -163,14 +151,7 @@ class _Phase:
     def run(self) -> list[Row]:
         study, queue = self._study, self._queue
         asked = [(c.name, n) for c in study.conditions for n in range(study.replicates)]
-        runs = sum(len(job.batch.runs) for job in queue)
-        self._watcher.begin(
-            runs=runs,
-            skipped=len(asked) - runs,
-            resumed=sum(len(job.batch.runs) for job in queue if job.position != START),
-            work=sum(job.work for job in queue),
-            workers=self.workers,
-        )
+        self._watcher.begin(queue, len(asked), self.workers)
         try:
             if queue:
                 self._backend.start(self.workers)
@@ -181,9 +162,7 @@ class _Phase:
             raise
         self._write_table()
         self._checkpoints.tidy()
-        self._states.tidy()
-        if not self._keeps_states:
-            self._states.drop_all()
+        self._states.tidy(self._keeps_states)
         return [self._rows[run] for run in asked]
 
     def _work(self, dispatch: Dispatch[TrainingJob]) -> None:

@@ -16,16 +16,9 @@ from mtevo_jax.core.draws import from_words
 from mtevo_jax.core.population import Genomes, Population
 from mtevo_jax.core.pytree import path_name, program, take
 from mtevo_jax.core.seeds import named_words
+from mtevo_jax.engine import stage as stages
 from mtevo_jax.engine.evolving import first_state, stage_key
-from mtevo_jax.engine.stage import (
-    LONGEST_CHUNK,
-    Record,
-    StageState,
-    advance_chunk,
-    advance_together,
-    begin_stage,
-    end_stage,
-)
+from mtevo_jax.engine.stage import LONGEST_CHUNK, Record, StageState, begin_stage, end_stage
 from mtevo_jax.inputs.errors import blaming
 from mtevo_jax.kernel.episode import key_type, to_key, to_words
 from mtevo_jax.kernel.memory import is_out_of_memory
@@ -108,7 +101,7 @@ def proceed(trainings: Sequence["Training"]) -> None:
             return
         count, started = min(map(Training.plan_chunk, trainings)), time.perf_counter()
         if len(trainings) == 1:
-            call = first.axis.compiled(advance_chunk, shared=1)
+            call = first.axis.compiled(stages.advance_chunk, shared=1)
             advanced = [call(*first.parts, first.until, first.state, np.int32(count))]
         else:
             parts, states = zip(*((t.parts, t.state) for t in trainings), strict=True)
@@ -200,9 +193,8 @@ class Training:
         genomes, plans = self.axis.fetch(self.state.champion).genomes, self.plans
         networks = [p.network(take(genomes, run), position.stage) for run, p in enumerate(plans)]
         columns: Columns = {}
-        for run, scores in enumerate(
-            self._scores([p.setup_until(position) for p in plans], networks)
-        ):
+        setups = [plan.setup_until(position) for plan in plans]
+        for run, scores in enumerate(self._scores(setups, networks)):
             for name, score in scores.items():
                 if ALONG + name not in columns:
                     columns[ALONG + name] = np.full((self.axis.width, rows), np.nan)
@@ -224,7 +216,7 @@ class Training:
         return take(self._last_population, run)
 
     def _finished(self, run: int, outcome: Outcome, history: Columns) -> FinishedRun:
-        condition, replicate = self.runs[run]
+        condition = self.runs[run][0]
         lengths = {
             f"stage_{number}_generations": int((history["stage"] == number).sum()) - 1
             for number, stage in enumerate(self._stages)
@@ -238,9 +230,7 @@ class Training:
             scores = {name.removeprefix(ALONG): column for name, column in along.items()}
             places = {name: history[name] for name in ("stage", "generation")}
             validation = {name: column[due] for name, column in (places | scores).items()}
-        return FinishedRun(
-            condition.name, replicate, outcome, history, condition.last_length, validation
-        )
+        return FinishedRun(*self._names[run], outcome, history, condition.last_length, validation)
 
     @cached_property
     def _last_population(self) -> Population:
@@ -253,7 +243,7 @@ class Training:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What a checkpoint holds, by pytree path."""
-        tree = _stored(self.axis.fetch(self.state), self._champions)
+        tree = {"state": self.axis.fetch(self.state), "champions": self._champions}
         arrays = {path_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
         arrays |= {f"history/{name}": column for name, column in self._columns().items()}
         return {name: array[: len(self.plans)] for name, array in arrays.items()}
@@ -266,15 +256,12 @@ class Training:
             self.state, _ = self._begin(number, lambda call, *given: call.eval_shape(*given))
             if (number, self._stages[number].generations) <= self.position:
                 self._champions.append(self.state.champion)
-        tree = jax.tree.map_with_path(
-            lambda path, _: arrays[path_name(path)], _stored(self.state, self._champions)
-        )
+        model = {"state": self.state, "champions": self._champions}
+        tree = jax.tree.map_with_path(lambda path, _: arrays[path_name(path)], model)
         self.state = self.axis.place(tree["state"], like=self.state)
         self._champions = tree["champions"]
         prefix = "history/"
-        self._history = [
-            {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
-        ]
+        self._history = [{n[len(prefix) :]: a for n, a in arrays.items() if n.startswith(prefix)}]
 
     def _begin(self, number: int, apply: Any) -> tuple[Any, Record]:
         axis, plans = self.axis, self.plans
@@ -334,10 +321,6 @@ def _blaming(condition: Condition, replicate: int) -> AbstractContextManager[Non
     """A user's code may fail for a later replicate, though it passed its preflight."""
     subject = f"replicate {replicate} of the condition {condition.name}"
     return blaming(subject) if condition.has_foreign_code else nullcontext()
-
-
-def _stored(state: Any, champions: list[Any]) -> dict[str, Any]:
-    return {"state": state, "champions": champions}
 
 
 def _population(evolver: Any, state: Any) -> Population:
@@ -418,9 +401,8 @@ def score_champions(
     for run, (setup, network) in enumerate(zip(setups, networks, strict=True)):
         for name, test in setup.tests().items():
             results[run][name] = None  # keeps the tests' order
-            alike.setdefault((name, structure_of((test, network))), []).append(
-                (run, (test, network))
-            )
+            call = test, network
+            alike.setdefault((name, structure_of(call)), []).append((run, call))
     axis = RunsAxis(width)
     for (name, _), calls in alike.items():  # type: ignore[misc]
         found = axis.fetch(axis.compiled(try_alone)(*axis.stack([call for _, call in calls])))
@@ -436,4 +418,4 @@ def structure_of(tree: Any) -> Hashable:
     return structure, *types
 
 
-_advance_together = program(advance_together)
+_advance_together = program(stages.advance_together)

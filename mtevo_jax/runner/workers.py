@@ -20,22 +20,8 @@ import loky
 from loky.process_executor import TerminatedWorkerError
 
 from mtevo_jax.kernel.memory import is_out_of_memory
-from mtevo_jax.runner.devices import (
-    ENVIRONMENTS,
-    PARENT_BYTES,
-    SHARE_OF_A_GPU,
-    WORKER_BYTES,
-    WORKERS_ON_A_GPU,
-    Device,
-    WorkError,
-    claim_device,
-    find_device,
-    may_be_a_gpu,
-    own_device,
-    prepare_for,
-    this_cpu,
-    usable_cores,
-)
+from mtevo_jax.runner import devices
+from mtevo_jax.runner.devices import PARENT_BYTES, WORKER_BYTES, Device, WorkError
 
 J = TypeVar("J")
 POLL_SECONDS = 0.5
@@ -53,9 +39,8 @@ JAX_SETTINGS = (
 
 def current_settings() -> dict[str, Any]:
     """The caller's JAX settings. It is empty if none can have changed, to spare an import."""
-    if "jax" not in sys.modules and not any(
-        f"JAX_{name.upper()}" in os.environ for name in JAX_SETTINGS
-    ):
+    is_set = any(f"JAX_{name.upper()}" in os.environ for name in JAX_SETTINGS)
+    if "jax" not in sys.modules and not is_set:
         return {}
     import jax
 
@@ -82,7 +67,7 @@ _gpu = threading.Lock()  # a cluster's worker may have several threads
 
 def run_task(task: Task, platform: str, settings: Mapping[str, Any]) -> Any:
     """On a worker: make the call on its device, under the caller's JAX settings."""
-    device = own_device(platform)  # before JAX is imported
+    device = devices.own_device(platform)  # before JAX is imported
     import jax
 
     with ExitStack() as stack:
@@ -185,24 +170,24 @@ class Machine(Backend):
 
     @classmethod
     def find(cls, wanted: str = "auto", workers: int | None = None) -> "Machine":
-        if not may_be_a_gpu(wanted):
-            return cls(this_cpu(), workers)
+        if not devices.may_be_a_gpu(wanted):
+            return cls(devices.this_cpu(), workers)
         with cls(Device("gpu", "", 0, count=0)) as scout, scout.explained():
             scout.start(1)
-            return cls(scout._processes[0].submit(find_device, wanted).result(), workers)
+            return cls(scout._processes[0].submit(devices.find_device, wanted).result(), workers)
 
     def workers(self, bytes_each: int = 0) -> int:
         device = self.device
         if device.platform == "gpu":
-            fitting = int(SHARE_OF_A_GPU * device.memory) // max(bytes_each, 1)
-            each = min(max(fitting, 1), WORKERS_ON_A_GPU)
+            fitting = int(devices.SHARE_OF_A_GPU * device.memory) // max(bytes_each, 1)
+            each = min(max(fitting, 1), devices.WORKERS_ON_A_GPU)
             return min(self.max_workers or max(_cores() - 1, device.count), each * device.count)
         fitting = max((device.memory - PARENT_BYTES) // (WORKER_BYTES + bytes_each), 1)
         return self.max_workers or min(_cores(), fitting)
 
     def start(self, count: int) -> None:
         """The workers share out the cores, unless their number is limited."""
-        is_on_a_cpu = self.device.platform == "cpu"
+        is_on_a_cpu = (platform := self.device.platform) == "cpu"
         threads = _cores() // count if count and is_on_a_cpu and not self.max_workers else 1
         # XLA sizes its pool of threads once, so another size needs new processes.
         with ThreadPoolExecutor() as at_once:
@@ -210,7 +195,7 @@ class Machine(Backend):
                 at_once.submit(self._processes.pop().shutdown, kill_workers=True)
         self._threads = threads
         # loky would replace a worker that has grown, and its compiled programs with it.
-        environment = ENVIRONMENTS[self.device.platform] | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+        environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"} | devices.ENVIRONMENTS[platform]
         environment |= {"PJRT_NPROC": str(threads)} if is_on_a_cpu else {}
         # A daemon, such as a `multiprocessing.Pool`'s worker, may not start processes, which it
         # might orphan. Ours exit with their parent.
@@ -245,7 +230,7 @@ class Machine(Backend):
             raise WorkError(f"a job could not be passed to or from a worker ({cause}).") from error
 
 
-_cores = cache(usable_cores)
+_cores = cache(devices.usable_cores)
 
 
 def _start(parent: int, number: int, device: Device) -> None:
@@ -253,8 +238,8 @@ def _start(parent: int, number: int, device: Device) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     if device.count:  # the process that looks for GPUs sees them all
-        claim_device(number % device.count)
-        prepare_for(device.platform)
+        devices.claim_device(number % device.count)
+        devices.prepare_for(device.platform)
         importlib.import_module("mtevo_jax.runner.training")  # while it waits for its first job
     gc.freeze()
     gc.set_threshold(100_000)  # tracing makes little

@@ -222,7 +222,7 @@ def test_with_missing_files_and_equal_scores_it_says_what_it_cannot_conclude(fol
     for gap in [
         "these results cannot test it",
         "On validation quality, climb-first against joint: the scores are equal",
-        "unfinished: runs.csv has 5 of its 6 runs",
+        "unfinished: 5 of its 6 runs are finished",
         "How 1 run of joint learnt",
         ".json is missing",
     ]:
@@ -260,7 +260,7 @@ def test_a_folder_with_no_finished_run_or_no_manifest(folder, mtevo):
     for name in ("runs.csv", "report.html"):
         (folder / name).unlink()
     assert mtevo("report", folder).returncode == 0
-    assert "runs.csv has 0 of its 6 runs" in (folder / "report.html").read_text()
+    assert "0 of its 6 runs are finished" in (folder / "report.html").read_text()
     done = mtevo("report", "absent")
     assert done.returncode == 2
     assert "absent is not a results folder" in done.stderr

@@ -97,6 +97,17 @@ def said(*sections):
     )
 
 
+def answer_of(section):
+    """What a paper's section says: its sentences for the opening, and then its findings."""
+    return " ".join([*section.answer, *section.findings])
+
+
+def verdicts(*sections):
+    """Their rows in the table of all comparisons: each verdict by its measure and comparison."""
+    rows = (row for section in sections for row in section.verdicts)
+    return {(row["Measure"], row["Comparison"]): row["Verdict"] for row in rows}
+
+
 def tables(*sections):
     blocks = (block for section in sections for block in section.blocks)
     return {b.name: pd.DataFrame(b.rows) for b in blocks if isinstance(b, Table) and b.rows}

@@ -92,7 +92,7 @@ PEAKED = np.hstack([0, np.linspace(1, 0.4, 10)])
 @pytest.mark.parametrize(
     ("train", "validation", "finding"),
     [
-        (RISING, PEAKED, "training fitness rises, so the runs of a overfit"),
+        (RISING, PEAKED, "The runs of a overfit: validation fitness falls while training"),
         (FLAT, PEAKED, "the end of a is lower than generation 10 of a"),
         (RISING, RISING, "the end of a is higher than generation 50 of a"),
         (RISING, FLAT, "is inconclusive"),
@@ -102,8 +102,8 @@ def test_overfitting_is_a_fall_in_validation_while_training_rises(
     tmp_path, train, validation, finding
 ):
     section = along_section(validated(tmp_path, train, validation))
-    assert [finding in text for text in section.findings] == [True]
-    assert ("overfit" in section.findings[0]) == ("overfit" in finding)
+    assert finding in section.findings[-1]
+    assert bool(section.answer) == ("overfit" in finding)
 
 
 def test_no_score_has_a_part_in_choosing_the_generations_that_are_tested(tmp_path):

@@ -20,7 +20,7 @@ def test_unequal_evaluations_are_said_and_drawn(tmp_path, population, total):
     scores, learning = scores_section(data), learning_section(data)
     plots = {block.name: block for block in learning.blocks if hasattr(block, "draw")}
     assert tables(scores)["evaluations"]["In a run"].tolist() == [540, total]
-    assert ("from 300 a run for neat to 540 for ga" in said(scores)[0]) == (total == 300)
+    assert ("from 300 for neat to 540 for ga" in said(learning)[0]) == (total == 300)
     assert ("learning-evaluations" in plots) == (total == 300)
     assert b"Hidden nodes" in picture(plots["growth"].figure(), "svg")
     assert "How 1 run of ga learnt: the history is missing or damaged." in data.unread

@@ -46,7 +46,7 @@ def test_survivors_make_no_winner(tmp_path):
     findings, _ = said(*sections)
     assert "In fragile, 14 of 20 runs have no valid score" in findings
     assert "fragile (14 of 20 runs have no valid score) is behind robust" in findings
-    assert "fragile wins 0 of the 20" in findings
+    assert tables(*sections)["paired-tests"][["Wins", "Losses"]].values.tolist() == [[0, 20]]
     assert "highest" not in findings
     fragile = tables(*sections)["fitness"].set_index("Condition").loc["fragile"]
     assert (fragile.n, fragile["No valid score"]) == (6, 14)
@@ -54,9 +54,10 @@ def test_survivors_make_no_winner(tmp_path):
 
 def test_better_survivors_do_not_outweigh_failures(tmp_path):
     fragile = np.where(np.arange(20) < 6, LUCK[:20] + 1, np.nan)
-    findings, _ = said(*own_sections(tmp_path, {"robust": LUCK[:20], "fragile": fragile}))
-    assert "ahead" not in findings
-    assert "fragile wins 6 of the 20" in findings
+    sections = own_sections(tmp_path, {"robust": LUCK[:20], "fragile": fragile})
+    (row,) = tables(*sections)["comparisons"].itertuples()
+    assert row.Comparison.endswith("minus robust, as a share of wins")
+    assert (row.Verdict, row.Difference) == ("inconclusive", 6 / 20)
 
 
 @pytest.mark.parametrize("invalid", [np.nan, -np.inf, np.inf])
@@ -182,9 +183,7 @@ def test_a_study_in_which_no_run_scores_ranks_nothing(tmp_path):
 def test_wins_that_the_mean_contradicts_make_no_lead(tmp_path):
     gains = np.where(np.arange(30) < 2, -40, 1.5 + NOISE[0])
     findings, _ = said(*own_sections(tmp_path, {"safe": LUCK, "risky": LUCK + gains}))
-    assert (
-        f"risky against safe is inconclusive: the mean difference is {gains.mean():.2f}" in findings
-    )
+    assert "risky against safe is inconclusive" in findings
     assert "the wins and the mean disagree: risky beats safe in 28 of 30" in findings
     assert "ahead" not in findings
 
@@ -192,7 +191,7 @@ def test_wins_that_the_mean_contradicts_make_no_lead(tmp_path):
 def test_comparisons_with_the_first_condition_say_nothing_of_other_pairs(tmp_path):
     scores = {f"c{n}": 2 * n + NOISE[n, :10] for n in range(7)} | {"c0": 500 * NOISE[0, :10]}
     findings, gaps = said(*own_sections(tmp_path, scores))
-    assert "against c0 is inconclusive" in findings
+    assert "no difference is shown; 6 comparisons are inconclusive" in findings
     assert "How conditions other than c0 compare" in gaps
 
 
@@ -218,8 +217,8 @@ def test_validation_on_the_training_task_is_no_second_finding(tmp_path, task, is
 def test_the_example_has_a_held_out_task_and_replicates_enough(tmp_path):
     study = load_study(EXAMPLE.with_name("own-problem.toml"))
     scores = {c.name: n + NOISE[n, : study.replicates] for n, c in enumerate(study.conditions)}
-    findings, gaps = said(*own_sections(tmp_path, scores, study)[1:3])
-    assert "In all, 15 comparisons on validation fitness show a difference" in findings
+    findings, gaps = said(differences_section(plant(tmp_path, study, scores)))
+    assert re.search("On validation fitness, .*; 14 other comparisons are significant", findings)
     assert not gaps
 
 
@@ -244,7 +243,7 @@ def test_a_page_says_the_same_at_any_scale(tmp_path, power):
         (re.sub(scores, "", text), np.array(re.findall(scores, text), float))
         for text in (said(*report.sections)[0] for report in (usual, scaled))
     )
-    assert re.search("the straight-line effect of step is positive", words)
+    assert re.search("the effect of raising step is positive", words)
     assert scaled_words == words
     assert scaled_numbers / 10.0**power == pytest.approx(numbers, rel=0.05, abs=0.06)
     write_page(scaled, tmp_path / "report.html")

@@ -15,7 +15,7 @@ from mtevo_jax.report.sections.sweep import sweep_section
 from mtevo_jax.report.verdicts import Claim, replicates_to_settle
 from mtevo_jax.study.study import measures_of
 from mtevo_jax.worlds.grid.report.modularity import MEASURES, topology_section
-from tests.report.planted import own_study, plant, report_of, said, store, tables
+from tests.report.planted import own_study, plant, report_of, said, store, tables, verdicts
 from tests.support.samples import ROOT
 from tests.support.studies import needs_evosax
 
@@ -107,11 +107,9 @@ def test_a_margin_gives_one_of_three_verdicts(tmp_path):
         "beyond the margin",
         "inconclusive",
     ]
-    findings, _ = said(section)
-    assert "equivalence within the margin of ±0.5 is shown for same against a:" in findings
-    assert "a difference beyond the margin of ±0.5 is shown for far against a:" in findings
-    assert re.search("is inconclusive for edge against a: .* Settling that would take", findings)
-    assert "same against a is inconclusive" not in findings
+    found = [row["Verdict"] for row in section.verdicts[:3]]
+    assert found == ["equivalent", "ahead, beyond the margin", "ahead"]
+    assert rows["Replicates to settle that"].notna().tolist() == [False, False, True]
 
 
 @pytest.mark.parametrize(("size", "level"), [(0.2, 0.05), (0.5, 0.05), (0.5, 0.01), (1, 0.05)])
@@ -124,10 +122,10 @@ def test_the_replicates_needed_are_those_of_a_power_analysis(size, level):
 def test_an_inconclusive_result_says_what_would_settle_it(tmp_path):
     gains = 0.3 + np.tile([-1, 1], 6) * (11 / 12) ** 0.5  # of mean 0.3 and SD 1
     scores = {"a": LUCK, "b": LUCK + gains, "c": LUCK + gains - 0.3}
-    for rival, amount in [("b", "about 90"), ("c", "more than 10,000")]:
+    for rival, amount in [("b", 90), ("c", "> 10000")]:
         study = own_study(list(scores), report={"contrasts": [[rival, "a"]]})
-        (finding,) = differences_section(plant(tmp_path, study, scores)).findings
-        assert f"Settling that would take {amount} replicates" in finding
+        table = tables(differences_section(plant(tmp_path, study, scores)))["paired-tests"]
+        assert table["Replicates to settle"].tolist() == [amount]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +152,7 @@ def test_conditions_with_different_arenas_meet_in_the_test_arena(
     assert "Set test_arena" in gaps
     findings, gaps = report(test_arena=test_arena)
     assert re.findall(r"On (\w+) \w+, b is ahead of a", findings) == ["test"]
-    assert "which is taken in the test_arena for all" in gaps
+    assert ", taken in the test_arena for all" in gaps
 
 
 def test_scores_net_of_different_penalties_are_never_compared(tmp_path):
@@ -187,7 +185,7 @@ def test_modularity_is_compared_beside_links_with_both_effects_and_their_interac
     assert effects["the number of links"].tolist() == [0, -150, 0]
     assert len(effects["validation quality"]) == 3
     findings, _ = said(section)
-    assert "On excess modularity, varying is higher than fixed" in findings
+    assert verdicts(section)["excess modularity", "varying minus fixed"] == "higher"
     assert "the interaction of stages and links.penalty is positive" in findings
     assert "may come from that alone" in findings
 
@@ -218,7 +216,7 @@ def test_the_methods_state_the_design_and_only_the_tests_that_were_made(tmp_path
         "12 replicates of each of 2 conditions in the grid world, with the seed 0",
         "the tasks climb and avoid, switching every 20, for 10,000 generations",
         "links.penalty was 0.0 in fixed; 0.0005 in varying-cost",
-        "mutation_rate 0.002",
+        "We evolved threshold networks with a genetic algorithm.",
         "1,100,100 to 1,150,000 evaluations",
         "validation quality as the primary measure",
         "minus the control, fixed",

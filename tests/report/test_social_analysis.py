@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from mtevo_jax.api.loading import load_study, paper_of
-from mtevo_jax.papers.heinerman.verdict import verdict
+from mtevo_jax.papers.heinerman import verdict as paper
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.effects import main_effects
 from mtevo_jax.report.sections.sweep import sweep_section
@@ -15,13 +15,17 @@ from mtevo_jax.report.verdicts import direction
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.worlds.foraging.report import REPORT
 from mtevo_jax.worlds.foraging.social import all_ratios, learning_speed_section, social_section
-from tests.report.planted import add_history, plant, said, tables
+from tests.report.planted import add_history, answer_of, plant, said, tables, verdicts
 
 STUDY = load_study("social-learning")
 PAPER = paper_of(STUDY)
 DESIGN = pd.DataFrame({c.name: c.evolver.neat.model_dump() for c in STUDY.conditions}).T.astype(
     float
 )
+
+
+def verdict(data):
+    return answer_of(paper.verdict(data))
 
 
 def simulate(seed, true_mean, folder=None, replicates=20):
@@ -88,9 +92,9 @@ def test_an_even_gain_is_measured_and_is_no_rise():
     data = simulate(0, lambda setting, robots: (90 - setting) * (1.2 if robots == 4 else 1))
     means = {(r.robots, r.baseline): r.values.mean() for r in all_ratios(data, "best")}
     assert (means[2, "fresh"], means[4, "fresh"]) == pytest.approx((1, 1.2), abs=0.01)
-    findings, _ = said(social_section(data))
-    assert "On best performance, 4 robots is higher than 1 robot" in findings
-    assert "On best performance, 2 robots against 1 robot is inconclusive" in findings
+    found = verdicts(social_section(data))
+    assert found["best performance", "4 robots minus 1 robot"] == "higher"
+    assert found["best performance", "2 robots minus 1 robot"] == "inconclusive"
     assert "held" not in verdict(data)
 
 

@@ -12,7 +12,7 @@ from mtevo_jax.report.sections.solving import capped_times, median_time
 from mtevo_jax.report.statistics import share_difference
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.study import ReportSettings
-from tests.report.planted import plant, read_data, report_of, said, tables
+from tests.report.planted import plant, read_data, report_of, said, tables, verdicts
 
 
 @pytest.mark.parametrize("runs", [3, 8])
@@ -58,23 +58,24 @@ def test_a_few_quick_successes_do_not_make_a_condition_quick(tmp_path):
     times = {"hard-fitness": [500] * 2 + [None] * 18, "hard-novelty": range(9000, 29_000, 1000)}
     report = planted(tmp_path, times)
     findings, rows = said(*report.sections)[0], tables(*report.sections)["solved"]
-    assert "In hard-fitness, 2 of 20 runs solved the task" in findings
+    assert "The task was solved in 2 of 20 runs of hard-fitness" in findings
     assert "On the share of runs solved, hard-novelty is ahead of hard-fitness" in findings
     assert "hard-novelty is faster than hard-fitness" in findings
     assert "never solved it counts as 250,000 evaluations" in findings
     assert rows["Mean evaluations"].tolist() == [225_050, 18_500]
     assert rows["Median evaluations"].tolist() == ["> 250000", 18_000]
-    assert "more often than fitness: that held here" in report.verdict
-    assert "The same, by the published lead: that held here" in report.verdict
-    assert "second-hand" in report.verdict
+    answer = report.sections[0].blocks[0]
+    assert "than fitness: that held here, and the size of the published lead held here" in answer
+    assert "second-hand" in report.sections[1].blocks[0].caption
 
 
 def test_the_papers_claim_can_be_contradicted_and_shorter_runs_cannot_test_it(tmp_path):
     times = dict.fromkeys(["hard-fitness", "hard-novelty"], [900] * 10 + [None] * 10)
-    assert "that is contradicted here" in planted(tmp_path, times).verdict
     assert (
-        "is inconclusive here: these runs had 5" in planted(tmp_path, times, generations=5).verdict
+        "the published lead is contradicted here" in planted(tmp_path, times).sections[0].blocks[0]
     )
+    shorter = planted(tmp_path, times, generations=5)
+    assert "is inconclusive here: these runs had 5" in shorter.sections[0].blocks[0]
 
 
 @pytest.mark.parametrize(("solved", "outcome"), [(40, "equivalent"), (0, "beyond the margin")])
@@ -82,8 +83,8 @@ def test_the_share_solved_can_be_the_primary_measure_with_a_margin(tmp_path, sol
     times = {"hard-fitness": [900] * solved + [None] * (40 - solved), "hard-novelty": [900] * 40}
     report = planted(tmp_path, times, {"primary": "solved", "margin": 0.2})
     findings, gaps = said(*report.sections)
-    assert report.sections[0].title == "Solving the task"
-    assert findings.count("margin of") == 1
+    assert report.sections[0].blocks[1].name == "solved"
+    assert [outcome in word for word in verdicts(*report.sections).values()] == [True, False, False]
     assert tables(*report.sections)["solved-tests"]["Against the margin"].tolist() == [outcome]
     assert "training fitness (secondary)" in findings
     assert "the primary measure" not in gaps

@@ -68,7 +68,7 @@ def test_a_large_sweep_features_a_few_conditions_and_keeps_its_page_short(tmp_pa
     assert featured == pytest.approx(np.linspace(0, 1, 6), abs=0.01)
 
     section = sweep_section(data)
-    write_page(Report("", "", None, [section]), tmp_path / "report.html")
+    write_page(Report("", "", [section]), tmp_path / "report.html")
     assert len(pd.read_csv(tmp_path / "tables/sweep.csv")) == 400
     assert "100 more rows" in (tmp_path / "report.html").read_text()
 
@@ -105,14 +105,12 @@ NOISE = np.random.default_rng(1).normal(0, 0.02, (5, 10))
 
 def test_the_luck_of_shared_replicates_is_no_effect(tmp_path):
     section = swept(tmp_path, "evolver.step", LEVELS * SLOPES + NOISE)
-    assert "effect of step is inconclusive" in section.findings[0]
+    assert "effect of raising step is inconclusive" in section.findings[0]
     effect = tables(section)["effects-training"].iloc[0]
     expected = stats.ttest_1samp(SLOPES, 0).confidence_interval()
     assert (effect["95% from"], effect["95% to"]) == pytest.approx(tuple(expected), abs=0.03)
-    assert (
-        "effect of step is positive: it is +3."
-        in swept(tmp_path, "evolver.step", LEVELS * (3 + SLOPES)).findings[0]
-    )
+    (row,) = swept(tmp_path, "evolver.step", LEVELS * (3 + SLOPES)).verdicts
+    assert (row["Verdict"], row["Difference"]) == ("positive", pytest.approx(3 + SLOPES.mean()))
 
 
 def test_one_replicate_speaks_for_its_own_scenario_alone(tmp_path):
@@ -123,9 +121,7 @@ def test_one_replicate_speaks_for_its_own_scenario_alone(tmp_path):
 def test_a_setting_that_makes_runs_fail_harms_whatever_its_survivors_score(tmp_path):
     scores = np.where(np.arange(10) < 1 + 8 * LEVELS, np.nan, SLOPES + LEVELS / 100)
     section = swept(tmp_path, "evolver.step", scores)
-    assert (
-        "as percentile ranks, the straight-line effect of step is negative" in section.findings[0]
-    )
+    assert "as percentile ranks, the effect of raising step is negative" in section.findings[0]
     assert tables(section)["sweep"]["No valid score in training"].tolist() == [1, 3, 5, 7, 9]
 
 

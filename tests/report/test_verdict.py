@@ -5,13 +5,17 @@ import pytest
 
 from mtevo_jax.api.loading import load_study, paper_of
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.papers.nicolay.verdict import verdict
+from mtevo_jax.papers.nicolay import verdict as paper
 from mtevo_jax.report.sections.differences import differences_section
 from mtevo_jax.worlds.grid.report.modularity import MEASURES, functional_section, topology_section
 from mtevo_jax.worlds.grid.report.scores import single_tasks_section
-from tests.report.planted import add_history, plant, read_data, said, store
+from tests.report.planted import add_history, answer_of, plant, read_data, said, store, verdicts
 
 NAMES = ["joint", "climb-first", "avoid-first"]
+
+
+def verdict(data):
+    return answer_of(paper.verdict(data))
 
 
 @pytest.fixture
@@ -101,9 +105,9 @@ def test_modular_wiring_allows_for_the_number_of_conditions(planted):
     # The second's own p is 0.04.
     for name, shift in zip(NAMES, (0.05, 0.008, 0), strict=True):
         store(data, "topology", name, champions(shift))
-    findings, _ = said(topology_section(data))
-    assert "joint is higher than its random rewirings" in findings
-    assert "climb-first against its random rewirings is inconclusive" in findings
+    found = verdicts(topology_section(data))
+    assert found["modularity", "joint minus its random rewirings"] == "higher"
+    assert found["modularity", "climb-first minus its random rewirings"] == "inconclusive"
 
 
 def test_findings_name_the_direction_and_gaps_name_the_reason(planted):

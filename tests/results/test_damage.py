@@ -312,5 +312,5 @@ def test_an_unreadable_checkpoint_is_not_deleted_as_a_damaged_one(tmp_path, monk
     folder = shutil.copytree(STORED / "format-2/grid-jax-0.10.2/checkpoints", tmp_path / "kept")
     bar(monkeypatch, last := max(folder.iterdir()))
     with pytest.raises(mt.InputError, match=f"{last.name} cannot be read"):
-        Checkpoints(folder, ()).tidy()
+        Checkpoints(folder, (), {}).tidy()
     assert last.exists()

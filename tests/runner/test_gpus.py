@@ -71,7 +71,7 @@ def test_a_gpu_that_takes_one_process_gets_one_worker(gpu, monkeypatch, tmp_path
         backend = Exclusive(Device("gpu", "", 60 * GIB))
         backend.max_batch = 1
         study = load_study(STORED / "grid.toml").adjusted(replicates=3)
-        return run_study(Preflight(study, backend), ResultsFolder(tmp_path / name), Here())
+        return run_study(Preflight(study, backend), ResultsFolder(tmp_path / name), True, True)
 
     monkeypatch.setattr(workers, "_cores", lambda: 16)
     monkeypatch.setattr(jax, "local_devices", local_devices)

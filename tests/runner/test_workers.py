@@ -85,7 +85,7 @@ def test_five_runs_on_two_devices_are_those_of_one(tmp_path, monkeypatch):
 
     study = load_study(STORED / "grid.toml").adjusted(replicates=5)
     with machine:
-        run_study(Preflight(study, machine), ResultsFolder(tmp_path / "two"), Here())
+        run_study(Preflight(study, machine), ResultsFolder(tmp_path / "two"), True, True)
     Here().run_study(study, tmp_path / "one")
     assert_same_results(tmp_path / "one", tmp_path / "two")
 

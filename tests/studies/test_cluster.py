@@ -133,7 +133,7 @@ def test_a_paused_cluster_ends_the_wait_with_the_remedy(memory_in_use, tmp_path)
             time.sleep(0.02)
         with pytest.raises(WorkError, match=remedy):
             study = load_study(STORED / "grid.toml")
-            run_study(Preflight(study, backend), ResultsFolder(tmp_path), Here())
+            run_study(Preflight(study, backend), ResultsFolder(tmp_path), True, True)
         with pytest.raises(WorkError, match=remedy):
             cluster.Cluster(client, "cpu", print)
 

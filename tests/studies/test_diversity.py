@@ -222,9 +222,10 @@ def test_a_problems_archives_are_reported_and_compared(tmp_path):
     findings, gaps = said(*asked.sections)
     assert findings.startswith("Mean QD score (primary) is")
     assert "On coverage (secondary), bold is ahead of still" in findings
-    assert [line.split(",")[0] for line in findings.splitlines() if "margin" in line] == [
-        "On QD score (primary)"
-    ]
+    judged = {
+        row["Measure"] for s in asked.sections for row in s.verdicts if "equiv" in row["Verdict"]
+    }
+    assert judged == {"QD score (primary)"}
     assert "the primary measure" not in gaps
     assert "We took QD score as the primary measure" in asked.sections[-2].blocks[0]
     archive = mt.load_results(tmp_path).archive("novel")

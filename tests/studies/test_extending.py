@@ -9,11 +9,11 @@ import mtevo_jax as mt
 from examples.own_problem import HillClimbers, Rastrigin
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.inputs.errors import OtherResults
-from mtevo_jax.report.assembly import unfinished
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner.batches import keeps_a_state
 from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.study.study import unfinished
 from tests.support.samples import read
 from tests.support.studies import (
     STORED,
@@ -90,7 +90,7 @@ def test_a_stop_in_the_middle_loses_nothing(jobs, tmp_path, brief_jobs):
         assert runs.best[1] == before.best[1]
         data = ReportData.read(ResultsFolder(tmp_path / "extended"), study(OWN, 4))
         assert data.runs.replicate.tolist() == [0]
-        assert "1 of its 2 runs have their full length" in unfinished(data)
+        assert "1 of its 2 runs have their full length" in unfinished(data.study, data.folder, 1)
     backend = Here().run_study(study(OWN, 4), tmp_path / "extended")
     assert len(backend.jobs) < 6
     Here().run_study(study(OWN, 4), tmp_path / "afresh")

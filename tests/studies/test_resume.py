@@ -95,7 +95,7 @@ def test_a_damaged_checkpoint_costs_the_work_since_the_last(
 def test_a_checkpoint_of_something_else_is_set_aside(undisturbed, tmp_path):
     Here().run_study(GRID.adjusted(replicates=1), tmp_path)
     arrays = {"state": np.array([1.0])}
-    store = Checkpoints(tmp_path / "checkpoints", ())
+    store = Checkpoints(tmp_path / "checkpoints", (), {})
     store.save(Checkpoint.pack([("two stages", 1)], Position(0, 3), arrays))
     assert "does not fit" in Here().run_study(GRID, tmp_path).said[0]
     assert_same_results(tmp_path, undisturbed / "grid")
@@ -228,7 +228,7 @@ def test_on_one_machine_it_halves_the_workers_too(tmp_path):
 
     machine, study = Doomed(Device("cpu", "", 2**34), workers=8), GRID.adjusted(replicates=8)
     with pytest.raises(WorkerKilled):
-        run_study(Preflight(study, machine), ResultsFolder(tmp_path), Here())
+        run_study(Preflight(study, machine), ResultsFolder(tmp_path), True, True)
     assert pools == [8, 4, 2, 1]
 
 

@@ -155,6 +155,6 @@ def test_the_presets_report_tests_the_published_controller(robots, outcome, tmp_
     monkeypatch.setattr(verdict, "ROBOTS", robots)
     monkeypatch.setattr(verdict, "STEPS", {10: 6000, 60: 50}[robots])
     page = report_on(ResultsFolder(tmp_path), backend).read_text()
-    assert f"That claim {outcome}" in page
+    assert f"That {outcome}" in page
     assert "published minus reactive (arena.steps = 6000)" in page
     assert "second-hand" in page

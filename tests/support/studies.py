@@ -1,7 +1,9 @@
 """Run studies in this process, where a test can watch and disturb each job."""
 
+import re
 from concurrent.futures import Future
 from importlib.util import find_spec
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -9,10 +11,12 @@ import pytest
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.registry import PRESETS
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.records import START
 from mtevo_jax.runner.batches import Batch, Runs, TrainingJob, make_batches
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.runner.inspection import survey
 from mtevo_jax.runner.preflight import Preflight
+from mtevo_jax.runner.progress import ProgressDisplay
 from mtevo_jax.runner.running import run_study
 from mtevo_jax.runner.workers import Backend, Task, run_task
 from tests.support.samples import ROOT, read
@@ -35,17 +39,38 @@ def do_job(job):
 
 
 class Here(Backend):
-    """A backend and the watcher. `do` is called with each training job.
+    """A backend that notes what the display is told. `do` is called with each training job.
 
     With `batch_size`, runs are batched as on a GPU that holds so many.
     """
 
     def __init__(self, do=do_job, batch_size=None, device=None):
         self.device = device or Device("gpu" if batch_size else "cpu", "cpu", 2**34)
-        self.do, self.max_batch, self.jobs, self.said = do, batch_size, [], []
+        self.do, self.max_batch, self.jobs = do, batch_size, []
+        self.printed, self.said = [], []  # every line, and those that are not about progress
 
-    def run_study(self, study, path):
-        run_study(Preflight(study, self), ResultsFolder(path), self)
+    def run_study(self, study, path, callback=None):
+        here = self
+
+        class Noting(ProgressDisplay):
+            def begin(self, jobs, asked, workers):
+                super().begin(jobs, asked, workers)
+                runs = [job.position != START for job in jobs for _ in job.batch.runs]
+                here.counts = {"runs": len(runs), "skipped": asked - len(runs), "workers": workers}
+                here.counts |= {"resumed": sum(runs), "work": sum(job.work for job in jobs)}
+                here.work = 0
+
+            def advance(self, work, result):
+                super().advance(work, result)
+                here.work += work
+
+            def say(self, text):
+                here.printed.append(text)
+                if not re.match(rf"Finished in|{re.escape(study.name)}: | *\d+%", text):
+                    here.said.append(text)
+
+        with patch("mtevo_jax.runner.running.ProgressDisplay", Noting):
+            run_study(Preflight(study, self), ResultsFolder(path), True, True, callback)
         return self
 
     def workers(self, bytes_each=0):
@@ -61,15 +86,6 @@ class Here(Backend):
         except BaseException as error:
             future.set_exception(error)
         return future
-
-    def begin(self, **counts):
-        self.counts, self.work = counts, 0
-
-    def advance(self, *, work, runs):
-        self.work += work
-
-    def say(self, text):
-        self.said.append(text)
 
 
 def stopping_after(count):

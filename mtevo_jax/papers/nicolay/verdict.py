@@ -136,7 +136,8 @@ def _claim(published: float | None) -> Claim:
 
 def _describe_lead(lead: Comparison, published: float | None, verdict: Verdict) -> str:
     text = f"For {lead.first} minus {lead.second} in validation, {lead.size}"
-    more = lead.settling(_claim(published))
+    needed = lead.needed_to_settle(_claim(published))
+    more = f" Replicates that would settle it: {needed}." if needed else ""
     if published is None:
         return f"{text}.{more}"
     if verdict is Verdict.CONTRADICTED:

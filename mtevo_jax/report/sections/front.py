@@ -9,7 +9,7 @@ import pandas as pd
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.core.pareto import hypervolume
 from mtevo_jax.inputs.model import Model
-from mtevo_jax.report.comparisons import conclude, gist, paired_differences
+from mtevo_jax.report.comparisons import conclude, paired_differences
 from mtevo_jax.report.data import ReportData, differing_keys
 from mtevo_jax.report.document import (
     Section,
@@ -106,8 +106,8 @@ def _add_volumes(
                 text += f" That counts as 0 the {counted(empty, 'run')} with no valid member."
             section.findings.append(text)
     pairs = [(name, CHAMPIONS) for name in fronts if together and name not in apart]
-    conclude(section, "hypervolume", family := paired_differences(pd.DataFrame(volumes), pairs))
-    section.answer += gist("hypervolume", family) or section.findings[:1]
+    family = paired_differences(pd.DataFrame(volumes), pairs)
+    section.answer += section.findings[:1] + conclude(section, "hypervolume", family)
     section.table("hypervolume", "Means over runs, with 95% intervals.", rows)
 
 

@@ -40,7 +40,13 @@ def learning_section(data: ReportData) -> Section:
     if any(curve.condition.common.links.penalty for curve in curves):
         caption += " Where links cost, it is the fittest network's score before that cost is taken."
     section.plot("learning", caption + data.note("learning"), _draw, data, curves, False)
-    if unequal_totals(data) and (known := [c for c in curves if evaluations_along(data, c).any()]):
+    if (totals := unequal_totals(data)) and not section.leads:
+        low, *_, high = (
+            f"{totals[n]:,.0f} for {n}" for n in sorted(totals, key=totals.__getitem__)
+        )
+        section.answer.append(f"The runs had unequal numbers of evaluations, from {low} to {high}.")
+        section.findings += section.answer
+    if totals and (known := [c for c in curves if evaluations_along(data, c).any()]):
         caption = "The same curves, against the evaluations so far."
         section.plot("learning-evaluations", caption, _draw, data, known, True)
     caption = f"The best {name} at the end of each stage"

@@ -14,12 +14,12 @@ from mtevo_jax.study.variation import Value, settings_of, varied_settings
 
 MAX_GAPS = 20
 PRODUCTS = {"python": "Python", "jax": "JAX", "numpy": "NumPy", "mujoco": "MuJoCo"}
-CHAMPION = (
-    "Under noise, a run's champion was an evolution strategy's mean, MAP-Elites' most reliably fit "
-    "elite, or else the last generation's best; without noise, it was the best ever scored."
+UNDER_NOISE = (
+    "Since scores were noisy, the champion was an evolution strategy's mean, MAP-Elites' most "
+    "reliably fit elite, or else the last generation's best."
 )
 
-Varied = dict[str, dict[str, Value]]  # by key and condition
+MAX_SPELT = 3  # settings whose values the methods give
 
 
 def study_section(data: ReportData) -> Section:
@@ -70,11 +70,10 @@ def _text(value: Value) -> str:
 def methods_section(data: ReportData, sections: list[Section]) -> Section:
     """Write a paragraph of methods, which names only the tests that those sections made."""
     conditions = list(data.screened.values())
-    varied = varied_settings(conditions)
     used = [f"{PRODUCTS.get(name, name)} {n}" for name, n in data.manifest.versions.items()]
     sentences = [
-        *_design(data, conditions, varied),
-        *_evolution(data, conditions, varied),
+        *_design(data, conditions),
+        *_evolution(data, conditions),
         *_measures(data),
         *dict.fromkeys(section.method.strip() for section in sections if section.method),
         f"The runs used {', '.join(used) or 'mtevo-jax'} ({data.manifest.device}).",
@@ -87,23 +86,22 @@ def worlds_of(conditions: Sequence[Any]) -> str:
     return listed([*dict.fromkeys(condition.world.title for condition in conditions)])
 
 
-def _design(data: ReportData, conditions: list[Any], varied: Varied) -> Iterator[str]:
+def _design(data: ReportData, conditions: list[Any]) -> Iterator[str]:
     counts = _span([len(data.by_condition[condition.name]) for condition in conditions])
     yield (
         f"We ran {counts} replicate{'s' * (counts != '1')} of {'each of ' * (len(conditions) > 1)}"
         f"{counted(len(conditions), 'condition')} in {worlds_of(conditions)}, with the seed "
         f"{data.study.seed}."
     )
-    # A screening's `setting` only numbers its conditions.
-    keys = [key for key in varied if key != "setting"]
     courses = {c.name: ", then ".join(_stage(c, stage) for stage in c.stages) for c in conditions}
-    if len({*courses.values()}) == 1 or len(conditions) <= MAX_LISTED:
+    if len({*courses.values()}) <= MAX_LISTED:
         yield f"Training was {_by_value(courses)}."
-    if len(conditions) > MAX_LISTED:
+    # The rest are said elsewhere, and a screening's `setting` only numbers its conditions.
+    varied, said = varied_settings(conditions), ("stages", "generations", "evolver", "setting")
+    if len(keys := [k for k in varied if k not in said]) > MAX_SPELT or conditions[MAX_LISTED:]:
         yield from [f"The conditions differed in {listed(keys)}."] * bool(keys)
     else:
-        said = ("stages", "generations", "evolver", "breeder")
-        yield from (f"The setting {k} was {_by_value(varied[k])}." for k in keys if k not in said)
+        yield from (f"The setting {key} was {_by_value(varied[key])}." for key in keys)
     if later := len(data.conditions) - len(conditions):
         yield f"A second phase made {later:,} more, with other numbers of robots."
 
@@ -129,44 +127,24 @@ def _by_value(values: dict[str, Any]) -> str:
     return "; ".join(f"{value} in {listed(some)}" for value, some in [*names.items()][:MAX_LISTED])
 
 
-def _evolution(data: ReportData, conditions: list[Any], varied: Varied) -> Iterator[str]:
+def _evolution(data: ReportData, conditions: list[Any]) -> Iterator[str]:
     evolved = {}
     for c in conditions:
-        shared = {key: value for key, value in settings_of(c).items() if key not in varied}
-        chain = [c.evolver] if c.evolver.breeding is c.evolver else [c.evolver, c.evolver.breeding]
-        evolver = ", which bred with ".join(
-            part.title + (_keys_under(shared, part.name) or _keys_under(shared, key))
-            for key, part in zip(("evolver", "breeder"), chain, strict=False)
-        )
+        titles = dict.fromkeys([c.evolver.title, c.evolver.breeding.title])
         genomes = f"{c.network.name} networks" if c.network.file else "arrays"
-        evolved[c.name] = f"{genomes}{_keys_under(shared, 'network')} with {evolver}"
+        evolved[c.name] = f"{genomes} with {', which bred with '.join(titles)}"
     yield f"We evolved {_by_value(evolved)}."
-    if penalty := shared.get("links.penalty"):
-        yield f"Each link took {penalty} from a network's fitness."
-    if shared.get("links.objective"):
-        yield "Having few links was an objective of its own."
-    if seeds := shared.get("start_from"):
-        yield f"The first populations were seeded from {seeds}."
     if all(spent := [spent_by_stage(data, condition) for condition in conditions]):
         yield f"A run made {_span([round(sum(own)) for own in spent])} evaluations."
     yield "The tables of the next section give every other setting."
 
 
-def _keys_under(settings: dict[str, Value], table: str) -> str:
-    """List a table's settings in brackets, after a space. It is empty if there are none."""
-    own = [
-        f"{key.removeprefix(f'{table}.')} {setting_text(value)}"
-        for key, value in settings.items()
-        if key.startswith(f"{table}.") and value is not None and key != "network.kind"
-    ]
-    return f" ({', '.join(own)})" if own else ""
-
-
 def _measures(data: ReportData) -> Iterator[str]:
-    yield from (CHAMPION, data.world.scoring_method)
+    yield data.world.scoring_method
+    if any(condition.measures.is_noisy for condition in data.conditions.values()):
+        yield UNDER_NOISE
     if TEST in data.measures:
-        shared = settings_of(data.study.conditions[0])
-        yield f"Champions were also scored in one test arena{_keys_under(shared, 'test_arena')}."
+        yield "All the champions were also scored in one test arena."
     labels = {m.name: m.label for m in data.reported} | titles_of(data.study.conditions)
     if primary := labels.pop(data.study.report.primary or "", None):
         rest = f", and {listed([*labels.values()])} as secondary" if labels else ""

@@ -63,6 +63,7 @@ def retest_rows(data: ReportData, retest: Retest, network: Any = None) -> pd.Dat
 
 def robustness_section(data: ReportData) -> Section:
     section = Section("Robustness", leads=bool(data.study.retest))
+    family: list[comparisons.Comparison] = []
     for retest in retests_of(data):
         tested = data.of(retest.only or [*data.tabled, *data.featured.conditions])
         if len(rows := retest_rows(tested, retest)) < len(tested.runs) * len(retest.labels):
@@ -73,13 +74,14 @@ def robustness_section(data: ReportData) -> Section:
             if len(own := retest_rows(data.of([name]), retest, network)):
                 rows, hosts[PUBLISHED] = pd.concat([rows, own]), name
         if hosts:
-            _add_retest(section, data, retest, rows, hosts)
+            family += _add_retest(section, data, retest, rows, hosts)
+    section.answer += comparisons.gist("the retests", family, margin=data.criterion.margin)
     return section
 
 
 def _add_retest(
     section: Section, data: ReportData, retest: Retest, rows: pd.DataFrame, hosts: dict[str, str]
-) -> None:
+) -> list[comparisons.Comparison]:
     """`hosts` has the names in `rows`, each with the condition in whose runs it was tested."""
     title = _title(retest)
     tests = {n: retest.at_each_point(retest.start(data.study.by_name, c)) for n, c in hosts.items()}
@@ -103,7 +105,6 @@ def _add_retest(
     family = comparisons.paired_differences(table := pd.DataFrame(columns), pairs)
     family = [replace(c, first=plain[c.first]) for c in family]  # so the point is named once
     comparisons.conclude(section, title, family, margin=data.criterion.margin)
-    section.answer += comparisons.gist(title, family, margin=data.criterion.margin)
     world = f"the world of {retest.like}" if retest.like else "each champion's own world"
     caption = f"Means over the champions in {title}, with 95% intervals. It starts from {world}."
     # `only` may leave out all that the other figures show.
@@ -112,6 +113,7 @@ def _add_retest(
     section.plot(retest.name, caption, _draw, data, retest, table, shown)
     section.table(retest.name, f"The means in {title}.", means)
     comparisons.comparison_table(section, f"{retest.name}-tests", {"retest": family})
+    return family
 
 
 def _title(retest: Retest) -> str:

@@ -9,7 +9,7 @@ from mtevo_jax.core.formatting import counted, formatted
 from mtevo_jax.report import plots
 from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import failures
-from mtevo_jax.report.curves import evaluations_of, spent_by_stage, unequal_totals
+from mtevo_jax.report.curves import evaluations_of, spent_by_stage
 from mtevo_jax.report.data import PENALTY, TEST, Measure, ReportData, is_within
 from mtevo_jax.report.document import (
     MAX_LISTED,
@@ -184,13 +184,6 @@ def _add_evaluations(section: Section, data: ReportData) -> None:
         "cycle's task, the population is scored again."
     )
     section.table("evaluations", caption, rows)
-    if totals := unequal_totals(data):
-        fewest, most = min(totals, key=totals.__getitem__), max(totals, key=totals.__getitem__)
-        section.findings.append(
-            f"The conditions had unequal numbers of evaluations, from {totals[fewest]:,.0f} a run "
-            f"for {fewest} to {totals[most]:,.0f} for {most}."
-        )
-        section.answer.append(section.findings[-1])
 
 
 def draw_tables(data: ReportData, tables: dict[str, pd.DataFrame], figure: ReportFigure) -> Any:

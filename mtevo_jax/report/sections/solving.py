@@ -16,7 +16,6 @@ from mtevo_jax.report.comparisons import (
     chosen_pairs,
     comparison_table,
     conclude,
-    gist,
     holm,
 )
 from mtevo_jax.report.data import Measure, ReportData
@@ -92,8 +91,7 @@ def solving_section(data: ReportData) -> Section:
     label = titles_of(data.study.conditions)["solved"]
     share = data.measure("solved", label, ["solved"], data.world.scoring, label)
     shares = share_differences(data.runs, chosen_pairs(data.study.report, share.groups(names)))
-    conclude(section, share.standing, shares, margin=share.margin)
-    section.answer += gist(label, shares, margin=share.margin)
+    section.answer += conclude(section, share.standing, shares, margin=share.margin)
     caption = "Differences in the share of runs solved, between conditions with the same task."
     comparison_table(section, "solved-tests", {"solved": shares}, caption, share.margin)
     _compare_times(section, data, share)

@@ -16,7 +16,7 @@ from mtevo_jax.core.formatting import formatted
 from mtevo_jax.report import effects as fits
 from mtevo_jax.report import plots
 from mtevo_jax.report import statistics as stats
-from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS, Comparison, conclude, gist
+from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS, Comparison, conclude
 from mtevo_jax.report.data import PENALTY, Measure, ReportData, is_within
 from mtevo_jax.report.document import Plot, Section, capitalised, listed
 from mtevo_jax.report.effects import MAX_LEVELS, Factor
@@ -101,9 +101,8 @@ def _add_effects(
             continue
         else:
             effects = fitted
-        conclude(section, scope, list(effects.values()))
-        if measure.name == data.lead.name or len(measures) == 1:
-            section.answer += gist(scope, list(effects.values()))
+        gist = conclude(section, scope, list(effects.values()))
+        section.answer += gist if measure.name == data.lead.name or len(measures) == 1 else []
         if tested := {name: effect for name, effect in effects.items() if effect.test}:
             found[measure.name] = tested
             differing = measure.differing(measure.scores)

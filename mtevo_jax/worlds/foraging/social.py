@@ -3,32 +3,25 @@
 import itertools
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.report import comparisons
 from mtevo_jax.report import statistics as stats
-from mtevo_jax.report.comparisons import (
-    HIGHER,
-    Comparison,
-    comparison_table,
-    conclude,
-    gist,
-    holm,
-    paired_differences,
-)
+from mtevo_jax.report.comparisons import HIGHER, Comparison, comparison_table, conclude, holm
 from mtevo_jax.report.curves import curve_groups, histories
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, Section, listed
 from mtevo_jax.report.figures import GREY, ReportFigure, level_colour
-from mtevo_jax.study.settings import StageSettings
 
 # The means that the ranks came from, as in the paper, or new runs with one robot.
 BASELINES = {"screening": "the screening's means", "fresh": "fresh one-robot runs"}
 SHARE_OF_MEDIAN = 0.75
+
+Times = dict[str, np.ndarray]  # by condition, the generations that each run took
 
 
 class Ratios(NamedTuple):
@@ -51,9 +44,8 @@ def all_ratios(data: ReportData, measure: str) -> list[Ratios]:
     """One robot over the screening is among them: there, any trend is the artefact alone."""
     means = stats.valid_means(data.measures[measure].scores)
     ranks, again, found = data.measures[measure].ranks(data.screened), by_robots(data, means), []
-    for baseline, below in zip(
-        BASELINES, (means[ranks.index], again.get(1, means[:0])), strict=True
-    ):
+    baselines = {"screening": means[ranks.index], "fresh": again.get(1, means[:0])}
+    for baseline, below in baselines.items():
         ratios = {n: (again[n] / below[below > 0]).dropna().filter(ranks.index) for n in again}
         ratios = {n: own for n, own in ratios.items() if len(own) and (n, baseline) != (1, "fresh")}
         # Holm's correction covers the numbers of robots above one.
@@ -86,10 +78,8 @@ def social_section(data: ReportData) -> Section:
         own, ranks = stats.valid_means(measure.scores), measure.ranks(data.screened)
         again = by_robots(data, own)
         gains[measure.name] = _against_one_robot(section, measure.label, again)
-        table = pd.DataFrame(
-            {"Rank": ranks, "Condition": ranks.index, "Screening": own}, ranks.index
-        )
-        table = table.join(again.rename(columns=partial(counted, noun="robot")), how="inner")
+        columns = {"Rank": ranks, "Condition": ranks.index, "Screening": own}
+        table = pd.DataFrame(columns, ranks.index).join(again.rename(columns=_robots), how="inner")
         means += [{"Measure": measure.name} | row for row in table.to_dict("records")]
         if measure.differing(data.screened):
             section.gaps.append(
@@ -99,7 +89,7 @@ def social_section(data: ReportData) -> Section:
         else:
             trends = [r.trend for r in found if r[:2] == (measure.name, "fresh")]
             conclude(section, measure.label, trends)
-    section.answer += gist(measures[1].label, gains["retest"], HIGHER)
+    section.answer += comparisons.gist(measures[1].label, gains["retest"], HIGHER)
     caption = (
         "Each condition's mean with some robots over its mean with one, against its rank in the "
         "screening, where 1 is the best. The lines are least-squares fits."
@@ -127,11 +117,15 @@ def social_section(data: ReportData) -> Section:
     return section
 
 
+def _robots(number: int) -> str:
+    return counted(number, "robot")
+
+
 def _against_one_robot(section: Section, measure: str, values: pd.DataFrame) -> list[Comparison]:
     """Test each number of robots against one, paired by the condition that was run with both."""
     pairs = [(counted(n, "robot"), "1 robot") for n in values if n > 1 and 1 in values]
-    family = paired_differences(values.rename(columns=partial(counted, noun="robot")), pairs)
-    conclude(section, measure, family, HIGHER, unit="conditions")
+    family = comparisons.paired_differences(values.rename(columns=_robots), pairs)
+    conclude(section, measure, family, HIGHER)
     return family
 
 
@@ -184,9 +178,7 @@ def learning_speed_section(data: ReportData) -> Section:
         return section
     level, groups = max(math.ceil(SHARE_OF_MEDIAN * median), 1), curve_groups(data)
     later = [name for own in data.followed.values() for name in own.values()]
-    reached = {
-        name: _times_to(level, data, name) for name in sorted({*later}.union(*groups.values()))
-    }
+    reached = {n: _times_to(level, data, n) for n in sorted({*later}.union(*groups.values()))}
     rows: list[dict[str, Cell]] = []
     for label, group in groups.items():
         if len(times := np.concatenate([reached[name] for name in group])):
@@ -207,21 +199,15 @@ def _times_to(level: int, data: ReportData, name: str) -> np.ndarray:
     """The generations that each run took to reach a level on its last task, or else infinity."""
     stages, times = data.conditions[name].stages, []
     for history in histories(data, name, ["best"]):
-        generations = [history["generation"][history["stage"] == n] for n in range(len(stages))]
-        counts = np.hstack(
-            [*map(StageSettings.is_on, stages, itertools.repeat(stages[-1].task), generations)]
-        )
+        each = [(own, history["generation"][history["stage"] == n]) for n, own in enumerate(stages)]
+        counts = np.hstack([own.is_on(stages[-1].task, generations) for own, generations in each])
         times.append(min(np.flatnonzero(counts & (history["best"] >= level))[:1], default=np.inf))
     return np.array(times, float)
 
 
-def _add_savings(
-    section: Section, data: ReportData, reached: dict[str, np.ndarray], level: int
-) -> None:
+def _add_savings(section: Section, data: ReportData, reached: Times, level: int) -> None:
     """Set each number of robots against one, where most runs of both reach the level."""
-    times = {
-        n: np.hstack([*map(reached.__getitem__, own.values())]) for n, own in data.followed.items()
-    }
+    times = {n: np.hstack([reached[c] for c in own.values()]) for n, own in data.followed.items()}
     if not (arrived := {robots: np.isfinite(own) for robots, own in times.items() if len(own)}):
         return
     each = [

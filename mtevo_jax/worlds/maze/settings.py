@@ -206,7 +206,7 @@ class MazeWorld(PerturbableWorld):
     """The trials, if `perturb` makes them differ. Otherwise one episode scores a controller."""
 
     def task_title(self, task: str) -> str:
-        return f"The maze {self.by_task[task].maze.name}"
+        return f"The {self.by_task[task].maze.name} maze"
 
     @property
     def by_task(self) -> dict[str | None, MazeRules]:

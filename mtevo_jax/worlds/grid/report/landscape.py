@@ -6,14 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mtevo_jax.report import plots
-from mtevo_jax.report.comparisons import (
-    HIGHER,
-    comparison_table,
-    conclude,
-    paired_differences,
-    pairs_to_compare,
-)
+from mtevo_jax.report import comparisons, plots
+from mtevo_jax.report.comparisons import HIGHER, comparison_table, conclude, pairs_to_compare
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import (
     Cell,
@@ -129,7 +123,7 @@ def _add_findings(section: Section, data: ReportData, varied: Walks) -> None:
     every = {name: walks for some in varied.values() for name, walks in some.items()}
     first = pd.DataFrame({name: walks[0] for name, walks in every.items()})
     pairs = [pair for some in varied.values() for pair in pairs_to_compare([*some])]
-    family = paired_differences(first, pairs)
+    family = comparisons.paired_differences(first, pairs)
     for start, some in varied.items():
         measure = f"the autocorrelation at lag 1 along walks from {STARTS[start]}"
         section.findings.append(f"{capitalised(measure)} {describe_means(first[[*some]])}.")

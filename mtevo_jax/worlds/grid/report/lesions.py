@@ -17,21 +17,17 @@ from mtevo_jax.report.document import (
 from mtevo_jax.report.figures import GREY, ReportFigure
 from mtevo_jax.report.plots import draw_dots
 from mtevo_jax.report.statistics import clustered_change, clustered_correlation
-from mtevo_jax.worlds.grid.report.data import (
-    JOBS,
-    analysable,
-    champion_job,
-    final_task,
-    hidden_in_champions,
-)
+from mtevo_jax.worlds.grid.report import data as grid
 
 # By the number removed beforehand: for each champion, a (climb, avoid) row for each removal.
 Losses = dict[int, list[np.ndarray]]
 
 
 def lesions_section(data: ReportData) -> Section:
-    section, conditions = Section("Lesions"), analysable(data)
-    suited = [c.name for c in conditions if final_task(c) == "both" and hidden_in_champions(c)]
+    section, conditions = Section("Lesions"), grid.analysable(data)
+    suited = [
+        c.name for c in conditions if grid.final_task(c) == "both" and grid.hidden_in_champions(c)
+    ]
     if others := [c.name for c in conditions if c.name not in suited]:
         section.gaps.append(
             f"What lesions cost the champions of {listed(others)}: that needs hidden neurons, and "
@@ -65,23 +61,23 @@ def lesions_section(data: ReportData) -> Section:
     rows = [row for name, losses in found.items() for row in _rows(data, name, losses)]
     section.table("lesions", caption, rows)
     if (intact := clustered_correlation(found[shown][0])) is None:
-        section.gaps.append(
-            f"Whether lesions of {shown} hurt both tasks alike: a loss never varies."
-        )
+        section.gaps.append(f"Whether lesions of {shown} hurt both tasks: a loss never varies.")
         return section
     paper = f"; the paper's is {published[0]}, and lower after earlier losses" if published else ""
     section.findings.append(
         f"When a hidden neuron is removed from a champion of {shown}, the losses in climb and in "
         f"avoid have a correlation of {with_interval(intact)}{paper}."
     )
-    conclude(section, "that correlation", [*_changes(found[shown]).values()], HIGHER)
+    conclude(
+        section, "the correlation of the two losses", [*_changes(found[shown]).values()], HIGHER
+    )
     return section
 
 
 def _losses(data: ReportData, name: str) -> Losses:
     losses: Losses = {}
-    given = partial(champion_job, data, "both")
-    for champion in data.analyses("lesions", name, f"{JOBS}:lesions", given).values():
+    given = partial(grid.champion_job, data, "both")
+    for champion in data.analyses("lesions", name, f"{grid.JOBS}:lesions", given).values():
         for before, removals in champion.items():
             pairs = np.column_stack([removals["climb_loss"], removals["avoid_loss"]])
             losses.setdefault(int(before), []).append(pairs)

@@ -8,31 +8,17 @@ import pandas as pd
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.networks.threshold.settings import Threshold
-from mtevo_jax.report import plots
+from mtevo_jax.report import comparisons, plots
+from mtevo_jax.report import effects as fits
 from mtevo_jax.report import statistics as stats
-from mtevo_jax.report.comparisons import (
-    HIGHER,
-    Comparison,
-    comparison_table,
-    conclude,
-    holm,
-    paired_differences,
-)
+from mtevo_jax.report.comparisons import HIGHER, Comparison, comparison_table, conclude
 from mtevo_jax.report.data import ReportData
 from mtevo_jax.report.document import Cell, PValue, Section
-from mtevo_jax.report.effects import CROSSED_METHOD, are_crossed, crossed_effects, factors_of
 from mtevo_jax.report.figures import ReportFigure, short_names
 from mtevo_jax.report.sections.differences import compare
 from mtevo_jax.report.sections.scores import draw_tables, summary_rows
 from mtevo_jax.worlds.grid.network import Network, grid_ports
-from mtevo_jax.worlds.grid.report.data import (
-    JOBS,
-    analysable,
-    champion_job,
-    final_task,
-    hidden_in_champions,
-    seed_of,
-)
+from mtevo_jax.worlds.grid.report import data as grid
 
 MAX_HIDDEN = 100
 MEASURES = {
@@ -57,15 +43,15 @@ def topology_section(data: ReportData) -> Section:
     section, data, found = Section("Topological modularity"), data.featured, {}
 
     def given(run: pd.Series) -> Any:
-        return data.load(Network, run, "champion"), seed_of(data, run.condition, run.replicate)
+        return data.load(Network, run, "champion"), grid.seed_of(data, run.condition, run.replicate)
 
     for name, condition in data.conditions.items():
         question = f"Whether the champions of {name} are wired in modules"
         if not isinstance(condition.network, Threshold):
             continue
-        if hidden_in_champions(condition) > MAX_HIDDEN:
+        if grid.hidden_in_champions(condition) > MAX_HIDDEN:
             section.gaps.append(f"{question}: the limit is {MAX_HIDDEN} hidden neurons.")
-        elif results := data.analyses("topology", name, f"{JOBS}:topology", given):
+        elif results := data.analyses("topology", name, f"{grid.JOBS}:topology", given):
             if any("measures" in champion for champion in results.values()):
                 found[name] = results
             else:
@@ -97,8 +83,8 @@ def topology_section(data: ReportData) -> Section:
         "that kept every node's in- and out-degree."
     )
     excess = {name: _values("modularity", results).excess for name, results in found.items()}
-    family = holm(Comparison.of_sample(n, "its random rewirings", own) for n, own in excess.items())
-    conclude(section, "modularity", family, HIGHER, unit="champions")
+    family = [Comparison.of_sample(n, "its random rewirings", own) for n, own in excess.items()]
+    conclude(section, "modularity", comparisons.holm(family), HIGHER)
     _compare_conditions(section, data, pd.DataFrame(excess), found)
     return section
 
@@ -148,17 +134,17 @@ def _compare_conditions(
     section.say(DENSITY)
     section.plot("modularity", caption, draw_tables, data, tables)
     section.table("modularity", "The means in that figure, with 95% intervals.", rows)
-    factors, families, effects = factors_of([*data.conditions.values()]), {}, {}
+    factors, families, effects = fits.factors_of([*data.conditions.values()]), {}, {}
     for measure in measures if len(found) > 1 else ():
         # The general sections have the findings on quality, which they take from all the runs.
         said = Section("") if measure is quality else section
         families[measure.label] = compare(said, data, measure, HIGHER)
-        if are_crossed(factors) and len(measure.groups(found)) == 1:
-            effects[measure.label] = list(crossed_effects(factors, measure.scores).values())
+        if fits.are_crossed(factors) and len(measure.groups(found)) == 1:
+            effects[measure.label] = list(fits.crossed_effects(factors, measure.scores).values())
             conclude(said, measure.label, effects[measure.label])
     comparison_table(section, "modularity-tests", families)
     if effects:
-        section.say(CROSSED_METHOD)
+        section.say(fits.CROSSED_METHOD)
         comparison_table(section, "modularity-effects", effects)
     if any(comparison.direction for comparison in families.get(LINKS, ())):
         section.findings.append(DENSITY)
@@ -166,19 +152,18 @@ def _compare_conditions(
 
 def functional_section(data: ReportData) -> Section:
     section, groups, found = Section("Functional modularity"), [], {}
-    for condition in analysable(data):
-        name, evolved = condition.name, partial(champion_job, data, final_task(condition))
+    for condition in grid.analysable(data):
+        name, evolved = condition.name, partial(grid.champion_job, data, grid.final_task(condition))
 
         def unevolved(run: pd.Series, c: Any = condition, given: Any = evolved) -> Any:
             return c.world, c.network, *given(run)[1:]
 
         for kind, job in {"evolved": "relevance", "unevolved": "unevolved"}.items():
             given = evolved if kind == "evolved" else unevolved
-            results = data.analyses(job, name, f"{JOBS}:{job}", given)
+            results = data.analyses(job, name, f"{grid.JOBS}:{job}", given)
             question = f"Which neurons act together in the {kind} networks of {name}"
-            section.gaps += [
-                f"{question}: {r['refused']}." for r in results.values() if "refused" in r
-            ]
+            refusals = filter(None, (result.get("refused") for result in results.values()))
+            section.gaps += [f"{question}: {refusal}." for refusal in refusals]
             if done := {n: result for n, result in results.items() if "refused" not in result}:
                 found[name, kind] = done
         if champions := found.get((name, "evolved")):
@@ -193,7 +178,7 @@ def functional_section(data: ReportData) -> Section:
     counts = {key: {n: len(own["modules"]) for n, own in found[key].items()} for key in found}
     modules = pd.DataFrame({f"{kind} {name}": counts[name, kind] for name, kind in counts})
     pairs = [(name, f"un{name}") for name in modules if f"un{name}" in modules]
-    family = paired_differences(modules, pairs)
+    family = comparisons.paired_differences(modules, pairs)
     caption = "The groups with the highest zI in each condition's best analysed champion."
     section.say(
         "Do some neurons act together? The hidden and output neurons are recorded over some "
@@ -216,9 +201,7 @@ def functional_section(data: ReportData) -> Section:
     section.table("relevance-groups", caption, groups)
     comparison_table(section, "relevance-tests", {"modules": family})
     if pairs:
-        champions, others = (
-            modules[list(side)].stack().dropna() for side in zip(*pairs, strict=True)
-        )
+        champions, others = (modules[[*side]].stack().dropna() for side in zip(*pairs, strict=True))
         section.findings.append(
             "Functional modules, which are groups of neurons that act together, are found in "
             f"{(champions > 0).sum()} of {counted(len(champions), 'champion')}, and in "
@@ -229,15 +212,16 @@ def functional_section(data: ReportData) -> Section:
 
 
 def _summary(name: str, kind: str, results: dict[int, Any]) -> dict[str, Cell]:
+    def stands_apart(module: dict[str, float]) -> bool:
+        return module["integration"] > module["mutual_information"] + 1e-9
+
     counts = pd.DataFrame(
         {
             "Neurons that change": len(own["changing"]),
             "Groups": own["groups_tried"],
             "Significant": own["groups_significant"],
             "Modules": len(own["modules"]),
-            "With I > M": sum(
-                m["integration"] > m["mutual_information"] + 1e-9 for m in own["modules"]
-            ),
+            "With I > M": sum(map(stands_apart, own["modules"])),
         }
         for own in results.values()
     )
@@ -246,7 +230,7 @@ def _summary(name: str, kind: str, results: dict[int, Any]) -> dict[str, Cell]:
 
 
 def _group(condition: Any, replicate: int, group: dict[str, Any]) -> dict[str, Cell]:
-    hidden = [f"h{number}" for number in range(hidden_in_champions(condition))]
+    hidden = [f"h{number}" for number in range(grid.hidden_in_champions(condition))]
     names = hidden + [port.name for port in grid_ports().actions]
     return {
         "Condition": condition.name,

@@ -110,9 +110,7 @@ def validation_section(data: ReportData) -> Section:
             "never trained on the two tasks together, though its training quality is scored so."
         )
     tabled = data if len(data.conditions) <= MAX_COMPARED else data.featured
-    own = sorted(
-        {name for condition in tabled.conditions.values() for name in condition.world.tasks}
-    )
+    own = sorted({name for c in tabled.conditions.values() for name in c.world.tasks})
     parts = {"training": None, "validation": None}
     for name, part in (parts | {f"validation-{p}": p for p in ("climb", "avoid", *own)}).items():
         columns = ["train"] if name == "training" else VALIDATION
@@ -138,9 +136,8 @@ def _rows(
     if samples := [replicate[column] for replicate in baseline.values() if column in replicate]:
         random = pd.DataFrame(samples)
         sd = float(random["mean"].var(ddof=0) + (random.sd**2).mean()) ** 0.5
-        rows.append(
-            (RANDOM, summary_cells(random["mean"]) | {"n": int(random.networks.sum()), "SD": sd})
-        )
+        pooled = {"n": int(random.networks.sum()), "SD": sd}
+        rows.append((RANDOM, summary_cells(random["mean"]) | pooled))
     for name, scores in data.scores_of([headline], part).items():
         # A failed run says nothing of whether its condition has that part.
         if len(valid(scores) if part else scores.dropna()):
@@ -156,9 +153,7 @@ def _pooled_rows(data: ReportData) -> Iterator[dict[str, Cell]]:
         by_set = [data.scores_of([column]) for column in measure.columns]
         for names in measure.groups(data.screened):
             for group in [tuple(names)] * (len(names) > 2) + pairs_to_compare(names):
-                test = unpaired_test(
-                    [pd.concat([t[name] for t in by_set], axis=1) for name in group]
-                )
+                test = unpaired_test([pd.concat([t[n] for t in by_set], axis=1) for n in group])
                 yield {
                     "Measure": measure.name,
                     "Test": "Wilcoxon rank-sum" if len(group) == 2 else "Kruskal-Wallis",

@@ -1,7 +1,7 @@
 """Watch a study: a live display in a terminal, or else lines in a log, and a user's callback."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import islice, pairwise
 from typing import Any, Self
 
@@ -12,12 +12,13 @@ from rich.progress_bar import ProgressBar
 
 from mtevo_jax.core.formatting import clock, counted
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.records import SKIPPED, Stretch
-from mtevo_jax.runner.batches import JobResult
+from mtevo_jax.results.records import SKIPPED, START, Stretch
+from mtevo_jax.runner.batches import JobResult, TrainingJob
 from mtevo_jax.study.study import Study
 
 Callback = Callable[[str, int, Any], object]
 
+PLAIN_TEXT: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 LOG_SECONDS, LIVE_SECONDS = 10, 0.5
 MAX_CONDITIONS = 8  # that are shown: those which were trained last
 
@@ -27,8 +28,7 @@ class ProgressDisplay:
         if callback is not None and not callable(callback):
             raise InputError("callback should be a function of a condition, a replicate and rows.")
         self._study, self._device, self._callback = study.name, device, callback
-        plain: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
-        self._console = Console(stderr=True, force_jupyter=False, **plain)
+        self._console = Console(stderr=True, force_jupyter=False, **PLAIN_TEXT)
         self._live = Live("Compiling", console=self._console, transient=True, auto_refresh=False)
         # By condition and replicate: the last stage, generation, best fitness and mean fitness.
         self._latest: dict[str, dict[int, tuple[float, ...]]] = {}
@@ -42,11 +42,14 @@ class ProgressDisplay:
         if self._has_worked and error is None:
             self.say(f"Finished in {clock(time.monotonic() - self._started)}.")
 
-    def begin(self, *, runs: int, skipped: int, resumed: int, work: int, workers: int) -> None:
+    def begin(self, jobs: Collection[TrainingJob], asked: int, workers: int) -> None:
+        """Say what the jobs have left to do, of that many runs."""
+        runs, work = sum(len(job.batch.runs) for job in jobs), sum(job.work for job in jobs)
+        resumed = sum(len(job.batch.runs) for job in jobs if job.position != START)
         self._runs, self._work, self._has_worked = runs, work, self._has_worked or runs > 0
         self._runs_done, self._work_done = 0, 0.0
         self._begun = self._shown = time.monotonic()
-        if skipped:
+        if skipped := asked - runs:
             self.say(f"{self._study}: the folder already holds {counted(skipped, 'run')}.")
         if runs:
             where = f"{counted(workers, 'worker')} ({self._device})"
