@@ -20,7 +20,7 @@ PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4
 test: $(VENV)/has-test
 	$(PYTEST) -m "not slow" $(ARGS)
 
-test-slow: $(VENV)/has-test $(VENV)/has-gymnax $(VENV)/has-mujoco
+test-slow: $(VENV)/has-test $(VENV)/has-recipes
 	$(PYTEST) -m slow $(ARGS)
 
 # XLA's GPU compiler, which needs no GPU. With it installed, commands look for one.

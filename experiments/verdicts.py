@@ -196,8 +196,9 @@ def social_learning() -> Iterator[str]:
 def deceptive_mazes() -> Iterator[str]:
     for one in lehman.claims(pd.read_csv(HERE / "deceptive-maze/runs.csv")):
         assert one.estimate is not None
-        paper = format(one.published, f"{one.sign}g")
-        yield line(one.text, paper, [(one.claim, one.estimate)], "second-hand", one.sign)
+        sign = "+" if one.is_a_difference else ""
+        paper = format(one.published, f"{sign}g")
+        yield line(one.text, paper, [(one.claim, one.estimate)], "second-hand", sign)
 
 
 def lines() -> list[str]:

@@ -14,7 +14,10 @@ from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support.samples import ROOT
 from tests.support.studies import Here
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EVERY_PAGE = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# The tutorial and the recipes are followed in test_recipes.py.
+PAGES = [ROOT / "README.md", *sorted({*ROOT.glob("docs/*.md")} - {ROOT / "docs/tutorial.md"})]
+GENERATED = {"reference.md", "settings.md"}
 SMALL = ["--replicates", "1", "--generations", "3", "--workers", "1", "--no-report"]
 
 
@@ -82,7 +85,17 @@ def test_the_example_scenario_is_valid():
     assert Scenario.model_validate_json(text).episodes == 2
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_is_short():
+    pages = [page for page in ROOT.glob("docs/**/*.md") if page.name not in GENERATED]
+    assert sum(len(page.read_text().split()) for page in pages) < 27_400
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]*\.md)", (ROOT / "README.md").read_text())
+    assert {ROOT / name for name in linked} == set(ROOT.glob("docs/**/*.md"))
+
+
+@pytest.mark.parametrize("page", EVERY_PAGE, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
