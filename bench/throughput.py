@@ -21,6 +21,7 @@ PARTS = {
     "swarms": "e-pucks' speed, cost and infrared readings, beside Enki",
     "cycles": "tasks that alternate, beside the same tasks alone",
     "states": "what keeping last states adds to a sweep",
+    "watching": "what a callback adds to a study",
     "lowering": "each preset compiled for an H100: launches, memory, registers and stack",
     "archives": "cost against the cells, the batch and the walls",
     "commands": "whole commands: waiting, cores and memory",
