@@ -24,16 +24,13 @@ class CustomRules(RobotRules):
     @classmethod
     def complete(cls, saved: SavedNetwork, options: dict[str, Any]) -> SavedNetwork:
         if (given := options.get("world")) is None:
-            raise InputError(
-                f"{saved.source} was evolved in a world of your own, and a file never runs code. "
-                "Name it with --world file.py:name."
-            )
+            cause = "was evolved in a world of your own, and a file never runs code"
+            raise InputError(f"{saved.source} {cause}. Name it with --world file.py:name.")
         from mtevo_jax.engine.rollout import ports_of
 
         # A file that was written by hand may lack the key, and then gets the world's defaults.
-        code = validate(
-            Code, saved.table.get("robot", {"code": given.code}), f"{saved.source}: robot"
-        )
+        stated = saved.table.get("robot", {"code": given.code})
+        code = validate(Code, stated, f"{saved.source}: robot")
         code.link_to(given)
         saved.check_fits(ports := ports_of(cls(robot=code).make()))
         return SavedNetwork(saved.source, saved.table | ports_data(ports) | {"robot": code})

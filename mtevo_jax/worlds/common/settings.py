@@ -5,11 +5,13 @@ that turns that table into its class.
 """
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from itertools import product
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole, explained
 from mtevo_jax.networks.files import MAX_TEAM, Real, WorldRules
 from mtevo_jax.study.condition import Condition, Measures, WorldSettings
@@ -161,3 +163,10 @@ def rules_of(world: RobotWorld, task: str | None) -> RobotRules:
     else:
         table = table.with_settings(world.tasks.get(task, {}))
     return world.rules(robot=table, trials=world.evaluation.validation_trials, **shared)
+
+
+def check_installed(package: str, extra: str) -> Any:
+    """Give a package's module spec, without importing it."""
+    if (spec := find_spec(package)) is None:
+        raise InputError(f"{package} is not installed. Install the extra {extra!r} of mtevo-jax.")
+    return spec

@@ -35,10 +35,6 @@ class RobotSetup(RunSetup):
     def prepare(self) -> None:
         world, condition = self.world, self.condition
         evaluation, stages = world.evaluation, condition.stages
-        self._seeds = {
-            name: named_seed(self.seed, "scenario", name, self.replicate)
-            for name in ("train", "validation", "test")
-        }
         first = _problem(rules_of(world, stages[0].tasks[0])).world
         self.ports, team = {0: ports_of(first)}, team_of(first)
         has_own_controllers = getattr(world, "team", TeamSettings()).controllers == "own"
@@ -54,11 +50,9 @@ class RobotSetup(RunSetup):
         def problem(task: str | None, name: str, trials: int) -> WorldProblem:
             made = _problem(rules_of(world, task), condition.network.updates)
             if _names(ports_of(made.world)) != _names(self.ports[0]):
-                raise ConformanceError(
-                    f"{type(made.world).__name__} has other senses or actions in a later stage or "
-                    "the test, but the networks stay the same. Give every task the same, in order."
-                )
-            return replace(made, trials=Trials(trials), words=trial_words(self._seeds[name]))
+                fault = "has other senses or actions in a later stage or the test"
+                raise ConformanceError(f"{type(made.world).__name__} {fault}. Keep them the same.")
+            return replace(made, trials=Trials(trials), words=trial_words(self._seed_of(name)))
 
         def training(task: str) -> WorldProblem:
             fixed = problem(task, "train", evaluation.trials)
@@ -68,10 +62,8 @@ class RobotSetup(RunSetup):
         self.problems = [list(map(training, stage.tasks)) for stage in stages]
         if condition.needs_descriptors:
             self.descriptors = descriptors_of(self.problems[-1][0].world)
-        self._tests = {
-            "train": problem(stages[-1].task, "train", evaluation.trials),
-            "validation": problem(stages[-1].task, "validation", evaluation.validation_trials),
-        }
+        counts = {"train": evaluation.trials, "validation": evaluation.validation_trials}
+        self._tests = {name: problem(stages[-1].task, name, n) for name, n in counts.items()}
         if world.test_arena is not None:
             self._tests["test"] = problem(None, "test", evaluation.validation_trials)
             self.held_out = [self._tests["test"]]
@@ -81,12 +73,12 @@ class RobotSetup(RunSetup):
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         rules = rules_of(self.world, self.condition.stages[stage].task)
-        return self.network.file_data(network) | {
-            **rules.model_dump(exclude={"trials", "seed"}),
-            **ports_data(_problem(rules).ports),
-            "trials": rules.trials,
-            "seed": self._seeds["validation"],
-        }
+        world = rules.model_dump(exclude={"trials", "seed"}) | ports_data(_problem(rules).ports)
+        validation = {"trials": rules.trials, "seed": self._seed_of("validation")}
+        return self.network.file_data(network) | world | validation
+
+    def _seed_of(self, test: str) -> int:
+        return named_seed(self.seed, "scenario", test, self.replicate)
 
 
 def _names(ports: Ports) -> list[list[str]]:
@@ -115,7 +107,7 @@ def replay(network: NetworkFile, rules: RobotRules, **_: Any) -> Any:
     key = draws.from_words(trial_words(rules.seed))
     trace = jax.device_get(program(WorldProblem.record)(problem, key, 0, network.genome()))
     world = with_settings(problem.world, jax.tree.map(float, trace.settings))
-    steps = int(trace.steps)
+    steps, (senses, actions) = int(trace.steps), _names(problem.ports)
     first_robot = (0,) if team_of(world) else ()
 
     def paint(figure: Any, step: int) -> None:
@@ -123,16 +115,11 @@ def replay(network: NetworkFile, rules: RobotRules, **_: Any) -> Any:
             with blaming(f"{type(world).__name__}.draw"):
                 world.draw(figure.subplots(), take(trace.states, slice(step + 1)))
             return
-        signals = zip(
-            (problem.ports.senses, problem.ports.actions),
-            (trace.senses, trace.actions),
-            strict=True,
-        )
-        every = figure.subplots(2, sharex=True)
-        for axes, title, (ports, values) in zip(every, ("Senses", "Actions"), signals, strict=True):
-            plot_signals(axes, [port.name for port in ports], values[:step, *first_robot])
-            axes.set(ylabel=title, xlim=(0, max(steps, 1)))
-        axes.set_xlabel("Step")
+        upper, lower = figure.subplots(2, sharex=True)
+        plot_signals(upper, senses, trace.senses[:step, *first_robot])
+        plot_signals(lower, actions, trace.actions[:step, *first_robot])
+        upper.set(ylabel="Senses", xlim=(0, max(steps, 1)))
+        lower.set(ylabel="Actions", xlabel="Step")
 
     return Replay(f"The first trial of seed {rules.seed}", redrawn(paint, steps), steps)
 

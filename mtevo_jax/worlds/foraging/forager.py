@@ -13,21 +13,19 @@ from jaxtyping import Array, ArrayLike, Float32, Key, UInt32
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.engine.perturbations import with_fields
-from mtevo_jax.networks.ports import ranges_of
+from mtevo_jax.networks.ports import Port, ranges_of
 from mtevo_jax.worlds.common.geometry import Direction, differential_drive, direction, turned
-from mtevo_jax.worlds.foraging.settings import (
-    DESCRIPTORS,
-    PORTS,
-    PROXIMITY_SENSORS,
-    WHEELS,
-    ForagingArena,
-)
+from mtevo_jax.worlds.foraging.settings import PORTS, PROXIMITY_SENSORS, WHEELS, ForagingArena
 
 State = dict[str, Any]
+Wheels = Float32[Array, "2"]  # left and right
 NO_PUCK = -1
 ANGLES = ("ray_spread", "sight_spread")
 # A robot's place and load, and its pucks. On-line, these carry over from one trial to the next.
 PLACE = ("x", "y", "heading", "carried", "puck_x", "puck_y")
+
+# Means over a trial: the speed, and the distance from the centre in x or y, as shares of the most.
+DESCRIPTORS = (Port("speed"), Port("range"))
 
 # The angles of the proximity sensors on a quarter of the rim. The others are quarter turns of them.
 FIRST_SENSORS = np.arange(PROXIMITY_SENSORS // 4) * (2 * math.pi / PROXIMITY_SENSORS)
@@ -117,7 +115,7 @@ class Forager:
         carrying = (state["carried"] != NO_PUCK).astype(jnp.float32)
         return jnp.concatenate([self._proximity(state, facing), carrying[None], sights])
 
-    def step(self, key: Any, state: State, actions: Float32[Array, "2"]) -> State:
+    def step(self, key: Any, state: State, actions: Wheels) -> State:
         """The wheels take on the actions one step late."""
         random_word, (left, right) = draws.nth_word(state["stream"], state["time"]), state["wheels"]
         return self.handle_pucks(state | self._driven(state), random_word) | {
@@ -155,9 +153,7 @@ class Forager:
         score = state["score"] + (delivers if self.task == "deliver" else picks_up)
         return state | {"carried": load, "puck_x": puck_x, "puck_y": puck_y, "score": score}
 
-    def wheel_speeds(
-        self, actions: Float32[Array, "2"], random_word: UInt32[Array, ""]
-    ) -> Float32[Array, "2"]:
+    def wheel_speeds(self, actions: Wheels, random_word: UInt32[Array, ""]) -> Wheels:
         """Each wheel's noise is normal. One word gives both."""
         normal = draws.normal_pair(random_word)
         return jnp.clip(actions * (1 + self.wheel_noise * normal), -1, 1) * self.top_speed
@@ -168,11 +164,8 @@ class Forager:
         x, y, heading = differential_drive(pose, wheels, axle=self.axis, seconds=self.step_seconds)
         limit = jnp.asarray(self.wall) - self.robot_radius
         clear = (jnp.abs(x) < limit) & (jnp.abs(y) < limit)
-        return {
-            "x": jnp.where(clear, x, state["x"]),
-            "y": jnp.where(clear, y, state["y"]),
-            "heading": heading,
-        }
+        x, y = jnp.where(clear, x, state["x"]), jnp.where(clear, y, state["y"])
+        return {"x": x, "y": y, "heading": heading}
 
     def _proximity(self, state: State, facing: Direction) -> Float32[Array, "8"]:
         """Rays a quarter turn apart share their divisions, which are most of a ray's cost."""

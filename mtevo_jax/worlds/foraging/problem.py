@@ -25,15 +25,10 @@ from mtevo_jax.networks.files import NetworkFile, ports_data
 from mtevo_jax.networks.graph.network import Graphs
 from mtevo_jax.results.records import Outcome
 from mtevo_jax.runner.plan import FinalState, RunSetup
-from mtevo_jax.worlds.foraging.forager import PLACE, Forager, State
-from mtevo_jax.worlds.foraging.settings import (
-    DESCRIPTORS,
-    PORTS,
-    ForagingArena,
-    ForagingRules,
-    ForagingWorld,
-)
+from mtevo_jax.worlds.foraging.forager import DESCRIPTORS, PLACE, Forager, State
+from mtevo_jax.worlds.foraging.settings import PORTS, ForagingArena, ForagingRules, ForagingWorld
 
+Presence = Bool[Array, " turns"]  # whether a robot has a controller to try in each turn
 BATCH = 112  # trials of a saved network, in one call
 SHARED = "test arena"  # names the seed of the trials that all conditions share
 
@@ -70,16 +65,13 @@ class OnlineForaging(ProblemWrapper):
         calls: list[tuple["OnlineForaging", Any, Graphs, State]],
     ) -> list[tuple[Scores, State]]:
         """Score batches of runs that differ in population or in robots, in one kernel."""
-        every_share = [
-            Islands(graphs.node_count.shape[1], own.robots) for own, _, graphs, _ in calls
-        ]
-        node_slots = max(genomes.node_slots for _, _, genomes, _ in calls)
-        link_slots = max(genomes.link_slots for _, _, genomes, _ in calls)
+        graphs = [genomes for _, _, genomes, _ in calls]
+        every_share = [Islands(own.node_count.shape[1], call.robots) for call, _, own, _ in calls]
+        slots = max(own.node_slots for own in graphs), max(own.link_slots for own in graphs)
         turns = max(shares.present.shape[1] for shares in every_share)
 
         def lay_out(online: OnlineForaging, key: Array, genomes: Graphs, state: State) -> Any:
-            padded = genomes.with_slots(node_slots, link_slots)
-            keys, places, own, present = online._by_robot(key, padded, state)
+            keys, places, own, present = online._by_robot(key, genomes.with_slots(*slots), state)
             # An added turn holds the last genome again, and is marked as empty.
             source = np.minimum(np.arange(turns), present.shape[1] - 1)
             present = present[:, source] & (source == np.arange(turns))
@@ -108,11 +100,7 @@ def _scores(shares: Islands, by_robot: Any) -> Scores:
 
 
 def _try_in_turn(
-    problem: WorldProblem,
-    key: Key[Array, ""],
-    place: State,
-    genomes: Genomes,
-    present: Bool[Array, " turns"],
+    problem: WorldProblem, key: Key[Array, ""], place: State, genomes: Genomes, present: Presence
 ) -> tuple[State, Any]:
     """Run one robot's generation. It starts afresh after a trial that leaves it at a wall."""
 
@@ -146,14 +134,10 @@ def training_problem(
 
 class ForagingSetup(RunSetup):
     def prepare(self) -> None:
-        world, condition = self.world, self.condition
-        robots = condition.common.island_count
-        needs = (condition.needs_parts, condition.needs_descriptors)
+        world, condition, robots = self.world, self.condition, self.condition.common.island_count
+        needs = condition.network.updates, condition.needs_parts, condition.needs_descriptors
         self.problems = [
-            [
-                training_problem(world, t, robots, condition.network.updates, *needs)
-                for t in stage.tasks
-            ]
+            [training_problem(world, task, robots, *needs) for task in stage.tasks]
             for stage in condition.stages
         ]
         self.ports, self.descriptors = {0: PORTS}, DESCRIPTORS
@@ -173,12 +157,10 @@ class ForagingSetup(RunSetup):
         return [self._test(self.world.arena, SHARED).perturbed(self.world.perturb)]
 
     def _test(self, arena: ForagingArena, *names: str) -> WorldProblem:
-        return WorldProblem(
-            Forager.of(arena, self.condition.stages[-1].task),
-            OwnTrials(self.world.evaluation.retest_trials),
-            named_words(self.seed, *names, self.replicate)[:2],
-            self.condition.network.updates,
-        )
+        forager = Forager.of(arena, self.condition.stages[-1].task)
+        trials = OwnTrials(self.world.evaluation.retest_trials)
+        words = named_words(self.seed, *names, self.replicate)[:2]
+        return WorldProblem(forager, trials, words, self.condition.network.updates)
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
         task: Any = self.condition.stages[stage].task

@@ -16,19 +16,12 @@ PROXIMITY_SENSORS = 8
 SENSES = PROXIMITY_SENSORS + 3  # then carrying, the nearest puck, and the nest
 WHEELS = 2
 
+_WALLS = [Port(f"wall {45 * number}°") for number in range(PROXIMITY_SENSORS)]
 PORTS = Ports(
-    (
-        *(Port(f"wall {45 * number}°") for number in range(PROXIMITY_SENSORS)),
-        Port("carrying", is_switch=True),
-        Port("puck"),
-        Port("nest"),
-    ),
+    (*_WALLS, Port("carrying", is_switch=True), Port("puck"), Port("nest")),
     (Port("left", -1.0), Port("right", -1.0)),  # each wheel's speed, as a share of the top speed
 )
 
-PARTS = ("pucks", "thrift")  # that a front is made of
-# Means over a trial: the speed, and the distance from the centre in x or y, as shares of the most.
-DESCRIPTORS = (Port("speed"), Port("range"))
 
 ForagingTask = Annotated[Literal["deliver", "pick-up"], AnyCase]
 Positive = Annotated[Number, Field(ge=1e-4, le=1e4)]
@@ -114,18 +107,12 @@ class EvaluationSettings(Model):
 class ForagingRules(WorldRules):
     viewer: ClassVar[str] = "mtevo_jax.worlds.foraging.problem"
     options: ClassVar[tuple[str, ...]] = ("task", "trials", "seed")
+    ports: ClassVar[Ports] = PORTS
+    robot_name: ClassVar[str] = "a forager"
 
     task: ForagingTask = "deliver"
     arena: ForagingArena = ForagingArena()
     perturb: SavedPerturbations = PerturbSettings()
-
-    @property
-    def ports(self) -> Ports:
-        return PORTS
-
-    @property
-    def robot_name(self) -> str:
-        return "a forager"
 
 
 class ForagingWorld(PerturbableWorld):
@@ -148,7 +135,7 @@ class ForagingWorld(PerturbableWorld):
 
     @property
     def task_parts(self) -> Mapping[str, Sequence[str]]:
-        return dict.fromkeys(("deliver", "pick-up"), PARTS)
+        return dict.fromkeys(("deliver", "pick-up"), ("pucks", "thrift"))
 
     def measures(self, common: CommonSettings) -> Measures:
         return Measures(("best", "mean", "retest"), ("setting", "robots"), "best", is_noisy=True)

@@ -43,10 +43,8 @@ def draw_arena(axes: Axes, scenario: Scenario, layout: int) -> None:
     outline = Outline.make_compound_path_from_polys(squares)
     axes.add_artist(PathPatch(outline, color=DANGER, linewidth=0, rasterized=len(squares) > 1000))
     axes.set_autoscale_on(False)
-    rows, columns = np.transpose(own.starts)
-    axes.scatter(
-        columns, rows, s=26, facecolors="white", edgecolors="black", linewidths=0.8, zorder=3
-    )
+    y, x = np.transpose(own.starts)
+    axes.scatter(x, y, s=26, facecolors="white", edgecolors="black", linewidths=0.8, zorder=3)
     if not scenario.is_flat:
         row, column = peak_of(scenario)
         axes.plot(column, row, "^", color="black", markersize=6, mfc="none", mew=1.1, zorder=6)
@@ -78,27 +76,12 @@ def rolled(scenario: Scenario, shift: np.ndarray) -> Scenario:
     return Scenario(heights=roll(scenario.heights), layouts=layouts)
 
 
-def draw_scenario(figure: Figure, scenario: Scenario, layouts: int) -> None:
-    """Its first layouts, with the rows, columns and heights numbered."""
-    every = panels(figure, layouts, per_row=3)
-    for number, axes in enumerate(every):
-        draw_arena(axes, scenario, number)
-        axes.set_title(f"Layout {number}")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(5, integer=True))
-            axis.set_major_formatter("{x:.0f}")
-    ends = np.min(scenario.heights), np.max(scenario.heights)
-    scale = figure.colorbar(height_shades(), ax=every, shrink=0.5, aspect=18, label="Height")
-    scale.set_ticks([0, 1], labels=[f"{height:.4g}" for height in ends])
-    figure.supxlabel(ARENA_KEY, fontsize="medium")
-
-
 def height_shades() -> ScalarMappable:
     """The colours of a colour bar, from 0 at the lowest cell to 1 at the highest."""
     return ScalarMappable(cmap=GROUND)
 
 
-PER_ROW = 3
+PER_ROW, MAX_DRAWN = 3, 12  # layouts
 PATH_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#AA3377", "#000000", "#7E57C2"]
 
 
@@ -106,7 +89,7 @@ PATH_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#AA3377", "#000000", "#7E57C2"
 class GridReplay:
     scenario: Scenario
     paths: Int[np.ndarray, "episodes visits 2"]
-    most_layouts: int = 12
+    most_layouts: int = MAX_DRAWN
 
     @property
     def layouts(self) -> int:
@@ -127,10 +110,8 @@ class GridReplay:
 
     def draw_on(self, every: Sequence[Axes]) -> Show:
         ends = np.cumsum([len(layout.starts) for layout in self.scenario.layouts])
-        by_layout = np.split(self.paths, ends[:-1])
-        shows = [
-            _draw_layout(every[n], self.scenario, n, by_layout[n]) for n in range(self.layouts)
-        ]
+        paths = np.split(self.paths, ends[:-1])
+        shows = [_draw_layout(every[n], self.scenario, n, paths[n]) for n in range(self.layouts)]
 
         def show(step: int) -> list[Artist]:
             return [artist for layout in shows for artist in layout(step)]
@@ -159,7 +140,7 @@ def strokes(paths: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 def _draw_layout(axes: Axes, scenario: Scenario, layout: int, paths: np.ndarray) -> Show:
     draw_arena(axes, scenario, layout)
     axes.set_title(f"Layout {layout}")
-    shades = np.resize(PATH_COLOURS, len(paths))
+    shades = np.resize(PATH_COLOURS, len(paths)).tolist()
     # Robots often share a route; a small shift each keeps them all in sight.
     shift = (np.arange(len(paths)) + 0.5) / len(paths) * 0.4 - 0.2
     shift = np.column_stack([shift, np.roll(shift, len(paths) // 2)])
@@ -168,18 +149,11 @@ def _draw_layout(axes: Axes, scenario: Scenario, layout: int, paths: np.ndarray)
     hurt = np.array(scenario.layouts[layout].danger, bool)[paths[..., 0], paths[..., 1]]
     hurt[:, 0] = False
 
-    lines = LineCollection([], colors=shades.tolist(), linewidths=1.3, capstyle="round")
+    lines = LineCollection([], colors=shades, linewidths=1.3, capstyle="round")
     axes.add_collection(lines, autolim=False)
-    robots = axes.scatter(
-        places[:, -1, 0],
-        places[:, -1, 1],
-        s=42,
-        marker="s",
-        facecolors="none",  # so that a cross in the same cell still shows
-        edgecolors=shades.tolist(),
-        linewidths=1.2,
-        zorder=5,
-    )
+    # A robot is hollow, so that a cross in the same cell still shows.
+    x, y = places[:, -1].T
+    robots = axes.scatter(x, y, s=42, marker="s", fc="none", ec=shades, linewidths=1.2, zorder=5)
     crosses = axes.scatter([], [], s=13, marker="x", color="#e00000", linewidths=1.1, zorder=4)
 
     def show(step: int) -> list[Artist]:
@@ -193,17 +167,14 @@ def _draw_layout(axes: Axes, scenario: Scenario, layout: int, paths: np.ndarray)
     return show
 
 
-MAX_DRAWN = 12
-
-
 def sketch(subject: Subject) -> Sketch | None:
     if (scenario := _scenario(subject)) is None:
         return None
-    heights, (rows, columns) = np.array(scenario.heights), scenario.shape
-    row, column = divmod(int(heights.argmax()), columns)
+    (rows, columns), (row, column) = scenario.shape, peak_of(scenario)
+    low, high = np.min(scenario.heights), np.max(scenario.heights)
     lines = [
         f"{rows} rows and {columns} columns, counted from 0 in the north-west.",
-        f"Heights from {heights.min():g} to {heights.max():g}, at row {row}, column {column}.",
+        f"Heights from {low:g} to {high:g}, at row {row}, column {column}.",
     ]
     for number, layout in enumerate(scenario.layouts[:MAX_DRAWN]):
         cells, starts = counted(int(np.sum(layout.danger)), "dangerous cell"), len(layout.starts)
@@ -213,7 +184,15 @@ def sketch(subject: Subject) -> Sketch | None:
     count = min(len(scenario.layouts), MAX_DRAWN)
 
     def draw(figure: Figure) -> None:
-        draw_scenario(figure, scenario, count)
+        """Draw the first layouts, with the rows, columns and heights numbered."""
+        for number, axes in enumerate(every := panels(figure, count, PER_ROW)):
+            draw_arena(axes, scenario, number)
+            axes.set_title(f"Layout {number}")
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set(major_locator=MaxNLocator(5, integer=True), major_formatter="{x:.0f}")
+        scale = figure.colorbar(height_shades(), ax=every, shrink=0.5, aspect=18, label="Height")
+        scale.set_ticks([0, 1], labels=[f"{low:.4g}", f"{high:.4g}"])
+        figure.supxlabel(ARENA_KEY, fontsize="medium")
 
     size = 4.5 if count == 1 else 0.6 + 2.1 * -(-count // 3), 5.5 if count == 1 else 7.5
     return Sketch(lines, size, draw, {".json": scenario.to_json})
@@ -223,12 +202,10 @@ def _scenario(subject: Subject) -> Scenario | None:
     """Maps get the starts that a study with seed 0 gives its first replicate."""
     if subject.world is not None:
         return draw_suite(subject.world.arena, subject.seed, 0).training("both")
-    source, danger = subject.source, list(subject.danger)
+    source, maps = subject.source, list(subject.danger)
     suffix = Path(source or "").suffix.lower()
-    if suffix in SUFFIXES or (source is None and danger):
-        layouts: dict[str, Any] = (
-            {"danger": danger} if danger else {"danger_share": 0, "layouts": 1}
-        )
+    if suffix in SUFFIXES or (source is None and maps):
+        layouts: dict[str, Any] = {"danger": maps} if maps else {"danger_share": 0, "layouts": 1}
         arena = validate(ArenaSettings, {"heights": source} | layouts, "mtevo draw")
         return draw_suite(arena, 0, 0).training("both")
-    return Scenario.load(source) if source and suffix == ".json" and not danger else None
+    return Scenario.load(source) if source and suffix == ".json" and not maps else None

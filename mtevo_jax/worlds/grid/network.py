@@ -1,11 +1,9 @@
-"""The grid's fixed numbers, a grid robot's network as its file holds it, and joining two."""
+"""The grid's fixed numbers, and a grid robot's network as its file holds it."""
 
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 from pydantic_core import to_json
 
@@ -18,9 +16,8 @@ from mtevo_jax.networks.threshold.settings import ThresholdFile
 HEIGHT_SENSES = range(9)
 DANGER_SENSES = range(9, 17)
 SENSES = range(17)
+SENSES_OF = {"climb": HEIGHT_SENSES, "avoid": DANGER_SENSES}  # of each juxtaposed network
 MOTORS = 4
-# The mean move in a step, over all of a network's episodes.
-DESCRIPTORS = (Port("east", -1.0), Port("south", -1.0))
 STEPS = {"climb": 20, "avoid": 100, "both": 20}
 
 # The lowest and highest ground in Nicolay et al.
@@ -43,11 +40,9 @@ def grid_ports(inputs: int = len(SENSES)) -> Ports:
     """
     names = [*(f"height {n}" for n in HEIGHT_SENSES), *(f"danger {n}" for n in range(8))]
     names += [f"own {n}" for n in range(inputs - len(names))]
+    senses = tuple(Port(name, is_switch=True) for name in names[:inputs])
     motors = "east 0", "east 1", "south 0", "south 1"
-    return Ports(
-        tuple(Port(name, is_switch=True) for name in names[:inputs]),
-        tuple(Port(name, is_switch=True) for name in motors),
-    )
+    return Ports(senses, tuple(Port(name, is_switch=True) for name in motors))
 
 
 class TaskWeights(Model):
@@ -66,8 +61,9 @@ class TaskWeights(Model):
 
 
 class GridRules(WorldRules):
-    viewer: ClassVar[str] = "mtevo_jax.worlds.grid.viewer"
+    viewer: ClassVar[str] = "mtevo_jax.worlds.grid.problem"
     options: ClassVar[tuple[str, ...]] = ("scenario", "task")
+    robot_name: ClassVar[str] = "a grid robot"
 
     task_weights: TaskWeights = TaskWeights()
     own_senses: dict[str, Annotated[Whole, Field(ge=1)]] = Field(default={})  # by a user's task
@@ -79,11 +75,6 @@ class GridRules(WorldRules):
     @property
     def ports(self) -> Ports:
         return grid_ports(self.inputs)
-
-    @property
-    def robot_name(self) -> str:
-        """What error messages call the robot."""
-        return "a grid robot"
 
     def rules_data(self) -> dict[str, Any]:
         """The keys of a file, without those that have their usual values."""
@@ -158,45 +149,3 @@ class Network(GridRules, ThresholdFile):
 
     def _ports_for(self, info: ValidationInfo) -> Ports:
         return grid_ports(min(self.inputs, len(SENSES) + MAX_OWN_SENSES))
-
-
-SENSES_OF = {"climb": HEIGHT_SENSES, "avoid": DANGER_SENSES}  # of each task's network
-
-
-def juxtapose(first: Network, second: Network) -> Network:
-    """Join two networks at the motors, as in Remark 1 of Nicolay et al.
-
-    Both run on unchanged, as hidden neurons. Each new motor has the links of the two outputs that
-    it stands for, and the sum of their cut-offs. So it does what they do when they agree, and
-    follows the wider margin when they differ. Feeding it from the two outputs would make the robot
-    react a step late.
-    """
-    senses, sizes = len(SENSES), [len(first.thresholds), len(second.thresholds)]
-    neurons = sum(sizes) + MOTORS
-    weights = np.zeros((neurons, senses + neurons), int)
-    cut_offs = np.zeros(MOTORS)
-    for network, offset, size in zip((first, second), (0, sizes[0]), sizes, strict=True):
-        own, placed = np.array(network.weights), weights[offset : offset + size]
-        placed[:, :senses] = own[:, :senses]
-        placed[:, senses + offset : senses + offset + size] = own[:, senses:]
-        if (weights[-MOTORS:] * placed[-MOTORS:]).any():
-            raise ValueError("both networks link the same sense to the same motor")
-        weights[-MOTORS:] += placed[-MOTORS:]
-        cut_offs += (np.array(network.thresholds) * np.abs(own).sum(axis=1))[-MOTORS:]
-
-    motor_thresholds = cut_offs / np.maximum(np.abs(weights[-MOTORS:]).sum(axis=1), 1)
-    return Network(
-        kind="threshold",
-        weights=weights.tolist(),
-        thresholds=[*first.thresholds, *second.thresholds, *motor_thresholds.tolist()],
-        updates_per_step=first.updates_per_step,
-        task_weights=first.task_weights,
-    )
-
-
-def with_every_sense(data: dict[str, Any], senses: Sequence[int]) -> dict[str, Any]:
-    """Widen the file of a network that has only those senses to all 17, unlinked."""
-    own = np.array(data["weights"])
-    weights = np.zeros((len(own), len(SENSES) + len(own)), int)
-    weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = own
-    return data | {"weights": weights.tolist()}

@@ -18,25 +18,28 @@ from mtevo_jax.networks.threshold.network import Circuit
 from mtevo_jax.worlds.grid.network import DANGER_SENSES, HEIGHT_SENSES, MOTORS, SENSES
 from mtevo_jax.worlds.grid.scenario import Layout, Scenario
 
-# The 3 x 3 block around a cell, row by row from the north-west.
-BLOCK = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1)]
-CENTRE = BLOCK.index((0, 0))
+# The row and column of each place in a 3 x 3 block, row by row from the north-west.
+BLOCK = list(np.ndindex(3, 3))
+DANGER_BIT = 31
+# The bit of a reading that says whether each place in the block around the robot is dangerous.
+DANGER_BLOCK = [*DANGER_SENSES[:4], DANGER_BIT, *DANGER_SENSES[4:]]
+
+# Levels are whole multiples of 1 / TOP_LEVEL, so that their sums are exact in any order.
+TOP_LEVEL = 2**24
+
+Integer = Int32[Array, ""]
+Cell = Int32[Array, "2"]  # its row and column
+HeightArray = Float64[np.ndarray, "rows columns"]
+OwnSenses = Sequence[Bool[np.ndarray, "layouts rows columns"]]  # a map for each sense
+Cache = dict[Hashable, Any]
+Controller = Circuit | Driver
 
 
-def height_senses(
-    heights: Float64[np.ndarray, "rows columns"],
-) -> Bool[np.ndarray, "9 rows columns"]:
+def height_senses(heights: HeightArray) -> Bool[np.ndarray, "9 rows columns"]:
     """Which cells of the 3 x 3 block around each cell lie in the upper part of its range."""
     block = around(heights)
     lowest, span = block.min(axis=0), np.ptp(block, axis=0)
     return 1.9 * (block - lowest) / np.where(span > 0, span, 1) >= 1
-
-
-def danger_senses(
-    danger: Bool[np.ndarray, "*maps rows columns"],
-) -> Bool[np.ndarray, "8 *maps rows columns"]:
-    """The neighbours that are dangerous."""
-    return np.delete(around(danger), CENTRE, axis=0)
 
 
 def around(
@@ -61,18 +64,9 @@ def around(
         [8, 6, 7, 2, 0, 1, 5, 3, 4]
     """
     rows, columns = cells.shape[-2:]
-    wrapped = cells.take(range(-1, rows + 1), -2, mode="wrap").take(
-        range(-1, columns + 1), -1, mode="wrap"
-    )
-    return np.array(
-        [wrapped[..., 1 + down :, 1 + across :][..., :rows, :columns] for down, across in BLOCK]
-    )
-
-
-DANGER_BIT = 31
-
-# Levels are whole multiples of 1 / TOP_LEVEL, so that their sums are exact in any order.
-TOP_LEVEL = 2**24
+    wrapped = cells.take(range(-1, rows + 1), -2, mode="wrap")
+    wrapped = wrapped.take(range(-1, columns + 1), -1, mode="wrap")
+    return np.array([wrapped[..., top : top + rows, left : left + columns] for top, left in BLOCK])
 
 
 @pytree
@@ -95,39 +89,34 @@ class Arena:
     def ground(self) -> "Arena":
         """The arena with one layout, and no danger or starts. It has the usual senses."""
         heights = self.readings[:1] & 2 ** len(HEIGHT_SENSES) - 1
-        return Arena(
-            heights, self.levels, self.start_layouts[:0], self.start_cells[:0], self.inputs
-        )
+        starts = self.start_layouts[:0], self.start_cells[:0]
+        return Arena(heights, self.levels, *starts, self.inputs)
 
 
 def build_arena(
-    scenario: Scenario,
-    inputs: Sequence[int] = SENSES,
-    own: Bool[np.ndarray, "layouts senses rows columns"] | None = None,
-    known: dict[Hashable, Any] | None = None,
+    scenario: Scenario, inputs: range = SENSES, own: OwnSenses = (), known: Cache | None = None
 ) -> Arena:
     """Make a scenario's look-up tables.
 
     `inputs` lists the senses that the robot has, in order. A user's `own` come after them.
 
-    `known` keeps the tables of a height map and of layouts, for other scenarios that share them.
+    `known` caches the tables of a height map and of layouts, for other scenarios that share them.
     """
     known = {} if known is None else known
 
     def tables(build: Callable[..., Any], part: list[Any]) -> Any:
-        if (key := (id(part), tuple(inputs))) not in known:
-            bits = np.zeros(len(SENSES), np.uint32)
-            bits[list(inputs)] = 1 << np.arange(len(inputs))
+        if (key := (id(part), inputs)) not in known:
+            bits = np.zeros(32, np.uint32)
+            bits[inputs], bits[DANGER_BIT] = 1 << np.arange(len(inputs)), 1 << DANGER_BIT
             known[key] = build(part, bits), part  # the part is kept, so that its id stays its own
         return known[key][0]
 
     ground, levels = tables(_height_tables, scenario.heights)
     danger, starts = tables(_layout_tables, scenario.layouts)
     readings = ground | danger
-    own_senses: Any = [] if own is None else own.swapaxes(0, 1)
-    for bit, sense in enumerate(own_senses, len(inputs)):
+    for bit, sense in enumerate(own, len(inputs)):
         readings |= sense.astype(np.uint32) << bit
-    return Arena(readings, levels, starts[:, 0], starts[:, 1:], len(inputs) + len(own_senses))
+    return Arena(readings, levels, starts[:, 0], starts[:, 1:], len(inputs) + len(own))
 
 
 def _height_tables(cells: list[list[float]], bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -139,10 +128,9 @@ def _height_tables(cells: list[list[float]], bits: np.ndarray) -> tuple[np.ndarr
 
 def _layout_tables(layouts: list[Layout], bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The readings of danger, and each episode's layout, row and column."""
-    danger = np.array([layout.danger for layout in layouts], bool)
-    readings = np.einsum("s,s...", bits[DANGER_SENSES], danger_senses(danger))
+    danger = around(np.array([layout.danger for layout in layouts], bool))
     episodes = [(n, *start) for n, layout in enumerate(layouts) for start in layout.starts]
-    return readings | danger.astype(np.uint32) << DANGER_BIT, np.array(episodes, np.int32)
+    return np.einsum("s,s...", bits[DANGER_BLOCK], danger), np.array(episodes, np.int32)
 
 
 @pytree
@@ -161,12 +149,7 @@ class Walk:
 
 
 def walk(
-    arena: Arena,
-    circuit: Circuit | Driver,
-    layout: Int32[Array, ""],
-    start: Int32[Array, "2"],
-    steps: int,
-    updates: int,
+    arena: Arena, network: Controller, layout: Integer, start: Cell, steps: int, updates: int
 ) -> Walk:
     rows, columns = arena.shape
     firsts = jnp.arange(0, rows * columns, 32, dtype=jnp.uint32)
@@ -181,7 +164,7 @@ def walk(
 
     def step(robot: tuple[Any, ...], _: None) -> tuple[tuple[Any, ...], tuple[Array, Array]]:
         row, column, reading, state, danger_steps, visited = robot
-        fired, state = _respond(circuit, reading, state, updates)
+        fired, state = _respond(network, reading, state, updates)
         motors = fired[-MOTORS:].astype(jnp.int8)
         column = _wrapped(column + (motors[0] + motors[1] - 1), columns)
         row = _wrapped(row + (motors[2] + motors[3] - 1), rows)
@@ -191,7 +174,7 @@ def walk(
         return (row, column, reading, state, danger_steps, visited | mark(cell)), (cell, fired)
 
     first = start[0] * columns + start[1]
-    robot: tuple[Any, ...] = (*start, read(first), circuit.at_rest(), jnp.int32(0), mark(first))
+    robot: tuple[Any, ...] = (*start, read(first), network.at_rest(), jnp.int32(0), mark(first))
     (*_, danger_steps, visited), (later, fired) = lax.scan(step, robot, length=steps)
     cells = jnp.concatenate([first[None], later])
     # The map costs a step as many words as the arena has, and the path as many as it is long.
@@ -203,15 +186,13 @@ def walk(
     return Walk(layout, cells, fired, danger_steps, steps + 1 - distinct)
 
 
-def _respond(
-    circuit: Circuit | Driver, reading: Array, state: Any, updates: int
-) -> tuple[Array, Any]:
+def _respond(network: Controller, reading: Array, state: Any, updates: int) -> tuple[Array, Any]:
     """Update the network. Returns which neurons fired, motors last, and its new state."""
-    if isinstance(circuit, Circuit):
-        state = lax.fori_loop(0, updates, lambda _, state: circuit.update(reading, state), state)
-        return circuit.fired(state), state
-    senses = reading >> np.arange(circuit.ports.inputs, dtype=np.uint32) & 1
-    motors, state = circuit.act(senses.astype(jnp.int32).astype(jnp.float32), state)
+    if isinstance(network, Circuit):
+        state = lax.fori_loop(0, updates, lambda _, state: network.update(reading, state), state)
+        return network.fired(state), state
+    senses = reading >> np.arange(network.ports.inputs, dtype=np.uint32) & 1
+    motors, state = network.act(senses.astype(jnp.int32).astype(jnp.float32), state)
     return motors > 0, state
 
 
@@ -220,6 +201,6 @@ def first_visits(cells: Int32[Array, " visits"] | UInt[Array, " visits"]) -> Boo
     return ~((cells[:, None] == cells) & (time[:, None] > time)).any(axis=1)
 
 
-def _wrapped(place: Int32[Array, ""], side: int) -> Int32[Array, ""]:
+def _wrapped(place: Integer, side: int) -> Integer:
     """The arena is a torus."""
     return jnp.where(place < 0, side - 1, jnp.where(place == side, 0, place))

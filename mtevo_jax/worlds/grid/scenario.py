@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-import pydantic_core
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic_core import to_json
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
@@ -16,19 +16,18 @@ from mtevo_jax.worlds.grid.network import LONGEST_SIDE, MAX_CELLS, MAX_EPISODES,
 
 # Differences of heights must not overflow.
 LARGEST_HEIGHT = 1e300
+NEEDS_A_HILL = "the task {!r} needs a hill, but heights is flat; vary them, or use the task 'avoid'"
 
 
 def _rectangular(rows: list[list[Any]]) -> list[list[Any]]:
     for number, row in enumerate(rows):
-        if len(row) != len(rows[0]):
-            raise ValueError(
-                f"row {number} has {len(row)} cells but row 0 has {len(rows[0])}; "
-                "give every row the same number"
-            )
+        if len(row) != (width := len(rows[0])):
+            raise ValueError(f"row {number} has {len(row)} cells but row 0 has {width}; fix either")
     return rows
 
 
 Side = Field(min_length=3, max_length=LONGEST_SIDE, fail_fast=True)
+LayoutCount = Field(min_length=1, max_length=MAX_LAYOUTS)
 Rectangular = AfterValidator(_rectangular)
 Flag = Annotated[int, Field(ge=0, le=1)]
 Cell = Annotated[list[Whole], Field(min_length=2, max_length=2)]
@@ -61,7 +60,7 @@ class Scenario(Attachment):
     """
 
     heights: Heights
-    layouts: Annotated[list[Layout], Field(min_length=1, max_length=MAX_LAYOUTS)]
+    layouts: Annotated[list[Layout], LayoutCount]
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
@@ -88,10 +87,7 @@ class Scenario(Attachment):
 
     @cached_property
     def _text(self) -> str:
-        return (
-            pydantic_core.to_json({"heights": self.heights, "layouts": self.layouts}).decode()
-            + "\n"
-        )
+        return to_json({"heights": self.heights, "layouts": self.layouts}).decode() + "\n"
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -129,10 +125,7 @@ class Scenario(Attachment):
             InputError: The task needs a hill, and the ground is flat.
         """
         if not self.suits(task):
-            raise InputError(
-                f"the task {task!r} needs a hill, but heights is flat: every cell is "
-                f"{self.heights[0][0]}; vary the heights, or use the task 'avoid'"
-            )
+            raise InputError(NEEDS_A_HILL.format(task))
 
     def model_post_init(self, context: Any) -> None:
         """Check the scenario. A validator would run again for each condition that shares it."""
@@ -140,29 +133,22 @@ class Scenario(Attachment):
         check_size(rows, columns, len(self.layouts), self.episodes)
         if max(max(map(max, self.heights)), -min(map(min, self.heights))) > LARGEST_HEIGHT:
             row, column = np.argwhere(np.abs(self.heights) > LARGEST_HEIGHT)[0]
-            raise ValueError(
-                f"heights[{row}][{column}] is beyond {LARGEST_HEIGHT}; rescale the map"
-            )
+            raise ValueError(f"heights[{row}][{column}] is beyond {LARGEST_HEIGHT}; rescale them")
         for number, layout in enumerate(self.layouts):
-            if (len(layout.danger), len(layout.danger[0])) != self.shape:
-                raise ValueError(
-                    f"layouts[{number}].danger is {len(layout.danger)} x {len(layout.danger[0])} "
-                    f"but heights is {rows} x {columns}; give them the same size"
-                )
+            name, shape = f"layouts[{number}]", (len(layout.danger), len(layout.danger[0]))
+            if shape != self.shape:
+                sizes = f"{shape[0]} x {shape[1]} but heights is {rows} x {columns}"
+                raise ValueError(f"{name}.danger is {sizes}; give them the same size")
             for index, (row, column) in enumerate(layout.starts):
                 if not (0 <= row < rows and 0 <= column < columns):
-                    raise ValueError(
-                        f"layouts[{number}].starts[{index}] is [{row}, {column}], off the map; "
-                        f"rows run from 0 to {rows - 1} and columns from 0 to {columns - 1}"
-                    )
+                    fault = f"{name}.starts[{index}] is [{row}, {column}], off the map"
+                    raise ValueError(f"{fault}; use [0, 0] to [{rows - 1}, {columns - 1}]")
 
 
 def check_size(rows: int, columns: int, layouts: int, episodes: int) -> None:
     if rows * columns * layouts > MAX_CELLS:
-        raise ValueError(
-            f"{layouts} layouts of {rows} x {columns} pass the limit of {MAX_CELLS:,} cells in "
-            "all; use fewer or smaller ones"
-        )
+        maps = f"{layouts} layouts of {rows} x {columns}"
+        raise ValueError(f"{maps} pass the limit of {MAX_CELLS:,} cells; use fewer or smaller ones")
     if episodes > MAX_EPISODES:
         raise ValueError(f"{episodes:,} starts pass the limit of {MAX_EPISODES:,}; use fewer")
 
@@ -212,8 +198,5 @@ def _one_or_more(value: Any) -> Any:
 
 
 OwnHeights = Annotated[HeightMap, _given_as(HeightMap)]
-OwnDanger = Annotated[
-    list[Annotated[DangerMap, _given_as(DangerMap)]],
-    Field(min_length=1, max_length=MAX_LAYOUTS),
-    BeforeValidator(_one_or_more),
-]
+DangerMaps = list[Annotated[DangerMap, _given_as(DangerMap)]]
+OwnDanger = Annotated[DangerMaps, LayoutCount, BeforeValidator(_one_or_more)]

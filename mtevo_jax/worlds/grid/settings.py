@@ -1,5 +1,6 @@
 """The grid in a study: `world = "grid"`, the default."""
 
+from mtevo_jax.worlds.grid.scenario import NEEDS_A_HILL
 import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal, Self
@@ -67,10 +68,6 @@ class GridWorld(WorldSettings):
         weights = self.mixes.get(task, {task: 1})
         return {name: weights[name] / math.fsum(weights.values()) for name in sorted(weights)}
 
-    def weightless(self, task: str) -> tuple[int, ...]:
-        """The places in `shares` of the tasks whose weight is 0."""
-        return tuple(n for n, share in enumerate(self.shares(task).values()) if share == 0)
-
     def needs_a_hill(self, task: str) -> bool:
         return bool(self.shares(task).keys() & {"climb", "both"})
 
@@ -95,9 +92,7 @@ class GridWorld(WorldSettings):
             if "both" in weights and weights.keys() & {"climb", "avoid"}:
                 raise ValueError(f"mixes.{name} has both, and one of its parts again; keep either")
         if self.tasks and self.arena.is_fresh:
-            raise ValueError(
-                "your own tasks are laid out beforehand, so the scenario cannot be fresh"
-            )
+            raise ValueError("own tasks are laid out beforehand, so the scenario cannot be fresh")
         if self.is_juxtaposed and (self.tasks or self.arena.is_fresh):
             raise ValueError("the method 'juxtaposed' takes no own tasks or fresh scenarios")
         return self
@@ -105,49 +100,39 @@ class GridWorld(WorldSettings):
     @property
     def task_parts(self) -> Mapping[str, Sequence[str]]:
         parts = {task: [task] for task in (*STEPS, *self.tasks)} | {"both": ["climb", "avoid"]}
-        mixed = {
-            mix: [p for task in sorted(self.mixes[mix]) for p in parts[task]] for mix in self.mixes
-        }
-        return parts | mixed
+        for mix, weights in self.mixes.items():
+            parts[mix] = [part for task in sorted(weights) for part in parts[task]]
+        return parts
 
     def measures(self, common: CommonSettings) -> Measures:
         headline = tests = ("train", *VALIDATION)
         # The first validation set keeps the user's own ground, which may have no hill to climb.
         if self.arena.is_flat and self.needs_a_hill(self.validation_task(common)):
             headline = ("train", *VALIDATION[1:])
-        others = (*tests, *(f"{test}_{part}" for part in self.part_names for test in tests))
-        return Measures(
-            headline, others, parts=tuple(self.part_names), is_noisy=self.arena.is_fresh
-        )
+        parts = tuple(self.part_names)
+        others = (*tests, *(f"{test}_{part}" for part in parts for test in tests))
+        return Measures(headline, others, parts=parts, is_noisy=self.arena.is_fresh)
 
     def check_hill(self, task: str) -> None:
         if self.arena.is_flat and self.needs_a_hill(task):
-            raise ValueError(
-                f"the task {task!r} needs a hill, but heights is flat; vary the heights, or use "
-                "the task 'avoid'"
-            )
+            raise ValueError(NEEDS_A_HILL.format(task))
 
     def check(self, condition: Condition) -> None:
         common, network, test = condition.common, condition.network, self.test_arena
         for task in common.trained_on:
             self.check_hill(task)
-        condition.check_size(
-            self.arena.most_episodes, "episodes", MAX_ROBOTS, "the number of starts"
-        )
+        episodes = self.arena.most_episodes
+        condition.check_size(episodes, "episodes", MAX_ROBOTS, "the number of starts")
         if test and test.is_flat and self.needs_a_hill(self.validation_task(common)):
             raise ValueError("the test needs a hill, but test_arena is flat; vary its heights")
-        if not self.is_juxtaposed:
-            return
-        if common.start_from or common.validate_every:
-            raise ValueError(
-                "the method 'juxtaposed' evolves two half networks, so it takes no start_from or "
-                "validate_every"
-            )
-        if condition.needs_descriptors:
-            raise ValueError("the method 'juxtaposed' has no one population, and so no archive")
-        if sorted(stage.label for stage in common.stages) != ["avoid", "climb"]:
-            raise ValueError("the method 'juxtaposed' needs stages = ['climb', 'avoid']")
-        if not isinstance(network, Threshold):
-            raise ValueError("the method 'juxtaposed' needs network.kind = 'threshold'")
-        if network.hidden > (most := MAX_HIDDEN // 2 - MOTORS):
-            raise ValueError(f"each juxtaposed network may have {most} hidden neurons at most")
+        labels, most = sorted(stage.label for stage in common.stages), MAX_HIDDEN // 2 - MOTORS
+        is_joinable = isinstance(network, Threshold) and network.hidden <= most
+        juxtaposed_faults = {
+            "takes no start_from or validate_every": common.start_from or common.validate_every,
+            "has no one population, and so no archive": condition.needs_descriptors,
+            "needs stages = ['climb', 'avoid']": labels != ["avoid", "climb"],
+            f"needs network.kind = 'threshold', and {most} hidden neurons at most": not is_joinable,
+        }
+        for fault, is_present in juxtaposed_faults.items():
+            if self.is_juxtaposed and is_present:
+                raise ValueError(f"the method 'juxtaposed' {fault}")

@@ -1,8 +1,7 @@
 """A run in the grid: each stage's problem, and the scenarios that its champion is scored on."""
 
-import dataclasses
-from collections.abc import Hashable
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,42 +14,35 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.records import Outcome
 from mtevo_jax.runner.plan import FinalState, RunSetup
 from mtevo_jax.worlds.grid.network import (
-    DESCRIPTORS,
-    HEIGHT_SENSES,
     MAX_OWN_SENSES,
+    MOTORS,
     SENSES,
     SENSES_OF,
     GridRules,
     Network,
-    grid_ports,
-    juxtapose,
-    with_every_sense,
 )
-from mtevo_jax.worlds.grid.problem import FreshGrid, GridProblem
-from mtevo_jax.worlds.grid.robot import build_arena
+from mtevo_jax.worlds.grid.problem import DESCRIPTORS, FreshGrid, GridProblem
+from mtevo_jax.worlds.grid.robot import Cache, OwnSenses, build_arena
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.settings import VALIDATION, GridWorld
 from mtevo_jax.worlds.grid.suite import Suite, draw_suite
-from mtevo_jax.worlds.grid.tasks import GridTask, Mix, Task, lay_out, make_task
+from mtevo_jax.worlds.grid.tasks import Mix, OwnTask, lay_out, make_task
 
 
 class GridSetup(RunSetup):
+    descriptors = DESCRIPTORS
+
     def prepare(self) -> None:
-        grid, condition = self.world, self.condition
+        grid, condition, stages = self.world, self.condition, self.condition.stages
         self._suite = suite = draw_suite(grid.arena, self.seed, self.replicate)
-        self._tasks = [stage.task for stage in condition.stages]
-        options = condition.network.updates, condition.needs_descriptors
-        self.problems = [
-            [training_problem(grid, suite, task, *options) for task in stage.tasks]
-            for stage in condition.stages
-        ]
-        own = _own_tasks(grid, suite.training("both"))[1]
-        self._own_senses = {name: senses.shape[1] for name, senses in own.items() if senses.size}
-        self.descriptors = DESCRIPTORS
-        self.ports = {
-            stage: grid_ports(len(_senses(grid, task)) + sum(self._own_senses.values()))
-            for stage, task in enumerate(self._tasks if grid.is_juxtaposed else self._tasks[:1])
-        }
+        self._tasks = [stage.task for stage in stages]
+        problem = partial(training_problem, grid, suite, updates=condition.network.updates)
+        problem = partial(problem, has_descriptor=condition.needs_descriptors)
+        self.problems = [list(map(problem, stage.tasks)) for stage in stages]
+        own = _own_tasks(grid, suite.training("both"))
+        self._own_senses = {name: len(senses) for name, (_, senses) in own.items() if senses}
+        new_populations = self.problems if grid.is_juxtaposed else self.problems[:1]
+        self.ports = {stage: problems[0].ports for stage, problems in enumerate(new_populations)}
 
     @cached_property
     def _scenarios(self) -> dict[str, tuple[Scenario, str]]:
@@ -68,10 +60,11 @@ class GridSetup(RunSetup):
 
     def tests(self) -> dict[str, Any]:
         """The tests that can be scored. A user's flat map lacks the hill that most tasks need."""
+        grid, updates = self.world, self.condition.network.updates
         return {
-            name: _shared_problem(self.world, self._suite, self.condition.network.updates, s, task)
-            for name, (s, task) in self._scenarios.items()
-            if not (s.is_flat and self.world.needs_a_hill(task))
+            name: make_problem(grid, updates, scenario, task, SENSES, self._suite.tables)
+            for name, (scenario, task) in self._scenarios.items()
+            if not (scenario.is_flat and grid.needs_a_hill(task))
         }
 
     def file_data(self, network: Genomes, stage: int) -> dict[str, Any]:
@@ -82,30 +75,23 @@ class GridSetup(RunSetup):
         return data | rules.rules_data()
 
     def champion(self, networks: list[Genomes]) -> Genomes:
-        return (
-            juxtapose(*self._halves(networks)).genome()
-            if self.world.is_juxtaposed
-            else networks[-1]
-        )
+        is_joined = self.world.is_juxtaposed
+        return juxtapose(*self._halves(networks)).genome() if is_joined else networks[-1]
 
     def scores(self, results: dict[str, dict[str, np.ndarray]]) -> dict[str, Any]:
         """Every test has a column for every part, so that all of a study's rows are alike."""
         parts = [(test, part) for test in self._scenarios for part in self.world.part_names]
         columns = {test: (test, "fitness") for test in self._scenarios}
         columns |= {f"{test}_{part}": (test, part) for test, part in parts}
-        found = {
-            column: results.get(test, {}).get(part) for column, (test, part) in columns.items()
-        }
-        return {column: None if v is None else shortest(v[0]) for column, v in found.items()}
+        found = {name: results.get(test, {}).get(part) for name, (test, part) in columns.items()}
+        return {name: None if v is None else shortest(v[0]) for name, v in found.items()}
 
     def outcome(self, scores: dict[str, Any], final: FinalState) -> Outcome:
         files, earlier = {}, self._tasks[:-1]
         if self.world.is_juxtaposed:
             halves, earlier = self._halves([best.genomes for best in final.champions]), self._tasks
-            files = {
-                "champion": juxtapose(*halves).to_json(),
-                "stage_1_champion": halves[1].to_json(),
-            }
+            files["champion"] = juxtapose(*halves).to_json()
+            files["stage_1_champion"] = halves[1].to_json()
         scenarios = {f"{name}_scenario": s for name, (s, _) in self._scenarios.items()}
         scenarios |= {f"stage_{n}_scenario": self._suite.training(t) for n, t in enumerate(earlier)}
         return Outcome(scores, files, {column: s.to_json() for column, s in scenarios.items()})
@@ -117,76 +103,81 @@ class GridSetup(RunSetup):
 def training_problem(
     grid: GridWorld, suite: Suite, task: str, updates: int, has_descriptor: bool
 ) -> Problem:
-    problem = _shared_problem(grid, suite, updates, suite.training(task), task, _senses(grid, task))
+    senses = SENSES_OF[task] if grid.is_juxtaposed else SENSES
+    problem = make_problem(grid, updates, suite.training(task), task, senses, suite.tables)
     if has_descriptor:
-        problem = dataclasses.replace(problem, has_descriptor=True)
+        problem = replace(problem, has_descriptor=True)
     if not grid.arena.is_fresh:
         return problem
     # Only the ground is kept, so that no drawn layout or start plays any part in training.
-    ground = dataclasses.replace(problem, arena=problem.arena.ground())
+    ground = replace(problem, arena=problem.arena.ground())
     danger_share = 0.0 if task == "climb" else grid.arena.danger_share
     return FreshGrid(ground, danger_share, grid.arena.fresh_episodes)
 
 
-def _senses(grid: GridWorld, task: str) -> range:
-    return SENSES_OF[task] if grid.is_juxtaposed else SENSES
-
-
-def _shared_problem(
-    grid: GridWorld,
-    suite: Suite,
-    updates: int,
-    scenario: Scenario,
-    task: str,
-    senses: range = SENSES,
-) -> GridProblem:
-    """Make a problem once for all of a sweep's conditions."""
-    known = suite.tables
-    if grid.has_own_tasks:
-        return make_problem(grid, updates, scenario, task, senses, known)
-    key = "problem", id(scenario), task, senses, updates, grid.task_weights
-    if key not in known:  # the scenario is kept, so that no other takes its id
-        known[key] = make_problem(grid, updates, scenario, task, senses, known), scenario
-    return known[key][0]
-
-
 def make_problem(
-    grid: GridWorld,
-    updates: int,
-    scenario: Scenario,
-    task: str,
-    senses: range = SENSES,
-    known: dict[Hashable, Any] | None = None,
+    grid: GridWorld, updates: int, scenario: Scenario, task: str, senses: range, known: Cache
 ) -> GridProblem:
-    """The senses of a user's task are off unless it is being scored."""
-    tasks, own = _own_tasks(grid, scenario)
-    shares = grid.shares(task)
-    members = [tasks.get(name) or make_task(name, grid.task_weights) for name in shares]
-    mix = Mix(members, list(shares.values()), grid.weightless(task))
-    sensed = [maps & (name in shares) for name, maps in own.items()]
+    """Make a task's problem. The senses of a user's task are off unless it is being scored.
+
+    `known` caches the problems of our own tasks, so that a sweep's conditions share them.
+    """
+    key = id(scenario), task, senses, updates, grid.task_weights
+    if key in known and not grid.has_own_tasks:
+        return known[key][0]
+    own, shares = _own_tasks(grid, scenario), grid.shares(task)
+    members = [own[n][0] if n in own else make_task(n, grid.task_weights) for n in shares]
+    weightless = tuple(number for number, share in enumerate(shares.values()) if share == 0)
+    scored = Mix(members, list(shares.values()), weightless) if task in grid.mixes else members[0]
+    sensed = [sense & (name in shares) for name, (_, maps) in own.items() for sense in maps]
     # Every run of `avoid` is on flat ground, where no height sense is ever on.
     is_flat = task == "avoid" and senses == SENSES and scenario.is_flat
-    return GridProblem(
-        build_arena(scenario, senses, np.concatenate(sensed, axis=1) if sensed else None, known),
-        mix if task in grid.mixes else members[0],
-        updates,
-        silent_inputs=len(HEIGHT_SENSES) if is_flat else 0,
-    )
+    arena, silent = build_arena(scenario, senses, sensed, known), is_flat * len(SENSES_OF["climb"])
+    problem = GridProblem(arena, scored, updates, silent_inputs=silent)
+    if not grid.has_own_tasks:
+        known[key] = problem, scenario  # the scenario is kept, so that no other takes its id
+    return problem
 
 
-def _own_tasks(
-    grid: GridWorld, scenario: Scenario
-) -> tuple[dict[str, Task], dict[str, np.ndarray]]:
-    tasks: dict[str, Task] = {}
-    senses = {}
-    for name, code in sorted(grid.tasks.items()):
-        task = code.load()
-        if callable(task):
-            task = GridTask(task)
-        if not isinstance(task, GridTask):
-            raise InputError(f"tasks.{name} should be a GridTask, not a {type(task).__name__}.")
-        code.check_settings(*task.functions)
-        tasks[name], senses[name] = lay_out(name, task, scenario, code.settings_for)
-    if (count := sum(maps.shape[1] for maps in senses.values())) > MAX_OWN_SENSES:
+def _own_tasks(grid: GridWorld, scenario: Scenario) -> dict[str, tuple[OwnTask, OwnSenses]]:
+    own = {name: lay_out(name, code, scenario) for name, code in sorted(grid.tasks.items())}
+    if (count := sum(len(senses) for _, senses in own.values())) > MAX_OWN_SENSES:
         raise InputError(f"the tasks add {count} senses, past the limit of {MAX_OWN_SENSES}.")
-    return tasks, senses
+    return own
+
+
+# Juxtaposition
+
+
+def juxtapose(first: Network, second: Network) -> Network:
+    """Join two networks at the motors, as in Remark 1 of Nicolay et al.
+
+    Both run on unchanged, as hidden neurons. Each new motor has the links of the two outputs that
+    it stands for, and the sum of their cut-offs. So it does what they do when they agree, and
+    follows the wider margin when they differ. Feeding it from the two outputs would make the robot
+    react a step late.
+    """
+    senses, sizes = len(SENSES), [len(first.thresholds), len(second.thresholds)]
+    neurons = sum(sizes) + MOTORS
+    weights = np.zeros((neurons, senses + neurons), int)
+    cut_offs = np.zeros(MOTORS)
+    for network, offset, size in zip((first, second), (0, sizes[0]), sizes, strict=True):
+        own, placed = np.array(network.weights), weights[offset : offset + size]
+        placed[:, :senses] = own[:, :senses]
+        placed[:, senses + offset : senses + offset + size] = own[:, senses:]
+        if (weights[-MOTORS:] * placed[-MOTORS:]).any():
+            raise ValueError("both networks link the same sense to the same motor")
+        weights[-MOTORS:] += placed[-MOTORS:]
+        cut_offs += (np.array(network.thresholds) * np.abs(own).sum(axis=1))[-MOTORS:]
+
+    motor_thresholds = cut_offs / np.maximum(np.abs(weights[-MOTORS:]).sum(axis=1), 1)
+    thresholds = [*first.thresholds, *second.thresholds, *motor_thresholds.tolist()]
+    return first.with_settings({"weights": weights.tolist(), "thresholds": thresholds})
+
+
+def with_every_sense(data: dict[str, Any], senses: range) -> dict[str, Any]:
+    """Give a network's file all 17 senses. It has only those, and the others get no links."""
+    own = np.array(data["weights"])
+    weights = np.zeros((len(own), len(SENSES) + len(own)), int)
+    weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = own
+    return data | {"weights": weights.tolist()}

@@ -4,12 +4,12 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from weakref import WeakValueDictionary
 
 import numpy as np
 from jaxtyping import Bool, Float64, Int
+from numpy.random import Generator
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from mtevo_jax.core.seeds import named_generator
@@ -21,26 +21,24 @@ from mtevo_jax.worlds.grid.scenario import Layout, OwnDanger, OwnHeights, Scenar
 VALIDATION_WIDTH_RATIO = 0.4
 
 
+Shape = tuple[int, int]
+Drawn = Literal["per-replicate", "fixed", "fresh"]
+
+
 def _kind_or_file(value: Any, info: ValidationInfo) -> Any:
-    if isinstance(value, dict):
+    if isinstance(value, dict | Scenario):
         return Scenario.model_validate(value, context=info.context)
-    if isinstance(value, Scenario):
-        return value
-    if isinstance(value, str | Path) and str(value).lower().endswith(".json"):
+    if (word := str(value).strip().lower()) in get_args(Drawn):
+        return word
+    if word.endswith(".json"):
         return read_named(str(value), info, Scenario.load)
-    if isinstance(value, str) and value.strip().lower() in ("per-replicate", "fixed", "fresh"):
-        return value.strip().lower()
-    raise ValueError(
-        f"should be 'per-replicate', 'fixed', 'fresh' or a .json file's path, not {value!r}"
-    )
+    raise ValueError(f"should be 'per-replicate', 'fixed', 'fresh' or a .json file, not {value!r}")
 
 
 class ArenaSettings(Model):
     """The `arena` is a torus with a hill and dangerous cells, as docs/model.md describes."""
 
-    scenario: Annotated[
-        Literal["per-replicate", "fixed", "fresh"] | Scenario, BeforeValidator(_kind_or_file)
-    ] = "per-replicate"
+    scenario: Annotated[Drawn | Scenario, BeforeValidator(_kind_or_file)] = "per-replicate"
     """Where the training episodes come from.
 
     `per-replicate` draws a scenario for each replicate, and `fixed` one for all of them. `fresh`
@@ -88,16 +86,8 @@ class ArenaSettings(Model):
             return self.scenario.episodes
         if self.is_fresh:
             return self.fresh_episodes
-        return (
-            self.climb_starts if task == "climb" else self.layouts_of(task) * self.starts_per_layout
-        )
-
-    def layouts_of(self, task: str) -> int:
-        if self.is_fresh or task == "climb":
-            return self.fresh_episodes if self.is_fresh else 1
-        if isinstance(self.scenario, Scenario):
-            return len(self.scenario.layouts)
-        return len(self.danger) if self.danger else self.layouts
+        layouts = len(self.danger) if self.danger else self.layouts
+        return self.climb_starts if task == "climb" else layouts * self.starts_per_layout
 
     @property
     def most_episodes(self) -> int:
@@ -117,7 +107,8 @@ class ArenaSettings(Model):
             raise ValueError("a scenario file has its own maps; leave out heights and danger")
         if self.danger and self.is_fresh:
             raise ValueError("fresh scenarios draw their own danger; leave out the danger maps")
-        check_size(*self.shape, max(self.layouts, self.layouts_of("both")), self.most_episodes)
+        trained_on = self.fresh_episodes if self.is_fresh else len(self.danger or [])
+        check_size(*self.shape, max(self.layouts, trained_on), self.most_episodes)
         return self
 
 
@@ -135,31 +126,23 @@ class Suite:
         return self._climb if task == "climb" else self._avoid if task == "avoid" else self._both
 
     @cached_property
-    def validation(self) -> tuple[Scenario, Scenario, Scenario]:
+    def validation(self) -> list[Scenario]:
         """The held-out scenarios: with new layouts, with a new hill, and with both."""
-        shape, usual = self.settings.shape, self._both
-        peak = draw_peak(self._stream("validation peak"), shape, other_than=self._peak)
-        heights = hill(shape, peak, VALIDATION_WIDTH_RATIO * self.settings.hill_width).tolist()
+        usual, width = self._both, VALIDATION_WIDTH_RATIO * self.settings.hill_width
+        heights = self._draw_hill("validation peak", width, not_at=int(np.argmax(usual.heights)))
         layouts = self._draw_layouts("validation layout")
-        return (
-            _drawn(usual.heights, layouts),
-            _drawn(heights, usual.layouts),
-            _drawn(heights, layouts),
-        )
+        sets = (usual.heights, layouts), (heights, usual.layouts), (heights, layouts)
+        return [_drawn(*maps) for maps in sets]
 
     @cached_property
     def _both(self) -> Scenario:
-        settings = self.settings
-        if isinstance(settings.scenario, Scenario):
-            return settings.scenario
-        layouts = [
-            draw_starts(self._stream("layout", n), np.array(own.cells), settings.starts_per_layout)
-            for n, own in enumerate(settings.danger or [])
-        ]
-        heights = (
-            self._own_heights or hill(settings.shape, self._peak, settings.hill_width).tolist()
-        )
-        return _drawn(heights, layouts or self._draw_layouts("layout"))
+        arena = self.settings
+        if isinstance(arena.scenario, Scenario):
+            return arena.scenario
+        ground = arena.heights.cells if arena.heights else self._draw_hill("peak", arena.hill_width)
+        maps, starts = [np.array(own.cells) for own in arena.danger or []], arena.starts_per_layout
+        layouts = [_with_starts(self._stream("layout", n), m, starts) for n, m in enumerate(maps)]
+        return _drawn(ground, layouts or self._draw_layouts("layout"))
 
     @cached_property
     def _avoid(self) -> Scenario:
@@ -167,34 +150,26 @@ class Suite:
 
     @cached_property
     def _climb(self) -> Scenario:
-        settings = self.settings
-        if isinstance(settings.scenario, Scenario):
-            starts = [start for layout in settings.scenario.layouts for start in layout.starts]
-            safe = Layout(danger=np.zeros(settings.shape, int).tolist(), starts=starts)
+        arena = self.settings
+        if isinstance(arena.scenario, Scenario):
+            starts = [start for layout in arena.scenario.layouts for start in layout.starts]
+            safe = Layout(danger=np.zeros(arena.shape, int).tolist(), starts=starts)
         else:
-            safe = draw_layout(
-                self._stream("climb starts"), settings.shape, 0.0, settings.climb_starts
-            )
+            safe = draw_layout(self._stream("climb starts"), arena.shape, 0.0, arena.climb_starts)
         return _drawn(self._both.heights, [safe])
 
-    @property
-    def _own_heights(self) -> list[list[float]] | None:
-        if isinstance(self.settings.scenario, Scenario):
-            return self.settings.scenario.heights
-        return self.settings.heights.cells if self.settings.heights else None
-
-    @cached_property
-    def _peak(self) -> tuple[int, int]:
-        if self._own_heights:
-            return divmod(int(np.argmax(self._own_heights)), self.settings.shape[1])
-        return draw_peak(self._stream("peak"), self.settings.shape)
+    def _draw_hill(self, purpose: str, width: float, not_at: int = -1) -> list[list[float]]:
+        """Draw a hill whose peak is on any cell but that with the number `not_at`."""
+        shape = self.settings.shape
+        (peak,) = _pick(self._stream(purpose), np.arange(math.prod(shape)) != not_at, 1)
+        return hill(shape, divmod(peak, shape[1]), width).tolist()
 
     def _draw_layouts(self, purpose: str) -> list[Layout]:
         settings = self.settings
         sizes = settings.shape, settings.danger_share, settings.starts_per_layout
         return [draw_layout(self._stream(purpose, n), *sizes) for n in range(settings.layouts)]
 
-    def _stream(self, *purpose: str | int) -> np.random.Generator:
+    def _stream(self, *purpose: str | int) -> Generator:
         return named_generator(self.seed, "scenario", self.draw, *purpose)
 
 
@@ -219,54 +194,35 @@ def draw_suite(settings: ArenaSettings, seed: int, replicate: int) -> Suite:
     return suite
 
 
-def hill(
-    shape: tuple[int, int], peak: tuple[int, int], width: float
-) -> Float64[np.ndarray, "rows columns"]:
+def hill(shape: Shape, peak: tuple[int, int], width: float) -> Float64[np.ndarray, "rows columns"]:
     """`exp(-d^2 / width)` of the torus distance to the peak, on the paper's scale."""
     return np.roll(_hill_at_origin(shape, width), peak, (0, 1))
 
 
 @lru_cache(maxsize=8)
-def _hill_at_origin(shape: tuple[int, int], width: float) -> Float64[np.ndarray, "rows columns"]:
+def _hill_at_origin(shape: Shape, width: float) -> Float64[np.ndarray, "rows columns"]:
     down, across = (np.minimum(np.arange(side), side - np.arange(side)) for side in shape)
     # NumPy's exp rounds differently from one processor to the next.
     bump = np.vectorize(math.exp)(-(down[:, None] ** 2 + across**2) / width)
     return LOWEST + (HIGHEST - LOWEST) * (bump - bump.min()) / np.ptp(bump)
 
 
-def draw_peak(
-    rng: np.random.Generator, shape: tuple[int, int], other_than: tuple[int, int] | None = None
-) -> tuple[int, int]:
-    allowed = np.ones(shape, bool)
-    if other_than is not None:
-        allowed[other_than] = False
-    return divmod(int(_pick(rng, allowed, 1)[0]), shape[1])
-
-
-def draw_layout(
-    rng: np.random.Generator, shape: tuple[int, int], danger_share: float, starts: int
-) -> Layout:
+def draw_layout(rng: Generator, shape: Shape, danger_share: float, starts: int) -> Layout:
     """Draw a layout in which that share of the cells is dangerous, with starts on safe cells."""
     danger = np.zeros(shape, int)
     count = min(round(danger_share * danger.size), danger.size - 1)
     danger.flat[_pick(rng, danger == 0, count)] = 1
-    return draw_starts(rng, danger, starts)
+    return _with_starts(rng, danger, starts)
 
 
-def draw_starts(
-    rng: np.random.Generator, danger: Int[np.ndarray, "rows columns"], starts: int
-) -> Layout:
-    cells = [
-        list(divmod(cell, danger.shape[1])) for cell in _pick(rng, danger == 0, starts).tolist()
-    ]
+def _with_starts(rng: Generator, danger: Int[np.ndarray, "rows columns"], starts: int) -> Layout:
+    cells = [list(divmod(cell, danger.shape[1])) for cell in _pick(rng, danger == 0, starts)]
     return Layout.model_construct(danger=danger.tolist(), starts=cells)
 
 
-def _pick(
-    rng: np.random.Generator, allowed: Bool[np.ndarray, "rows columns"], count: int
-) -> Int[np.ndarray, " count"]:
+def _pick(rng: Generator, allowed: Bool[np.ndarray, "*cells"], count: int) -> list[int]:
     """Pick cells' numbers uniformly, and none twice until all have been picked."""
     cells = np.flatnonzero(allowed)
     # NumPy keeps a generator's raw stream the same across versions, but not its shuffles.
     order = np.argsort(rng.bit_generator.random_raw(len(cells)))
-    return cells[order.take(np.arange(count), mode="wrap")]
+    return cells[order.take(np.arange(count), mode="wrap")].tolist()

@@ -2,11 +2,15 @@
 
 Our scores are summed as integers and scaled once. So equal walks tie exactly, whatever the rollout,
 the batch or the device.
+
+Every task has `steps` and two methods. `summarise` runs inside the kernel, and gives what the task
+keeps of one episode. `score` turns the summaries, with axes of networks and episodes, into scores.
 """
 
-from collections.abc import Callable, Mapping
+from mtevo_jax.worlds.grid.network import HIGHEST, LOWEST, MAX_STEPS, STEPS, TaskWeights
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -17,29 +21,17 @@ from mtevo_jax.core.arithmetic import ordered_sum
 from mtevo_jax.core.population import Scores
 from mtevo_jax.core.pytree import Bound, bind, pytree, static
 from mtevo_jax.core.seeds import named_generator
+from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, result_of
-from mtevo_jax.worlds.grid.network import HIGHEST, LOWEST, MAX_STEPS, STEPS, TaskWeights
-from mtevo_jax.worlds.grid.robot import TOP_LEVEL, Arena, Walk, first_visits
+from mtevo_jax.worlds.grid.robot import TOP_LEVEL, Arena, Integer, OwnSenses, Walk, first_visits
 from mtevo_jax.worlds.grid.scenario import Scenario
 
 Summaries = Int32[Array, "networks episodes"]
 
 SCORED_CELLS = 5
 DANGER_COST = 5
-# Height 0 on the paper's scale.
-EXHAUSTED_LEVEL = -LOWEST / (HIGHEST - LOWEST)
-
-
-@runtime_checkable
-class Task(Protocol):
-    @property
-    def steps(self) -> int: ...
-
-    def summarise(self, arena: Arena, walk: Walk) -> Any:
-        """What the task keeps of one episode. It runs inside the kernel."""
-
-    def score(self, summaries: Any) -> Scores:
-        """Score the networks from their summaries, which have axes of networks and episodes."""
+# The sum of levels that an exhausted robot gets: that of height 0 on the paper's scale.
+FALLEN = round(-LOWEST / (HIGHEST - LOWEST) * SCORED_CELLS * TOP_LEVEL)
 
 
 @pytree
@@ -48,11 +40,16 @@ class Climb:
 
     steps: ClassVar[int] = STEPS["climb"]
 
-    def summarise(self, arena: Arena, walk: Walk) -> Int32[Array, ""]:
-        return _last_levels(arena, walk)
+    def summarise(self, arena: Arena, walk: Walk) -> Integer:
+        """The sum of the levels of its last cells."""
+        levels = jnp.ravel(arena.levels).at[walk.cells[-SCORED_CELLS:]]
+        return levels.get(mode="clip", wrap_negative_indices=False).sum(dtype=jnp.int32)
 
-    def score(self, summaries: Summaries) -> Scores:
-        climb = _mean_level(summaries)
+    def score(self, levels: Summaries) -> Scores:
+        # In two halves, since the sum over many episodes would overflow.
+        high, low = _total(levels >> 14), _total(levels & 2**14 - 1)
+        most = levels.shape[1] * SCORED_CELLS * TOP_LEVEL
+        climb = _share(jnp.maximum(high * 2.0**14 + low, 0), most)
         return Scores(climb, {"climb": climb})
 
 
@@ -60,13 +57,14 @@ class Climb:
 class Avoid:
     """Keep moving onto new, safe cells."""
 
-    steps: ClassVar[int] = STEPS["avoid"]
+    steps: int = static(default=STEPS["avoid"])
 
-    def summarise(self, arena: Arena, walk: Walk) -> Int32[Array, ""]:
-        return _energy(walk)
+    def summarise(self, arena: Arena, walk: Walk) -> Integer:
+        """The energy that it has left."""
+        return jnp.maximum(walk.steps - DANGER_COST * walk.danger_steps - walk.revisits, 0)
 
-    def score(self, summaries: Summaries) -> Scores:
-        avoid = _mean_energy(summaries, self.steps)
+    def score(self, energy: Summaries) -> Scores:
+        avoid = _share(_total(energy), energy.shape[1] * self.steps)
         return Scores(avoid, {"avoid": avoid})
 
 
@@ -78,45 +76,19 @@ class Both:
     avoid_weight: ScalarLike = 0.5
     steps: ClassVar[int] = STEPS["both"]
 
-    def summarise(self, arena: Arena, walk: Walk) -> tuple[Int32[Array, ""], Int32[Array, ""]]:
-        energy, fallen = _energy(walk), round(EXHAUSTED_LEVEL * SCORED_CELLS * TOP_LEVEL)
-        return jnp.where(energy > 0, _last_levels(arena, walk), fallen), energy
+    def summarise(self, arena: Arena, walk: Walk) -> tuple[Integer, Integer]:
+        energy = Avoid().summarise(arena, walk)
+        return jnp.where(energy > 0, Climb().summarise(arena, walk), FALLEN), energy
 
     def score(self, summaries: tuple[Summaries, Summaries]) -> Scores:
-        climb, avoid = _mean_level(summaries[0]), _mean_energy(summaries[1], self.steps)
+        parts = Climb().score(summaries[0]).parts | Avoid(self.steps).score(summaries[1]).parts
         # Added as integers: a float multiply-add is fused on some devices and not on others.
-        shares = _fixed(climb, self.climb_weight) + _fixed(avoid, self.avoid_weight)
-        return Scores(shares.astype(jnp.float32) * 2.0**-30, {"climb": climb, "avoid": avoid})
+        climb, avoid = map(_fixed, parts.values(), (self.climb_weight, self.avoid_weight))
+        return Scores((climb + avoid).astype(jnp.float32) * 2.0**-30, parts)
 
 
-def make_task(name: str, weights: TaskWeights) -> Task:
-    total = weights.climb + weights.avoid
-    tasks: dict[str, Task] = {
-        "climb": Climb(),
-        "avoid": Avoid(),
-        "both": Both(weights.climb / total, weights.avoid / total),
-    }
-    return tasks[name]
-
-
-def _energy(walk: Walk) -> Int32[Array, ""]:
-    return jnp.maximum(walk.steps - DANGER_COST * walk.danger_steps - walk.revisits, 0)
-
-
-def _last_levels(arena: Arena, walk: Walk) -> Int32[Array, ""]:
-    levels = jnp.ravel(arena.levels).at[walk.cells[-SCORED_CELLS:]]
-    return levels.get(mode="clip", wrap_negative_indices=False).sum(dtype=jnp.int32)
-
-
-def _mean_energy(energy: Summaries, steps: int) -> Float32[Array, " networks"]:
-    return _share(energy.sum(axis=1, dtype=jnp.int32).astype(jnp.float32), energy.shape[1] * steps)
-
-
-def _mean_level(levels: Summaries) -> Float32[Array, " networks"]:
-    # In two halves, since the sum over many episodes would overflow.
-    high = (levels >> 14).sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
-    low = (levels & 2**14 - 1).sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
-    return _share(jnp.maximum(high * 2.0**14 + low, 0), levels.shape[1] * SCORED_CELLS * TOP_LEVEL)
+def _total(summaries: Summaries) -> Float32[Array, " networks"]:
+    return summaries.sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
 
 
 def _share(total: Float32[Array, " networks"], most: int) -> Float32[Array, " networks"]:
@@ -126,9 +98,6 @@ def _share(total: Float32[Array, " networks"], most: int) -> Float32[Array, " ne
 
 def _fixed(score: Float32[Array, " networks"], weight: ScalarLike) -> Int32[Array, " networks"]:
     return (score * (jnp.float32(weight) * 2.0**30)).astype(jnp.int32)
-
-
-Settings = Callable[[Callable[..., Any]], Mapping[str, Any]]  # those that a function takes
 
 
 @dataclass(frozen=True)
@@ -184,17 +153,15 @@ class OwnTask:
         return Scores(mean, {self.name: mean})
 
     def _score_path(
-        self, layout: Int32[Array, ""], cells: Int32[Array, " visits"], new: Bool[Array, " visits"]
+        self, layout: Integer, cells: Int32[Array, " visits"], new: Bool[Array, " visits"]
     ) -> Float32[Array, ""]:
         row, column = jnp.divmod(cells, self.columns)
         path = {"row": row, "column": column, "new": new}
         path |= {name: values[layout, cells] for name, values in self.maps.items()}
         score = jnp.asarray(result_of(self.score_episode, path))
         if score.shape:
-            raise InputError(
-                f"the score of {self.name} should be one number for an episode, not an array "
-                f"of shape {score.shape}."
-            )
+            fault = f"should be one number for an episode, not an array of shape {score.shape}"
+            raise InputError(f"the score of {self.name} {fault}.")
         return score.astype(jnp.float32)
 
 
@@ -202,7 +169,7 @@ class OwnTask:
 class Mix:
     """Several tasks score the same walks, which are as long as the shortest task's."""
 
-    tasks: list[Task]
+    tasks: list["Task"]
     weights: list[ScalarLike]  # which add up to 1
     # The tasks whose weight is 0. They play no part, even where their score is invalid.
     weightless: tuple[int, ...] = static(default=())
@@ -217,12 +184,19 @@ class Mix:
     def score(self, summaries: list[Any]) -> Scores:
         each = [task.score(own) for task, own in zip(self.tasks, summaries, strict=True)]
         parts = {name: part for scores in each for name, part in scores.parts.items()}
-        shares = [
-            jnp.float32(weight) * scores.fitness
-            for number, (weight, scores) in enumerate(zip(self.weights, each, strict=True))
-            if number not in self.weightless
-        ]
+        counted = [number for number in range(len(each)) if number not in self.weightless]
+        shares = [jnp.float32(self.weights[number]) * each[number].fitness for number in counted]
         return Scores(ordered_sum(jnp.stack(shares)), parts)
+
+
+Task = Climb | Avoid | Both | OwnTask | Mix
+
+
+def make_task(name: str, weights: TaskWeights) -> Task:
+    """Make one of our three tasks."""
+    total = weights.climb + weights.avoid
+    both = Both(weights.climb / total, weights.avoid / total)
+    return Climb() if name == "climb" else Avoid() if name == "avoid" else both
 
 
 def _mean(scores: Float32[Array, "episodes networks"]) -> Float32[Array, " networks"]:
@@ -237,36 +211,30 @@ def _mean(scores: Float32[Array, "episodes networks"]) -> Float32[Array, " netwo
     return jnp.where(jnp.isinf(total), total, total.clip(-limit, limit)) * (room / count)
 
 
-def lay_out(
-    name: str, task: GridTask, scenario: Scenario, settings: Settings
-) -> tuple[OwnTask, Bool[np.ndarray, "layouts senses rows columns"]]:
+def lay_out(name: str, code: Code, scenario: Scenario) -> tuple[OwnTask, OwnSenses]:
     """Make a user's task for a scenario, and its senses. A scenario always gets the same maps."""
+    task = GridTask(loaded) if callable(loaded := code.load()) else loaded
+    if not isinstance(task, GridTask):
+        raise InputError(f"tasks.{name} should be a GridTask, not a {type(task).__name__}.")
+    code.check_settings(*task.functions)
     heights, every, senses = np.array(scenario.heights), [], []
     for number, layout in enumerate(scenario.layouts):
-        maps = {
-            "height": (heights - heights.min()) / (np.ptp(heights) or 1),
-            "danger": np.array(layout.danger, bool),
-        }
+        levels = (heights - heights.min()) / (np.ptp(heights) or 1)
+        maps, sensed = {"height": levels, "danger": np.array(layout.danger, bool)}, np.zeros(0)
         if task.maps:
             rng = named_generator(0, "maps", name, scenario.digest, number)
-            maps |= result_of(task.maps, dict(maps), rng, **settings(task.maps))
-        sensed = np.asarray(
-            result_of(task.senses, maps, **settings(task.senses)) if task.senses else []
-        )
+            maps |= result_of(task.maps, dict(maps), rng, **code.settings_for(task.maps))
+        if task.senses:
+            sensed = np.asarray(result_of(task.senses, maps, **code.settings_for(task.senses)))
         for what, values in [*maps.items(), *([("senses", sensed)] if task.senses else [])]:
             if np.shape(values)[-2 if what == "senses" else 0 :] != scenario.shape:
-                raise InputError(
-                    f"{name}: {what} has the shape {np.shape(values)}, but the arena is "
-                    f"{scenario.shape}."
-                )
+                fault = f"{what} has the shape {np.shape(values)}"
+                raise InputError(f"{name}: {fault}, but the arena is {scenario.shape}.")
         if not np.isin(sensed, (0, 1)).all():
             raise InputError(f"{name}: a sense is true or false. Compare the map with a level.")
-        every.append(maps)
+        every.append({key: np.ravel(values) for key, values in maps.items()})
         senses.append(sensed.reshape(-1, *scenario.shape).astype(bool))
 
-    stacked = {
-        key: jnp.asarray(np.array([np.ravel(maps[key]) for maps in every], np.float32))
-        for key in every[0]
-    }
-    score = bind(task.score, settings(task.score))
-    return OwnTask(name, task.steps, scenario.shape[1], score, stacked), np.array(senses)
+    stacked = {k: jnp.asarray(np.array([maps[k] for maps in every], np.float32)) for k in every[0]}
+    score = bind(task.score, code.settings_for(task.score))
+    return OwnTask(name, task.steps, scenario.shape[1], score, stacked), list(np.stack(senses, 1))

@@ -21,6 +21,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import nearest, plain_key
 from mtevo_jax.networks.control import Networks, within
 from mtevo_jax.networks.ports import Port, Ports
+from mtevo_jax.worlds.common.settings import check_installed
 from mtevo_jax.worlds.common.trials import MAX_IN_A_LEGEND, plot_signals
 
 State = dict[str, Any]
@@ -52,14 +53,20 @@ class Environment:
 
     @property
     def actions(self) -> tuple[Port, ...]:
-        return tuple(Port(f"action {number}") for number in range(output_count(self._space)))
+        space = self._space
+        count = int(space.n) if _is_discrete(space) else math.prod(space.shape)
+        return tuple(Port(f"action {number}") for number in range(count))
 
     @property
     def ports(self) -> Ports | None:
-        """The environment's own actions, for a network's file. None while they are traced."""
-        senses = self.senses
+        """The ports with which a `Driver` does what `action_of` does. None if they are traced."""
+        senses, names = self.senses, [port.name for port in self.actions]
         with jax.ensure_compile_time_eval(), suppress(jax.errors.TracerArrayConversionError):
-            return Ports(senses, *action_ports(self._space))
+            if _is_discrete(space := self._space):
+                return Ports(senses, tuple(Port(name, is_switch=True) for name in names), "highest")
+            ends = (map(shortest, np.broadcast_to(end, space.shape).flat) for end in _bounds(space))
+            is_real = jnp.issubdtype(getattr(space, "dtype", float), jnp.floating)
+            return Ports(senses, tuple(map(Port, names, *ends)), None if is_real else "whole")
         return None
 
     @property
@@ -79,10 +86,9 @@ class Environment:
 
     def step(self, key: Key[Array, ""], state: State, actions: Any) -> State:
         action = actions if self.has_policy else action_of(actions, self._space)
+        result = self.environment.step(key, state["inner"], action, self.params)
         # gymnax gives one flag for an episode's end before version 1.1, and two since.
-        observation, inner, reward, *ends, _ = self.environment.step(
-            key, state["inner"], action, self.params
-        )
+        observation, inner, reward, *ends, _ = result
         total, is_done = state["return"] + jnp.reshape(reward, ()), jnp.stack(ends).any()
         return {"observation": observation, "inner": inner, "return": total, "done": is_done}
 
@@ -120,12 +126,9 @@ def make_environment(name: str, parameters: Mapping[str, Any]) -> Environment:
 @cache
 def _registered(name: str) -> tuple[Any, Any]:
     """Make an environment once, since a new object would compile everything again."""
-    try:
-        import gymnax
-    except ImportError:
-        raise InputError(
-            "gymnax is not installed. Install the extra 'gymnax' of mtevo-jax."
-        ) from None
+    check_installed("gymnax", "gymnax")
+    import gymnax
+
     for known in gymnax.registered_envs:
         if plain_key(known) == plain_key(name):
             return gymnax.make(known)
@@ -211,7 +214,6 @@ class Gymnax:
         Args:
             key: A JAX random key, which is not used.
         """
-        return None
 
     def evaluate(self, key: Key[Array, ""], genomes: Genomes, state: None) -> tuple[Scores, None]:
         """Run every genome on the same episodes.
@@ -234,10 +236,6 @@ class Gymnax:
         return Environment(self.environment, self.params, self.steps, self.policy is not None)
 
 
-def output_count(space: Any) -> int:
-    return int(space.n) if _is_discrete(space) else math.prod(space.shape)
-
-
 def action_of(outputs: Float32[Array, " outputs"], space: Any) -> Array:
     """The highest output picks a discrete action. In a box, each is scaled to its bounds."""
     dtype = jnp.result_type(getattr(space, "dtype", int if _is_discrete(space) else float))
@@ -245,16 +243,6 @@ def action_of(outputs: Float32[Array, " outputs"], space: Any) -> Array:
         return outputs.argmax().astype(dtype)
     action = within(outputs.reshape(space.shape), *_bounds(space))
     return action if jnp.issubdtype(dtype, jnp.floating) else jnp.round(action).astype(dtype)
-
-
-def action_ports(space: Any) -> tuple[tuple[Port, ...], str | None]:
-    """The actions and the rounding with which a `Driver` does what `action_of` does."""
-    names = [f"action {number}" for number in range(output_count(space))]
-    if _is_discrete(space):
-        return tuple(Port(name, is_switch=True) for name in names), "highest"
-    lows, highs = (map(shortest, np.broadcast_to(end, space.shape).flat) for end in _bounds(space))
-    is_real = jnp.issubdtype(getattr(space, "dtype", float), jnp.floating)
-    return tuple(map(Port, names, lows, highs)), None if is_real else "whole"
 
 
 def _bounds(box: Any) -> tuple[Array, Array]:
@@ -270,7 +258,5 @@ def _is_discrete(space: Any) -> bool:
         return True
     if all(hasattr(space, name) for name in ("low", "high", "shape")):
         return False
-    raise InputError(
-        f"a network can act in a Discrete or a Box space, but this is a {type(space).__name__}. "
-        "Give Gymnax a policy(genome, observation) that makes the action."
-    )
+    cause = f"a network can act in a Discrete or a Box space, but this is a {type(space).__name__}"
+    raise InputError(f"{cause}. Give Gymnax a policy(genome, observation) that makes the action.")

@@ -1,14 +1,13 @@
 """A gymnax environment in a study: `world = "gymnax"`."""
 
 import math
-from importlib.util import find_spec
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import ConfigDict, Field, ValidationInfo, model_validator
 
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.study.condition import Defaults
-from mtevo_jax.worlds.common.settings import RobotRules, RobotWorld
+from mtevo_jax.worlds.common.settings import RobotRules, RobotWorld, check_installed
 
 EnvironmentName = Annotated[str, Field(min_length=1, max_length=100)]
 
@@ -52,6 +51,6 @@ class GymnaxWorld(RobotWorld):
 
     @model_validator(mode="after")
     def _is_installed(self, info: ValidationInfo) -> Self:
-        if (info.context or {}).get("may_import") and find_spec("gymnax") is None:
-            raise ValueError("gymnax is not installed; install the extra 'gymnax' of mtevo-jax")
+        if (info.context or {}).get("may_import"):  # a stored study opens without it
+            check_installed("gymnax", "gymnax")
         return self

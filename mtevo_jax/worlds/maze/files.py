@@ -6,24 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.inputs import tables
 from mtevo_jax.inputs.errors import InputError, note_reading, quoted, sentence
 from mtevo_jax.inputs.model import validate
-from mtevo_jax.inputs.tables import (
-    LABEL_HEADING,
-    Format,
-    Line,
-    Table,
-    decimal_mark,
-    is_missing,
-    is_number,
-    read_number,
-)
+from mtevo_jax.inputs.tables import Line, Table
 from mtevo_jax.worlds.maze.mazes import MAX_WALLS, Maze
 
 LABELS = {"wall": "wall", "segment": "wall", "start": "start", "goal": "goal", "target": "goal"}
 COORDINATES = ("x1", "y1", "x2", "y2"), ("x0", "y0", "x1", "y1"), ("x", "y", "x2", "y2")
 KIND = re.compile("|kind|type|label|what|element|object|item")
-NOTE_HEADING = re.compile("(name|note|comment|remark|description|id|number|row)s?")
+NOTE = re.compile("(name|note|comment|remark|description|id|number|row)s?")
 
 # The lines before the walls, each with its number of cells.
 LEHMAN_LAYOUTS = (
@@ -46,7 +38,7 @@ def is_a_maze(path: Path) -> bool:
 def read_maze(path: Path) -> Maze:
     table = _table(path)
     rows, more, passed_over = _lehman(table) or _rows(table)
-    mark = decimal_mark([cell for *_, cells in rows for cell in cells], table.separator)
+    mark = tables.decimal_mark([cell for *_, cells in rows for cell in cells], table.separator)
     found: dict[str, list[list[float]]] = {"wall": [], "start": [], "goal": []}
     for line, label, cells in rows:
         try:
@@ -80,19 +72,19 @@ def maze_text(maze: Maze) -> str:
 
 
 def _table(path: Path) -> Table:
-    return Table(path, Format(MAX_WALLS, count_names=lambda cells: len(_columns(cells))))
+    return Table(path, tables.Format(MAX_WALLS, count_names=lambda cells: len(_columns(cells))))
 
 
 def _lehman(table: Table) -> tuple[list[Row], dict[str, Any], list[str]] | None:
     """Read one of Lehman's layouts: its rows, its other settings and what is ignored."""
     lines = [line for line in table.lines if not line.text.lstrip().startswith("#")]
     cells = [line.text.split() for line in lines[:7]]
-    counts = [all(map(is_number, some)) and len(some) for some in cells]
+    counts = [all(map(tables.is_number, some)) and len(some) for some in cells]
     if not (fits := [own for own in LEHMAN_LAYOUTS if counts[: len(own)] == [*own.values()]]):
         return None
     head, walls = dict(zip(fits[0], cells, strict=False)), lines[len(fits[0]) :]
     at = dict(zip(fits[0], lines, strict=False))
-    if read_number(count := head["count"][0], ".") != len(walls):
+    if tables.read_number(count := head["count"][0], ".") != len(walls):
         raise InputError(f"{table.place(at['count'])} gives {count} walls; {len(walls)} follow.")
     head["start"] += head["heading"]
     rows = [(at[label], label, head[label]) for label in ("start", "goal")]
@@ -124,7 +116,7 @@ def _rows(table: Table) -> tuple[list[Row], dict[str, Any], list[str]]:
                 raise InputError(f"{table.place(line)}: it has more cells than the header. {FORM}")
             for name, cell in zip(header.cells, line.cells, strict=False):
                 is_kind = KIND.fullmatch(_plain(name))
-                if is_kind and not label and not is_number(cell or "0"):
+                if is_kind and not label and not tables.is_number(cell or "0"):
                     raise InputError(f"{table.place(line)}: {quoted(cell)} is unknown. {FORM}")
             cells = [line.cell(column) for column in columns]
         rows.append((line, label or "wall", cells))
@@ -139,7 +131,7 @@ def _unused_columns(table: Table, header: Line, columns: list[int]) -> list[str]
     others = [(n, name) for n, name in enumerate(header.cells) if name and n not in columns]
     unused = [name for column, name in others if not _label(table.column(column))]
     for name in unused:
-        if not any(own.fullmatch(_plain(name)) for own in (KIND, NOTE_HEADING, LABEL_HEADING)):
+        if not any(own.fullmatch(_plain(name)) for own in (KIND, NOTE, tables.LABEL_HEADING)):
             fault = f"the column {quoted(name)} is not known"
             raise InputError(f"{table.place(header)}: {fault}. {HEADER}")
     return [f"the column {quoted(name)}" for name in unused]
@@ -164,9 +156,11 @@ def _label(cells: list[str]) -> str | None:
 
 def _numbers(label: str, cells: list[str], mark: str | None) -> list[float]:
     """A wall's two ends, or a point and any heading."""
-    numbers = [None if is_missing(cell) else read_number(cell, mark) for cell in cells]
+    numbers = [
+        None if tables.is_missing(cell) else tables.read_number(cell, mark) for cell in cells
+    ]
     for cell, number in zip(cells, numbers, strict=True):
-        if cell.endswith("%") or (cell and number is None and not is_missing(cell)):
+        if cell.endswith("%") or (cell and number is None and not tables.is_missing(cell)):
             raise ValueError(f"{quoted(cell)} is not a number. {FORM}")
     # A table has to fill the cells of a point's second end with something.
     if label != "wall" and numbers[2:4] in (numbers[:2], [0, 0]) and len(numbers) > 3:

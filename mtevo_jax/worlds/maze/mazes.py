@@ -1,6 +1,5 @@
 """A maze's walls, start and goal, and the three standard mazes."""
 
-import math
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -60,48 +59,29 @@ class Maze(Attachment):
         share = np.clip(-(first * along).sum(axis=1) / (along**2).sum(axis=1), 0, 1)
         return float(np.hypot(*(first + share[:, None] * along).T).min())
 
-    def farthest_from(self, point: tuple[float, float]) -> float:
-        """The distance from that point to the farthest corner of the extent."""
-        xs, ys = self.extent
-        return max(math.dist(point, (x, y)) for x in xs for y in ys)
-
 
 def _walls(text: str) -> list[Wall]:
     return [tuple(map(float, wall.split())) for wall in text.split(";")]  # type: ignore[misc]
 
 
+# Grillotti and Cully (2023), from the source of Kheperax 0.2.0.
+_KHEPERAX = _walls(
+    "0 0 1 0; 1 0 1 1; 1 1 0 1; 0 1 0 0; .25 .25 .25 .75; .14 .45 0 .65; .25 .75 0 .8;"
+    ".25 .75 .66 .875; .355 0 .525 .185; .25 .5 .75 .215; 1 .25 .435 .55"
+)
+# Lehman and Stanley (2011), from Lehman's own program.
+_MEDIUM = _walls(
+    "293 7 289 130; 289 130 6 134; 6 134 8 5; 8 5 292 7; 241 130 58 65; 114 7 73 42;"
+    "130 91 107 46; 196 8 139 51; 219 122 182 63; 267 9 214 63; 271 129 237 88"
+)
+_HARD = _walls(
+    "41 5 3 8; 3 8 4 49; 4 49 7 202; 7 202 195 198; 195 198 186 8; 186 8 39 5; 4 49 57 53;"
+    "56 54 56 157; 57 106 158 162; 77 201 108 164; 6 80 33 121; 192 146 87 91; 56 55 133 30"
+)
 STANDARD = {
-    # Grillotti and Cully (2023), from the source of Kheperax 0.2.0.
-    "kheperax": Maze(
-        name="kheperax",
-        walls=_walls(
-            "0 0 1 0; 1 0 1 1; 1 1 0 1; 0 1 0 0; .25 .25 .25 .75; .14 .45 0 .65; .25 .75 0 .8;"
-            ".25 .75 .66 .875; .355 0 .525 .185; .25 .5 .75 .215; 1 .25 .435 .55"
-        ),
-        start=(0.15, 0.15),
-        heading=90,
-    ),
-    # Lehman and Stanley (2011), from Lehman's own program.
-    "medium": Maze(
-        name="medium",
-        walls=_walls(
-            "293 7 289 130; 289 130 6 134; 6 134 8 5; 8 5 292 7; 241 130 58 65; 114 7 73 42;"
-            "130 91 107 46; 196 8 139 51; 219 122 182 63; 267 9 214 63; 271 129 237 88"
-        ),
-        start=(30, 22),
-        heading=0,
-        goal=(270, 100),
-    ),
-    "hard": Maze(
-        name="hard",
-        walls=_walls(
-            "41 5 3 8; 3 8 4 49; 4 49 7 202; 7 202 195 198; 195 198 186 8; 186 8 39 5; 4 49 57 53;"
-            "56 54 56 157; 57 106 158 162; 77 201 108 164; 6 80 33 121; 192 146 87 91; 56 55 133 30"
-        ),
-        start=(36, 184),
-        heading=0,
-        goal=(31, 20),
-    ),
+    "kheperax": Maze(name="kheperax", walls=_KHEPERAX, start=(0.15, 0.15), heading=90),
+    "medium": Maze(name="medium", walls=_MEDIUM, start=(30, 22), heading=0, goal=(270, 100)),
+    "hard": Maze(name="hard", walls=_HARD, start=(36, 184), heading=0, goal=(31, 20)),
 }
 
 

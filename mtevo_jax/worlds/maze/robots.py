@@ -23,18 +23,11 @@ from mtevo_jax.networks.ports import Port
 from mtevo_jax.results.records import Outcome
 from mtevo_jax.runner.plan import FinalState, RunSetup
 from mtevo_jax.worlds.common.geometry import SLACK, Walls, bumpers, direction, survey, wrapped
-from mtevo_jax.worlds.maze.settings import (
-    GOAL_RADIUS,
-    KHEPERAX,
-    LEHMAN,
-    PORTS,
-    QD_OFFSET_A_STEP,
-    RADIUS,
-    SIGHT,
-    MazeRules,
-)
+from mtevo_jax.worlds.maze.settings import GOAL_RADIUS, KHEPERAX, LEHMAN, PORTS, RADIUS, MazeRules
 
 State = dict[str, Array]
+SIGHT = {KHEPERAX: 0.2, LEHMAN: 100}  # the range of a ray
+QD_OFFSET_A_STEP = 0.002  # Kheperax's 0.5 for 250 steps
 TOP_TRAVEL = 0.025  # of one of Kheperax's wheels, in a step
 TOP_RATE = 3  # of Lehman's robot, in a step: degrees of turn, and units of length
 LEAST_FITNESS = 0.1
@@ -180,12 +173,11 @@ def problem_in(rules: MazeRules, updates: int = 1) -> WorldProblem:
     (x, y, heading), (across, up) = np.array([*maze.start, heading], np.float32), maze.extent
     walls, pose = Walls.of(maze.walls, SIGHT[rules.rules]), {"x": x, "y": y, "heading": heading}
     shared: tuple[Any, Any, Any, int] = walls, pose, {"x": across, "y": up}, rules.steps
-    world: Robot = Kheperax(*shared, np.float32(rules.no_hit))
-    if rules.has_a_goal:
-        goal: Any = tuple(np.array(maze.goal, np.float32))
-        world = Lehman(
-            *shared, goal, np.float32(rules.top_fitness), bool(maze.is_disabled_by_walls)
-        )
+    no_hit = -1.0 if rules.arena.no_hit is None else rules.arena.no_hit
+    world: Robot = Kheperax(*shared, np.float32(no_hit))
+    if maze.goal and rules.has_a_goal:
+        goal_x, goal_y, top = np.array([*maze.goal, rules.top_fitness], np.float32)
+        world = Lehman(*shared, (goal_x, goal_y), top, bool(maze.is_disabled_by_walls))
     words = None if rules.perturb.is_random else np.zeros(2, np.uint32)
     return WorldProblem(world, Trials(), words, updates, True).perturbed(rules.perturb)
 
@@ -237,9 +229,8 @@ class MazeSetup(RunSetup):
         return replace(problem, trials=trials, words=None if name == "fresh" else words)
 
     def tests(self) -> dict[str, Any]:
-        last = self.condition.stages[-1].task
+        last, wanted = self.condition.stages[-1].task, self.condition.measures.headline
         tasks = {"train": last, "validation": last, "test": None}
-        wanted = self.condition.measures.headline
         return {name: self._problem(task, name) for name, task in tasks.items() if name in wanted}
 
     def retests(self) -> list[Any]:

@@ -1,20 +1,14 @@
 """A maze in a study, `world = "maze"`, and what a champion's file says of its maze."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    SerializerFunctionWrapHandler,
-    ValidationInfo,
-    WrapSerializer,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, ValidationInfo, WrapSerializer, model_validator
 
 from mtevo_jax.inputs.errors import warn_of
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole, nearest, read_named
@@ -22,43 +16,27 @@ from mtevo_jax.networks.files import WorldRules, ports_data
 from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.study.condition import Condition, Defaults, Measures
 from mtevo_jax.study.settings import CommonSettings, Named
-from mtevo_jax.worlds.common.settings import (
-    MAX_ROBOTS,
-    PerturbableWorld,
-    PerturbSettings,
-    SavedPerturbations,
-    TrialSettings,
-)
+from mtevo_jax.worlds.common import settings as shared
 from mtevo_jax.worlds.maze.files import read_maze
 from mtevo_jax.worlds.maze.mazes import STANDARD, Maze, is_shut_off
 
 KHEPERAX, LEHMAN = "kheperax", "lehman"
 
-SIGHT = {KHEPERAX: 0.2, LEHMAN: 100}  # the range of a ray
 RADIUS = {KHEPERAX: 0.015, LEHMAN: 8.0}
 STEPS = {KHEPERAX: 250, LEHMAN: 400}
 HEADING = {KHEPERAX: 90.0, LEHMAN: 0.0}
 GOAL_RADIUS = 5.0
 TOP_FITNESS = 300.0
-QD_OFFSET_A_STEP = 0.002  # Kheperax's 0.5 for 250 steps
 
 
+# With these ranges the senses reach a network unscaled, as they do in Kheperax.
+_RAYS = [Port(f"range {angle}°", -1.0) for angle in (-45, 0, 45)]
+_BUMPERS = [Port(f"{side} bumper", -1.0, is_switch=True) for side in ("right", "left")]
+_RANGEFINDERS = [Port(f"range {angle}°") for angle in (-90, -45, 0, 45, 90, 180)]
+_RADARS = [Port(f"goal {angle}°", is_switch=True) for angle in (0, 90, 180, 270)]
 PORTS = {
-    # With these ranges the senses reach a network unscaled, as they do in Kheperax.
-    KHEPERAX: Ports(
-        (
-            *(Port(f"range {angle}°", -1.0) for angle in (-45, 0, 45)),
-            *(Port(f"{side} bumper", -1.0, is_switch=True) for side in ("right", "left")),
-        ),
-        (Port("left", -1.0), Port("right", -1.0)),
-    ),
-    LEHMAN: Ports(
-        (
-            *(Port(f"range {angle}°") for angle in (-90, -45, 0, 45, 90, 180)),
-            *(Port(f"goal {angle}°", is_switch=True) for angle in (0, 90, 180, 270)),
-        ),
-        (Port("turn"), Port("speed")),
-    ),
+    KHEPERAX: Ports((*_RAYS, *_BUMPERS), (Port("left", -1.0), Port("right", -1.0))),
+    LEHMAN: Ports((*_RANGEFINDERS, *_RADARS), (Port("turn"), Port("speed"))),
 }
 
 
@@ -84,7 +62,7 @@ def read_and_check(path: Path) -> Maze:
     return maze
 
 
-def _as_stored(maze: Maze, dump: SerializerFunctionWrapHandler) -> Any:
+def _as_stored(maze: Maze, dump: Callable[[Maze], Any]) -> Any:
     return maze.name if maze.is_standard else dump(maze)
 
 
@@ -110,7 +88,7 @@ class MazeRules(WorldRules):
 
     maze: MazeChoice = Field(default=KHEPERAX, validate_default=True)
     arena: RobotSettings = RobotSettings()
-    perturb: SavedPerturbations = PerturbSettings()
+    perturb: shared.SavedPerturbations = shared.PerturbSettings()
 
     @property
     def robot_name(self) -> str:
@@ -129,10 +107,6 @@ class MazeRules(WorldRules):
         return self.arena.steps or self.maze.steps or STEPS[self.rules]
 
     @property
-    def no_hit(self) -> float:
-        return -1.0 if self.arena.no_hit is None else self.arena.no_hit
-
-    @property
     def has_a_goal(self) -> bool:
         return self.rules == LEHMAN
 
@@ -140,7 +114,8 @@ class MazeRules(WorldRules):
     def top_fitness(self) -> float:
         """The fitness on the goal. It is higher in a large maze, so that all distances count."""
         assert self.maze.goal is not None
-        return max(TOP_FITNESS, math.ceil(self.maze.farthest_from(self.maze.goal)))
+        farthest = max(math.dist(self.maze.goal, corner) for corner in product(*self.maze.extent))
+        return max(TOP_FITNESS, math.ceil(farthest))
 
     @property
     def solving_fitness(self) -> float:
@@ -158,34 +133,29 @@ class MazeRules(WorldRules):
     @model_validator(mode="after")
     def _can_be_run(self, info: ValidationInfo) -> Self:
         maze, radius = self.maze, RADIUS[self.rules]
+        goal = maze.goal if self.has_a_goal else None
+        size = f"{self.robot_name} has a radius of {radius:g}"
         if self.has_a_goal and maze.goal is None:
             raise ValueError(f"the rules 'lehman' need a goal, and {maze.name} has none")
-        # What is stored still opens.
+        # Only a new study is refused for this, so that a stored one still opens.
         if maze.goal and not self.has_a_goal and (info.context or {}).get("may_import"):
-            raise ValueError(
-                f"the rules 'kheperax' would not use the goal of {maze.name}; remove the goal, or "
-                "leave out arena.rules"
-            )
+            fault = f"the rules 'kheperax' would not use the goal of {maze.name}"
+            raise ValueError(f"{fault}; remove the goal, or leave out arena.rules")
         if self.has_a_goal and self.arena.no_hit is not None:
             raise ValueError("arena.no_hit is a setting of the rules 'kheperax'; leave it out")
         if (gap := maze.clearance(maze.start)) < radius:
+            fault = f"the start of {maze.name} is {gap:.3g} from a wall, but {size}"
             other = ", or remove the goal, for Kheperax's rules" if self.has_a_goal else ""
-            raise ValueError(
-                f"the start of {maze.name} is {gap:.3g} from a wall, but {self.robot_name} has "
-                f"a radius of {radius:g}; move the start or scale the maze up{other}"
-            )
-        goal = maze.goal if self.has_a_goal else None
+            raise ValueError(f"{fault}; move the start or scale the maze up{other}")
         if goal and (gap := maze.clearance(goal)) <= radius - GOAL_RADIUS:
-            raise ValueError(
-                f"the goal of {maze.name} is {gap:.3g} from a wall, so a robot with a radius of "
-                f"{radius:g} cannot come within {GOAL_RADIUS:g} of it; move the goal"
-            )
+            fault = f"the goal of {maze.name} is {gap:.3g} from a wall, but {size}"
+            raise ValueError(f"{fault} and cannot come within {GOAL_RADIUS:g} of it; move the goal")
         if any(low == high for low, high in maze.extent):
             raise ValueError(f"all of {maze.name} lies on one line; give it a border")
         return self
 
 
-class MazeWorld(PerturbableWorld):
+class MazeWorld(shared.PerturbableWorld):
     """The tasks are `navigate` and those under `tasks`."""
 
     name: ClassVar[str] = "maze"
@@ -202,7 +172,7 @@ class MazeWorld(PerturbableWorld):
     """By name, more mazes for the stages to train in."""
     test_arena: MazeChoice | None = None
     """A maze in which every condition's champions are also scored."""
-    evaluation: TrialSettings | None = None
+    evaluation: shared.TrialSettings | None = None
     """The trials, if `perturb` makes them differ. Otherwise one episode scores a controller."""
 
     def task_title(self, task: str) -> str:
@@ -217,8 +187,8 @@ class MazeWorld(PerturbableWorld):
         return found | ({None: rules(maze=self.test_arena)} if self.test_arena else {})
 
     @property
-    def trials(self) -> TrialSettings | None:
-        return (self.evaluation or TrialSettings()) if self.perturb.is_random else None
+    def trials(self) -> shared.TrialSettings | None:
+        return (self.evaluation or shared.TrialSettings()) if self.perturb.is_random else None
 
     def retested(self, changes: dict[str, Any]) -> Self:
         """A retest's maze stands in for that of any task."""
@@ -238,8 +208,8 @@ class MazeWorld(PerturbableWorld):
         return dict.fromkeys([self.defaults.task, *self.tasks], ())
 
     def measures(self, common: CommonSettings) -> Measures:
-        titles = {"solved": "the share of runs solved"}
-        titles = titles if self.by_task[common.stages[-1].task].has_a_goal else {}
+        has_a_goal = self.by_task[common.stages[-1].task].has_a_goal
+        titles = {"solved": "the share of runs solved"} if has_a_goal else {}
         columns = ("train", *["validation"] * bool(self.trials), *titles), ("solved", "evaluations")
         is_noisy = bool(self.trials and self.trials.mode == "fresh")
         usual = Measures(*columns, titles=titles, tracks_champion=True, since_format=4)
@@ -248,9 +218,7 @@ class MazeWorld(PerturbableWorld):
     def check(self, condition: Condition) -> None:
         used = filter(None, map(self.by_task.get, [*condition.common.trained_on, None]))
         if len(names := {rules.rules: rules.maze.name for rules in used}) > 1:
-            raise ValueError(
-                f"the mazes {' and '.join(names.values())} have different rules, so no network "
-                "fits both; set arena.rules, or use mazes of one kind"
-            )
+            fault = f"the mazes {' and '.join(names.values())} have different rules"
+            raise ValueError(f"{fault}; set arena.rules, or use mazes of one kind")
         self.perturb.check_ranges(self.arena)
-        condition.check_size(self.trials.trials if self.trials else 1, "robots", MAX_ROBOTS)
+        condition.check_size(self.trials.trials if self.trials else 1, "robots", shared.MAX_ROBOTS)

@@ -11,7 +11,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import lazy_loader
 import numpy as np
 from jaxtyping import Array, Float32
 
@@ -19,9 +18,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import nearest
 from mtevo_jax.kernel.compiler import cached, kernel_name, source_digest
 from mtevo_jax.kernel.routines import as_routine
-from mtevo_jax.worlds.mujoco.models import ModelFile, Task, gymnasium_task, without_warnings
-
-mujoco = lazy_loader.load("mujoco")  # an extra
+from mtevo_jax.worlds.mujoco.models import ModelFile, Task, gymnasium_task, mujoco, without_warnings
 
 State = dict[str, Any]
 CARRIED = ("time", "qpos", "qvel", "act", "qacc_warmstart")  # the fields of MjData that steps need
@@ -41,10 +38,8 @@ class Body:
         self.label, self.task = file.label, task
         self.model = model = file.compile()
         if not (model.nu and 0 < model.nv <= MAX_DOFS):
-            raise InputError(
-                f"{file.label} has {model.nu} actuators and {model.nv} degrees of freedom. A robot "
-                f"needs an actuator, and 1 to {MAX_DOFS} degrees of freedom."
-            )
+            has = f"{file.label} has {model.nu} actuators and {model.nv} degrees of freedom"
+            raise InputError(f"{has}. A robot needs at least 1, and 1 to {MAX_DOFS}.")
         for name, value in SOLVER.items():
             if getattr(model.opt, name) == getattr(mujoco.MjOption(), name):
                 setattr(model.opt, name, value)
@@ -117,10 +112,8 @@ class Body:
         if (mass := scales.get("mass")) is not None:
             model = model.replace(**{name: mass * getattr(model, name) for name in MASSES})
         if (friction := scales.get("friction")) is not None:
-            model = model.replace(
-                geom_friction=model.geom_friction.at[:, 0].multiply(friction),
-                pair_friction=model.pair_friction.at[:, :2].multiply(friction),
-            )
+            model = model.replace(geom_friction=model.geom_friction.at[:, 0].multiply(friction))
+            model = model.replace(pair_friction=model.pair_friction.at[:, :2].multiply(friction))
 
         def physics_step(state: State, _: None) -> tuple[State, None]:
             data = mjx.step(model, blank.replace(ctrl=actions, **{k: state[k] for k in CARRIED}))
@@ -152,10 +145,8 @@ class Body:
         with jax.ensure_compile_time_eval(), jax.enable_x64(False):
             model, blank = (f(self.model, impl="jax") for f in (mjx.put_model, mjx.make_data))
         if (count := len(blank._impl.contact.dist)) > MAX_CONTACTS:
-            raise ValueError(
-                f"it has {count:,} possible contacts, past the limit of {MAX_CONTACTS:,}. Let "
-                "fewer geoms collide, with contype and conaffinity."
-            )
+            fault = f"it has {count:,} possible contacts, past the limit of {MAX_CONTACTS:,}"
+            raise ValueError(f"{fault}. Let fewer geoms collide, with contype and conaffinity.")
         return mjx, model, blank
 
     def _calibrated(self) -> list[list[float]]:

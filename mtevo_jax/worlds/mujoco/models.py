@@ -5,14 +5,18 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+import lazy_loader
+
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_bytes, read_text
 from mtevo_jax.inputs.model import Attachment, nearest, plain_key
+from mtevo_jax.worlds.common.settings import check_installed
+
+mujoco = lazy_loader.load("mujoco")  # an extra
 
 MAX_MB = 32  # of a model with its assets, which each champion's file holds
 
@@ -36,18 +40,14 @@ class Task(NamedTuple):
 
 # From the documentation and source of Gymnasium 1.4.
 _FREE = Task(reset_noise=0.1, max_tilt=180)
-_UPRIGHT = Task(None, 4, 1e-3, reset_noise=5e-3, healthy_reward=1, max_sensed_speed=10)
+_CHEETAH = _FREE._replace(file="half_cheetah.xml", has_normal_noise=True)
+_HOPPER = Task("hopper.xml", 4, 1e-3, reset_noise=5e-3, healthy_reward=1, max_sensed_speed=10)
+_WALKER = _HOPPER._replace(file="walker2d_v5.xml")
 TASKS = {
     "Swimmer-v5": _FREE._replace(file="swimmer.xml", frame_skip=4, control_cost=1e-4),
-    "HalfCheetah-v5": _FREE._replace(
-        file="half_cheetah.xml", frame_skip=5, control_cost=0.1, has_normal_noise=True
-    ),
-    "Hopper-v5": _UPRIGHT._replace(
-        file="hopper.xml", min_height=0.7, max_tilt=math.degrees(0.2), max_state=100
-    ),
-    "Walker2d-v5": _UPRIGHT._replace(
-        file="walker2d_v5.xml", min_height=0.8, max_height=2, max_tilt=math.degrees(1)
-    ),
+    "HalfCheetah-v5": _CHEETAH._replace(frame_skip=5, control_cost=0.1),
+    "Hopper-v5": _HOPPER._replace(min_height=0.7, max_tilt=math.degrees(0.2), max_state=100),
+    "Walker2d-v5": _WALKER._replace(min_height=0.8, max_height=2, max_tilt=math.degrees(1)),
     "Ant-v5": Task("ant.xml", 5, 0.5, 0.1, True, 1, 0.2, 1, max_tilt=180, contact_cost=5e-4),
 }
 
@@ -60,7 +60,7 @@ class ModelFile(Attachment):
     assets: tuple[tuple[str, str], ...] = ()  # each one's name, and its content in base 64
 
     def compile(self) -> Any:
-        with _loading(self.label) as mujoco:
+        with _loading(self.label):
             assets = {name: base64.b64decode(content) for name, content in self.assets}
             return mujoco.MjModel.from_xml_string(self.xml, assets)
 
@@ -77,13 +77,13 @@ def task_named(name: str) -> str | None:
 
 
 def gymnasium_task(name: str) -> tuple[ModelFile, Task]:
-    (folder,) = _installed("gymnasium").submodule_search_locations
+    (folder,) = check_installed("gymnasium", "mujoco").submodule_search_locations
     return read_model(Path(folder, "envs/mujoco/assets", str(TASKS[name].file))), TASKS[name]
 
 
 def read_model(path: Path) -> ModelFile:
     read_bytes(path, MAX_MB)
-    with _loading(path) as mujoco:  # first as it is, so that an error gives the file's own line
+    with _loading(path):  # first as it is, so that an error gives the file's own line
         mujoco.MjModel.from_xml_path(str(path))
         xml = _flattened(path, assets := dict[str, bytes]())
     if len(xml) + sum(map(len, assets.values())) > MAX_MB * 2**20:
@@ -124,13 +124,11 @@ def _with_includes(path: Path, top: Path, homes: dict[Any, Path]) -> ElementTree
 
 
 @contextmanager
-def _loading(source: object) -> Iterator[Any]:
-    _installed("mujoco")
-    import mujoco
-
+def _loading(source: object) -> Iterator[None]:
+    check_installed("mujoco", "mujoco")
     try:
         with without_warnings():
-            yield mujoco
+            yield
     except (ValueError, OSError, ElementTree.ParseError, mujoco.FatalError) as error:
         raise InputError(f"{source}: {' '.join(str(error).split()).rstrip('.')}.") from None
 
@@ -138,17 +136,9 @@ def _loading(source: object) -> Iterator[Any]:
 @contextmanager
 def without_warnings() -> Iterator[None]:
     """MuJoCo would write each to a log file in the current folder."""
-    import mujoco
-
     usual = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(lambda text: None)
     try:
         yield
     finally:
         mujoco.set_mju_user_warning(usual)
-
-
-def _installed(package: str) -> Any:
-    if (spec := find_spec(package)) is None:
-        raise InputError(f"{package} is not installed. Install the extra 'mujoco' of mtevo-jax.")
-    return spec

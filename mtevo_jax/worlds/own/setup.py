@@ -27,10 +27,8 @@ class OwnSetup(RunSetup):
         def problem(task: str) -> Any:
             made = own.tasks[task].made(seed=named_seed(seed, "scenario", task, replicate))
             if ports_of_problem(made) and getattr(made, "updates", updates) != updates:
-                raise InputError(
-                    f"{type(made).__name__} decides how often a network is updated in a step. "
-                    "Leave out updates_per_step."
-                )
+                cause = "decides how often a network is updated in a step"
+                raise InputError(f"{type(made).__name__} {cause}. Leave out updates_per_step.")
             return made
 
         self.problems = [list(map(problem, stage.tasks)) for stage in stages]

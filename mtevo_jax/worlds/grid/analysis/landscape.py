@@ -8,28 +8,22 @@ from jaxtyping import Array, Float, Key
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import program, take
-from mtevo_jax.networks.threshold.network import RandomNetworks, ThresholdNetworks, mutate_one_gene
+from mtevo_jax.networks.threshold.network import ThresholdNetworks, mutate_one_gene
 from mtevo_jax.worlds.grid.network import Network
 from mtevo_jax.worlds.grid.problem import GridProblem, problem_for, to_genomes
 from mtevo_jax.worlds.grid.scenario import Scenario
 
-BATCH = 128
+Networks = ThresholdNetworks
+BATCH = 128  # networks that are scored in one call
 
 _score = program(GridProblem.score)
 
 
-def score_batches(
-    problem: GridProblem, batches: Iterable[ThresholdNetworks]
-) -> dict[str, np.ndarray]:
+def score_batches(problem: GridProblem, batches: Iterable[Networks]) -> dict[str, np.ndarray]:
     """Quality and the part scores, end to end. Each batch holds `BATCH` networks."""
     scores = jax.device_get([_score(problem, batch) for batch in batches])
     named = [{"quality": batch.fitness, **batch.parts} for batch in scores]
     return {name: np.concatenate([batch[name] for batch in named]) for name in named[0]}
-
-
-@program
-def random_batch(key: Key[Array, ""], sample: RandomNetworks) -> ThresholdNetworks:
-    return sample(key, BATCH)
 
 
 def walk_from(
@@ -61,24 +55,18 @@ def walk_from(
 
 
 def random_walks(
-    problems: Sequence[GridProblem], starts: ThresholdNetworks, steps: int = 10_000, seed: int = 0
+    problems: Sequence[GridProblem], starts: Networks, steps: int = 10_000, seed: int = 0
 ) -> Float[np.ndarray, "walks visits"]:
     """Quality at the start and after each step; a step mutates one gene.
 
     Walk i starts from network i and is scored on problem i.
     """
-    if len(problems) != len(starts.thresholds):
-        raise ValueError(f"{len(problems)} problems for {len(starts.thresholds)} starts")
     key, stretches = draws.named_key(seed, "walks"), []
     for _ in range(steps // BATCH + 1):
         key, starts, visited = _walk_on(key, starts)
         visited = jax.device_get(visited)
-        stretches.append(
-            [
-                score_batches(problem, [take(visited, np.s_[:, walk])])["quality"]
-                for walk, problem in enumerate(problems)
-            ]
-        )
+        batches = [take(visited, np.s_[:, walk]) for walk in range(len(problems))]
+        stretches.append([np.asarray(scores.fitness) for scores in map(_score, problems, batches)])
     return np.concatenate(stretches, axis=1)[:, : steps + 1]
 
 
@@ -110,12 +98,10 @@ def autocorrelation(
 
 
 @program
-def _walk_on(
-    key: Key[Array, ""], networks: ThresholdNetworks
-) -> tuple[Key[Array, ""], ThresholdNetworks, ThresholdNetworks]:
-    def step(
-        networks: ThresholdNetworks, key: Array
-    ) -> tuple[ThresholdNetworks, ThresholdNetworks]:
+def _walk_on(key: Key[Array, ""], networks: Networks) -> tuple[Key[Array, ""], Networks, Networks]:
+    """Take `BATCH` steps. Gives the next key, where the walks end, and the networks on the way."""
+
+    def step(networks: Networks, key: Array) -> tuple[Networks, Networks]:
         return mutate_one_gene(key, networks, rate=1.0), networks
 
     keys = draws.split(key, BATCH + 1)

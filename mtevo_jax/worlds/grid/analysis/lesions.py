@@ -52,13 +52,11 @@ def lesion(
     Raises:
         ValueError: `removed_before` is negative, or leaves no hidden neuron.
     """
-    if not 0 <= removed_before < network.hidden:
-        raise ValueError(
-            f"{network.hidden} hidden neurons leave none to remove after {removed_before}"
-        )
+    if not 0 <= removed_before < (hidden := network.hidden):
+        raise ValueError(f"{hidden} hidden neurons leave none to remove after {removed_before}")
     rng = named_generator(seed, "lesions", removed_before)
     draws = draws if removed_before else 1
-    order = np.argsort(rng.random((draws, network.hidden)), axis=1)
+    order = np.argsort(rng.random((draws, hidden)), axis=1)
     remaining = np.sort(order[:, removed_before:], axis=1)
 
     # For each draw, the network before the removals in turn, and then after each.
@@ -85,7 +83,6 @@ def _without(genome: ThresholdNetworks, removed: Bool[Array, "cases neurons"]) -
     sources = jnp.pad(removed, [(0, 0), (genome.inputs, words * WORD_BITS - genome.sources)])
     bits = sources.reshape(-1, words, WORD_BITS) << jnp.arange(WORD_BITS, dtype=jnp.uint32)
     kept = jnp.where(removed[:, None], 0, ~bits.sum(axis=2, keepdims=True, dtype=jnp.uint32))
+    linked, negative = genome.linked & kept, genome.negative & kept
     thresholds = jnp.broadcast_to(genome.thresholds, removed.shape)
-    return ThresholdNetworks(
-        genome.linked & kept, genome.negative & kept, thresholds, genome.inputs
-    )
+    return ThresholdNetworks(linked, negative, thresholds, genome.inputs)

@@ -1,8 +1,9 @@
 """Functional modularity: groups of neurons whose states are integrated."""
 
-import itertools
+from mtevo_jax.worlds.grid.problem import Recording
 import math
 from dataclasses import dataclass
+from itertools import combinations
 
 import jax
 import numpy as np
@@ -67,10 +68,7 @@ class Relevance:
 
 
 def functional_modularity(
-    states: Bool[np.ndarray, "episodes steps neurons"],
-    shuffles: int = 99,
-    top: int = 5,
-    seed: int = 0,
+    states: Recording, shuffles: int = 99, top: int = 5, seed: int = 0
 ) -> Relevance:
     """Find groups of neurons that act together, by trying every group of 2 to 4.
 
@@ -98,10 +96,8 @@ def functional_modularity(
     if len(changing) < 2:
         return Relevance(samples, changing.tolist(), 0, 0, [], [])
     if len(changing) > MAX_CHANGING:
-        raise InputError(
-            f"{len(changing)} neurons change, and trying every group of more than "
-            f"{MAX_CHANGING} would take too long"
-        )
+        limit = f"trying every group of more than {MAX_CHANGING}"
+        raise InputError(f"{len(changing)} neurons change, and {limit} would take too long")
     series, groups = np.moveaxis(states[..., changing], 2, 0), Groups(len(changing))
 
     def all_z(series: np.ndarray) -> np.ndarray:
@@ -115,9 +111,7 @@ def functional_modularity(
     largest = np.sort(excess[1:].max(axis=1))
     p = (1 + shuffles - np.searchsorted(largest, excess[0] - 1e-6)) / (1 + shuffles)
 
-    members = [
-        group for size, listed in groups.members.items() if size > 1 for group in listed.tolist()
-    ]
+    members = [group for size in [*groups.members][1:] for group in groups.members[size].tolist()]
     recording = series.reshape(-1, samples).T
     whole = entropy(recording)
 
@@ -125,15 +119,9 @@ def functional_modularity(
         own = entropy(recording[:, members[index]])
         integration = sum(entropy(recording[:, [n]]) for n in members[index]) - own
         shared = max(own + entropy(np.delete(recording, members[index], axis=1)) - whole, 0.0)
-        return Group(
-            neurons=changing[members[index]].tolist(),
-            integration=integration,
-            mutual_information=shared,
-            relevance=integration / shared if shared > 1e-9 else None,
-            z=float(z[0, index]),
-            null_z=float(z[1:, index].mean()),
-            p=float(p[index]),
-        )
+        relevance = integration / shared if shared > 1e-9 else None
+        test = float(z[0, index]), float(z[1:, index].mean()), float(p[index])
+        return Group(changing[members[index]].tolist(), integration, shared, relevance, *test)
 
     ranked = np.argsort(-z[0].round(6), kind="stable")
     significant = ranked[p[ranked] <= LEVEL].tolist()
@@ -167,26 +155,8 @@ def fresh_episodes(like: Scenario, episodes: int = 300, seed: int = 0) -> Scenar
     return Scenario(heights=like.heights, layouts=layouts)
 
 
-def record_states(
-    network: Network, scenario: Scenario, task: str = "both"
-) -> Bool[np.ndarray, "episodes steps neurons"]:
-    """Record which of a network's neurons fire as its robot walks.
-
-    Args:
-        network: The network to record.
-        scenario: The scenario whose episodes it walks.
-        task: `"climb"`, `"avoid"` or `"both"`, which sets the number of steps.
-
-    Returns:
-        Whether each neuron fired before each move, as episodes x steps x neurons. The hidden
-        neurons come first, and then the outputs.
-    """
-    return np.asarray(_record(problem_for(network, scenario, task), to_genomes(network)))
 
 
-@program
-def _record(problem: GridProblem, genome: ThresholdNetworks) -> jax.Array:
-    return problem.observe(genome, lambda task, arena, walk: walk.fired)[0]
 
 
 LARGEST_GROUP = 4
@@ -202,35 +172,21 @@ class Groups:
     """
 
     def __init__(self, series: int) -> None:
-        self.members = {
-            size: np.array(list(itertools.combinations(range(series), size)))
-            for size in range(1, min(LARGEST_GROUP, series) + 1)
-        }
+        sizes = range(1, min(LARGEST_GROUP, series) + 1)
+        self.members = {size: np.array(list(combinations(range(series), size))) for size in sizes}
         # For each size, and each subset of a group's places, where that subset is listed.
-        self._subsets = {
-            size: {
-                places: _position(members[:, places], series)
-                for count in range(1, size + 1)
-                for places in itertools.combinations(range(size), count)
-            }
-            for size, members in self.members.items()
-        }
+        self._subsets: dict[int, dict[tuple[int, ...], np.ndarray]] = {}
+        for size, members in self.members.items():
+            subsets = (places for count in sizes for places in combinations(range(size), count))
+            self._subsets[size] = {own: _position(members[:, own], series) for own in subsets}
 
     def integration(self, states: Bool[np.ndarray, "samples series"]) -> dict[int, np.ndarray]:
         """For each size from 2, each group's summed entropies minus its joint entropy, in nats."""
-        samples = len(states)
+        samples, all_on = len(states), self._count_all_on(states)
         share = np.arange(samples + 1) / samples
         surprise = -xlogy(share, share)
-        all_on = self._count_all_on(states)
-        entropy = {
-            size: surprise[self._joint_counts(size, all_on, samples)].sum(axis=0)
-            for size in self.members
-        }
-        return {
-            size: entropy[1][members].sum(axis=1) - entropy[size]
-            for size, members in self.members.items()
-            if size > 1
-        }
+        joint = {k: surprise[self._joint_counts(k, all_on, samples)].sum(axis=0) for k in all_on}
+        return {k: joint[1][self.members[k]].sum(axis=1) - joint[k] for k in [*self.members][1:]}
 
     def _count_all_on(self, states: np.ndarray) -> dict[int, np.ndarray]:
         padded = np.pad(states.T, [(0, 0), (0, -len(states) % 64)])
@@ -240,22 +196,16 @@ class Groups:
         for size in self.members.keys() - packed.keys():
             head, tail = (self._subsets[size][p] for p in ((0, 1), tuple(range(2, size))))
             step = max(WORDS_AT_ONCE // packed[1].shape[1], 1)
-            counts[size] = np.concatenate(
-                [
-                    _count_bits(
-                        packed[2][head[at : at + step]] & packed[size - 2][tail[at : at + step]]
-                    )
-                    for at in range(0, len(head), step)
-                ]
-            )
+            chunks = [slice(first, first + step) for first in range(0, len(head), step)]
+            words = (packed[2][head[chunk]] & packed[size - 2][tail[chunk]] for chunk in chunks)
+            counts[size] = np.concatenate(list(map(_count_bits, words)))
         return counts
 
     def _joint_counts(self, size: int, all_on: dict[int, np.ndarray], samples: int) -> np.ndarray:
         counts = np.full((2,) * size + (len(self.members[size]),), samples, np.int32)
         for places, position in self._subsets[size].items():
-            counts[tuple(int(place in places) for place in range(size))] = all_on[len(places)][
-                position
-            ]
+            corner = tuple(int(place in places) for place in range(size))
+            counts[corner] = all_on[len(places)][position]
         for axis in range(size):
             either, on = np.moveaxis(counts, axis, 0)
             either -= on  # which leaves the samples where that member is off

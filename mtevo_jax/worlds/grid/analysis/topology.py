@@ -5,9 +5,14 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 from jaxtyping import Bool, Int
+from numpy.random import Generator
 
 from mtevo_jax.core.seeds import named_generator
 from mtevo_jax.worlds.grid.network import DANGER_SENSES, HEIGHT_SENSES, Network
+
+Links = Bool[np.ndarray, "nodes nodes"]  # by target and source
+Measures = dict[str, float]
+ROUNDS = 40  # of trades, in a rewiring
 
 
 @dataclass(frozen=True)
@@ -84,37 +89,29 @@ def topological_modularity(network: Network, nulls: int = 39, seed: int = 0) -> 
     return Topology(int(links.sum()), communities, betweenness, measures)
 
 
-def _measure(
-    links: Bool[np.ndarray, "nodes nodes"], inputs: int, seed: int
-) -> tuple[list[list[int]], list[float], dict[str, float]]:
-    graph = nx.DiGraph()
-    graph.add_nodes_from(range(len(links)))
+def _measure(links: Links, inputs: int, seed: int) -> tuple[list[list[int]], list[float], Measures]:
+    """Give the communities, each node's betweenness, and the measures."""
+    graph = nx.empty_graph(len(links), nx.DiGraph)
     graph.add_edges_from(np.argwhere(links.T).tolist())
     communities = sorted(map(sorted, nx.community.louvain_communities(graph, seed=seed)))
     membership = np.zeros(len(links), int)
     for number, members in enumerate(communities):
         membership[members] = number
     betweenness = list(nx.betweenness_centrality(graph).values())
-    return (
-        communities,
-        betweenness,
-        {
-            "modularity": nx.community.modularity(graph, communities),
-            "sense_separation": _sense_separation(membership),
-            "centrality": max(betweenness),
-            "similarity": _similarity(links[inputs:]),
-        },
-    )
+    measures = {
+        "modularity": nx.community.modularity(graph, communities),
+        "sense_separation": _sense_separation(membership),
+        "centrality": max(betweenness),
+        "similarity": _similarity(links[inputs:]),
+    }
+    return communities, betweenness, measures
 
 
 def _sense_separation(membership: Int[np.ndarray, " nodes"]) -> float:
     together = membership[:, None] == membership
-    alike = [
-        together[np.ix_(kind, kind)][np.triu_indices(len(kind), 1)]
-        for kind in (HEIGHT_SENSES, DANGER_SENSES)
-    ]
-    unlike = together[np.ix_(HEIGHT_SENSES, DANGER_SENSES)]
-    return float(np.concatenate(alike).mean() - unlike.mean())
+    kinds = HEIGHT_SENSES, DANGER_SENSES
+    alike = [together[np.ix_(kind, kind)][np.triu_indices(len(kind), 1)] for kind in kinds]
+    return float(np.concatenate(alike).mean() - together[np.ix_(*kinds)].mean())
 
 
 def _similarity(sources: Bool[np.ndarray, "neurons nodes"]) -> float:
@@ -125,12 +122,7 @@ def _similarity(sources: Bool[np.ndarray, "neurons nodes"]) -> float:
     return float(overlap.max(axis=1).mean())
 
 
-ROUNDS = 40
-
-
-def rewire(
-    links: Bool[np.ndarray, "nodes nodes"], count: int, rng: np.random.Generator
-) -> Bool[np.ndarray, "count nodes nodes"]:
+def rewire(links: Links, count: int, rng: Generator) -> Bool[np.ndarray, "count nodes nodes"]:
     """Shuffle `links[target, source]` by Curveball trades, without making a self-loop.
 
     In a round the targets are paired at random, and each pair deals out afresh the sources that
