@@ -7,7 +7,7 @@ import pytest
 import mtevo_jax as mt
 from examples.own_problem import HillClimbers, Rastrigin
 from mtevo_jax.api.loading import load_study
-from mtevo_jax.worlds.grid.problem import evaluate
+from mtevo_jax.worlds.grid.problem import score_saved
 from tests.support.samples import ROOT
 from tests.support.studies import Here, assert_same_results, stopping_after
 
@@ -98,7 +98,7 @@ def test_grid_conditions_share_a_test_scenario_that_none_trained_on(tmp_path):
     assert not set(runs.test_scenario) & set(others.ravel())
     for row in runs.itertuples():
         files = Network.load(tmp_path / row.champion), Scenario.load(tmp_path / row.test_scenario)
-        assert evaluate(*files, "both").quality == row.test
+        assert score_saved(*files, "both")["quality"] == row.test
 
 
 @pytest.mark.slow

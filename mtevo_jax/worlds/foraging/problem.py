@@ -206,10 +206,8 @@ def trace(network: NetworkFile, rules: ForagingRules, seed: int) -> dict[str, An
     found = program(WorldProblem.record)(_problem_for(network, rules), key, key, network.genome())
     columns = jax.device_get({name: found.states[name] for name in (*PLACE, "score")})
     columns |= {name: np.full(len(columns["x"]), value) for name, value in found.settings.items()}
-    return {
-        name: np.round(v.astype(float), 3).tolist() if v.dtype.kind == "f" else v.tolist()
-        for name, v in columns.items()
-    }
+    floats = {name: v.astype(float).round(3) for name, v in columns.items() if v.dtype.kind == "f"}
+    return {name: values.tolist() for name, values in (columns | floats).items()}
 
 
 def _problem_for(network: NetworkFile, rules: ForagingRules) -> WorldProblem:

@@ -119,9 +119,7 @@ class ForagingWorld(PerturbableWorld):
     """The tasks are `deliver` and `pick-up`."""
 
     name: ClassVar[str] = "foraging"
-    defaults: ClassVar[Defaults] = Defaults(
-        "deliver", generations=200, replicates=20, evolver="neat"
-    )
+    defaults: ClassVar = Defaults("deliver", generations=200, replicates=20, evolver="neat")
     rules: ClassVar[type[ForagingRules]] = ForagingRules
     setup: ClassVar[str] = "mtevo_jax.worlds.foraging.problem:ForagingSetup"
     report: ClassVar[str] = "mtevo_jax.worlds.foraging.report:REPORT"

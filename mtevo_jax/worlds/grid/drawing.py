@@ -95,20 +95,8 @@ class GridReplay:
     def layouts(self) -> int:
         return min(len(self.scenario.layouts), self.most_layouts)
 
-    @property
-    def size(self) -> tuple[float, float]:
-        """Height and width, in inches."""
-        rows, columns = self.scenario.shape
-        across = min(self.layouts, PER_ROW)
-        width = min(WIDTH, 4.0 * across)
-        panel = width / across * float(np.clip(rows / columns, 0.3, 2))
-        return 0.3 + (panel + 0.2) * -(-self.layouts // PER_ROW), width
-
-    def draw(self, figure: Figure | SubFigure) -> Show:
-        """A panel for each layout, with the whole paths."""
-        return self.draw_on(panels(figure, self.layouts, PER_ROW))
-
     def draw_on(self, every: Sequence[Axes]) -> Show:
+        """Draw each layout, with the whole paths, on a panel of its own."""
         ends = np.cumsum([len(layout.starts) for layout in self.scenario.layouts])
         paths = np.split(self.paths, ends[:-1])
         shows = [_draw_layout(every[n], self.scenario, n, paths[n]) for n in range(self.layouts)]
@@ -122,8 +110,15 @@ class GridReplay:
     def replay(self, title: str = "") -> Replay:
         if self.layouts < (count := len(self.scenario.layouts)):
             title += f" (the first {self.layouts} of {count} layouts are drawn)"
-        steps = self.paths.shape[1] - 1
-        return Replay(title, self.draw, steps, self.size, frames=steps)
+        (rows, columns), steps = self.scenario.shape, self.paths.shape[1] - 1
+        width = min(WIDTH, 4.0 * (across := min(self.layouts, PER_ROW)))
+        panel = width / across * float(np.clip(rows / columns, 0.3, 2))
+        height = 0.3 + (panel + 0.2) * -(-self.layouts // PER_ROW)
+
+        def draw(figure: Figure | SubFigure) -> Show:
+            return self.draw_on(panels(figure, self.layouts, PER_ROW))
+
+        return Replay(title, draw, steps, (height, width), frames=steps)
 
 
 def strokes(paths: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

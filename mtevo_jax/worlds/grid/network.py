@@ -24,7 +24,6 @@ STEPS = {"climb": 20, "avoid": 100, "both": 20}
 LOWEST, HIGHEST = 3.93, 9.98
 
 MAX_OWN_SENSES = 14  # a reading has 32 bits
-MAX_STEPS = 300
 LONGEST_SIDE = 1024
 MAX_LAYOUTS = 1000
 MAX_EPISODES = 10_000

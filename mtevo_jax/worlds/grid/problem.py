@@ -1,8 +1,5 @@
 """The grid as a Problem, on a fixed scenario or fresh ones, and a saved network's scores there."""
 
-from mtevo_jax.worlds.grid.scenario import NEEDS_A_HILL
-from mtevo_jax.worlds.grid.robot import BLOCK, DANGER_BLOCK, Arena, Walk, build_arena, walk
-from jaxtyping import Bool
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,7 +9,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Key, ScalarLike
+from jaxtyping import Array, Bool, Key, ScalarLike
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.arithmetic import divide
@@ -28,7 +25,8 @@ from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.networks.ports import Port, Ports, ranges_of
 from mtevo_jax.networks.threshold.network import Circuit, ThresholdNetworks, build_circuits, pack
 from mtevo_jax.worlds.grid.network import MOTORS, STEPS, GridRules, Network, grid_ports
-from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.robot import BLOCK, DANGER_BLOCK, Arena, Walk, build_arena, walk
+from mtevo_jax.worlds.grid.scenario import NEEDS_A_HILL, Scenario
 from mtevo_jax.worlds.grid.tasks import Task, make_task
 
 T = TypeVar("T")
@@ -91,10 +89,8 @@ class GridProblem:
             return episodes(circuits, arena.start_layouts, arena.start_cells)
 
         # A CPU's vector holds more robots the narrower their words are. A GPU's are all 32 bits.
-        narrowest = 8 if networks.sources < 256 else 16
-        return jax.lax.platform_dependent(
-            cpu=partial(everyone, narrowest), default=partial(everyone, 32)
-        )
+        on_a_cpu = partial(everyone, 8 if networks.sources < 256 else 16)
+        return jax.lax.platform_dependent(cpu=on_a_cpu, default=partial(everyone, 32))
 
 
 def _summary(task: Task, arena: Arena, walk: Walk) -> Any:

@@ -1,6 +1,5 @@
 """The grid in a study: `world = "grid"`, the default."""
 
-from mtevo_jax.worlds.grid.scenario import NEEDS_A_HILL
 import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal, Self
@@ -14,6 +13,7 @@ from mtevo_jax.study.condition import Condition, Defaults, Measures, WorldSettin
 from mtevo_jax.study.settings import CommonSettings, Named, check_task
 from mtevo_jax.worlds.common.settings import MAX_ROBOTS
 from mtevo_jax.worlds.grid.network import MOTORS, STEPS, GridRules, TaskWeights
+from mtevo_jax.worlds.grid.scenario import NEEDS_A_HILL
 from mtevo_jax.worlds.grid.suite import ArenaSettings
 
 RESERVED = ("scenario",)  # it would clash with a column of runs.csv

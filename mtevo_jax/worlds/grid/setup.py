@@ -10,23 +10,15 @@ from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.population import Genomes
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.seeds import named_seed
-from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.records import Outcome
 from mtevo_jax.runner.plan import FinalState, RunSetup
-from mtevo_jax.worlds.grid.network import (
-    MAX_OWN_SENSES,
-    MOTORS,
-    SENSES,
-    SENSES_OF,
-    GridRules,
-    Network,
-)
+from mtevo_jax.worlds.grid.network import MOTORS, SENSES, SENSES_OF, GridRules, Network
 from mtevo_jax.worlds.grid.problem import DESCRIPTORS, FreshGrid, GridProblem
-from mtevo_jax.worlds.grid.robot import Cache, OwnSenses, build_arena
+from mtevo_jax.worlds.grid.robot import Cache, build_arena
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.settings import VALIDATION, GridWorld
 from mtevo_jax.worlds.grid.suite import Suite, draw_suite
-from mtevo_jax.worlds.grid.tasks import Mix, OwnTask, lay_out, make_task
+from mtevo_jax.worlds.grid.tasks import Mix, make_task, own_tasks
 
 
 class GridSetup(RunSetup):
@@ -39,7 +31,7 @@ class GridSetup(RunSetup):
         problem = partial(training_problem, grid, suite, updates=condition.network.updates)
         problem = partial(problem, has_descriptor=condition.needs_descriptors)
         self.problems = [list(map(problem, stage.tasks)) for stage in stages]
-        own = _own_tasks(grid, suite.training("both"))
+        own = own_tasks(grid.tasks, suite.training("both"))
         self._own_senses = {name: len(senses) for name, (_, senses) in own.items() if senses}
         new_populations = self.problems if grid.is_juxtaposed else self.problems[:1]
         self.ports = {stage: problems[0].ports for stage, problems in enumerate(new_populations)}
@@ -125,7 +117,7 @@ def make_problem(
     key = id(scenario), task, senses, updates, grid.task_weights
     if key in known and not grid.has_own_tasks:
         return known[key][0]
-    own, shares = _own_tasks(grid, scenario), grid.shares(task)
+    own, shares = own_tasks(grid.tasks, scenario), grid.shares(task)
     members = [own[n][0] if n in own else make_task(n, grid.task_weights) for n in shares]
     weightless = tuple(number for number, share in enumerate(shares.values()) if share == 0)
     scored = Mix(members, list(shares.values()), weightless) if task in grid.mixes else members[0]
@@ -137,13 +129,6 @@ def make_problem(
     if not grid.has_own_tasks:
         known[key] = problem, scenario  # the scenario is kept, so that no other takes its id
     return problem
-
-
-def _own_tasks(grid: GridWorld, scenario: Scenario) -> dict[str, tuple[OwnTask, OwnSenses]]:
-    own = {name: lay_out(name, code, scenario) for name, code in sorted(grid.tasks.items())}
-    if (count := sum(len(senses) for _, senses in own.values())) > MAX_OWN_SENSES:
-        raise InputError(f"the tasks add {count} senses, past the limit of {MAX_OWN_SENSES}.")
-    return own
 
 
 # Juxtaposition

@@ -7,8 +7,7 @@ Every task has `steps` and two methods. `summarise` runs inside the kernel, and 
 keeps of one episode. `score` turns the summaries, with axes of networks and episodes, into scores.
 """
 
-from mtevo_jax.worlds.grid.network import HIGHEST, LOWEST, MAX_STEPS, STEPS, TaskWeights
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -23,12 +22,14 @@ from mtevo_jax.core.pytree import Bound, bind, pytree, static
 from mtevo_jax.core.seeds import named_generator
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, result_of
+from mtevo_jax.worlds.grid.network import HIGHEST, LOWEST, MAX_OWN_SENSES, STEPS, TaskWeights
 from mtevo_jax.worlds.grid.robot import TOP_LEVEL, Arena, Integer, OwnSenses, Walk, first_visits
 from mtevo_jax.worlds.grid.scenario import Scenario
 
 Summaries = Int32[Array, "networks episodes"]
 
-SCORED_CELLS = 5
+MAX_STEPS = 300
+SCORED_CELLS = 5  # at the end of a walk
 DANGER_COST = 5
 # The sum of levels that an exhausted robot gets: that of height 0 on the paper's scale.
 FALLEN = round(-LOWEST / (HIGHEST - LOWEST) * SCORED_CELLS * TOP_LEVEL)
@@ -211,8 +212,16 @@ def _mean(scores: Float32[Array, "episodes networks"]) -> Float32[Array, " netwo
     return jnp.where(jnp.isinf(total), total, total.clip(-limit, limit)) * (room / count)
 
 
-def lay_out(name: str, code: Code, scenario: Scenario) -> tuple[OwnTask, OwnSenses]:
-    """Make a user's task for a scenario, and its senses. A scenario always gets the same maps."""
+def own_tasks(codes: Mapping[str, Code], scenario: Scenario) -> dict[str, tuple[Task, OwnSenses]]:
+    """Make each of a user's tasks for a scenario, with its senses, in the order of their names."""
+    own = {name: _lay_out(name, code, scenario) for name, code in sorted(codes.items())}
+    if (count := sum(len(senses) for _, senses in own.values())) > MAX_OWN_SENSES:
+        raise InputError(f"the tasks add {count} senses, past the limit of {MAX_OWN_SENSES}.")
+    return own
+
+
+def _lay_out(name: str, code: Code, scenario: Scenario) -> tuple[Task, OwnSenses]:
+    """Load a task, and make its maps and senses. A scenario always gets the same maps."""
     task = GridTask(loaded) if callable(loaded := code.load()) else loaded
     if not isinstance(task, GridTask):
         raise InputError(f"tasks.{name} should be a GridTask, not a {type(task).__name__}.")

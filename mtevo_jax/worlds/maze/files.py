@@ -9,7 +9,7 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs import tables
 from mtevo_jax.inputs.errors import InputError, note_reading, quoted, sentence
 from mtevo_jax.inputs.model import validate
-from mtevo_jax.inputs.tables import Line, Table
+from mtevo_jax.inputs.tables import Line, Table, is_missing, is_number, read_number
 from mtevo_jax.worlds.maze.mazes import MAX_WALLS, Maze
 
 LABELS = {"wall": "wall", "segment": "wall", "start": "start", "goal": "goal", "target": "goal"}
@@ -79,12 +79,12 @@ def _lehman(table: Table) -> tuple[list[Row], dict[str, Any], list[str]] | None:
     """Read one of Lehman's layouts: its rows, its other settings and what is ignored."""
     lines = [line for line in table.lines if not line.text.lstrip().startswith("#")]
     cells = [line.text.split() for line in lines[:7]]
-    counts = [all(map(tables.is_number, some)) and len(some) for some in cells]
+    counts = [all(map(is_number, some)) and len(some) for some in cells]
     if not (fits := [own for own in LEHMAN_LAYOUTS if counts[: len(own)] == [*own.values()]]):
         return None
     head, walls = dict(zip(fits[0], cells, strict=False)), lines[len(fits[0]) :]
     at = dict(zip(fits[0], lines, strict=False))
-    if tables.read_number(count := head["count"][0], ".") != len(walls):
+    if read_number(count := head["count"][0], ".") != len(walls):
         raise InputError(f"{table.place(at['count'])} gives {count} walls; {len(walls)} follow.")
     head["start"] += head["heading"]
     rows = [(at[label], label, head[label]) for label in ("start", "goal")]
@@ -116,7 +116,7 @@ def _rows(table: Table) -> tuple[list[Row], dict[str, Any], list[str]]:
                 raise InputError(f"{table.place(line)}: it has more cells than the header. {FORM}")
             for name, cell in zip(header.cells, line.cells, strict=False):
                 is_kind = KIND.fullmatch(_plain(name))
-                if is_kind and not label and not tables.is_number(cell or "0"):
+                if is_kind and not label and not is_number(cell or "0"):
                     raise InputError(f"{table.place(line)}: {quoted(cell)} is unknown. {FORM}")
             cells = [line.cell(column) for column in columns]
         rows.append((line, label or "wall", cells))
@@ -156,11 +156,9 @@ def _label(cells: list[str]) -> str | None:
 
 def _numbers(label: str, cells: list[str], mark: str | None) -> list[float]:
     """A wall's two ends, or a point and any heading."""
-    numbers = [
-        None if tables.is_missing(cell) else tables.read_number(cell, mark) for cell in cells
-    ]
+    numbers = [None if is_missing(cell) else read_number(cell, mark) for cell in cells]
     for cell, number in zip(cells, numbers, strict=True):
-        if cell.endswith("%") or (cell and number is None and not tables.is_missing(cell)):
+        if cell.endswith("%") or (cell and number is None and not is_missing(cell)):
             raise ValueError(f"{quoted(cell)} is not a number. {FORM}")
     # A table has to fill the cells of a point's second end with something.
     if label != "wall" and numbers[2:4] in (numbers[:2], [0, 0]) and len(numbers) > 3:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from mtevo_jax.worlds.grid.analysis.relevance import record_states
-from mtevo_jax.worlds.grid.network import Network, juxtapose
+from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.problem import record_states
 from mtevo_jax.worlds.grid.scenario import Scenario
+from mtevo_jax.worlds.grid.setup import juxtapose
 from tests.support import oracle
 from tests.support.networks import wired
 from tests.support.samples import random_network, random_scenario

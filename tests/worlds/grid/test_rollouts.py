@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import mtevo_jax as mt
 from mtevo_jax.worlds.grid.network import Network, TaskWeights
-from mtevo_jax.worlds.grid.problem import GridProblem, evaluate, to_genomes
+from mtevo_jax.worlds.grid.problem import GridProblem, score_saved, to_genomes
 from mtevo_jax.worlds.grid.robot import build_arena
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.tasks import make_task
@@ -171,8 +171,10 @@ def test_rollouts_agree_with_three_updates_a_step():
 def test_weights_of_both_are_a_ratio():
     network = read(CASES / "both" / "network.json") | {"task_weights": {"climb": 3, "avoid": 1}}
     expected = read(CASES / "both" / "expected.json")
-    result = evaluate(Network(**network), Scenario.load(CASES / "both" / "scenario.json"), "both")
-    assert result.quality == pytest.approx(
+    result = score_saved(
+        Network(**network), Scenario.load(CASES / "both" / "scenario.json"), "both"
+    )
+    assert result["quality"] == pytest.approx(
         (3 * expected["climb"] + expected["avoid"]) / 4, abs=1e-6
     )
 
@@ -183,4 +185,4 @@ def test_a_robot_that_stays_on_the_peak_scores_exactly_one_in_many_episodes():
     still = Network(kind="threshold", weights=weights.tolist(), thresholds=[1] * 4)
     layout = {"danger": [[0] * 3] * 3, "starts": [[1, 1]] * 10_000}
     scenario = Scenario(heights=[[0, 0, 0], [0, 1, 0], [0, 0, 0]], layouts=[layout])
-    assert evaluate(still, scenario, "climb").quality == 1
+    assert score_saved(still, scenario, "climb")["quality"] == 1

@@ -12,12 +12,11 @@ from mtevo_jax.networks.files import NetworkFile
 from mtevo_jax.networks.threshold.network import RandomNetworks, ThresholdNetworks
 from mtevo_jax.networks.threshold.settings import Threshold
 from mtevo_jax.worlds.grid.analysis import landscape as landscapes
-from mtevo_jax.worlds.grid.analysis.relevance import fresh_episodes, functional_modularity
-from mtevo_jax.worlds.grid.problem import record_states
 from mtevo_jax.worlds.grid.analysis.lesions import lesion
+from mtevo_jax.worlds.grid.analysis.relevance import fresh_episodes, functional_modularity
 from mtevo_jax.worlds.grid.analysis.topology import topological_modularity
 from mtevo_jax.worlds.grid.network import MOTORS, SENSES, SENSES_OF, GridRules, Network
-from mtevo_jax.worlds.grid.problem import score_saved, to_genomes
+from mtevo_jax.worlds.grid.problem import record_states, score_saved, to_genomes
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.settings import GridWorld
 from mtevo_jax.worlds.grid.setup import juxtapose, make_problem, with_every_sense

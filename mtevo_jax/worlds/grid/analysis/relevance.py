@@ -1,21 +1,17 @@
 """Functional modularity: groups of neurons whose states are integrated."""
 
-from mtevo_jax.worlds.grid.problem import Recording
 import math
 from dataclasses import dataclass
 from itertools import combinations
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.special import xlogy
 
-from mtevo_jax.core.pytree import program
 from mtevo_jax.core.seeds import named_generator
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.networks.threshold.network import ThresholdNetworks
-from mtevo_jax.worlds.grid.network import MAX_CELLS, Network
-from mtevo_jax.worlds.grid.problem import GridProblem, problem_for, to_genomes
+from mtevo_jax.worlds.grid.network import MAX_CELLS
+from mtevo_jax.worlds.grid.problem import Recording
 from mtevo_jax.worlds.grid.scenario import Scenario
 from mtevo_jax.worlds.grid.suite import draw_layout
 
@@ -153,10 +149,6 @@ def fresh_episodes(like: Scenario, episodes: int = 300, seed: int = 0) -> Scenar
     count = min(FRESH_LAYOUTS, episodes, MAX_CELLS // (like.shape[0] * like.shape[1]))
     layouts = [draw_layout(rng, like.shape, share, -(-episodes // count)) for _ in range(count)]
     return Scenario(heights=like.heights, layouts=layouts)
-
-
-
-
 
 
 LARGEST_GROUP = 4

@@ -11,9 +11,9 @@ from mtevo_jax.worlds.grid.analysis.relevance import (
     entropy,
     fresh_episodes,
     functional_modularity,
-    record_states,
 )
 from mtevo_jax.worlds.grid.network import Network
+from mtevo_jax.worlds.grid.problem import record_states
 from mtevo_jax.worlds.grid.scenario import Scenario
 from tests.support.networks import wired
 from tests.support.samples import CASES, read
