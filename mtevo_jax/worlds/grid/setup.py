@@ -1,7 +1,7 @@
 """A run in the grid: each stage's problem, and the scenarios that its champion is scored on."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,9 +28,11 @@ class GridSetup(RunSetup):
         grid, condition, stages = self.world, self.condition, self.condition.stages
         self._suite = suite = draw_suite(grid.arena, self.seed, self.replicate)
         self._tasks = [stage.task for stage in stages]
-        problem = partial(training_problem, grid, suite, updates=condition.network.updates)
-        problem = partial(problem, has_descriptor=condition.needs_descriptors)
-        self.problems = [list(map(problem, stage.tasks)) for stage in stages]
+        needs = condition.network.updates, condition.needs_descriptors
+        self.problems = [
+            [training_problem(grid, suite, task, *needs) for task in stage.tasks]
+            for stage in stages
+        ]
         own = own_tasks(grid.tasks, suite.training("both"))
         self._own_senses = {name: len(senses) for name, (_, senses) in own.items() if senses}
         new_populations = self.problems if grid.is_juxtaposed else self.problems[:1]
@@ -124,7 +126,8 @@ def make_problem(
     sensed = [sense & (name in shares) for name, (_, maps) in own.items() for sense in maps]
     # Every run of `avoid` is on flat ground, where no height sense is ever on.
     is_flat = task == "avoid" and senses == SENSES and scenario.is_flat
-    arena, silent = build_arena(scenario, senses, sensed, known), is_flat * len(SENSES_OF["climb"])
+    silent = len(SENSES_OF["climb"]) if is_flat else 0
+    arena = build_arena(scenario, senses, sensed, known)
     problem = GridProblem(arena, scored, updates, silent_inputs=silent)
     if not grid.has_own_tasks:
         known[key] = problem, scenario  # the scenario is kept, so that no other takes its id
@@ -161,7 +164,7 @@ def juxtapose(first: Network, second: Network) -> Network:
 
 
 def with_every_sense(data: dict[str, Any], senses: range) -> dict[str, Any]:
-    """Give a network's file all 17 senses. It has only those, and the others get no links."""
+    """Widen the file of a network that has only `senses` to all 17. The others get no links."""
     own = np.array(data["weights"])
     weights = np.zeros((len(own), len(SENSES) + len(own)), int)
     weights[:, [*senses, *range(len(SENSES), weights.shape[1])]] = own

@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import lazy_loader
 import numpy as np
 from jaxtyping import Array, Float32
 
@@ -18,7 +19,9 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import nearest
 from mtevo_jax.kernel.compiler import cached, kernel_name, source_digest
 from mtevo_jax.kernel.routines import as_routine
-from mtevo_jax.worlds.mujoco.models import ModelFile, Task, gymnasium_task, mujoco, without_warnings
+from mtevo_jax.worlds.mujoco.models import ModelFile, Task, gymnasium_task, without_warnings
+
+mujoco = lazy_loader.load("mujoco")  # an extra
 
 State = dict[str, Any]
 CARRIED = ("time", "qpos", "qvel", "act", "qacc_warmstart")  # the fields of MjData that steps need
@@ -38,8 +41,8 @@ class Body:
         self.label, self.task = file.label, task
         self.model = model = file.compile()
         if not (model.nu and 0 < model.nv <= MAX_DOFS):
-            has = f"{file.label} has {model.nu} actuators and {model.nv} degrees of freedom"
-            raise InputError(f"{has}. A robot needs at least 1, and 1 to {MAX_DOFS}.")
+            needs = f"A robot needs an actuator, and 1 to {MAX_DOFS} degrees of freedom."
+            raise InputError(f"{file.label} has {model.nu} actuators and {model.nv} DOFs. {needs}")
         for name, value in SOLVER.items():
             if getattr(model.opt, name) == getattr(mujoco.MjOption(), name):
                 setattr(model.opt, name, value)

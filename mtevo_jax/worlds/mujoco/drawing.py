@@ -7,8 +7,7 @@ from jaxtyping import Float
 from matplotlib.collections import LineCollection, PolyCollection
 from scipy.spatial import ConvexHull
 
-from mtevo_jax.worlds.mujoco.body import Body, State
-from mtevo_jax.worlds.mujoco.models import mujoco
+from mtevo_jax.worlds.mujoco.body import Body, State, mujoco
 
 # The rows are the picture's right, its up, and the direction towards the viewer.
 SIDE, ABOVE = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], float), np.eye(3)

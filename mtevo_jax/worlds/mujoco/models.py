@@ -9,14 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-import lazy_loader
-
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_bytes, read_text
 from mtevo_jax.inputs.model import Attachment, nearest, plain_key
 from mtevo_jax.worlds.common.settings import check_installed
-
-mujoco = lazy_loader.load("mujoco")  # an extra
 
 MAX_MB = 32  # of a model with its assets, which each champion's file holds
 
@@ -60,7 +56,7 @@ class ModelFile(Attachment):
     assets: tuple[tuple[str, str], ...] = ()  # each one's name, and its content in base 64
 
     def compile(self) -> Any:
-        with _loading(self.label):
+        with _loading(self.label) as mujoco:
             assets = {name: base64.b64decode(content) for name, content in self.assets}
             return mujoco.MjModel.from_xml_string(self.xml, assets)
 
@@ -83,7 +79,7 @@ def gymnasium_task(name: str) -> tuple[ModelFile, Task]:
 
 def read_model(path: Path) -> ModelFile:
     read_bytes(path, MAX_MB)
-    with _loading(path):  # first as it is, so that an error gives the file's own line
+    with _loading(path) as mujoco:  # first as it is, so that an error gives the file's own line
         mujoco.MjModel.from_xml_path(str(path))
         xml = _flattened(path, assets := dict[str, bytes]())
     if len(xml) + sum(map(len, assets.values())) > MAX_MB * 2**20:
@@ -124,11 +120,13 @@ def _with_includes(path: Path, top: Path, homes: dict[Any, Path]) -> ElementTree
 
 
 @contextmanager
-def _loading(source: object) -> Iterator[None]:
+def _loading(source: object) -> Iterator[Any]:
     check_installed("mujoco", "mujoco")
+    import mujoco
+
     try:
         with without_warnings():
-            yield
+            yield mujoco
     except (ValueError, OSError, ElementTree.ParseError, mujoco.FatalError) as error:
         raise InputError(f"{source}: {' '.join(str(error).split()).rstrip('.')}.") from None
 
@@ -136,6 +134,8 @@ def _loading(source: object) -> Iterator[None]:
 @contextmanager
 def without_warnings() -> Iterator[None]:
     """MuJoCo would write each to a log file in the current folder."""
+    import mujoco
+
     usual = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(lambda text: None)
     try:
