@@ -147,8 +147,8 @@ class Scenario(Attachment):
 
 def check_size(rows: int, columns: int, layouts: int, episodes: int) -> None:
     if rows * columns * layouts > MAX_CELLS:
-        maps = f"{layouts} layouts of {rows} x {columns}"
-        raise ValueError(f"{maps} pass the limit of {MAX_CELLS:,} cells; use fewer or smaller ones")
+        fault = f"{layouts} layouts of {rows} x {columns} pass the limit of {MAX_CELLS:,} cells"
+        raise ValueError(f"{fault} in all; use fewer or smaller ones")
     if episodes > MAX_EPISODES:
         raise ValueError(f"{episodes:,} starts pass the limit of {MAX_EPISODES:,}; use fewer")
 
