@@ -6,24 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.inputs import tables
 from mtevo_jax.inputs.errors import InputError, note_reading, quoted, sentence
 from mtevo_jax.inputs.model import validate
-from mtevo_jax.inputs.tables import (
-    LABEL_HEADING,
-    Format,
-    Line,
-    Table,
-    decimal_mark,
-    is_missing,
-    is_number,
-    read_number,
-)
+from mtevo_jax.inputs.tables import Line, Table, is_missing, is_number, read_number
 from mtevo_jax.worlds.maze.mazes import MAX_WALLS, Maze
 
 LABELS = {"wall": "wall", "segment": "wall", "start": "start", "goal": "goal", "target": "goal"}
 COORDINATES = ("x1", "y1", "x2", "y2"), ("x0", "y0", "x1", "y1"), ("x", "y", "x2", "y2")
 KIND = re.compile("|kind|type|label|what|element|object|item")
-NOTE_HEADING = re.compile("(name|note|comment|remark|description|id|number|row)s?")
+NOTE = re.compile("(name|note|comment|remark|description|id|number|row)s?")
 
 # The lines before the walls, each with its number of cells.
 LEHMAN_LAYOUTS = (
@@ -46,7 +38,7 @@ def is_a_maze(path: Path) -> bool:
 def read_maze(path: Path) -> Maze:
     table = _table(path)
     rows, more, passed_over = _lehman(table) or _rows(table)
-    mark = decimal_mark([cell for *_, cells in rows for cell in cells], table.separator)
+    mark = tables.decimal_mark([cell for *_, cells in rows for cell in cells], table.separator)
     found: dict[str, list[list[float]]] = {"wall": [], "start": [], "goal": []}
     for line, label, cells in rows:
         try:
@@ -80,7 +72,7 @@ def maze_text(maze: Maze) -> str:
 
 
 def _table(path: Path) -> Table:
-    return Table(path, Format(MAX_WALLS, count_names=lambda cells: len(_columns(cells))))
+    return Table(path, tables.Format(MAX_WALLS, count_names=lambda cells: len(_columns(cells))))
 
 
 def _lehman(table: Table) -> tuple[list[Row], dict[str, Any], list[str]] | None:
@@ -139,7 +131,7 @@ def _unused_columns(table: Table, header: Line, columns: list[int]) -> list[str]
     others = [(n, name) for n, name in enumerate(header.cells) if name and n not in columns]
     unused = [name for column, name in others if not _label(table.column(column))]
     for name in unused:
-        if not any(own.fullmatch(_plain(name)) for own in (KIND, NOTE_HEADING, LABEL_HEADING)):
+        if not any(own.fullmatch(_plain(name)) for own in (KIND, NOTE, tables.LABEL_HEADING)):
             fault = f"the column {quoted(name)} is not known"
             raise InputError(f"{table.place(header)}: {fault}. {HEADER}")
     return [f"the column {quoted(name)}" for name in unused]
