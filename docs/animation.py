@@ -3,6 +3,7 @@
 It needs the extra `mujoco`, and takes about five minutes. The runs are kept in `results/animation`.
 """
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -26,7 +27,11 @@ def frames_of(preset: str, condition: str) -> list[Image.Image]:
     """The replay of the first replicate's champion, cropped to its drawing."""
     folder = Path("results/animation", preset)
     runs = mt.run_study(preset, folder, only=condition, replicates=1, report=False).runs
-    replay = ["replay", folder / runs.champion[0], "--out", folder / "trial.gif", "--overwrite"]
+    network = json.loads((folder / runs.champion[0]).read_text())
+    if preset == "locomotion":  # a whole trial has too few frames to show the gait
+        network |= {"robot": network["robot"] | {"steps": 100}, "seed": 0}
+    (folder / "shown.json").write_text(json.dumps(network))
+    replay = ["replay", folder / "shown.json", "--out", folder / "trial.gif", "--overwrite"]
     subprocess.run([sys.executable, "-m", "mtevo_jax", *replay], check=True)
     frames = []
     with Image.open(folder / "trial.gif") as gif:
