@@ -33,9 +33,7 @@ def headroom(values: Float[Array, "terms *rest"]) -> Float[Array, "*rest"]:
     return jnp.where(largest > limits.max / ROOM, 1 / ROOM, up).astype(values.dtype)
 
 
-def unscaled(
-    values: Float[Array, "*rest"], factor: Float[Array, "*#rest"]
-) -> Float[Array, "*rest"]:
+def unscaled(values: Float[Array, "*any"], factor: Float[Array, "*#any"]) -> Float[Array, "*any"]:
     """Undo a scaling by `headroom`, and keep finite values finite."""
     largest = jnp.finfo(values.dtype).max
     inverse = jnp.where(factor == 1, 1, jnp.where(factor < 1, ROOM, 1 / ROOM))

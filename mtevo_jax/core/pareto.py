@@ -40,10 +40,8 @@ def hypervolume(points: ArrayLike, reference: ArrayLike | float = 0.0) -> float:
 
 def _volume(points: np.ndarray) -> float:
     """Each point adds its box, minus what later ones cover of it (While et al., 2012)."""
-    if len(points) == 0:
-        return 0.0
-    if points.shape[1] == 1:
-        return float(points.max())
+    if len(points) == 0 or points.shape[1] == 1:
+        return float(points.max(initial=0))
     front = points[non_dominated(points)]
     if points.shape[1] == 2:
         return float(np.diff(front[:, 0], prepend=0) @ front[:, 1])

@@ -13,6 +13,7 @@ from mtevo_jax.core.pytree import pytree, take
 
 # Any pytree whose leaves have one row for each individual.
 Genomes: TypeAlias = Any
+Descriptors = Float[Array, "individuals dimensions"]
 
 
 @pytree
@@ -72,9 +73,7 @@ def merit(fitness: Float[Array, "*individuals"]) -> Float[Array, "*individuals"]
     return jnp.where(jnp.isfinite(fitness), jnp.where(fitness == 0, 0, fitness), -jnp.inf)
 
 
-def descriptor_of(
-    scores: Scores, user: str, dimensions: int | None = None
-) -> Float[Array, "individuals dimensions"]:
+def descriptor_of(scores: Scores, user: str, dimensions: int | None = None) -> Descriptors:
     """Get the descriptors, with NaN where the descriptor or the fitness is invalid.
 
     `user` names the evolver in error messages, and `dimensions` is the length that it expects.
@@ -87,10 +86,8 @@ def descriptor_of(
         )
     shape = scores.descriptor.shape
     if len(shape) != 2 or dimensions not in (None, shape[1]):
-        raise ValueError(
-            f"{user} needs a row of {dimensions or 'some'} numbers for each genome, but the "
-            f"descriptors have the shape {shape}"
-        )
+        row = f"a row of {dimensions or 'some'} numbers for each genome"
+        raise ValueError(f"{user} needs {row}, but the descriptors have the shape {shape}")
     is_valid = jnp.isfinite(scores.fitness) & jnp.isfinite(scores.descriptor).all(axis=1)
     wide = scores.descriptor.astype(jnp.promote_types(scores.descriptor.dtype, jnp.float32))
     return jnp.where(is_valid[:, None], wide, jnp.nan)
@@ -105,10 +102,8 @@ def with_part(scores: Scores, name: str, values: Float[Array, "*individuals"]) -
 
 def unscored(count: int, dimensions: int) -> Scores:
     """Make placeholder scores of NaN, with descriptors."""
-    return Scores(
-        jnp.full(count, jnp.nan, jnp.float32),
-        descriptor=jnp.full((count, dimensions), jnp.nan, jnp.float32),
-    )
+    descriptor = jnp.full((count, dimensions), jnp.nan, jnp.float32)
+    return Scores(jnp.full(count, jnp.nan, jnp.float32), descriptor=descriptor)
 
 
 T = TypeVar("T")
@@ -154,11 +149,9 @@ class Islands:
 
 def objectives(scores: Scores) -> Float[Array, "points objectives"]:
     """Stack the part scores in name order. A row is NaN where the fitness is invalid."""
-    if len(scores.parts) < 2:
-        raise ValueError(
-            f"NSGA-II needs two or more part scores, but the problem gives {list(scores.parts)}"
-        )
-    points = jnp.stack([scores.parts[name] for name in sorted(scores.parts)], axis=1)
+    if len(names := list(scores.parts)) < 2:
+        raise ValueError(f"NSGA-II needs two or more part scores, but the problem gives {names}")
+    points = jnp.stack([scores.parts[name] for name in sorted(names)], axis=1)
     return jnp.where(jnp.isfinite(scores.fitness)[:, None], points, jnp.nan)
 
 

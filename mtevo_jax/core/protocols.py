@@ -143,9 +143,8 @@ class Evolver:
         Returns:
             The state with that population.
         """
-        raise InputError(
-            f"{self.name} has no method adopt(state, population), so it takes no migrants."
-        )
+        message = f"{self.name} has no method adopt(state, population), so it takes no migrants."
+        raise InputError(message)
 
     def start_from(self, state: Any, genomes: Genomes) -> Any:
         """Start the search from known solutions. By default they are adopted.
@@ -291,8 +290,6 @@ def leading_with(solutions: Genomes, genomes: Genomes) -> Genomes:
 def check_room(solutions: Genomes, places: int) -> int:
     """Count the solutions, and refuse more than there are places for."""
     if (count := count_rows(solutions)) > places:
-        raise InputError(
-            f"there are {count} solutions to start from, but a population, or an island of it, has "
-            f"room for {places}."
-        )
+        room = f"a population, or an island of it, has room for {places}"
+        raise InputError(f"there are {count} solutions to start from, but {room}.")
     return count

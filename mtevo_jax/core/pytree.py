@@ -9,7 +9,6 @@ from typing import Any, TypeVar, dataclass_transform
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial
 
 T = TypeVar("T")
 
@@ -117,7 +116,7 @@ def copied(tree: T) -> T:
 
 def concatenate(*trees: T) -> T:
     """Join trees of one structure along the first axis of every leaf."""
-    return jax.tree.map(lambda *leaves: jax.numpy.concatenate(leaves), *trees)
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *trees)
 
 
 def choose(condition: Any, if_true: T, if_false: T) -> T:
@@ -134,7 +133,7 @@ def choose(condition: Any, if_true: T, if_false: T) -> T:
 
     def pick(first: Any, second: Any) -> Any:
         spare = (1,) * (first.ndim - condition.ndim)
-        return jax.numpy.where(condition.reshape(*condition.shape, *spare), first, second)
+        return jnp.where(condition.reshape(*condition.shape, *spare), first, second)
 
     return jax.tree.map(pick, if_true, if_false)
 
@@ -175,18 +174,14 @@ def with_loop_dtypes(step: Callable[[T], T], start: T) -> T:
 
     A compiled loop must keep its dtypes, but users often start a float at the integer `0`.
     """
+
+    def promoted(old: Any, new: Any) -> Any:
+        return old if old.dtype == new.dtype else old.astype(jnp.result_type(old.dtype, new.dtype))
+
     start = jax.tree.map(jnp.asarray, start)
-    while True:
-        wider = jax.tree.map(
-            lambda old, new: (
-                old.astype(jnp.result_type(old.dtype, new.dtype)) if old.dtype != new.dtype else old
-            ),
-            start,
-            jax.eval_shape(step, start),
-        )
-        if jax.tree.all(jax.tree.map(lambda old, new: old.dtype == new.dtype, start, wider)):
-            return start
-        start = wider
+    wider = jax.tree.map(promoted, start, jax.eval_shape(step, start))
+    is_settled = jax.tree.all(jax.tree.map(lambda old, new: old.dtype == new.dtype, start, wider))
+    return start if is_settled else with_loop_dtypes(step, wider)
 
 
 def cast_like(model: T, tree: T) -> T:
@@ -200,25 +195,22 @@ def fill_in_params(adapter: Any, owner: Any) -> None:
     After `dataclasses.replace` changes the owner, the old owner's defaults are replaced too.
     """
     last = adapter.defaults_of
-    inherited = (
-        last is not None and last is not owner and _equal(adapter.params, last.default_params)
-    )
-    if adapter.params is None or inherited:
+    has_moved = last is not None and last is not owner
+    if adapter.params is None or (has_moved and _equal(adapter.params, last.default_params)):
         object.__setattr__(adapter, "params", owner.default_params)
         object.__setattr__(adapter, "defaults_of", owner)
 
 
 def _equal(given: Any, defaults: Any) -> bool:
     (ours, shape), (theirs, other_shape) = map(jax.tree.flatten, (given, defaults))
-    pairs = zip(ours, theirs, strict=True)
-    return str(shape) == str(other_shape) and all(
-        not isinstance(a, jax.core.Tracer) and np.array_equal(a, b) for a, b in pairs
-    )
+    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in ours)
+    is_alike = str(shape) == str(other_shape)
+    return is_alike and not is_traced and all(map(np.array_equal, ours, theirs))
 
 
 def as_pytree(function: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap a plain function, so that it can be an argument of a jitted one."""
-    return Partial(function) if inspect.isfunction(function) else function
+    return jax.tree_util.Partial(function) if inspect.isfunction(function) else function
 
 
 def count_rows(tree: Any) -> int:

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from mtevo_jax.export.language import INDENT, SHARED_HELPERS, WRAPPING, Language, decimal
-from mtevo_jax.export.program import Call, Expression, Program, Role, Variable, identifier
+from mtevo_jax.export.language import INDENT, SHARED_HELPERS, WRAPPING, Language, decimal, source_of
+from mtevo_jax.export.program import Program, Variable, identifier
 
 OF_ONE_FLOAT = "tanh exp expm1 log log1p sqrt sin cos tan atan erf erfc floor ceil round rint fabs"
 
@@ -22,10 +22,10 @@ HELPERS = {
     "int32_t @quotient(int32_t a, int32_t b)": "b == -1 ? (int32_t)-(uint32_t)a : b ? a / b : -1",
     "int32_t @remainder(int32_t a, int32_t b)": "b == -1 ? 0 : b ? a % b : a",
 }
+OPERATORS = {"divide": "{} / {}", "and": "{} && {}", "or": "{} || {}", "if": "{} ? {} : {}"}
 WRAPPED = "(int32_t)((uint32_t)({}) %s (uint32_t)({}))"
 # An AVR, as in an Arduino Uno, would copy tables into its little RAM unless told otherwise.
-FLASH = """
-#ifdef __AVR__
+FLASH = """#ifdef __AVR__
 #include <avr/pgmspace.h>
 #define {0}_FLASH PROGMEM
 #define {0}_READ(type, size, entry) ((type)pgm_read_##size(&(entry)))
@@ -39,13 +39,7 @@ IN_CPP = "#ifdef __cplusplus\n{}\n#endif"
 
 
 class C(Language):
-    operators: ClassVar[dict[str, str]] = {
-        "/": "{} / {}",
-        "divide": "{} / {}",
-        "and": "{} && {}",
-        "or": "{} || {}",
-        "if": "{} ? {} : {}",
-    }
+    operators = OPERATORS
     functions: ClassVar[dict[str, str]] = {
         **{name: f"{name}f({{}})" for name in OF_ONE_FLOAT.split()},
         **{name: f"{name}f({{}}, {{}})" for name in ("pow", "atan2", "fmod")},
@@ -58,34 +52,24 @@ class C(Language):
         re.split("[@(]", head)[1]: f"static {head}\n{{\n{INDENT}return {result};\n}}"
         for head, result in HELPERS.items()
     }
-    comment = "//"
-    line_end = ";"
-    loop_start = "for (int32_t {0} = {1}; {0} < {2}; {0}++) {{"
-    loop_end = ("}",)
-    infinity = "INFINITY"
-    nan = "NAN"
+    non_finite: ClassVar[dict[str, str]] = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}
+    comment, line_end = "//", ";"
+    loop = "for (int32_t {0} = {1}; {0} < {2}; {0}++) {{", "}"
 
     def __init__(self, prefix: str) -> None:
         super().__init__()
         self.prefix = prefix
 
     def name(self, variable: Variable) -> str:
-        if variable.role is Role.CONSTANT:
-            return f"{self.prefix}_{variable.name}"
-        return f"state->{variable.name}" if variable.role is Role.MEMORY else variable.name
+        owners = {"constant": f"{self.prefix}_", "memory": "state->"}
+        return owners.get(variable.role, "") + variable.name
 
     def element(self, variable: Variable, index: str) -> str:
         entry, kind = super().element(variable, index), _type(variable)
-        if variable.role is not Role.CONSTANT:
-            return entry
-        return f"{self.prefix.upper()}_READ({kind}, {SIZES[kind]}, {entry})"
+        from_flash = f"{self.prefix.upper()}_READ({kind}, {SIZES[kind]}, {entry})"
+        return from_flash if variable.role == "constant" else entry
 
-    def plain(self, expression: Expression) -> Expression:
-        """C rounds every float to 32 bits as it is."""
-        is_single = isinstance(expression, Call) and expression.name == "single"
-        return self.plain(expression.operands[0]) if is_single else expression  # type: ignore[union-attr]
-
-    def real(self, number: float) -> str:
+    def real(self, number: float, in_table: bool) -> str:
         return f"{decimal(number)}f"
 
 
@@ -93,70 +77,38 @@ def c_source(program: Program, stem: str) -> str:
     """Every name that other files can see begins with `stem`, made an identifier."""
     prefix = identifier(stem, "robot")
     c, macro = C(prefix), prefix.upper()
-    reset, step = list(c.lines(program.reset, 1)), list(c.lines(program.step, 1))
-    step = [line.replace("@", f"{prefix}_") for line in step]
-    memory = [array for array in program.variables if array.role is Role.MEMORY]
-    scratch = [array for array in program.variables if array.role is Role.SCRATCH]
-    constants = [
-        array for array in program.variables if array.role is Role.CONSTANT and array in c.read
-    ]
+    reset = list(c.lines(program.reset, 1))
+    step = [line.replace("@", f"{prefix}_") for line in c.lines(program.step, 1)]
+    memory, scratch = program.variables("memory"), program.variables("scratch")
 
     # Compilers warn of what is never read, and a struct may not be empty.
     members = [f"{INDENT}{_type(array)} {array.name}[{array.size}];" for array in memory]
     members = members or [f"{INDENT}char unused; // this network remembers nothing"]
     no_state = [] if memory else [f"{INDENT}(void)state;"]
-    unread = [array for array in (program.senses, *scratch) if array not in c.read]
+    unread = [f"{INDENT}(void){x.name};" for x in (program.senses, *scratch) if x not in c.read]
 
     reset_head = f"void {prefix}_reset({prefix}_state *state)"
     step_head = f"void {prefix}_step({prefix}_state *state, const float *senses, float *actions)"
-    lines = [
-        *c.remark(program.summary),
-        "//",
-        *c.remark(
-            f"Call {prefix}_reset before an episode, and {prefix}_step once in each of the robot's "
-            f"steps. Link with -lm. To use this file as its own header, define {macro}_HEADER_ONLY "
-            "before you include it."
-        ),
-        *_ports(program),
-        "",
-        "#include <math.h>",
-        "#include <stdint.h>",
-        "",
-        f"#define {macro}_SENSES {program.ports.inputs}",
-        f"#define {macro}_ACTIONS {program.ports.outputs}",
-        "",
-        "typedef struct {",
-        *members,
-        f"}} {prefix}_state;",
-        "",
-        IN_CPP.format('extern "C" {'),
-        f"{reset_head};",
-        f"{step_head};",
-        IN_CPP.format("}"),
-        "",
-        f"#ifndef {macro}_HEADER_ONLY",
-        FLASH.format(macro),
-        *(text.replace("@", f"{prefix}_") for text in c.used_helpers()),
-        *(line for constant in constants for line in _constant(c, constant)),
-        "",
-        reset_head,
-        "{",
-        *no_state,
-        *reset,
-        "}",
-        "",
-        step_head,
-        "{",
-        *_working_memory(c, program, scratch),
-        *(f"{INDENT}(void){array.name};" for array in unread),
-        *no_state,
-        "",
-        *step,
-        "}",
-        "",
-        "#endif",
+    usage = c.remark(
+        f"Call {prefix}_reset before an episode, and {prefix}_step once in each of the robot's "
+        f"steps. Link with -lm. To use this file as its own header, define {macro}_HEADER_ONLY "
+        "before you include it."
+    )
+    sizes = {"SENSES": program.ports.inputs, "ACTIONS": program.ports.outputs}
+    paragraphs = [
+        [*c.remark(program.summary), "//", *usage, *_ports(program)],
+        ["#include <math.h>", "#include <stdint.h>"],
+        [f"#define {macro}_{name} {size}" for name, size in sizes.items()],
+        ["typedef struct {", *members, f"}} {prefix}_state;"],
+        [IN_CPP.format('extern "C" {'), f"{reset_head};", f"{step_head};", IN_CPP.format("}")],
+        [f"#ifndef {macro}_HEADER_ONLY", "", FLASH.format(macro)],
+        *([text.replace("@", f"{prefix}_")] for text in c.used_helpers()),
+        *(_constant(c, table) for table in program.variables("constant") if table in c.read),
+        [reset_head, "{", *no_state, *reset, "}"],
+        [step_head, "{", *_working_memory(c, program, scratch), *unread, *no_state],
+        [*step, "}", "", "#endif"],
     ]
-    return "\n".join(lines) + "\n"
+    return source_of(paragraphs)
 
 
 def _working_memory(c: C, program: Program, scratch: list[Variable]) -> Iterator[str]:
@@ -187,20 +139,16 @@ def _ports(program: Program) -> Iterator[str]:
             yield f"// {role}[{number}] is {port.name!r}: {port.span}"
 
 
-def _constant(c: C, constant: Variable) -> Iterator[str]:
+def _constant(c: C, constant: Variable) -> list[str]:
     shape = np.shape(constant.values)  # type: ignore[arg-type]
     size = " * ".join(map(str, shape)) if shape and constant.size else "1"
-    yield ""
-    yield f"static const {_type(constant)} {c.name(constant)}[{size}] {c.prefix.upper()}_FLASH = {{"
-    yield from c.table(constant)
-    yield "};"
+    head = f"static const {_type(constant)} {c.name(constant)}[{size}] {c.prefix.upper()}_FLASH"
+    return [head + " = {", *c.table(constant), "};"]
 
 
 def _type(variable: Variable) -> str:
     """A table of whole numbers takes the narrowest type, since a robot's memory may be small."""
-    if variable.is_real:
-        return "float"
-    if variable.values is None:
-        return "int32_t"
+    if variable.is_real or variable.values is None:
+        return "float" if variable.is_real else "int32_t"
     largest = np.abs(variable.values.astype(np.int64)).max(initial=0)
     return next((f"int{bits}_t" for bits in (8, 16) if largest < 2 ** (bits - 1)), "int32_t")

@@ -5,8 +5,8 @@ that the engine runs. Threshold and graph networks are written as lists of links
 engine's packed bits and padded blocks would tell a reader nothing.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,25 +16,17 @@ from jaxtyping import Array, Float32, Shaped
 
 from mtevo_jax import __version__
 from mtevo_jax.core.formatting import counted
-from mtevo_jax.export.program import (
-    Element,
-    Expression,
-    Known,
-    Program,
-    Role,
-    Variable,
-    View,
-    call,
-    fill,
-    plus,
-)
-from mtevo_jax.export.tracing import Translator, select
+from mtevo_jax.export.program import Call, Element, Expression, Program, Variable, View, plus
+from mtevo_jax.export.tracing import Known, Translator, select
 from mtevo_jax.kernel.fusing import fuse
 from mtevo_jax.networks.arrays import ArrayNetworks, LeakyIntegrators
 from mtevo_jax.networks.control import Driver
 from mtevo_jax.networks.graph.network import BLOCK, Graphs, build_circuit
 from mtevo_jax.networks.ports import Ports
 from mtevo_jax.networks.threshold.network import ThresholdNetworks
+
+Weights = Shaped[np.ndarray, "targets sources"]
+Scaling = Callable[[Ports, Array], Array]
 
 
 def program_of(network: Any, kind: str, ports: Ports, updates: int) -> Program:
@@ -52,10 +44,7 @@ def program_of(network: Any, kind: str, ports: Ports, updates: int) -> Program:
         outputs = _traced(program, network)
 
     program.remark("Scale each output to its action's range. A switch is on above a half.")
-    (actions,) = Translator(program, "action").run(
-        lambda outputs: _actions(ports, outputs), [_zeros(ports.outputs)], [outputs]
-    )
-    fill(program, View.whole(program.actions, (ports.outputs,)), actions)
+    _scale(program, "action", _actions, outputs, program.actions)
     return program
 
 
@@ -72,18 +61,17 @@ def _threshold(program: Program, network: ThresholdNetworks, updates: int) -> Vi
         "middle of its range."
     )
     with program.loop("i", ports.inputs) as sense:
-        program.assign(on[sense], call(">=", program.senses[sense], boundaries[sense]))
+        program.assign(on[sense], Call(">=", program.senses[sense], boundaries[sense]))
     program.remark("Update all the neurons at once. Each fires if its links' sum is high enough.")
     with program.loop("update", updates):
         with program.loop("neuron", network.neurons) as neuron:
             program.assign(sums[neuron], 0)
             _add_links(program, sums[neuron], weights, neuron, on)
         with program.loop("neuron", network.neurons) as neuron:
-            fires = call(">=", sums[neuron], needed[neuron])
+            fires = Call(">=", sums[neuron], needed[neuron])
             program.assign(on[plus(ports.inputs, neuron)], fires)
-    with _outputs(program) as (output, number):
-        program.assign(output, call("real", on[plus(network.sources - ports.outputs, number)]))
-    return View.whole(output.variable, (ports.outputs,))
+    first = network.sources - ports.outputs
+    return _outputs(program, lambda number: Call("real", on[plus(first, number)]))
 
 
 def _graph(program: Program, network: Graphs) -> View:
@@ -106,69 +94,55 @@ def _graph(program: Program, network: Graphs) -> View:
     program.remark("`spoilt` is 0 unless a value is NaN or infinite.")
     program.assign(spoilt, 0.0)
     with program.loop("i", values.size) as source:
-        program.assign(spoilt, call("*", 0.0, values[source]), "+=")
+        program.assign(spoilt, Call("*", 0.0, values[source]), "+=")
     program.remark(
         "`values` holds the inputs, and then the nodes. Update each node in turn: a link reads its "
         "source's newest value. A hidden node lies from -1 to 1, and an output from 0 to 1."
     )
     with program.loop("node", nodes) as node:
-        program.assign(total, call("-", 0.0, biases[node]))
+        program.assign(total, Call("-", 0.0, biases[node]))
         # The engine multiplies by 0 where there is no link, which passes on a NaN or an infinity.
-        with program.loop("i", select(call("==", spoilt, 0.0), reach[node], 0)) as source:
-            program.assign(total, call("*", 0.0, values[source]), "+=")
+        with program.loop("i", select(Call("==", spoilt, 0.0), reach[node], 0)) as source:
+            program.assign(total, Call("*", 0.0, values[source]), "+=")
         _add_links(program, total, weights, node, values)
-        squashed = call("tanh", call("*", gains[node], total))
-        value = call("+", offsets[node], call("*", call("-", 1.0, offsets[node]), squashed))
+        squashed = Call("tanh", Call("*", gains[node], total))
+        value = Call("+", offsets[node], Call("*", Call("-", 1.0, offsets[node]), squashed))
         program.assign(values[plus(ports.inputs, node)], value)
-    with _outputs(program) as (output, number):
-        program.assign(output, values[places[number]])
-    return View.whole(output.variable, (ports.outputs,))
+    return _outputs(program, lambda number: values[places[number]])
 
 
 def _traced(program: Program, network: ArrayNetworks) -> View:
     inputs, start = program.scratch("inputs", network.inputs), network.at_rest()
+    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(start)]
+    is_leaky = isinstance(network.rule, LeakyIntegrators)
+    names = ["potentials", "rates"] if is_leaky else [f"memory {path}" for path in paths]
     memory: list[Known | View] = [
-        View.whole(program.memory(name, leaf), leaf.shape) if leaf.size else Known(leaf)
-        for name, leaf in _named_memory(network, start)
+        program.memory(name, leaf).view(leaf.shape) if leaf.size else Known(leaf)
+        for name, leaf in zip(names, map(np.asarray, jax.tree.leaves(start)), strict=True)
     ]
     arrays = [Known(np.asarray(network.arrays[name]), name) for name in sorted(network.arrays)]
     _scale_senses(program, inputs)
 
     program.remark("Update the network. Its outputs lie from 0 to 1.")
     translator = Translator(program, "network")
-    outputs, *later = translator.run(
-        ArrayNetworks.respond,
-        [network, _zeros(network.inputs), start],
-        [*arrays, View.whole(inputs, (network.inputs,)), *memory],
-    )
+    examples, given = [network, _zeros(network.inputs), start], inputs.view((inputs.size,))
+    outputs, *later = translator.run(ArrayNetworks.respond, examples, *arrays, given, *memory)
     kept = translator.stored(outputs, True, "outputs")
     # Each new memory is worked out before any old one is replaced.
     copies = []
     for old, new in zip(memory, later, strict=True):
         if isinstance(old, View):
-            is_ready = isinstance(new, View) and new.variable.role is not Role.MEMORY
+            is_ready = isinstance(new, View) and new.variable.role != "memory"
             copies.append((old, new if is_ready else translator.stored(new, old.variable.is_real)))
     if copies:
         program.remark("Keep the memory for the next step.")
     for old, new in copies:
-        fill(program, old, new)
+        translator.fill(old, new)
     return kept
 
 
-def _named_memory(network: ArrayNetworks, memory: Any) -> list[tuple[str, np.ndarray]]:
-    leaves = jax.tree.leaves_with_path(memory)
-    names = [f"memory {jax.tree_util.keystr(path)}" for path, _ in leaves]
-    if isinstance(network.rule, LeakyIntegrators):
-        names = ["potentials", "rates"]
-    return [(name, np.asarray(leaf)) for name, (_, leaf) in zip(names, leaves, strict=True)]
-
-
 def _add_links(
-    program: Program,
-    total: Element,
-    weights: Shaped[np.ndarray, "targets sources"],
-    target: Expression,
-    values: Variable,
+    program: Program, total: Element, weights: Weights, target: Expression, values: Variable
 ) -> None:
     """Add each of the target's links to `total`, from tables that leave out the zeros."""
     targets, sources = np.nonzero(weights)
@@ -178,24 +152,27 @@ def _add_links(
     froms = program.constant("link_sources", sources)
     strengths = program.constant("link_weights", weights[targets, sources])
     with program.loop("link", firsts[plus(target, 1)], start=firsts[target]) as link:
-        program.assign(total, call("*", strengths[link], values[froms[link]]), "+=")
+        program.assign(total, Call("*", strengths[link], values[froms[link]]), "+=")
 
 
-@contextmanager
-def _outputs(program: Program) -> Iterator[tuple[Element, Expression]]:
-    """A loop that gives each output and its number."""
+def _outputs(program: Program, value: Callable[[Expression], Expression]) -> View:
+    """Store the value of each output, which is given its number."""
     outputs = program.scratch("outputs", program.ports.outputs)
     with program.loop("i", outputs.size) as number:
-        yield outputs[number], number
+        program.assign(outputs[number], value(number))
+    return outputs.view((outputs.size,))
 
 
 def _scale_senses(program: Program, inputs: Variable) -> None:
-    ports, shape = program.ports, (program.ports.inputs,)
     program.remark("Scale each sense from its range to an input from -1 to 1.")
-    (scaled,) = Translator(program, "sense").run(
-        lambda senses: _inputs(ports, senses), [_zeros(*shape)], [View.whole(program.senses, shape)]
-    )
-    fill(program, View.whole(inputs, shape), scaled)
+    _scale(program, "sense", _inputs, program.senses.view((program.ports.inputs,)), inputs)
+
+
+def _scale(program: Program, topic: str, scaling: Scaling, source: View, target: Variable) -> None:
+    """Write the scaled source to the first elements of the target."""
+    translator = Translator(program, topic)
+    (scaled,) = translator.run(partial(scaling, program.ports), [_zeros(*source.shape)], source)
+    translator.fill(target.view(source.shape), scaled)
 
 
 class _Swap:

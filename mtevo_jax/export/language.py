@@ -1,6 +1,5 @@
 """What writing a program in C and in Python have in common."""
 
-import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
@@ -8,16 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from mtevo_jax.core.formatting import shortest
-from mtevo_jax.export.program import (
-    Assignment,
-    Call,
-    Element,
-    Expression,
-    Loop,
-    Remark,
-    Statement,
-    Variable,
-)
+from mtevo_jax.export.program import Assignment, Call, Element, Expression, Loop, Variable
 
 INDENT = "    "
 WIDTH = 96
@@ -26,21 +16,18 @@ RANKS = {"+": 2, "-": 2, "*": 3, "/": 3, "divide": 3}
 LOOSEST, TIGHTEST = 1, 4
 WRAPPING = {"plus": "+", "minus": "-", "times": "*"}  # of 32-bit integers, which may overflow
 SHARED_HELPERS = ("maximum", "minimum", "quotient", "remainder")  # with JAX's meaning at the edges
-SHARED_OPERATORS = ("+", "-", "*", "<", "<=", ">", ">=", "==", "!=")
 
 
 class Language:
     """Writes statements, and notes the variables and helpers that they use."""
 
-    operators: ClassVar[dict[str, str]]  # templates whose operands may need brackets
+    operators: ClassVar[dict[str, str]]  # templates of those that are not written by their names
     functions: ClassVar[dict[str, str]]  # templates that bracket their own
+    helpers: ClassVar[dict[str, str]]  # by name, the functions that its templates call
+    non_finite: ClassVar[dict[str, str]]  # how it spells each such float
     comment: ClassVar[str]
     line_end: ClassVar[str]
-    loop_start: ClassVar[str]
-    loop_end: ClassVar[tuple[str, ...]]
-    helpers: ClassVar[dict[str, str]]  # by name, the functions that its templates call
-    infinity: ClassVar[str]
-    nan: ClassVar[str]
+    loop: ClassVar[tuple[str, ...]]  # a template of a loop's first line, and any that end it
 
     def __init__(self) -> None:
         self.read: set[Variable] = set()
@@ -49,31 +36,28 @@ class Language:
     def name(self, variable: Variable) -> str:
         raise NotImplementedError
 
-    def real(self, number: float) -> str:
+    def real(self, number: float, in_table: bool) -> str:
         """A finite float32."""
         raise NotImplementedError
 
-    def lines(self, statements: Sequence[Statement], depth: int) -> Iterator[str]:
+    def lines(self, statements: Sequence[Assignment | Loop | str], depth: int) -> Iterator[str]:
         indent = INDENT * depth
-        for statement in statements:
+        for number, statement in enumerate(statements):
             match statement:
-                case Remark(text):
-                    if statement is not statements[0]:
-                        yield ""
-                    yield from self.remark(text, indent)
+                case str():
+                    yield from ([""] if number else []) + self.remark(statement, indent)
                 case Assignment(target, value, operator):
-                    place = f"{self.name(target.variable)}[{self.text(target.index)}]"
+                    place = f"{self.name(target.variable)}[{self.text(target.place)}]"
                     yield f"{indent}{place} {operator} {self.text(value)}{self.line_end}"
                 case Loop(counter, start, stop, body):
-                    bounds = self._operands("<", (start, stop))
-                    yield indent + self.loop_start.format(counter, *bounds)
+                    yield indent + self.loop[0].format(counter, *self._operands("<", (start, stop)))
                     yield from self.lines(body, depth + 1)
-                    yield from (indent + line for line in self.loop_end)
+                    yield from (indent + line for line in self.loop[1:])
 
     def used_helpers(self) -> list[str]:
         used = " ".join(self.functions[name] for name in self.called)
         used += " ".join(text for name, text in self.helpers.items() if f"{name}(" in used)
-        return [f"\n{text.rstrip()}" for name, text in self.helpers.items() if f"{name}(" in used]
+        return [text.rstrip() for name, text in self.helpers.items() if f"{name}(" in used]
 
     def element(self, variable: Variable, index: str) -> str:
         self.read.add(variable)
@@ -84,47 +68,40 @@ class Language:
         margin = f"{indent}{self.comment} "
         return textwrap.wrap(text, WIDTH, initial_indent=margin, subsequent_indent=margin)
 
-    def plain(self, expression: Expression) -> Expression:
-        """Drop any outer call that this language does not need."""
-        return expression
-
-    def text(self, expression: Expression) -> str:
-        match expression := self.plain(expression):
+    def text(self, expression: Expression, in_table: bool = False) -> str:
+        match expression := self._plain(expression):
             case Element(variable, index):
                 return self.element(variable, self.text(index))
-            case Call(name, operands) if name in self.functions:
+            case Call(name=name, operands=operands) if name in self.functions:
                 self.called.add(name)
                 return self.functions[name].format(*map(self.text, operands))
-            case Call(name, operands):
-                template = f"{{}} {name} {{}}" if name in SHARED_OPERATORS else self.operators[name]
+            case Call(name=name, operands=operands):
+                template = self.operators.get(name, f"{{}} {name} {{}}")
                 return template.format(*self._operands(name, operands))
             case float():
-                return self.number(expression)
+                return self.non_finite.get(str(expression)) or self.real(expression, in_table)
         return str(expression)
-
-    def number(self, number: float) -> str:
-        if math.isnan(number):
-            return self.nan
-        if math.isinf(number):
-            return self.infinity if number > 0 else f"-{self.infinity}"
-        return self.real(number)
 
     def table(self, constant: Variable) -> Iterator[str]:
         """The lines of a constant's numbers. Each row of a matrix begins a new one."""
         assert constant.values is not None
         values = np.atleast_1d(constant.values)
         for row in values.reshape(-1, values.shape[-1]) if values.size else np.zeros((1, 1), int):
-            numbers = [f"{self.entry(number)}," for number in row.tolist()]
+            numbers = [f"{self.text(number, in_table=True)}," for number in row.tolist()]
             across = WIDTH // (max(map(len, numbers)) + 1)
             for first in range(0, len(numbers), across):
                 yield INDENT + " ".join(numbers[first : first + across])
 
-    def entry(self, number: int | float) -> str:
-        return self.text(number)
+    def _plain(self, expression: Expression) -> Expression:
+        """Drop a rounding to 32 bits, in a language whose floats have no more."""
+        has_doubles = "single" in self.functions
+        while not has_doubles and isinstance(expression, Call) and expression.name == "single":
+            expression = expression.operands[0]
+        return expression
 
     def _operands(self, operator: str, operands: Sequence[Expression]) -> Iterator[str]:
         for place, operand in enumerate(operands):
-            rank, outer = self._rank(self.plain(operand)), RANKS.get(operator, LOOSEST)
+            rank, outer = self._rank(self._plain(operand)), RANKS.get(operator, LOOSEST)
             # Floats are not associative, so `a + (b + c)` keeps its brackets.
             is_clear = rank > outer or (rank == outer != LOOSEST and place == 0)
             yield self.text(operand) if is_clear else f"({self.text(operand)})"
@@ -138,3 +115,8 @@ class Language:
 def decimal(number: float) -> str:
     """The fewest digits that read back as the same float32."""
     return repr(shortest(np.float32(number)))
+
+
+def source_of(paragraphs: Sequence[Sequence[str]]) -> str:
+    """Join groups of lines, with a blank line between groups."""
+    return "\n\n".join(map("\n".join, paragraphs)) + "\n"

@@ -3,34 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import lax
-from jax.extend.core import Literal
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from mtevo_jax.export.program import (
-    Call,
-    Expression,
-    Formula,
-    Index,
-    Known,
-    Lookup,
-    Program,
-    Shape,
-    Value,
-    Variable,
-    View,
-    call,
-    fill,
-    loops,
-)
+from mtevo_jax.export.program import Call, Expression, Index, Program, Shape, Variable, View
 from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.kernel import episode
 
 Rule = Callable[..., Expression]
+Function = Callable[..., Any]
 
 COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 FUNCTIONS = "tanh exp expm1 log log1p sqrt sin cos tan atan atan2 erf erfc floor ceil pow"
@@ -39,19 +26,12 @@ TYPES = ("float32", "float64", "int32", "int64", "bool")  # all are written with
 MAY_PASS_32_BITS = ("add", "sub", "mul", "prod", "dot_general", "integer_pow")
 MAX_OPERATIONS = 6  # in a formula; a longer one is stored, so that lines stay short
 IDENTITIES = {"copy", "stop_gradient", "optimization_barrier", "name"}
-# By the parameter that holds the function.
-CALLS = {
-    **dict.fromkeys(["jit", "checkpoint", "remat2"], "jaxpr"),
-    **dict.fromkeys(["closed_call", "custom_jvp_call", "custom_vjp_call"], "call_jaxpr"),
-}
+CALLS = episode.CALLS | {"checkpoint": "jaxpr"}
 # These only move elements: those of the operands at these places, or else of all.
 MOVES: dict[str, tuple[int, ...] | None] = {
     **dict.fromkeys(["broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "slice"]),
     **dict.fromkeys(["concatenate", "pad", "split", "stack", "unstack", "tile"]),
-    "gather": (0,),
-    "dynamic_slice": (0,),
-    "dynamic_update_slice": (0, 1),
-    "scatter": (0, 2),
+    **{"gather": (0,), "dynamic_slice": (0,), "dynamic_update_slice": (0, 1), "scatter": (0, 2)},
 }
 REDUCTIONS = {"sum": "add", "prod": "mul", "max": "max", "min": "min", "and": "and", "or": "or"}
 # What a table of constants is called, by the operation that reads it.
@@ -62,75 +42,69 @@ TABLES = {"mul": "factors", "add": "offsets", "sub": "offsets", "select_n": "cho
 
 
 def _calls(names: dict[str, str]) -> dict[str, Rule]:
-    return {primitive: partial(call, name) for primitive, name in names.items()}
+    return {primitive: partial(Call, name) for primitive, name in names.items()}
 
 
 def _add(a: Expression, b: Expression) -> Expression:
-    return _subtract(a, -b) if isinstance(b, int | float) and b <= 0 else call("+", a, b)
+    return _subtract(a, -b) if isinstance(b, int | float) and b <= 0 else Call("+", a, b)
 
 
 def _subtract(a: Expression, b: Expression) -> Expression:
-    return a if b == 0 else call("-", a, b)
-
-
-def _multiply(a: Expression, b: Expression) -> Expression:
-    return a if b == 1 else call("*", a, b)
+    return a if b == 0 else Call("-", a, b)
 
 
 def _divide(a: Expression, b: Expression) -> Expression:
     """Python needs a helper for a divisor that may be 0."""
-    return call("/" if isinstance(b, float) and b != 0 else "divide", a, b)
+    return Call("/" if isinstance(b, float) and b != 0 else "divide", a, b)
 
 
 def select(which: Expression, *cases: Expression) -> Expression:
     """The case of that number, from 0."""
     if len(cases) == 2:
-        return call("if", which, cases[1], cases[0])
+        return Call("if", which, cases[1], cases[0])
     chosen = cases[0]
     for number, case in enumerate(cases[1:], 1):
-        chosen = call("if", call("==", which, number), case, chosen)
+        chosen = Call("if", Call("==", which, number), case, chosen)
     return chosen
 
 
 def _larger(a: Expression, b: Expression) -> Expression:
-    return call("if", call(">", a, b), a, b)
+    return Call("if", Call(">", a, b), a, b)
 
 
 def _smaller(a: Expression, b: Expression) -> Expression:
-    return call("if", call("<", a, b), a, b)
+    return Call("if", Call("<", a, b), a, b)
 
 
 # By the kind of the last operand's type: floats, signed integers or truth values.
 RULES: dict[str, dict[str, Rule]] = {
     "f": {
-        **{"add": _add, "add_any": _add, "sub": _subtract, "mul": _multiply},
+        **{"add": _add, "add_any": _add, "sub": _subtract, "div": _divide},
         **_calls(COMPARISONS | {name: name for name in FUNCTIONS.split()}),
         **_calls({"abs": "fabs", "max": "maximum", "min": "minimum", "rem": "fmod"}),
-        "div": _divide,
-        "neg": lambda x: call("*", -1.0, x),
-        "square": lambda x: call("*", x, x),
-        "exp2": lambda x: call("pow", 2.0, x),
-        "rsqrt": lambda x: _divide(1.0, call("sqrt", x)),
-        "logistic": lambda x: call("+", 0.5, call("*", 0.5, call("tanh", call("*", 0.5, x)))),
-        "sign": lambda x: select(call(">", x, 0.0), select(call("<", x, 0.0), x, -1.0), 1.0),
-        "clamp": lambda low, x, high: call("minimum", call("maximum", x, low), high),
-        "is_finite": lambda x: call("<", call("fabs", x), math.inf),
+        "mul": lambda a, b: a if b == 1 else Call("*", a, b),
+        "neg": lambda x: Call("*", -1.0, x),
+        "square": lambda x: Call("*", x, x),
+        "exp2": lambda x: Call("pow", 2.0, x),
+        "rsqrt": lambda x: _divide(1.0, Call("sqrt", x)),
+        "logistic": lambda x: Call("+", 0.5, Call("*", 0.5, Call("tanh", Call("*", 0.5, x)))),
+        "sign": lambda x: select(Call(">", x, 0.0), select(Call("<", x, 0.0), x, -1.0), 1.0),
+        "clamp": lambda low, x, high: Call("minimum", Call("maximum", x, low), high),
+        "is_finite": lambda x: Call("<", Call("fabs", x), math.inf),
     },
     "i": {
         **_calls(COMPARISONS | {"add": "plus", "add_any": "plus", "sub": "minus", "mul": "times"}),
-        "max": _larger,
-        "min": _smaller,
-        "div": partial(call, "quotient"),
-        "rem": partial(call, "remainder"),
-        "neg": partial(call, "minus", 0),
-        "abs": lambda x: _larger(x, call("minus", 0, x)),
-        "sign": lambda x: call("-", call(">", x, 0), call("<", x, 0)),
+        **_calls({"div": "quotient", "rem": "remainder"}),
+        **{"max": _larger, "min": _smaller},
+        "neg": partial(Call, "minus", 0),
+        "abs": lambda x: _larger(x, Call("minus", 0, x)),
+        "sign": lambda x: Call("-", Call(">", x, 0), Call("<", x, 0)),
         "clamp": lambda low, x, high: _smaller(_larger(x, low), high),
     },
     "b": {
         **_calls({"and": "and", "or": "or", "min": "and", "max": "or"}),
         **_calls({"xor": "!=", "ne": "!=", "eq": "=="}),
-        "not": lambda x: call("==", x, 0),
+        "not": lambda x: Call("==", x, 0),
     },
 }
 
@@ -143,24 +117,45 @@ def rule_for(name: str, kind: str, params: dict[str, Any]) -> Rule | None:
         case "convert_element_type":
             return partial(converted, old=kind, new=np.dtype(params["new_dtype"]).kind)
         case "integer_pow" if kind == "f":
-            return lambda x: call("pow", x, float(params["y"]))
+            return lambda x: Call("pow", x, float(params["y"]))
         case "integer_pow":
-            return lambda x: reduce(partial(call, "times"), [x] * params["y"] or [1])
+            return lambda x: reduce(partial(Call, "times"), [x] * params["y"] or [1])
         case "round":
             to_even = params["rounding_method"] == lax.RoundingMethod.TO_NEAREST_EVEN
-            return partial(call, "rint" if to_even else "round")
+            return partial(Call, "rint" if to_even else "round")
     return RULES[kind].get(name)
 
 
 def converted(value: Expression, old: str, new: str) -> Expression:
-    if old == new:
+    if old == new or (old, new) == ("b", "i"):
         return value
-    if new == "b":
-        return call("!=", value, 0)
-    return call("real" if new == "f" else "whole", value) if "f" in (old, new) else value
+    return Call("!=", value, 0) if new == "b" else Call("real" if new == "f" else "whole", value)
 
 
-# Whole functions
+# Whole functions, and their arrays while they are translated
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """An array that is the same in every step. It is written out only if a statement reads it."""
+
+    array: Any
+    name: str | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return np.shape(self.array)
+
+
+class Formula(NamedTuple):
+    """An array whose elements are worked out where they are used."""
+
+    shape: Shape
+    at: Callable[[Index], Expression]
+
+
+Readable = View | Formula
+Value = Known | Readable
 
 
 class Translator:
@@ -170,9 +165,7 @@ class Translator:
         self.program, self.topic = program, topic
         self._tables: dict[Known, View] = {}
 
-    def run(
-        self, function: Callable[..., Any], examples: Sequence[Any], values: Sequence[Value]
-    ) -> list[View | Formula]:
+    def run(self, function: Function, examples: Sequence[Any], *values: Value) -> list[Readable]:
         """The leaves of `function(*examples)`, where `values` stand for the examples' leaves."""
         with jax.disable_jit():  # which unrolls each loop of a fixed length
             closed = jax.make_jaxpr(function)(*examples)
@@ -180,31 +173,30 @@ class Translator:
 
     def stored(self, value: Value, is_real: bool, name: str = "values") -> View:
         """A copy in an array of its own."""
-        variable = self.program.scratch(name, math.prod(value.shape), is_real)
-        fill(self.program, copy := View.whole(variable, value.shape), self._readable(value))
+        copy = self.program.scratch(name, math.prod(value.shape), is_real).view(value.shape)
+        self.fill(copy, self._readable(value))
         return copy
+
+    def fill(self, target: Readable, source: Readable) -> None:
+        if math.prod(target.shape):
+            with self.program.loops(target.shape) as index:
+                self.program.assign(target.at(index), source.at(index))
 
     def _function(self, function: Any, arguments: Sequence[Value]) -> list[Value]:
         whole = getattr(function, "jaxpr", function)
-        constants = [Known(constant) for constant in getattr(function, "consts", ())]
-        values: dict[Any, Value] = dict(zip(whole.constvars, constants, strict=True))
-        values.update(zip(whole.invars, arguments, strict=True))
         jaxpr, _ = dce_jaxpr(whole, [True] * len(whole.outvars), instantiate=True)
         reads = [*jaxpr.outvars, *(atom for equation in jaxpr.eqns for atom in equation.invars)]
         uses = Counter(map(id, reads))
 
-        def value_of(atom: Any) -> Value:
-            return Known(np.asarray(atom.val)) if isinstance(atom, Literal) else values[atom]
+        def once(value: Value, atom: Any) -> Value:
+            """Store a formula that is used several times."""
+            return self._in_memory(value, atom) if uses[id(atom)] > 1 else value
 
-        for atom in jaxpr.invars:
-            if isinstance(values[atom], Formula) and uses[id(atom)] > 1:
-                values[atom] = self.stored(values[atom], _kind(atom) == "f")
-        for equation in jaxpr.eqns:
-            results = self._equation(equation, [value_of(atom) for atom in equation.invars])
-            for atom, result in zip(equation.outvars, results, strict=True):
-                is_shared = isinstance(result, Formula) and uses[id(atom)] > 1
-                values[atom] = self.stored(result, _kind(atom) == "f") if is_shared else result
-        return [value_of(atom) for atom in jaxpr.outvars]
+        def rule(equation: Any, operands: list[Value]) -> list[Value]:
+            return list(map(once, self._equation(equation, operands), equation.outvars))
+
+        given = [*map(Known, getattr(function, "consts", ())), *map(once, arguments, jaxpr.invars)]
+        return episode.interpret(jaxpr, given, lambda atom: Known(np.asarray(atom.val)), rule)
 
     def _equation(self, equation: Any, operands: list[Value]) -> Sequence[Value]:
         name, params = equation.primitive.name, equation.params
@@ -216,9 +208,7 @@ class Translator:
             return []
         known = [operand for operand in operands if isinstance(operand, Known)]
         if len(known) == len(operands) and not equation.effects:
-            names = [
-                f"from_{operand.name.removeprefix('from_')}" for operand in known if operand.name
-            ]
+            names = ["from_" + array.name.removeprefix("from_") for array in known if array.name]
             results = _evaluate(equation, [operand.array for operand in known])
             return [Known(result, names[0] if names else None) for result in results]
 
@@ -243,11 +233,11 @@ class Translator:
         readable = [self._readable(x, TABLES.get(name, "constants")) for x in operands]
         return [self._elementwise(rule, readable, equation.outvars[0])]
 
-    def _elementwise(self, rule: Rule, operands: Sequence[View | Formula], atom: Any) -> Value:
+    def _elementwise(self, rule: Rule, operands: Sequence[Readable], atom: Any) -> Value:
         def at(index: Index) -> Expression:
             value = rule(*(x.at(_broadcast(index, x.shape)) for x in operands))
             is_rounded = _kind(atom) == "f" and isinstance(value, Call)
-            return call("single", value) if is_rounded else value
+            return Call("single", value) if is_rounded else value
 
         formula = Formula(atom.aval.shape, at)
         is_long = _operations(at(["i"] * len(formula.shape))) > MAX_OPERATIONS
@@ -268,11 +258,10 @@ class Translator:
         shape, kind = equation.outvars[0].aval.shape, _kind(equation.outvars[0])
         if kind == "b":
             raise _refusal("dot_general on the type bool")
-        variable = self.program.scratch("sums", math.prod(shape), kind == "f")
-        sums, lengths = View.whole(variable, shape), [sides[0].shape[a] for a in summed[0]]
-        with loops(self.program, shape) as index:
+        sums = self.program.scratch("sums", math.prod(shape), kind == "f").view(shape)
+        with self.program.loops(shape) as index:
             self.program.assign(sums.at(index), 0)
-            with loops(self.program, tuple(lengths), len(shape)) as along:
+            with self.program.loops([sides[0].shape[a] for a in summed[0]], len(shape)) as along:
                 free, factors = iter(index[len(shared[0]) :]), []
                 for n, (side, atom) in enumerate(zip(sides, equation.invars, strict=True)):
                     given = dict(zip(shared[n], index, strict=False))
@@ -291,7 +280,7 @@ class Translator:
         nothing = np.zeros(0, result.aval.dtype)
         start = equation.primitive.bind(nothing, **equation.params | {"axes": (0,)})
         totals = self.stored(Known(np.full(result.aval.shape, start)), _kind(result) == "f")
-        with loops(self.program, source.shape) as index:
+        with self.program.loops(source.shape) as index:
             total = totals.at([entry for axis, entry in enumerate(index) if axis not in axes])
             self.program.assign(total, combine(total, source.at(index)))
         return totals
@@ -301,14 +290,14 @@ class Translator:
         source = self._readable(self._in_memory(operand, equation.invars[0]))
         (axis,), beats = equation.params["axes"], {"argmax": ">", "argmin": "<"}
         places = self.stored(Known(np.zeros(equation.outvars[0].aval.shape, int)), False, "places")
-        with loops(self.program, source.shape) as index:
+        with self.program.loops(source.shape) as index:
             before, after = index[:axis], index[axis + 1 :]
             place = places.at([*before, *after])
             best = source.at([*before, place, *after])
-            is_better = call(beats[equation.primitive.name], source.at(index), best)
+            is_better = Call(beats[equation.primitive.name], source.at(index), best)
             if _kind(equation.invars[0]) == "f":
-                is_nan = call("!=", source.at(index), source.at(index))
-                is_better = call("and", call("==", best, best), call("or", is_better, is_nan))
+                is_nan = Call("!=", source.at(index), source.at(index))
+                is_better = Call("and", Call("==", best, best), Call("or", is_better, is_nan))
             self.program.assign(place, select(is_better, place, index[axis]))
         return places
 
@@ -333,39 +322,38 @@ class Translator:
         for numbers, atom in zip(_evaluate(equation, arguments), equation.outvars, strict=True):
             if (numbers < 0).any():
                 raise _refusal(f"{name} at an index outside its array")
-            results.append(self._collect(np.asarray(numbers), sources, _kind(atom) == "f"))
+            results.append(self._collect(np.asarray(numbers), sources, atom))
         return results
 
-    def _collect(
-        self, numbers: np.ndarray, sources: list[tuple[int, View | Formula]], is_real: bool
-    ) -> View:
+    def _collect(self, numbers: np.ndarray, sources: list[tuple[int, Readable]], atom: Any) -> View:
         """The elements of those numbers. Each source comes with that of its first element."""
         if len(sources) == 1 and isinstance(only := sources[0][1], View):
             view = View.of(only.variable, np.asarray(only.places().ravel()[numbers]))
             if view is not None:
                 return view
-        variable, flat = self.program.scratch("joined", numbers.size, is_real), numbers.ravel()
+        joined = self.program.scratch("joined", numbers.size, _kind(atom) == "f")
         for first, source in sources:
-            targets = np.flatnonzero((first <= flat) & (flat < first + math.prod(source.shape)))
-            target = self._picked(variable, targets)
+            offsets = numbers.ravel() - first
+            targets = np.flatnonzero((offsets >= 0) & (offsets < math.prod(source.shape)))
+            target = self._picked(joined, targets)
+            # Any source but a view is one number throughout.
             if isinstance(source, View):
-                places = source.places().ravel()[flat[targets] - first]
-                fill(self.program, target, self._picked(source.variable, places))
-            else:  # it is one number throughout
-                fill(self.program, target, source)
-        return View.whole(variable, numbers.shape)
+                source = self._picked(source.variable, source.places().ravel()[offsets[targets]])
+            self.fill(target, source)
+        return joined.view(numbers.shape)
 
-    def _picked(self, variable: Variable, places: np.ndarray) -> View | Lookup:
+    def _picked(self, variable: Variable, places: np.ndarray) -> Readable:
         """Select the elements at those places, through a table if they are not evenly spaced."""
-        if (view := View.of(variable, places)) is not None:
+        if view := View.of(variable, places):
             return view
-        return Lookup(variable, self.program.constant("places", places))
+        table = self.program.constant("places", places)
+        return Formula(places.shape, lambda index: variable[table[index[0]]])
 
     def _in_memory(self, value: Value, atom: Any) -> Value:
         """Store a formula, so that it is not recomputed each time that an element is read."""
         return self.stored(value, _kind(atom) == "f") if isinstance(value, Formula) else value
 
-    def _readable(self, value: Value, use: str = "constants") -> View | Formula:
+    def _readable(self, value: Value, use: str = "constants") -> Readable:
         """A known array becomes a table, or one number if it has no name and no other."""
         if not isinstance(value, Known):
             return value
@@ -375,7 +363,7 @@ class Translator:
             return Formula(array.shape, lambda index: number)
         if value not in self._tables:
             table = self.program.constant(value.name or f"{self.topic}_{use}", array)
-            self._tables[value] = View.whole(table, array.shape)
+            self._tables[value] = table.view(array.shape)
         return self._tables[value]
 
 

@@ -4,11 +4,11 @@ Each element takes its terms in one order, whether or not the loops are unrolled
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mtevo_jax.kernel.arrays import Array, Index, Lazy, Memory, Registers, indices
+from mtevo_jax.kernel.arrays import Array, Elements, Index, Lazy, Registers, Writable, indices
 from mtevo_jax.kernel.code import Value
 from mtevo_jax.kernel.graph import Operation, Tensor, Unsupported
 from mtevo_jax.kernel.scalars import totally_ordered
@@ -51,12 +51,10 @@ def _check_size(frame: Frame, op: Operation, rows: int) -> None:
         raise Unsupported(f"{op.name} of {rows:,} rows, past the limit of {MAX_ROWS}")
 
 
-def _workspaces(
-    frame: Frame, op: Operation, *firsts: tuple[Tensor, Callable[[Index], Value]]
-) -> list[Registers | Memory]:
+def _workspaces(frame: Frame, op: Operation, *firsts: tuple[Tensor, Elements]) -> list[Writable]:
     """Arrays to update, from their first elements. All are in registers, or else all in memory."""
     _check_size(frame, op, op.operands[0].shape[-2])
-    arrays = [(Lazy(frame.code, like.shape, first, []), like) for like, first in firsts]
+    arrays = [(Lazy(frame.code, like.shape, first), like) for like, first in firsts]
     if all(like.size <= frame.code.in_registers for _, like in arrays):
         return [frame.in_registers(array) for array, _ in arrays]
     return [frame.allocate(like).fill(array) for array, like in arrays]
@@ -79,17 +77,15 @@ def cholesky(frame: Frame, op: Operation) -> list[Array]:
         last = factor.at([*index[:-2], size - 1, size - 1])  # any earlier NaN has reached it
         return last.differs(last).select(last, factor.at(index))
 
-    return [Lazy(frame.code, shape, element, [factor])]
+    return [Lazy(frame.code, shape, element, factor)]
 
 
 def triangular_solve(frame: Frame, op: Operation) -> list[Array]:
     """Every variant is forward substitution, on transposed or reversed matrices."""
     (matrix, given), shape = frame.operands(op), op.results[0].shape
-    is_left, is_lower, is_unit = (
-        op.attributes[name].value for name in ("left_side", "lower", "unit_diagonal")
-    )
+    is_left, is_lower = op.attributes["left_side"].value, op.attributes["lower"].value
     is_transposed = ("NO_TRANSPOSE" in str(op.attributes["transpose_a"])) != is_left
-    size = matrix.shape[-1]
+    size, is_unit = matrix.shape[-1], op.attributes["unit_diagonal"].value
     (solution,) = _workspaces(frame, op, (op.results[0], given.at))
 
     def row(step: Any) -> Any:
@@ -139,7 +135,7 @@ def top_k(frame: Frame, op: Operation) -> list[Array]:
     _check_size(frame, op, kept)
     zero = code.constant(0, op.results[0].dtype)
     lists = [frame.allocate(replace(like, shape=(*batches, kept + 1))) for like in op.results]
-    lists[0].fill(Lazy(code, lists[0].shape, lambda index: zero, []))
+    lists[0].fill(Lazy(code, lists[0].shape, lambda index: zero))
     ranked = totally_ordered if zero.dtype.kind == "f" else lambda value: value
     for batch in indices(code, batches if kept else [0], most=1):
         values, places = (_Slice(memory, batch) for memory in lists)
@@ -154,4 +150,4 @@ def top_k(frame: Frame, op: Operation) -> list[Array]:
                     does_rise = rises(slot)
                     values.swap((slot,), (slot + 1,), does_rise)
                     places.swap((slot,), (slot + 1,), does_rise)
-    return [Lazy(code, op.results[0].shape, memory.at, [memory]) for memory in lists]
+    return [Lazy(code, op.results[0].shape, memory.at, memory) for memory in lists]

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mtevo_jax.kernel.code import BOOL, I32, POINTER, Code, Value, Variable
+from mtevo_jax.kernel.code import BOOL, BYTE, I32, POINTER, Code, Value, Variable
 from mtevo_jax.kernel.graph import Tensor, Unsupported
 from mtevo_jax.kernel.scalars import convert
 
@@ -22,6 +22,8 @@ MAX_SELECTED = 8  # elements that are chosen among by comparing, rather than by 
 
 Shape = tuple[int, ...]
 Index = Sequence[Any]
+Elements = Callable[[Index], Value]  # gives an array's element at each index
+Move = Callable[[Index], Index]
 
 MAX_ELEMENTS = 2**31 - 1  # of one array over neighbouring robots, since indices have 32 bits
 
@@ -36,8 +38,7 @@ def indices(code: Code, shape: Sequence[int], most: float = math.inf) -> Iterato
         looped = len(shape)
     with ExitStack() as loops:
         outer = [loops.enter_context(code.count(n)) if n != 1 else 0 for n in shape[:looped]]
-        for inner in every_index(code, shape[looped:]):
-            yield (*outer, *inner)
+        yield from ((*outer, *inner) for inner in every_index(code, shape[looped:]))
 
 
 def every_index(code: Code, shape: Sequence[int]) -> Iterator[Index]:
@@ -74,9 +75,7 @@ class Array:
 class Lazy(Array):
     """Elements are computed where they are used, so a chain of operations makes one loop."""
 
-    def __init__(
-        self, code: Code, shape: Shape, element: Callable[[Index], Value], sources: Sequence[Array]
-    ) -> None:
+    def __init__(self, code: Code, shape: Shape, element: Elements, *sources: Array) -> None:
         self.code, self.shape, self.element = code, shape, element
         self.reads = frozenset().union(*(source.reads for source in sources))
 
@@ -93,7 +92,7 @@ class Joined(Lazy):
     """Arrays that lie end to end along an axis. A computed index branches to its part."""
 
     def __init__(self, code: Code, like: Tensor, parts: Sequence[Array], axis: int) -> None:
-        super().__init__(code, like.shape, self._element, parts)
+        super().__init__(code, like.shape, self._element, *parts)
         firsts = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
         self.parts = [pair for pair in zip(firsts, parts, strict=False) if pair[1].shape[axis]]
         self.axis, self._like = axis, like
@@ -127,7 +126,7 @@ class Registers(Array):
         place = ravel(index, self.shape)
         return self._on_stack.at(index) if isinstance(place, Value) else self.values[place]
 
-    def fill(self, source: Array, place: Callable[[Index], Index]) -> "Registers":
+    def fill(self, source: Array, place: Move) -> "Registers":
         for index in self.writing(source.shape):
             self.set(place(index), source.at(index))
         return self
@@ -145,8 +144,8 @@ class Registers(Array):
     def _on_stack(self) -> "Memory":
         """A copy in memory, for computed indices. It is made outside any loop that reads it."""
         varying = any(value.varying for value in self.values)
-        with self.code.back_at(self._defined):
-            memory = on_stack(self.code, self.shape, self.values[0].dtype, varying)
+        with self.code.using(**self._defined):
+            memory = on_stack(self.code, Tensor(self.shape, self.values[0].dtype, varying))
             for index, value in zip(np.ndindex(self.shape), self.values, strict=True):
                 memory.set(index, value)
         return memory
@@ -167,7 +166,7 @@ class Constant(Array):
         escaped = numbers.tobytes().hex("\\")
         kind = f"private constant [{numbers.nbytes} x i8]"
         self.code.globals[f'{pointer.text} = {kind} c"\\{escaped}", align 8'] = None
-        return Memory(Buffer(pointer), self.shape, numbers.dtype, False, 1)
+        return Memory(Buffer(pointer), Tensor(self.shape, numbers.dtype))
 
 
 @dataclass(eq=False)
@@ -180,15 +179,10 @@ class Buffer:
 class Memory(Array):
     """Elements lie `stride` apart. If the array is varying, each lane's follows the one before."""
 
-    def __init__(
-        self, buffer: Buffer, shape: Shape, dtype: np.dtype, varying: bool, stride: int
-    ) -> None:
-        self.buffer, self.shape, self.dtype = buffer, shape, dtype
-        self.varying, self.stride = varying, stride
-        self.code, self.reads = buffer.pointer.code, frozenset([buffer])
-
-    def reshaped(self, shape: Shape) -> "Memory":
-        return Memory(self.buffer, shape, self.dtype, self.varying, self.stride)
+    def __init__(self, buffer: Buffer, like: Tensor, stride: int = 1) -> None:
+        self.buffer, self.stride, self.code = buffer, stride, buffer.pointer.code
+        self.shape, self.dtype, self.stored = like.shape, like.dtype, _stored(like.dtype)
+        self.varying, self.reads = min(stride, self.code.lanes) > 1, frozenset([buffer])
 
     def at(self, index: Index) -> Value:
         if choices := self._choices(index):
@@ -196,7 +190,7 @@ class Memory(Array):
             for place, is_there in choices[1:]:
                 chosen = is_there.select(self.at(place), chosen)
             return chosen
-        code, address, stored = self.code, self._address(index), _stored(self.dtype)
+        code, address, stored = self.code, self._address(index), self.stored
         if not address.varying:
             return convert(code.load(address, stored, self.varying), self.dtype)
         blank = Value(code, "poison", stored, True)
@@ -212,9 +206,7 @@ class Memory(Array):
             return
         if self.varying and code.mask is not self.buffer.mask and code.mask:
             where = where & code.mask if where else code.mask
-        value = convert(
-            where.select(value, self.at(index)) if where else value, _stored(self.dtype)
-        )
+        value = convert(where.select(value, self.at(index)) if where else value, self.stored)
         value, address = code.splat(value) if self.varying else value, self._address(index)
         if address.varying:
             code.lines.append(self._by_lane("scatter", value, address, "void"))
@@ -224,7 +216,7 @@ class Memory(Array):
     def holds(self, array: Array) -> bool:
         return isinstance(array, Memory) and array.buffer is self.buffer
 
-    def fill(self, source: Array, place: Callable[[Index], Index] = tuple) -> "Memory":
+    def fill(self, source: Array, place: Move = tuple) -> "Memory":
         """Copy each element of the source to its `place` here."""
         if isinstance(source, Joined):
             for first, part in source.parts:
@@ -250,7 +242,7 @@ class Memory(Array):
 
     def update_atomically(self, index: Index, change: Callable[[Value], Value]) -> None:
         """Change an element, again and again until no other thread has come between."""
-        code, address, stored = self.code, self._address(index), _stored(self.dtype)
+        code, address, stored = self.code, self._address(index), self.stored
         word = np.dtype(f"u{stored.itemsize}")
         seen = Variable(code.load(address, word))
         with code.loop() as after:
@@ -278,7 +270,7 @@ class Memory(Array):
         if self.varying and isinstance(place, Value) and place.varying:
             lanes = ", ".join(f"i32 {lane}" for lane in range(self.code.lanes))
             place += Value(self.code, f"<{lanes}>", I32, True)
-        return self.code.offset(self.buffer.pointer, _stored(self.dtype), place)
+        return self.code.offset(self.buffer.pointer, self.stored, place)
 
     def _by_lane(self, kind: str, data: Value, address: Value, result: str) -> str:
         """The call of a gather or a scatter, in which each lane has an address of its own."""
@@ -292,26 +284,20 @@ class Memory(Array):
         return f"call {name}({listed})"
 
 
-def on_stack(code: Code, shape: Shape, dtype: np.dtype, varying: bool) -> Memory:
-    pointer = code.allocate(_stored(dtype), math.prod(shape), varying)
-    stride = code.lanes if varying else 1
-    return Memory(Buffer(pointer, code.mask, is_local=True), shape, dtype, varying, stride)
+Writable = Registers | Memory
+
+
+def on_stack(code: Code, tensor: Tensor) -> Memory:
+    pointer = code.allocate(_stored(tensor.dtype), tensor.size, tensor.varying)
+    return Memory(Buffer(pointer, code.mask, True), tensor, code.lanes if tensor.varying else 1)
 
 
 def _stored(dtype: np.dtype) -> np.dtype:
     """A boolean takes a byte in memory, as it does in XLA's."""
-    return np.dtype("uint8") if dtype == BOOL else dtype
+    return BYTE if dtype == BOOL else dtype
 
 
 # Where arrays lie: on the stack while that has room, or else in scratch memory
-
-
-@dataclass
-class ScratchBlock:
-    """A block of scratch memory, which is reused by arrays whose elements have one size."""
-
-    element_bytes: int
-    bytes: int = 0
 
 
 class Storage:
@@ -326,9 +312,12 @@ class Storage:
     def __init__(self, code: Code, array_bytes: int, stack_bytes: int, threads: int = 1) -> None:
         self.code, self._array_bytes, self._stack_bytes = code, array_bytes, stack_bytes
         self._threads = threads
-        self.scratch: dict[str, ScratchBlock] = {}  # by the name of the parameter that points to it
+        # The blocks of scratch memory, by the parameters that point to them. A spare block is used
+        # again by an array whose elements have the same size.
+        self.scratch: dict[str, int] = {}  # in bytes
+        self.element_bytes: dict[str, int] = {}
+        self.spare: list[str] = []
         self.outputs: dict[Tensor, Memory] = {}  # the kernel's results, which can be made in place
-        self._spare: list[str] = []
 
     def allocate(self, tensor: Tensor) -> Memory:
         lanes, size = self.code.lanes if tensor.varying else 1, tensor.dtype.itemsize
@@ -336,22 +325,18 @@ class Storage:
         is_small = tensor.size <= self.code.in_registers
         if is_small or needed <= min(self._array_bytes, self._stack_bytes):
             self._stack_bytes -= 0 if is_small else needed
-            return on_stack(self.code, tensor.shape, tensor.dtype, tensor.varying)
+            return on_stack(self.code, tensor)
         if tensor in self.outputs and self.outputs[tensor].varying == tensor.varying:
             return self.outputs.pop(tensor)
-        fitting = [name for name in self._spare if self.scratch[name].element_bytes == size]
+        fitting = [name for name in self.spare if self.element_bytes[name] == size]
         name = fitting[-1] if fitting else f"%scratch{len(self.scratch)}"
-        self._spare = [other for other in self._spare if other != name]
-        block = self.scratch.setdefault(name, ScratchBlock(size))
-        block.bytes = max(block.bytes, 64 * math.ceil(needed / 64))
+        self.spare = [other for other in self.spare if other != name]
+        self.scratch[name] = max(self.scratch.get(name, 0), 64 * math.ceil(needed / 64))
+        self.element_bytes[name] = size
         return in_memory(self.code, name, tensor, lanes * self._threads)
-
-    def release(self, buffer: Buffer) -> None:
-        self._spare.append(buffer.pointer.text)
 
 
 def in_memory(code: Code, pointer: str, tensor: Tensor, stride: int) -> Memory:
     if tensor.size * stride > MAX_ELEMENTS:
         raise Unsupported(f"an array of {tensor.size:,} elements for each robot")
-    buffer = Buffer(Value(code, pointer, POINTER), code.mask)
-    return Memory(buffer, tensor.shape, tensor.dtype, min(stride, code.lanes) > 1, stride)
+    return Memory(Buffer(Value(code, pointer, POINTER), code.mask), tensor, stride)

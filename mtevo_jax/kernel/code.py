@@ -4,7 +4,7 @@ import hashlib
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partialmethod
 from typing import Any, NamedTuple
@@ -167,7 +167,7 @@ class Code:
         self.team: Team | None = None  # unless its threads have divided the current loop
         self.unrolled = 1  # how many times the current line is being written
         # For each open branch or loop, its values, by the text that computes them.
-        self._scopes: list[dict[Any, Value]] = [{}]
+        self.scopes: list[dict[Any, Value]] = [{}]
         self._names = self._inlined = 0
         self._types: dict[str, str] = {}  # of the registers
 
@@ -192,13 +192,13 @@ class Code:
         return None
 
     def recall(self, key: Any) -> Value | None:
-        for scope in self._scopes:
+        for scope in self.scopes:
             if key in scope:
                 return scope[key]
         return None
 
     def remember(self, key: Any, value: Value) -> Value:
-        self._scopes[-1][key] = value
+        self.scopes[-1][key] = value
         return value
 
     def emit(self, text: str, dtype: np.dtype, varying: bool = False, pure: bool = True) -> Value:
@@ -219,9 +219,8 @@ class Code:
         """Turn numbers into constants of the values' type, and splat all if any is a vector."""
         given = [operand for operand in operands if isinstance(operand, Value)]
         values = [self.constant(operand, given[0].dtype) for operand in operands]
-        if varying or any(value.varying for value in given):
-            return [self.splat(value) for value in values]
-        return values
+        varying = varying or any(value.varying for value in given)
+        return list(map(self.splat, values)) if varying else values
 
     def splat(self, value: Value) -> Value:
         if value.varying:
@@ -260,25 +259,25 @@ class Code:
         self.lines += [f"ret {result}", f"{self.name()}:"]
 
     @contextmanager
-    def scope(self) -> Iterator[None]:
-        mask = self.mask
-        self._scopes.append({})
+    def using(self, **attributes: Any) -> Iterator[None]:
+        """Replace some of its attributes inside the block, and then restore them."""
+        saved = {name: getattr(self, name) for name in attributes}
+        vars(self).update(attributes)
         yield
-        self._scopes.pop()
-        self.mask = mask
+        vars(self).update(saved)
 
-    def narrow(self, condition: Value) -> Value:
-        """Mask off the lanes where it is false, until the scope ends. Returns the new mask."""
-        if condition.varying:
-            self.mask = condition = condition & self.mask if self.mask else condition
-        return condition
+    def scope(self) -> AbstractContextManager[None]:
+        """A branch or a loop, whose values and mask do not outlast it."""
+        return self.using(scopes=[*self.scopes, {}], mask=self.mask)
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
-        """Code that is skipped unless the condition holds in some lane."""
+        """Code that is skipped unless the condition holds in some lane. The others are masked."""
         after = self.name()
         with self.scope():
-            self.branch(self.narrow(condition), after)
+            if condition.varying:
+                self.mask = condition = condition & self.mask if self.mask else condition
+            self.branch(condition, after)
             yield
         self.lines += [f"br label %{after}", f"{after}:"]
 
@@ -309,25 +308,17 @@ class Code:
             return
         self.globals["declare void @llvm.nvvm.barrier0()"] = None
         self.lines.append(barrier := "call void @llvm.nvvm.barrier0()")
-        self.team, counter = None, Variable(team.member)
-        with self.loop() as after:
+        counter = Variable(team.member)
+        with self.using(team=None), self.loop() as after:
             self.branch((index := counter.get()) < end, after)
             yield index
             counter.set(index + team.size)
-        self.team = team
         self.lines.append(barrier)
 
-    def bookmark(self) -> tuple[list[str], list[str]]:
+    def bookmark(self) -> dict[str, Any]:
+        """The attributes for `using`, with which straight-line code is added here later on."""
         self.lines.append(place := list[str]())
-        return self.entry, place
-
-    @contextmanager
-    def back_at(self, bookmark: tuple[list[str], list[str]]) -> Iterator[None]:
-        """Add straight-line code at an earlier place."""
-        saved = self.entry, self.lines, self._scopes, self.mask
-        (self.entry, self.lines), self._scopes, self.mask = bookmark, [{}], None
-        yield
-        self.entry, self.lines, self._scopes, self.mask = saved
+        return {"entry": self.entry, "lines": place, "scopes": [{}], "mask": None}
 
     @contextmanager
     def outlined(self) -> Iterator[None]:
@@ -338,26 +329,18 @@ class Code:
         if not self.outlines:
             yield
             return
-        outer, scopes, inlined = (self.entry, self.lines), self._scopes, self._inlined
-        self.entry, self.lines, self.outlines = [], [], False
-        if self.lanes == 1:  # a call would keep LLVM from vectorising the loop
-            self._inlined = 0
+        # A call of an elementary function would keep LLVM from vectorising a lone robot's loop.
+        room = {"_inlined": 0} if self.lanes == 1 else {}
         # Addresses are worked out again inside, so that no two parameters point into one buffer.
-        self._scopes = [{}]
-        yield
-        body = self._body()
-        (self.entry, self.lines), self._scopes, self.outlines = outer, scopes, True
-        self._inlined = inlined if self.lanes == 1 else self._inlined
+        with self.using(entry=[], lines=[], scopes=[{}], outlines=False, **room):
+            yield
+            body = self._body()
         own = set(re.findall(r"^%?(\w+)(?: =|:)", body, re.MULTILINE))
         names = {name: f"n{n}" for n, name in enumerate(dict.fromkeys(re.findall(r"%(\w+)", body)))}
-        given = [
-            (self._types.get(f"%{name}", "ptr noalias"), name) for name in names if name not in own
-        ]
-        passed = ", ".join(f"{kind} %{name}" for kind, name in given)
+        outer = [f"%{name}" for name in names if name not in own]
+        passed = ", ".join(f"{self._types.get(name, 'ptr noalias')} {name}" for name in outer)
         text = f"({passed}) noinline {ATTRIBUTES} {{\n{body}\nret void\n}}"
-        text = re.sub(
-            r"(?<=%)\w+|^\w+(?=:)", lambda match: names[match[0]], text, flags=re.MULTILINE
-        )
+        text = re.sub(r"(?m)(?<=%)\w+|^\w+(?=:)", lambda match: names[match[0]], text)
         name = "loops_" + hashlib.sha256(text.encode()).hexdigest()[:16]
         self.functions[name] = f"define internal void @{name}{text}"
         self.lines.append(f"call void @{name}({passed})")

@@ -5,10 +5,9 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import llvmlite
@@ -20,8 +19,7 @@ KERNEL_NAME = r"mtevo_[0-9a-f]{32}"
 LOCK = threading.RLock()  # LLVM's context is shared by all threads
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(NamedTuple):
     code: bytes  # an object file, or PTX
     scratch_bytes: int  # for each tile that runs at once
 
@@ -73,12 +71,12 @@ def without_storing_programs() -> Iterator[None]:
 
 def cached(name: str, make: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
     """Load or make an entry of the cache. It lies beside JAX's, and follows JAX's settings."""
+    if not jax.config.values["jax_enable_compilation_cache"]:
+        return make()
     chosen = jax.config.values["jax_compilation_cache_dir"]
-    if jax.config.values["jax_enable_compilation_cache"] and (
-        folder := Path(chosen) if chosen and "://" not in chosen else usual_folder()
-    ):
-        return stored(folder / f"{name}.zip", make, jax.config.values[LEAST_STORED] < math.inf)
-    return make()
+    folder = Path(chosen) if chosen and "://" not in chosen else usual_folder()
+    may_write = jax.config.values[LEAST_STORED] < math.inf
+    return stored(folder / f"{name}.zip", make, may_write) if folder else make()
 
 
 def cached_kernel(name: str, build: Callable[[], Kernel]) -> Kernel:

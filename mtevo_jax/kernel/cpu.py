@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -14,16 +13,10 @@ import llvmlite.binding as llvm
 import loky
 import numpy as np
 
+from mtevo_jax.kernel import compiler
 from mtevo_jax.kernel.arrays import MAX_SELECTED, Storage
 from mtevo_jax.kernel.code import BYTE, Code
-from mtevo_jax.kernel.compiler import (
-    LOCK,
-    Kernel,
-    cached_kernel,
-    kernel_name,
-    optimised,
-    target_machine,
-)
+from mtevo_jax.kernel.compiler import LOCK, Kernel, cached_kernel, kernel_name, target_machine
 from mtevo_jax.kernel.folding import FoldingCode
 from mtevo_jax.kernel.graph import Block, Unsupported
 from mtevo_jax.kernel.handler import handler, job_words, take_tiles
@@ -34,6 +27,8 @@ from mtevo_jax.kernel.tuning import REGISTER_LIMITS, can_unroll, choose_layout, 
 PLATFORM = "cpu"
 STACK_BYTES = 4096, 2**17  # for one array, and for all
 SEPARATOR = b"\0the next object file of a kernel of mtevo-jax\0"
+
+Routines = list[Routine]
 
 LOADED: dict[str, bytes] = {}  # each kernel's machine code
 _linked: set[bytes] = set()
@@ -58,9 +53,8 @@ def processor() -> Processor:
     changes = [name for name in os.environ.get("MTEVO_CPU_FEATURES", "").split(",") if name]
     if "-avx512f" in changes:
         features = [name for name in features if not name.startswith(("+avx512", "+avx10"))]
-    return Processor(
-        llvm.get_process_triple(), llvm.get_host_cpu_name(), ",".join(features + changes)
-    )
+    features += changes
+    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), ",".join(features))
 
 
 @cache
@@ -93,9 +87,7 @@ def launch(call: Launch) -> list[jax.Array]:
     return [layout.restore(result, order) for result in results]
 
 
-def build(
-    name: str, block: Block, layout: Layout, target: Processor, routines: Sequence[Routine]
-) -> Kernel:
+def build(name: str, block: Block, layout: Layout, target: Processor, routines: Routines) -> Kernel:
     in_registers = most_in_registers(block)
     is_long = in_registers < REGISTER_LIMITS[0] or any(op.name == "call" for op in block.walk())
     code = Code(layout.tile, in_registers, outlines=layout.tile == 1 or is_long)
@@ -123,13 +115,11 @@ def build_routine(routine: Routine, target: Processor) -> Kernel:
     return cached_kernel(kernel_name(routine.name, target), build)
 
 
-def _write(
-    code: Code, block: Block, layout: Layout, target: Processor, routines: Sequence[Routine]
-) -> list[int]:
+def _write(code: Code, block: Block, layout: Layout, cpu: Processor, called: Routines) -> list[int]:
     """Write one tile's code. Returns the bytes of each region of its scratch memory."""
-    code.routines = {r.name: (target.vector_bytes // 4, build_routine(r, target)) for r in routines}
+    code.routines = {r.name: (cpu.vector_bytes // 4, build_routine(r, cpu)) for r in called}
     write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
-    return [region.bytes for region in storage.scratch.values()]
+    return list(storage.scratch.values())
 
 
 def _machine_code(code: Code, head: str, target: Processor, *callers: str) -> bytes:
@@ -138,16 +128,15 @@ def _machine_code(code: Code, head: str, target: Processor, *callers: str) -> by
     text = code.module(code.function(f"{head} noinline {widths}"), *callers)
     machine = target_machine(*target, jit=True)
     # A lone robot leaves the lanes to its own arrays.
-    own = machine.emit_object(optimised(text, machine, code.lanes == 1))
+    own = machine.emit_object(compiler.optimised(text, machine, code.lanes == 1))
     return SEPARATOR.join([*(kernel.code for _, kernel in code.routines.values()), own])
 
 
 @cache
 def _engine() -> Any:
     """The JIT engine, which owns the code of every kernel that this process has loaded."""
-    return llvm.create_mcjit_compiler(
-        llvm.parse_assembly(""), target_machine(*processor(), jit=True)
-    )
+    machine = target_machine(*processor(), jit=True)
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
 
 
 def load(name: str, code: bytes) -> None:

@@ -3,7 +3,6 @@
 It is launched by a custom call that XLA tests but does not document, so `fusing` checks it first.
 """
 
-import itertools
 import math
 import re
 from typing import Any
@@ -74,17 +73,14 @@ def launch(call: Launch) -> list[jax.Array]:
     scratch = jax.ShapeDtypeStruct((max(blocks * threads // team * kernel.scratch_bytes, 1),), BYTE)
     types = [*map(layout.result_type, block.results), scratch]
     escaped = kernel.code.decode().translate({ord(c): f"\\{ord(c):02X}" for c in '"\\\n\t'})
-    config = {
-        "name": '"episode"',
-        "kernel_type": '"ptx"',
-        "kernel_data": f'"{escaped}"',
-        **{"grid_x": blocks, "grid_y": 1, "grid_z": 1},
-        **{"block_x": threads, "block_y": 1, "block_z": 1, "shared_mem_bytes": 0},
-        "output_indices": list(range(len(operands), len(operands) + len(types))),
-    }
-    text = "{" + ", ".join(f"{key} = {value}" for key, value in config.items()) + "}"
+    outputs = list(range(len(operands), len(operands) + len(types)))
+    text = (
+        f'{{name = "episode", kernel_type = "ptx", kernel_data = "{escaped}", '
+        f"grid_x = {blocks}, grid_y = 1, grid_z = 1, block_x = {threads}, block_y = 1, "
+        f"block_z = 1, shared_mem_bytes = 0, output_indices = {outputs}}}"
+    )
     run = jax.ffi.ffi_call(CALL, types, custom_call_api_version=2, legacy_backend_config=text)
-    *results, _ = run(*itertools.starmap(layout.arrange, enumerate(operands)))
+    *results, _ = run(*(layout.arrange(n, operand) for n, operand in enumerate(operands)))
     return [layout.restore(result) for result in results]
 
 
@@ -93,25 +89,23 @@ def build(block: Block, layout: Layout, threads: int, team: int) -> Kernel:
     machine = target_machine(*TARGET)
     most = MAX_COPIED if team > 1 else most_in_registers(block)
     for in_registers in dict.fromkeys([most, min(most, MAX_SELECTED)]):
-        text, scratch_bytes = module_text(block, layout, threads, team, in_registers)
+        text, scratch_bytes = _module(block, layout, threads, team, in_registers)
         ptx = machine.emit_assembly(optimised(text, machine))
         if sum(map(int, re.findall(r"__local_depot\d+\[(\d+)\]", ptx))) <= MAX_STACK_BYTES:
             return Kernel(ptx.encode(), scratch_bytes)
     raise Unsupported(f"a stack of over {MAX_STACK_BYTES:,} bytes for each of a GPU's threads")
 
 
-def module_text(
-    block: Block, layout: Layout, threads: int, team: int, in_registers: int
-) -> tuple[str, int]:
+def _module(block: Block, layout: Layout, threads: int, team: int, most: int) -> tuple[str, int]:
     """The LLVM IR of the kernel, and the bytes of scratch memory that each robot or team needs."""
-    robot, stack, interleaved = Code(1, in_registers), STACK_BYTES, WARP
+    robot, stack, interleaved = Code(1, in_registers=most), STACK_BYTES, WARP
     if team > 1:
         robot.team, stack, interleaved = Team(team, _register(robot, "tid")), (0, 0), 1
     write_robot(block, layout, storage := Storage(robot, *stack, interleaved))
     code, tensors = robot.subroutine(), [*block.arguments, *block.results]
     thread, group = (_register(code, n).cast("zext", I64).unsigned() for n in ("tid", "ctaid"))
     number = group if team > 1 else group * threads + thread
-    total = sum(region.bytes for region in storage.scratch.values())
+    total = sum(storage.scratch.values())
     with code.when(number < math.prod(layout.counts) * layout.tile):
         buffers = [Value(code, f"%buffer{n}", POINTER) for n in range(len(tensors))]
         starts = layout.tile_starts(block, buffers, number // layout.tile, layout.counts)
@@ -121,10 +115,10 @@ def module_text(
         ]
         # Each warp has a part of the scratch memory, in which its robots' elements alternate.
         first = number // interleaved * (interleaved * total)
-        for region in storage.scratch.values():
-            own = first + number % interleaved * region.element_bytes
+        for name, size in storage.scratch.items():
+            own = first + number % interleaved * storage.element_bytes[name]
             pointers.append(code.offset(Value(code, "%scratch0", POINTER), BYTE, own))
-            first += interleaved * region.bytes
+            first += interleaved * size
         code.lines.append(f"call void @robot({listed(pointers)})")
     taken, given = (parameters(block, count, team > 1) for count in (len(storage.scratch), 1))
     inner = f"internal void @robot({taken}) alwaysinline convergent"

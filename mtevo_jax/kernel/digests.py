@@ -12,26 +12,15 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr
 
-from mtevo_jax.kernel.episode import Episode, equations, key_type
+from mtevo_jax.kernel.episode import CALLS, Episode, equations, interpret, key_type
 
-# Primitives that only call a function, by the parameter that holds it.
-CALLS = {
-    "jit": "jaxpr",
-    "closed_call": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-    "remat2": "jaxpr",
-}
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 class Digester:
-    """Computes digests.
-
-    It caches the bodies of loops and kernels, which a sweep's programs share.
-    """
+    """Computes digests, and caches those of the bodies that a sweep's programs share."""
 
     def __init__(self) -> None:
         self._bodies: dict[int, tuple[Any, bytes]] = {}
@@ -42,30 +31,20 @@ class Digester:
 
     def _call(self, function: Any, operands: Sequence[bytes]) -> list[bytes]:
         constants = [_of_array(constant) for constant in getattr(function, "consts", ())]
-        return self._walk(getattr(function, "jaxpr", function), [*constants, *operands])
+        jaxpr = getattr(function, "jaxpr", function)
+        return interpret(jaxpr, [*constants, *operands], _of_literal, self._equation)
 
-    def _walk(self, jaxpr: Any, given: Sequence[bytes]) -> list[bytes]:
-        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
-
-        def read(atom: Any) -> bytes:
-            if isinstance(atom, Literal):
-                return _joined(str(atom.aval).encode(), _of_array(atom.val))
-            return known[atom]
-
-        for equation in jaxpr.eqns:
-            name, operands = equation.primitive.name, [read(atom) for atom in equation.invars]
-            if CALLS.get(name) in equation.params:
-                results = self._call(equation.params[CALLS[name]], operands)
-            elif name == "cond":
-                calls = [self._call(branch, operands[1:]) for branch in equation.params["branches"]]
-                results = [_joined(operands[0], *cases) for cases in zip(*calls, strict=True)]
-            elif name in ("scan", "while"):
-                results = self._loop(equation, operands)
-            else:
-                step = _joined(name.encode(), self._of_parameter(equation.params), *operands)
-                results = [step + b"%d" % number for number in range(len(equation.outvars))]
-            known.update(zip(equation.outvars, results, strict=True))
-        return [read(atom) for atom in jaxpr.outvars]
+    def _equation(self, equation: Any, operands: list[bytes]) -> list[bytes]:
+        name, params = equation.primitive.name, equation.params
+        if CALLS.get(name) in params:
+            return self._call(params[CALLS[name]], operands)
+        if name == "cond":
+            calls = [self._call(branch, operands[1:]) for branch in params["branches"]]
+            return [_joined(operands[0], *cases) for cases in zip(*calls, strict=True)]
+        if name in ("scan", "while"):
+            return self._loop(equation, operands)
+        step = _joined(name.encode(), self._of_parameter(params), *operands)
+        return [step + b"%d" % number for number in range(len(equation.outvars))]
 
     def _loop(self, equation: Any, operands: list[bytes]) -> list[bytes]:
         """Identify each carried value by its start and its next few values, not by its place."""
@@ -105,7 +84,7 @@ class Digester:
         for number, constant in enumerate(constants):
             if constant is not None:
                 given[number] = _of_array(constant)
-        return _joined(*self._walk(jaxpr, given))
+        return _joined(*interpret(jaxpr, given, _of_literal, self._equation))
 
 
 def _carried(loop: Any) -> tuple[int, int, int]:
@@ -128,6 +107,10 @@ def callbacks(function: Any) -> list[Any]:
     return [call.params["callback"] for call in calls if call.outvars]
 
 
+def _of_literal(atom: Any) -> bytes:
+    return _joined(str(atom.aval).encode(), _of_array(atom.val))
+
+
 def _of_array(array: Any) -> bytes:
     if key_type(array) is not None:
         return _joined(str(array.dtype).encode(), _of_array(jax.random.key_data(array)))
@@ -136,8 +119,5 @@ def _of_array(array: Any) -> bytes:
 
 
 def _joined(*pieces: bytes) -> bytes:
-    digest = hashlib.blake2b(digest_size=16)
-    for piece in pieces:
-        digest.update(b"%d:" % len(piece))
-        digest.update(piece)
-    return digest.digest()
+    delimited = b"".join(b"%d:%b" % (len(piece), piece) for piece in pieces)
+    return hashlib.blake2b(delimited, digest_size=16).digest()

@@ -128,9 +128,10 @@ def power(x: Value, y: Value) -> Value:
 def _quarter_turns(x: Value) -> list[Value]:
     """A whole n and an r of at most pi / 4 either way, such that x = n pi / 2 + r."""
     code = x.code
-    known = [code.recall((x.text, part)) for part in ("turns", "rest")]
-    if known[0] and known[1]:  # as when the sine and the cosine of one angle are taken
-        return [known[0], known[1]]
+    keys = [(x.text, "turns"), (x.text, "rest")]
+    # The sine and the cosine of one angle share this work.
+    if known := list(filter(None, map(code.recall, keys))):
+        return known
     rounded = x.fma(2 / math.pi, ROUNDER)
     n, r = rounded - ROUNDER, x
     for part in HALF_PI:
@@ -143,10 +144,7 @@ def _quarter_turns(x: Value) -> list[Value]:
         code.lines.append(f"call void @{name}({exact[0].pointer}, {exact[1].pointer})")
         for slot, precise, other in zip(slots, exact, usual, strict=True):
             slot.set(huge.select(precise.get(), other))
-    return [
-        code.remember((x.text, part), slot.get())
-        for part, slot in zip(("turns", "rest"), slots, strict=True)
-    ]
+    return [code.remember(key, slot.get()) for key, slot in zip(keys, slots, strict=True)]
 
 
 def _define_many_turns(caller: Code, varying: bool) -> str:
@@ -163,9 +161,8 @@ def _define_many_turns(caller: Code, varying: bool) -> str:
             turns, rest = turns + rest.call("rint"), rest - rest.call("rint")
         code.store(turns_out, (turns + WIDE_ROUNDER).view(I64).cast("trunc", I32))
         code.store(x_in_out, (rest * (math.pi / 2)).cast("fptrunc", F32))
-        caller.functions[name] = code.function(
-            f"internal void @{name}(ptr %turns, ptr %x) cold noinline"
-        )
+        head = f"internal void @{name}(ptr %turns, ptr %x) cold noinline"
+        caller.functions[name] = code.function(head)
     return name
 
 

@@ -5,12 +5,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
@@ -24,6 +24,10 @@ SETTINGS = ("jax_enable_x64", "jax_threefry_partitionable")  # that change what 
 LINEAR_ALGEBRA = {value.name for name, value in vars(jax.lax.linalg).items() if name.endswith("_p")}
 COMPILED = {"cholesky", "triangular_solve", "lu", "lu_pivots_to_permutation"}  # of those, by ours
 PLATFORMS = {"cpu", "cuda", "gpu", "tpu"}  # that a kernel runs on, or is lowered for
+# Primitives that only call a function, by the parameter that holds it.
+CALLS = dict.fromkeys(["closed_call", "custom_jvp_call", "custom_vjp_call"], "call_jaxpr")
+CALLS |= {"jit": "jaxpr", "remat2": "jaxpr"}
+T = TypeVar("T")
 is_nested = ContextVar("is_nested", default=False)  # while an episode is being lowered
 
 
@@ -39,7 +43,7 @@ class Episode:
     @classmethod
     def trace(
         cls, function: Callable[..., Any], call: tuple[Any, Any], is_ours: bool
-    ) -> tuple["Episode", list[jax.Array], Callable[[Sequence[jax.Array]], Any]]:
+    ) -> tuple[Self, list[jax.Array], Callable[[Sequence[jax.Array]], Any]]:
         """The episode, its operands, and the function that makes its results a pytree again.
 
         Only arrays are traced. Any other leaf, such as a number or a name, passes as it is. A
@@ -68,10 +72,8 @@ class Episode:
         types = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in map(jax.typeof, operands)]
         key_types, identity = list(map(key_type, arrays)), None
         if is_ours:
-            others = [leaf for leaf in leaves if not _is_array(leaf)]
-            identity = repr(
-                (function.__module__, function.__qualname__, tree, others, closed.in_avals)
-            )
+            signature = tree, [leaf for leaf in leaves if not _is_array(leaf)], closed.in_avals
+            identity = repr((function.__module__, function.__qualname__, *signature))
         return cls(name, closed.jaxpr, folded, types, key_types, identity), operands, rebuild
 
     def __call__(self, *operands: jax.Array) -> list[jax.Array]:
@@ -82,10 +84,6 @@ class Episode:
 
     def __repr__(self) -> str:
         return self.name
-
-    @property
-    def result_types(self) -> list[Any]:
-        return [variable.aval for variable in self.jaxpr.outvars]
 
     def depends_on(self, chosen: Sequence[bool]) -> list[bool]:
         """For each result, whether it may depend on any of the chosen operands."""
@@ -122,18 +120,16 @@ class Episode:
             is_nested.reset(token)
 
     @cached_property
-    def _module(self) -> Any:
-        return ir.Module.parse(self.source, mlir.make_ir_context())
-
-    @cached_property
-    def _main(self) -> Block:
-        return read_module(self._module)
+    def _main(self) -> tuple[Block, Any]:
+        """Its main function, and the module that must outlive that."""
+        module = ir.Module.parse(self.source, mlir.make_ir_context())
+        return read_module(module), module
 
     def graph(self, wanted: Sequence[bool]) -> tuple[Block, list[int]]:
         """The operations behind the wanted results, and the numbers of the operands they take."""
-        if len(self._main.arguments) != len(self.operand_types):
+        whole = pruned(self._main[0], wanted)
+        if len(whole.arguments) != len(self.operand_types):
             raise Unsupported("constants that JAX passes as arguments")
-        whole = pruned(self._main, wanted)
         used = [n for n, tensor in enumerate(whole.arguments) if tensor in whole.users]
         return Block([whole.arguments[n] for n in used], whole.operations, whole.results), used
 
@@ -148,6 +144,23 @@ def equations(function: Any, with_ours: bool = True) -> Iterator[Any]:
             yield from equations(body, with_ours)
 
 
+def interpret(
+    jaxpr: Any, given: Sequence[T], literal: Callable[[Any], T], rule: Callable[..., Sequence[T]]
+) -> list[T]:
+    """Evaluate a jaxpr on values of any kind, which are `given` for its constants and arguments.
+
+    `literal(atom)` makes a value of a literal, and `rule(equation, operands)` gives the results.
+    """
+    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
+
+    def read(atoms: Sequence[Any]) -> list[T]:
+        return [literal(atom) if isinstance(atom, Literal) else known[atom] for atom in atoms]
+
+    for equation in jaxpr.eqns:
+        known.update(zip(equation.outvars, rule(equation, read(equation.invars)), strict=True))
+    return read(jaxpr.outvars)
+
+
 def bodies(equation: Any) -> list[Any]:
     parameters = jax.tree.leaves(dict(equation.params))
     return [body for body in parameters if isinstance(body, Jaxpr | ClosedJaxpr | Episode)]
@@ -158,11 +171,8 @@ def _is_array(leaf: Any) -> bool:
 
 
 def _is_small_constant(leaf: Any) -> bool:
-    return (
-        not isinstance(leaf, jax.core.Tracer)
-        and np.prod(np.shape(leaf)) <= MAX_FOLDED
-        and key_type(leaf) is None
-    )
+    is_known = not isinstance(leaf, jax.core.Tracer)
+    return is_known and np.prod(np.shape(leaf)) <= MAX_FOLDED and key_type(leaf) is None
 
 
 def _with_arrays(leaves: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:

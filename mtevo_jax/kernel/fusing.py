@@ -26,12 +26,14 @@ from mtevo_jax.kernel.routines import called_by
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Axes = Sequence[Axis]
 
 logger = logging.getLogger("mtevo_jax.kernel")
 _is_checking = ContextVar("is_checking", default=False)
 
 _checked: WeakSet[Episode] = WeakSet()
 SHARDING = "shard_map or explicit sharding"
+SIDE_EFFECT = "a side effect, such as a callback or a print"
 kernel_p = Primitive("fused_episode")
 kernel_p.multiple_results = True
 
@@ -81,9 +83,8 @@ def fuse_whole(function: Callable[P, R]) -> Callable[P, R]:
     arguments of type `int` or `tuple[int, ...]` are static. It is for this package's own functions,
     which close over nothing, and whose results do not depend on the order of any sum.
     """
-    static = [
-        name for name, kind in function.__annotations__.items() if kind in (int, tuple[int, ...])
-    ]
+    annotations = function.__annotations__.items()
+    static = [name for name, kind in annotations if kind in (int, tuple[int, ...])]
     compiled = jax.jit(as_one_kernel(function, is_ours=True), static_argnames=static)
     # A plain function again, which can be a method and is pickled by its name.
     return functools.wraps(function)(lambda *arguments, **named: compiled(*arguments, **named))
@@ -100,11 +101,8 @@ def _fused(
     @functools.wraps(episode, updated=())
     def fused(*arguments: P.args, **named: P.kwargs) -> R:
         traced, operands, rebuild = Episode.trace(episode, (arguments, named), is_ours)
-        if traced.jaxpr.effects:
-            _warn(traced, "a side effect, such as a callback or a print")
-            return rebuild(traced(*operands))
-        if _is_sharded(operands):
-            _warn(traced, SHARDING)
+        if traced.jaxpr.effects or _is_sharded(operands):
+            _warn(traced, SIDE_EFFECT if traced.jaxpr.effects else SHARDING)
             return rebuild(traced(*operands))
         if _is_under_checkify():
             # It cannot see into a kernel, so it gets the plain function too, as unused code.
@@ -112,7 +110,7 @@ def _fused(
             traced(*operands)
         if cost:  # one more operand, which the episode does not take
             operands.append(jax.lax.stop_gradient(jnp.max(cost(*arguments, **named))))
-        wanted = (True,) * len(traced.result_types)
+        wanted = (True,) * len(traced.jaxpr.outvars)
         return rebuild(kernel_p.bind(*operands, episode=traced, axes=(), wanted=wanted, **options))
 
     return fused
@@ -134,26 +132,22 @@ def _is_under_checkify() -> bool:
     return any(frame.f_code.co_filename == file for frame, _ in traceback.walk_stack(None))
 
 
-def _plain(*operands: Any, episode: Episode, axes: Sequence[Axis], **rest: Any) -> list[jax.Array]:
+def _plain(*operands: Any, episode: Episode, axes: Axes, **rest: Any) -> list[jax.Array]:
     function: Any = episode
     for size, has in reversed(axes):
         function = jax.vmap(function, tuple(0 if each else None for each in has), axis_size=size)
     return list(compress(function(*operands), rest["wanted"]))
 
 
-def _result_types(*_: Any, episode: Episode, axes: Sequence[Axis], **rest: Any) -> list[Any]:
+def _result_types(*_: Any, episode: Episode, axes: Axes, **rest: Any) -> list[Any]:
     if episode not in _checked and _is_under_checkify():
         logger.warning("checkify skips %s, traced earlier. Call jax.clear_caches().", episode)
-    sizes = [axis.size for axis in axes]
-    return [
-        jax.core.ShapedArray((*sizes, *result.shape), result.dtype, weak_type=result.weak_type)
-        for result in compress(episode.result_types, rest["wanted"])
-    ]
+    sizes = tuple(axis.size for axis in axes)
+    types = [result.aval for result in compress(episode.jaxpr.outvars, rest["wanted"])]
+    return [jax.core.ShapedArray(sizes + t.shape, t.dtype, weak_type=t.weak_type) for t in types]
 
 
-def _batch(
-    operands: Any, places: Any, *, episode: Episode, axes: Sequence[Axis], **rest: Any
-) -> Any:
+def _batch(operands: Any, places: Any, *, episode: Episode, axes: Axes, **rest: Any) -> Any:
     pairs = list(zip(operands, places, strict=True))
     size = next(operand.shape[place] for operand, place in pairs if place is not None)
     moved = [x if place is None else jnp.moveaxis(x, place, 0) for x, place in pairs]

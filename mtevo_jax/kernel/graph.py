@@ -5,18 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, repeat
+from itertools import chain, compress, repeat
 from typing import Any
 
 import numpy as np
 from jax.extend.mlir import ir
 
-TYPES = {"i1": "bool", "f32": "float32", "f64": "float64"} | {
-    f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
+TYPES = {f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+TYPES |= {"i1": "bool", "f32": "float32", "f64": "float64"}
 # These only advise XLA, and give their operands back.
 IDENTITIES = {"optimization_barrier", "sharding_constraint"}
 LONG_FUNCTION, MAX_INLINED = 50, 1000  # operations
+MAX_LAZY_DEPTH = 100  # so that Python's stack holds
 
 
 class Unsupported(Exception):
@@ -43,6 +43,7 @@ class Operation:
     results: list[Tensor]
     regions: list["Block"]
     attributes: Any
+    rule: Any = None  # its entry in the table of `operations`, once it is to be translated
 
     @cached_property
     def inputs(self) -> list[Tensor]:
@@ -63,24 +64,46 @@ class Block:
     @cached_property
     def users(self) -> dict[Tensor, list[Operation | None]]:
         """Each tensor's uses, in order. None stands for the block's results."""
-        users: dict[Tensor, list[Operation | None]] = defaultdict(list)
-        for operation in self.operations:
-            for tensor in operation.inputs:
-                users[tensor].append(operation)
-        for tensor in self.results:
-            users[tensor].append(None)
-        return dict(users)
+        users: dict[Tensor, list[Operation | None]] = {}
+        for operation in (*self.operations, None):
+            for tensor in operation.inputs if operation else self.results:
+                users.setdefault(tensor, []).append(operation)
+        return users
 
     @cached_property
     def free(self) -> list[Tensor]:
         own = {*self.arguments, *(tensor for op in self.operations for tensor in op.results)}
         return [tensor for tensor in self.users if tensor not in own]
 
+    @cached_property
+    def kept(self) -> set[Tensor]:
+        """The results that are not left lazy, such as those that several loops would read."""
+        kept: set[Tensor] = set()
+        readers: dict[Tensor, set[Any]] = {}
+        depths: dict[Tensor, int] = {}
+        for place, tensor in enumerate(self.results):
+            readers.setdefault(tensor, set()).add(place)
+        for op in reversed(self.operations):
+            kind, result = op.rule.kind, op.results[0]
+            own, depth = readers.get(result, set()), depths.get(result, 0)
+            costly = kind != "view" and (len(own) > 1 or result.size == 1)
+            # A broadcast is never written out, since it may be far larger than what it repeats.
+            too_deep = depth > MAX_LAZY_DEPTH and op.name != "broadcast_in_dim"
+            if kind == "eager" or len(op.results) > 1 or costly or too_deep:
+                kept.update(op.results)
+                own, depth = {op}, 0
+            if kind != "elementwise":  # it reads at other indices than its own readers do
+                own = {(op, n) for n in range(len(own))}
+            for place, tensor in enumerate(op.inputs):
+                again = op.rule.rereads(op, place)
+                readers.setdefault(tensor, set()).update({(op, 0), (op, 1)} if again else own)
+                depths[tensor] = max(depths.get(tensor, 0), depth + 1)
+        return kept
+
     def walk(self) -> Iterator[Operation]:
         for operation in self.operations:
             yield operation
-            for region in operation.regions:
-                yield from region.walk()
+            yield from chain.from_iterable(region.walk() for region in operation.regions)
 
 
 def read_module(module: Any) -> Block:

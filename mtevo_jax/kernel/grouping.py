@@ -13,10 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend.core import Literal
 
 from mtevo_jax.kernel.cuda import MAX_FOR_A_TEAM, suits_a_team
-from mtevo_jax.kernel.episode import bodies
+from mtevo_jax.kernel.episode import bodies, interpret
 from mtevo_jax.kernel.fusing import as_one_kernel
 
 R = TypeVar("R")
@@ -86,31 +85,26 @@ def grouped(function: Callable[..., R]) -> Callable[..., R]:
 
 def _flatten(function: Any, arguments: Sequence[Slot], turns: dict[int, list[Step]]) -> list[Slot]:
     """Put a jaxpr's steps in their earliest turns, with `jit` inlined. Gives its results."""
-    jaxpr, slots = function.jaxpr, [*map(Slot, function.consts), *arguments]
-    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], slots, strict=True))
 
-    def read(atoms: Sequence[Any]) -> list[Slot]:
-        return [Slot(atom.val) if isinstance(atom, Literal) else known[atom] for atom in atoms]
-
-    for equation in jaxpr.eqns:
-        parameters, operands = equation.params, read(equation.invars)
+    def add(equation: Any, operands: list[Slot]) -> list[Slot]:
         if equation.primitive.name == "jit":
-            results = _flatten(parameters["jaxpr"], operands, turns)
-        elif platforms := parameters.get("branches_platforms"):
+            return _flatten(equation.params["jaxpr"], operands, turns)
+        if platforms := equation.params.get("branches_platforms"):
             ours = next(n for n, names in enumerate(platforms) if not names or "cuda" in names)
-            results = _flatten(parameters["branches"][ours], operands[1:], turns)
+            return _flatten(equation.params["branches"][ours], operands[1:], turns)
+        step = Step(equation, operands, results := [])
+        unknown = [s for s in operands if isinstance(s.value, jax.core.Tracer | None)]
+        if len(unknown) < 2 and all(slot.recipe for slot in unknown) and not bodies(equation):
+            results += [Slot(recipe=step) for _ in equation.outvars]
         else:
-            step = Step(equation, operands, results := [])
-            unknown = [s for s in operands if isinstance(s.value, jax.core.Tracer | None)]
-            if len(unknown) < 2 and all(slot.recipe for slot in unknown) and not bodies(equation):
-                results += [Slot(recipe=step) for _ in equation.outvars]
-            else:
-                turn = max((slot.turn for slot in unknown), default=0)
-                turn += turn % 2 == suits_a_team(equation)
-                results += [Slot(turn=turn) for _ in equation.outvars]
-                turns[turn].append(step)
-        known.update(zip(equation.outvars, results, strict=True))
-    return read(jaxpr.outvars)
+            turn = max((slot.turn for slot in unknown), default=0)
+            turn += turn % 2 == suits_a_team(equation)
+            results += [Slot(turn=turn) for _ in equation.outvars]
+            turns[turn].append(step)
+        return results
+
+    given = [*map(Slot, function.consts), *arguments]
+    return interpret(function.jaxpr, given, lambda literal: Slot(literal.val), add)
 
 
 def _run(steps: list[Step], slots: list[Slot]) -> list[jax.Array]:

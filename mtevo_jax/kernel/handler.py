@@ -16,22 +16,13 @@ from mtevo_jax.kernel.layout import Layout
 
 # Offsets in bytes, from xla/ffi/api/c_api.h, and that API's version.
 OFFSETS = {
-    "CallFrame.extension_start": 8,
-    "CallFrame.api": 16,
-    "CallFrame.ctx": 24,
-    "CallFrame.args.args": 72,
-    "CallFrame.rets.rets": 112,
-    "CallFrame.future": 168,
-    "Metadata_Extension.extension_base.type": 8,
-    "Metadata_Extension.metadata": 24,
-    "Metadata.api_version.major_version": 24,
-    "Metadata.api_version.minor_version": 28,
-    "Metadata.traits": 32,
-    "Buffer.data": 24,
-    "Buffer.dims": 40,
-    "Api.XLA_FFI_ThreadPool_Schedule": 136,
-    "Api.XLA_FFI_Future_Create": 152,
-    "Api.XLA_FFI_Future_SetAvailable": 160,
+    "CallFrame": {"extension_start": 8, "api": 16, "ctx": 24, "future": 168}
+    | {"args.args": 72, "rets.rets": 112},
+    "Metadata_Extension": {"extension_base.type": 8, "metadata": 24},
+    "Metadata": {"api_version.major_version": 24, "api_version.minor_version": 28, "traits": 32},
+    "Buffer": {"data": 24, "dims": 40},
+    "Api": {"XLA_FFI_ThreadPool_Schedule": 136}
+    | {"XLA_FFI_Future_Create": 152, "XLA_FFI_Future_SetAvailable": 160},
 }
 API_VERSION = {"api_version.major_version": 0, "api_version.minor_version": 3}
 METADATA_EXTENSION = 1
@@ -122,7 +113,8 @@ def _call_api(api: Value, name: str, *fields: Value) -> list[Value]:
 
 
 def _place(struct: Value, field: str) -> Value:
-    return struct.code.offset(struct, BYTE, OFFSETS[field])
+    kind, _, member = field.partition(".")
+    return struct.code.offset(struct, BYTE, OFFSETS[kind][member])
 
 
 def _field(struct: Value, field: str) -> Value:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir.dialects import stablehlo
 
-from mtevo_jax.kernel.arrays import Array, Index, Lazy, Memory, Registers
+from mtevo_jax.kernel.arrays import Array, Index, Lazy, Memory, Move, Shape, Writable
 from mtevo_jax.kernel.code import BOOL, I32, Value
 from mtevo_jax.kernel.graph import Operation, Unsupported
 from mtevo_jax.kernel.scalars import convert, maximum, minimum
@@ -24,18 +24,19 @@ def moved(starts: Index, offsets: Index) -> Index:
     return [a if b == 0 else b if a == 0 else a + b for a, b in zip(starts, offsets, strict=True)]
 
 
-def _window_starts(starts: list[Array], whole: Array, window: tuple[int, ...]) -> Index:
-    axes = zip(starts, whole.shape, window, strict=True)
-    return [_clamped(start.at(()), size - width) for start, size, width in axes]
+def _window(starts: list[Array], whole: Array, shape: Shape) -> Move:
+    """From an index into a window of that shape to one into the whole array."""
+    axes = zip(starts, whole.shape, shape, strict=True)
+    return partial(moved, [_clamped(start.at(()), size - width) for start, size, width in axes])
 
 
 def dynamic_slice(frame: Frame, op: Operation) -> list[Array]:
     (source, *given), shape = frame.operands(op), op.results[0].shape
-    starts = _window_starts(given, source, shape)
-    return [Lazy(frame.code, shape, lambda index: source.at(moved(starts, index)), [source])]
+    place = _window(given, source, shape)
+    return [Lazy(frame.code, shape, lambda index: source.at(place(index)), source)]
 
 
-def _target(frame: Frame, op: Operation, places: list[Array]) -> Registers | Memory:
+def _target(frame: Frame, op: Operation, places: list[Array]) -> Writable:
     """The array to update. It stays in registers if the places are known, and so do its zeros."""
     given = (value for array in places for value in frame.in_registers(array).values)
     if frame.code.is_folding and all(value.number is not None for value in given):
@@ -46,8 +47,7 @@ def _target(frame: Frame, op: Operation, places: list[Array]) -> Registers | Mem
 def dynamic_update_slice(frame: Frame, op: Operation) -> list[Array]:
     target = _target(frame, op, frame.operands(op)[2:])
     _, update, *given = frame.operands(op)
-    starts = _window_starts(given, target, update.shape)
-    return [target.fill(update, partial(moved, starts))]
+    return [target.fill(update, _window(given, target, update.shape))]
 
 
 class _Windows:
@@ -76,17 +76,16 @@ def gather(frame: Frame, op: Operation) -> list[Array]:
     """A window that would stick out is moved inside."""
     (source, table), widths = frame.operands(op), op.integers("slice_sizes")
     n = stablehlo.GatherDimensionNumbers(op.attributes["dimension_numbers"])
+    window = n.offset_dims, n.collapsed_slice_dims
     batching = n.operand_batching_dims, n.start_indices_batching_dims
-    windows = _Windows(
-        n, len(widths), n.offset_dims, n.collapsed_slice_dims, *batching, n.start_index_map
-    )
+    windows = _Windows(n, len(widths), *window, *batching, n.start_index_map)
 
     def element(index: Index) -> Value:
         given, offsets = windows.locate(index, table)
         starts = {a: _clamped(start, source.shape[a] - widths[a]) for a, start in given.items()}
         return source.at(moved([starts.get(a, 0) for a in range(len(widths))], offsets))
 
-    return [Lazy(frame.code, op.results[0].shape, element, [source, table])]
+    return [Lazy(frame.code, op.results[0].shape, element, source, table)]
 
 
 def gather_rereads(op: Operation, n: int) -> bool:

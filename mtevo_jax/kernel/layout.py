@@ -7,7 +7,6 @@ lacks an axis is shared along it, and never copied.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -18,7 +17,7 @@ from mtevo_jax.kernel.code import BYTE, Value
 from mtevo_jax.kernel.graph import Block, Tensor, Unsupported, mark_varying
 from mtevo_jax.kernel.operations import RULES
 from mtevo_jax.kernel.routines import Routine
-from mtevo_jax.kernel.translator import Frame, Translator
+from mtevo_jax.kernel.translator import Frame
 
 
 class Axis(NamedTuple):
@@ -38,11 +37,10 @@ class Launch(NamedTuple):
     lanes: int | None
     costs: jax.Array | None
     is_whole: bool  # a function of a whole population, and not of one robot
-    routines: Sequence[Routine]  # that it calls
+    routines: list[Routine]  # that it calls
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     axes: Sequence[Axis]  # outermost first
     lane_axis: int
     tile: int
@@ -113,16 +111,15 @@ def write_robot(block: Block, layout: Layout, storage: Storage) -> None:
     for op in block.walk():
         if op.name not in RULES:
             raise Unsupported(f"the operation {op.name}")
-    memories = [
-        in_memory(storage.code, f"%buffer{number}", tensor, layout.stride(number))
-        for number, tensor in enumerate((*block.arguments, *block.results))
-    ]
+        op.rule = RULES[op.name]
+    tensors = enumerate((*block.arguments, *block.results))
+    memories = [in_memory(storage.code, f"%buffer{n}", t, layout.stride(n)) for n, t in tensors]
     arguments = dict(zip(block.arguments, memories, strict=False))
     outputs = memories[len(block.arguments) :]
     layout.mark_varying(block, storage.code.lanes)
 
     storage.outputs.update(zip(block.results, outputs, strict=True))
-    results = Frame(Translator(storage, RULES), block, arguments).run()
+    results = Frame(storage, block, arguments).run()
     for memory, array in zip(outputs, results, strict=True):
         memory.fill(array)
 

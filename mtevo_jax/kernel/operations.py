@@ -1,35 +1,21 @@
 """The table of StableHLO's operations, and those that compute or move single elements."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
-from mtevo_jax.kernel import algebra, indexing, products, reductions, routines, translator
-from mtevo_jax.kernel.arrays import (
-    MAX_SELECTED,
-    Array,
-    Constant,
-    Index,
-    Joined,
-    Lazy,
-    Memory,
-    Registers,
-    Unspecified,
-    every_index,
-    ravel,
-)
+from mtevo_jax.kernel import algebra, arrays, indexing, reductions, routines, translator
+from mtevo_jax.kernel.arrays import Array, Index, Lazy, Memory, Move, Registers, ravel
 from mtevo_jax.kernel.code import Code, Value
 from mtevo_jax.kernel.graph import Operation, Unsupported
 from mtevo_jax.kernel.scalars import COMPARISONS, ELEMENTWISE, convert, totally_ordered
 from mtevo_jax.kernel.translator import Frame
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """How one operation is translated, and what the translator may assume of it.
 
     A result is computed from the same index of each operand (`elementwise`), only moves elements
@@ -44,12 +30,12 @@ class Rule:
 
 def _elementwise(function_for: Callable[[Operation], Callable[..., Value]]) -> Rule:
     def translate(frame: Frame, op: Operation) -> list[Array]:
-        arrays, function = frame.operands(op), function_for(op)
+        operands, function = frame.operands(op), function_for(op)
 
         def element(index: Index) -> Value:
-            return function(*[array.at(index if array.shape else ()) for array in arrays])
+            return function(*[array.at(index if array.shape else ()) for array in operands])
 
-        return [Lazy(frame.code, op.results[0].shape, element, arrays)]
+        return [Lazy(frame.code, op.results[0].shape, element, *operands)]
 
     return Rule(translate, "elementwise")
 
@@ -67,37 +53,37 @@ def _bitcast(op: Operation) -> Callable[..., Value]:
     return lambda a: a.view(op.results[0].dtype)
 
 
-def _view(source_index: Callable[[Operation], Callable[[Index], Index]]) -> Rule:
+def _view(source_index: Callable[[Operation], Move]) -> Rule:
     def translate(frame: Frame, op: Operation) -> list[Array]:
         (source,), shape, moved = frame.operands(op), op.results[0].shape, source_index(op)
         if op.name == "reshape" and isinstance(source, Memory):
-            return [source.reshaped(shape)]
-        return [Lazy(frame.code, shape, lambda index: source.at(moved(index)), [source])]
+            return [Memory(source.buffer, op.results[0], source.stride)]
+        return [Lazy(frame.code, shape, lambda index: source.at(moved(index)), source)]
 
     return Rule(translate, "view", lambda op, n: op.results[0].size > op.operands[0].size)
 
 
-def _broadcast(op: Operation) -> Callable[[Index], Index]:
+def _broadcast(op: Operation) -> Move:
     pairs = list(zip(op.integers("broadcast_dimensions"), op.operands[0].shape, strict=True))
     return lambda index: [0 if size == 1 else index[axis] for axis, size in pairs]
 
 
-def _transpose(op: Operation) -> Callable[[Index], Index]:
+def _transpose(op: Operation) -> Move:
     order = np.argsort(op.integers("permutation"))
     return lambda index: [index[axis] for axis in order]
 
 
-def _reverse(op: Operation) -> Callable[[Index], Index]:
+def _reverse(op: Operation) -> Move:
     axes, shape = op.integers("dimensions"), op.results[0].shape
     return lambda index: [shape[a] - 1 - i if a in axes else i for a, i in enumerate(index)]
 
 
-def _slice(op: Operation) -> Callable[[Index], Index]:
+def _slice(op: Operation) -> Move:
     starts, strides = op.integers("start_indices"), op.integers("strides")
     return lambda index: [i * b + a for i, a, b in zip(index, starts, strides, strict=True)]
 
 
-def _reshape(op: Operation) -> Callable[[Index], Index]:
+def _reshape(op: Operation) -> Move:
     """Axes are matched in runs of equal size, so that only a run that is split needs dividing."""
     old, new = op.operands[0].shape, op.results[0].shape
 
@@ -127,34 +113,31 @@ def _constant(frame: Frame, op: Operation) -> list[Array]:
     dense, tensor = ir.DenseElementsAttr(op.attributes["value"]), op.results[0]
     if dense.is_splat:
         splat: Any = dense.get_splat_value()
-        number = np.array(splat.value).astype(tensor.dtype)
-        value = frame.code.constant(number, tensor.dtype)
-        return [Lazy(frame.code, tensor.shape, lambda index: value, [])]
+        value = frame.code.constant(np.array(splat.value).astype(tensor.dtype), tensor.dtype)
+        return [Lazy(frame.code, tensor.shape, lambda index: value)]
     numbers = np.array(dense if tensor.size else [], tensor.dtype)
-    return [Constant(frame.code, numbers.reshape(tensor.shape))]
+    return [arrays.Constant(frame.code, numbers.reshape(tensor.shape))]
 
 
 def _empty(frame: Frame, op: Operation) -> list[Array]:
     zero = frame.code.constant(0, op.results[0].dtype)
-    return [Unspecified(frame.code, op.results[0].shape, lambda index: zero, [])]
+    return [arrays.Unspecified(frame.code, op.results[0].shape, lambda index: zero)]
 
 
 def _iota(frame: Frame, op: Operation) -> list[Array]:
     code, axis, tensor = frame.code, op.attributes["iota_dimension"].value, op.results[0]
-    return [Lazy(code, tensor.shape, lambda i: convert(code.constant(i[axis]), tensor.dtype), [])]
+    return [Lazy(code, tensor.shape, lambda i: convert(code.constant(i[axis]), tensor.dtype))]
 
 
 def _concatenate(frame: Frame, op: Operation) -> list[Array]:
     code, axis, tensor = frame.code, op.attributes["dimension"].value, op.results[0]
     if _fits_in_registers(code, op):
-        parts = [
-            np.reshape([part.at(i) for i in every_index(code, part.shape)], part.shape)
-            for part in frame.operands(op)
-        ]
-        return [Registers(code, tensor.shape, list(np.concatenate(parts, axis).flat))]
-    joined = Joined(code, tensor, frame.operands(op), axis)
+        parts = map(frame.in_registers, frame.operands(op))
+        whole = np.concatenate([np.reshape(np.array(p.values), p.shape) for p in parts], axis)
+        return [Registers(code, tensor.shape, list(whole.flat))]
+    joined = arrays.Joined(code, tensor, frame.operands(op), axis)
     # Branches would keep LLVM from vectorising a lone robot's loops.
-    is_lazy = code.lanes > 1 and len(op.operands) <= MAX_SELECTED
+    is_lazy = code.lanes > 1 and len(op.operands) <= arrays.MAX_SELECTED
     return [joined if is_lazy else frame.allocate(tensor).fill(joined)]
 
 
@@ -167,35 +150,22 @@ def _pad(frame: Frame, op: Operation) -> list[Array]:
         for low, step, size, length in zip(lows, steps, tensor.shape, source.shape, strict=True)
     ]
     firsts, value = [axis.start for axis in kept], padding.at(())
-    inner = Lazy(
-        code, tuple(map(len, kept)), lambda i: source.at(indexing.moved(firsts, i)), [source]
-    )
+    shape, padded = tuple(map(len, kept)), Lazy(code, tensor.shape, lambda index: value)
+    inner = Lazy(code, shape, lambda index: source.at(indexing.moved(firsts, index)), source)
 
     def place(index: Index) -> Index:
-        return [
-            (i + a) * step + low for i, a, step, low in zip(index, firsts, steps, lows, strict=True)
-        ]
+        axes = zip(index, firsts, steps, lows, strict=True)
+        return [(entry + first) * step + low for entry, first, step, low in axes]
 
-    if not _fits_in_registers(code, op):
-        return [
-            frame.allocate(tensor)
-            .fill(Lazy(code, tensor.shape, lambda index: value, []))
-            .fill(inner, place)
-        ]
-    values = [value] * tensor.size
-    for index in every_index(code, inner.shape):
-        values[ravel(place(index), tensor.shape)] = inner.at(index)
-    return [Registers(code, tensor.shape, values)]
+    if _fits_in_registers(code, op):
+        return [frame.in_registers(padded).fill(inner, place)]
+    return [frame.allocate(tensor).fill(padded).fill(inner, place)]
 
 
 def _fits_in_registers(code: Code, op: Operation) -> bool:
     """Small arrays stay there when they are joined, up to twice the usual size."""
     largest = max(tensor.size for tensor in op.operands)
     return largest <= code.in_registers and op.results[0].size <= 2 * code.in_registers
-
-
-def _always(op: Operation, n: int) -> bool:
-    return True
 
 
 RULES: dict[str, Rule] = {
@@ -217,16 +187,16 @@ RULES: dict[str, Rule] = {
     "dynamic_update_slice": Rule(indexing.dynamic_update_slice, "eager"),
     "gather": Rule(indexing.gather, "lazy", indexing.gather_rereads),
     "scatter": Rule(indexing.scatter, "eager", lambda op, n: n == 1),
-    "reduce": Rule(reductions.reduce, "lazy"),
+    "reduce": Rule(reductions.reduction, "lazy"),
     "reduce_window": Rule(reductions.cumulate, "eager"),
-    "dot_general": Rule(products.dot, "lazy", products.rereads),
+    "dot_general": Rule(reductions.dot, "lazy", reductions.dot_rereads),
     "sort": Rule(reductions.sort, "eager"),
     "top_k": Rule(algebra.top_k, "eager"),
     "cholesky": Rule(algebra.cholesky, "eager"),
     "triangular_solve": Rule(algebra.triangular_solve, "eager", lambda op, n: n == 0),
     "LuDecomposition": Rule(algebra.lu, "eager"),
     routines.CALL: Rule(routines.call, "eager"),
-    "while": Rule(translator.while_loop, "eager", _always),
-    "case": Rule(translator.case, "eager", _always),
+    "while": Rule(translator.while_loop, "eager", lambda op, n: True),
+    "case": Rule(translator.case, "eager", lambda op, n: True),
     "call": Rule(translator.call, "eager"),
 }

@@ -127,7 +127,7 @@ def call(frame: Frame, op: Operation) -> list[Array]:
     scratch = frame.allocate(Tensor((compiled.scratch_bytes + 1,), BYTE))
 
     mask = code.splat(code.mask if varying and code.mask else code.constant(True, BOOL))
-    running, found = on_stack(code, (lanes,), I32, False), Variable(code.constant(0))
+    running, found = on_stack(code, Tensor((lanes,), I32)), Variable(code.constant(0))
     with code.count(lanes) as lane:
         running.set([found.get()], lane)
         found.set(found.get() + code.emit(f"extractelement {mask}, {lane}", BOOL).cast("zext", I32))
@@ -137,7 +137,7 @@ def call(frame: Frame, op: Operation) -> list[Array]:
         with code.count(width) as slot:
             lane = running.at([minimum(vector * width + slot, found.get() - 1)])
             for memory, other in zip(memories, own, strict=False):
-                by_lane = Memory(other.buffer, (memory.shape[0], lanes), other.dtype, False, 1)
+                by_lane = Memory(other.buffer, Tensor((memory.shape[0], lanes), other.dtype))
                 for (place,) in indices(code, memory.shape[:1], most=32):
                     yield memory, [place, slot], by_lane, [place, lane]
 

@@ -10,14 +10,8 @@ from mtevo_jax.kernel import elementary
 from mtevo_jax.kernel.code import BOOL, F32, Value
 from mtevo_jax.kernel.graph import Unsupported
 
-COMPARISONS: dict[str, Callable[..., Value]] = {
-    "EQ": lambda a, b: a.equals(b),
-    "NE": lambda a, b: a.differs(b),
-    "LT": operator.lt,
-    "LE": operator.le,
-    "GT": operator.gt,
-    "GE": operator.ge,
-}
+COMPARISONS: dict[str, Callable[..., Value]] = {"EQ": Value.equals, "NE": Value.differs}
+COMPARISONS |= {"LT": operator.lt, "LE": operator.le, "GT": operator.gt, "GE": operator.ge}
 
 
 def convert(a: Value, dtype: np.dtype) -> Value:
@@ -70,11 +64,8 @@ def minimum(a: Value, b: Value | int) -> Value:
 
 def _is_plain_constant(a: Value) -> bool:
     """Whether it is a float constant other than NaN and -0.0."""
-    return (
-        a.text.startswith("0x")
-        and a.text != a.like(-0.0).text
-        and not a.text.lower().startswith(("0x7ff8", "0xfff8"))
-    )
+    is_nan = a.text.lower().startswith(("0x7ff8", "0xfff8"))
+    return a.text.startswith("0x") and a.text != a.like(-0.0).text and not is_nan
 
 
 def _constant_last(a: Value, b: Value) -> tuple[Value, Value]:
@@ -99,7 +90,8 @@ def _remainder(a: Value, b: Value) -> Value:
     return b.equals(0).select(a, a % _safe_divisor(a, b))
 
 
-def _within_width(by: Value) -> Value:
+def _fits(by: Value) -> Value:
+    """Whether a shift is by less than the width."""
     return by.unsigned() < 8 * by.dtype.itemsize
 
 
@@ -163,36 +155,26 @@ ELEMENTARY: dict[str, Callable[..., Value]] = {
 
 ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "add": lambda a, b: a | b if a.dtype == BOOL else a + b,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
+    **{"subtract": operator.sub, "multiply": operator.mul, "negate": operator.neg, "abs": abs},
     "divide": _divide,
     "remainder": _remainder,
     "mulhi": _high_half_of_product,
-    "negate": operator.neg,
-    "abs": operator.abs,
     "sign": _sign,
     "square": lambda a: a * a,
     "maximum": maximum,
     "minimum": minimum,
     "clamp": lambda lowest, a, highest: minimum(maximum(a, lowest), highest),
     "select": Value.select,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "not": operator.invert,
-    "shift_left": lambda a, by: _within_width(by).select(a << by, 0),
-    "shift_right_logical": lambda a, by: (
-        _within_width(by).select(a.unsigned() >> by, 0).view(a.dtype)
-    ),
+    **{"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": operator.invert},
+    "shift_left": lambda a, by: _fits(by).select(a << by, 0),
+    "shift_right_logical": lambda a, by: _fits(by).select(a.unsigned() >> by, 0).view(a.dtype),
     "shift_right_arithmetic": _shift_right_arithmetic,
     "popcnt": lambda a: a.call("ctpop"),
     "count_leading_zeros": _leading_zeros,
-    "floor": lambda a: a.call("floor"),
-    "ceil": lambda a: a.call("ceil"),
     "round_nearest_even": lambda a: a.call("rint"),
     "round_nearest_afz": _round_half_away,
     "is_finite": lambda a: abs(a) < math.inf,
-    "sqrt": lambda a: a.call("sqrt"),
+    **{name: operator.methodcaller("call", name) for name in ("floor", "ceil", "sqrt")},
     "rsqrt": lambda a: a.like(1) / a.call("sqrt"),
     **{name: _of_float32(name, function) for name, function in ELEMENTARY.items()},
 }

@@ -1,72 +1,33 @@
 """Go through a block's operations, and decide where each result is kept.
 
-A result that is read once stays lazy. Any other is computed into registers if it is small, and
-into memory if not. Memory that nothing else will read is updated in place, and later used again.
+A result that is read once stays lazy. Any other (see `Block.kept`) is computed into registers if it
+is small, and into memory if not. Memory that nothing else will read is updated in place, and later
+used again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import cache
 from typing import Any
 
 from mtevo_jax.kernel.arrays import Array, Buffer, Lazy, Memory, Registers, Storage, every_index
 from mtevo_jax.kernel.code import BOOL, Value, Variable
 from mtevo_jax.kernel.graph import Block, Operation, Tensor
 
-MAX_LAZY_DEPTH = 100  # so that Python's stack holds
-
-
-class Translator:
-    """What all the blocks of one kernel share."""
-
-    def __init__(self, storage: Storage, rules: Mapping[str, Any]) -> None:
-        self.storage, self.rules, self.kept = storage, rules, cache(self._kept)
-
-    def _kept(self, block: Block) -> set[Tensor]:
-        """The results that are computed where they stand: those that several loops would read."""
-        kept: set[Tensor] = set()
-        readers: dict[Tensor, set[Any]] = {}
-        depths: dict[Tensor, int] = {}
-        for place, tensor in enumerate(block.results):
-            readers.setdefault(tensor, set()).add(place)
-        for op in reversed(block.operations):
-            kind, result = self.rules[op.name].kind, op.results[0]
-            own, depth = readers.get(result, set()), depths.get(result, 0)
-            costly = kind != "view" and (len(own) > 1 or result.size == 1)
-            # A broadcast is never written out, since it may be far larger than what it repeats.
-            too_deep = depth > MAX_LAZY_DEPTH and op.name != "broadcast_in_dim"
-            if kind == "eager" or len(op.results) > 1 or costly or too_deep:
-                kept.update(op.results)
-                own, depth = {op}, 0
-            if kind != "elementwise":  # it reads at other indices than its own readers do
-                own = {(op, n) for n in range(len(own))}
-            for place, tensor in enumerate(op.inputs):
-                again = self.rules[op.name].rereads(op, place)
-                readers.setdefault(tensor, set()).update({(op, 0), (op, 1)} if again else own)
-                depths[tensor] = max(depths.get(tensor, 0), depth + 1)
-        return kept
-
 
 class Frame:
     """One block, as it is being translated. It may write to buffers that it made or was lent."""
 
-    def __init__(
-        self,
-        translator: Translator,
-        block: Block,
-        arrays: Mapping[Tensor, Array],
-        lent: Sequence[Buffer] = (),
-    ) -> None:
-        self.translator, self.code, self.block = translator, translator.storage.code, block
+    def __init__(self, storage: Storage, block: Block, arrays: Mapping[Tensor, Array]) -> None:
+        self.storage, self.code, self.block = storage, storage.code, block
         self.arrays = {tensor: array for tensor, array in arrays.items() if tensor in block.users}
-        self._lent = set(lent)
+        self._lent: set[Buffer] = set()
         self._owned: dict[Buffer, None] = {}
 
     def run(self) -> list[Array]:
-        """The block's results. Call `close` once they have been read."""
-        users, kept = self.block.users, self.translator.kept(self.block)
+        """The block's results. Call `release` once they have been read."""
+        users, kept = self.block.users, self.block.kept
         for op in self.block.operations:
-            results = self.translator.rules[op.name].translate(self, op)
+            results = op.rule.translate(self, op)
             for tensor, array in zip(op.results, results, strict=True):
                 if tensor in users:
                     is_due = tensor in kept and isinstance(array, Lazy)
@@ -74,11 +35,15 @@ class Frame:
             for tensor in op.inputs:
                 if users[tensor][-1] is op:
                     self.arrays.pop(tensor, None)
-            self._release(keep=list(self.arrays.values()) if self._owned else [])
+            self.release(keep=list(self.arrays.values()) if self._owned else [])
         return [self.arrays[tensor] for tensor in self.block.results]
 
-    def run_into(self, targets: Mapping[int, Memory]) -> None:
-        """Run the block, and write its results of those numbers to memory that they may read."""
+    def run_into(self, targets: Mapping[int, Memory], lent: Iterable[Memory] = ()) -> None:
+        """Run the block, and write its results of those numbers to memory that they may read.
+
+        Meanwhile it may overwrite the memory that is `lent`.
+        """
+        self._lent.update(memory.buffer for memory in lent)
         results = self.run()
         written = {n: memory for n, memory in targets.items() if not memory.holds(results[n])}
         overwritten = {memory.buffer for memory in written.values()}
@@ -87,25 +52,26 @@ class Frame:
                 results[n] = self.copy(results[n], self.block.results[n])
         for n, memory in written.items():
             memory.fill(results[n])
-        self.close()
+        self.release()
 
-    def close(self) -> None:
-        self._release(keep=[])
+    def scalars(self) -> list[Value]:
+        """Run a block whose results are single numbers."""
+        results = [array.at(()) for array in self.run()]
+        self.release()
+        return results
 
-    def inner(
-        self, block: Block, arguments: Sequence[Array] = (), lent: Sequence[Buffer] = ()
-    ) -> "Frame":
-        """A frame for an operation's region. It may write to the buffers that are `lent`."""
+    def inner(self, block: Block, arguments: Sequence[Array] = ()) -> "Frame":
+        """A frame for an operation's region."""
         known = {tensor: self.arrays[tensor] for tensor in block.free}
         known.update(zip(block.arguments, arguments, strict=False))
-        return Frame(self.translator, block, known, lent)
+        return Frame(self.storage, block, known)
 
     def operands(self, op: Operation) -> list[Array]:
         return [self.arrays[tensor] for tensor in op.operands]
 
     def allocate(self, tensor: Tensor) -> Memory:
-        memory = self.translator.storage.allocate(tensor)
-        if memory.buffer.pointer.text in self.translator.storage.scratch:
+        memory = self.storage.allocate(tensor)
+        if memory.buffer.pointer.text in self.storage.scratch:
             self._owned[memory.buffer] = None
         elif memory.buffer.is_local:
             self._lent.add(memory.buffer)  # nothing has to be given back
@@ -141,11 +107,12 @@ class Frame:
                 self.arrays[other] = self.copy(held, other)
         return array
 
-    def _release(self, keep: Sequence[Array]) -> None:
+    def release(self, keep: Sequence[Array] = ()) -> None:
+        """Give back its scratch memory, except what those arrays read."""
         needed = set().union(*(array.reads for array in keep))
         for buffer in [buffer for buffer in self._owned if buffer not in needed]:
             del self._owned[buffer]
-            self.translator.storage.release(buffer)
+            self.storage.spare.append(buffer.pointer.text)
 
 
 # Loops and branches. Where lanes diverge, each runs under a mask until the last is done.
@@ -153,10 +120,7 @@ class Frame:
 
 def apply(frame: Frame, block: Block, values: Sequence[Value]) -> list[Value]:
     """A region of scalars, such as a reduction's."""
-    inner = frame.inner(block, [Registers(frame.code, (), [value]) for value in values])
-    results = [array.at(()) for array in inner.run()]
-    inner.close()
-    return results
+    return frame.inner(block, [Registers(frame.code, (), [value]) for value in values]).scalars()
 
 
 def while_loop(frame: Frame, op: Operation) -> list[Array]:
@@ -164,10 +128,8 @@ def while_loop(frame: Frame, op: Operation) -> list[Array]:
     changing = [n for n, old in enumerate(body.arguments) if body.results[n] is not old]
     # What the running lanes share, such as a counter, differs between lanes once they have left.
     differs_after = {n: op.results[n].varying != body.arguments[n].varying for n in changing}
-    carried = {
-        n: frame.claim(op, op.operands[n], body.arguments[n] if differs_after[n] else op.results[n])
-        for n in changing
-    }
+    likes = {n: body.arguments[n] if differs_after[n] else op.results[n] for n in changing}
+    carried = {n: frame.claim(op, op.operands[n], like) for n, like in likes.items()}
     state = [carried.get(n) or array for n, array in enumerate(frame.operands(op))]
     final = {n: frame.allocate(op.results[n]).fill(state[n]) for n in changing if differs_after[n]}
     if diverges := test.results[0].varying:
@@ -177,15 +139,13 @@ def while_loop(frame: Frame, op: Operation) -> list[Array]:
     with code.outlined() if diverges and code.is_folding else nullcontext(), code.loop() as after:
         if diverges:
             code.mask = running.get()
-        condition = frame.inner(test, state)
-        continues = condition.run()[0].at(())
-        condition.close()
+        (continues,) = frame.inner(test, state).scalars()
         if diverges:
             continues = code.mask = continues & code.mask
             running.set(continues)
         code.branch(continues, after)
 
-        frame.inner(body, state, [memory.buffer for memory in carried.values()]).run_into(carried)
+        frame.inner(body, state).run_into(carried, lent=carried.values())
         for n, memory in final.items():
             memory.fill(carried[n])
     return [final.get(n) or array for n, array in enumerate(state)]
@@ -210,7 +170,7 @@ def case(frame: Frame, op: Operation) -> list[Array]:
     results = {number: place_of(number, result) for number, result in enumerate(op.results)}
     for number, region in enumerate(op.regions):
         with frame.code.when(index.equals(number) if number < last else index.unsigned() >= last):
-            frame.inner(region, lent=[each.buffer for each in updated.values()]).run_into(results)
+            frame.inner(region).run_into(results, lent=updated.values())
     return list(results.values())
 
 

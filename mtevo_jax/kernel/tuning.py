@@ -9,7 +9,7 @@ from mtevo_jax.kernel import routines
 from mtevo_jax.kernel.code import Code
 from mtevo_jax.kernel.graph import Block, Operation
 from mtevo_jax.kernel.layout import Axis, Layout
-from mtevo_jax.kernel.products import count_products
+from mtevo_jax.kernel.reductions import count_products
 from mtevo_jax.kernel.scalars import ELEMENTARY, ELEMENTWISE
 
 # Costs are counted in instructions.

@@ -15,7 +15,7 @@ import pytest
 from jax import lax
 
 import mtevo_jax as mt
-from mtevo_jax.kernel import caches, cpu, handler, scalars
+from mtevo_jax.kernel import caches, compiler, cpu, handler, scalars
 from mtevo_jax.kernel.fusing import as_one_kernel
 from tests.support.checks import assert_same
 from tests.support.kernels import assert_like_vmap, kernel_calls, run_fused, simulated_gpu
@@ -154,10 +154,10 @@ def test_networks_of_any_size_agree_and_the_code_does_not_grow_with_them(lines):
 @pytest.fixture
 def lines(monkeypatch):
     """The length of the LLVM IR of each kernel that is built."""
-    lengths, optimised = [], cpu.optimised
+    lengths, optimised = [], compiler.optimised
     monkeypatch.setattr(cpu, "cached_kernel", lambda name, build: build())
     monkeypatch.setattr(
-        cpu,
+        compiler,
         "optimised",
         lambda text, *rest: lengths.append(text.count("\n")) or optimised(text, *rest),
     )
@@ -355,7 +355,7 @@ CALLS = {"Future_Create": 3, "Future_SetAvailable": 3, "ThreadPool_Schedule": 5}
 
 
 def test_the_offsets_are_those_of_the_header_that_jaxlib_ships():
-    fields = {tuple(name.split(".", 1)): at for name, at in handler.OFFSETS.items()}
+    fields = {(kind, name): at for kind, own in handler.OFFSETS.items() for name, at in own.items()}
     claims = [f"offsetof(XLA_FFI_{kind}, {field}) == {at}" for (kind, field), at in fields.items()]
     claims += [f"sizeof(XLA_FFI_{call}_Args) == {8 * words}" for call, words in CALLS.items()]
     major, minor = handler.API_VERSION.values()
