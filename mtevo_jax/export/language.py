@@ -57,7 +57,7 @@ class Language:
     def used_helpers(self) -> list[str]:
         used = " ".join(self.functions[name] for name in self.called)
         used += " ".join(text for name, text in self.helpers.items() if f"{name}(" in used)
-        return [text.rstrip() for name, text in self.helpers.items() if f"{name}(" in used]
+        return [text for name, text in self.helpers.items() if f"{name}(" in used]
 
     def element(self, variable: Variable, index: str) -> str:
         self.read.add(variable)

@@ -12,19 +12,16 @@ NEVER_RAISE = ("tanh", "atan", "erf", "erfc")
 MAY_RAISE = ("exp", "expm1", "sqrt", "sin", "cos", "tan")
 # Python's numbers neither overflow nor wrap as 32 bits do, and it raises where they give an
 # infinity or NaN. Each of these is written only if it is used.
-HELPERS = {
-    "quietly": """
-def quietly(function, *values):
+QUIETLY = """def quietly(function, *values):
     try:
         return function(*values)
     except (OverflowError, ValueError) as error:
-        return math.inf if isinstance(error, OverflowError) else math.nan""",
-    "power": """
-def power(x, y):
+        return math.inf if isinstance(error, OverflowError) else math.nan"""
+POWER = """def power(x, y):
     size = math.inf if x == 0 and y < 0 else quietly(math.pow, x, y)
-    return math.copysign(size, x) if y % 2 == 1 else size""",
-} | {
-    head.partition("(")[0]: f"\ndef {head}:\n{INDENT}return {result}"
+    return math.copysign(size, x) if y % 2 == 1 else size"""
+HELPERS = {"quietly": QUIETLY, "power": POWER} | {
+    head.partition("(")[0]: f"def {head}:\n{INDENT}return {result}"
     for head, result in {
         "single(x)": 'array("f", [x])[0]',
         "divide(a, b)": "a / b if b else a * math.copysign(math.inf, b)",
@@ -103,7 +100,7 @@ def python_source(program: Program) -> str:
         listing("SENSES", program.ports.senses),
         listing("ACTIONS", program.ports.actions),
         *([array_start(table), *python.table(table), "])"] for table in tables),
-        *([text] for text in python.used_helpers()),
+        *(["", text] for text in python.used_helpers()),
         ["", "class Robot:", f"{INDENT}def __init__(self):", f"{inner}self.reset()"],
         [RESET_HEAD, *zeros(program.variables("memory")), *reset],
         [STEP_HEAD, *zeros([program.actions, *program.variables("scratch")])],

@@ -218,16 +218,11 @@ class Translator:
         is_wide = any(atom.aval.dtype == np.int64 for atom in equation.outvars)
         if is_wide and name.removeprefix("reduce_") in MAY_PASS_32_BITS:
             raise _refusal(f"{name} on the type int64")
-        if name in MOVES:
-            return self._move(equation, operands)
-        if name == "cond":
-            return self._cond(equation, operands)
-        if name == "dot_general":
-            return [self._dot(equation, operands)]
-        if name.startswith("reduce_") and name.removeprefix("reduce_") in REDUCTIONS:
-            return [self._reduce(equation, operands[0])]
-        if name in ("argmax", "argmin"):
-            return [self._extreme_place(equation, operands[0])]
+        methods = {"cond": self._cond, "dot_general": self._dot} | dict.fromkeys(MOVES, self._move)
+        methods |= {"argmax": self._extreme_place, "argmin": self._extreme_place}
+        methods |= {f"reduce_{kind}": self._reduce for kind in REDUCTIONS}
+        if name in methods:
+            return methods[name](equation, operands)
         if not operands or (rule := rule_for(name, _kind(equation.invars[-1]), params)) is None:
             raise _refusal(name)
         readable = [self._readable(x, TABLES.get(name, "constants")) for x in operands]
@@ -252,7 +247,7 @@ class Translator:
             for atom, *cases in zip(equation.outvars, *results, strict=True)
         ]
 
-    def _dot(self, equation: Any, operands: list[Value]) -> View:
+    def _dot(self, equation: Any, operands: list[Value]) -> list[Value]:
         summed, shared = equation.params["dimension_numbers"]
         sides = list(map(self._in_memory, operands, equation.invars))
         shape, kind = equation.outvars[0].aval.shape, _kind(equation.outvars[0])
@@ -270,11 +265,11 @@ class Translator:
                     factors.append(converted(self._readable(side).at(own), _kind(atom), kind))
                 product = RULES[kind]["mul"](*factors)
                 self.program.assign(sums.at(index), RULES[kind]["add"](sums.at(index), product))
-        return sums
+        return [sums]
 
-    def _reduce(self, equation: Any, operand: Value) -> View:
+    def _reduce(self, equation: Any, operands: list[Value]) -> list[Value]:
         name, result = equation.primitive.name, equation.outvars[0]
-        axes, source = equation.params["axes"], self._readable(operand)
+        axes, source = equation.params["axes"], self._readable(operands[0])
         combine = RULES[_kind(result)][REDUCTIONS[name.removeprefix("reduce_")]]
         # The reduction of nothing is the value to start from.
         nothing = np.zeros(0, result.aval.dtype)
@@ -283,11 +278,11 @@ class Translator:
         with self.program.loops(source.shape) as index:
             total = totals.at([entry for axis, entry in enumerate(index) if axis not in axes])
             self.program.assign(total, combine(total, source.at(index)))
-        return totals
+        return [totals]
 
-    def _extreme_place(self, equation: Any, operand: Value) -> View:
+    def _extreme_place(self, equation: Any, operands: list[Value]) -> list[Value]:
         """The place of the first of the largest, or of the smallest, or else of the first NaN."""
-        source = self._readable(self._in_memory(operand, equation.invars[0]))
+        source = self._readable(self._in_memory(operands[0], equation.invars[0]))
         (axis,), beats = equation.params["axes"], {"argmax": ">", "argmin": "<"}
         places = self.stored(Known(np.zeros(equation.outvars[0].aval.shape, int)), False, "places")
         with self.program.loops(source.shape) as index:
@@ -299,7 +294,7 @@ class Translator:
                 is_nan = Call("!=", source.at(index), source.at(index))
                 is_better = Call("and", Call("==", best, best), Call("or", is_better, is_nan))
             self.program.assign(place, select(is_better, place, index[axis]))
-        return places
+        return [places]
 
     def _move(self, equation: Any, operands: list[Value]) -> list[Value]:
         """Run the operation on the elements' own numbers, to see where each of them goes."""

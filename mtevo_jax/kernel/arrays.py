@@ -29,7 +29,7 @@ MAX_ELEMENTS = 2**31 - 1  # of one array over neighbouring robots, since indices
 
 
 def indices(code: Code, shape: Sequence[int], most: float = math.inf) -> Iterator[Index]:
-    """Every index, in order. Inner axes with few indices, and at `most` that many, are unrolled."""
+    """Loop over every index, in order. Small inner axes are unrolled, up to `most` indices."""
     if not all(shape):
         return
     room = min(most, code.in_registers, code.max_unrolled // code.unrolled)
@@ -241,7 +241,7 @@ class Memory(Array):
             yield [entry and entry.signed() for entry in unravel(place.unsigned(), shape)]
 
     def update_atomically(self, index: Index, change: Callable[[Value], Value]) -> None:
-        """Change an element, again and again until no other thread has come between."""
+        """Change an element by a compare-and-swap loop, since other threads may change it too."""
         code, address, stored = self.code, self._address(index), self.stored
         word = np.dtype(f"u{stored.itemsize}")
         seen = Variable(code.load(address, word))
@@ -254,7 +254,7 @@ class Memory(Array):
             code.branch(found.differs(old), after)
 
     def _choices(self, index: Index) -> list[tuple[Index, Value]]:
-        """The few places that a computed index may be, if comparing beats an address."""
+        """Each value of a computed index, with its test. Empty if an address would be faster."""
         computed = {axis: entry for axis, entry in enumerate(index) if isinstance(entry, Value)}
         sizes = [self.shape[axis] for axis in computed]
         could_be_registers = self.buffer.is_local and math.prod(self.shape) <= 2 * MAX_SELECTED

@@ -1,6 +1,5 @@
 """The user's cache folder, which holds what has been compiled. Losing it costs only time."""
 
-import io
 import json
 import os
 import time
@@ -15,8 +14,8 @@ from pathlib import Path
 
 import platformdirs
 
-MAX_BYTES = 2**30
-MAX_DAYS = 30
+MAX_BYTES, MAX_DAYS = 2**30, 30
+Entry = dict[str, bytes]  # its parts, by name
 
 
 @cache
@@ -37,9 +36,7 @@ def usual_folder() -> Path | None:
     return folder
 
 
-def stored(
-    path: Path, make: Callable[[], dict[str, bytes]], may_write: bool = True
-) -> dict[str, bytes]:
+def stored(path: Path, make: Callable[[], Entry], may_write: bool = True) -> Entry:
     """The entry at that path. One that is missing or damaged is made, and stored if it can be."""
     # zipfile's checksums show damage, which it answers with errors of many kinds.
     with suppress(Exception), zipfile.ZipFile(path) as archive:
@@ -48,15 +45,14 @@ def stored(
     parts = make()
     if not may_write:
         return parts
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.comment = json.dumps(list(parts)).encode()
-        for name, part in parts.items():
-            archive.writestr(name, part)
     # Several processes may store one entry at once.
     draft = path.with_name(f"{uuid.uuid4().hex}.draft")
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.write_bytes(content.getvalue())
+        with zipfile.ZipFile(draft, "w") as archive:
+            archive.comment = json.dumps(list(parts)).encode()
+            for name, part in parts.items():
+                archive.writestr(name, part)
         draft.replace(path)
     discard(draft)  # if the disk is full
     return parts

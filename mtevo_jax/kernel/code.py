@@ -301,7 +301,7 @@ class Code:
 
     @contextmanager
     def divided(self, end: Any) -> Iterator[Value]:
-        """`count`, for iterations that a team may divide. It waits for all, before and after."""
+        """Like `count`, but a team divides the iterations, with a barrier before and after."""
         if not (team := self.team):
             with self.count(end) as index:
                 yield index

@@ -13,7 +13,7 @@ import jax
 import llvmlite
 import llvmlite.binding as llvm
 
-from mtevo_jax.kernel.caches import stored, usual_folder
+from mtevo_jax.kernel.caches import Entry, stored, usual_folder
 
 KERNEL_NAME = r"mtevo_[0-9a-f]{32}"
 LOCK = threading.RLock()  # LLVM's context is shared by all threads
@@ -69,7 +69,7 @@ def without_storing_programs() -> Iterator[None]:
         jax.config.update(LEAST_STORED, least)
 
 
-def cached(name: str, make: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+def cached(name: str, make: Callable[[], Entry]) -> Entry:
     """Load or make an entry of the cache. It lies beside JAX's, and follows JAX's settings."""
     if not jax.config.values["jax_enable_compilation_cache"]:
         return make()
@@ -80,7 +80,7 @@ def cached(name: str, make: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
 
 
 def cached_kernel(name: str, build: Callable[[], Kernel]) -> Kernel:
-    def make() -> dict[str, bytes]:
+    def make() -> Entry:
         with LOCK:
             kernel = build()
         return {"code": kernel.code, "scratch_bytes": b"%d" % kernel.scratch_bytes}

@@ -125,13 +125,11 @@ class Episode:
         module = ir.Module.parse(self.source, mlir.make_ir_context())
         return read_module(module), module
 
-    def graph(self, wanted: Sequence[bool]) -> tuple[Block, list[int]]:
-        """The operations behind the wanted results, and the numbers of the operands they take."""
-        whole = pruned(self._main[0], wanted)
-        if len(whole.arguments) != len(self.operand_types):
+    def graph(self, wanted: Sequence[bool]) -> Block:
+        """The operations behind the wanted results, without the operands that `_lower` returns."""
+        if len(self._main[0].arguments) != len(self.operand_types):
             raise Unsupported("constants that JAX passes as arguments")
-        used = [n for n, tensor in enumerate(whole.arguments) if tensor in whole.users]
-        return Block([whole.arguments[n] for n in used], whole.operations, whole.results), used
+        return pruned(self._main[0], wanted)
 
 
 def equations(function: Any, with_ours: bool = True) -> Iterator[Any]:

@@ -207,7 +207,9 @@ def _launch(device: Any, *operands: Any, **parameters: Any) -> list[jax.Array]:
                 raise Unsupported("a platform other than a CPU or an NVIDIA GPU")
             if not _is_checking.get() and (fault := launch_fault(device.PLATFORM, is_a_team)):
                 raise Unsupported(f"this device, where {fault}")
-            block, used = episode.graph(wanted)
+            block = episode.graph(wanted)
+            used = [n for n, tensor in enumerate(block.arguments) if tensor in block.users]
+            block.arguments = [block.arguments[n] for n in used]
             taken = [Axis(size, tuple(has[n] for n in used)) for size, has in axes]
             lone, given = [Axis(1, (False,) * len(used))], [operands[n] for n in used]
             costs = None

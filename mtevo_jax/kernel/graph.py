@@ -146,7 +146,7 @@ def read_module(module: Any) -> Block:
 
 
 def _stays_a_call(op: Any, copies: list[int]) -> bool:
-    """A long function is inlined only so often, unless copying its results would be the work."""
+    """Stop inlining a long function after many copies, unless its results are costly to copy."""
     if sum(copies) < MAX_INLINED or copies[0] < LONG_FUNCTION:
         return False
     return sum(_tensor(value, "a call").size for value in op.results) <= 16 * copies[0]
@@ -230,7 +230,7 @@ def mark_varying(block: Block) -> None:
 
 
 def _mark_loop(op: Operation) -> None:
-    """Where lanes leave a loop at different times, those still in it may share its counter."""
+    """Iterate to a fixed point. Even if lanes leave at different times, a counter stays shared."""
     test, body = op.regions
     flags, before = [tensor.varying for tensor in op.operands], None
     while flags != before:

@@ -5,7 +5,7 @@ lies between two rollouts becomes one kernel, with a block of threads for each r
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -24,10 +24,10 @@ MIN_GROUP = 8  # operations. XLA joins fewer to their neighbours at no cost.
 
 @dataclass(eq=False)
 class Slot:
-    """Holds a variable's value. Groups have even turns, and what lies between them odd ones."""
+    """A variable's value. Even phases become kernels, and odd ones are left to XLA."""
 
     value: Any = None
-    turn: int = 0
+    phase: int = 0
     recipe: "Step | None" = None  # of a constant, which each group that reads it makes again
 
     def read(self) -> Any:
@@ -62,18 +62,18 @@ def grouped(function: Callable[..., R]) -> Callable[..., R]:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
         if closed.effects:  # which must keep their order
             return function(*arguments)
-        turns: dict[int, list[Step]] = defaultdict(list)
-        results = _flatten(closed, given := list(map(Slot, jax.tree.leaves(arguments))), turns)
-        needed = {s for t in turns for step in turns[t] for s in step.operands if s.turn < t}
-        for turn, steps in sorted(turns.items()):
+        phases: dict[int, list[Step]] = defaultdict(list)
+        results = _flatten(closed, given := list(map(Slot, jax.tree.leaves(arguments))), phases)
+        needed = {s for n in phases for step in phases[n] for s in step.operands if s.phase < n}
+        for phase, steps in sorted(phases.items()):
             slots = [s for step in steps for s in step.results if s in needed or s in results]
-            if turn % 2 or len(steps) < MIN_GROUP:
+            if phase % 2 or len(steps) < MIN_GROUP:
                 _run(steps, slots)
                 continue
             # XLA would spend a launch on copying a carried array that is written before its last
             # reading. So the state enters by the first group, and leaves by the last.
-            passing = [slot for slot in given if slot in needed and turn == 0]
-            passing += [s for s in results if s.turn < turn == max(turns) and s not in given]
+            passing = [slot for slot in given if slot in needed and phase == 0]
+            passing += [s for s in results if s.phase < phase == max(phases) and s not in given]
             slots += [s for s in passing if not s.recipe and jnp.size(s.value) <= MAX_FOR_A_TEAM]
             values = as_one_kernel(partial(_run, steps, slots))()
             for slot, value in zip(slots, values, strict=True):
@@ -83,24 +83,24 @@ def grouped(function: Callable[..., R]) -> Callable[..., R]:
     return call if has_a_gpu() else function
 
 
-def _flatten(function: Any, arguments: Sequence[Slot], turns: dict[int, list[Step]]) -> list[Slot]:
-    """Put a jaxpr's steps in their earliest turns, with `jit` inlined. Gives its results."""
+def _flatten(function: Any, arguments: list[Slot], phases: dict[int, list[Step]]) -> list[Slot]:
+    """Put a jaxpr's steps in their earliest phases, with `jit` inlined. Gives its results."""
 
     def add(equation: Any, operands: list[Slot]) -> list[Slot]:
         if equation.primitive.name == "jit":
-            return _flatten(equation.params["jaxpr"], operands, turns)
+            return _flatten(equation.params["jaxpr"], operands, phases)
         if platforms := equation.params.get("branches_platforms"):
             ours = next(n for n, names in enumerate(platforms) if not names or "cuda" in names)
-            return _flatten(equation.params["branches"][ours], operands[1:], turns)
+            return _flatten(equation.params["branches"][ours], operands[1:], phases)
         step = Step(equation, operands, results := [])
         unknown = [s for s in operands if isinstance(s.value, jax.core.Tracer | None)]
         if len(unknown) < 2 and all(slot.recipe for slot in unknown) and not bodies(equation):
             results += [Slot(recipe=step) for _ in equation.outvars]
         else:
-            turn = max((slot.turn for slot in unknown), default=0)
-            turn += turn % 2 == suits_a_team(equation)
-            results += [Slot(turn=turn) for _ in equation.outvars]
-            turns[turn].append(step)
+            phase = max((slot.phase for slot in unknown), default=0)
+            phase += phase % 2 == suits_a_team(equation)
+            results += [Slot(phase=phase) for _ in equation.outvars]
+            phases[phase].append(step)
         return results
 
     given = [*map(Slot, function.consts), *arguments]

@@ -116,13 +116,13 @@ def dot(frame: Frame, op: Operation) -> list[Array]:
 
     def by_element(index: Index) -> Value:
         totals = [zero] * strands
-        for turns, terms in _in_groups(lengths, strands):
+        for loops, terms in _in_groups(lengths, strands):
 
-            def step(totals: Values, turn: Index, terms: Group = terms) -> Values:
-                added = list(map(partial(add, index), totals, terms(turn)))
+            def step(totals: Values, at: Index, terms: Group = terms) -> Values:
+                added = list(map(partial(add, index), totals, terms(at)))
                 return added + totals[len(added) :]
 
-            totals = fold(code, turns, totals, result.varying, step)
+            totals = fold(code, loops, totals, result.varying, step)
         return sum(totals[1:], totals[0])
 
     def one_strand(strand: int, target: Memory) -> Memory:
@@ -165,19 +165,19 @@ def dot_rereads(op: Operation, n: int) -> bool:
 def _in_groups(shape: Sequence[int], width: int) -> list[tuple[list[int], Group]]:
     """Loops that take that many indices at a time: their shapes, and each iteration's indices."""
 
-    def group(first: int, count: int, turn: Index) -> list[Index]:
-        return [[*turn[:-1], turn[-1] * width + (first + k)] for k in range(count)]
+    def group(first: int, count: int, at: Index) -> list[Index]:
+        return [[*at[:-1], at[-1] * width + (first + k)] for k in range(count)]
 
     if not shape:
-        return [([], lambda turn: [turn])]
+        return [([], lambda at: [at])]
     whole, spare = divmod(shape[-1], width)
     rest = [([*shape[:-1], 1], partial(group, shape[-1] - spare, spare))] if spare else []
     return [([*shape[:-1], whole], partial(group, 0, width)), *rest]
 
 
 def _blocks(code: Code, shape: Sequence[int]) -> Iterator[list[Index]]:
-    for turns, group in _in_groups(shape, BLOCK):
-        yield from map(group, indices(code, turns, most=1))
+    for loops, group in _in_groups(shape, BLOCK):
+        yield from map(group, indices(code, loops, most=1))
 
 
 def cumulate(frame: Frame, op: Operation) -> list[Array]:

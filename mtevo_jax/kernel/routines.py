@@ -18,7 +18,7 @@ from mtevo_jax.kernel.arrays import Array, Memory, indices, on_stack
 from mtevo_jax.kernel.code import BOOL, BYTE, I32, Variable, listed
 from mtevo_jax.kernel.compiler import kernel_name
 from mtevo_jax.kernel.episode import Episode, equations, is_nested, key_type, to_key, to_words
-from mtevo_jax.kernel.graph import Block, Operation, Tensor
+from mtevo_jax.kernel.graph import Operation, Tensor
 from mtevo_jax.kernel.scalars import minimum
 from mtevo_jax.kernel.translator import Frame
 
@@ -103,12 +103,6 @@ class Routine:
 
     def __repr__(self) -> str:
         return self.name
-
-    def graph(self) -> Block:
-        block, used = self.episode.graph([True] * len(self.result_types))
-        taken = dict(zip(used, block.arguments, strict=True))
-        every = [taken.get(n) or Tensor(t.shape, t.dtype) for n, t in enumerate(self.types)]
-        return Block(every, block.operations, block.results)
 
 
 def called_by(episode: Episode) -> list[Routine]:

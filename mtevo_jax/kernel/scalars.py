@@ -133,24 +133,20 @@ def _other_leg(a: Value) -> Value:
 
 
 ELEMENTARY: dict[str, Callable[..., Value]] = {
+    **{name: getattr(elementary, name) for name in ("log", "power", "tanh", "sine", "atan2")},
+    "erf_inv": elementary.erf_inv,
     "exponential": elementary.exp,
     "exponential_minus_one": elementary.expm1,
-    "log": elementary.log,
     "log_plus_one": elementary.log1p,
-    "power": elementary.power,
     "exp2": lambda a: elementary.power(a.like(2), a),
     "log2": lambda a: elementary.log_to_base(2, a),
     "log10": lambda a: elementary.log_to_base(10, a),
-    "tanh": elementary.tanh,
     "logistic": lambda a: a.like(1) / (elementary.exp(-a) + 1),
-    "sine": elementary.sine,
     "cosine": lambda a: elementary.sine(a, 1),
     "tan": lambda a: elementary.sine(a) / elementary.sine(a, 1),
-    "atan2": elementary.atan2,
     "atan": lambda a: elementary.atan2(a, a.like(1)),
     "asin": lambda a: elementary.atan2(a, _other_leg(a)),
     "acos": lambda a: elementary.atan2(_other_leg(a), a),
-    "erf_inv": elementary.erf_inv,
 }
 
 ELEMENTWISE: dict[str, Callable[..., Value]] = {

@@ -87,7 +87,7 @@ class Frame:
         return Registers(self.code, array.shape, values)
 
     def may_overwrite(self, op: Operation, operand: Tensor, like: Tensor) -> bool:
-        """Whether the operand lies in memory of this frame's that suits `like`, and ends here."""
+        """Whether this is the operand's last use, and `op` may write `like` over its memory."""
         array = self.arrays[operand]
         return (
             isinstance(array, Memory)
@@ -119,7 +119,7 @@ class Frame:
 
 
 def apply(frame: Frame, block: Block, values: Sequence[Value]) -> list[Value]:
-    """A region of scalars, such as a reduction's."""
+    """Apply a region that takes and gives scalars, such as a reduction's."""
     return frame.inner(block, [Registers(frame.code, (), [value]) for value in values]).scalars()
 
 

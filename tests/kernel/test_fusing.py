@@ -15,7 +15,7 @@ import pytest
 from jax import lax
 
 import mtevo_jax as mt
-from mtevo_jax.kernel import caches, compiler, cpu, handler, scalars
+from mtevo_jax.kernel import caches, compiler, cpu, scalars
 from mtevo_jax.kernel.fusing import as_one_kernel
 from tests.support.checks import assert_same
 from tests.support.kernels import assert_like_vmap, kernel_calls, run_fused, simulated_gpu
@@ -355,12 +355,12 @@ CALLS = {"Future_Create": 3, "Future_SetAvailable": 3, "ThreadPool_Schedule": 5}
 
 
 def test_the_offsets_are_those_of_the_header_that_jaxlib_ships():
-    fields = {(kind, name): at for kind, own in handler.OFFSETS.items() for name, at in own.items()}
+    fields = {(kind, name): at for kind, own in cpu.OFFSETS.items() for name, at in own.items()}
     claims = [f"offsetof(XLA_FFI_{kind}, {field}) == {at}" for (kind, field), at in fields.items()]
     claims += [f"sizeof(XLA_FFI_{call}_Args) == {8 * words}" for call, words in CALLS.items()]
-    major, minor = handler.API_VERSION.values()
+    major, minor = cpu.API_VERSION.values()
     claims += [f"XLA_FFI_API_MAJOR == {major} && XLA_FFI_API_MINOR >= {minor}"]
-    claims += [f"XLA_FFI_Extension_Metadata == {handler.METADATA_EXTENSION}"]
+    claims += [f"XLA_FFI_Extension_Metadata == {cpu.METADATA_EXTENSION}"]
     source = '#include "xla/ffi/api/c_api.h"\n' + "".join(
         f"static_assert({one});\n" for one in claims
     )
