@@ -18,7 +18,7 @@ from mtevo_jax.kernel.arrays import Array, Memory, indices, on_stack
 from mtevo_jax.kernel.code import BOOL, BYTE, I32, Variable, listed
 from mtevo_jax.kernel.compiler import kernel_name
 from mtevo_jax.kernel.episode import Episode, equations, is_nested, key_type, to_key, to_words
-from mtevo_jax.kernel.graph import Block, Operation, Tensor
+from mtevo_jax.kernel.graph import Operation, Tensor
 from mtevo_jax.kernel.scalars import minimum
 from mtevo_jax.kernel.translator import Frame
 
@@ -104,12 +104,6 @@ class Routine:
     def __repr__(self) -> str:
         return self.name
 
-    def graph(self) -> Block:
-        block, used = self.episode.graph([True] * len(self.result_types))
-        taken = dict(zip(used, block.arguments, strict=True))
-        every = [taken.get(n) or Tensor(t.shape, t.dtype) for n, t in enumerate(self.types)]
-        return Block(every, block.operations, block.results)
-
 
 def called_by(episode: Episode) -> list[Routine]:
     return [step.params["routine"] for step in equations(episode) if step.primitive is routine_p]
@@ -127,7 +121,7 @@ def call(frame: Frame, op: Operation) -> list[Array]:
     scratch = frame.allocate(Tensor((compiled.scratch_bytes + 1,), BYTE))
 
     mask = code.splat(code.mask if varying and code.mask else code.constant(True, BOOL))
-    running, found = on_stack(code, (lanes,), I32, False), Variable(code.constant(0))
+    running, found = on_stack(code, Tensor((lanes,), I32)), Variable(code.constant(0))
     with code.count(lanes) as lane:
         running.set([found.get()], lane)
         found.set(found.get() + code.emit(f"extractelement {mask}, {lane}", BOOL).cast("zext", I32))
@@ -137,7 +131,7 @@ def call(frame: Frame, op: Operation) -> list[Array]:
         with code.count(width) as slot:
             lane = running.at([minimum(vector * width + slot, found.get() - 1)])
             for memory, other in zip(memories, own, strict=False):
-                by_lane = Memory(other.buffer, (memory.shape[0], lanes), other.dtype, False, 1)
+                by_lane = Memory(other.buffer, Tensor((memory.shape[0], lanes), other.dtype))
                 for (place,) in indices(code, memory.shape[:1], most=32):
                     yield memory, [place, slot], by_lane, [place, lane]
 
