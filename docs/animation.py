@@ -44,7 +44,9 @@ def frames_of(preset: str, condition: str) -> list[Image.Image]:
 
 def main() -> None:
     font = ImageFont.truetype(findfont("DejaVu Sans"), 15)
-    sheets = [Image.new("RGB", (len(PANELS) * SIDE, TITLE + SIDE), "white") for _ in range(FRAMES + 1)]
+    sheets = [
+        Image.new("RGB", (len(PANELS) * SIDE, TITLE + SIDE), "white") for _ in range(FRAMES + 1)
+    ]
     for number, (title, source) in enumerate(PANELS.items()):
         for sheet, frame in zip(sheets, frames_of(*source), strict=True):
             sheet.paste(frame, (number * SIDE + 6, TITLE))

@@ -10,7 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-BLOCK = re.compile(r"(?:Save this as\s`(?P<file>[^`]+)`:\s+)?```(?P<kind>\w+)\n(?P<text>.*?)```", re.S)
+BLOCK = re.compile(
+    r"(?:Save this as\s`(?P<file>[^`]+)`:\s+)?```(?P<kind>\w+)\n(?P<text>.*?)```", re.S
+)
 # A page's blocks of Python share their names, as a notebook's cells do.
 CELLS = """
 import sys

@@ -11,11 +11,7 @@ from mtevo_jax.core.pareto import hypervolume
 from mtevo_jax.inputs.model import Model
 from mtevo_jax.report.comparisons import conclude, paired_differences
 from mtevo_jax.report.data import ReportData, differing_keys
-from mtevo_jax.report.document import (
-    Section,
-    listed,
-    with_interval,
-)
+from mtevo_jax.report.document import Section, listed, with_interval
 from mtevo_jax.report.figures import ReportFigure, short_names
 from mtevo_jax.report.plots import drawable
 from mtevo_jax.report.statistics import mean_estimate

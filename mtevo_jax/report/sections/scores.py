@@ -11,14 +11,7 @@ from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import failures
 from mtevo_jax.report.curves import evaluations_of, spent_by_stage
 from mtevo_jax.report.data import PENALTY, TEST, Measure, ReportData, is_within
-from mtevo_jax.report.document import (
-    MAX_LISTED,
-    Cell,
-    Section,
-    capitalised,
-    listed,
-    with_interval,
-)
+from mtevo_jax.report.document import MAX_LISTED, Cell, Section, capitalised, listed, with_interval
 from mtevo_jax.report.figures import INK, ReportFigure, short_names
 from mtevo_jax.report.statistics import INVALID
 from mtevo_jax.results.records import INVALID_TRIALS

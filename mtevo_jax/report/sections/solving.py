@@ -11,19 +11,9 @@ from scipy import stats
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report import plots
-from mtevo_jax.report.comparisons import (
-    Comparison,
-    chosen_pairs,
-    comparison_table,
-    conclude,
-    holm,
-)
+from mtevo_jax.report.comparisons import Comparison, chosen_pairs, comparison_table, conclude, holm
 from mtevo_jax.report.data import Measure, ReportData
-from mtevo_jax.report.document import (
-    MAX_LISTED,
-    Section,
-    listed,
-)
+from mtevo_jax.report.document import MAX_LISTED, Section, listed
 from mtevo_jax.report.figures import ReportFigure, short_names
 from mtevo_jax.report.sections.differences import compare
 from mtevo_jax.report.statistics import mean_estimate, share_difference, share_of

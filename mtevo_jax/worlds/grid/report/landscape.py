@@ -9,12 +9,7 @@ import pandas as pd
 from mtevo_jax.report import comparisons, plots
 from mtevo_jax.report.comparisons import HIGHER, comparison_table, conclude, pairs_to_compare
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import (
-    Cell,
-    Section,
-    capitalised,
-    listed,
-)
+from mtevo_jax.report.document import Cell, Section, capitalised, listed
 from mtevo_jax.report.figures import ReportFigure, level_colour, short_names
 from mtevo_jax.report.sections.scores import describe_means
 from mtevo_jax.report.statistics import mean_estimate

@@ -8,12 +8,7 @@ import numpy as np
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.comparisons import HIGHER, Comparison, conclude, holm
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import (
-    Cell,
-    Section,
-    listed,
-    with_interval,
-)
+from mtevo_jax.report.document import Cell, Section, listed, with_interval
 from mtevo_jax.report.figures import GREY, ReportFigure
 from mtevo_jax.report.plots import draw_dots
 from mtevo_jax.report.statistics import clustered_change, clustered_correlation
