@@ -26,7 +26,7 @@ def time_foraging(runs: int) -> tuple[Timing, float]:
     """Each run's share of a generation, and the mean number of hidden nodes that it had."""
     plan = RunPlan.of(CONDITION, seed=0, replicate=0)
     evolver, problem = plan.evolvers[0], plan.stages[0].problem
-    growing = dataclasses.replace(evolver.evolver.rates, add_node_rate=np.float32(1))
+    growing = evolver.evolver.rates | {"add_node_rate": np.float32(1)}
     grower = dataclasses.replace(
         evolver, evolver=dataclasses.replace(evolver.evolver, rates=growing)
     )

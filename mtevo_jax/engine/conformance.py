@@ -1,7 +1,7 @@
 """Checks that tell an author what is wrong with a Problem or an Evolver."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,22 +16,16 @@ from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.protocols import Evolver, Problem
 from mtevo_jax.core.pytree import count_rows, take
 from mtevo_jax.engine.wrappers import as_evolver, unwrapped
-from mtevo_jax.inputs.errors import (
-    ConformanceError,
-    blaming,
-    demanding,
-    innermost,
-    named_with_line,
-    result_of,
-)
+from mtevo_jax.inputs import errors
+from mtevo_jax.inputs.errors import ConformanceError, blaming, demanding, named_with_line, result_of
 
 # A history's own columns, besides `best_NAME` for each part score.
-HISTORY_COLUMNS = (
-    *("condition", "replicate", "stage", "generation", "best", "mean", "invalid"),
-    *("best_so_far", "task_in_cycle"),
-)
+PLACE_COLUMNS = ("condition", "replicate", "stage", "generation", "task_in_cycle")
+HISTORY_COLUMNS = (*PLACE_COLUMNS, "best", "mean", "invalid", "best_so_far")
 # JAX only warns of `counts.at[0].add(0.5)` on an array of integers, and drops the fraction.
 TRUNCATION = r"scatter inputs have incompatible types.* dtype=b?float\d+ to dtype=(u?int|bool)"
+USE_KEY = "Draw only from that key."
+INDEX_TRIALS = 48  # sets of scores on which an operator's indices are checked
 
 
 def check_problem(problem: Any, genomes: Genomes) -> None:
@@ -56,19 +50,14 @@ def check_problem(problem: Any, genomes: Genomes) -> None:
 
     # Traced twice, so that a draw from NumPy or a counter in Python shows.
     first, second = (jax.jit(lambda *given: score(*given)) for _ in range(2))
-    scores = first(key, problem, genomes)
-    _demand(
-        _same(scores, second(key, problem, genomes)),
-        f"{name}.evaluate gave other scores for the same key. Draw only from that key.",
-    )
+    scores, again = first(key, problem, genomes), second(key, problem, genomes)
+    _demand(_same(scores, again), f"{name}.evaluate gave other scores for the same key. {USE_KEY}")
     _demand(np.isfinite(scores.fitness).any(), f"{name}.evaluate gave only NaN or infinite scores.")
     if problem.deterministic:
         backwards = np.s_[::-1]
-        _demand(
-            _same(scores, take(first(other_key, problem, take(genomes, backwards)), backwards)),
-            f"{name} says that it is deterministic, but a genome's score changes with the key or "
-            "its place in the population. Set deterministic to False.",
-        )
+        other = take(first(other_key, problem, take(genomes, backwards)), backwards)
+        cause = f"{name} changes a genome's score with the key or its place in the population"
+        _demand(_same(scores, other), f"{cause}. Set deterministic to False.")
 
 
 def check_evolver(evolver: Any, problem: Any) -> None:
@@ -104,16 +93,11 @@ def check_evolver(evolver: Any, problem: Any) -> None:
     # Traced twice, as in `check_problem`.
     first, second = (jax.jit(lambda state: generation(state)) for _ in range(2))
     (given, held, later), again = first(state), second(state)
-    _demand(
-        # An archive moves each genome to its cell.
-        evolver.has_archive or _same(given, held),
-        f"{name}.population does not give the scores that rescore took.",
-    )
-    _demand(
-        all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(later)),
-        f"{name} makes NaN genomes once told some NaN scores. Rank by merit(fitness).",
-    )
-    _demand(_same(later, again[2]), f"{name} gave other genomes for the same key.")
+    is_kept = evolver.has_archive or _same(given, held)  # an archive moves each genome to its cell
+    _demand(is_kept, f"{name}.population does not give the scores that rescore took.")
+    is_finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(later))
+    _demand(is_finite, f"{name} makes NaN genomes from NaN scores. Rank by merit(fitness).")
+    _demand(_same(later, again[2]), f"{name} gave other genomes for the same key. {USE_KEY}")
 
 
 def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[str]:
@@ -125,22 +109,22 @@ def check_shapes(evolver: Any, problem: Any, *, breeding: bool = True) -> list[s
     if not breeding:
         return list(scores.parts)
     state = _traced(evolver, "rescore", state, scores)
-    held = _traced(evolver, "population", state).scores.fitness.dtype
-    _demand(
-        jnp.promote_types(held, scores.fitness.dtype) == held,
-        f"{name}.rescore keeps scores of {scores.fitness.dtype} as {held}, which loses digits.",
-    )
-    _check_description(evolver, state, scores.parts)
+    given, held = scores.fitness.dtype, _traced(evolver, "population", state).scores.fitness.dtype
+    is_exact = jnp.promote_types(held, given) == held
+    _demand(is_exact, f"{name}.rescore keeps scores of {given} as {held}, which loses digits.")
+    described = _traced(evolver, "describe", state) if hasattr(evolver, "describe") else {}
+    for column, value in described.items():
+        with demanding(f"{name}.describe should give one number as {column!r}."):
+            chex.assert_rank(value, 0)
+        if column in (*HISTORY_COLUMNS, *(f"best_{part}" for part in scores.parts)):
+            cause = f"{name}.describe gives {column!r}, which would overwrite"
+            raise ConformanceError(f"{cause} the history's own column. Give it another name.")
     if as_evolver(evolver).has_archive:
         archive = _traced(evolver, "archived", state)
-        _demand(
-            isinstance(archive, Population) and archive.scores.descriptor is not None,
-            f"{name}.archived should give a Population whose scores have descriptors.",
-        )
+        is_valid = isinstance(archive, Population) and archive.scores.descriptor is not None
+        _demand(is_valid, f"{name}.archived should give a Population with descriptors.")
     asked = _traced(evolver, "ask", key, state)
-    _demand(
-        isinstance(asked, tuple) and len(asked) == 2, f"{name}.ask should give (genomes, state)."
-    )
+    _demand(_is_pair(asked), f"{name}.ask should give (genomes, state).")
     candidates = Population(asked[0], _check_problem_shapes(problem, asked[0]))
     _demand_like(state, _traced(evolver, "tell", key, asked[1], candidates), f"{name}.tell")
     with blaming(f"an operator of {name}"):
@@ -153,45 +137,39 @@ def first_genomes(evolver: Any) -> Genomes:
     evolver = unwrapped(evolver)
     _check_part(evolver, ["init", "population", "rescore", "ask", "tell"])
     state = _traced(evolver, "init", draws.named_key(0, "check"))
-    population = _traced(evolver, "population", state)
-    _demand(
-        isinstance(population, Population),
-        f"{type(evolver).__name__}.population should give a Population.",
-    )
+    name, population = type(evolver).__name__, _traced(evolver, "population", state)
+    _demand(isinstance(population, Population), f"{name}.population should give a Population.")
     return population.genomes
 
 
 def _check_problem_shapes(problem: Any, genomes: Genomes) -> Scores:
     name, key = type(problem).__name__, draws.named_key(0, "check")
     _check_part(problem, ["deterministic", "init", "evaluate"])
-    _demand(
-        isinstance(jax.tree.map(lambda _: None, problem).deterministic, bool),
-        f"{name}.deterministic should be True or False: a plain class attribute, or static().",
-    )
+    is_fixed = isinstance(jax.tree.map(lambda _: None, problem).deterministic, bool)
+    _demand(is_fixed, f"{name}.deterministic should be True or False, as a constant or static().")
     state = _traced(problem, "init", key)
     result = _traced(problem, "evaluate", key, genomes, state)
-    _demand(
-        isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], Scores),
-        f"{name}.evaluate should give (Scores(fitness, parts), state).",
-    )
+    has_scores = _is_pair(result) and isinstance(result[0], Scores)
+    _demand(has_scores, f"{name}.evaluate should give (Scores(fitness, parts), state).")
     (scores, after), count = result, count_rows(genomes)
-    for part, values in {"fitness": scores.fitness, **scores.parts}.items():
-        with demanding(
-            f"{name}.evaluate should give {part} as one float for each of the {count} genomes, "
-            f"not {values.dtype} of shape {values.shape}."
-        ):
-            chex.assert_shape(values, (count,))
+
+    def check_floats(values: Any, shape: tuple[int | None, ...], wanted: str) -> None:
+        found = f"each of the {count} genomes, not {values.dtype} of shape {values.shape}"
+        with demanding(f"{name}.evaluate should give {wanted} for {found}."):
+            chex.assert_shape(values, shape)
             chex.assert_type(values, float)
+
+    for part, values in {"fitness": scores.fitness, **scores.parts}.items():
+        check_floats(values, (count,), f"{part} as one float")
     _demand("so_far" not in scores.parts, f"{name} has a part so_far, as histories do. Rename it.")
-    if (descriptor := scores.descriptor) is not None:
-        with demanding(
-            f"{name}.evaluate should give descriptor as a row of floats for each of the {count} "
-            f"genomes, not {descriptor.dtype} of shape {descriptor.shape}."
-        ):
-            chex.assert_shape(descriptor, (count, None))
-            chex.assert_type(descriptor, float)
+    if scores.descriptor is not None:
+        check_floats(scores.descriptor, (count, None), "descriptor as a row of floats")
     _demand_like(state, after, f"{name}.evaluate")
     return scores
+
+
+def _is_pair(result: Any) -> bool:
+    return isinstance(result, tuple) and len(result) == 2
 
 
 def _check_part(part: Any, members: list[str]) -> None:
@@ -201,11 +179,9 @@ def _check_part(part: Any, members: list[str]) -> None:
     _demand(not missing, f"{name} lacks {', '.join(missing)}.")
     for path, leaf in jax.tree.leaves_with_path(part):
         _demand(leaf is not part, f"{name} is not a pytree. Decorate its class with @pytree.")
-        _demand(
-            isinstance(leaf, jax.Array | np.ndarray | np.generic | int | float),
-            f"{name}{jax.tree_util.keystr(path)} is a {type(leaf).__name__}, which JAX cannot "
-            "trace. Declare it with = static().",
-        )
+        if not isinstance(leaf, jax.Array | np.ndarray | np.generic | int | float):
+            field = f"{name}{jax.tree_util.keystr(path)} is a {type(leaf).__name__}"
+            raise ConformanceError(f"{field}, which JAX cannot trace. Declare it with = static().")
 
 
 def _implements(part: Any, member: str) -> bool:
@@ -225,20 +201,6 @@ def _traced(part: Any, method: str, *arguments: Any) -> Any:
         return jax.eval_shape(call, part, *arguments)
 
 
-def _check_description(evolver: Any, state: Any, parts: Iterable[str]) -> None:
-    if not hasattr(evolver, "describe"):
-        return
-    name = type(evolver).__name__
-    for key, value in _traced(evolver, "describe", state).items():
-        with demanding(f"{name}.describe should give one number as {key!r}."):
-            chex.assert_rank(value, 0)
-        _demand(
-            key not in (*HISTORY_COLUMNS, *(f"best_{part}" for part in parts)),
-            f"{name}.describe gives {key!r}, which would overwrite the history's own column. "
-            "Give it another name.",
-        )
-
-
 def _demand_like(before: Any, after: Any, subject: str) -> None:
     old, new = (dict(jax.tree.leaves_with_path(state)) for state in (before, after))
     for path in old | new:
@@ -246,10 +208,8 @@ def _demand_like(before: Any, after: Any, subject: str) -> None:
             f"{leaves[path].dtype}{list(leaves[path].shape)}" if path in leaves else "absent"
             for leaves in (old, new)
         )
-        with demanding(
-            f"{subject} changes state{jax.tree_util.keystr(path)} from {was} to {now}. A loop "
-            "needs the same shapes and types each time, so start a float at 0.0, not 0."
-        ):
+        change = f"{subject} changes state{jax.tree_util.keystr(path)} from {was} to {now}"
+        with demanding(f"{change}. Keep shapes and types the same: start a float at 0.0, not 0."):
             chex.assert_trees_all_equal_shapes_and_dtypes(old.get(path), new.get(path))
 
 
@@ -267,9 +227,6 @@ def _same(tree: Any, other: Any) -> bool:
 def _demand(holds: Any, fault: str) -> None:
     if not holds:
         raise ConformanceError(fault)
-
-
-INDEX_TRIALS = 48
 
 
 def check_indices(evolver: Evolver, problem: Problem) -> None:
@@ -291,14 +248,12 @@ def check_indices(evolver: Evolver, problem: Problem) -> None:
         lowest, highest = np.asarray(ends).tolist()
         if lowest < -size or highest >= size:  # as in NumPy, -1 is the last
             wrong = highest if highest >= size else lowest
-            raise ConformanceError(
-                f"{named_with_line(operator)} gives the index {wrong}, but there are {size} to "
-                f"pick from. Give indices from 0 to {size - 1}."
-            )
+            cause = f"{named_with_line(operator)} gives the index {wrong}, but there are {size}"
+            raise ConformanceError(f"{cause} to pick from. Give indices from 0 to {size - 1}.")
 
 
 def _is_ours(operator: Any) -> bool:
-    return innermost(operator).__module__.startswith("mtevo_jax.")
+    return errors.innermost(operator).__module__.startswith("mtevo_jax.")
 
 
 def _first_scores(key: Array, evolver: Evolver, problem: Problem) -> Scores:

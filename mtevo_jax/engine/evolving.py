@@ -10,21 +10,12 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes, Population, Scores
 from mtevo_jax.core.protocols import Evolver, Problem
 from mtevo_jax.core.pytree import concatenate, count_rows, program, pytree, static, take
 from mtevo_jax.engine.conformance import check_indices
 from mtevo_jax.engine.problems import Cycle, Decoded, each_problem
-from mtevo_jax.engine.stage import (
-    LONGEST_CHUNK,
-    Record,
-    StageState,
-    advance,
-    advance_chunk,
-    begin_stage,
-    end_stage,
-)
+from mtevo_jax.engine.stage import Record, advance, advance_in_chunks, begin_stage, end_stage
 from mtevo_jax.engine.wrappers import as_evolver
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.control import Networks
@@ -39,7 +30,7 @@ def starting_genomes(given: Any, evolver: Evolver, problem: Problem | None) -> G
     """Make a population of the evolver's genomes from a caller's `start_from`."""
     if given is None:
         return None
-    like = jax.eval_shape(lambda key: evolver.population(evolver.init(key)), named_key(0)).genomes
+    like = jax.eval_shape(lambda: evolver.population(evolver.init(draws.named_key(0)))).genomes
     first = each_problem(problem)[0]
     decode = first.decode if isinstance(first, Decoded) else None
     if isinstance(given, str | Path):
@@ -70,15 +61,11 @@ def as_genome(solution: Genomes, like: Genomes, decode: Any) -> Genomes:
         if hasattr(decode, "encode"):
             solution = decode.encode(solution)
         elif not isinstance(like, Networks):
-            raise InputError(
-                "it is a network, but the evolver's genomes are not, and no decoder of ours says "
-                "how they stand for one."
-            )
+            raise InputError("it is a network, but no decoder of ours turns it into a genome.")
     wanted = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), like)
-    if _described(solution) != _described(wanted) or not _same_structure(solution, wanted):
-        raise InputError(
-            f"it is {_described(solution)}, but the evolver breeds {_described(wanted)}."
-        )
+    given, bred = _described(solution), _described(wanted)
+    if given != bred or not _same_structure(solution, wanted):
+        raise InputError(f"it is {given}, but the evolver breeds {bred}.")
     return jax.tree.map(_cast, wanted, solution)
 
 
@@ -97,19 +84,15 @@ def _same_structure(genome: Genomes, other: Genomes) -> bool:
     return len({jax.tree.structure(genome), jax.tree.structure(other)}) == 1
 
 
-def _shape(leaf: Any) -> tuple[int, ...]:
-    return getattr(leaf, "shape", ())
-
-
 def _axes(genome: Genomes) -> list[int]:
-    return [len(_shape(leaf)) for leaf in jax.tree.leaves(genome)]
+    return [np.ndim(leaf) for leaf in jax.tree.leaves(genome)]
 
 
 def _described(genome: Genomes) -> str:
     """Describe everything in which a solution must match the evolver's genomes."""
     if isinstance(genome, Networks):
         return genome.description
-    return f"a genome of shape {', '.join(str(_shape(leaf)) for leaf in jax.tree.leaves(genome))}"
+    return "a genome of shape " + ", ".join(str(np.shape(leaf)) for leaf in jax.tree.leaves(genome))
 
 
 # Curricula
@@ -234,8 +217,7 @@ def evolve(
     leaves = jax.tree.leaves((jax.random.fold_in(key, 0), evolver, stages, solutions))
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
     start, begin, end = STEPS if traced else COMPILED_STEPS
-    evolver_state, results = start(key, evolver, solutions), []
-    is_sure_to_fit = True
+    evolver_state, results, is_sure_to_fit = start(key, evolver, solutions), [], True
     if traced:
         total = sum(stage.generations for stage in stages)
         evolver_state, is_sure_to_fit = with_room_for(total, evolver, evolver_state)
@@ -247,7 +229,7 @@ def evolve(
             state, later = advance(*parts, state, length, length, stage.until)
             history = concatenate(take(first, None), later)
         else:
-            state, history = _in_chunks(parts, stage, state, take(first, None))
+            state, history = advance_in_chunks((*parts, stage.until), (state, first), length)
         history = take(history, jnp.minimum(jnp.arange(length + 1), state.generation))
         evolver_state = state.evolver
         population = evolver.population(evolver_state)
@@ -258,22 +240,8 @@ def evolve(
     return results
 
 
-def _in_chunks(
-    parts: tuple[Any, ...], stage: Stage, state: StageState, first: Record
-) -> tuple[StageState, Record]:
-    chunks, done = [jax.device_get(first)], 0
-    while done < stage.generations and state.generation == done:
-        state, room = parts[1].make_room(state)
-        count = min(stage.generations - done, room, LONGEST_CHUNK)
-        state, rows = _advance_chunk(*parts, stage.until, state, np.int32(count))
-        chunks.append(take(jax.device_get(rows), slice(count)))
-        done += count
-    return state, jax.tree.map(lambda *rows: jnp.asarray(np.concatenate(rows)), *chunks)
-
-
 STEPS: list[Any] = [first_state, begin_stage, end_stage]
 COMPILED_STEPS = list(map(program, STEPS))
-_advance_chunk = program(advance_chunk)
 
 
 def init(key: Array, evolver: Any, problem: Problem | None = None, start_from: Any = None) -> Any:
@@ -349,9 +317,8 @@ def tell(key: Array, evolver: Any, state: Any, genomes: Genomes, scores: Scores 
     if not isinstance(scores, Scores):
         scores = Scores(jnp.asarray(scores).astype(float), {})
     held, absent = evolver.population(state).scores, jnp.full(scores.fitness.shape, jnp.nan)
-    parts = {
-        name: scores.parts.get(name, absent).astype(old.dtype) for name, old in held.parts.items()
-    }
+    given = dict.fromkeys(held.parts, absent) | scores.parts
+    parts = {name: given[name].astype(old.dtype) for name, old in held.parts.items()}
     descriptor = None
     if held.descriptor is not None:
         unknown = jnp.full((len(absent), held.descriptor.shape[1]), jnp.nan)

@@ -22,6 +22,8 @@ from mtevo_jax.engine.wrappers import Wrapper, as_evolver
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, result_of
 
+Topology = Callable[..., Array]
+
 
 def random_peer(key: Key[Array, ""], count: int) -> Int32[Array, "count 1"]:
     """Have each island receive from one other, drawn again in each generation.
@@ -77,7 +79,7 @@ TOPOLOGIES = {"random-peer": random_peer, "ring": ring, "all-to-all": all_to_all
 
 
 def migrate(
-    key: Key[Array, ""], population: Population, islands: Islands, topology: Callable[..., Array]
+    key: Key[Array, ""], population: Population, islands: Islands, topology: Topology
 ) -> Population:
     """Send each island its senders' best. Each migrant replaces the worst, if it is better.
 
@@ -88,10 +90,8 @@ def migrate(
         return population
     senders = jnp.asarray(result_of(topology, key, islands.count))
     if senders.ndim != 2 or len(senders) != islands.count or senders.dtype.kind not in "iu":
-        raise ValueError(
-            f"a topology should give whole numbers in {islands.count} rows, one for each island, "
-            f"not {senders.dtype} of shape {senders.shape}"
-        )
+        wanted = f"whole numbers in {islands.count} rows, one for each island"
+        raise ValueError(f"a topology should give {wanted}, not {senders.dtype} {senders.shape}")
     island, members = jnp.arange(islands.count), jnp.asarray(islands.members)
     fitness = merit(population.scores.fitness)
     best = members[island, jnp.argmax(fitness[members], axis=1)]
@@ -99,9 +99,8 @@ def migrate(
     def receive(holders: Array, sender: Array) -> tuple[Array, None]:
         worst = members[island, -1 - jnp.argmin(fitness[holders[members]][:, ::-1], axis=1)]
         migrant, held = best[sender], holders[worst]
-        return holders.at[worst].set(
-            jnp.where(fitness[migrant] > fitness[held], migrant, held)
-        ), None
+        winner = jnp.where(fitness[migrant] > fitness[held], migrant, held)
+        return holders.at[worst].set(winner), None
 
     holders = jnp.arange(islands.population, dtype=best.dtype)
     return take(population, jax.lax.scan(receive, holders, senders.T)[0])
@@ -113,7 +112,7 @@ class Migrating(Wrapper):
 
     evolver: Evolver
     islands: Islands = static()
-    topology: Callable[..., Array] = random_peer
+    topology: Topology = random_peer
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "topology", as_pytree(self.topology))
@@ -210,18 +209,17 @@ class Archipelago(Wrapper):
         return [keys[sum(self.counts[:n]) :][:count] for n, count in enumerate(self.counts)]
 
 
-def split_among(
-    of_size: Callable[[int], Evolver], islands: Islands, topology: Callable[..., Array]
-) -> Evolver:
-    """Divide a population among islands. `of_size` makes the evolver for one island."""
+def split_among(of_size: Callable[[int], Evolver], population: int, settings: Any) -> Evolver:
+    """Lay out the islands of a study's `IslandSettings`. `of_size` makes one island's evolver."""
+    islands = Islands(population * settings.islands, settings.island_count)
+    sizes, topology = Counter(islands.sizes.tolist()), topology_of(settings.migration)
     if islands.count == 1:
         return of_size(islands.population)
-    sizes = Counter(islands.sizes.tolist())
-    apart = Archipelago([of_size(size) for size in sizes], tuple(sizes.values()))
+    apart = Archipelago(list(map(of_size, sizes)), tuple(sizes.values()))
     return Migrating(apart, islands, topology)
 
 
-def on_islands(evolver: Any, count: int, topology: Callable[..., Array] = random_peer) -> Migrating:
+def on_islands(evolver: Any, count: int, topology: Topology = random_peer) -> Migrating:
     """Run copies of an evolver on islands that exchange their best individuals.
 
     Each island has a whole population. Just before they breed, all send their best at once, and
@@ -242,10 +240,8 @@ def on_islands(evolver: Any, count: int, topology: Callable[..., Array] = random
     """
     evolver = as_evolver(evolver)
     if evolver.can_grow:
-        raise InputError(
-            f"{evolver.name} cannot be copied onto islands: that needs adopt, and genomes of a "
-            "fixed size. NEAT has islands of its own."
-        )
+        cause = f"{evolver.name} cannot be copied onto islands, since its genomes grow"
+        raise InputError(f"{cause}. NEAT has islands of its own.")
 
     def adopt_its_own(key: Key[Array, ""]) -> Population:
         state = evolver.init(key)

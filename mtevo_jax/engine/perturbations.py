@@ -3,8 +3,8 @@
 Each has a random stream of its own, so turning one on changes no draw of the world or of another.
 """
 
-import dataclasses
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Float32, Key, UInt32
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.core.seeds import named_seed
-from mtevo_jax.inputs.errors import InputError, result_of
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import nearest, plain_key
 from mtevo_jax.networks.ports import Port, Ports
 
@@ -44,10 +44,8 @@ class Perturbations:
 
     def drawn(self, key: Key[Array, ""]) -> dict[str, Array]:
         """The settings of the trial that starts with that key."""
-        return {
-            name: low + draws.unit(_stream(key, f"range of {name}")[0]) * (high - low)
-            for name, (low, high) in self.ranges.items()
-        }
+        share = {name: draws.unit(_stream(key, f"range of {name}")[0]) for name in self.ranges}
+        return {name: low + share[name] * (high - low) for name, (low, high) in self.ranges.items()}
 
 
 def with_settings(world: Any, values: Mapping[str, Any]) -> Any:
@@ -63,15 +61,14 @@ def with_fields(owner: Any, values: Mapping[str, Any]) -> Any:
     """Replace float fields of a dataclass, and refuse any other name."""
     floats = {
         plain_key(field.name): field.name
-        for field in (dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ())
+        for field in (fields(owner) if is_dataclass(owner) else ())
         if not field.metadata.get("static") and field.type not in (int, bool, "int", "bool")
     }
     if unknown := sorted(values.keys() - floats.keys()):
         hint = nearest(unknown[0], list(floats)) if floats else "It has none."
-        raise InputError(
-            f"perturb.ranges: {type(owner).__name__} has no float setting {unknown[0]!r}. {hint}"
-        )
-    return result_of(dataclasses.replace, owner, **{floats[k]: v for k, v in values.items()})
+        cause = f"{type(owner).__name__} has no float setting {unknown[0]!r}"
+        raise InputError(f"perturb.ranges: {cause}. {hint}")
+    return replace(owner, **{floats[name]: value for name, value in values.items()})
 
 
 class PerturbedDriver(NamedTuple):

@@ -1,7 +1,7 @@
 """Problems that wrap others: decoding, a cost on links, and tasks that alternate."""
 
-import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -103,9 +103,7 @@ class LinkCost(ProblemWrapper):
             The `Scores`, and the inner problem's next state.
         """
         if not isinstance(genomes, Networks):
-            raise InputError(
-                "LinkCost counts networks' links. With vectors, put it inside Decoded."
-            )
+            raise InputError("LinkCost counts networks' links. Put it inside Decoded.")
         scores, state = self.problem.evaluate(key, genomes, state)
         performance = at_least_32_bits(scores.fitness)
         minus_links = (-genomes.count_links()).astype(performance.dtype)
@@ -136,8 +134,7 @@ class Cycle:
     def after(self, generation: Int32[Array, ""]) -> tuple["Cycle", Bool[Array, ""]]:
         """The cycle for the next generation, and whether its problem changes then."""
         turns, rest = jnp.divmod(_same_for_all_runs(generation), self.every)
-        later = dataclasses.replace(self, turn=turns % len(self.problems))
-        return later, (rest == 0) & (turns > 0)
+        return replace(self, turn=turns % len(self.problems)), (rest == 0) & (turns > 0)
 
     def init(self, key: Key[Array, ""]) -> list[Any]:
         return [problem.init(key) for problem in self.problems]
@@ -145,10 +142,8 @@ class Cycle:
     def evaluate(
         self, key: Key[Array, ""], genomes: Genomes, state: list[Any]
     ) -> tuple[Scores, list[Any]]:
-        every = [
-            jax.eval_shape(problem.evaluate, key, genomes, own)[0]
-            for problem, own in zip(self.problems, state, strict=True)
-        ]
+        pairs = zip(self.problems, state, strict=True)
+        every = [jax.eval_shape(problem.evaluate, key, genomes, own)[0] for problem, own in pairs]
         names = [name for name in every[0].parts if all(name in own.parts for own in every)]
         shapes = {getattr(scores.descriptor, "shape", None) for scores in every}
         dtype = jnp.result_type(*(leaf.dtype for leaf in jax.tree.leaves(every)))

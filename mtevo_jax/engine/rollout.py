@@ -6,6 +6,7 @@ worlds and users' worlds both run through this module.
 """
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,19 +19,10 @@ from jax import lax
 from jaxtyping import Array, Bool, Float32, Int32, Key, UInt32
 
 from mtevo_jax.core import draws
+from mtevo_jax.core import pytree as trees
 from mtevo_jax.core.arithmetic import at_least_32_bits, ordered_mean
 from mtevo_jax.core.population import Genomes, Scores
-from mtevo_jax.core.pytree import (
-    cast_like,
-    choose,
-    concatenate,
-    copied,
-    count_rows,
-    pytree,
-    static,
-    take,
-    with_loop_dtypes,
-)
+from mtevo_jax.core.pytree import choose, concatenate, copied, count_rows, pytree, static, take
 from mtevo_jax.core.seeds import named_words
 from mtevo_jax.engine.perturbations import Perturbations, PerturbedDriver, with_settings
 from mtevo_jax.engine.teams import TeamDriver, team_of
@@ -69,29 +61,28 @@ def rollout(
         senses = senses if isinstance(driver, _Policy) else _sense_numbers(world, senses)
         actions, memory = driver.act(senses, memory)
         later = result_of(world.step, key_at(time), copied(state), actions)
-        with demanding(
-            f"{named_with_line(world.step)} should give a state with the same keys and shapes as "
-            f"the one that it takes, {jax.tree.map(jnp.shape, state)}."
-        ):
+        shapes = jax.tree.map(jnp.shape, state)
+        with _expecting(world.step, f"a state with the same keys and shapes as before, {shapes}"):
             chex.assert_trees_all_equal_shapes(state, jax.tree.map(jnp.asarray, later))
         return (time + 1, later, memory), (senses, actions)
 
     def continues(now: tuple[Any, ...]) -> Bool[Array, ""]:
         is_done = jnp.asarray(result_of(world.done, now[1]))
-        with demanding(f"{named_with_line(world.done)} should give one boolean."):
+        with _expecting(world.done, "one boolean"):
             chex.assert_rank(is_done, 0)
             chex.assert_type(is_done, bool)
         return (now[0] < world.steps) & ~is_done
 
     def advance(now: tuple[Any, ...], _: None = None) -> tuple[Any, Any]:
         later, signals = step(now)
-        later = cast_like(now, later)
+        later = trees.cast_like(now, later)
         if not record:
             return later, None
         return choose(continues(now), later, now) if can_end_early else later, (*now[1:], *signals)
 
     can_end_early = callable(getattr(world, "done", None))
-    start = with_loop_dtypes(lambda now: step(now)[0], (jnp.int32(0), state, driver.at_rest()))
+    start = jnp.int32(0), state, driver.at_rest()
+    start = trees.with_loop_dtypes(lambda now: step(now)[0], start)
     if can_end_early and not record:
         return lax.while_loop(continues, lambda now: advance(now)[0], start)[1], None
     (steps, end, _), records = lax.scan(advance, start, length=world.steps)
@@ -176,7 +167,7 @@ class WorldProblem:
 
     def record(self, key: Key[Array, ""], label: Array, genome: Genomes) -> Trace:
         """Run one trial, and keep all that happens. The world's `steps` must not be traced."""
-        return fuse(partial(self._run, record=True))(key, label, genome)
+        return fuse(partial(self.trial, record=True))(key, label, genome)
 
     def perturbed(self, settings: Any) -> "WorldProblem":
         """Apply a study's `perturb` table."""
@@ -202,10 +193,7 @@ class WorldProblem:
         world = self.world
         given = result_of(world.score, end)
         scores = dict(given) if isinstance(given, Mapping) else {"fitness": given}
-        with demanding(
-            f"{named_with_line(world.score)} should give one number, or a dict of numbers with "
-            "'fitness' among them."
-        ):
+        with _expecting(world.score, "one number, or a dict of numbers with 'fitness' among them"):
             scores = {name: jnp.asarray(score) for name, score in scores.items()}
             chex.assert_rank([scores.get("fitness", jnp.zeros(0)), *scores.values()], 0)
         if not self.has_descriptor:
@@ -223,7 +211,7 @@ class WorldProblem:
         axis = 0 if labels.ndim == 2 else None
         return jax.vmap(jax.vmap(partial(trial, self, key), (0, None)), (axis, 0))(labels, genomes)
 
-    def _run(self, key: Array, label: Array, genome: Genomes, record: bool = False) -> Any:
+    def trial(self, key: Array, label: Array, genome: Genomes, record: bool = False) -> Any:
         """One trial's results, or with `record` its trace."""
         start_key, key_at = self.trials.keys(key, label)
         own, driver, drawn = self.for_trial(start_key, genome)
@@ -232,15 +220,10 @@ class WorldProblem:
         return trace._replace(settings=drawn) if trace else own.results_of(end)
 
 
-def _trial(
-    shares_trials: bool, problem: WorldProblem, key: Array, label: Array, genome: Genomes
-) -> Any:
-    def trial(problem: WorldProblem, key: Array, label: Array, genome: Genomes) -> Any:
-        return problem._run(key, label, genome)
-
-    # A genome's shared trials already run side by side, so they need no sorting by cost.
-    cost = None if shares_trials or problem.policy else genome.cost
-    return fuse(trial, cost=cost)(problem, key, label, genome)
+def _trial(shared: bool, problem: WorldProblem, key: Array, label: Array, genome: Genomes) -> Any:
+    """Run a trial in a kernel. Shared trials already run side by side, so they need no cost."""
+    cost = None if shared or problem.policy else genome.cost
+    return fuse(WorldProblem.trial, cost=cost)(problem, key, label, genome)
 
 
 _jitted_trial = jax.jit(_trial, static_argnums=0)
@@ -266,29 +249,23 @@ def check_world(world: Any, name: str) -> None:
         raise ConformanceError(f"{name} is not a pytree. Decorate its class with @mt.pytree.")
     steps = jax.tree.map(lambda _: None, world).steps
     if type(steps) is not int or not 1 <= steps <= MAX_STEPS:
-        raise ConformanceError(
-            f"the steps of {name} should be a whole number from 1 to {MAX_STEPS:,}: a plain class "
-            "attribute, or mt.static(default=...)."
-        )
+        wanted = f"a whole number from 1 to {MAX_STEPS:,}: a plain class attribute, or mt.static()"
+        raise ConformanceError(f"the steps of {name} should be {wanted}.")
     ports_of(world)
     team_of(world)
 
 
 def ports_of(world: Any) -> Ports:
     name = type(world).__name__
-    return Ports(
-        declared_ports(world.senses, f"{name}.senses", MAX_NEURONS),
-        declared_ports(world.actions, f"{name}.actions", MAX_NEURONS),
-    )
+    senses = declared_ports(world.senses, f"{name}.senses", MAX_NEURONS)
+    return Ports(senses, declared_ports(world.actions, f"{name}.actions", MAX_NEURONS))
 
 
 def descriptors_of(world: Any) -> tuple[Port, ...]:
     name = type(world).__name__
     if not (hasattr(world, "descriptors") and hasattr(world, "describe")):
-        raise ConformanceError(
-            f"the evolver needs a descriptor. Give {name} the dict descriptors, such as "
-            "{'x': (0, 1), 'y': (0, 1)}, and a method describe(state) that gives those numbers."
-        )
+        wanted = "the dict descriptors, such as {'x': (0, 1)}, and a method describe(state)"
+        raise ConformanceError(f"the evolver needs a descriptor. Give {name} {wanted}.")
     return declared_ports(world.descriptors, f"{name}.descriptors", MAX_DIMENSIONS)
 
 
@@ -297,7 +274,7 @@ def _sense_numbers(world: Any, senses: Any) -> Float32[Array, "*robots senses"]:
     numbers = partial(_numbers, world.sense, names=[port.name for port in ports_of(world).senses])
     if (team := team_of(world)) is None:
         return numbers(senses)
-    with demanding(f"{named_with_line(world.sense)} should give a row for each robot of its team."):
+    with _expecting(world.sense, "a row for each robot of its team"):
         chex.assert_tree_shape_prefix(jax.tree.map(jnp.asarray, senses), (team.size,))
     return jax.vmap(numbers)(senses)
 
@@ -308,9 +285,12 @@ def _numbers(method: Any, given: Any, names: Collection[str]) -> Float32[Array, 
         given = [given[name] for name in names] if given.keys() == set(names) else []
     values = [jnp.ravel(jnp.asarray(leaf, jnp.float32)) for leaf in jax.tree.leaves(given)]
     numbers = jnp.concatenate(values or [jnp.zeros(0)])
-    with demanding(
-        f"{named_with_line(method)} should give {len(names)} numbers, one for each of "
-        f"{', '.join(map(str, list(names)[:20]))}."
-    ):
+    listed = ", ".join(map(str, list(names)[:20]))
+    with _expecting(method, f"{len(names)} numbers, one for each of {listed}"):
         chex.assert_shape(numbers, (len(names),))
     return numbers
+
+
+def _expecting(method: Any, wanted: str) -> AbstractContextManager[None]:
+    """Turn a failed assertion about a method's result into a `ConformanceError`."""
+    return demanding(f"{named_with_line(method)} should give {wanted}.")

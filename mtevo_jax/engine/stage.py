@@ -4,12 +4,13 @@ On a noisy problem, the survivors of many generations would be those that were l
 child could beat them. So survivors are scored again wherever old scores would compete with new.
 """
 
-import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int32, Key, ScalarLike
 
@@ -17,7 +18,7 @@ from mtevo_jax.core.arithmetic import at_least_32_bits, valid_mean
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.protocols import Evolver, Problem
-from mtevo_jax.core.pytree import cast_like, choose, copied, count_rows, pytree, take
+from mtevo_jax.core.pytree import cast_like, choose, copied, count_rows, program, pytree, take
 from mtevo_jax.engine.problems import Cycle
 from mtevo_jax.kernel.fusing import fuse_whole
 from mtevo_jax.kernel.grouping import grouped
@@ -50,12 +51,14 @@ class StageState:
     generation: Int32[Array, "*runs"]
 
 
-def begin_stage(
-    key: Key[Array, ""], evolver: Evolver, problem: Problem, evolver_state: Any
-) -> tuple[StageState, Record]:
-    """Run generation 0, which scores the population that the last stage left."""
+Progress = tuple[StageState, Record]  # a state, and the history's rows that led to it
+Evaluated = tuple[Scores, Any]  # what a problem's `evaluate` gives
+
+
+def begin_stage(key: Key[Array, ""], evolver: Evolver, problem: Problem, previous: Any) -> Progress:
+    """Run generation 0, which scores the population of the evolver's `previous` state."""
     init_key, evaluate_key = _generation_keys(key, jnp.int32(0), 2)
-    evolver_state = evolver.recall(evolver_state)
+    evolver_state = evolver.recall(previous)
     genomes = evolver.population(evolver_state).genomes
     scores, problem_state = problem.evaluate(evaluate_key, genomes, problem.init(init_key))
     first = Population(genomes, scores)
@@ -75,28 +78,20 @@ class Proposal:
     next_evaluate_key: Key[Array, "*runs"]
 
 
-def step(
-    key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState
-) -> tuple[StageState, Record]:
+def step(key: Key[Array, ""], evolver: Evolver, problem: Problem, state: StageState) -> Progress:
     """Run one generation. Its keys derive from the stage's `key` and the generation's number."""
     if isinstance(problem, Cycle):
-        problem, state = _current_task(key, evolver, problem, state)
+        problem, switches = problem.after(state.generation)
+
+        def begin(old: StageState) -> StageState:
+            """A change of task begins just as a new stage does."""
+            begun, _ = begin_stage(turn_key(key, old.generation), evolver, problem, old.evolver)
+            return cast_like(old, replace(begun, generation=old.generation))
+
+        state = lax.cond(switches, begin, lambda old: old, state)
     proposal = propose(key, evolver, problem, state)
     evaluated = problem.evaluate(proposal.evaluate_key, proposal.genomes, state.problem)
-    return settle(evolver, problem, state, proposal, *evaluated)
-
-
-def _current_task(
-    key: Key[Array, ""], evolver: Evolver, cycle: Cycle, state: StageState
-) -> tuple[Cycle, StageState]:
-    """Move a cycle on. A change of task begins just as a new stage does."""
-    problem, switches = cycle.after(state.generation)
-
-    def begin(state: StageState) -> StageState:
-        begun, _ = begin_stage(turn_key(key, state.generation), evolver, problem, state.evolver)
-        return cast_like(state, dataclasses.replace(begun, generation=state.generation))
-
-    return problem, lax.cond(switches, begin, lambda state: state, state)
+    return settle(evolver, problem, state, proposal, evaluated)
 
 
 def turn_key(key: Key[Array, ""], generation: int | Int32[Array, ""]) -> Key[Array, ""]:
@@ -115,18 +110,17 @@ def propose(key: Key[Array, ""], evolver: Evolver, problem: Problem, state: Stag
 
 
 def settle(
-    evolver: Evolver,
-    problem: Problem,
-    state: StageState,
-    proposal: Proposal,
-    scores: Scores,
-    problem_state: Any,
-) -> tuple[StageState, Record]:
+    evolver: Evolver, problem: Problem, state: StageState, proposal: Proposal, evaluated: Evaluated
+) -> Progress:
+    """Tell the evolver its candidates' scores, and end the generation."""
+    scores, problem_state = evaluated
     candidates = Population(proposal.genomes, scores)
     evolver_state = evolver.tell(proposal.tell_key, proposal.evolver, candidates)
     population = evolver.population(evolver_state)
     if problem.deterministic:
-        best = _fitter(state.champion, candidates.best())
+        challenger = candidates.best()
+        wins = merit(challenger.scores.fitness) > merit(state.champion.scores.fitness)
+        best = choose(wins, challenger, state.champion)
     else:
         best = population.best()
     state = StageState(evolver_state, problem_state, best, state.generation + 1)
@@ -140,7 +134,7 @@ def _recorded(
     state: StageState,
     evaluated: Scores,
     population: Population,
-) -> tuple[StageState, Record]:
+) -> Progress:
     """End a generation: choose the champion under noise, and make the history's row."""
     own, champion, best = state.evolver, state.champion, population.best()
     if not problem.deterministic:
@@ -149,13 +143,11 @@ def _recorded(
             population = evolver.population(own)
         champion = evolver.recommend(own) or champion
         best = champion if evolver.is_retested else best  # or it would be the luckiest retest
-    return dataclasses.replace(state, evolver=own, champion=champion), Record(
-        best=dataclasses.replace(best.scores, descriptor=None),
-        mean=valid_mean(population.scores.fitness),
-        invalid=(~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32),
-        evolver=evolver.describe(own),
-        champion=dataclasses.replace(champion.scores, descriptor=None),
-    )
+    latest, so_far = (replace(found.scores, descriptor=None) for found in (best, champion))
+    mean = valid_mean(population.scores.fitness)
+    invalid = (~jnp.isfinite(evaluated.fitness)).sum(dtype=jnp.int32)
+    record = Record(latest, mean, invalid, evolver.describe(own), so_far)
+    return replace(state, evolver=own, champion=champion), record
 
 
 def end_stage(
@@ -201,7 +193,7 @@ def advance(
     generations: int | Int32[Array, ""],
     capacity: int,
     until: ScalarLike | None = None,
-) -> tuple[StageState, Record]:
+) -> Progress:
     """Run up to `capacity` generations; the history's first `generations` rows are filled.
 
     `generations` may be traced, so that one compiled program serves stages of any length. It
@@ -214,16 +206,15 @@ def advance(
     if until is None:
         return lax.fori_loop(0, generations, loop_body, (state, history))
 
-    def continues(carry: tuple[StageState, Record]) -> Array:
+    def continues(carry: Progress) -> Array:
         fitness = at_least_32_bits(merit(carry[0].champion.scores.fitness))
         short = fitness < jnp.asarray(until, fitness.dtype)
         return short & (carry[0].generation - state.generation < generations)
 
-    return lax.while_loop(
-        continues,
-        lambda carry: loop_body(carry[0].generation - state.generation, carry),
-        (state, history),
-    )
+    def next_row(carry: Progress) -> Progress:
+        return loop_body(carry[0].generation - state.generation, carry)
+
+    return lax.while_loop(continues, next_row, (state, history))
 
 
 def recording(
@@ -238,9 +229,7 @@ def recording(
         return state, jax.tree.map(lambda rows, value: rows.at[row].set(value), carry[1], record)
 
     record = compiled.eval_shape(state)[1]
-    return loop_body, jax.tree.map(
-        lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), record
-    )
+    return loop_body, jax.tree.map(lambda row: jnp.zeros((capacity, *row.shape), row.dtype), record)
 
 
 @fuse_whole
@@ -254,15 +243,29 @@ def _evaluate_key(key: Key[Array, ""], generation: Int32[Array, ""]) -> Key[Arra
     return _generation_keys(key, generation, 3)[1]
 
 
-def _fitter(holder: Population, challenger: Population) -> Population:
-    wins = merit(challenger.scores.fitness) > merit(holder.scores.fitness)
-    return choose(wins, challenger, holder)
-
-
-def advance_chunk(*arguments: Any) -> tuple[StageState, Record]:
+def advance_chunk(*arguments: Any) -> Progress:
     """`advance` as one program for any number of generations up to `LONGEST_CHUNK`."""
     key, evolver, problem, until, state, generations = arguments
     return advance(key, evolver, problem, state, generations, LONGEST_CHUNK, until)
+
+
+_compiled_chunk = program(advance_chunk)
+
+
+def advance_in_chunks(parts: tuple[Any, ...], begun: Progress, generations: int) -> Progress:
+    """Run the rest of a stage from Python, so that genomes can grow between compiled chunks.
+
+    `parts` are the key, the evolver, the problem and `until`. `begun` is what `begin_stage` gave.
+    """
+    (state, first), evolver = begun, parts[1]
+    chunks, done = [jax.device_get(take(first, None))], 0
+    while done < generations and state.generation == done:
+        state, room = evolver.make_room(state)
+        count = min(generations - done, room, LONGEST_CHUNK)
+        state, rows = _compiled_chunk(*parts, state, np.int32(count))
+        chunks.append(take(jax.device_get(rows), slice(count)))
+        done += count
+    return state, jax.tree.map(lambda *rows: jnp.asarray(np.concatenate(rows)), *chunks)
 
 
 def advance_together(
@@ -281,9 +284,8 @@ def advance_together(
             (problem, proposal.evaluate_key, proposal.genomes, state.problem)
             for problem, proposal, state in zip(problems, proposals, states, strict=True)
         ]
-        evaluated = zip(*problems[0].evaluate_together(calls), strict=True)
-        settle_all = jax.vmap(grouped(settle))
-        settled = list(map(settle_all, evolvers, problems, states, proposals, *evaluated))
+        evaluated, settle_all = problems[0].evaluate_together(calls), jax.vmap(grouped(settle))
+        settled = list(map(settle_all, evolvers, problems, states, proposals, evaluated))
         return [state for state, _ in settled], [record for _, record in settled]
 
     loop_body, histories = recording(generation, states, LONGEST_CHUNK)

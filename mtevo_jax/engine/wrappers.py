@@ -1,17 +1,20 @@
 """Evolvers that wrap another: the base class, and the two that adapt code from outside."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, wraps
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array, Key
+from jaxtyping import Array
 
 from mtevo_jax.core.draws import named_key
-from mtevo_jax.core.population import Genomes, Population, Scores
-from mtevo_jax.core.protocols import Evolver, IndexOperator, leading_with
+from mtevo_jax.core.population import Genomes, Population
+from mtevo_jax.core.protocols import Evolver, leading_with
 from mtevo_jax.core.pytree import copied, count_rows, pytree, take
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.kernel.episode import to_words
@@ -27,69 +30,23 @@ class Wrapper(Evolver):
     def _call(self, method: str, *arguments: Any) -> Any:
         return getattr(self.evolver, method)(*arguments)
 
-    def init(self, key: Key[Array, ""]) -> Any:
-        return self._call("init", key)
 
-    def population(self, state: Any) -> Population:
-        return self._call("population", state)
+def _forwarding(method: Callable[..., T]) -> Callable[..., T]:
+    """Make the method of `Wrapper` that forwards this method of `Evolver`."""
 
-    def rescore(self, state: Any, scores: Scores) -> Any:
-        return self._call("rescore", state, scores)
+    @wraps(method)
+    def forward(self: Wrapper, *arguments: Any, **named: Any) -> T:
+        positional = inspect.signature(method).bind(self, *arguments, **named).args
+        return self._call(method.__name__, *positional[1:])
 
-    def ask(self, key: Key[Array, ""], state: Any) -> tuple[Genomes, Any]:
-        return self._call("ask", key, state)
+    return forward
 
-    def tell(self, key: Key[Array, ""], state: Any, candidates: Population) -> Any:
-        return self._call("tell", key, state, candidates)
 
-    def adopt(self, state: Any, population: Population) -> Any:
-        return self._call("adopt", state, population)
-
-    def start_from(self, state: Any, genomes: Genomes) -> Any:
-        return self._call("start_from", state, genomes)
-
-    def has_survivors(self, state: Any) -> bool:
-        return self._call("has_survivors", state)
-
-    def keeps_descriptors(self, state: Any) -> bool:
-        return self._call("keeps_descriptors", state)
-
-    def recall(self, state: Any) -> Any:
-        return self._call("recall", state)
-
-    def refresh(self, state: Any, scores: Scores) -> Any:
-        return self._call("refresh", state, scores)
-
-    def recommend(self, state: Any) -> Population | None:
-        return self._call("recommend", state)
-
-    def describe(self, state: Any) -> dict[str, Array]:
-        return self._call("describe", state)
-
-    def archived(self, state: Any) -> Population | None:
-        return self._call("archived", state)
-
-    def make_room(self, tree: T) -> tuple[T, int]:
-        return self._call("make_room", tree)
-
-    def index_operators(self) -> list[IndexOperator]:
-        return self._call("index_operators")
-
-    @property
-    def name(self) -> str:
-        return self.evolver.name
-
-    @property
-    def has_archive(self) -> bool:
-        return self.evolver.has_archive
-
-    @property
-    def can_grow(self) -> bool:
-        return self.evolver.can_grow
-
-    @property
-    def is_retested(self) -> bool:
-        return self.evolver.is_retested
+for _name, _member in vars(Evolver).items():
+    if isinstance(_member, property):
+        setattr(Wrapper, _name, property(attrgetter(f"evolver.{_name}")))
+    elif not _name.startswith("_"):
+        setattr(Wrapper, _name, _forwarding(_member))
 
 
 def as_evolver(evolver: Any) -> Evolver:
@@ -145,10 +102,8 @@ class DuckTyped(Wrapper):
 
         started = self._with_first_genomes(state, genomes)
         if not _depends_on_its_argument(next_candidates, genomes):
-            raise InputError(
-                f"{self.name} does not breed from the population in its state, so it cannot be "
-                "told where to start. Give it a method start_from(state, genomes)."
-            )
+            cause = f"{self.name} does not breed from the population in its state"
+            raise InputError(f"{cause}. Give it a method start_from(state, genomes).")
         return started
 
     def _with_first_genomes(self, state: Any, genomes: Genomes) -> Any:
@@ -201,9 +156,7 @@ class SequentialRuns(Wrapper):
     def _call(self, method: str, *arguments: Any) -> Any:
         if method not in ("init", "start_from", "rescore", "refresh", "ask", "tell", "describe"):
             return super()._call(method, *arguments)
-        return _unbatched(
-            lambda inner, *given: getattr(inner, method)(*given), self.evolver, *arguments
-        )
+        return _unbatched(lambda own, *rest: getattr(own, method)(*rest), self.evolver, *arguments)
 
 
 def _unbatched(function: Callable[..., T], *arguments: Any) -> T:
@@ -211,12 +164,8 @@ def _unbatched(function: Callable[..., T], *arguments: Any) -> T:
 
     def isolated(*given: Any) -> Any:
         """XLA compiles a branch separately, so it fuses nothing else into the function."""
-        shapes = jax.eval_shape(function, *given)
-        return jax.lax.cond(
-            _always(given),
-            lambda: function(*given),
-            lambda: jax.tree.map(jnp.zeros_like, shapes),
-        )
+        zeros = partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(function, *given))
+        return jax.lax.cond(_always(given), lambda: function(*given), zeros)
 
     call = custom_vmap(isolated)
 
@@ -238,5 +187,4 @@ def _unbatched(function: Callable[..., T], *arguments: Any) -> T:
 def _always(arguments: Any) -> Array:
     """A condition that is always true, but that XLA cannot fold away."""
     leaf = next(leaf for leaf in reversed(jax.tree.leaves(arguments)) if jnp.size(leaf))
-    word = jnp.ravel(to_words(leaf))[0].astype(jnp.uint32)
-    return word | 1 > 0
+    return (jnp.ravel(to_words(leaf))[0].astype(jnp.uint32) | 1) > 0

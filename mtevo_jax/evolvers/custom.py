@@ -34,6 +34,7 @@ class CustomEvolver(EvolverSettings):
             raise ValueError("robots cannot split your own evolver's population; use islands")
 
     def build(self, context: EvolverContext) -> BuiltEvolver:
+        from mtevo_jax.engine.conformance import first_genomes
         from mtevo_jax.engine.islands import on_islands, topology_of
         from mtevo_jax.engine.wrappers import SequentialRuns, as_evolver
 
@@ -44,16 +45,13 @@ class CustomEvolver(EvolverSettings):
         if has_network:
             offered |= {"inputs": ports.inputs, "outputs": ports.outputs}
         evolver = as_evolver(self.evolver.made(**offered))
-        decode = self._decoder(evolver, context) if has_network else None
+        decode = self._decoder(first_genomes(evolver), context) if has_network else None
         if islands.islands > 1:
             evolver = on_islands(evolver, islands.islands, topology_of(islands.migration))
         return BuiltEvolver(SequentialRuns(evolver) if has_network else evolver, decode)
 
-    def _decoder(self, evolver: Any, context: EvolverContext) -> Any:
-        from mtevo_jax.engine.conformance import first_genomes
-
-        genomes, network = first_genomes(evolver), context.network
-        if network.holds(genomes):
+    def _decoder(self, genomes: Any, context: EvolverContext) -> Any:
+        if (network := context.network).holds(genomes):
             return None
         length, shape = network.length(context.ports), getattr(genomes, "shape", None)
         if shape is None or shape[1:] != (length,):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,9 @@ from jaxtyping import Array, Float, Float32
 from mtevo_jax.core.arithmetic import exactly
 from mtevo_jax.core.pytree import cast_like, copied, pytree, static, take, with_loop_dtypes
 from mtevo_jax.inputs.errors import ConformanceError, InputError, named_with_line, result_of
-from mtevo_jax.networks.control import Controller, Networks
+from mtevo_jax.networks.control import Controller, Inputs, Networks, Outputs
 
+Arrays = dict[str, Array]
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]  # each array's name and shape
 
 
@@ -32,9 +33,7 @@ class ArrayNetworks(Networks):
     outputs: int = static()
 
     @classmethod
-    def from_lists(
-        cls, lists: Mapping[str, Any], rule: Any, inputs: int, outputs: int
-    ) -> "ArrayNetworks":
+    def from_lists(cls, lists: Mapping[str, Any], rule: Any, inputs: int, outputs: int) -> Self:
         arrays = {name: np.array(values, np.float32) for name, values in lists.items()}
         return cls(jax.device_put(arrays), rule, inputs, outputs)
 
@@ -47,13 +46,6 @@ class ArrayNetworks(Networks):
     def description(self) -> str:
         shapes = ", ".join(str(array.shape) for array in jax.tree.leaves(self))
         return f"a genome of shape {shapes}"
-
-    @property
-    def is_single(self) -> bool:
-        return any(array.ndim < 2 for array in self.arrays.values())  # the biases
-
-    def output_count(self, wanted: int) -> int:
-        return self.outputs
 
     def controller(self, outputs: int) -> Controller:
         return self
@@ -70,7 +62,7 @@ class ArrayNetworks(Networks):
         start = result_of(self.rule.start, self.arrays)
         return with_loop_dtypes(lambda memory: self._step(silence, memory)[1], start)
 
-    def respond(self, inputs: Float32[Array, " inputs"], memory: Any) -> tuple[Array, Any]:
+    def respond(self, inputs: Inputs, memory: Any) -> tuple[Array, Any]:
         outputs, later = self._step(inputs, memory)
         return outputs, cast_like(memory, later)
 
@@ -79,14 +71,12 @@ class ArrayNetworks(Networks):
         jacobian = jax.jit(jax.jacfwd(lambda inputs: self.respond(inputs, self.at_rest())[0]))
         return np.asarray(jacobian(np.zeros(self.inputs, np.float32)), float).T
 
-    def _step(self, inputs: Float32[Array, " inputs"], memory: Any) -> tuple[Array, Any]:
+    def _step(self, inputs: Inputs, memory: Any) -> tuple[Array, Any]:
         result = result_of(self.rule.step, *copied((self.arrays, inputs, memory)))
         is_a_pair = isinstance(result, tuple) and len(result) == 2
         if not is_a_pair or jnp.shape(result[0]) != (self.outputs,):
-            raise ConformanceError(
-                f"{named_with_line(self.rule.step)} should give (outputs, memory), with an array "
-                f"of {self.outputs} outputs."
-            )
+            wanted = f"(outputs, memory), with an array of {self.outputs} outputs"
+            raise ConformanceError(f"{named_with_line(self.rule.step)} should give {wanted}.")
         return jnp.clip(result[0].astype(jnp.float32), 0, 1), result[1]
 
 
@@ -106,11 +96,12 @@ class ArrayDecoder:
     def __call__(self, vectors: Float[Array | np.ndarray, "*networks size"]) -> ArrayNetworks:
         if vectors.ndim == 1:
             return take(self(vectors[None]), 0)
-        arrays, first = {}, 0
+        arrays, end = {}, 0
         for name, shape in self.shapes:
-            genes = vectors[:, first : first + math.prod(shape)]
-            arrays[name] = jnp.asarray(genes, jnp.float32).reshape(len(vectors), *shape)
-            first += math.prod(shape)
+            start, end = end, end + math.prod(shape)
+            arrays[name] = jnp.asarray(vectors[:, start:end], "float32").reshape(
+                len(vectors), *shape
+            )
         if hasattr(self.rule, "express"):
             arrays = jax.vmap(lambda own: result_of(self.rule.express, own))(arrays)
         return ArrayNetworks(arrays, self.rule, self.inputs, self.outputs)
@@ -125,17 +116,13 @@ class ArrayDecoder:
             wanted = ", ".join(f"{name} {shape}" for name, shape in sorted(self.shapes))
             raise InputError(f"its arrays are {found}, but the evolved networks' are {wanted}.")
         if vars(network.rule) != vars(self.rule):
-            raise InputError(
-                f"it has {_listed(network.rule)}, but the evolved networks have "
-                f"{_listed(self.rule)}."
-            )
+            found, wanted = _listed(network.rule), _listed(self.rule)
+            raise InputError(f"it has {found}, but the evolved networks have {wanted}.")
         genes = network.arrays
         if hasattr(self.rule, "express"):
             if not hasattr(self.rule, "genes"):
-                raise InputError(
-                    f"{type(self.rule).__name__} has `express`, so it needs a method "
-                    "genes(arrays) that undoes it."
-                )
+                cause = f"{type(self.rule).__name__} has `express`"
+                raise InputError(f"{cause}, so it needs a method genes(arrays) that undoes it.")
             genes = result_of(self.rule.genes, genes)
         return np.concatenate([np.ravel(genes[name]) for name, _ in self.shapes], dtype=np.float32)
 
@@ -165,9 +152,7 @@ class Perceptron:
 
     activations: tuple[str, ...]
 
-    def step(
-        self, arrays: dict[str, Array], inputs: Float32[Array, " inputs"], memory: None
-    ) -> tuple[Float32[Array, " outputs"], None]:
+    def step(self, arrays: Arrays, inputs: Inputs, memory: None) -> tuple[Outputs, None]:
         values = inputs
         for number, activation in enumerate(self.activations):
             sums = values @ arrays[f"weights_{number}"] + arrays[f"biases_{number}"]
@@ -199,10 +184,10 @@ class LeakyIntegrators:
 
     outputs: int
 
-    def express(self, genes: dict[str, Array]) -> dict[str, Array]:
+    def express(self, genes: Arrays) -> Arrays:
         return genes | {"time_constants": _time_constant(genes["time_constants"])}
 
-    def genes(self, arrays: dict[str, Array]) -> dict[str, Any]:
+    def genes(self, arrays: Arrays) -> dict[str, Any]:
         """Undo `express`, by trying the floats next to each logarithm."""
         wanted = np.asarray(arrays["time_constants"], float)
         if wanted.max() > 1.001 * math.exp(LARGEST_GENE):
@@ -212,12 +197,10 @@ class LeakyIntegrators:
         nearest = np.abs(np.asarray(_time_constant(near)) - wanted).argmin(axis=0)
         return arrays | {"time_constants": near[nearest, np.arange(len(guess))]}
 
-    def start(self, arrays: dict[str, Array]) -> Memory:
+    def start(self, arrays: Arrays) -> Memory:
         return jnp.zeros_like(arrays["biases"]), logistic(arrays["biases"])
 
-    def step(
-        self, arrays: dict[str, Array], inputs: Float32[Array, " inputs"], memory: Memory
-    ) -> tuple[Float32[Array, " outputs"], Memory]:
+    def step(self, arrays: Arrays, inputs: Inputs, memory: Memory) -> tuple[Outputs, Memory]:
         states, rates = memory
         drive = rates @ arrays["weights"] + inputs @ arrays["input_weights"]
         states += (drive - states) / arrays["time_constants"]

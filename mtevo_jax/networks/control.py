@@ -7,6 +7,7 @@ to its action's range. A switch is on if its output is above a half.
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -20,6 +21,10 @@ from mtevo_jax.networks.ports import Ports
 NEAREST_END = 2.0**-24
 
 
+Inputs = Float32[Array, " inputs"]
+Outputs = Float32[Array, " outputs"]
+
+
 @runtime_checkable
 class Controller(Protocol):
     """One network, made ready to run."""
@@ -27,7 +32,7 @@ class Controller(Protocol):
     def at_rest(self) -> Any:
         """Its memory at the start of an episode."""
 
-    def respond(self, inputs: Float32[Array, " inputs"], memory: Any) -> tuple[Array, Any]:
+    def respond(self, inputs: Inputs, memory: Any) -> tuple[Array, Any]:
         """Its outputs after one update, and its new memory."""
 
 
@@ -35,6 +40,7 @@ class Networks:
     """The base of each kind of network: one network, or a population with a leading axis."""
 
     inputs: int
+    outputs: int
 
     @property
     def description(self) -> str:
@@ -43,8 +49,8 @@ class Networks:
 
     @property
     def is_single(self) -> bool:
-        """Whether it is one network, with no leading axis."""
-        raise NotImplementedError
+        """Whether it is one network, with no leading axis. Its biases are then a vector."""
+        return any(leaf.ndim < 2 for leaf in jax.tree.leaves(self))
 
     @property
     def cost(self) -> Callable[..., Array] | None:
@@ -53,7 +59,7 @@ class Networks:
 
     def output_count(self, wanted: int) -> int:
         """The number of outputs that it has, or offers to a world that wants that many."""
-        raise NotImplementedError
+        return self.outputs
 
     def controller(self, outputs: int) -> Controller:
         """Make one network ready to run."""
@@ -70,16 +76,12 @@ class Networks:
 def check_fit(networks: Any, ports: Ports) -> None:
     """Refuse genomes that are not networks with an input per sense and an output per action."""
     if not isinstance(networks, Networks):
-        raise InputError(
-            f"this problem takes networks, but the genomes are of type {type(networks).__name__}. "
-            "Wrap it in Decoded, with a decoder that makes networks of them."
-        )
+        cause = f"this problem takes networks, not genomes of type {type(networks).__name__}"
+        raise InputError(f"{cause}. Wrap it in Decoded, with a decoder that makes networks.")
     inputs, outputs = networks.inputs, networks.output_count(ports.outputs)
     if (inputs, outputs) != (ports.inputs, ports.outputs):
-        raise InputError(
-            f"the problem needs {ports.inputs} inputs and {ports.outputs} outputs, but the "
-            f"networks have {inputs} and {outputs}."
-        )
+        needs = f"the problem needs {ports.inputs} inputs and {ports.outputs} outputs"
+        raise InputError(f"{needs}, but the networks have {inputs} and {outputs}.")
 
 
 @pytree
@@ -104,11 +106,10 @@ class Driver:
         """The actions for one step, and the network's new memory."""
         _, low, high, _ = map(np.array, zip(*self.ports.senses, strict=True))
         inputs = senses * _constant(2 / (high - low)) - _constant((high + low) / (high - low))
+        respond = self.controller.respond
         if self.updates > 1:
-            memory = lax.fori_loop(
-                1, self.updates, lambda _, old: self.controller.respond(inputs, old)[1], memory
-            )
-        outputs, memory = self.controller.respond(inputs, memory)
+            memory = lax.fori_loop(1, self.updates, lambda _, old: respond(inputs, old)[1], memory)
+        outputs, memory = respond(inputs, memory)
 
         _, low, high, is_switch = map(np.array, zip(*self.ports.actions, strict=True))
         if self.ports.rounding == "highest":

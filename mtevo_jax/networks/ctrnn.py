@@ -6,14 +6,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.model import AnyCase, Number, Whole
-from mtevo_jax.networks.files import (
-    MAX_NEURONS,
-    Matrix,
-    NetworkFile,
-    NetworkSettings,
-    Row,
-    check_shape,
-)
+from mtevo_jax.networks import files
+from mtevo_jax.networks.files import MAX_NEURONS, Matrix, NetworkFile, NetworkSettings, Row
 from mtevo_jax.networks.ports import Ports, Wiring, recurrent_wiring
 
 ARRAYS = ("input_weights", "weights", "biases", "time_constants")
@@ -33,7 +27,7 @@ class CTRNNFile(NetworkFile):
     def _has_one_of_each_for_a_neuron(self) -> Self:
         neurons = len(self.biases)
         for name in ("input_weights", "weights"):
-            check_shape(name, getattr(self, name), neurons, "one for each bias")
+            files.check_columns(name, getattr(self, name), self.biases)
         for name in ("weights", "time_constants"):
             if (count := len(getattr(self, name))) != neurons:
                 raise ValueError(f"{name} has {count} entries; it needs {neurons}, as biases has")

@@ -43,9 +43,7 @@ class CustomFile(NetworkFile):
         from mtevo_jax.networks.arrays import ArrayNetworks
 
         try:
-            is_valid = all(
-                np.isfinite(np.array(array, float)).all() for array in self.arrays.values()
-            )
+            is_valid = all(np.isfinite(np.array(own, float)).all() for own in self.arrays.values())
         except (TypeError, ValueError):
             is_valid = False
         if not is_valid:
@@ -82,9 +80,7 @@ class Custom(NetworkSettings):
         rule = _rule(self._code)
         shapes = result_of(rule.shapes, ports.inputs, ports.outputs)
         if not isinstance(shapes, dict) or not shapes:
-            raise ConformanceError(
-                f"{named_with_line(rule.shapes)} should give a dict of each array's shape."
-            )
+            raise ConformanceError(f"{named_with_line(rule.shapes)} should give a dict of shapes.")
         return tuple((name, tuple(np.ravel(shape).tolist())) for name, shape in shapes.items())
 
 
@@ -110,9 +106,6 @@ class Bare(NetworkSettings):
     def decoder(self, ports: Ports) -> None:
         return None
 
-    def holds(self, genomes: Any) -> bool:
-        return True
-
     def file_data(self, network: Any) -> dict[str, Any]:
         """The arrays by their paths. A genome that is one array has the path ""."""
         import jax
@@ -129,9 +122,8 @@ class Bare(NetworkSettings):
     def read(self, data: dict[str, Any], like: Any) -> Any:
         import jax
 
-        return jax.tree.map(
-            lambda read, model: read.astype(model.dtype), self.read_solution(data, like), like
-        )
+        genome = self.read_solution(data, like)
+        return jax.tree.map(lambda read, model: read.astype(model.dtype), genome, like)
 
     def read_solution(self, data: dict[str, Any], like: Any) -> Any:
         import jax

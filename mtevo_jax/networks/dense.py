@@ -9,17 +9,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from mtevo_jax.inputs.model import AnyCase, Model, Whole
-from mtevo_jax.networks.files import (
-    MAX_NEURONS,
-    Matrix,
-    NetworkFile,
-    NetworkSettings,
-    Row,
-    check_shape,
-)
+from mtevo_jax.networks import files
+from mtevo_jax.networks.files import MAX_NEURONS, Matrix, NetworkFile, NetworkSettings, Row
 from mtevo_jax.networks.ports import Ports, Wiring, layered_wiring
 
 MAX_LAYERS = 16
+Width = Annotated[Whole, Field(ge=1, le=MAX_NEURONS)]
 Activation = Annotated[Literal["relu", "tanh", "sigmoid", "linear"], AnyCase]
 
 
@@ -30,7 +25,7 @@ class Layer(Model):
 
     @model_validator(mode="after")
     def _has_a_bias_for_each_column(self) -> Self:
-        check_shape("weights", self.weights, len(self.biases), "one for each bias")
+        files.check_columns("weights", self.weights, self.biases)
         return self
 
 
@@ -41,11 +36,9 @@ class DenseFile(NetworkFile):
     @model_validator(mode="after")
     def _layers_fit(self) -> Self:
         for number, (earlier, later) in enumerate(pairwise(self.layers), 1):
-            if len(later.weights) != len(earlier.biases):
-                raise ValueError(
-                    f"layers[{number}].weights has {len(later.weights)} rows; it needs "
-                    f"{len(earlier.biases)}, one for each output of the layer before"
-                )
+            if (rows := len(later.weights)) != len(earlier.biases):
+                wanted = f"it needs {len(earlier.biases)}, one for each output of the layer before"
+                raise ValueError(f"layers[{number}].weights has {rows} rows; {wanted}")
         return self
 
     @property
@@ -74,6 +67,9 @@ def _sizes(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
+Widths = Annotated[list[Width], Field(max_length=MAX_LAYERS), BeforeValidator(_sizes)]
+
+
 class Dense(NetworkSettings):
     """A multilayer perceptron. Its last layer is tanh."""
 
@@ -81,11 +77,7 @@ class Dense(NetworkSettings):
     file_kind: ClassVar[str] = "dense"
     file: ClassVar[type[NetworkFile]] = DenseFile
 
-    layers: Annotated[
-        list[Annotated[Whole, Field(ge=1, le=MAX_NEURONS)]],
-        Field(max_length=MAX_LAYERS),
-        BeforeValidator(_sizes),
-    ] = Field(default=[8])
+    layers: Widths = Field(default=[8])
     """The sizes of the hidden layers. `[]` links the inputs straight to the outputs."""
     activation: Activation = "tanh"
     """The function of each hidden neuron."""

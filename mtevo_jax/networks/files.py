@@ -206,10 +206,9 @@ class SavedNetwork:
             return
         there, here = _described(own), _described(world)
         if role := next((role for role in there | here if there.get(role) != here.get(role)), None):
-            raise InputError(
-                f"{self.source} does not fit this world: its {role} is {there.get(role)}, and the "
-                f"world's is {here.get(role)}. To use it all the same, edit its senses and actions."
-            )
+            cause = f"its {role} is {there.get(role)}, and the world's is {here.get(role)}"
+            remedy = "To use it all the same, edit its senses and actions."
+            raise InputError(f"{self.source} does not fit this world: {cause}. {remedy}")
 
     def read(self, model: type[NetworkFile], rules_model: type[R]) -> tuple[NetworkFile, R]:
         """Read the network and its world's rules, and check that they fit each other."""
@@ -223,10 +222,8 @@ class SavedNetwork:
         def check(sizes: dict[str, Any]) -> None:
             for key, count in wanted.items():
                 if sizes.get(key) is not None and str(sizes[key]).removesuffix(".0") != str(count):
-                    raise InputError(
-                        f"{self.source}: {key} is {sizes[key]!r}, but {rules.robot_name} "
-                        f"has {count}."
-                    )
+                    robot = f"{rules.robot_name} has {count}"
+                    raise InputError(f"{self.source}: {key} is {sizes[key]!r}, but {robot}.")
 
         check(own)  # first, since every other key of a graph depends on these two
         network = read_file(model, own, self.source, {"ports": ports})
@@ -244,13 +241,12 @@ def _described(ports: Ports) -> dict[str, str | None]:
     } | {"rounding": ports.rounding}
 
 
-def check_shape(name: str, rows: list[list[float]], columns: int, reason: str) -> None:
-    """Refuse a matrix whose rows do not all have that many entries."""
+def check_columns(name: str, rows: list[list[float]], biases: list[float]) -> None:
+    """Refuse a matrix that does not have a column for each bias."""
     for number, row in enumerate(rows):
-        if len(row) != columns:
-            raise ValueError(
-                f"{name}[{number}] has {len(row)} entries; it needs {columns}, {reason}"
-            )
+        if len(row) != len(biases):
+            wanted = f"it needs {len(biases)}, one for each bias"
+            raise ValueError(f"{name}[{number}] has {len(row)} entries; {wanted}")
 
 
 class Variation(NamedTuple):
@@ -268,6 +264,7 @@ class NetworkSettings(Model):
     name: ClassVar[str]  # as `network.kind` gives it
     file: ClassVar[type[NetworkFile] | None]
     file_kind: ClassVar[str]  # as `kind` gives it in a network's file
+    genome_class: ClassVar[str | None] = None  # as `module:name`, if they can be bred undecoded
 
     kind: Any
 
@@ -299,7 +296,7 @@ class NetworkSettings(Model):
 
     def holds(self, genomes: Any) -> bool:
         """Whether those genomes are networks of this kind, and so need no decoding."""
-        return False
+        return bool(self.genome_class and isinstance(genomes, resolve_name(self.genome_class)))
 
     def loses_links(self, is_grown: bool) -> bool:
         """Whether its number of links can change. `is_grown` says if the evolver grows it."""
@@ -319,9 +316,8 @@ class NetworkSettings(Model):
     def read_solution(self, data: dict[str, Any], like: Any) -> Any:
         """Read a network to start from. `like` has the shapes of the evolver's genomes."""
         if (network := self._file_of(data)).updates != self.updates:
-            raise InputError(
-                f"it has updates_per_step = {network.updates}, but the condition {self.updates}."
-            )
+            cause = f"it has updates_per_step = {network.updates}"
+            raise InputError(f"{cause}, but the condition has {self.updates}.")
         return network.genome()
 
     def _file_of(self, data: dict[str, Any]) -> NetworkFile:

@@ -48,10 +48,8 @@ class Ports:
     @classmethod
     def numbered(cls, inputs: int, outputs: int) -> Self:
         """Ports that stand for a network's own inputs and outputs."""
-        return cls(
-            tuple(Port(f"input {number}", -1.0) for number in range(inputs)),
-            tuple(Port(f"output {number}") for number in range(outputs)),
-        )
+        senses = tuple(Port(f"input {number}", -1.0) for number in range(inputs))
+        return cls(senses, tuple(Port(f"output {number}") for number in range(outputs)))
 
     @property
     def inputs(self) -> int:
@@ -78,10 +76,8 @@ def declared_ports(declared: Any, owner: str, most: int) -> tuple[Port, ...]:
     if isinstance(declared, tuple) and declared and all(type(p) is Port for p in declared):
         return declared
     if not isinstance(declared, Mapping) or not 1 <= len(declared) <= most:
-        raise ConformanceError(
-            f"{owner} should be a dict of 1 to {most:,} names, each with its range, as in "
-            "{'left': (-1, 1)}."
-        )
+        wanted = f"a dict of 1 to {most:,} names, each with its range"
+        raise ConformanceError(f"{owner} should be {wanted}, as in {{'left': (-1, 1)}}.")
     return tuple(_port(owner, str(name), span) for name, span in declared.items())
 
 
@@ -93,9 +89,8 @@ def _port(owner: str, name: str, span: Any) -> Port:
     except (TypeError, ValueError):
         low = high = math.nan
     if not (low < high and math.isfinite(high - low)):
-        raise ConformanceError(
-            f"{owner}: {name!r} should have a fixed, finite range (low, high), or bool."
-        )
+        wanted = "a fixed, finite range (low, high), or bool"
+        raise ConformanceError(f"{owner}: {name!r} should have {wanted}.")
     return Port(name, low, high)
 
 
@@ -140,9 +135,8 @@ def recurrent_wiring(ports: Ports, weights: np.ndarray, hidden_ids: Sequence[int
     hidden = _named(hidden_ids or range(weights.shape[1] - ports.outputs))
     layers = _between(ports, [Layer("hidden", hidden)] if hidden else [])
     nodes, first = [name for layer in layers for name in layer.names], ports.inputs
-    return Wiring(
-        [Block("From rows to columns", weights, nodes, nodes[first:], (0, first))], layers
-    )
+    block = Block("From rows to columns", weights, nodes, nodes[first:], (0, first))
+    return Wiring([block], layers)
 
 
 def array_blocks(arrays: Mapping[str, Any]) -> list[Block]:

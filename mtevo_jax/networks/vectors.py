@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import jax
@@ -17,19 +18,15 @@ from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.networks.ports import Ports
 
 T = TypeVar("T")
+Vectors = Float32[Array, "count length"]
+Visit = Callable[[T, Int32[Array, " round"], UInt32[Array, " round"]], T]
 
 GAP_BITS = 10
 LONGEST_GAP = 2**GAP_BITS - 1
 
 
 def fold_over_sites(
-    key: Key[Array, ""],
-    rate: ScalarLike,
-    sites: int,
-    visit: Callable[[T, Int32[Array, " round"], UInt32[Array, " round"]], T],
-    initial: T,
-    *,
-    usual_rate: float,
+    key: Key[Array, ""], rate: ScalarLike, sites: int, visit: Visit[T], carry: T, usual_rate: float
 ) -> T:
     """Pick each of many sites with probability `rate`, at a cost that follows the picks.
 
@@ -54,7 +51,7 @@ def fold_over_sites(
         picked = jnp.where(ends_in_pick, jnp.minimum(reached - 1, sites), sites)
         return next_key, reached[-1], visit(carry, picked, spare_words)
 
-    start = key, jnp.int32(0), initial
+    start = key, jnp.int32(0), carry
     return lax.while_loop(lambda state: state[1] < sites, one_round, start)[2]
 
 
@@ -81,17 +78,13 @@ def _gaps(uniform: Float32[Array, " round"], rate: ScalarLike) -> Int32[Array, "
 class RandomVectors:
     length: int = static()
 
-    def __call__(self, key: Key[Array, ""], count: int) -> Float32[Array, "count length"]:
+    def __call__(self, key: Key[Array, ""], count: int) -> Vectors:
         return jax.random.normal(key, (count, self.length), jnp.float32)
 
 
 def uniform_crossover(
-    key: Key[Array, ""],
-    mothers: Float32[Array, "pairs length"],
-    fathers: Float32[Array, "pairs length"],
-    *,
-    rate: ScalarLike,
-) -> tuple[Float32[Array, "pairs length"], Float32[Array, "pairs length"]]:
+    key: Key[Array, ""], mothers: Vectors, fathers: Vectors, *, rate: ScalarLike
+) -> tuple[Vectors, Vectors]:
     """With probability `rate`, a pair swaps each gene on the toss of a coin."""
     pairs, length = mothers.shape
     chance = draws.unit(draws.words(key, pairs, 1 + length))
@@ -100,12 +93,8 @@ def uniform_crossover(
 
 
 def gaussian_mutation(
-    key: Key[Array, ""],
-    genomes: Float32[Array, "count length"],
-    *,
-    rate: ScalarLike,
-    sd: ScalarLike,
-) -> Float32[Array, "count length"]:
+    key: Key[Array, ""], genomes: Vectors, *, rate: ScalarLike, sd: ScalarLike
+) -> Vectors:
     whether_key, step_key = draws.split(key, 2)
     mutates = draws.unit(draws.words(whether_key, *genomes.shape)) < jnp.float32(rate)
     steps = jnp.float32(sd) * jax.random.normal(step_key, genomes.shape, jnp.float32)
@@ -118,7 +107,7 @@ class ExactRandomVectors:
 
     length: int = static()
 
-    def __call__(self, key: Key[Array, ""], count: int) -> Float32[Array, "count length"]:
+    def __call__(self, key: Key[Array, ""], count: int) -> Vectors:
         return _normal(draws.words(key, count, self.length))
 
 
@@ -128,7 +117,7 @@ class UniformVectors:
 
     limits: Float32[np.ndarray | Array, " length"]
 
-    def __call__(self, key: Key[Array, ""], count: int) -> Float32[Array, "count length"]:
+    def __call__(self, key: Key[Array, ""], count: int) -> Vectors:
         return multiply(draws.signed_unit(draws.words(key, count, len(self.limits))), self.limits)
 
 
@@ -139,33 +128,30 @@ def random_vectors(network: NetworkSettings, ports: Ports) -> ExactRandomVectors
 
 
 def perturb_each_gene(
-    key: Key[Array, ""],
-    genomes: Float32[Array, "count length"],
-    *,
-    rate: ScalarLike,
-    sd: ScalarLike,
-) -> Float32[Array, "count length"]:
+    key: Key[Array, ""], genomes: Vectors, *, rate: ScalarLike, sd: ScalarLike
+) -> Vectors:
     """With probability `rate`, each gene takes a normal step. It is exact on any device."""
-
-    def perturb(genomes: Array, genes: Array, random_words: Array) -> Array:
-        return _perturbed(genomes, genes, random_words, jnp.float32(sd))
-
+    perturb = partial(_perturbed, sd=sd)
     return fold_over_sites(key, rate, genomes.size, perturb, genomes, usual_rate=0.01)
 
 
 def perturb_one_gene(
-    key: Key[Array, ""],
-    genomes: Float32[Array, "count length"],
-    *,
-    rate: ScalarLike,
-    sd: ScalarLike,
-) -> Float32[Array, "count length"]:
+    key: Key[Array, ""], genomes: Vectors, *, rate: ScalarLike, sd: ScalarLike
+) -> Vectors:
     """In each genome, with probability `rate`, one gene takes a normal step."""
-    count, length = genomes.shape
+    return _perturbed(genomes, *one_gene_each(key, rate, *genomes.shape), sd)
+
+
+def one_gene_each(
+    key: Key[Array, ""], rate: ScalarLike, count: int, length: int
+) -> tuple[Array, Array]:
+    """Pick one gene in each of `count` genomes, with probability `rate`.
+
+    Gives what `fold_over_sites` gives to its `visit`: the genes, and a random word for each.
+    """
     whether, which, how = draws.words(key, 3, count)
     genes = jnp.arange(count, dtype=jnp.int32) * length + draws.below(which, length)
-    genes = jnp.where(draws.unit(whether) < jnp.float32(rate), genes, genomes.size)
-    return _perturbed(genomes, genes, how, jnp.float32(sd))
+    return jnp.where(draws.unit(whether) < jnp.float32(rate), genes, count * length), how
 
 
 def _perturbed(genomes: Array, genes: Array, random_words: Array, sd: ScalarLike) -> Array:
@@ -173,20 +159,20 @@ def _perturbed(genomes: Array, genes: Array, random_words: Array, sd: ScalarLike
 
     `genes` count through the whole population. Those past its end are padding.
     """
-    steps = multiply(_normal(random_words), sd)
+    steps = multiply(_normal(random_words), jnp.float32(sd))
     moved = genomes.ravel().at[genes].add(steps, mode="drop", wrap_negative_indices=False)
     return moved.reshape(genomes.shape)
 
 
 def perturb_along_lines(
     key: Key[Array, ""],
-    genomes: Float32[Array, "count length"],
-    mates: Float32[Array, "count length"] | None = None,
+    genomes: Vectors,
+    mates: Vectors | None = None,
     *,
     rate: ScalarLike | None = None,
     sd: ScalarLike,
     line_sd: ScalarLike = 0.0,
-) -> Float32[Array, "count length"]:
+) -> Vectors:
     """Every gene takes a normal step, or each with `rate`. It is exact on any device.
 
     With mates, a genome also takes a normal step along the line to its own, as in Vassiliades and

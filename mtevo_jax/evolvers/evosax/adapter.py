@@ -1,11 +1,10 @@
 """An evosax strategy as an Evolver, and the strategy that a study's settings name."""
 
-import dataclasses
 import inspect
 import math
-from dataclasses import dataclass
+from dataclasses import fields, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,20 +13,12 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Key
 
 from mtevo_jax.core import draws
+from mtevo_jax.core import pytree as trees
 from mtevo_jax.core.arithmetic import valid_mean
-from mtevo_jax.core.population import Genomes, Islands, Population, Scores, invalid_like, merit
+from mtevo_jax.core.population import Genomes, Population, Scores, invalid_like, merit
 from mtevo_jax.core.protocols import Evolver, leading_with
-from mtevo_jax.core.pytree import (
-    cast_like,
-    choose,
-    count_rows,
-    fill_in_params,
-    pytree,
-    static,
-    take,
-    with_loop_dtypes,
-)
-from mtevo_jax.engine.islands import split_among, topology_of
+from mtevo_jax.core.pytree import cast_like, choose, count_rows, pytree, static, take
+from mtevo_jax.engine.islands import split_among
 from mtevo_jax.engine.wrappers import SequentialRuns
 from mtevo_jax.evolvers.evosax.settings import Strategy
 from mtevo_jax.inputs.errors import InputError
@@ -40,8 +31,7 @@ PRECISION = "highest"  # by default a GPU multiplies matrices with only 10 bits 
 # What each strategy remembers between generations
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(NamedTuple):
     """The names of two fields of a state: flat genomes, and their costs after shaping."""
 
     genomes: str
@@ -73,37 +63,33 @@ def survivors_of(strategy: Any, state: Any) -> Memory | None:
     """Where it keeps individuals that outlive their generation, if it does."""
     if any(kind.__name__ in GENERATIONAL for kind in type(strategy).__mro__):
         return None
-    return next(
-        (m for m in MEMORIES if hasattr(state, m.genomes) and hasattr(state, m.costs)), None
-    )
+    held = (memory for memory in MEMORIES if all(hasattr(state, field) for field in memory))
+    return next(held, None)
 
 
 def without_records(state: Any) -> Any:
     """Forget every best cost so far, at any depth of the state."""
-    return jax.tree.map_with_path(
-        lambda path, leaf: jnp.full_like(leaf, jnp.inf) if _is_in(path, "best_fitness") else leaf,
-        state,
-    )
+
+    def forget(path: Any, leaf: Array) -> Array:
+        return jnp.full_like(leaf, jnp.inf) if "best_fitness" in str(path) else leaf
+
+    return jax.tree.map_with_path(forget, state)
 
 
 def with_records_of(earlier: Any, state: Any) -> Any:
     """Restore every best genome and cost so far from the earlier state."""
-    return jax.tree.map_with_path(
-        lambda path, old, new: old if _is_in(path, "best_fitness", "best_solution") else new,
-        earlier,
-        state,
-    )
 
+    def restore(path: Any, old: Array, new: Array) -> Array:
+        return old if "best_fitness" in str(path) or "best_solution" in str(path) else new
 
-def _is_in(path: Any, *names: str) -> bool:
-    return any(name in jax.tree_util.keystr(path) for name in names)
+    return jax.tree.map_with_path(restore, earlier, state)
 
 
 # The adapter
 
 
 @pytree
-class EvosaxState:
+class State:
     strategy: Any
     population: Population  # the last candidates, until the survivors are recalled
     key: Array  # with which a population-based strategy starts each stage
@@ -135,13 +121,10 @@ class Evosax(Evolver):
     def __post_init__(self) -> None:
         for leaf in jax.tree.leaves(self.strategy.solution):
             if not jnp.issubdtype(dtype := jnp.result_type(leaf), jnp.floating):
-                raise InputError(
-                    f"the strategy's solution holds {dtype}, to which evosax would cut every "
-                    "genome. Make it of floats: 0.0, not 0."
-                )
-        fill_in_params(self, self.strategy)
+                raise InputError(f"the strategy's solution holds {dtype}. Use floats: 0.0, not 0.")
+        trees.fill_in_params(self, self.strategy)
 
-    def init(self, key: Key[Array, ""]) -> EvosaxState:
+    def init(self, key: Key[Array, ""]) -> State:
         """Start the strategy.
 
         Args:
@@ -153,7 +136,7 @@ class Evosax(Evolver):
         init_key, ask_key = draws.split(key, 2)
         return self._started(init_key, ask_key, self.strategy.solution)
 
-    def start_from(self, state: EvosaxState, genomes: Genomes) -> EvosaxState:
+    def start_from(self, state: State, genomes: Genomes) -> State:
         """Start from known solutions instead. The first of them stands in for `solution`.
 
         Args:
@@ -165,38 +148,36 @@ class Evosax(Evolver):
         """
         state = self._started(state.key, jax.random.fold_in(state.key, 1), take(genomes, 0))
         first = Population(leading_with(genomes, state.population.genomes), state.population.scores)
-        own = state.strategy
         if self._keeps_a_population:
-            unscored = jnp.full(len(first.scores.fitness), jnp.inf)
-            own = cast_like(
-                own, self.strategy.init(state.key, first.genomes, unscored, self.params)
-            )
-        return EvosaxState(own, first, state.key)
+            state = self._restarted(state, first.genomes, jnp.full(count_rows(first), jnp.inf))
+        return replace(state, population=first)
 
-    def _started(
-        self, init_key: Key[Array, ""], ask_key: Key[Array, ""], solution: Genomes
-    ) -> EvosaxState:
+    def _restarted(self, state: State, genomes: Genomes, costs: Array) -> State:
+        """Start a population-based strategy again, from those individuals."""
+        own = self.strategy.init(state.key, genomes, costs, self.params)
+        return replace(state, strategy=cast_like(state.strategy, own))
+
+    def _started(self, init_key: Key[Array, ""], ask_key: Key[Array, ""], start: Genomes) -> State:
         strategy = self.strategy
         if self._keeps_a_population:
-            centre, unravel = ravel_pytree(solution)
-            noise = jax.random.normal(
-                ask_key, (strategy.population_size, len(centre)), centre.dtype
-            )
+            centre, unravel = ravel_pytree(start)
+            shape = strategy.population_size, len(centre)
+            noise = jax.random.normal(ask_key, shape, centre.dtype)
             genomes = jax.vmap(unravel)(centre + noise)
             state = strategy.init(init_key, genomes, jnp.full(len(noise), jnp.inf), self.params)
             state = self._with_loop_dtypes(state)
             genomes = self._unravelled(state.population)
         else:
-            means = solution
+            means = start
             if count := getattr(strategy, "num_populations", 0):
                 means = jax.tree.map(lambda leaf: jnp.stack([leaf] * count), means)
             state = self._with_loop_dtypes(strategy.init(init_key, means, self.params))
             with jax.default_matmul_precision(PRECISION):
                 genomes, _ = strategy.ask(ask_key, state, self.params)
         unscored = jnp.full(count_rows(genomes), jnp.nan, jnp.float32)
-        return EvosaxState(state, Population(genomes, Scores(unscored, {})), init_key)
+        return State(state, Population(genomes, Scores(unscored, {})), init_key)
 
-    def population(self, state: EvosaxState) -> Population:
+    def population(self, state: State) -> Population:
         """Read the individuals that the state holds.
 
         Args:
@@ -207,7 +188,7 @@ class Evosax(Evolver):
         """
         return state.population
 
-    def recommend(self, state: EvosaxState) -> Population | None:
+    def recommend(self, state: State) -> Population | None:
         """Name the champion under noise, where the best sample is mostly the luckiest.
 
         Args:
@@ -227,7 +208,7 @@ class Evosax(Evolver):
         scores = jax.tree.map(by_mean, state.population.scores)
         return cast_like(state.population, Population(self._unravelled(means), scores)).best()
 
-    def has_survivors(self, state: EvosaxState) -> bool:
+    def has_survivors(self, state: State) -> bool:
         """Say whether the strategy keeps individuals from one generation to the next.
 
         Args:
@@ -238,7 +219,7 @@ class Evosax(Evolver):
         """
         return self._memory(state) is not None
 
-    def keeps_descriptors(self, state: EvosaxState) -> bool:
+    def keeps_descriptors(self, state: State) -> bool:
         """Say whether novelty search can wrap it. A strategy stores only its survivors' costs.
 
         Args:
@@ -249,7 +230,7 @@ class Evosax(Evolver):
         """
         return not self.has_survivors(state)
 
-    def recall(self, state: EvosaxState) -> EvosaxState:
+    def recall(self, state: State) -> State:
         """Make the strategy's survivors the population, so that they can be scored again.
 
         Args:
@@ -267,12 +248,11 @@ class Evosax(Evolver):
         # An annealer or a hill climber has no survivor until it has been told of a valid one.
         recalled = (places < len(costs)) & (len(costs) > 1 or jnp.isfinite(costs[0]))
         index = jnp.minimum(places, len(costs) - 1)
-        scores = dataclasses.replace(invalid_like(last.scores), fitness=-costs[index])
+        scores = replace(invalid_like(last.scores), fitness=-costs[index])
         survivors = Population(self._unravelled(flat[index]), scores)
-        population = choose(recalled, cast_like(last, survivors), last)
-        return dataclasses.replace(state, population=population)
+        return replace(state, population=choose(recalled, cast_like(last, survivors), last))
 
-    def rescore(self, state: EvosaxState, scores: Scores) -> EvosaxState:
+    def rescore(self, state: State, scores: Scores) -> State:
         """Begin a new stage, in which the strategy forgets the last task's scores.
 
         Args:
@@ -282,13 +262,13 @@ class Evosax(Evolver):
         Returns:
             The state with those scores.
         """
-        own = without_records(state.strategy)
         if self._keeps_a_population:
-            genomes, costs = state.population.genomes, _finite_costs(scores)
-            own = cast_like(own, self.strategy.init(state.key, genomes, costs, self.params))
-        return self.refresh(dataclasses.replace(state, strategy=own), scores)
+            state = self._restarted(state, state.population.genomes, _finite_costs(scores))
+        else:
+            state = replace(state, strategy=without_records(state.strategy))
+        return self.refresh(state, scores)
 
-    def refresh(self, state: EvosaxState, scores: Scores) -> EvosaxState:
+    def refresh(self, state: State, scores: Scores) -> State:
         """Replace the survivors' scores within a stage, without starting the search again.
 
         Args:
@@ -300,9 +280,7 @@ class Evosax(Evolver):
         """
         return self._remembering(self._memory(state), state, scores)
 
-    def _remembering(
-        self, memory: Memory | None, state: EvosaxState, scores: Scores
-    ) -> EvosaxState:
+    def _remembering(self, memory: Memory | None, state: State, scores: Scores) -> State:
         """Write the population, with those scores, into the strategy's memory."""
         own, genomes = state.strategy, state.population.genomes
         if memory:
@@ -313,9 +291,9 @@ class Evosax(Evolver):
                 survivor = memory.read(own)[0]
                 flat, costs = survivor, jnp.where((flat[0] == survivor).all(), costs[0], jnp.inf)
             own = cast_like(own, memory.written(own, flat, costs))
-        return EvosaxState(own, Population(genomes, scores), state.key)
+        return State(own, Population(genomes, scores), state.key)
 
-    def adopt(self, state: EvosaxState, population: Population) -> EvosaxState:
+    def adopt(self, state: State, population: Population) -> State:
         """Take in migrants, so that the strategy can run `on_islands`.
 
         Migrants replace worse survivors. A distribution moves to the best migrant, if that beats
@@ -334,16 +312,16 @@ class Evosax(Evolver):
         if memory is None or memory.is_lone(state.strategy):
             wins = merits.max() > merit(self.recall(state).population.scores.fitness).max()
             moved = self._moved_to(flat[merits.argmax()], memory, state.strategy)
-            return EvosaxState(choose(wins, moved, state.strategy), state.population, state.key)
+            return State(choose(wins, moved, state.strategy), state.population, state.key)
 
         survivors = self.recall(state).population
         held = merit(survivors.scores.fitness)
         # The best migrant meets the worst survivor, the next best the next worst, and so on.
         rivals = jnp.argsort(-merits)[jnp.argsort(jnp.argsort(held))]
         mixed = choose(merits[rivals] > held, take(population, rivals), survivors)
-        return self._remembering(memory, dataclasses.replace(state, population=mixed), mixed.scores)
+        return self._remembering(memory, replace(state, population=mixed), mixed.scores)
 
-    def ask(self, key: Key[Array, ""], state: EvosaxState) -> tuple[Genomes, EvosaxState]:
+    def ask(self, key: Key[Array, ""], state: State) -> tuple[Genomes, State]:
         """Draw the strategy's next candidates.
 
         Args:
@@ -358,9 +336,9 @@ class Evosax(Evolver):
         with jax.default_matmul_precision(PRECISION):
             genomes, own = self.strategy.ask(key, _finite(before, memory, placeholder), self.params)
         own = _infinite(cast_like(before, own), memory, placeholder)
-        return genomes, dataclasses.replace(state, strategy=own)
+        return genomes, replace(state, strategy=own)
 
-    def tell(self, key: Key[Array, ""], state: EvosaxState, candidates: Population) -> EvosaxState:
+    def tell(self, key: Key[Array, ""], state: State, candidates: Population) -> State:
         """Update the strategy. An invalid candidate ranks last, and never becomes its best so far.
 
         Args:
@@ -382,22 +360,21 @@ class Evosax(Evolver):
         unmoved = with_records_of(before, own)
         if memory and memory.is_lone(before):  # an annealer might step onto an invalid one
             unmoved = memory.written(unmoved, *memory.read(before))
-        return EvosaxState(choose(jnp.isfinite(costs).any(), own, unmoved), candidates, state.key)
+        return State(choose(jnp.isfinite(costs).any(), own, unmoved), candidates, state.key)
 
     @property
     def _keeps_a_population(self) -> bool:
         return hasattr(self.strategy, "get_population")
 
-    def _memory(self, state: EvosaxState) -> Memory | None:
+    def _memory(self, state: State) -> Memory | None:
         return survivors_of(self.strategy, state.strategy)
 
     def _moved_to(self, genome: Float[Array, " genes"], memory: Memory | None, state: Any) -> Any:
         """Move the mean, or the first of several. A lone survivor's cost becomes unknown."""
         means = jnp.atleast_2d(state.mean).at[0].set(genome).reshape(state.mean.shape)
         moved = state.replace(mean=means)
-        return cast_like(
-            state, memory.written(moved, genome, jnp.array(jnp.inf)) if memory else moved
-        )
+        unknown = jnp.array(jnp.inf)
+        return cast_like(state, memory.written(moved, genome, unknown) if memory else moved)
 
     def _flat(self, genomes: Genomes) -> Float[Array, "genomes genes"]:
         return jax.vmap(lambda genome: ravel_pytree(genome)[0])(genomes)
@@ -414,7 +391,7 @@ class Evosax(Evolver):
             costs = jnp.zeros(count_rows(genomes))
             return self.strategy.tell(key, genomes, costs, state, self.params)[0]
 
-        return with_loop_dtypes(generation, state)
+        return trees.with_loop_dtypes(generation, state)
 
 
 def _costs(scores: Scores) -> Float[Array, " genomes"]:
@@ -459,18 +436,16 @@ def _infinite(state: Any, memory: Memory | None, placeholder: Array) -> Any:
 
 def build_strategy(part: Strategy, context: EvolverContext) -> BuiltEvolver:
     """Search real vectors, from a mean of 0."""
-    settings, common, kind = part.evolver, context.islands, _named(part.evolver.evosax)
+    settings, kind = part.evolver, _named(part.evolver.evosax)
     length = context.network.length(context.ports)
-    options = _plain_options(kind)
-    given = settings.parameters
+    options, given = _plain_options(kind), settings.parameters
     fixed = tuple((options[key], given.pop(key)) for key in sorted(given) if key in options)
 
     def of_size(size: int) -> Evosax:
         strategy, defaults = _strategy(kind, size, length, fixed)
         return Evosax(strategy, _params(kind.__name__, defaults, given, list(options)))
 
-    islands = Islands(settings.population * common.islands, common.island_count)
-    evolver = split_among(of_size, islands, topology_of(common.migration))
+    evolver = split_among(of_size, settings.population, context.islands)
     return BuiltEvolver(SequentialRuns(evolver), context.network.decoder(context.ports))
 
 
@@ -503,26 +478,23 @@ def _strategy(kind: type, size: int, length: int, fixed: Any) -> tuple[Any, Any]
         return strategy, jax.device_get(strategy.default_params)
     except (AssertionError, TypeError, ValueError) as error:
         cause = str(error).rstrip(".") or "it fails one of its own checks"
-        raise InputError(
-            f"evolver: evosax cannot make {kind.__name__} with a population of {size}: {cause}."
-        ) from None
+        wanted = f"{kind.__name__} with a population of {size}"
+        raise InputError(f"evolver: evosax cannot make {wanted}: {cause}.") from None
 
 
 def _params(name: str, defaults: Any, given: dict[str, Any], options: list[str]) -> Any:
-    fields = {plain_key(field.name): field.name for field in dataclasses.fields(defaults)}
+    known = {plain_key(field.name): field.name for field in fields(defaults)}
     changes = {}
     for key, value in given.items():
-        if key not in fields:
-            hint = nearest(key, ["population", *fields, *options])
+        if key not in known:
+            hint = nearest(key, ["population", *known, *options])
             raise InputError(f"evolver: {name} has no parameter {key!r}. {hint}")
-        usual = getattr(defaults, fields[key])
+        usual = getattr(defaults, known[key])
         if not np.isscalar(usual) and getattr(usual, "shape", None) != ():
-            raise InputError(
-                f"evolver: {key} of {name} is not a single number, so it cannot be set."
-            )
+            raise InputError(f"evolver: {key} of {name} is not a single number. Leave it out.")
         is_switch = np.asarray(usual).dtype == bool
         if isinstance(value, str) or isinstance(value, bool) != is_switch or math.isnan(value):
             wanted = "true or false" if is_switch else "a number"
             raise InputError(f"evolver: {key} of {name} should be {wanted}, not {value!r}.")
-        changes[fields[key]] = float(value) if np.asarray(usual).dtype.kind == "f" else value
-    return dataclasses.replace(defaults, **changes)
+        changes[known[key]] = float(value) if np.asarray(usual).dtype.kind == "f" else value
+    return replace(defaults, **changes)

@@ -61,8 +61,5 @@ class Strategy(EvolverSettings):
         return self.evolver.population
 
     def check(self, common: CommonSettings, network: NetworkSettings) -> None:
-        if 2 * common.robots > self.population:
-            raise ValueError(
-                f"{common.robots} robots need two controllers each; lower robots, or raise "
-                "evolver.population"
-            )
+        if 2 * (robots := common.robots) > self.population:
+            raise ValueError(f"{robots} robots need two controllers each; raise evolver.population")

@@ -1,8 +1,7 @@
 """The genetic algorithm, and its operators for selection and survival."""
 
-import dataclasses
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -10,35 +9,25 @@ from jax import lax
 from jax.tree_util import Partial
 from jaxtyping import Array, Float, Int32, Key
 
-from mtevo_jax.core import draws
+from mtevo_jax.core import draws, population
 from mtevo_jax.core.arithmetic import at_least_32_bits, divide, headroom
-from mtevo_jax.core.population import (
-    Genomes,
-    Islands,
-    Population,
-    Scores,
-    merit,
-    non_dominated_ranks,
-    objectives,
-)
+from mtevo_jax.core.population import Genomes, Population, Scores, merit
 from mtevo_jax.core.protocols import Evolver, IndexOperator
 from mtevo_jax.core.pytree import as_pytree, bind, concatenate, pytree, static, take
-from mtevo_jax.engine.islands import bound, split_among, topology_of
+from mtevo_jax.engine.islands import bound, split_among
 from mtevo_jax.evolvers.ga.settings import GA, GASettings
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import ConformanceError, named_with_line, result_of
 from mtevo_jax.kernel.fusing import fuse_whole
+from mtevo_jax.networks import vectors
 from mtevo_jax.networks.files import Variation
-from mtevo_jax.networks.vectors import (
-    perturb_each_gene,
-    perturb_one_gene,
-    random_vectors,
-    uniform_crossover,
-)
 from mtevo_jax.study.condition import BuiltEvolver, EvolverContext
 
+Indices = Int32[Array, " count"]
+Selection = Callable[..., Array]  # of a key, scores and a count, it gives that many indices
 
-def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+
+def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Indices:
     """Select parents at random, with replacement, in proportion to their fitness.
 
     If any fitness is negative, all are raised until the lowest is 0. If all are then 0, the draw is
@@ -56,9 +45,7 @@ def roulette(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " 
 
 
 @fuse_whole
-def _spin(
-    key: Key[Array, ""], fitness: Float[Array, " individuals"], count: int
-) -> Int32[Array, " count"]:
+def _spin(key: Key[Array, ""], fitness: Float[Array, " individuals"], count: int) -> Indices:
     wheel = jnp.cumsum(_tickets(fitness), dtype=jnp.int32).astype(jnp.float32)
     spins = draws.unit(draws.words(key, count)) * wheel[-1]
     # Comparing every pair is one kernel, but its cost grows with the square.
@@ -66,9 +53,7 @@ def _spin(
     return jnp.searchsorted(wheel, spins, side="right", method=method).astype(jnp.int32)
 
 
-def tournament(
-    key: Key[Array, ""], scores: Scores, count: int, size: int = 4
-) -> Int32[Array, " count"]:
+def tournament(key: Key[Array, ""], scores: Scores, count: int, size: int = 4) -> Indices:
     """Select each parent as the fittest of a few individuals, drawn with replacement.
 
     Args:
@@ -84,7 +69,7 @@ def tournament(
     return entrants[jnp.arange(count), jnp.argmax(merit(scores.fitness)[entrants], axis=1)]
 
 
-def keep_best(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+def keep_best(key: Key[Array, ""], scores: Scores, count: int) -> Indices:
     """Pick the fittest individuals as the survivors. An invalid score ranks last.
 
     Args:
@@ -126,7 +111,7 @@ def _inverse_power_of_two(value: Float[Array, ""]) -> Float[Array, ""]:
     return lax.bitcast_convert_type(inverse << limits.nmant, value.dtype)
 
 
-def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Indices:
     """Select parents as NSGA-II does, with the part scores as the objectives.
 
     Of two individuals drawn at random, the one on the better front wins. On the same front, the one
@@ -146,7 +131,7 @@ def crowded_tournament(key: Key[Array, ""], scores: Scores, count: int) -> Int32
     return jnp.where(jnp.where(ranks[a] == ranks[b], room[a] >= room[b], ranks[a] < ranks[b]), a, b)
 
 
-def keep_fronts(key: Key[Array, ""], scores: Scores, count: int) -> Int32[Array, " count"]:
+def keep_fronts(key: Key[Array, ""], scores: Scores, count: int) -> Indices:
     """Pick survivors as NSGA-II does, with the part scores as the objectives.
 
     It keeps whole fronts, best first. Of the front that does not fit, it keeps those with the
@@ -191,8 +176,8 @@ def crowding_distances(
 
 
 def _ranks_and_crowding(scores: Scores) -> tuple[Array, Array]:
-    points = objectives(scores)
-    ranks = non_dominated_ranks(points)
+    points = population.objectives(scores)
+    ranks = population.non_dominated_ranks(points)
     return ranks, crowding_distances(points, ranks)
 
 
@@ -226,23 +211,21 @@ class GeneticAlgorithm(Evolver):
     sample: Callable[..., Genomes]
     crossover: Callable[..., tuple[Genomes, Genomes]]
     mutate: Callable[..., Genomes]
-    select: Callable[..., Array] = roulette
-    survive: Callable[..., Array] = keep_best
+    select: Selection = roulette
+    survive: Selection = keep_best
     size: int = static(default=100)
     newcomers: int = static(default=10)
     elites: int | None = static(default=None)
 
     def __post_init__(self) -> None:
         if not 0 <= self.newcomers < self.size:
-            raise ValueError(
-                f"newcomers must be from 0 to size - 1 = {self.size - 1}, not {self.newcomers}"
-            )
+            wanted = f"from 0 to size - 1 = {self.size - 1}"
+            raise ValueError(f"newcomers must be {wanted}, not {self.newcomers}")
         for name, operator in vars(self).items():
             if isinstance(operator, str):
                 raise TypeError(
-                    f"{name} cannot be the text {operator!r}, as it can in a study file. Give an "
-                    "operator itself, such as select=mt.tournament; NSGA-II is "
-                    "select=mt.crowded_tournament with survive=mt.keep_fronts"
+                    f"{name} cannot be the text {operator!r}. Give an operator, such as "
+                    "mt.tournament; NSGA-II is select=mt.crowded_tournament, survive=mt.keep_fronts"
                 )
             object.__setattr__(self, name, as_pytree(operator))
 
@@ -279,7 +262,7 @@ class GeneticAlgorithm(Evolver):
         Returns:
             The same genomes with those scores.
         """
-        return dataclasses.replace(state, scores=scores)
+        return replace(state, scores=scores)
 
     def adopt(self, state: Population, population: Population) -> Population:
         """Take in migrants.
@@ -305,12 +288,8 @@ class GeneticAlgorithm(Evolver):
         """
         select_key, crossover_key, mutate_key, sample_key = draws.split(key, 4)
         parents = self._parents(select_key, state.scores)
-        daughters, sons = result_of(
-            self.crossover,
-            crossover_key,
-            take(state.genomes, parents[0::2]),
-            take(state.genomes, parents[1::2]),
-        )
+        mothers, fathers = take(state.genomes, parents[0::2]), take(state.genomes, parents[1::2])
+        daughters, sons = result_of(self.crossover, crossover_key, mothers, fathers)
         children = take(concatenate(daughters, sons), slice(self.size))
         candidates = result_of(self.mutate, mutate_key, children)
         if type(candidates) is not type(children) and not isinstance(children, jax.Array):
@@ -362,10 +341,8 @@ class GeneticAlgorithm(Evolver):
             `select` and `survive`, each with the number of individuals that it picks among.
         """
         rivals = self.size + (self.size if self.elites is None else self.elites)
-        return [
-            IndexOperator(self.select, self.size, Partial(GeneticAlgorithm._parents, self)),
-            IndexOperator(self.survive, rivals, Partial(GeneticAlgorithm._survivors, self)),
-        ]
+        select = IndexOperator(self.select, self.size, Partial(type(self)._parents, self))
+        return [select, IndexOperator(self.survive, rivals, Partial(type(self)._survivors, self))]
 
     def _parents(self, key: Key[Array, ""], scores: Scores) -> Array:
         return _indices(self.select, key, scores, self.size + self.size % 2)
@@ -374,15 +351,11 @@ class GeneticAlgorithm(Evolver):
         return _indices(self.survive, key, rivals, self.size - self.newcomers)
 
 
-def _indices(
-    operator: Callable[..., Array], key: Key[Array, ""], scores: Scores, count: int
-) -> Array:
+def _indices(operator: Selection, key: Key[Array, ""], scores: Scores, count: int) -> Array:
     indices = jnp.asarray(result_of(operator, key, scores, count))
     if indices.shape != (count,) or indices.dtype.kind not in "iu":
-        raise ConformanceError(
-            f"{named_with_line(operator)} should give {count} indices, not {indices.dtype} of "
-            f"shape {indices.shape}."
-        )
+        fault = f"should give {count} indices, not {indices.dtype} of shape {indices.shape}"
+        raise ConformanceError(f"{named_with_line(operator)} {fault}.")
     return indices
 
 
@@ -391,29 +364,22 @@ def build_ga(settings: GA, context: EvolverContext) -> BuiltEvolver:
     ga, network, ports = settings.ga, context.network, context.ports
     variation, decode, rates = network.variation(ports), None, {"rate": ga.mutation_rate}
     if variation is None:
-        sample = random_vectors(network, ports)
-        variation = Variation(sample, uniform_crossover, perturb_each_gene, perturb_one_gene)
+        operators = vectors.uniform_crossover, vectors.perturb_each_gene, vectors.perturb_one_gene
+        variation = Variation(vectors.random_vectors(network, ports), *operators)
         decode, rates["sd"] = network.decoder(ports), ga.mutation_sd
     usual = variation.mutate_each_gene if ga.mutation_per == "gene" else variation.mutate_one_gene
+    crossover = Partial(variation.crossover, rate=ga.crossover_rate)
+    mutate = bound(ga.mutate) if isinstance(ga.mutate, Code) else Partial(usual, **rates)
+    select, survive = _selection(ga), keep_fronts if ga.select == "nsga-ii" else keep_best
 
     def of_size(size: int) -> GeneticAlgorithm:
-        return GeneticAlgorithm(
-            sample=variation.sample,
-            crossover=Partial(variation.crossover, rate=ga.crossover_rate),
-            mutate=bound(ga.mutate) if isinstance(ga.mutate, Code) else Partial(usual, **rates),
-            select=_selection(ga),
-            survive=keep_fronts if ga.select == "nsga-ii" else keep_best,
-            size=size,
-            newcomers=ga.newcomers_of(size),
-            elites=ga.elites_of(size) if context.is_noisy else None,
-        )
+        sizes = size, ga.newcomers_of(size), ga.elites_of(size) if context.is_noisy else None
+        return GeneticAlgorithm(variation.sample, crossover, mutate, select, survive, *sizes)
 
-    islands = Islands(ga.population * context.islands.islands, context.islands.island_count)
-    topology = topology_of(context.islands.migration)
-    return BuiltEvolver(split_among(of_size, islands, topology), decode)
+    return BuiltEvolver(split_among(of_size, ga.population, context.islands), decode)
 
 
-def _selection(ga: GASettings) -> Callable[..., Any]:
+def _selection(ga: GASettings) -> Selection:
     if isinstance(ga.select, Code):
         return bound(ga.select)
     if ga.select == "tournament":

@@ -116,8 +116,5 @@ class GA(EvolverSettings):
         return Evaluations(held, later * common.islands, held)
 
     def check(self, common: CommonSettings, network: NetworkSettings) -> None:
-        if 2 * common.robots > self.population:
-            raise ValueError(
-                f"{common.robots} robots need two controllers each; lower robots, or raise "
-                "ga.population"
-            )
+        if 2 * (robots := common.robots) > self.population:
+            raise ValueError(f"{robots} robots need two controllers each; raise ga.population")

@@ -1,8 +1,8 @@
 """MAP-Elites (Mouret and Clune, 2015): the evolver and its archive, for any kind of genome."""
 
-import dataclasses
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
@@ -14,18 +14,9 @@ from jax import lax
 from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Float32, Int32, Key, ScalarLike
 
-from mtevo_jax.core import draws
+from mtevo_jax.core import draws, population
 from mtevo_jax.core.arithmetic import at_least_32_bits, divide, exactly, ordered_sum, valid_mean
-from mtevo_jax.core.population import (
-    Genomes,
-    Population,
-    Scores,
-    descriptor_of,
-    invalid_like,
-    merit,
-    unscored,
-    with_part,
-)
+from mtevo_jax.core.population import Genomes, Population, Scores, descriptor_of, merit, with_part
 from mtevo_jax.core.protocols import Evolver, leading_with
 from mtevo_jax.core.pytree import as_pytree, choose, pytree, static, take
 from mtevo_jax.core.seeds import named_generator
@@ -33,10 +24,8 @@ from mtevo_jax.evolvers.map_elites.settings import MapElitesEvolver, MapElitesSe
 from mtevo_jax.inputs.errors import InputError, result_of
 from mtevo_jax.inputs.model import explained
 from mtevo_jax.kernel.fusing import fuse, fuse_whole
-from mtevo_jax.networks.files import NetworkSettings
-from mtevo_jax.networks.graph.growth import RandomGraphs, mutate_graphs, with_room
+from mtevo_jax.networks.graph.growth import RandomGraphs, mutate_graphs, part_of, with_room
 from mtevo_jax.networks.graph.network import Graphs, with_equal_slots
-from mtevo_jax.networks.ports import Ports
 from mtevo_jax.networks.vectors import perturb_along_lines, random_vectors
 from mtevo_jax.study.condition import BuiltEvolver, EvolverContext
 
@@ -102,7 +91,8 @@ class Voronoi:
         return jax.vmap(fuse(Voronoi._index), (None, 0))(self, descriptors)
 
     def _index(self, descriptor: Float[Array, " dimensions"]) -> Int32[Array, ""]:
-        point = _shares(descriptor, self.ranges).astype(jnp.float32)
+        low, high = jnp.asarray(self.ranges).T
+        point = jnp.clip((descriptor - low) / (high - low), 0, 1).astype(jnp.float32)
 
         def visit(nearest: tuple[Array, Array], cell: Any) -> tuple[tuple[Array, Array], None]:
             (least, index), (number, centre) = nearest, cell
@@ -119,9 +109,7 @@ class Voronoi:
         return {"centres": (low + self.centres * (high - low)).astype(str).astype(float).tolist()}
 
 
-def make_cells(
-    ranges: Sequence[Sequence[float]], sizes: Sequence[int], is_cvt: bool
-) -> Grid | Voronoi:
+def make_cells(ranges: Sequence[Sequence[float]], sizes: list[int], is_cvt: bool) -> Grid | Voronoi:
     """Make a grid or a centroidal Voronoi tessellation (CVT).
 
     `sizes` has the grid's cells along each dimension, or else the number of CVT cells.
@@ -129,9 +117,7 @@ def make_cells(
     ends = np.array(ranges, np.float32)
     edges = list(map(_edges, ranges, [1] * len(ends) if is_cvt else sizes))
     if not all((np.diff(row.astype(np.float32)) > 0).all() for row in edges):
-        raise InputError(
-            "a descriptor's cells are too narrow for 32 bits. Measure it from its low end."
-        )
+        raise InputError("a descriptor's cells are too narrow for 32 bits. Shift it nearer to 0.")
     if is_cvt:
         return Voronoi(ends, even_centres(sizes[0], len(ends)))
     return Grid(ends, [row[1:-1] for row in edges])
@@ -160,11 +146,6 @@ def even_centres(count: int, dimensions: int) -> Float32[np.ndarray, "count dime
     return centres.astype(np.float32)
 
 
-def _shares(descriptor: Float[Array, " dimensions"], ranges: Ranges) -> Float[Array, " dimensions"]:
-    low, high = jnp.asarray(ranges).T
-    return jnp.clip((descriptor - low) / (high - low), 0, 1)
-
-
 # The search
 
 
@@ -190,7 +171,7 @@ def newcomers(members: Population) -> Archive:
 def emptied(members: Population, cells: int) -> Archive:
     """An empty archive for genomes and scores of those shapes."""
     rows = take(members, jnp.arange(cells, dtype=jnp.int32) % len(members.scores.fitness))
-    unknown = invalid_like(rows.scores)
+    unknown = population.invalid_like(rows.scores)
     return Archive(Population(rows.genomes, unknown), jnp.zeros(cells, jnp.int32), unknown.fitness)
 
 
@@ -256,7 +237,7 @@ class MapElites(Evolver):
             A state that holds `batch` random genomes, which enter the archive when they are scored.
         """
         genomes = result_of(self.sample, key, self.batch)
-        first = Population(genomes, unscored(self.batch, len(self.cells.ranges)))
+        first = Population(genomes, population.unscored(self.batch, len(self.cells.ranges)))
         return Archive(first, jnp.zeros(self.batch, jnp.int32), first.scores.fitness)
 
     def start_from(self, state: Archive, genomes: Genomes) -> Archive:
@@ -270,7 +251,7 @@ class MapElites(Evolver):
             A first state, whose batch begins with them.
         """
         first = leading_with(*with_equal_slots([genomes, state.elites.genomes]))
-        return dataclasses.replace(state, elites=Population(first, state.elites.scores))
+        return replace(state, elites=Population(first, state.elites.scores))
 
     def population(self, state: Archive) -> Population:
         """Read the elites.
@@ -327,13 +308,13 @@ class MapElites(Evolver):
 
         # An empty cell's scores stay NaN, so its genome does not enter.
         descriptor = mean(state.elites.scores.descriptor, scores.descriptor, state.samples + 1)
-        scores = dataclasses.replace(scores, descriptor=descriptor)
+        scores = replace(scores, descriptor=descriptor)
         members = Population(state.elites.genomes, scores)
         # Where two elites meet, their earlier scores decide, so the new scores stay unbiased.
         entrants = Archive(members, state.samples + 1, state.standing)
         moved = insert(emptied(members, self.cells.count), self.cells, entrants)
         standing = mean(moved.standing, moved.elites.scores.fitness, moved.samples)
-        return dataclasses.replace(moved, standing=standing)
+        return replace(moved, standing=standing)
 
     def recommend(self, state: Archive) -> Population:
         """Name the champion under noise, without regard to the scores that the elites show.
@@ -391,10 +372,8 @@ class MapElites(Evolver):
         fitness = at_least_32_bits(state.elites.scores.fitness)
         gains = choose(state.is_filled, fitness + self.qd_offset, jnp.zeros_like(fitness))
         filled = state.is_filled.sum(dtype=jnp.int32).astype(jnp.float32)
-        return {
-            "coverage": divide(filled, jnp.float32(self.cells.count)),
-            "qd_score": ordered_sum(gains),
-        }
+        coverage = divide(filled, jnp.float32(self.cells.count))
+        return {"coverage": coverage, "qd_score": ordered_sum(gains)}
 
     def make_room(self, tree: T) -> tuple[T, int]:
         """Grow the arrays of graph genomes if they are full, or might be, as under `jit`.
@@ -405,9 +384,7 @@ class MapElites(Evolver):
         Returns:
             That pytree, and the number of generations that are sure to fit in it.
         """
-        parts: list[Any] = jax.tree.leaves(tree, is_leaf=lambda part: isinstance(part, Archive))
-        (genomes,) = (part.elites.genomes for part in parts if isinstance(part, Archive))
-        if not isinstance(genomes, Graphs):
+        if not isinstance(genomes := part_of(tree, Archive).elites.genomes, Graphs):
             return tree, sys.maxsize
         tree, _, generations = with_room(tree, genomes)
         return tree, generations
@@ -433,36 +410,27 @@ def build_map_elites(part: MapElitesEvolver, context: EvolverContext) -> BuiltEv
     settings = part.map_elites
     ranges = settings.ranges or [[port.low, port.high] for port in context.descriptors]
     if not ranges:
-        raise InputError(
-            "MAP-Elites needs the range of each dimension of the descriptor. Give the problem an "
-            "attribute such as descriptors = {'x': (0, 1)}, or set map_elites.ranges."
-        )
+        remedy = "Give the problem descriptors, as in {'x': (0, 1)}, or set map_elites.ranges."
+        raise InputError(f"MAP-Elites needs the range of each dimension. {remedy}")
     with explained("MAP-Elites"):
         settings.check_dimensions(len(context.descriptors or ranges))
     cells = make_cells(ranges, settings.sizes(len(ranges)), settings.cvt is not None)
-    sample, mutate, decode = _operators(settings, context.network, context.ports)
+    sample, mutate, decode = _operators(settings, context)
     offset = context.qd_offset if settings.qd_offset is None else settings.qd_offset
     evolver = MapElites(sample, mutate, cells, settings.batch, offset, settings.line_sd > 0)
     return BuiltEvolver(evolver, decode, {"ranges": ranges, "qd_offset": offset} | cells.layout())
 
 
-def _operators(
-    settings: MapElitesSettings, network: NetworkSettings, ports: Ports
-) -> tuple[Any, Any, Any]:
+def _operators(settings: MapElitesSettings, context: EvolverContext) -> tuple[Any, Any, Any]:
     """The sampler, the mutation, and a decoder unless the genomes are networks."""
-    rate, sd = settings.mutation_rate, settings.mutation_sd
-    if variation := network.variation(ports):
+    network, rate, sd = context.network, settings.mutation_rate, settings.mutation_sd
+    if variation := network.variation(context.ports):
         rate = THRESHOLD_RATE if rate is None else rate
         return variation.sample, Partial(variation.mutate_each_gene, rate=rate), None
-    decoder: Any = network.decoder(ports)
+    decoder = network.decoder(context.ports)
     if settings.grows(network):
-        mutate = Partial(
-            mutate_graphs,
-            rate=1.0 if rate is None else rate,
-            sd=sd,
-            add_link_rate=settings.add_link_rate,
-            add_node_rate=settings.add_node_rate,
-        )
+        growth = {"add_link_rate": settings.add_link_rate, "add_node_rate": settings.add_node_rate}
+        mutate = Partial(mutate_graphs, rate=1.0 if rate is None else rate, sd=sd, **growth)
         return RandomGraphs(decoder), mutate, None
     mutate = Partial(perturb_along_lines, rate=rate, sd=sd, line_sd=settings.line_sd)
-    return random_vectors(network, ports), mutate, decoder
+    return random_vectors(network, context.ports), mutate, decoder

@@ -20,6 +20,7 @@ USUAL_CELLS = 1024
 
 Size = Annotated[Number, Field(ge=0, le=1e6)]
 End = Annotated[Number, Field(ge=-1e30, le=1e30)]
+Shape = Annotated[list[Annotated[Whole, Field(ge=1)]], Field(max_length=MAX_DIMENSIONS)]
 Range = Annotated[list[End], Field(min_length=2, max_length=2)]
 
 
@@ -33,10 +34,7 @@ class MapElitesSettings(Model):
 
     batch: Annotated[Whole, Field(ge=1, le=MAX_BATCH)] = 256
     """The number of random networks at first, and of children in each generation."""
-    grid: Annotated[
-        Annotated[list[Annotated[Whole, Field(ge=1)]], Field(max_length=MAX_DIMENSIONS)] | None,
-        BeforeValidator(_sizes),
-    ] = None
+    grid: Annotated[Shape | None, BeforeValidator(_sizes)] = None
     """The number of cells along each dimension, such as `[50, 50]`.
 
     By default all have the same, and there are up to 1,024 cells: 32 by 32 in two dimensions.
@@ -93,24 +91,17 @@ class MapElitesSettings(Model):
     def check_network(self, network: NetworkSettings) -> None:
         """Raise a `ValueError` for a setting that would do nothing to that kind."""
         if self.line_sd and (network.name == "threshold" or self.grows(network)):
-            raise ValueError(
-                f"map_elites.line_sd needs networks that are bred as vectors, which these "
-                f"{network.name} networks are not; leave it out"
-            )
+            cause = f"networks that are bred as vectors, not these {network.name} networks"
+            raise ValueError(f"map_elites.line_sd needs {cause}; leave it out")
 
     def check_dimensions(self, dimensions: int) -> None:
         """Raise a `ValueError` unless it suits a descriptor with that many."""
         for key, given in {"grid": self.grid, "ranges": self.ranges}.items():
             if given is not None and len(given) != dimensions:
-                raise ValueError(
-                    f"map_elites.{key} has {len(given)} entries, but the descriptor has "
-                    f"{dimensions} dimensions; give one for each"
-                )
+                cause = f"has {len(given)} entries, but the descriptor has {dimensions} dimensions"
+                raise ValueError(f"map_elites.{key} {cause}; give one for each")
         if math.prod(self.sizes(dimensions)) > MAX_CELLS:
             raise ValueError(f"a grid in {dimensions} dimensions is too large; set map_elites.cvt")
-
-
-ARCHIVE_SCORES = {"coverage": "coverage", "qd_score": "QD score"}
 
 
 def _plain(name: object) -> object:
@@ -123,7 +114,7 @@ class MapElitesEvolver(EvolverSettings):
     title: ClassVar[str] = "MAP-Elites"
     population_key: ClassVar[str] = "map_elites.batch"
     default_networks: ClassVar[tuple[str, ...]] = ("threshold", "dense", "arrays")
-    archive_scores: ClassVar[Mapping[str, str]] = ARCHIVE_SCORES
+    archive_scores: ClassVar[Mapping[str, str]] = {"coverage": "coverage", "qd_score": "QD score"}
     needs_descriptors: ClassVar[bool] = True
 
     evolver: Annotated[Literal["map_elites"], BeforeValidator(_plain)] = "map_elites"
@@ -148,9 +139,7 @@ class MapElitesEvolver(EvolverSettings):
 
     def check(self, common: CommonSettings, network: NetworkSettings) -> None:
         if common.island_count > 1:
-            raise ValueError(
-                "MAP-Elites has one archive, and no islands; leave out robots and islands"
-            )
+            raise ValueError("MAP-Elites has no islands; leave out robots and islands")
         self.map_elites.check_network(network)
 
     @property

@@ -98,16 +98,10 @@ class NEATEvolver(EvolverSettings):
 
     def check(self, common: CommonSettings, network: NetworkSettings) -> None:
         if common.robots > self.population:
-            raise ValueError(
-                f"it has {common.robots} robots but only {self.population} controllers "
-                "to share; lower robots, or raise neat.population"
-            )
+            cause = f"it has {common.robots} robots but only {self.population} controllers to share"
+            raise ValueError(f"{cause}; lower robots, or raise neat.population")
         if (count := self.population * common.islands) > MAX_POPULATION:
-            raise ValueError(
-                f"its islands have {count:,} genomes in all, past NEAT's limit of "
-                f"{MAX_POPULATION:,}; lower islands or neat.population"
-            )
+            cause = f"its islands have {count:,} genomes, past NEAT's limit of {MAX_POPULATION:,}"
+            raise ValueError(f"{cause}; lower islands or neat.population")
         if getattr(network, "hidden", 0):
-            raise ValueError(
-                "NEAT starts with no hidden nodes, and grows its own; set network.hidden = 0"
-            )
+            raise ValueError("NEAT starts with no hidden nodes; set network.hidden = 0")

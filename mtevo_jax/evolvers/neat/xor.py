@@ -17,9 +17,7 @@ PATTERNS = [(0, 0), (0, 1), (1, 0), (1, 1)]
 class Xor:
     """Fitness is `(4 - total error)^2`. `right` counts the outputs on the right side of 0.5."""
 
-    @property
-    def deterministic(self) -> bool:
-        return True
+    deterministic = True
 
     def init(self, key: Key[Array, ""]) -> None:
         return None
@@ -36,6 +34,6 @@ def _answers(genome: Graphs) -> Float32[Array, "4"]:
     circuit = build_circuit(genome)
 
     def answer(pattern: Array) -> Array:
-        return circuit.outputs(circuit.update(2 * pattern - 1, circuit.at_rest()))[0]
+        return circuit.respond(2 * pattern - 1, circuit.at_rest())[0][0]
 
     return jax.lax.map(answer, jnp.array(PATTERNS, jnp.float32))

@@ -1,7 +1,7 @@
 """Novelty search (Lehman and Stanley, 2011), as a wrapper around any evolver."""
 
-import dataclasses
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 import jax
@@ -9,17 +9,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int32, Key, UInt32
 
+from mtevo_jax.core import population
 from mtevo_jax.core.arithmetic import at_least_32_bits, valid_mean
-from mtevo_jax.core.population import (
-    Genomes,
-    Population,
-    Scores,
-    descriptor_of,
-    invalid_like,
-    merit,
-    unscored,
-    with_part,
-)
+from mtevo_jax.core.population import Genomes, Population, Scores, descriptor_of, merit, unscored
 from mtevo_jax.core.protocols import Evolver
 from mtevo_jax.core.pytree import count_rows, pytree, static, take
 from mtevo_jax.engine.wrappers import Wrapper, as_evolver
@@ -31,6 +23,8 @@ MIN_BLOCK = 16
 
 Points = Float[Array, "points dimensions"]
 Crowd = Float[Array, "crowd dimensions"]
+Distances = Float[Array, " points"]
+Box = tuple[Array, Array]  # the lowest and the highest value in each dimension
 
 
 # The measure of novelty
@@ -38,7 +32,7 @@ Crowd = Float[Array, "crowd dimensions"]
 
 def novelty(
     descriptors: ArrayLike, others: ArrayLike | None = None, neighbours: int = 15
-) -> Float[Array, " points"]:
+) -> Distances:
     """Measure how far each descriptor lies from its nearest neighbours.
 
     It has the same bits on every device. In a few dimensions, most pairs are never compared.
@@ -61,19 +55,12 @@ def novelty(
     points = at_least_32_bits(jnp.asarray(descriptors))
     crowd = points if others is None else at_least_32_bits(jnp.asarray(others))
     if points.ndim != 2 or crowd.shape[1:] != points.shape[1:] or neighbours < 1:
-        raise ValueError(
-            "novelty takes rows of one length, and at least one neighbour; not the shapes "
-            f"{points.shape} and {crowd.shape}, and {neighbours}"
-        )
+        given = f"the shapes {points.shape} and {crowd.shape}, and {neighbours}"
+        raise ValueError(f"novelty takes rows of one length, and 1 neighbour or more; not {given}")
     return novelty_among(points, crowd, neighbours, includes_them=others is None)
 
 
-def novelty_among(
-    points: Float[Array, "points dimensions"],
-    crowd: Float[Array, "crowd dimensions"],
-    neighbours: int,
-    includes_them: bool,
-) -> Float[Array, " points"]:
+def novelty_among(points: Points, crowd: Crowd, neighbours: int, includes_them: bool) -> Distances:
     """Measure each point's novelty among a crowd.
 
     With `includes_them`, the points are in the crowd, and none is its own neighbour.
@@ -81,32 +68,25 @@ def novelty_among(
     dtype = jnp.promote_types(points.dtype, crowd.dtype)
     # Halved, which rounds nothing, so that no difference overflows.
     halves, crowd = points.astype(dtype) / 2, crowd.astype(dtype) / 2
-    found = 2 * _mean_distances(halves, crowd, neighbours, includes_them)
-    return jnp.where(jnp.isfinite(points).all(axis=1), found, jnp.nan)
-
-
-def _mean_distances(
-    points: Points, crowd: Crowd, neighbours: int, includes_them: bool
-) -> Float[Array, " points"]:
-    kept = neighbours + includes_them
-    size = max(math.isqrt(len(crowd)) // 2, MIN_BLOCK)
+    kept, size = neighbours + includes_them, max(math.isqrt(len(crowd)) // 2, MIN_BLOCK)
     spare = -len(crowd) % size if len(crowd) else size
     crowd = jnp.pad(crowd, [(0, spare), (0, 0)], constant_values=jnp.nan)
     crowd = jnp.where(jnp.isfinite(crowd).all(axis=1, keepdims=True), crowd, jnp.nan)
 
+    # Sorted along a curve, the crowd falls into compact blocks, most of which a search can skip.
     box, bits = _box(crowd), max(len(points), len(crowd)).bit_length()
-    (places, order), (crowds_places, crowds_order) = (
-        _along_a_curve(rows, box, bits) for rows in (points, crowd)
-    )
+    places, order = _along_a_curve(halves, box, bits)
+    crowds_places, crowds_order = _along_a_curve(crowd, box, bits)
     blocks = crowd[crowds_order].reshape(-1, size, crowd.shape[1])
     valid = (~jnp.isnan(crowd[:, 0])).sum(dtype=jnp.int32)
     each = jax.vmap(fuse(_mean_distance), (0, None, None, None, 0, None, None))
     boxed = blocks, jax.vmap(_box)(blocks)
-    found = each(points[order], valid, kept, includes_them, places, crowds_places, boxed)
-    return jnp.zeros_like(found).at[order].set(found)
+    found = each(halves[order], valid, kept, includes_them, places, crowds_places, boxed)
+    found = 2 * jnp.zeros_like(found).at[order].set(found)
+    return jnp.where(jnp.isfinite(points).all(axis=1), found, jnp.nan)
 
 
-def _box(points: Points) -> tuple[Array, Array]:
+def _box(points: Points) -> Box:
     """The bounding box of the valid points."""
     is_valid = ~jnp.isnan(points)
     low = jnp.where(is_valid, points, jnp.inf).min(axis=0)
@@ -114,7 +94,7 @@ def _box(points: Points) -> tuple[Array, Array]:
 
 
 def _along_a_curve(
-    points: Points, box: tuple[Array, Array], index_bits: int
+    points: Points, box: Box, index_bits: int
 ) -> tuple[UInt32[Array, " points"], Int32[Array, " points"]]:
     """Sort points along Morton's curve, NaN last. Returns their places and indices.
 
@@ -125,9 +105,8 @@ def _along_a_curve(
     levels = bits // dimensions
     shares = jnp.nan_to_num((points - low) / (high - low))[:, :dimensions]
     steps = jnp.clip(shares * 2**levels, 0, 2**levels - 1).astype(jnp.uint32)
-    places = (
-        jnp.arange(len(points), dtype=jnp.uint32) | jnp.isnan(points[:, 0]).astype(jnp.uint32) << 31
-    )
+    is_invalid = jnp.isnan(points[:, 0]).astype(jnp.uint32)
+    places = jnp.arange(len(points), dtype=jnp.uint32) | is_invalid << 31
     for bit in range(levels * dimensions):
         places |= (steps[:, bit % dimensions] >> bit // dimensions & 1) << index_bits + bit
     places = jnp.sort(places)
@@ -163,14 +142,12 @@ def _nearest(
     crowd = blocks[0].reshape(-1, len(point))
     middle = jnp.searchsorted(places, place, method="scan").astype(jnp.int32)
     first = jnp.maximum(jnp.minimum(middle - kept // 2, valid - kept), 0)
-    bound = lax.fori_loop(
-        0,
-        kept,
-        lambda n, most: jnp.maximum(
-            most, squared_distance(crowd[jnp.minimum(first + n, len(crowd) - 1)])
-        ),
-        jnp.zeros((), point.dtype),
-    )
+
+    def widen(number: Array, bound: Array) -> Array:
+        member = crowd[jnp.minimum(first + number, len(crowd) - 1)]
+        return jnp.maximum(bound, squared_distance(member))
+
+    bound = lax.fori_loop(0, kept, widen, jnp.zeros((), point.dtype))
     bound = jnp.where(valid < kept, jnp.inf, bound)
 
     def enter(nearest: Array, other: Array) -> tuple[Array, None]:
@@ -180,13 +157,12 @@ def _nearest(
         pushed = jnp.where(before > squared, before, squared)
         return jnp.where(pushed < nearest, pushed, nearest), None
 
-    def visit(nearest: Array, block: tuple[Array, tuple[Array, Array]]) -> tuple[Array, None]:
+    def visit(nearest: Array, block: tuple[Array, Box]) -> tuple[Array, None]:
         members, (low, high) = block
         least = squared_distance(jnp.clip(point, low, high))
         matters = (least <= bound) & (least < nearest[-1])
-        return lax.cond(
-            matters, lambda: lax.scan(enter, nearest, members)[0], lambda: nearest
-        ), None
+        nearer = lax.cond(matters, lambda: lax.scan(enter, nearest, members)[0], lambda: nearest)
+        return nearer, None
 
     return lax.scan(visit, jnp.full(kept, jnp.inf, point.dtype), blocks)[0]
 
@@ -220,7 +196,7 @@ NAME = "novelty search"
 
 
 @pytree
-class NoveltyState:
+class State:
     evolver: Any
     archive: Population  # a ring buffer
     entered: Int32[Array, "*runs"]  # the next place in that ring
@@ -265,14 +241,12 @@ class NoveltySearch(Wrapper):
 
     def __post_init__(self) -> None:
         if self.neighbours < 1 or self.archive < 1 or not 0 <= self.additions <= self.archive:
-            raise ValueError(
-                "neighbours and archive must be 1 or more, and additions from 0 to archive"
-            )
+            raise ValueError("neighbours and archive must be 1 or more, and additions 0 to archive")
         object.__setattr__(self, "evolver", as_evolver(self.evolver))
         if self.evolver.has_archive:
             raise ValueError(f"{NAME} keeps a run's one archive, so its evolver can keep none")
 
-    def init(self, key: Key[Array, ""]) -> NoveltyState:
+    def init(self, key: Key[Array, ""]) -> State:
         """Start the inner evolver, with an empty archive.
 
         Args:
@@ -283,7 +257,7 @@ class NoveltySearch(Wrapper):
         """
         return self._unscored(self.evolver.init(key))
 
-    def start_from(self, state: NoveltyState, genomes: Genomes) -> NoveltyState:
+    def start_from(self, state: State, genomes: Genomes) -> State:
         """Start the inner evolver from known solutions.
 
         Args:
@@ -295,7 +269,7 @@ class NoveltySearch(Wrapper):
         """
         return self._unscored(self.evolver.start_from(state.evolver, genomes))
 
-    def population(self, state: NoveltyState) -> Population:
+    def population(self, state: State) -> Population:
         """Read the inner evolver's population.
 
         Args:
@@ -309,7 +283,7 @@ class NoveltySearch(Wrapper):
             return Population(held.genomes, unscored(len(held.scores.fitness), self.dimensions))
         return Population(held.genomes, state.packing.unpacked(held.scores.descriptor))
 
-    def archived(self, state: NoveltyState) -> Population:
+    def archived(self, state: State) -> Population:
         """Read the archive.
 
         Args:
@@ -321,7 +295,7 @@ class NoveltySearch(Wrapper):
         """
         return state.archive
 
-    def rescore(self, state: NoveltyState, scores: Scores) -> NoveltyState:
+    def rescore(self, state: State, scores: Scores) -> State:
         """Begin a stage, in which the archive starts empty.
 
         Args:
@@ -335,11 +309,18 @@ class NoveltySearch(Wrapper):
         novel = novelty_among(descriptors, descriptors, self.neighbours, includes_them=True)
         members = Population(self.evolver.population(state.evolver).genomes, scores)
         inner = self.evolver.rescore(state.evolver, self._inner_scores(scores, novel, packing))
-        empty = self._emptied(members)
-        begun = NoveltyState(inner, empty, jnp.int32(0), packing, self._keeps_survivors(inner))
+        has_descriptors = self.evolver.population(inner).scores.descriptor is not None
+        if not has_descriptors or not self.evolver.keeps_descriptors(inner):
+            raise ValueError(
+                f"{NAME} needs the descriptor of each member of the population, which this evolver "
+                "does not keep. Use the GA, NEAT, a strategy that keeps only a distribution, or an "
+                "evolver that keeps its Scores whole"
+            )
+        empty, has_survivors = self._emptied(members), self.evolver.has_survivors(inner)
+        begun = State(inner, empty, jnp.int32(0), packing, has_survivors)
         return self._with_entrants(begun, members, novel)
 
-    def recall(self, state: NoveltyState) -> NoveltyState:
+    def recall(self, state: State) -> State:
         """Make the inner evolver's survivors its population.
 
         Args:
@@ -348,9 +329,9 @@ class NoveltySearch(Wrapper):
         Returns:
             The state whose population is to be scored again.
         """
-        return dataclasses.replace(state, evolver=self.evolver.recall(state.evolver))
+        return replace(state, evolver=self.evolver.recall(state.evolver))
 
-    def refresh(self, state: NoveltyState, scores: Scores) -> NoveltyState:
+    def refresh(self, state: State, scores: Scores) -> State:
         """Replace the survivors' noisy scores, and keep the archive.
 
         Args:
@@ -362,9 +343,9 @@ class NoveltySearch(Wrapper):
         """
         (novel,) = self._novelty(state, scores)
         given = self._inner_scores(scores, novel, state.packing)
-        return dataclasses.replace(state, evolver=self.evolver.refresh(state.evolver, given))
+        return replace(state, evolver=self.evolver.refresh(state.evolver, given))
 
-    def has_survivors(self, state: NoveltyState) -> bool:
+    def has_survivors(self, state: State) -> bool:
         """Say whether `evolve` must score the population again under noise.
 
         Args:
@@ -375,7 +356,7 @@ class NoveltySearch(Wrapper):
         """
         return state.has_survivors
 
-    def ask(self, key: Key[Array, ""], state: NoveltyState) -> tuple[Genomes, NoveltyState]:
+    def ask(self, key: Key[Array, ""], state: State) -> tuple[Genomes, State]:
         """Have the inner evolver breed.
 
         Args:
@@ -386,11 +367,9 @@ class NoveltySearch(Wrapper):
             The candidates' genomes, and the state to hand to `tell`.
         """
         genomes, inner = self.evolver.ask(key, state.evolver)
-        return genomes, dataclasses.replace(state, evolver=inner)
+        return genomes, replace(state, evolver=inner)
 
-    def tell(
-        self, key: Key[Array, ""], state: NoveltyState, candidates: Population
-    ) -> NoveltyState:
+    def tell(self, key: Key[Array, ""], state: State, candidates: Population) -> State:
         """Tell the inner evolver the candidates' novelty, and archive the most novel.
 
         Args:
@@ -412,9 +391,9 @@ class NoveltySearch(Wrapper):
             (novel,) = self._novelty(state, candidates.scores)
         given = self._inner_scores(candidates.scores, novel, state.packing)
         inner = self.evolver.tell(key, inner, Population(candidates.genomes, given))
-        return self._with_entrants(dataclasses.replace(state, evolver=inner), candidates, novel)
+        return self._with_entrants(replace(state, evolver=inner), candidates, novel)
 
-    def describe(self, state: NoveltyState) -> dict[str, Array]:
+    def describe(self, state: State) -> dict[str, Array]:
         """Measure the search, for the history.
 
         Args:
@@ -433,27 +412,17 @@ class NoveltySearch(Wrapper):
             raise ValueError(f"{NAME} has a column {min(taken)!r}; rename its evolver's")
         return inner | own
 
-    def _unscored(self, inner: Any) -> NoveltyState:
+    def _unscored(self, inner: Any) -> State:
         genomes = self.evolver.population(inner).genomes
         scores = unscored(count_rows(genomes), self.dimensions)
         empty = self._emptied(Population(genomes, scores))
-        return NoveltyState(inner, empty, jnp.int32(0), PackedScores.of(scores))
+        return State(inner, empty, jnp.int32(0), PackedScores.of(scores))
 
     def _emptied(self, like: Population) -> Population:
         rows = take(_marked(like, like.scores.fitness), jnp.zeros(self.archive, jnp.int32))
-        return Population(rows.genomes, invalid_like(rows.scores))
+        return Population(rows.genomes, population.invalid_like(rows.scores))
 
-    def _keeps_survivors(self, inner: Any) -> bool:
-        has_descriptors = self.evolver.population(inner).scores.descriptor is not None
-        if not has_descriptors or not self.evolver.keeps_descriptors(inner):
-            raise ValueError(
-                f"{NAME} needs the descriptor of each member of the population, which this evolver "
-                "does not keep. Use the GA, NEAT, a strategy that keeps only a distribution, or an "
-                "evolver that keeps its Scores whole"
-            )
-        return self.evolver.has_survivors(inner)
-
-    def _novelty(self, state: NoveltyState, *groups: Scores) -> list[Float[Array, " members"]]:
+    def _novelty(self, state: State, *groups: Scores) -> list[Float[Array, " members"]]:
         """The novelty of each group's members, among all the groups and the archive."""
         stored = descriptor_of(state.archive.scores, NAME)
         each = [descriptor_of(scores, NAME, stored.shape[1]) for scores in groups]
@@ -469,31 +438,25 @@ class NoveltySearch(Wrapper):
         fitness = jnp.where(jnp.isnan(novel), jnp.nan, scores.fitness)
         return Scores(fitness, {"fitness": fitness, "novelty": novel}, packing.packed(scores))
 
-    def _with_entrants(
-        self, state: NoveltyState, members: Population, novel: Array
-    ) -> NoveltyState:
+    def _with_entrants(self, state: State, members: Population, novel: Array) -> State:
         """Add the most novel members to the archive. On a tie the first enters."""
         best, chosen = lax.top_k(merit(novel), min(self.additions, len(novel)))
         enters = jnp.isfinite(best)
         places = (state.entered + jnp.arange(len(chosen), dtype=jnp.int32)) % self.archive
-        archive = jax.tree.map(
-            lambda rows, new: rows.at[jnp.where(enters, places, self.archive)].set(
-                new, mode="drop"
-            ),
-            state.archive,
-            take(_marked(members, novel), chosen),
-        )
+        places = jnp.where(enters, places, self.archive)  # past the end, where it changes nothing
+        old, new = state.archive, take(_marked(members, novel), chosen)
+        archive = jax.tree.map(lambda rows, own: rows.at[places].set(own, mode="drop"), old, new)
         entered = (state.entered + enters.sum(dtype=jnp.int32)) % self.archive
-        return dataclasses.replace(state, archive=archive, entered=entered)
+        return replace(state, archive=archive, entered=entered)
 
 
 def _marked(members: Population, novel: Array) -> Population:
     """Add novelty as a part score."""
-    scores = with_part(members.scores, "novelty", novel.astype(jnp.float32))
+    scores = population.with_part(members.scores, "novelty", novel.astype(jnp.float32))
     return Population(members.genomes, scores)
 
 
 def build_novelty(settings: Novelty, context: EvolverContext) -> BuiltEvolver:
     by_fronts = settings.novelty.objective
-    inner = settings.breeding.build(dataclasses.replace(context, by_fronts=by_fronts))
+    inner = settings.breeding.build(replace(context, by_fronts=by_fronts))
     return BuiltEvolver(NoveltySearch(inner.evolver, **dict(settings.novelty)), inner.decode)

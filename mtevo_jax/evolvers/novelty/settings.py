@@ -55,9 +55,7 @@ class Novelty(EvolverSettings):
         if self.novelty.objective:
             inner = inner.with_objectives("novelty.objective")
         elif inner.is_multi_objective:
-            raise ValueError(
-                "nsga-ii selects on part scores, not on novelty; set novelty.objective = true"
-            )
+            raise ValueError("nsga-ii selects on part scores; set novelty.objective = true")
         wrapper = self.model_copy(update={"breeder": inner.evolver})
         wrapper._inner = inner
         return wrapper
@@ -92,7 +90,5 @@ class Novelty(EvolverSettings):
         if common.links.penalty and not self.novelty.objective:
             raise ValueError("novelty alone ignores links.penalty; set novelty.objective = true")
         if (count := self.population * common.islands) > MAX_POPULATION:
-            raise ValueError(
-                f"its population of {count:,} passes novelty search's limit of {MAX_POPULATION:,}; "
-                f"lower {self.population_key}"
-            )
+            cause = f"its population of {count:,} passes novelty search's limit"
+            raise ValueError(f"{cause} of {MAX_POPULATION:,}; lower {self.population_key}")

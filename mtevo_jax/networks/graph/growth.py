@@ -1,9 +1,9 @@
-"""How graphs get their structure: first genomes, new links and nodes, and room for those."""
+"""How graphs grow: innovation numbers, first genomes, mutations, and room in their arrays."""
 
-import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,32 +12,128 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.pytree import choose, pytree, static
-from mtevo_jax.networks.graph.network import FREE, GraphDecoder, Graphs, Links, Nodes
+from mtevo_jax.core.pytree import choose, pytree, take
+from mtevo_jax.networks.graph.network import FREE, GraphDecoder, Graphs, Links, Nodes, newest_of
 from mtevo_jax.networks.graph.settings import MAX_NODES
 from mtevo_jax.networks.vectors import ExactRandomVectors, stepped
 
 SPARE_NODES = 22  # that a growing genome's arrays have room for at first
 SPARE_LINKS = 74
 
+SPLIT = -1  # in place of a link's source, it marks the node that splits a link
+NOTHING = -2  # an unused entry of the register
 
-# In place of a link's source, this marks the node that splits a link.
-SPLIT = -1
+Flags = Bool[Array, " genomes"]
+Numbers = Int32[Array, " genomes"]
 
-
-@runtime_checkable
-class Numbering(Protocol):
-    """What gives each new gene its innovation number."""
-
-    def has_room(self, numbers: int) -> Bool[Array, ""]: ...
-
-    def number(
-        self, wanted: Array, first: Array, second: Array, span: int
-    ) -> tuple[Self, Int32[Array, " genomes"]]:
-        """The first of `span` numbers for each wanted change, which two ids identify."""
+at_slots = partial(jnp.take_along_axis, axis=1, mode="clip")
 
 
-N = TypeVar("N", bound=Numbering)
+# Innovation numbers
+
+
+@pytree
+class Register:
+    """Entry n says what innovation n is: (source id, target id), or (SPLIT, a link's number).
+
+    The three numbers from a node's on are the node, its link in and its link out. Those links are
+    in every genome that has the node, so they are never looked up and need no entries. Nor do the
+    genes that every genome starts with.
+    """
+
+    first: Int32[Array, "*runs entries"]
+    second: Int32[Array, "*runs entries"]
+    count: Int32[Array, "*runs"]
+
+    @property
+    def capacity(self) -> int:
+        return self.first.shape[-1]
+
+    def with_capacity(self, capacity: int) -> "Register":
+        padding = [(0, 0)] * (self.first.ndim - 1) + [(0, capacity - self.capacity)]
+        padded = partial(jnp.pad, pad_width=padding, constant_values=NOTHING)
+        return Register(padded(self.first), padded(self.second), self.count)
+
+    def has_room(self, numbers: int) -> Bool[Array, ""]:
+        return self.count + numbers <= self.capacity
+
+    def number(self, wanted: Flags, first: Array, second: Array, span: int) -> tuple[Self, Numbers]:
+        """Number each wanted change, which two ids identify. A new one takes `span` numbers."""
+        entry = jnp.arange(self.capacity, dtype=jnp.int32)
+
+        # Few children change in a generation, so their changes are looked up one at a time.
+        def look_up(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            waiting, numbers, count = state
+            child = jnp.argmax(waiting)
+            matches = (self.first == first[child]) & (self.second == second[child])
+            known = jnp.max(jnp.where(matches, entry, -1))
+            alike = waiting & (first == first[child]) & (second == second[child])
+            numbers = jnp.where(alike, jnp.where(known < 0, count, known), numbers)
+            return waiting & ~alike, numbers, jnp.where(known < 0, count + span, count)
+
+        start = wanted, jnp.full(wanted.shape, self.capacity, jnp.int32), self.count
+        _, numbers, count = lax.while_loop(lambda state: state[0].any(), look_up, start)
+        return self.with_entries(numbers, first, second, count), numbers
+
+    def with_entries(self, numbers: Array, first: Array, second: Array, count: Array) -> Self:
+        """Record what those numbers stand for. A number past the capacity is skipped."""
+        first = self.first.at[numbers].set(first, mode="drop")
+        return type(self)(first, self.second.at[numbers].set(second, mode="drop"), count)
+
+
+def new_register(taken: int, capacity: int) -> Register:
+    empty = jnp.full(capacity, NOTHING, jnp.int32)
+    return Register(empty, empty, jnp.int32(taken))
+
+
+def renumbered(given: Graphs, register: Register) -> tuple[Graphs, Register]:
+    """Number the genes of networks that a run starts from, so that they can breed in it.
+
+    A gene that every first genome has gets its usual number, and any other gene a new one.
+    """
+    nodes, links, inputs, outputs = given.nodes, given.links, given.inputs, given.outputs
+    node_slot = jnp.arange(given.node_slots, dtype=jnp.int32)
+    has_node = node_slot < given.node_count[:, None]
+    has_link = jnp.arange(given.link_slots) < given.link_count[:, None]
+    is_usual = (links.source < inputs) & (links.target < outputs)
+
+    is_new = jnp.hstack([has_node & (node_slot >= outputs), has_link & ~is_usual])
+    new = register.count + jnp.cumsum(is_new, dtype=jnp.int32).reshape(is_new.shape) - 1
+    new_nodes, new_links = new[:, : given.node_slots], new[:, given.node_slots :]
+    ids = jnp.where(node_slot < outputs, inputs + node_slot, new_nodes)
+    usual = inputs + outputs + links.target * inputs + links.source
+    numbers = jnp.where(has_link, jnp.where(is_usual, usual, new_links), FREE)
+
+    wider = register.with_capacity(register.capacity + is_new.size)
+    entries = jnp.where(has_link & ~is_usual, numbers, wider.capacity)
+    sources = jnp.where(links.source < inputs, links.source, at_slots(ids, links.source - inputs))
+    count = register.count + is_new.sum(dtype=jnp.int32)
+    register = wider.with_entries(entries, sources, at_slots(ids, links.target), count)
+
+    order = jnp.argsort(numbers, axis=1, stable=True)
+    links = replace(links, innovation=numbers, split=jnp.zeros_like(links.split))
+    links = jax.tree.map(lambda column: at_slots(column, order), links)
+    nodes = replace(nodes, innovation=jnp.where(has_node, ids, FREE))
+    return replace(given, nodes=nodes, links=links), register
+
+
+@pytree
+class OwnNumbers:
+    """Numbers each genome's genes separately, which suffices without crossover."""
+
+    unused: Numbers  # each one's next number
+
+    def has_room(self, numbers: int) -> Bool[Array, ""]:
+        return jnp.array(True)
+
+    def number(self, wanted: Flags, first: Array, second: Array, span: int) -> tuple[Self, Numbers]:
+        return type(self)(jnp.where(wanted, self.unused + span, self.unused)), self.unused
+
+
+N = TypeVar("N", Register, OwnNumbers)  # what gives each new gene its innovation number
+
+
+# Genomes and their mutations
 
 
 def first_genomes(key: Key[Array, ""], count: int, inputs: int, outputs: int) -> Graphs:
@@ -46,37 +142,26 @@ def first_genomes(key: Key[Array, ""], count: int, inputs: int, outputs: int) ->
     bias_words, slope_words = draws.words(node_key, 2, count, outputs)
     node = jnp.tile(jnp.arange(outputs, dtype=jnp.int32), (count, 1))
     link = jnp.tile(jnp.arange(inputs * outputs, dtype=jnp.int32), (count, 1))
-    return Graphs(
-        Nodes(inputs + node, node, draws.unit(bias_words), draws.signed_unit(slope_words)),
-        Links(
-            innovation=inputs + outputs + link,
-            source=link % inputs,
-            target=link // inputs,
-            weight=draws.signed_unit(draws.words(weight_key, *link.shape)),
-            enabled=jnp.ones(link.shape, bool),
-            split=jnp.zeros(link.shape, bool),
-        ),
-        node_count=jnp.full(count, outputs, jnp.int32),
-        link_count=jnp.full(count, inputs * outputs, jnp.int32),
-        inputs=inputs,
-        outputs=outputs,
-    )
+    nodes = Nodes(inputs + node, node, draws.unit(bias_words), draws.signed_unit(slope_words))
+    weight = draws.signed_unit(draws.words(weight_key, *link.shape))
+    enabled, split = jnp.ones(link.shape, bool), jnp.zeros(link.shape, bool)
+    links = Links(inputs + outputs + link, link % inputs, link // inputs, weight, enabled, split)
+    counts = jnp.full(count, outputs, jnp.int32), jnp.full(count, inputs * outputs, jnp.int32)
+    return Graphs(nodes, links, *counts, inputs, outputs)
 
 
 def add_links(
-    key: Key[Array, ""], genomes: Graphs, wanted: Bool[Array, " genomes"], numbering: N
+    key: Key[Array, ""], genomes: Graphs, wanted: Flags, numbering: N
 ) -> tuple[Graphs, N, Int32[Array, ""]]:
     """Add a link chosen uniformly among the missing ones, recurrent ones too."""
     links, inputs = genomes.links, genomes.inputs
     which, weight = draws.words(key, 2, len(wanted))
     sources = inputs + genomes.node_count
     missing = genomes.node_count * sources - genomes.link_count
-    taken = jnp.where(
-        links.innovation == FREE, FREE, links.target * sources[:, None] + links.source
-    )
-    target, source = jnp.divmod(
-        _nth_missing(taken, draws.below(which, jnp.maximum(missing, 1))), sources
-    )
+    pairs = links.target * sources[:, None] + links.source
+    taken = jnp.where(links.innovation == FREE, FREE, pairs)
+    pair = _nth_missing(taken, draws.below(which, jnp.maximum(missing, 1)))
+    target, source = jnp.divmod(pair, sources)
 
     wanted &= missing > 0
     fits = (genomes.link_count < genomes.link_slots) & numbering.has_room(len(wanted))
@@ -86,12 +171,12 @@ def add_links(
     numbering, number = numbering.number(adds, source_id, target_id, span=1)
     new = adds, number, source, target, draws.signed_unit(weight)
     links = change_wanted(adds, _insert, links, *new)
-    grown = dataclasses.replace(genomes, links=links, link_count=genomes.link_count + adds)
+    grown = replace(genomes, links=links, link_count=genomes.link_count + adds)
     return grown, numbering, (wanted & ~fits).sum(dtype=jnp.int32)
 
 
 def add_nodes(
-    key: Key[Array, ""], genomes: Graphs, wanted: Bool[Array, " genomes"], numbering: N
+    key: Key[Array, ""], genomes: Graphs, wanted: Flags, numbering: N
 ) -> tuple[Graphs, N, Int32[Array, ""]]:
     """Split an enabled link: weight 1 in, its weight out, and the node just before its target."""
     nodes, links, slot = genomes.nodes, genomes.links, genomes.node_count
@@ -104,41 +189,28 @@ def add_nodes(
     fits = (slot < genomes.node_slots) & (genomes.link_count + 2 <= genomes.link_slots)
     fits &= numbering.has_room(3 * len(wanted))
     adds = wanted & fits
-    numbering, number = numbering.number(
-        adds, jnp.full_like(slot, SPLIT), _at(links.innovation, chosen), span=3
-    )
+    old_link = _at(links.innovation, chosen)
+    numbering, number = numbering.number(adds, jnp.full_like(slot, SPLIT), old_link, span=3)
 
     rank = _at(nodes.rank, _at(links.target, chosen))
     moves_up = adds[:, None] & (nodes.rank >= rank[:, None]) & (nodes.innovation != FREE)
     new = Nodes(number, rank, draws.signed_unit(bias), jnp.zeros(len(slot), jnp.float32))
-    nodes = choose(
-        adds[:, None] & (jnp.arange(genomes.node_slots) == slot[:, None]),
-        jax.tree.map(lambda value: value[:, None], new),
-        dataclasses.replace(nodes, rank=nodes.rank + moves_up),
-    )
+    is_new = adds[:, None] & (jnp.arange(genomes.node_slots) == slot[:, None])
+    nodes = choose(is_new, take(new, np.s_[:, None]), replace(nodes, rank=nodes.rank + moves_up))
     links = change_wanted(adds, partial(_split, genomes.inputs), links, adds, chosen, number, slot)
-    grown = dataclasses.replace(
-        genomes,
-        nodes=nodes,
-        links=links,
-        node_count=slot + adds,
-        link_count=genomes.link_count + 2 * adds,
-    )
+    counts = slot + adds, genomes.link_count + 2 * adds
+    grown = Graphs(nodes, links, *counts, genomes.inputs, genomes.outputs)
     return grown, numbering, (wanted & ~fits).sum(dtype=jnp.int32)
 
 
-def remove_links(
-    key: Key[Array, ""], genomes: Graphs, allowed: Bool[Array, " genomes"], rate: ArrayLike
-) -> Graphs:
+def remove_links(key: Key[Array, ""], genomes: Graphs, allowed: Flags, rate: ArrayLike) -> Graphs:
     """With probability `rate`, disable one of a genome's enabled links."""
     links = genomes.links
     whether, which = draws.words(key, 2, len(allowed))
     so_far = jnp.cumsum(links.enabled, axis=1, dtype=jnp.int32)
     nth = draws.below(which, jnp.maximum(so_far[:, -1], 1))
     goes = (allowed & (draws.unit(whether) < rate))[:, None] & (so_far == nth[:, None] + 1)
-    return dataclasses.replace(
-        genomes, links=dataclasses.replace(links, enabled=links.enabled & ~goes)
-    )
+    return replace(genomes, links=replace(links, enabled=links.enabled & ~goes))
 
 
 def _split(
@@ -147,14 +219,12 @@ def _split(
     """Replace each chosen link by two, through the new node in that slot."""
     old = jax.tree.map(lambda column: _at(column, chosen), links)
     is_old = adds[:, None] & (jnp.arange(links.weight.shape[1]) == chosen[:, None])
-    links = dataclasses.replace(links, enabled=links.enabled & ~is_old, split=links.split | is_old)
+    links = replace(links, enabled=links.enabled & ~is_old, split=links.split | is_old)
     links = _insert(links, adds, number + 1, old.source, slot, jnp.ones_like(old.weight))
     return _insert(links, adds, number + 2, inputs + slot, old.target, old.weight)
 
 
-def _nth_missing(
-    taken: Int32[Array, "genomes links"], nth: Int32[Array, " genomes"]
-) -> Int32[Array, " genomes"]:
+def _nth_missing(taken: Int32[Array, "genomes links"], nth: Numbers) -> Numbers:
     """Find the nth number that is not taken, by skipping taken ones until it settles."""
 
     def skip(state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -178,8 +248,8 @@ def _insert(
     return jax.tree.map(insert, links, new)
 
 
-def _at(rows: Array, index: Int32[Array, " genomes"]) -> Array:
-    return jnp.take_along_axis(rows, index[:, None], axis=1, mode="clip")[:, 0]
+def _at(rows: Array, index: Numbers) -> Array:
+    return at_slots(rows, index[:, None])[:, 0]
 
 
 T = TypeVar("T")
@@ -187,9 +257,7 @@ T = TypeVar("T")
 SMALL_POPULATION = 128
 
 
-def change_wanted(
-    wanted: Bool[Array, " children"], change: Callable[..., T], rows: T, *arguments: Any
-) -> T:
+def change_wanted(wanted: Flags, change: Callable[..., T], rows: T, *arguments: Any) -> T:
     """Apply `change(rows, *arguments)`, which must leave the unwanted rows as they are.
 
     Few children change in a generation. So only the wanted rows are visited, except in a large
@@ -220,14 +288,10 @@ class RandomGraphs:
     """Samples graphs of a fixed shape with normal weights, in arrays with room to grow."""
 
     decoder: GraphDecoder
-    spare_nodes: int = static(default=SPARE_NODES)
 
     def __call__(self, key: Key[Array, ""], count: int) -> Graphs:
         graphs = self.decoder(ExactRandomVectors(self.decoder.size)(key, count))
-        spare_links = SPARE_LINKS + 3 * (self.spare_nodes - SPARE_NODES)
-        return graphs.with_slots(
-            graphs.node_slots + self.spare_nodes, graphs.link_slots + spare_links
-        )
+        return graphs.with_slots(graphs.node_slots + SPARE_NODES, graphs.link_slots + SPARE_LINKS)
 
 
 def mutate_graphs(
@@ -249,46 +313,21 @@ def mutate_graphs(
     def mutated(key: Array, values: Array, numbers: Array) -> Array:
         # A gene's draw follows its slot, so the size of the arrays changes nothing.
         slots = jnp.arange(values.shape[1], dtype=jnp.int32)
-        whether, how = jax.vmap(jax.vmap(draws.nth_word, (0, None)), (0, None))(
-            draws.words(key, 2, len(values), 2), slots
-        )
+        streams = draws.words(key, 2, len(values), 2)
+        whether, how = jax.vmap(jax.vmap(draws.nth_word, (0, None)), (0, None))(streams, slots)
         mutates = (draws.unit(whether) < jnp.float32(rate)) & (numbers != FREE)
         return jnp.where(mutates, stepped(values, how, jnp.float32(sd)), values)
 
     nodes, links = genomes.nodes, genomes.links
-    genomes = dataclasses.replace(
-        genomes,
-        nodes=dataclasses.replace(nodes, bias=mutated(bias_key, nodes.bias, nodes.innovation)),
-        links=dataclasses.replace(
-            links, weight=mutated(weight_key, links.weight, links.innovation)
-        ),
-    )
+    nodes = replace(nodes, bias=mutated(bias_key, nodes.bias, nodes.innovation))
+    links = replace(links, weight=mutated(weight_key, links.weight, links.innovation))
+    genomes = replace(genomes, nodes=nodes, links=links)
     chance = draws.unit(draws.words(whether_key, 2, len(genomes.node_count)))
-    wants_link, wants_node = (
-        chance < jnp.array([add_link_rate, add_node_rate], jnp.float32)[:, None]
-    )
-    genomes, numbering, _ = add_links(link_key, genomes, wants_link, OwnNumbers.of(genomes))
+    add_rates = jnp.array([add_link_rate, add_node_rate], jnp.float32)
+    wants_link, wants_node = chance < add_rates[:, None]
+    numbering = OwnNumbers(1 + newest_of(genomes.innovations))
+    genomes, numbering, _ = add_links(link_key, genomes, wants_link, numbering)
     return add_nodes(node_key, genomes, wants_node, numbering)[0]
-
-
-@pytree
-class OwnNumbers:
-    """Numbers each genome's genes separately, which suffices without crossover."""
-
-    unused: Int32[Array, " genomes"]  # each one's next number
-
-    @classmethod
-    def of(cls, genomes: Graphs) -> "OwnNumbers":
-        numbers = jnp.concatenate([genomes.nodes.innovation, genomes.links.innovation], axis=1)
-        return cls(1 + jnp.where(numbers == FREE, 0, numbers).max(axis=1))
-
-    def has_room(self, numbers: int) -> Bool[Array, ""]:
-        return jnp.array(True)
-
-    def number(
-        self, wanted: Array, first: Any, second: Any, span: int
-    ) -> tuple["OwnNumbers", Int32[Array, " genomes"]]:
-        return OwnNumbers(jnp.where(wanted, self.unused + span, self.unused)), self.unused
 
 
 TRACED_GENERATIONS = 10  # that the arrays grow by when their contents are traced
@@ -308,32 +347,34 @@ def with_room(tree: T, genomes: Graphs, *others: Usage) -> tuple[T, list[int], i
     Also returns the sizes that the other arrays should have, and the number of generations that are
     sure to fit.
     """
-    needs = [
-        Usage(genomes.node_count, genomes.node_slots, 1),
-        Usage(genomes.link_count, genomes.link_slots, 3),
-        *others,
-    ]
-    is_traced = isinstance(genomes.node_count, jax.core.Tracer)  # then they are taken to be full
-    wanted = [(need.slots if is_traced else int(np.max(need.counts))) + need.most for need in needs]
-    # Each new size is compiled, so once one array must grow, all that are over half full do.
-    full = [count > need.slots for count, need in zip(wanted, needs, strict=True)]
-    is_full = any(full[1:] if genomes.node_slots == MAX_NODES else full)
-    sizes = [
-        max(2 * need.slots, count) if is_full and 2 * count > need.slots else need.slots
-        for count, need in zip(wanted, needs, strict=True)
-    ]
-    if is_traced:
-        sizes = [need.slots + TRACED_GENERATIONS * need.most for need in needs]
+    nodes = Usage(genomes.node_count, genomes.node_slots, 1)
+    needs = [nodes, Usage(genomes.link_count, genomes.link_slots, 3), *others]
+    slots, most = np.array([(need.slots, need.most) for need in needs]).T
+    if isinstance(genomes.node_count, jax.core.Tracer):  # then they are taken to be full
+        wanted, sizes = slots + most, slots + TRACED_GENERATIONS * most
+    else:
+        wanted = np.array([np.max(need.counts) for need in needs]) + most
+        # Each new size is compiled, so once one array must grow, all that are over half full do.
+        is_full = (wanted > slots)[1 if nodes.slots == MAX_NODES else 0 :].any()
+        sizes = np.where(is_full & (2 * wanted > slots), np.maximum(2 * slots, wanted), slots)
     # Past this a network could not be saved. A full genome gets no more nodes.
     sizes[0] = min(sizes[0], MAX_NODES)
-    if sizes[:2] != [genomes.node_slots, genomes.link_slots]:
-        tree = jax.tree.map(
-            lambda part: part.with_slots(*sizes[:2]) if isinstance(part, Graphs) else part,
-            tree,
-            is_leaf=lambda part: isinstance(part, Graphs),
-        )
-    room = [
-        1 + (size - count) // need.most
-        for size, count, need in zip(sizes, wanted, needs, strict=True)
-    ]
-    return tree, sizes[2:], min(room[1:] if sizes[0] == MAX_NODES else room)
+    node_slots, link_slots, *other_sizes = sizes.tolist()
+    if (node_slots, link_slots) != (genomes.node_slots, genomes.link_slots):
+        tree = map_parts(tree, Graphs, lambda graphs: graphs.with_slots(node_slots, link_slots))
+    room = 1 + (sizes - wanted) // most
+    return tree, other_sizes, int(min(room[1:] if node_slots == MAX_NODES else room))
+
+
+def part_of(tree: Any, kind: type[T]) -> T:
+    """Find a pytree's only part of that type."""
+    parts = jax.tree.leaves(tree, is_leaf=lambda part: isinstance(part, kind))
+    (found,) = (part for part in parts if isinstance(part, kind))
+    return found
+
+
+def map_parts(tree: T, kind: type, change: Callable[[Any], Any]) -> T:
+    """Change each of a pytree's parts of that type."""
+    parts, structure = jax.tree.flatten(tree, is_leaf=lambda part: isinstance(part, kind))
+    changed = [change(part) if isinstance(part, kind) else part for part in parts]
+    return jax.tree.unflatten(structure, changed)

@@ -5,9 +5,9 @@ arrays have. A list of links would need a gather for each, which costs more. Hid
 nodes share one formula, since `1 / (1 + exp(s z)) = 1/2 + tanh(-s z / 2) / 2`.
 """
 
-import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ from jaxtyping import Array, Bool, Float, Float32, Int32
 from mtevo_jax.core.formatting import shortest
 from mtevo_jax.core.pytree import pytree, static, take
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.networks.control import Networks
+from mtevo_jax.networks.control import Inputs, Networks, Outputs
 
 # The innovation number of a free slot. It sorts last.
 FREE = np.int32(2**31 - 1)
@@ -46,6 +46,9 @@ class Links:
     split: Bool[Array, "*slots"]  # the genome holds the node that splitting it makes
 
 
+Genes = TypeVar("Genes", Nodes, Links)
+
+
 @pytree
 class Graphs(Networks):
     """Graph networks, in arrays with spare slots. The slots in use come first."""
@@ -71,6 +74,11 @@ class Graphs(Networks):
         return self.inputs + self.node_count + self.link_count
 
     @property
+    def innovations(self) -> Int32[Array, "*genomes slots"]:
+        """The innovation numbers of the nodes, and then of the links."""
+        return jnp.concatenate([self.nodes.innovation, self.links.innovation], axis=-1)
+
+    @property
     def description(self) -> str:
         return f"a graph with {self.inputs} inputs and {self.outputs} outputs"
 
@@ -82,9 +90,6 @@ class Graphs(Networks):
     def cost(self) -> Callable[..., Array]:
         return lambda *_: self.node_count.sum()
 
-    def output_count(self, wanted: int) -> int:
-        return self.outputs
-
     def controller(self, outputs: int) -> "Circuit":
         return build_circuit(self)
 
@@ -93,41 +98,38 @@ class Graphs(Networks):
 
     def file_data(self) -> dict[str, Any]:
         """Disabled links are left out."""
-        genome = jax.device_get(self)
-        nodes, links = genome.nodes, genome.links
-        ids = [*range(genome.inputs), *nodes.innovation.tolist()]
-        return {
-            "kind": "neat",
-            "inputs": genome.inputs,
-            "outputs": genome.outputs,
-            "nodes": [
-                {"id": ids[genome.inputs + slot], "bias": shortest(nodes.bias[slot])}
-                | ({"slope": shortest(nodes.slope[slot])} if slot < genome.outputs else {})
-                for slot in np.argsort(nodes.rank[: int(genome.node_count)])
-            ],
-            "links": [
-                {
-                    "from": ids[links.source[slot]],
-                    "to": ids[genome.inputs + links.target[slot]],
-                    "weight": shortest(links.weight[slot]),
-                }
-                for slot in np.flatnonzero(links.enabled)
-            ],
-        }
+        genome, inputs = jax.device_get(self), self.inputs
+        nodes, links = genome.nodes, take(genome.links, genome.links.enabled)
+        ids = [*range(inputs), *nodes.innovation.tolist()]
+        node_rows = [
+            {"id": ids[inputs + slot], "bias": shortest(nodes.bias[slot])}
+            | ({"slope": shortest(nodes.slope[slot])} if slot < self.outputs else {})
+            for slot in np.argsort(nodes.rank[: int(genome.node_count)])
+        ]
+        link_rows = [
+            {"from": ids[source], "to": ids[inputs + target], "weight": shortest(weight)}
+            for source, target, weight in zip(links.source, links.target, links.weight, strict=True)
+        ]
+        sizes = {"inputs": inputs, "outputs": self.outputs}
+        return {"kind": "neat", **sizes, "nodes": node_rows, "links": link_rows}
 
     def with_slots(self, node_slots: int, link_slots: int) -> "Graphs":
         """The same genomes in arrays at least as large."""
+        nodes, links = _padded(self.nodes, node_slots), _padded(self.links, link_slots)
+        return replace(self, nodes=nodes, links=links)
 
-        def padded_to(genes: Nodes | Links, slots: int) -> Nodes | Links:
-            def pad(leaf: Array, value: int | np.int32 = 0) -> Array:
-                padding = [(0, 0)] * (leaf.ndim - 1) + [(0, slots - leaf.shape[-1])]
-                return jnp.pad(leaf, padding, constant_values=value)
 
-            padded = jax.tree.map(pad, genes)
-            return dataclasses.replace(padded, innovation=pad(genes.innovation, FREE))
+def _padded(genes: Genes, slots: int) -> Genes:
+    def pad(leaf: Array, value: int | np.int32 = 0) -> Array:
+        padding = [(0, 0)] * (leaf.ndim - 1) + [(0, slots - leaf.shape[-1])]
+        return jnp.pad(leaf, padding, constant_values=value)
 
-        nodes, links = padded_to(self.nodes, node_slots), padded_to(self.links, link_slots)
-        return dataclasses.replace(self, nodes=nodes, links=links)  # type: ignore[arg-type]
+    return replace(jax.tree.map(pad, genes), innovation=pad(genes.innovation, FREE))
+
+
+def newest_of(numbers: Int32[Array, "*genomes slots"]) -> Int32[Array, "*genomes"]:
+    """Each genome's highest innovation number."""
+    return jnp.where(numbers == FREE, 0, numbers).max(axis=-1)
 
 
 def with_equal_slots(genomes: Sequence[Any]) -> list[Any]:
@@ -139,6 +141,7 @@ def with_equal_slots(genomes: Sequence[Any]) -> list[Any]:
 
 
 BLOCK = 4  # sources that are summed at once
+NodeValues = Float32[Array, " nodes"]
 
 
 @pytree
@@ -148,43 +151,31 @@ class Circuit:
     input_weights: Float32[Array, "nodes inputs"]
     weights: Float32[Array, "nodes blocks block"]  # of the links from other nodes
     reach: Int32[Array, " nodes"]  # the number of blocks up to the last that links to each
-    bias: Float32[Array, " nodes"]
-    gain: Float32[Array, " nodes"]
-    offset: Float32[Array, " nodes"]  # 1/2 for an output, else 0
+    bias: NodeValues
+    gain: NodeValues
+    offset: NodeValues  # 1/2 for an output, else 0
     output_ranks: Int32[Array, " outputs"]
     node_count: Int32[Array, ""]
 
-    def at_rest(self) -> Float32[Array, " nodes"]:
+    def at_rest(self) -> NodeValues:
         return jnp.zeros_like(self.bias)
 
-    def update(
-        self, inputs: Float32[Array, " inputs"], values: Float32[Array, " nodes"]
-    ) -> Float32[Array, " nodes"]:
+    def respond(self, inputs: Inputs, values: NodeValues) -> tuple[Outputs, NodeValues]:
         """Update each node in turn. A link reads its source's newest value."""
 
-        def fire(node: Array, values: Array) -> Array:
+        def fire(node: Array, held: Array) -> Array:
             def add_block(block: Array, total: Array) -> Array:
-                sources = _at(values.reshape(-1, BLOCK), block)
+                sources = _at(held.reshape(-1, BLOCK), block)
                 return total + _at(self.weights, node, block) @ sources
 
             total = _at(self.input_weights, node) @ inputs - _at(self.bias, node)
             total = lax.fori_loop(jnp.int32(0), _at(self.reach, node), add_block, total)
             offset = _at(self.offset, node)
-            value = offset + (1 - offset) * jnp.tanh(_at(self.gain, node) * total)
-            return lax.dynamic_update_index_in_dim(
-                values, value, node, 0, allow_negative_indices=False
-            )
+            new = offset + (1 - offset) * jnp.tanh(_at(self.gain, node) * total)
+            return lax.dynamic_update_index_in_dim(held, new, node, 0, allow_negative_indices=False)
 
-        return lax.fori_loop(jnp.int32(0), self.node_count, fire, values)
-
-    def outputs(self, values: Float32[Array, " nodes"]) -> Float32[Array, " outputs"]:
-        return _at(values, self.output_ranks)
-
-    def respond(
-        self, inputs: Float32[Array, " inputs"], values: Float32[Array, " nodes"]
-    ) -> tuple[Float32[Array, " outputs"], Float32[Array, " nodes"]]:
-        values = self.update(inputs, values)
-        return self.outputs(values), values
+        values = lax.fori_loop(jnp.int32(0), self.node_count, fire, values)
+        return _at(values, self.output_ranks), values
 
 
 def _at(array: Array, *index: Array) -> Array:
@@ -206,10 +197,8 @@ def build_circuit(genome: Graphs) -> Circuit:
         source = jnp.where(source < inputs, source, inputs + _at(rank, source - inputs))
         # A disabled link goes past the last row, where it changes nothing.
         row = jnp.where(_at(links.enabled, link), target, slots)
-        return (
-            tables[0].at[row, source].set(_at(links.weight, link), mode="drop"),
-            tables[1].at[row].max((source - inputs) // BLOCK + 1, mode="drop"),
-        )
+        weights = tables[0].at[row, source].set(_at(links.weight, link), mode="drop")
+        return weights, tables[1].at[row].max((source - inputs) // BLOCK + 1, mode="drop")
 
     empty = jnp.zeros((slots, inputs + slots), jnp.float32), jnp.zeros(slots, jnp.int32)
     weights, reach = lax.fori_loop(jnp.int32(0), genome.link_count, enter, empty)
@@ -260,35 +249,27 @@ class GraphDecoder:
         """
         if vectors.ndim == 1:
             return take(self(vectors[None]), 0)
-        nodes, count = self.outputs + self.hidden, len(vectors)
+        inputs, nodes, count = self.inputs, self.outputs + self.hidden, len(vectors)
         genes = jnp.asarray(vectors, jnp.float32).reshape(count, nodes, -1)
         slot = np.arange(nodes, dtype=np.int32)
-        sources = np.r_[: self.inputs, self.inputs + slot[self.outputs :]].astype(np.int32)
+        sources = np.r_[:inputs, inputs + slot[self.outputs :]].astype(np.int32)
         links = nodes * len(sources)
 
         def for_each(values: np.ndarray | np.int32) -> Array:
             return jnp.broadcast_to(values, (count, *values.shape))
 
-        return Graphs(
-            Nodes(
-                innovation=for_each(self.inputs + slot),
-                rank=for_each((slot + self.hidden) % nodes),
-                bias=genes[..., -1],
-                slope=for_each(np.full(nodes, -1, np.float32)),
-            ),
-            Links(
-                innovation=for_each(self.inputs + nodes + np.arange(links, dtype=np.int32)),
-                source=for_each(np.tile(sources, nodes)),
-                target=for_each(np.repeat(slot, len(sources))),
-                weight=genes[..., :-1].reshape(count, links),
-                enabled=for_each(np.ones(links, bool)),
-                split=for_each(np.zeros(links, bool)),
-            ),
-            node_count=for_each(np.int32(nodes)),
-            link_count=for_each(np.int32(links)),
-            inputs=self.inputs,
-            outputs=self.outputs,
+        rank, slope = (slot + self.hidden) % nodes, np.full(nodes, -1, np.float32)
+        node_genes = Nodes(for_each(inputs + slot), for_each(rank), genes[..., -1], for_each(slope))
+        link_genes = Links(
+            innovation=for_each(inputs + nodes + np.arange(links, dtype=np.int32)),
+            source=for_each(np.tile(sources, nodes)),
+            target=for_each(np.repeat(slot, len(sources))),
+            weight=genes[..., :-1].reshape(count, links),
+            enabled=for_each(np.ones(links, bool)),
+            split=for_each(np.zeros(links, bool)),
         )
+        counts = for_each(np.int32(nodes)), for_each(np.int32(links))
+        return Graphs(node_genes, link_genes, *counts, inputs, self.outputs)
 
     def encode(self, network: Any) -> Float32[np.ndarray, " size"]:
         """Turn one network into a vector that stands for it. It cannot be traced.
@@ -310,19 +291,16 @@ class GraphDecoder:
         links = take(graph.links, graph.links.enabled)
         hidden = len(nodes.rank) - graph.outputs
         if (graph.inputs, graph.outputs) != (inputs, outputs) or hidden > self.hidden:
-            raise InputError(
-                f"it has {graph.inputs} inputs, {graph.outputs} outputs and {hidden} hidden nodes, "
-                f"but the evolved networks have {inputs}, {outputs} and {self.hidden}."
-            )
+            found = f"{graph.inputs} inputs, {graph.outputs} outputs and {hidden} hidden nodes"
+            wanted = f"{inputs}, {outputs} and {self.hidden}"
+            raise InputError(f"it has {found}, but the evolved networks have {wanted}.")
         # Here hidden nodes lie in the order of their updates, and all come before the outputs.
         rows = np.r_[:outputs, outputs + nodes.rank[outputs:].argsort().argsort()]
         source = links.source - inputs
         reads_ahead = nodes.rank[np.maximum(source, 0)] > nodes.rank[links.target]
         if ((source >= 0) & ((source < outputs) | reads_ahead & (links.target < outputs))).any():
-            raise InputError(
-                "a link starts at an output, or reaches one a step late, and a graph of fixed "
-                "shape has no such link. NEAT can start from it."
-            )
+            cause = "a link starts at an output, or reaches one a step late"
+            raise InputError(f"{cause}, which no graph of fixed shape has. NEAT can start from it.")
         columns = np.where(source < 0, links.source, inputs + rows[np.maximum(source, 0)] - outputs)
         genes = np.zeros((outputs + self.hidden, inputs + self.hidden + 1), np.float32)
         genes[rows[links.target], columns], genes[rows, -1] = links.weight, nodes.bias

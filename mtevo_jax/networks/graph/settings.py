@@ -71,61 +71,46 @@ class GraphFile(NetworkFile):
             return jax.device_put(np.array(listed + [free] * (slots - len(listed)), dtype))
 
         first_number, links = ranked[-1][1].id + 1, self.links
-        return Graphs(
-            Nodes(
-                innovation=column((node.id for _, node in ranked), node_slots, np.int32, FREE),
-                rank=column((rank for rank, _ in ranked), node_slots, np.int32),
-                bias=column((node.bias for _, node in ranked), node_slots, np.float32),
-                slope=column((node.slope or 0 for _, node in ranked), node_slots, np.float32),
-            ),
-            Links(
-                # A file does not number its links, and running them needs no numbers.
-                innovation=column([first_number] * len(links), link_slots, np.int32, FREE),
-                source=column((place.get(k.source, k.source) for k in links), link_slots, np.int32),
-                target=column((place[k.target] - self.inputs for k in links), link_slots, np.int32),
-                weight=column((link.weight for link in links), link_slots, np.float32),
-                enabled=column([True] * len(links), link_slots, bool),
-                split=column([], link_slots, bool),
-            ),
-            node_count=jax.device_put(np.int32(len(ranked))),
-            link_count=jax.device_put(np.int32(len(links))),
-            inputs=self.inputs,
-            outputs=self.outputs,
+        node_genes = Nodes(
+            innovation=column((node.id for _, node in ranked), node_slots, np.int32, FREE),
+            rank=column((rank for rank, _ in ranked), node_slots, np.int32),
+            bias=column((node.bias for _, node in ranked), node_slots, np.float32),
+            slope=column((node.slope or 0 for _, node in ranked), node_slots, np.float32),
         )
+        link_genes = Links(
+            # A file does not number its links, and running them needs no numbers.
+            innovation=column([first_number] * len(links), link_slots, np.int32, FREE),
+            source=column((place.get(k.source, k.source) for k in links), link_slots, np.int32),
+            target=column((place[k.target] - self.inputs for k in links), link_slots, np.int32),
+            weight=column((link.weight for link in links), link_slots, np.float32),
+            enabled=column([True] * len(links), link_slots, bool),
+            split=column([], link_slots, bool),
+        )
+        node_count, link_count = jax.device_put((np.int32(len(ranked)), np.int32(len(links))))
+        return Graphs(node_genes, link_genes, node_count, link_count, *self.sizes)
 
     @model_validator(mode="after")
-    def _nodes_are_valid(self) -> Self:
-        places: dict[int, int] = {}
+    def _is_a_graph(self) -> Self:
+        ids: dict[int, int] = {}
         for place, node in enumerate(self.nodes):
             if node.id < self.inputs:
-                raise ValueError(
-                    f"nodes[{place}] has the id {node.id}, an input's; leave inputs out"
-                )
-            if places.setdefault(node.id, place) != place:
-                raise ValueError(
-                    f"nodes[{place}] repeats the id {node.id} of nodes[{places[node.id]}]; "
-                    "give each node its own"
-                )
+                raise ValueError(f"nodes[{place}] has the id {node.id}, an input's; leave it out")
+            if (first := ids.setdefault(node.id, place)) != place:
+                cause = f"nodes[{place}] repeats the id {node.id} of nodes[{first}]"
+                raise ValueError(f"{cause}; give each node its own")
             if node.id in self.output_ids and node.slope is None:
                 raise ValueError(f"nodes[{place}] is the output {node.id}, so it needs a slope")
-        if missing := set(self.output_ids).difference(places):
+        if missing := set(self.output_ids).difference(ids):
             raise ValueError(f"nodes lacks the output {min(missing)}; add it")
-        return self
 
-    @model_validator(mode="after")
-    def _links_are_valid(self) -> Self:
-        ids = {node.id for node in self.nodes}
-        places: dict[tuple[int, int], int] = {}
+        pairs: dict[tuple[int, int], int] = {}
         for place, link in enumerate(self.links):
             for end in (link.source, link.target):
                 if end >= self.inputs and end not in ids:
-                    raise ValueError(
-                        f"links[{place}] names the unknown node {end}; add it to nodes, or remove "
-                        "the link"
-                    )
+                    raise ValueError(f"links[{place}] names the unknown node {end}; add that node")
             if link.target < self.inputs:
                 raise ValueError(f"links[{place}] leads into the input {link.target}; remove it")
-            if (first := places.setdefault((link.source, link.target), place)) != place:
+            if (first := pairs.setdefault((link.source, link.target), place)) != place:
                 raise ValueError(f"links[{place}] joins the same nodes as links[{first}]; keep one")
         return self
 
@@ -135,6 +120,7 @@ class Graph(NetworkSettings):
 
     name: ClassVar[str] = "graph"
     file_kind: ClassVar[str] = "neat"
+    genome_class: ClassVar[str] = "mtevo_jax.networks.graph.network:Graphs"
     file: ClassVar[type[NetworkFile]] = GraphFile
 
     hidden: Annotated[Whole, Field(ge=0, le=MAX_NODES // 2)] = 0
@@ -144,11 +130,6 @@ class Graph(NetworkSettings):
         from mtevo_jax.networks.graph.network import GraphDecoder
 
         return GraphDecoder(self.hidden, ports.inputs, ports.outputs)
-
-    def holds(self, genomes: Any) -> bool:
-        from mtevo_jax.networks.graph.network import Graphs
-
-        return isinstance(genomes, Graphs)
 
     def loses_links(self, is_grown: bool) -> bool:
         return is_grown

@@ -5,35 +5,28 @@ With x the sources' bits, a neuron's weighted sum is
 into one integer cut-off, which is computed once.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import (
-    Array,
-    Bool,
-    Float,
-    Float32,
-    Int,
-    Int8,
-    Int32,
-    Key,
-    Real,
-    ScalarLike,
-    UInt,
-    UInt32,
-)
+from jaxtyping import Array, Bool, Float, Float32, Int8, Int32, Key, Real, ScalarLike, UInt, UInt32
 
 from mtevo_jax.core import draws
 from mtevo_jax.core.pytree import pytree, static
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.kernel.fusing import fuse_whole
-from mtevo_jax.networks.control import Networks
-from mtevo_jax.networks.vectors import fold_over_sites
+from mtevo_jax.networks.control import Inputs, Networks, Outputs
+from mtevo_jax.networks.vectors import fold_over_sites, one_gene_each
 
 WORD_BITS = 32
+
+Words = UInt32[Array, "*networks words neurons"]
+Counts = Int32[Array, "*networks neurons"]
+Groups = UInt[Array, " groups"]
+Fired = Bool[Array, " neurons"]
 
 
 @pytree
@@ -46,8 +39,8 @@ class ThresholdNetworks(Networks):
     A bit of `negative` is set only where that of `linked` is.
     """
 
-    linked: UInt32[Array, "*networks words neurons"]
-    negative: UInt32[Array, "*networks words neurons"]
+    linked: Words
+    negative: Words
     thresholds: Float32[Array, "*networks neurons"]
     inputs: int = static()
 
@@ -73,10 +66,6 @@ class ThresholdNetworks(Networks):
     def description(self) -> str:
         return f"a threshold network with {self.inputs} inputs and {self.neurons} neurons"
 
-    @property
-    def is_single(self) -> bool:
-        return self.thresholds.ndim == 1
-
     def output_count(self, wanted: int) -> int:
         """It offers as many outputs as are wanted, since its last neurons are its outputs."""
         return min(self.neurons, wanted)
@@ -93,28 +82,27 @@ class ThresholdNetworks(Networks):
         return {"kind": "threshold", "weights": weights, "thresholds": thresholds}
 
 
-def word_count(sources: int) -> int:
-    return -(-sources // WORD_BITS)
+def _to_words(bits: Bool[Array, "*rows bits"]) -> UInt32[Array, "*rows words"]:
+    """Pack the last axis into words."""
+    padding = [(0, 0)] * (bits.ndim - 1) + [(0, -bits.shape[-1] % WORD_BITS)]
+    grouped = jnp.pad(bits, padding).reshape(*bits.shape[:-1], -1, WORD_BITS).astype(jnp.uint32)
+    return (grouped << np.arange(WORD_BITS, dtype=np.uint32)).sum(axis=-1, dtype=jnp.uint32)
 
 
 def pack(
-    weights: Int[np.ndarray, "*networks neurons sources"],
+    weights: Real[np.ndarray, "*networks neurons sources"],
     thresholds: Float[np.ndarray, "*networks neurons"],
 ) -> ThresholdNetworks:
     """Pack matrices of -1, 0 and +1, on the host."""
     neurons, sources = weights.shape[-2:]
-
-    def to_words(bits: np.ndarray) -> np.ndarray:
-        padding = [(0, 0)] * (bits.ndim - 1) + [(0, -sources % WORD_BITS)]
-        packed = np.packbits(np.pad(bits, padding), axis=-1, bitorder="little")
-        return np.swapaxes(np.ascontiguousarray(packed).view("<u4"), -1, -2)
-
+    padding = [(0, 0)] * weights.ndim + [(0, -sources % WORD_BITS)]
+    bits = np.pad([weights != 0, weights < 0], padding)
+    packed = np.ascontiguousarray(np.packbits(bits, axis=-1, bitorder="little"))
+    words = packed.view("<u4").swapaxes(-1, -2)
     # XLA reads a subnormal number as 0. The smallest normal one of that sign fires alike.
     rounded = thresholds.astype(np.float32)
     normal = np.sign(rounded) * np.maximum(np.abs(rounded), np.finfo(np.float32).tiny)
-    linked, negative, levels = jax.device_put(
-        (to_words(weights != 0), to_words(weights < 0), normal)
-    )
+    linked, negative, levels = jax.device_put((*words, normal))
     return ThresholdNetworks(linked, negative, levels, sources - neurons)
 
 
@@ -143,21 +131,13 @@ def from_weights(
     """
     neurons, sources = weights.shape[-2:]
     allowed = ~np.eye(neurons, sources, sources - neurons, bool)
-
-    def to_words(bits: Array) -> Array:
-        padding = [(0, 0)] * (bits.ndim - 1) + [(0, -sources % WORD_BITS)]
-        grouped = jnp.pad(bits & allowed, padding).reshape(*bits.shape[:-1], -1, WORD_BITS)
-        words = grouped.astype(jnp.uint32) << jnp.arange(WORD_BITS, dtype=jnp.uint32)
-        return jnp.swapaxes(words.sum(axis=-1, dtype=jnp.uint32), -1, -2)
-
+    signs = weights > 0.5, weights < -0.5
+    positive, negative = (_to_words(jnp.asarray(bits & allowed)).swapaxes(-1, -2) for bits in signs)
     levels = jnp.clip(thresholds, -1, 1).astype(jnp.float32)
-    positive, negative = to_words(weights > 0.5), to_words(weights < -0.5)
     return ThresholdNetworks(positive | negative, negative, levels, sources - neurons)
 
 
-def count_bits(
-    packed: UInt32[Array, "*networks words neurons"],
-) -> Int32[Array, "*networks neurons"]:
+def count_bits(packed: Words) -> Counts:
     counts = lax.population_count(packed).astype(jnp.int32)
     # Written as adds, because XLA's CPU code for a short reduction is slow.
     return sum((counts[..., word, :] for word in range(1, packed.shape[-2])), counts[..., 0, :])
@@ -215,10 +195,8 @@ class ThresholdDecoder:
         if not isinstance(network, ThresholdNetworks):
             raise InputError("it is not a threshold network, as the evolved ones are.")
         if (network.inputs, network.neurons) != (self.inputs, neurons):
-            raise InputError(
-                f"it has {network.inputs} inputs and {network.neurons} neurons, but the evolved "
-                f"networks have {self.inputs} and {neurons}."
-            )
+            wanted = f"the evolved networks have {self.inputs} and {neurons}"
+            raise InputError(f"it is {network.description}, but {wanted}.")
         weights, thresholds = np.asarray(network.weights()), np.asarray(network.thresholds)
         links = np.count_nonzero(weights, axis=1).astype(np.float32)
         # Halfway between two sums, where no rounding of tanh can change which of them fires.
@@ -241,12 +219,10 @@ class Circuit:
     inputs: int = static()
     skipped: int = static()  # the first inputs, which are never on and have no bits here
 
-    def at_rest(self) -> UInt[Array, " groups"]:
+    def at_rest(self) -> Groups:
         return jnp.zeros(len(self.linked), self.linked.dtype)
 
-    def update(
-        self, senses: UInt32[Array, ""], state: UInt[Array, " groups"]
-    ) -> UInt[Array, " groups"]:
+    def update(self, senses: UInt32[Array, ""], state: Groups) -> Groups:
         """Update all the neurons at once. Bit i of `senses` is input i."""
         group, width = state.dtype, jnp.iinfo(state.dtype).bits
         firsts = self.skipped + np.arange(len(state), dtype=np.uint32) * width
@@ -259,7 +235,7 @@ class Circuit:
         bits = jnp.pad(fired.astype(group), padding).reshape(-1, width)
         return (bits << np.arange(width, dtype=group)).sum(axis=1, dtype=group)
 
-    def fired(self, state: UInt[Array, " groups"]) -> Bool[Array, " neurons"]:
+    def fired(self, state: Groups) -> Fired:
         width = jnp.iinfo(state.dtype).bits
         bits = (state[:, None] >> np.arange(width, dtype=state.dtype) & 1 == 1).ravel()
         return bits[self.inputs - self.skipped :][: len(self.cut_offs)]
@@ -276,21 +252,16 @@ class WordCircuit:
     cut_offs: Int32[Array, " neurons"]
     outputs: int = static()
 
-    def at_rest(self) -> Bool[Array, " neurons"]:
+    def at_rest(self) -> Fired:
         return jnp.zeros(self.network.neurons, bool)
 
-    def respond(
-        self, inputs: Float32[Array, " inputs"], fired: Bool[Array, " neurons"]
-    ) -> tuple[Float32[Array, " outputs"], Bool[Array, " neurons"]]:
-        network = self.network
-        bits = jnp.pad(jnp.concatenate([inputs > 0, fired]), (0, -network.sources % WORD_BITS))
-        places = np.arange(WORD_BITS, dtype=np.uint32)
-        words = (bits.reshape(-1, WORD_BITS).astype(jnp.uint32) << places).sum(1, dtype=jnp.uint32)
+    def respond(self, inputs: Inputs, fired: Fired) -> tuple[Outputs, Fired]:
+        network, words = self.network, _to_words(jnp.concatenate([inputs > 0, fired]))
         fired = count_bits((words[:, None] ^ network.negative) & network.linked) >= self.cut_offs
         return fired[-self.outputs :].astype(jnp.float32), fired
 
 
-def _least_sums(networks: ThresholdNetworks) -> Int32[Array, "*networks neurons"]:
+def _least_sums(networks: ThresholdNetworks) -> Counts:
     """The weighted sum at which each neuron fires."""
     links = count_bits(networks.linked).astype(jnp.float32)
     return jnp.ceil(networks.thresholds * links).astype(jnp.int32)
@@ -312,12 +283,15 @@ def build_circuits(networks: ThresholdNetworks, width: int, silent: int) -> Circ
     left_out = lax.population_count(networks.negative[:, 0] & np.uint32(2**skipped - 1))
     negative = count_bits(networks.negative) - left_out.astype(jnp.int32)
     cut_offs = jnp.clip(_least_sums(networks) + negative, 0, links + 1).astype(group)
-    return Circuit(
-        split(networks.linked), split(networks.negative), cut_offs, networks.inputs, skipped
-    )
+    groups = split(networks.linked), split(networks.negative)
+    return Circuit(*groups, cut_offs, networks.inputs, skipped)
 
 
 # Variation
+
+
+Marks = UInt32[Array, "2 networks words neurons"]
+RandomWords = UInt32[Array, " genes"]
 
 
 class Locus(NamedTuple):
@@ -335,12 +309,7 @@ def locate(gene: Int32[Array, "..."], inputs: int, neurons: int) -> Locus:
     return Locus(network.astype(jnp.int32), neuron.astype(jnp.int32), source.astype(jnp.int32))
 
 
-def mark_weights(
-    marks: UInt32[Array, "2 networks words neurons"],
-    locus: Locus,
-    random_words: UInt32[Array, " genes"],
-    sources: int,
-) -> UInt32[Array, "2 networks words neurons"]:
+def mark_weights(marks: Marks, locus: Locus, random_words: RandomWords, sources: int) -> Marks:
     """Set each weight's bit in `marks[0]` or in `marks[1]`, by its word's lowest bit.
 
     No weight may be marked twice. Thresholds, and genes past the last network, are left out.
@@ -375,11 +344,9 @@ class RandomNetworks:
             locus = locate(genes, self.inputs, self.neurons)
             return mark_weights(marks, locus, random_words, sources)
 
-        unlinked = jnp.zeros((2, count, word_count(sources), self.neurons), jnp.uint32)
-        genes = count * self.neurons * sources
-        positive, negative = fold_over_sites(
-            link_key, self.link_density, genes, link, unlinked, usual_rate=0.1
-        )
+        unlinked = jnp.zeros((2, count, -(-sources // WORD_BITS), self.neurons), jnp.uint32)
+        genes, rate = count * self.neurons * sources, self.link_density
+        positive, negative = fold_over_sites(link_key, rate, genes, link, unlinked, usual_rate=0.1)
         thresholds = draws.signed_unit(draws.words(threshold_key, count, self.neurons))
         return ThresholdNetworks(positive | negative, negative, thresholds, self.inputs)
 
@@ -404,18 +371,16 @@ def one_point_crossover(
     swap = jnp.where(swap_threshold[:, None] & (first_bit < WORD_BITS), tail, 0)
 
     def splice(head: ThresholdNetworks, rest: ThresholdNetworks) -> ThresholdNetworks:
-        return ThresholdNetworks(
-            head.linked & ~swap | rest.linked & swap,
-            head.negative & ~swap | rest.negative & swap,
-            jnp.where(swap_threshold, rest.thresholds, head.thresholds),
-            head.inputs,
-        )
+        linked = head.linked & ~swap | rest.linked & swap
+        negative = head.negative & ~swap | rest.negative & swap
+        thresholds = jnp.where(swap_threshold, rest.thresholds, head.thresholds)
+        return ThresholdNetworks(linked, negative, thresholds, head.inputs)
 
     return splice(mothers, fathers), splice(fathers, mothers)
 
 
 # The weights to step forward or back through 0, +1, -1, and the new thresholds.
-Changes: TypeAlias = tuple[Array, Array]
+Changes = tuple[Array, Array]
 
 
 @fuse_whole
@@ -426,11 +391,7 @@ def mutate_each_gene(
 
     A weight becomes one of its two other values, and a threshold is redrawn.
     """
-
-    def note(changes: Changes, genes: Array, random_words: Array) -> Changes:
-        return _note(networks, changes, genes, random_words)
-
-    genes = networks.thresholds.size * networks.sources
+    genes, note = networks.thresholds.size * networks.sources, partial(_note, networks)
     changes = fold_over_sites(key, rate, genes, note, _unchanged(networks), usual_rate=0.01)
     return _apply(networks, changes)
 
@@ -441,9 +402,7 @@ def mutate_one_gene(
 ) -> ThresholdNetworks:
     """In each network, with probability `rate`, mutate one gene chosen uniformly."""
     count, length = len(networks.thresholds), networks.neurons * networks.sources
-    whether, which, how = draws.words(key, 3, count)
-    genes = jnp.arange(count, dtype=jnp.int32) * length + draws.below(which, length)
-    genes = jnp.where(draws.unit(whether) < jnp.float32(rate), genes, count * length)
+    genes, how = one_gene_each(key, rate, count, length)
     return _apply(networks, _note(networks, _unchanged(networks), genes, how))
 
 
@@ -455,17 +414,14 @@ def _note(
     networks: ThresholdNetworks,
     changes: Changes,
     genes: Int32[Array, " genes"],
-    random_words: UInt32[Array, " genes"],
+    random_words: RandomWords,
 ) -> Changes:
     marks, thresholds = changes
     locus = locate(genes, networks.inputs, networks.neurons)
     row = locus.network * networks.neurons + locus.neuron
     index = jnp.where(locus.source == networks.sources, row, thresholds.size)
-    redrawn = (
-        thresholds.ravel()
-        .at[index]
-        .set(draws.signed_unit(random_words), mode="drop", wrap_negative_indices=False)
-    )
+    places, values = thresholds.ravel().at[index], draws.signed_unit(random_words)
+    redrawn = places.set(values, mode="drop", wrap_negative_indices=False)
     marks = mark_weights(marks, locus, random_words, networks.sources)
     return marks, redrawn.reshape(thresholds.shape)
 

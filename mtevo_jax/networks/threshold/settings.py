@@ -49,34 +49,22 @@ class ThresholdFile(NetworkFile):
 
     @model_validator(mode="after")
     def _is_a_network(self, info: ValidationInfo) -> Self:
-        ports, neurons = self._ports_for(info), len(self.weights)
+        neurons, ports = len(self.weights), (info.context or {}).get("ports")
+        # With no world, any numbers of inputs and outputs that suit the matrix will do.
+        ports = ports or Ports.numbered(self.sizes[0], max(neurons - MAX_HIDDEN, 1))
         if not ports.outputs <= neurons <= ports.outputs + MAX_HIDDEN:
-            raise ValueError(
-                f"weights has {neurons} rows, but should have at least {ports.outputs} for the "
-                f"outputs, and at most {MAX_HIDDEN} more"
-            )
-        if len(self.thresholds) != neurons:
-            raise ValueError(
-                f"weights has {neurons} rows but thresholds has {len(self.thresholds)} entries; "
-                "give each neuron one of each"
-            )
+            wanted = f"at least {ports.outputs} for the outputs, and at most {MAX_HIDDEN} more"
+            raise ValueError(f"weights has {neurons} rows, but should have {wanted}")
+        if (count := len(self.thresholds)) != neurons:
+            cause = f"weights has {neurons} rows but thresholds has {count} entries"
+            raise ValueError(f"{cause}; give each neuron one of each")
         for neuron, row in enumerate(self.weights):
-            if len(row) != ports.inputs + neurons:
-                raise ValueError(
-                    f"weights[{neuron}] has {len(row)} entries; it needs {ports.inputs + neurons}, "
-                    f"for {ports.inputs} senses and {neurons} neurons"
-                )
-            if row[ports.inputs + neuron]:
-                raise ValueError(
-                    f"weights[{neuron}][{ports.inputs + neuron}] is a self-loop, a link from "
-                    f"neuron {neuron} to itself; set it to 0"
-                )
+            if len(row) != (sources := ports.inputs + neurons):
+                wanted = f"{sources}, for {ports.inputs} senses and {neurons} neurons"
+                raise ValueError(f"weights[{neuron}] has {len(row)} entries; it needs {wanted}")
+            if row[itself := ports.inputs + neuron]:
+                raise ValueError(f"weights[{neuron}][{itself}] is a self-loop; set it to 0")
         return self
-
-    def _ports_for(self, info: ValidationInfo) -> Ports:
-        """The world's ports, or else numbered ones that suit the matrix."""
-        fitting = Ports.numbered(self.sizes[0], max(len(self.weights) - MAX_HIDDEN, 1))
-        return (info.context or {}).get("ports", fitting)
 
 
 class Threshold(NetworkSettings):
@@ -84,6 +72,7 @@ class Threshold(NetworkSettings):
 
     name: ClassVar[str] = "threshold"
     file_kind: ClassVar[str] = "threshold"
+    genome_class: ClassVar[str] = "mtevo_jax.networks.threshold.network:ThresholdNetworks"
     file: ClassVar[type[NetworkFile]] = ThresholdFile
 
     hidden: Annotated[Whole, Field(ge=0, le=MAX_HIDDEN)] = 22
@@ -103,20 +92,12 @@ class Threshold(NetworkSettings):
         return ThresholdDecoder(self.hidden, ports.inputs, ports.outputs)
 
     def variation(self, ports: Ports) -> Variation:
-        from mtevo_jax.networks.threshold.network import (
-            RandomNetworks,
-            mutate_each_gene,
-            mutate_one_gene,
-            one_point_crossover,
-        )
+        from mtevo_jax.networks.threshold import network
 
-        sample = RandomNetworks(ports.inputs, self.hidden + ports.outputs, self.link_density)
-        return Variation(sample, one_point_crossover, mutate_each_gene, mutate_one_gene)
-
-    def holds(self, genomes: Any) -> bool:
-        from mtevo_jax.networks.threshold.network import ThresholdNetworks
-
-        return isinstance(genomes, ThresholdNetworks)
+        neurons = self.hidden + ports.outputs
+        sample = network.RandomNetworks(ports.inputs, neurons, self.link_density)
+        mutations = network.mutate_each_gene, network.mutate_one_gene
+        return Variation(sample, network.one_point_crossover, *mutations)
 
     def loses_links(self, is_grown: bool) -> bool:
         return True

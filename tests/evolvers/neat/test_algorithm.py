@@ -217,7 +217,7 @@ def test_breeding_under_xla_gives_the_bits_of_the_kernel(monkeypatch):
         monkeypatch.setattr(
             f"mtevo_jax.{module}.change_wanted", lambda _, change, *rows: change(*rows)
         )
-    plain = jax.jit(lambda: evolved(type(neat)._breed.__wrapped__))
+    plain = jax.jit(lambda: evolved(type(neat).ask.__wrapped__))
     assert_same(plain(), in_a_kernel)
     assert not re.search(r"stablehlo.divide .*f32", plain.lower().as_text())
 

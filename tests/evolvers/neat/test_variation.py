@@ -11,10 +11,9 @@ from scipy import stats
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.pytree import concatenate, take
 from mtevo_jax.evolvers.neat import algorithm
-from mtevo_jax.evolvers.neat.algorithm import new_register
 from mtevo_jax.evolvers.neat.species import Parents
 from mtevo_jax.networks.graph import growth
-from mtevo_jax.networks.graph.growth import first_genomes
+from mtevo_jax.networks.graph.growth import first_genomes, new_register
 from tests.support.checks import UNLIKELY, assert_share, assert_uniform
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat, rates
 from tests.support.networks import to_file_data

@@ -148,7 +148,7 @@ def test_a_self_link_remembers_the_step_before():
     circuit = build_circuit(take(genomes_of([network]), 0))
     values, seen = circuit.at_rest(), []
     for total in (1, 0, 0):
-        values = jax.jit(circuit.update.__func__)(circuit, jnp.full(11, float(total)), values)
+        _, values = jax.jit(circuit.respond.__func__)(circuit, jnp.full(11, float(total)), values)
         seen.append(values[0])
     assert seen == pytest.approx([0.7616, 0.3634, 0.1797], abs=5e-5)
 
