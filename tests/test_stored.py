@@ -28,7 +28,9 @@ def test_a_stored_folder_opens_and_is_extended(stored, tmp_path):
     folder = shutil.copytree(stored, tmp_path / "folder")
     before = mtevo_jax.load_results(folder)
     runs, history = before.runs, before.history()
-    assert len(history) == len(runs) * (26 if stored.name.startswith("grid") else 13) > 0
+    finished = history[history.finished] if len(runs) < 2 else history
+    assert len(finished) == len(runs) * (26 if stored.name.startswith("grid") else 13) > 0
+    assert history.replicate.unique().tolist() == [0, 1]  # a checkpoint has any other's so far
 
     study = load_study(STORED / f"{stored.name.partition('-')[0]}.toml")
     backend = Here().run_study(study, folder)
@@ -37,6 +39,9 @@ def test_a_stored_folder_opens_and_is_extended(stored, tmp_path):
     after = mtevo_jax.load_results(folder)
     pd.testing.assert_frame_equal(after.runs[: len(runs)], runs)
     assert after.runs.replicate.tolist() == [0, 1]
+    assert len(
+        history.merge(after.history(), on=["replicate", "stage", "generation", "best"])
+    ) == len(history)
     assert read(folder / "manifest.json")["versions"] == read(stored / "manifest.json")["versions"]
     if study.world == "grid":
         Here().run_study(study, tmp_path / "afresh")

@@ -130,7 +130,7 @@ def test_other_results_are_never_overwritten(folder, mtevo, tmp_path, command, c
 def test_a_folder_of_other_files_is_left_alone(mtevo, tmp_path):
     (tmp_path / "runs.csv").write_text("precious")
     for out, cause in [
-        (".", "holds other files"),
+        (".", "holds no manifest.json"),
         ("runs.csv", "is a file"),
         ("runs.csv/x", "cannot write"),
     ]:

@@ -1,6 +1,6 @@
 """Follow a page of the manual as a user would: in an empty folder, with each block as written.
 
-As a script, it follows the pages that it is given with the Python that runs it, and shows all output.
+As a script, it follows the given pages with the Python that runs it, and shows the output.
 """
 
 import os
