@@ -1,14 +1,11 @@
 """Check that kernels compile here and agree with plain `vmap`, and time them."""
 
-import dataclasses
 import logging
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from logging.handlers import BufferingHandler
+from timeit import timeit
 from typing import Any
 
 import jax
@@ -19,6 +16,7 @@ from mtevo_jax.core.draws import named_key
 from mtevo_jax.engine.evolving import first_state
 from mtevo_jax.engine.rollout import rollout
 from mtevo_jax.engine.stage import begin_stage
+from mtevo_jax.inputs.errors import captured
 from mtevo_jax.kernel.fusing import fuse, logger
 from mtevo_jax.networks.control import Driver
 from mtevo_jax.networks.graph.growth import first_genomes
@@ -49,7 +47,7 @@ def check_grid(scale: int) -> Checkup:
     networks = grid_ga(population=128 * scale).init(named_key(0)).genomes
 
     def run(fused: bool, problem: GridProblem, networks: Any) -> Any:
-        return dataclasses.replace(problem, fused=fused).score(networks).fitness
+        return replace(problem, fused=fused).score(networks).fitness
 
     steps = len(networks.thresholds) * len(problem.arena.start_cells) * problem.task.steps
     return _compare(run, (problem, networks), steps, np.array_equal)
@@ -80,47 +78,33 @@ CHECKS = {"Grid": check_grid, "Foraging": check_foraging}
 def fallbacks_of(study: Study) -> list[str]:
     """Why any fused function that scores the study's populations runs as plain `vmap`."""
     plans = (RunPlan.of(condition, study.seed, 0) for condition in study.conditions)
-    stages = (pair for plan in plans for pair in zip(plan.evolvers, plan.stages, strict=True))
-    with _fallbacks() as found:
-        programs = {structure_of((e, stage.problem)): (e, stage) for e, stage in stages}
-        for evolver, stage in islice(programs.values(), MAX_CHECKED):
+    with captured(logger, logging.WARNING) as warnings:
+        programs = {structure_of(pair): pair for plan in plans for pair in plan.pairs}
+        for evolver, problem in islice(programs.values(), MAX_CHECKED):
             # A new function is traced again. A cached trace would report no fallback.
-            jax.jit(partial(_begin)).lower(named_key(0), evolver, stage.problem)
-    return found
+            jax.jit(partial(_begin)).lower(named_key(0), evolver, problem)
+    return _distinct(warnings)
 
 
 def _begin(key: Any, evolver: Any, problem: Any) -> Any:
     return begin_stage(key, evolver, problem, first_state(key, evolver))
 
 
-def _compare(
-    run: Callable[..., Any], arguments: Any, steps: int, agree: Callable[..., bool]
-) -> Checkup:
-    with _fallbacks() as found:
-        fused, seconds = _timed(jax.jit(partial(run, True)), jax.device_put(arguments))
-    plain, plain_seconds = _timed(jax.jit(partial(run, False)), jax.device_put(arguments))
-    return Checkup(found, agree(fused, plain), steps / seconds, steps / plain_seconds)
+def _compare(run: Callable[..., Any], data: Any, steps: int, agree: Callable[..., bool]) -> Checkup:
+    """Call `run(fused, *data)` with and without kernels, and compare results and speeds."""
+
+    def timed(fused: bool) -> tuple[Any, float]:
+        call, arguments = jax.jit(partial(run, fused)), jax.device_put(data)
+        result, seconds = np.asarray(call(*arguments)), list[float]()
+        while sum(seconds) < TIMING_SECONDS:
+            seconds.append(timeit(lambda: call(*arguments).block_until_ready(), number=1))
+        return result, steps / min(seconds)
+
+    with captured(logger, logging.WARNING) as warnings:
+        fused, speed = timed(True)
+    plain, plain_speed = timed(False)
+    return Checkup(_distinct(warnings), agree(fused, plain), speed, plain_speed)
 
 
-def _timed(call: Callable[..., Any], arguments: Any) -> tuple[Any, float]:
-    """Its result, and its best time."""
-    result, seconds = np.asarray(call(*arguments)), list[float]()
-    while sum(seconds) < TIMING_SECONDS:
-        started = time.perf_counter()
-        call(*arguments).block_until_ready()
-        seconds.append(time.perf_counter() - started)
-    return result, min(seconds)
-
-
-@contextmanager
-def _fallbacks() -> Iterator[list[str]]:
-    """The distinct warnings of `fuse`, once the block has ended."""
-    found: list[str] = []
-    handler = BufferingHandler(capacity=10**6)
-    handler.setLevel(logging.WARNING)
-    logger.addHandler(handler)
-    try:
-        yield found
-    finally:
-        logger.removeHandler(handler)
-    found.extend(dict.fromkeys(record.getMessage() for record in handler.buffer))
+def _distinct(records: list[logging.LogRecord]) -> list[str]:
+    return list(dict.fromkeys(record.getMessage() for record in records))

@@ -1,8 +1,8 @@
 """A saved network as a genome, as a controller, and as code or a drawing for use elsewhere."""
 
 import json
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -15,15 +15,9 @@ from pydantic_core import to_jsonable_python
 
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.errors import InputError, blaming
-from mtevo_jax.inputs.model import explained, validate
-from mtevo_jax.networks.files import (
-    TEAMMATES,
-    NetworkFile,
-    NetworkSettings,
-    SavedNetwork,
-    WorldRules,
-    ports_data,
-)
+from mtevo_jax.inputs.model import explained, validate, validate_part
+from mtevo_jax.networks import files
+from mtevo_jax.networks.files import TEAMMATES, NetworkFile, SavedNetwork, WorldRules, ports_data
 from mtevo_jax.networks.ports import Port, Ports, Wiring, array_blocks, ports_of_problem
 from mtevo_jax.registry import CATALOGUE
 from mtevo_jax.results.files import write_whole
@@ -34,20 +28,21 @@ from mtevo_jax.study.schema import CUSTOM, names_code
 if TYPE_CHECKING:  # slow to import, and bad input need not wait for them
     from matplotlib.figure import Figure
 
-    from mtevo_jax.api.running import Stepper
     from mtevo_jax.core.population import Scores
     from mtevo_jax.core.protocols import Problem
     from mtevo_jax.export.program import Program
 
-# The world of a file that names none, by its kind of network or by an option of the command.
-IMPLIED_WORLDS = {"threshold": "grid", "neat": "foraging", "scenario": "grid", "maze": "maze"}
+World = type[WorldSettings]
+# The world of a file that names none and fits none, by its kind of network.
+HOME_WORLDS = {"threshold": CATALOGUE.world("grid"), "neat": CATALOGUE.world("foraging")}
+NOT_A_NETWORK = "holds a genome that is not a network"
 BY_ITS_STUDY = "Score it with mtevo evaluate --study, and the study's file."
 
 
 # Finding a saved network's kind and its world
 
 
-def kind_of(saved: SavedNetwork) -> type[NetworkSettings]:
+def kind_of(saved: SavedNetwork) -> type[files.NetworkSettings]:
     known = {settings.file_kind: settings for settings in CATALOGUE.networks}
     if (kind := saved.word("kind") or "threshold") not in known:
         kinds = [name for name, settings in known.items() if settings.file and name != CUSTOM]
@@ -56,13 +51,7 @@ def kind_of(saved: SavedNetwork) -> type[NetworkSettings]:
     return known[kind]
 
 
-def _implied(hint: str) -> type[WorldSettings] | None:
-    return CATALOGUE.world(IMPLIED_WORLDS[hint]) if hint in IMPLIED_WORLDS else None
-
-
-def world_of(
-    saved: SavedNetwork, model: type[NetworkFile], given: str | None = None
-) -> type[WorldSettings] | None:
+def world_of(saved: SavedNetwork, model: type[NetworkFile], given: str = "") -> World | None:
     """Find the world that the file or the command names, or whose senses the file has.
 
     A file that states no senses, as older ones do, is of the world whose sizes it has.
@@ -78,31 +67,20 @@ def world_of(
         return world
 
     try:
-        inputs, outputs = sizes_of(saved, model)
+        inputs, outputs = validate_part(model, saved.table, saved.source).sizes
     except InputError:
-        if (home := _implied(kind_of(saved).file_kind)) is None:
+        if (home := HOME_WORLDS.get(kind_of(saved).file_kind)) is None:
             raise
         return home  # which can say better what is wrong
-    for world in CATALOGUE.worlds:
-        fields = world.rules.model_fields.values() if world.rules else ()
-        ports = (
-            world.rules().ports
-            if world.rules and not any(f.is_required() for f in fields)
-            else None
-        )
+    robots = {world: world.rules for world in CATALOGUE.worlds if world.rules}
+    for world, rules in robots.items():
+        has_defaults = not any(field.is_required() for field in rules.model_fields.values())
+        ports = rules().ports if has_defaults else None
         fits = ports and inputs == ports.inputs and outputs in (None, ports.outputs)
         if fits and saved.ports in (None, ports):
             return world
     # Its rules may say why its sizes are not the usual ones, as `own_senses` does.
-    for world in CATALOGUE.worlds:
-        if world.rules and saved.own_keys.keys() & world.rules.model_fields.keys():
-            return world
-    return None
-
-
-def sizes_of(saved: SavedNetwork, model: type[NetworkFile]) -> tuple[int, int | None]:
-    own = {key: value for key, value in saved.table.items() if key in model.model_fields}
-    return validate(model, own, saved.source).sizes
+    return next((w for w in robots if saved.own_keys.keys() & robots[w].model_fields), None)
 
 
 def read_network(
@@ -112,8 +90,7 @@ def read_network(
 
     `outputs` is for a network whose file leaves their number to the world.
     """
-    world = world_of(saved, model)
-    ports = saved.ports
+    world, ports = world_of(saved, model), saved.ports
     if world is not None and world.rules is not None:
         network, rules = saved.read(model, world.rules)
         ports = rules.ports or ports
@@ -138,24 +115,24 @@ def read_network(
 
 def read_arrays(saved: SavedNetwork) -> dict[str, np.ndarray]:
     """The arrays of a genome that is not a network, by their paths."""
-    lists = saved.table.get("arrays")
-    fault = (
-        f"{saved.source}: arrays should be a table of regular arrays of numbers, by their paths."
-    )
-    if not isinstance(lists, dict) or not lists:
-        raise InputError(fault)
-    try:
-        arrays = {path: np.array(values) for path, values in lists.items()}
-    except ValueError:
-        raise InputError(fault) from None
-    if any(array.dtype.kind not in "biuf" for array in arrays.values()):
-        raise InputError(fault)
-    return arrays
+    if isinstance(lists := saved.table.get("arrays"), dict) and lists:
+        with suppress(ValueError):  # for ragged lists
+            arrays = {path: np.array(values) for path, values in lists.items()}
+            if all(array.dtype.kind in "biuf" for array in arrays.values()):
+                return arrays
+    raise InputError(f"{saved.source}: arrays should be a table of regular arrays of numbers.")
 
 
 def user_code(reference: Any, option: str) -> Code:
     """Load code that the user names in an argument. Code that a file names is never loaded."""
     return validate(Code, reference, option, {"may_import": True})
+
+
+def _with_code(network: NetworkFile, code: Code | None, source: str) -> NetworkFile:
+    try:
+        return network.with_code(code)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def open_in_its_world(
@@ -167,39 +144,30 @@ def open_in_its_world(
     """
     saved, options = SavedNetwork.load(path), {k: v for k, v in options.items() if v is not None}
     if (model := kind_of(saved).file) is None:
-        raise InputError(f"{saved.source} holds a genome that is not a network. {BY_ITS_STUDY}")
-    given = options.pop("world", None)
-    if given and names_code(given):
+        raise InputError(f"{saved.source} {NOT_A_NETWORK}. {BY_ITS_STUDY}")
+    if (given := options.pop("world", "")) and names_code(given):
         options["world"] = user_code(given, "--world")
     if "maze" in options and "world" not in saved.table:
-        given = given or IMPLIED_WORLDS["maze"]
-    implied = _implied("scenario" if "scenario" in options else kind_of(saved).file_kind)
-    if (world := world_of(saved, model, given) or implied) is None:
-        inputs, outputs = sizes_of(saved, model)
-        raise InputError(
-            f"{saved.source} has {inputs} inputs and {outputs} outputs, and names no world. Give "
-            "one, as in --world foraging or --world file.py:name, or its maze with --maze."
-        )
+        given = given or "maze"
+    home = HOME_WORLDS.get("threshold" if "scenario" in options else kind_of(saved).file_kind)
+    if (world := world_of(saved, model, given) or home) is None:
+        inputs, outputs = validate_part(model, saved.table, saved.source).sizes
+        cause = f"{saved.source} has {inputs} inputs and {outputs} outputs, and names no world"
+        raise InputError(f"{cause}. Give one, as in --world foraging or file.py:name, or --maze.")
     if (rules_model := world.rules) is None:
         raise InputError(f"{saved.source} was evolved on a bare Problem. {BY_ITS_STUDY}")
     if unused := [name for name in options if name not in rules_model.options]:
         named = "the scenario" if unused[0] == "scenario" else f"--{unused[0]}"
-        raise InputError(
-            f"{saved.source} is a network of the {world.name} world. Leave out {named}."
-        )
+        raise InputError(f"{saved.source} is of the {world.name} world. Leave out {named}.")
 
-    saved, keys = rules_model.complete(saved, options), Keys(rules_model.model_fields)
+    saved = rules_model.complete(saved, options)
     # An option may name another file, which the network's own keys may not.
-    changes = {
-        name: keys.read(name, options.pop(name), "the options", {"may_import": True})
-        for name in keys.fields.keys() & options.keys()
-    }
-    saved = SavedNetwork(saved.source, saved.table | changes)
-    network, rules = saved.read(model, rules_model)
-    try:
-        return network.with_code(user_code(kind, "--kind") if kind else None), rules, options
-    except InputError as error:
-        raise InputError(f"{saved.source}: {error}") from None
+    keys = Keys(rules_model.model_fields, context={"may_import": True})
+    names = keys.fields.keys() & options.keys()
+    changes = {name: keys.read(name, options.pop(name), "the options") for name in names}
+    network, rules = SavedNetwork(saved.source, saved.table | changes).read(model, rules_model)
+    code = user_code(kind, "--kind") if kind else None
+    return _with_code(network, code, saved.source), rules, options
 
 
 # Loaded networks
@@ -229,16 +197,11 @@ class LoadedNetwork:
         if self._settings.file is None:
             self._arrays = read_arrays(saved)
             if kind is not None:
-                raise InputError(
-                    f"{saved.source} holds a genome that is not a network. Give no kind."
-                )
+                raise InputError(f"{saved.source} {NOT_A_NETWORK}. Give no kind.")
         else:
             file, self._ports = read_network(saved, self._settings.file, outputs)
             self._code = None if kind is None else user_code(kind, "kind")
-            try:
-                self._file = file.with_code(self._code)
-            except InputError as error:
-                raise InputError(f"{saved.source}: {error}") from None
+            self._file = _with_code(file, self._code, saved.source)
         self._memory: list[Any] = []  # empty until the first step after a reset
 
     def __saved_network__(self) -> SavedNetwork:
@@ -332,7 +295,7 @@ class LoadedNetwork:
         Raises:
             InputError: The genome is not a network.
         """
-        return self._stepper.initial_memory
+        return self._step_and_memory[1]
 
     def act(self, senses: Any, memory: Any) -> tuple[Any, Any]:
         """Take one step as a pure function, which works under `jit`, `vmap` and `scan`.
@@ -347,14 +310,11 @@ class LoadedNetwork:
         Raises:
             InputError: The senses are not that many numbers, or the genome is not a network.
         """
-        stepper, count = self._stepper, len(self.senses)
+        (step, _), count = self._step_and_memory, len(self.senses)
         if (shape := np.shape(senses)) != (count,):
-            raise InputError(
-                f"a step takes {count} numbers, one for each sense, not an array of the "
-                f"shape {shape}."
-            )
+            raise InputError(f"a step takes {count} numbers, not an array of the shape {shape}.")
         with self._blaming_its_code():
-            return stepper(senses, memory)
+            return step(senses, memory)
 
     def evaluate(self, problem: "Problem", seed: int = 0) -> "Scores":
         """Score the genome on a problem, under that problem's settings and not the file's `rules`.
@@ -403,12 +363,12 @@ class LoadedNetwork:
         return network_figure(wiring)
 
     @cached_property
-    def _stepper(self) -> "Stepper":
-        from mtevo_jax.api.running import Stepper
+    def _step_and_memory(self) -> tuple[Callable[..., Any], Any]:
+        from mtevo_jax.api.running import compiled_step
 
         updates = self._network("take a step").updates
         with self._blaming_its_code():
-            return Stepper(self.genome, self._ports, updates)
+            return compiled_step(self.genome, self._ports, updates)
 
     @cached_property
     def _program(self) -> "Program":
@@ -419,17 +379,12 @@ class LoadedNetwork:
             return program_of(self.genome, self.kind, self._ports, updates)
 
     def _network(self, purpose: str) -> NetworkFile:
+        source = self._saved.source
         if self._file is None:
-            raise InputError(
-                f"{self._saved.source} holds a genome that is not a network, so it cannot "
-                f"{purpose}. "
-                "It can be drawn, and scored on its Problem."
-            )
+            raise InputError(f"{source} {NOT_A_NETWORK}, so it cannot {purpose}. Draw or score it.")
         if TEAMMATES in self._saved.table:
-            raise InputError(
-                f"{self._saved.source} holds a network for each robot of a team. Choose one with "
-                "--robot N, or in Python from its members."
-            )
+            remedy = "Choose one with --robot N, or in Python from its members."
+            raise InputError(f"{source} holds a network for each robot of a team. {remedy}")
         return self._file
 
     def _blaming_its_code(self) -> AbstractContextManager[None]:
@@ -461,24 +416,17 @@ def load_network(
 
 def exported(network: LoadedNetwork, path: Path) -> str | bytes:
     """The content of the file of that name."""
-    from mtevo_jax.export.c import c_source
-    from mtevo_jax.export.python import python_source
+    from mtevo_jax.export import c, python
 
-    match suffix := path.suffix.lower():
-        case ".c":
-            return c_source(network._program, path.stem)
-        case ".py":
-            return python_source(network._program)
-    if suffix not in STILLS:
+    if (suffix := path.suffix.lower()) not in EXPORTS:
         raise InputError(f"{path}: give a name that ends in {', '.join(EXPORTS)}.")
+    if suffix == ".c":
+        return c.c_source(network._program, path.stem)
+    if suffix == ".py":
+        return python.python_source(network._program)
     from mtevo_jax.report.figures import picture
 
     return picture(network.figure(), suffix[1:])
-
-
-def file_data(network: LoadedNetwork) -> dict[str, Any]:
-    """The keys of the file that it came from."""
-    return network._saved.table
 
 
 def save_network(genome: Any, path: str | Path, *, problem: Any = None, **rules: Any) -> None:
@@ -505,12 +453,10 @@ def save_network(genome: Any, path: str | Path, *, problem: Any = None, **rules:
     from mtevo_jax.networks.control import Networks
 
     if isinstance(genome, LoadedNetwork):
-        data = file_data(genome) | rules
+        data = genome._saved.table | rules
     elif not isinstance(genome, Networks):
-        raise InputError(
-            "save_network takes a threshold, graph, dense or CTRNN network, not a "
-            f"{type(genome).__name__}."
-        )
+        kinds = "threshold, graph, dense or CTRNN"
+        raise InputError(f"save_network takes a {kinds} network, not a {type(genome).__name__}.")
     elif not genome.is_single:
         raise InputError("save_network takes one network, such as champion.genomes, not many.")
     else:
@@ -528,6 +474,5 @@ def save_network(genome: Any, path: str | Path, *, problem: Any = None, **rules:
         data |= ports_data(read_network(saved, model)[1])
         if not is_bare and (world := world_of(saved, model)):
             data["world"] = world.name
-    write_whole(
-        Path(path), json.dumps(data, separators=(",", ":"), default=to_jsonable_python) + "\n"
-    )
+    text = json.dumps(data, separators=(",", ":"), default=to_jsonable_python)
+    write_whole(Path(path), text + "\n")

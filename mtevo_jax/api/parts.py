@@ -20,7 +20,7 @@ from mtevo_jax.evolvers.map_elites.settings import MapElitesEvolver, MapElitesSe
 from mtevo_jax.evolvers.neat.algorithm import build_neat
 from mtevo_jax.evolvers.neat.settings import NEATEvolver
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.model import Model, explained, plain_key, validate
+from mtevo_jax.inputs.model import Model, explained, plain_key, validate, validate_part
 from mtevo_jax.networks.custom import Bare
 from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.networks.graph.settings import Graph
@@ -175,8 +175,8 @@ def grid_ga(*, inputs: int = 17, noisy: bool = False, **settings: Any) -> Evolve
     table = _tables("grid_ga", settings, GA, Threshold, IslandSettings, only=only)
     ga = _read(GA, table, "grid_ga")
     network = _read(Threshold, table | {"kind": "threshold"}, "grid_ga")
-    context = _context("grid_ga", ga, network, table, ports=grid_ports(inputs), is_noisy=noisy)
-    return ga.build(context).evolver
+    islands = _islands(ga, network, table, "grid_ga")
+    return ga.build(EvolverContext(network, grid_ports(inputs), islands, is_noisy=noisy)).evolver
 
 
 def foraging_problem(
@@ -271,8 +271,9 @@ def neat_evolver(
     """
     caller, ports = "neat_evolver", Ports.numbered(inputs, outputs)
     table = _tables(caller, settings, NEATEvolver, IslandSettings, only="neat robots migration")
-    neat = _read(NEATEvolver, table, caller)
-    context = _context(caller, neat, Graph(kind="graph"), table, ports=ports, by_fronts=objective)
+    neat, network = _read(NEATEvolver, table, caller), Graph(kind="graph")
+    islands = _islands(neat, network, table, caller)
+    context = EvolverContext(network, ports, islands, by_fronts=objective)
     room = {"spare_links": 3 * spare_nodes + 8, "spare_innovations": 2 * spare_nodes + 4}
     return build_neat(neat, context, spare_nodes=spare_nodes, **room).evolver
 
@@ -396,10 +397,9 @@ def map_elites(
     if (length is None) == (kind is None) or (kind is None) != (None in (inputs, outputs)):
         raise InputError("map_elites takes a length, or else a kind with its inputs and outputs.")
     with explained("map_elites"):
+        network: NetworkSettings
         if kind is None:
-            network: NetworkSettings = _read(
-                Bare, {"kind": "arrays", "genes": length}, "map_elites"
-            )
+            network = _read(Bare, {"kind": "arrays", "genes": length}, "map_elites")
         else:
             network = _read(CATALOGUE.network(kind), settings | {"kind": kind}, "map_elites")
             settings = {k: v for k, v in settings.items() if k not in type(network).model_fields}
@@ -420,21 +420,19 @@ def _tables(caller: str, keywords: dict[str, Any], *models: type[Model], only: s
 
 def _read(model: type[M], table: dict[str, Any], caller: str) -> M:
     """Validate the keys of `table` that the model has."""
-    own = {key: value for key, value in table.items() if key in model.model_fields}
-    return validate(model, own, caller, {"may_import": True})
+    return validate_part(model, table, caller, {"may_import": True})
 
 
 def _updates(updates_per_step: int, caller: str) -> int:
-    return _read(
-        Threshold, {"kind": "threshold", "updates_per_step": updates_per_step}, caller
-    ).updates
+    table = {"kind": "threshold", "updates_per_step": updates_per_step}
+    return _read(Threshold, table, caller).updates
 
 
-def _context(
-    caller: str, evolver: EvolverSettings, network: NetworkSettings, table: Any, **context: Any
-) -> EvolverContext:
-    """Check an evolver against its islands, and give the context to build it in."""
+def _islands(
+    evolver: EvolverSettings, network: NetworkSettings, table: Any, caller: str
+) -> IslandSettings:
+    """Read the settings of the islands, and check the evolver against them."""
     islands = _read(IslandSettings, table, caller)
     with explained(caller):
         evolver.check(CommonSettings.model_construct(**dict(islands)), network)
-    return EvolverContext(network, islands=islands, **context)
+    return islands

@@ -1,5 +1,7 @@
 """Run one network from Python. Unlike `api.networks`, this module imports JAX."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -15,26 +17,18 @@ from mtevo_jax.networks.control import Driver
 from mtevo_jax.networks.ports import Ports
 
 
-class Stepper:
-    """A network's step as a pure function, which is compiled once."""
+def compiled_step(network: Genomes, ports: Ports, updates: int) -> tuple[Callable[..., Any], Any]:
+    """A network's step as a pure function of its senses and memory, and its initial memory."""
+    with jax.ensure_compile_time_eval():  # it may be first needed under a caller's `jit`
+        driver = jax.jit(Driver.of, static_argnums=(1, 2))(network, ports, updates)
+        initial_memory = jax.jit(Driver.at_rest)(driver)
+    leaves, structure = jax.tree.flatten(driver)
 
-    def __init__(self, network: Genomes, ports: Ports, updates: int) -> None:
-        with jax.ensure_compile_time_eval():  # it may be first needed under a caller's `jit`
-            driver = jax.jit(Driver.of, static_argnums=(1, 2))(network, ports, updates)
-            self.initial_memory = jax.jit(Driver.at_rest)(driver)
-        self._arrays, structure = jax.tree.flatten(driver)
+    def act(own: list[Array], senses: Any, memory: Any) -> tuple[Float32[Array, " actions"], Any]:
+        return jax.tree.unflatten(structure, own).act(jnp.asarray(senses, jnp.float32), memory)
 
-        # It is a kernel, as a world's trial is, since XLA would round the scaling differently.
-        @fuse
-        def act(arrays: list[Array], senses: Any, memory: Any) -> tuple[Array, Any]:
-            return jax.tree.unflatten(structure, arrays).act(
-                jnp.asarray(senses, jnp.float32), memory
-            )
-
-        self._act = jax.jit(act)
-
-    def __call__(self, senses: Any, memory: Any) -> tuple[Float32[Array, " actions"], Any]:
-        return self._act(self._arrays, senses, memory)
+    # It is a kernel, as a world's trial is, since XLA would round the scaling differently.
+    return partial(jax.jit(fuse(act)), leaves), initial_memory
 
 
 def scores_of(genome: Genomes, problem: Problem, seed: int) -> Scores:

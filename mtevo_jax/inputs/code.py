@@ -13,7 +13,7 @@ import pkgutil
 import runpy
 import sys
 import uuid
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, is_dataclass
 from importlib.util import find_spec
@@ -21,22 +21,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
-from pydantic import (
-    BeforeValidator,
-    ConfigDict,
-    ModelWrapValidatorHandler,
-    PrivateAttr,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import BeforeValidator, ConfigDict, PrivateAttr, ValidationInfo, model_validator
 
-from mtevo_jax.inputs.errors import (
-    ConformanceError,
-    InputError,
-    is_library,
-    result_of,
-    what_happened,
-)
+from mtevo_jax.inputs import errors
+from mtevo_jax.inputs.errors import ConformanceError, InputError
 from mtevo_jax.inputs.fingerprint import fingerprint
 from mtevo_jax.inputs.model import Model, nearest, plain_key, plain_keys, read_named
 
@@ -88,8 +76,7 @@ def imported(reference: str, info: ValidationInfo) -> tuple[Any, Helpers]:
             raise ValueError(f"{reference} cannot be imported: {error}") from None
         except (Exception, SystemExit) as error:
             raise ValueError(_failure(home, error)) from None
-    context: Any = info.context
-    if not context.get("has_run_a_file"):
+    if not (context := info.context or {}).get("has_run_a_file"):
         context["has_run_a_file"] = True
         _forget_the_last_study()
     names, helpers = read_named(home, info, _run_file)
@@ -100,7 +87,7 @@ def imported(reference: str, info: ValidationInfo) -> tuple[Any, Helpers]:
 
 
 def _forget_the_last_study() -> None:
-    """Or a notebook would go on with a helper as it once was, or with another study's."""
+    """Unload its helper modules, so that a notebook does not keep using stale ones."""
     sys.path[:] = [folder for folder in sys.path if folder not in _folders]
     for name in _modules:
         sys.modules.pop(name, None)
@@ -127,10 +114,8 @@ def _run_file(path: Path) -> tuple[dict[str, Any], Helpers]:
         _modules.extend(name for name in sys.modules.keys() - before if _lies_in(folder, name))
     for file in [path, *map(Path, filter(None, own))] if helpers.names else []:
         if late := helpers.names.intersection(_imported_in_functions(file)):
-            raise ValueError(
-                f"{file} imports {min(late)} inside a function, where another module has that "
-                "name. Import it at the top of the file, or rename it"
-            )
+            cause = f"{file} imports {min(late)} inside a function, where it names another module"
+            raise ValueError(f"{cause}. Import it at the top of the file, or rename it")
     return names, helpers
 
 
@@ -140,10 +125,8 @@ def _hidden_beside(path: Path) -> Iterator[str]:
     As in Python, a folder with no `__init__.py` gives way to any other module of its name.
     """
     folder = path.parent.resolve()
-    modules = {module.name for module in pkgutil.iter_modules([str(folder)])} - {
-        path.stem,
-        "mtevo_jax",
-    }
+    modules = {module.name for module in pkgutil.iter_modules([str(folder)])}
+    modules -= {path.stem, "mtevo_jax"}
     for name in modules | {entry.name for entry in folder.iterdir() if entry.is_dir()}:
         if name.isidentifier() and name not in sys.stdlib_module_names and name != "__main__":
             loaded = sys.modules.get(name)
@@ -166,16 +149,12 @@ def _lies_in(folder: Path, module: str) -> bool:
     """Whether it was found by way of that folder, and not installed somewhere below it."""
     file = getattr(sys.modules[module], "__file__", None) or ""
     top = folder / module.partition(".")[0]
-    return not is_library(file) and (Path(file).is_relative_to(top) or file == f"{top}.py")
+    return not errors.is_library(file) and (Path(file).is_relative_to(top) or file == f"{top}.py")
 
 
 def _failure(home: str, error: BaseException) -> str:
-    told = f"{home} {what_happened(error)}"
-    if isinstance(error, SystemExit):
-        told += (
-            ' A study runs the file, so put a script\'s own work under if __name__ == "__main__".'
-        )
-    return told
+    hint = ' A study runs the file, so put a script\'s own work under if __name__ == "__main__".'
+    return f"{home} {errors.what_happened(error)}{hint if isinstance(error, SystemExit) else ''}"
 
 
 # References to code
@@ -240,10 +219,6 @@ class Code(Model):
         bare.link_to(self)
         return bare
 
-    def takes(self, name: str) -> bool:
-        """Whether it is a class or a function with a parameter of that name."""
-        return callable(made := self.load()) and name in _parameters(made)
-
     def made(self, **offered: int) -> Any:
         """The object that it names, or the result of calling it.
 
@@ -253,7 +228,7 @@ class Code(Model):
             self.check_settings()
             return make
         self.check_settings(make)
-        taken = {name: value for name, value in offered.items() if self.takes(name)}
+        taken = {name: value for name, value in offered.items() if name in _parameters(make)}
         if is_dataclass(make) and "seed" in taken:  # a traced field has 32 bits, with a sign
             taken["seed"] %= 2**31
         return _made(make, **taken | self.settings)
@@ -275,14 +250,13 @@ class Code(Model):
         taken = {key for function in functions for key in self.settings_for(function)}
         if unknown := sorted(self.settings.keys() - taken):
             known = [name for function in functions for name in _parameters(function)]
-            raise InputError(
-                f"{self.code} takes no setting {unknown[0]!r}. {nearest(unknown[0], known)}"
-            )
+            hint = nearest(unknown[0], known)
+            raise InputError(f"{self.code} takes no setting {unknown[0]!r}. {hint}")
 
     @model_validator(mode="wrap")
     @classmethod
-    def _find(cls, data: Any, read: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
-        if isinstance(data, cls) or not (info.context or {}).get("may_import"):
+    def _find(cls, data: Any, read: Callable[[Any], Self], info: ValidationInfo) -> Self:
+        if isinstance(data, cls) or not (context := info.context or {}).get("may_import"):
             return read(data)
         table = plain_keys(data) if isinstance(data, dict) else {"code": data}
         if "code" not in table:
@@ -290,10 +264,8 @@ class Code(Model):
         for key, value in table.items():
             if key != "code" and not isinstance(value, bool | int | float | str):
                 raise ValueError(f"{key} should be a number, a string, true or false")
-        context: Any = info.context
-        given = table["code"]
+        given, name = table["code"], name_of(table["code"])
         found, helpers = imported(given, info) if isinstance(given, str) else (given, Helpers())
-        name = name_of(given)
         pickled = _pickled_once(found, helpers, name, context)
         label = numbered(name, pickled.token, context.setdefault("labels", {}))
         code = read(table | {"code": label})
@@ -308,10 +280,8 @@ def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return dict(inspect.signature(function).parameters)
 
 
-@functools.lru_cache(maxsize=64, typed=True)
-def _made(make: Any, /, **settings: Hashable) -> Any:
-    """Cache the result. Otherwise each run would have new functions, and would recompile."""
-    return result_of(make, **settings)
+# Without this cache, each run would have new functions, and would be compiled again.
+_made = functools.lru_cache(maxsize=64, typed=True)(errors.result_of)
 
 
 def _pickled_once(found: Any, helpers: Helpers, name: str, context: dict[str, Any]) -> _PickledCode:
@@ -322,9 +292,8 @@ def _pickled_once(found: Any, helpers: Helpers, name: str, context: dict[str, An
             with helpers.in_place():
                 _Pickler(file := io.BytesIO()).dump(found)
         except Exception as error:  # an object may refuse in any way
-            raise ValueError(
-                f"{name} cannot be sent to the workers: {error}. Make that inside a function"
-            ) from None
+            remedy = "Make that inside a function"
+            raise ValueError(f"{name} cannot be sent to the workers: {error}. {remedy}") from None
         # `found` is kept, so that no other object takes its id.
         code = _PickledCode(uuid.uuid4().hex, file.getvalue(), helpers)
         by_object[id(found)] = found, by_content.setdefault((code.content, helpers), code)
@@ -362,10 +331,8 @@ def or_code(*choices: str) -> BeforeValidator:
         if not isinstance(value, str) or ":" in value:
             return Code.model_validate(value, context=info.context)
         if (choice := plain_key(value).replace("_", "-")) not in choices:
-            raise ValueError(
-                f"{value[:40]!r} is neither a choice nor code as in 'file.py:name'. "
-                + nearest(choice, choices)
-            )
+            hint = nearest(choice, choices)
+            raise ValueError(f"{value[:40]!r} is neither a choice nor 'file.py:name'. {hint}")
         return choice
 
     return BeforeValidator(read)
@@ -376,7 +343,5 @@ def code_in(settings: Any) -> list[Code]:
     if isinstance(settings, Code):
         return [settings]
     values = settings.values() if isinstance(settings, dict) else vars(settings).values()
-    tables = (
-        value for value in values if type(value) is dict or hasattr(value, "without_settings")
-    )
+    tables = (v for v in values if type(v) is dict or hasattr(v, "without_settings"))
     return [code for table in tables for code in code_in(table)]

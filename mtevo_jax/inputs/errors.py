@@ -46,10 +46,8 @@ class OtherResults(InputError):
     """A folder holds runs that were made another way than the study's would be."""
 
     def __init__(self, folder: object, difference: str) -> None:
-        super().__init__(
-            f"{folder} holds other results: {difference}. Nothing was changed. "
-            "Choose another folder with --out."
-        )
+        remedy = "Nothing was changed. Choose another folder with --out."
+        super().__init__(f"{folder} holds other results: {difference}. {remedy}")
 
 
 def sentence(cause: Exception) -> str:
@@ -61,10 +59,8 @@ def sentence(cause: Exception) -> str:
 
 
 def note_reading(path: Path, read: str, passed_over: Sequence[str] = ()) -> None:
-    text = f"read {read}."
-    if passed_over:
-        text += f" Passed over {listed(passed_over)}."
-    _log.info("%s: %s", path.name, text)
+    rest = f" Passed over {listed(passed_over)}." if passed_over else ""
+    _log.info("%s: read %s.%s", path.name, read, rest)
 
 
 def warn_of(path: Path, text: str) -> None:
@@ -82,17 +78,24 @@ def quoted(text: str) -> str:
 
 
 @contextmanager
+def captured(logger: logging.Logger, level: int) -> Iterator[list[logging.LogRecord]]:
+    """Collect the records of at least that level that are logged inside the block."""
+    handler, old_level = BufferingHandler(capacity=sys.maxsize), logger.level
+    logger.addHandler(handler)
+    logger.setLevel(level)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(old_level)
+
+
+@contextmanager
 def notices_on_stderr() -> Iterator[None]:
     """Print the notices once the block has succeeded, so that a refusal stands alone."""
-    handler, level = BufferingHandler(capacity=sys.maxsize), _log.level
-    _log.addHandler(handler)
-    _log.setLevel(logging.INFO)
-    try:
+    with captured(_log, logging.INFO) as records:
         yield
-    finally:
-        _log.removeHandler(handler)
-        _log.setLevel(level)
-    for record in handler.buffer:
+    for record in records:
         print(record.getMessage(), file=sys.stderr, flush=True)
 
 
@@ -117,26 +120,20 @@ def blaming(subject: str) -> Iterator[None]:
 def what_happened(error: BaseException) -> str:
     """Describe an error, with the user's last line, to follow its subject in a sentence."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not is_library(frame.filename)]
     place = ""
-    if own:
-        function = "" if own[-1].name == "<module>" else f" in {own[-1].name},"
-        place = f"{function} at line {own[-1].lineno} of {Path(own[-1].filename).name}"
+    if own := next((frame for frame in frames[::-1] if not is_library(frame.filename)), None):
+        function = "" if own.name == "<module>" else f" in {own.name},"
+        place = f"{function} at line {own.lineno} of {Path(own.filename).name}"
     if isinstance(error, SystemExit):
         return f"called exit{place}."
-    cause = str(error).strip().partition("\n")[0].rstrip(".")
-    hint = (
-        TRACING_HINT
-        if "Tracer" in f"{type(error).__name__} {error}" or "traced array" in cause
-        else ""
-    )
-    return f"failed{place}: {type(error).__name__}: {cause}.{hint}"
+    kind, cause = type(error).__name__, str(error).strip().partition("\n")[0].rstrip(".")
+    hint = TRACING_HINT if "Tracer" in f"{kind} {error}" or "traced array" in cause else ""
+    return f"failed{place}: {kind}: {cause}.{hint}"
 
 
 def result_of(function: Callable[..., R], /, *arguments: Any, **named: Any) -> R:
     """Call a function that may be a user's, and refuse a missing `return`."""
-    result = function(*arguments, **named)
-    if result is None:
+    if (result := function(*arguments, **named)) is None:
         raise ConformanceError(f"{named_with_line(function)} returned nothing. Add a return.")
     return result
 

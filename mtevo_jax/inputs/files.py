@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from mtevo_jax.inputs.errors import InputError
@@ -14,7 +15,7 @@ LARGEST_FILE_MB = 64
 
 
 def read_json(path: Path, limit_mb: int = LARGEST_FILE_MB) -> Any:
-    return _read(path, "JSON", partial(json.loads, object_pairs_hook=_without_repeats), limit_mb)
+    return _read(path, "JSON", partial(json.loads, object_pairs_hook=without_repeats), limit_mb)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -59,10 +60,8 @@ def _remedy(raw: bytes, error: ValueError) -> str:
     return "Fix that, or was it cut short?"
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in table:
-            raise ValueError(f"the key {key!r} is given twice")
-        table[key] = value
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Make a dict of the pairs, and refuse a key that occurs twice."""
+    if len(table := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {mode(key for key, _ in pairs)!r} is given twice; keep one")
     return table

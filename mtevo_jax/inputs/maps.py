@@ -8,21 +8,10 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float64, Int64
 
+from mtevo_jax.inputs import tables
 from mtevo_jax.inputs.errors import InputError, note_reading, quoted
 from mtevo_jax.inputs.files import read_bytes
-from mtevo_jax.inputs.tables import (
-    LABEL_HEADING,
-    TRUTH,
-    Format,
-    Line,
-    Table,
-    decimal_mark,
-    doubtful_mark,
-    is_number,
-    is_series,
-    is_value,
-    read_number,
-)
+from mtevo_jax.inputs.tables import Line, Table, is_number, is_series, read_number
 
 Raster = Float64[np.ndarray, "rows columns"]
 
@@ -47,7 +36,9 @@ GIS_HEADER = re.compile(r"\s*(ncols|nrows|nodata_value)\s+(\S+)\s*", re.IGNORECA
 AXIS_HEADING = re.compile(r"(row|y)( ?[\\/] ?\w+)?")  # a corner such as `y\x` names both axes
 COORDINATE = re.compile("x|y|row|col|column|lat|latitude|lon|long|longitude|(east|north)ing")
 ROUNDING = 0.02  # of one step, since coordinates are rounded when they are written
-ADD_HEADER = "put a line of column names above the map, such as a, b, c"
+OR_ADD_HEADER = "If not, put a line of column names above the map, such as a, b, c."
+FILL_OR_CROP = "Fill the missing cells, or crop them away."
+ROW_A_LINE = "Give each row of the map a line."
 
 
 def read_map(path: Path, longest_side: int, *, flags: bool = False) -> Raster:
@@ -64,13 +55,9 @@ def read_map(path: Path, longest_side: int, *, flags: bool = False) -> Raster:
         cells = _array(path, longest_side)
     else:
         cells, passed_over = _table(path, longest_side, flags)
-    wrong = ~np.isin(cells, (0, 1)) if flags else ~np.isfinite(cells)
-    if wrong.any():
-        row, column = np.argwhere(wrong)[0]
-        raise InputError(
-            f"{path}: the map's row {row + 1}, column {column + 1} is {cells[row, column]:g}, but "
-            f"should be {'0 or 1' if flags else 'a finite number'}."
-        )
+    for row, column in np.argwhere(~np.isin(cells, (0, 1)) if flags else ~np.isfinite(cells))[:1]:
+        cell = f"the map's row {row + 1}, column {column + 1} is {cells[row, column]:g}"
+        raise InputError(f"{path}: {cell}, but should be {'0 or 1' if flags else 'finite'}.")
     refuse_markers(cells, str(path))
     note_reading(path, f"{cells.shape[0]:,} rows and {cells.shape[1]:,} columns", passed_over)
     return cells
@@ -82,27 +69,23 @@ def refuse_markers(heights: Raster, source: str) -> None:
     is_marker = (wholes == -999) | np.isin(np.abs(wholes), WHOLE_MARKERS)
     for marker in HUGE_MARKERS:
         is_marker |= np.abs(np.abs(heights) - marker) < 0.01 * marker
-    others = heights[~is_marker]
-    if not is_marker.any() or not others.size:
+    if is_marker.all() or not is_marker.any():
         return
-    low, high = others.min(), others.max()
+    low, high = heights[~is_marker].min(), heights[~is_marker].max()
     distance = MARKER_DISTANCE * high - MARKER_DISTANCE * low
-    missing = is_marker & ((heights < low - distance) | (heights > high + distance))
-    if missing.any():
-        row, column = np.argwhere(missing)[0]
+    is_far = (heights < low - distance) | (heights > high + distance)
+    for row, column in np.argwhere(is_marker & is_far)[:1]:
         raise InputError(
             f"{source}: the map's row {row + 1}, column {column + 1} is {heights[row, column]:g}, "
             f"which usually marks a missing cell; the other heights are from {low:g} to {high:g}. "
-            "Fill the missing cells, or crop them away. If it is a height, rescale the map."
+            f"{FILL_OR_CROP} If it is a height, rescale the map."
         )
 
 
 def _check_sides(path: Path, shape: tuple[int, ...], longest_side: int) -> None:
     if len(shape) != 2 or not SHORTEST_SIDE <= min(shape) <= max(shape) <= longest_side:
-        raise InputError(
-            f"{path}: it is {' x '.join(map(str, shape)) or 'one number'}, but a map has two "
-            f"sides, each from {SHORTEST_SIDE} to {longest_side:,}."
-        )
+        sides = f"a map has two sides, each from {SHORTEST_SIDE} to {longest_side:,}"
+        raise InputError(f"{path}: it is {' x '.join(map(str, shape)) or 'a scalar'}, but {sides}.")
 
 
 # Tables
@@ -110,28 +93,23 @@ def _check_sides(path: Path, shape: tuple[int, ...], longest_side: int) -> None:
 
 def _table(path: Path, longest_side: int, flags: bool) -> tuple[Raster, list[str]]:
     """The map, and what was passed over."""
-    table = Table(path, Format(longest_side, longest_side, has_notes=True))
+    table = Table(path, tables.Format(longest_side, longest_side, has_notes=True))
     if not table.rows:
-        raise InputError(f"{path}: it has no rows of numbers. Give each row of the map a line.")
+        raise InputError(f"{path}: it has no rows of numbers. {ROW_A_LINE}")
     _refuse_a_list(table)
     _refuse_gaps(table)
     entries = filter(None, (GIS_HEADER.fullmatch(line.text) for line in table.lines))
     declared = {entry[1].lower(): read_number(entry[2], ".") for entry in entries}
-    margin = first = 0
-    if not {"nrows", "ncols"} <= declared.keys():  # an ESRI ASCII grid has no labels
-        margin, first = _skip_labels(table, flags)
+    is_esri_grid = {"nrows", "ncols"} <= declared.keys()  # which has no labels
+    margin, first = (0, 0) if is_esri_grid else _skip_labels(table, flags)
     cells = _read_cells(table, first, longest_side)
     for key, found in zip(("nrows", "ncols"), cells.shape, strict=True):
         if declared.get(key) not in (None, found):
-            raise InputError(
-                f"{path}: its header says {key} {declared[key]}, but the map has {found}. Was it "
-                "cut short? Give each row of the map a line."
-            )
+            cause = f"its header says {key} {declared[key]}, but the map has {found}"
+            raise InputError(f"{path}: {cause}. Was it cut short? {ROW_A_LINE}")
     for row, column in np.argwhere(cells == declared.get("nodata_value"))[:1]:
-        raise InputError(
-            f"{table.place(table.rows[row], column)} is {cells[row, column]:g}, which the header "
-            "says marks a missing cell. Fill the missing cells, or crop them away."
-        )
+        cell = f"{table.place(table.rows[row], column)} is {cells[row, column]:g}"
+        raise InputError(f"{cell}, which the header says marks a missing cell. {FILL_OR_CROP}")
     # An empty column may be a margin, or a column of missing cells, so it is named.
     beside = {n: "empty" if n < margin else "the rows' labels" for n in range(first)}
     if table.separator != " ":
@@ -144,19 +122,15 @@ def _refuse_a_list(table: Table) -> None:
     """Refuse a line for each cell, with its two coordinates, perhaps after a row number."""
     rows, headings = table.rows, [h.lower() for h in table.header.cells] if table.header else []
     width = len(rows[-1].cells)
-    is_listed = width <= 6 and any(
-        all(map(COORDINATE.fullmatch, two)) for two in pairwise(headings)
-    )
+    has_coordinates = any(all(map(COORDINATE.fullmatch, two)) for two in pairwise(headings))
     first = int(len(set(table.column(0))) == len(rows) or not rows[-1].cell(0))
     ys, xs = table.column(first), table.column(first + 1)
     height, length = len(set(ys)), len(set(xs))
-    if len(set(zip(ys, xs, strict=True))) == len(rows) >= 8 and min(height, length) >= 3:
-        is_listed |= len(rows) >= height * length * (0.5 if width - first == 3 else 1)
-    if is_listed:
-        raise InputError(
-            f"{table.path}: it lists cells, one on a line with its two coordinates, from line "
-            f"{rows[0].number}. Pivot it to a line for each row of the map."
-        )
+    are_cells = len(set(zip(ys, xs, strict=True))) == len(rows) >= 8 and min(height, length) >= 3
+    fills_a_grid = len(rows) >= height * length * (0.5 if width - first == 3 else 1)
+    if (has_coordinates and width <= 6) or (are_cells and fills_a_grid):
+        cause = f"it lists cells, each with its two coordinates, from line {rows[0].number}"
+        raise InputError(f"{table.path}: {cause}. Pivot it to a line for each row of the map.")
 
 
 def _refuse_gaps(table: Table) -> None:
@@ -168,10 +142,8 @@ def _refuse_gaps(table: Table) -> None:
         empty = (line.number for line in table.lines if not line.cells)
         gaps.update(number for number in empty if header.number < number == first - 1)
     if gaps:
-        raise InputError(
-            f"{table.path}: line {min(gaps)} is a gap in the map, so a row may be missing or there "
-            "may be two maps. Fill it or remove it, and keep one map in a file."
-        )
+        remedy = "Fill in a missing row or remove the line, and keep one map in a file."
+        raise InputError(f"{table.path}: line {min(gaps)} is a gap in the map. {remedy}")
 
 
 def _skip_labels(table: Table, flags: bool) -> tuple[int, int]:
@@ -191,25 +163,22 @@ def _skip_labels(table: Table, flags: bool) -> tuple[int, int]:
     first = margin + _are_names(table.column(margin))
     while first < len(headings) and _heads_labels(headings[first]):
         first += 1
+
+    def are_labels(lines: list[list[str]], subject: str, numbered: str) -> bool:
+        if (may_be := _may_be_labels(lines)) and not flags:
+            cause = f"{subject} ({_start(lines[0])}), so it may number the {numbered}"
+            raise InputError(f"{cause}. If so, remove it. {OR_ADD_HEADER}")
+        return may_be
+
+    rows = [row.cells[first:] for row in table.rows[:3]]
     if headings:
         _refuse_odd_heading(table, top, first)
-    elif _may_be_labels([row.cells[first:] for row in table.rows[:3]]):
-        if not flags:
-            raise InputError(
-                f"{table.place(top)} steps evenly ({_start(top.cells[first:])}), so it may number "
-                f"the columns. If so, remove it. If not, {ADD_HEADER}."
-            )
+    elif are_labels(rows, f"{table.place(top)} steps evenly", "columns"):
         del table.rows[0]
-    is_settled = is_series(headings[first:]) if headings else first > margin
-    if not is_settled and _may_be_labels([table.column(first + n) for n in range(3)]):
-        if not flags:
-            raise InputError(
-                f"{table.path}: column {first + 1} steps evenly from line {table.rows[0].number} "
-                f"({_start(table.column(first))}), so it may number the rows. If so, remove "
-                f"it. If not, {ADD_HEADER}."
-            )
-        first += 1
-    return margin, first
+    if not table.rows or (is_series(headings[first:]) if headings else first > margin):
+        return margin, first
+    subject = f"{table.path}: column {first + 1} steps evenly from line {table.rows[0].number}"
+    return margin, first + are_labels([table.column(first + n) for n in range(3)], subject, "rows")
 
 
 def _has_numbered_axes(table: Table, margin: int) -> bool:
@@ -217,22 +186,19 @@ def _has_numbered_axes(table: Table, margin: int) -> bool:
     top, side = table.rows[0].cells[margin:], table.column(margin)[1:]
     # R writes no corner, and between spaces an empty one cannot be seen.
     if len(top) + margin == len(table.rows[-1].cells) - 1:
-        return _steps_evenly(top) and _steps_evenly(side)
-    if not _steps_evenly(top[1:]):
+        return bool(_step(top) and _step(side))
+    if not _step(top[1:]):
         return False
     if is_number(top[0]):
         inner = [row.cells[margin + 1 :] for row in table.rows[:3]]
-        if _may_be_labels(inner) and _steps_evenly(side) and not _counts(top):
-            raise InputError(
-                f"{table.place(table.rows[0], margin)} is {top[0]}, but the numbers beside it and "
-                "below it step evenly. If they are coordinates, empty that cell. If not, "
-                f"{ADD_HEADER}."
-            )
+        if _may_be_labels(inner) and _step(side) and not _counts(top):
+            corner = f"{table.place(table.rows[0], margin)} is {top[0]}"
+            cause = f"{corner}, but the numbers beside it and below it step evenly"
+            raise InputError(f"{cause}. If they are coordinates, empty that cell. {OR_ADD_HEADER}")
         return False
-    is_marked = _heads_labels(top[0].lower()) or (
-        is_series(side) and not is_series([top[0], *side])
-    )
-    return _steps_evenly(side) or (is_marked and (_counts(top[1:]) or _are_names(side)))
+    is_unlike_the_side = is_series(side) and not is_series([top[0], *side])
+    is_marked = _heads_labels(top[0].lower()) or is_unlike_the_side
+    return _step(side) != 0 or (is_marked and (_counts(top[1:]) or _are_names(side)))
 
 
 def _refuse_odd_heading(table: Table, header: Line, first: int) -> None:
@@ -243,15 +209,13 @@ def _refuse_odd_heading(table: Table, header: Line, first: int) -> None:
     for column, others in ((first, names[1:]), (last, names[:-1])):
         odd = header.cell(column)
         if is_series(others) or (column == first and COORDINATE.fullmatch(odd.lower())):
-            raise InputError(
-                f"{table.place(header, column)}: the heading {quoted(odd)} is unlike the others, "
-                f"{_start(others)}, so its column may label the rows. If so, remove that column. "
-                "If not, rename it."
-            )
+            cause = f"the heading {quoted(odd)} is unlike the others, {_start(others)}"
+            remedy = "If its column labels the rows, remove that column. If not, rename it."
+            raise InputError(f"{table.place(header, column)}: {cause}. {remedy}")
 
 
 def _heads_labels(heading: str) -> bool:
-    return bool(LABEL_HEADING.fullmatch(heading) or AXIS_HEADING.fullmatch(heading))
+    return bool(tables.LABEL_HEADING.fullmatch(heading) or AXIS_HEADING.fullmatch(heading))
 
 
 def _are_names(cells: list[str]) -> bool:
@@ -259,9 +223,8 @@ def _are_names(cells: list[str]) -> bool:
 
     `NA`, `5m` or one word throughout is a damaged part of the map.
     """
-    if any(map(is_number, cells)) or len(set(cells)) == 1:
-        return False
-    return not all(map(is_value, filter(None, cells)))
+    has_words = not all(map(tables.is_value, filter(None, cells)))
+    return has_words and len(set(cells)) > 1 and not any(map(is_number, cells))
 
 
 def _start(cells: list[str]) -> str:
@@ -270,15 +233,11 @@ def _start(cells: list[str]) -> str:
 
 def _may_be_labels(lines: list[list[str]]) -> bool:
     """Whether the first of some rows or columns counts, or steps evenly as the next ones do not."""
-    return _counts(lines[0]) or (_steps_evenly(lines[0]) and len(set(map(_step, lines))) > 1)
+    return _counts(lines[0]) or (_step(lines[0]) != 0 and len(set(map(_step, lines))) > 1)
 
 
 def _counts(cells: list[str]) -> bool:
     return _step(cells) == 1 and read_number(cells[0], ".") in (0, 1)
-
-
-def _steps_evenly(cells: list[str]) -> bool:
-    return _step(cells) != 0
 
 
 def _step(cells: list[str]) -> float:
@@ -296,23 +255,21 @@ def _read_cells(table: Table, first: int, longest_side: int) -> Raster:
     columns = range(first, max((len(row.cells) for row in rows), default=0))
     _check_sides(table.path, (len(rows), len(columns)), longest_side)
     written = {cell for row in rows for cell in row.cells[first:]}
-    mark = decimal_mark(written, table.separator)
+    mark = tables.decimal_mark(written, table.separator)
     # If every cell is like 805.500, the other reading differs only in its unit.
-    if mark is None and len(marks := set(map(doubtful_mark, written))) == 1:
+    if mark is None and len(marks := set(map(tables.doubtful_mark, written))) == 1:
         mark = marks.pop()
 
     def read(row: Line, column: int) -> float:
         cell = row.cell(column)
         try:
-            number = TRUTH[cell.lower()] if cell.lower() in TRUTH else read_number(cell, mark)
+            number = tables.TRUTH.get(cell.lower(), read_number(cell, mark))
         except ValueError as error:
             raise InputError(f"{table.place(row, column)} is in doubt: {error}.") from None
         if number is None:
             content = f"{quoted(cell)}, not a number" if cell else "empty"
-            raise InputError(
-                f"{table.place(row, column)} is {content}. Fill every cell of the map with a "
-                "number. If the line is a title or a note, begin it with '# '."
-            )
+            remedy = "Fill it with a number, or begin a title or a note with '# '."
+            raise InputError(f"{table.place(row, column)} is {content}. {remedy}")
         return number
 
     return np.array([[read(row, column) for column in columns] for row in rows], float)
@@ -373,16 +330,11 @@ def _shades(path: Path, longest_side: int) -> tuple[Shades, int]:
     has_alpha = samples.shape[2] in (2, 4)
     colours = samples[..., :-1] if has_alpha else samples
     is_clear = samples[..., -1] < white if has_alpha else (colours == transparent).all(axis=2)
-    for fault, wrong, remedy in (
-        ("transparent, so its cell is missing", is_clear, "Fill it in"),
-        ("in colour", np.ptp(colours, axis=2) > 0, "Make it grey"),
-    ):
-        if wrong.any():
-            row, column = np.argwhere(wrong)[0]
-            raise InputError(
-                f"{path}: the pixel at row {row + 1}, column {column + 1} is {fault}. {remedy}, "
-                "and save the picture in opaque greyscale."
-            )
+    faults = {"transparent, so its cell is missing": is_clear, "in colour": np.ptp(colours, axis=2)}
+    for fault, wrong in faults.items():
+        for row, column in np.argwhere(wrong)[:1]:
+            cause = f"the pixel at row {row + 1}, column {column + 1} is {fault}"
+            raise InputError(f"{path}: {cause}. Make it grey, and save it in opaque greyscale.")
     return colours[..., 0], white
 
 

@@ -10,29 +10,19 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ModelWrapValidatorHandler,
-    SerializationInfo,
-    SerializerFunctionWrapHandler,
-    ValidationError,
-    ValidationInfo,
-    model_serializer,
-    model_validator,
-)
+import pydantic
+from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 
 from mtevo_jax.inputs.errors import InputError, sentence
+from mtevo_jax.inputs.files import without_repeats
 
 M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
 KeyPath = tuple[str, ...]
+KnownKeys = type[BaseModel] | Sequence[KeyPath]
 
 MAX_PROBLEMS_SHOWN = 5
 MAX_CHOICES_SHOWN = 25
-
-T = TypeVar("T")
 
 
 @lru_cache(maxsize=1024)
@@ -42,17 +32,11 @@ def plain_key(key: str) -> str:
 
 
 def plain_keys(table: dict[str, Any]) -> dict[str, Any]:
-    plain: dict[str, Any] = {}
-    for key, value in table.items():
-        name = plain_key(str(key))
-        if name in plain:
-            raise ValueError(f"the key {name!r} is given twice; keep one")
-        plain[name] = value
-    return plain
+    return without_repeats([(plain_key(str(key)), value) for key, value in table.items()])
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -78,11 +62,7 @@ def _no_truth_value(value: Any) -> Any:
     return value
 
 
-def _lower_case(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-AnyCase = BeforeValidator(_lower_case)
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Whole = Annotated[int, BeforeValidator(_no_truth_value)]
 Number = Annotated[float, BeforeValidator(_no_truth_value)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
@@ -100,10 +80,14 @@ def validate(model: type[M], data: Any, source: str, context: Any = None) -> M:
         return model.model_validate(data, context=context)
 
 
+def validate_part(model: type[M], table: dict[str, Any], source: str, context: Any = None) -> M:
+    """Validate those keys of a table that the model has, and ignore the others."""
+    own = {key: value for key, value in table.items() if key in model.model_fields}
+    return validate(model, own, source, context)
+
+
 @contextmanager
-def explained(
-    source: str, at: KeyPath = (), keys: type[BaseModel] | Sequence[KeyPath] = ()
-) -> Iterator[None]:
+def explained(source: str, at: KeyPath = (), keys: KnownKeys = ()) -> Iterator[None]:
     """Turn a `ValueError` or pydantic's errors into an `InputError` that says where the fault is.
 
     `at` is the place in `source` that is being read. `keys` are those to suggest for an unknown
@@ -113,7 +97,7 @@ def explained(
         yield
     except InputError:
         raise
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         paths = list(key_paths(keys)) if isinstance(keys, type) else keys
         problems = sorted(error.errors(include_url=False), key=lambda problem: len(problem["loc"]))
         lines = [f"{source}: {_describe(at, paths, p)}" for p in problems[:MAX_PROBLEMS_SHOWN]]
@@ -126,8 +110,7 @@ def explained(
 
 def nearest(word: str, choices: Sequence[str]) -> str:
     """A sentence that offers the likeliest choice, or else all of them."""
-    close = difflib.get_close_matches(word.lower(), choices, n=1)
-    if close:
+    if close := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {close[0]!r}?"
     more = f", and {rest:,} more" if (rest := len(choices) - MAX_CHOICES_SHOWN) > 0 else ""
     return f"Choose from: {', '.join(choices[:MAX_CHOICES_SHOWN])}{more}."
@@ -147,28 +130,25 @@ def _describe(at: KeyPath, paths: Sequence[KeyPath], problem: Any) -> str:
         case "model_type" | "dict_type":
             return f"{place or 'the file'} should be a table of keys and values, not {value}."
         case "too_long" | "too_short":
-            context = problem["ctx"]
-            most = "max_length" in context
-            bound = f"most {context['max_length']}" if most else f"least {context['min_length']}"
-            return f"{place} has {context['actual_length']} entries, but should have at {bound}."
-        case _:
-            demand = problem["msg"].removeprefix("Input ")
-            return f"{place} is {value}, but {demand[0].lower()}{demand[1:]}."
+            sizes, most = problem["ctx"], problem["ctx"].get("max_length")
+            bound = f"least {sizes['min_length']}" if most is None else f"most {most}"
+            return f"{place} has {sizes['actual_length']} entries, but should have at {bound}."
+    demand = problem["msg"].removeprefix("Input ")
+    return f"{place} is {value}, but {demand[0].lower()}{demand[1:]}."
 
 
 def _suggest_key(known: Sequence[KeyPath], location: Sequence[str | int]) -> str:
     *table, key = (step.partition("[")[0] for step in location if isinstance(step, str))
     paths = sorted(known, key=len)
     here = [path[-1] for path in paths if list(path[:-1]) == table]
-    exact = [path for path in paths if path[-1] == key]
-    if not exact and difflib.get_close_matches(key, here):
+    names = [path[-1] for path in paths]
+    close = difflib.get_close_matches(key, names, n=1)
+    if not close or (key not in names and difflib.get_close_matches(key, here)):
         return nearest(key, here)
-    for name in difflib.get_close_matches(key, [path[-1] for path in paths], n=1):
-        homes = [path for path in paths if path[-1] == name]
-        home = next((path for path in homes if list(path[: len(table)]) == table), homes[0])
-        where = f"under {'.'.join(home[:-1])!r}" if home[:-1] else "at the top, before any table"
-        return f"The key {name!r} belongs {where}."
-    return nearest(key, here)
+    homes = [list(path[:-1]) for path in paths if path[-1] == close[0]]
+    home = next((home for home in homes if [*home, *close][: len(table)] == table), homes[0])
+    where = f"under {'.'.join(home)!r}" if home else "at the top, before any table"
+    return f"The key {close[0]!r} belongs {where}."
 
 
 def key_paths(annotation: Any) -> Iterator[tuple[str, ...]]:
@@ -194,8 +174,8 @@ class Attachment(Model):
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
-    @model_serializer(mode="wrap")
-    def _refer(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+    @pydantic.model_serializer(mode="wrap")
+    def _refer(self, dump: Callable[[Self], Any], info: pydantic.SerializationInfo) -> Any:
         if not info.context:
             return dump(self)
         if self.digest not in info.context["attachments"]:
@@ -204,9 +184,7 @@ class Attachment(Model):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _look_up(
-        cls, data: Any, read: ModelWrapValidatorHandler[Self], info: ValidationInfo
-    ) -> Any:
+    def _look_up(cls, data: Any, read: Callable[[Any], Self], info: ValidationInfo) -> Any:
         if not (isinstance(data, dict) and data.keys() == {"attachment"}):
             return read(data)
         attachments, digest = (info.context or {}).get("attachments", {}), str(data["attachment"])
@@ -217,10 +195,9 @@ class Attachment(Model):
         return attachments[digest]
 
 
-def read_named(name: str, info: ValidationInfo, read: Callable[[Path], T]) -> T:
-    """A file that a study names, from the study's own folder. Each is read once."""
+def read_named(name: str, info: ValidationInfo, read: Callable[..., T], *arguments: Any) -> T:
+    """Call `read(path, *arguments)` once for a file that a study names, relative to its folder."""
     context = {} if info.context is None else info.context
-    files = context.setdefault("files", {})
-    if (name, read) not in files:
-        files[name, read] = read(context.get("folder", Path()) / name)
-    return files[name, read]
+    if (key := (name, read, *arguments)) not in (files := context.setdefault("files", {})):
+        files[key] = read(context.get("folder", Path()) / name, *arguments)
+    return files[key]

@@ -71,10 +71,8 @@ def decimal_mark(cells: Collection[str], separator: str) -> str | None:
     """The decimal mark that these cells prove, if any. `1,000` and `1.000` prove nothing."""
     marks = set()
     for cell in (cell.translate(LOOK_ALIKES) for cell in cells):
-        if grouped := GROUPED.fullmatch(cell):
-            marks |= set(cell).intersection(".,") - {grouped[1]}
-        elif NUMBER.fullmatch(cell):
-            marks |= set(cell).intersection(".,")
+        if (grouped := GROUPED.fullmatch(cell)) or NUMBER.fullmatch(cell):
+            marks |= set(cell).intersection(".,").difference(grouped[1] if grouped else "")
     if len(marks) == 1:
         return marks.pop()
     return "." if separator == "," and not any("," in cell for cell in cells) else None
@@ -97,10 +95,8 @@ def read_number(cell: str, mark: str | None) -> int | float | None:
     if grouped := GROUPED.fullmatch(cell):
         if mark is None and doubtful_mark(cell):
             whole = cell.replace(grouped[1], "")
-            raise ValueError(
-                f"{cell!r} could be {whole} or {int(whole) / 1000}; write it with no thousands "
-                "separator, or with another number of decimals"
-            )
+            remedy = "write it with no thousands separator, or with another number of decimals"
+            raise ValueError(f"{cell!r} could be {whole} or {int(whole) / 1000}; {remedy}")
         if grouped[1] != mark:
             cell = cell.replace(grouped[1], "")
     if not (number := NUMBER.fullmatch(cell)):
@@ -131,10 +127,8 @@ class Line:
     @property
     def is_data(self) -> bool:
         """Whether most of it is values, even if it has another separator than the other lines."""
-        return not self.is_comment and any(
-            2 * sum(map(is_value, cells)) > len(cells) > 1
-            for cells in (self.filled, re.findall(r"[^\s,;|]+", self.text))
-        )
+        cuts = () if self.is_comment else (self.filled, re.findall(r"[^\s,;|]+", self.text))
+        return any(2 * sum(map(is_value, cells)) > len(cells) > 1 for cells in cuts)
 
     def __str__(self) -> str:
         return f"line {self.number}, {quoted(self.text.strip())}"
@@ -162,18 +156,17 @@ class Table:
         self.separator = declared[1] if declared else self._find_separator(texts, form)
         self.lines = self._read_lines(texts, form)  # all that are not blank
 
+        def rank(line: Line) -> tuple[bool, int, int]:
+            """A comment ranks last, but may be the header, since `numpy.savetxt` writes it so."""
+            return not line.is_comment, form.count_names(line.cells), len(line.cells)
+
         lines = [line for line in self.lines if line.cells]
-        # A comment serves only if no other line does, since `numpy.savetxt` writes one as a header.
-        self.header = max(
-            (line for line in lines[:LINES_SAMPLED] if form.count_names(line.cells)),
-            key=lambda line: (not line.is_comment, form.count_names(line.cells), len(line.cells)),
-            default=None,
-        )
+        headers = (line for line in lines[:LINES_SAMPLED] if form.count_names(line.cells))
+        self.header = max(headers, key=rank, default=None)
         self.rows = self._find_rows(lines, form)
         self.header = self.header or self._header_above(lines)
-        if self.header and self._lacks_a_heading(self.header):
-            cells, width = ["", *self.header.cells], self.header.width + 1
-            self.header = replace(self.header, cells=cells, width=width)
+        if (header := self.header) and self._lacks_a_heading(header):
+            self.header = replace(header, cells=["", *header.cells], width=header.width + 1)
 
     def place(self, line: Line, column: int | None = None) -> str:
         """Where an error lies, as its message begins."""
@@ -191,20 +184,17 @@ class Table:
     def refuse_summaries(self, places: Iterable[tuple[Line, int]]) -> None:
         """Refuse a label such as `Total` or `Mean` in any of those cells."""
         for line, column in places:
-            if SUMMARY.fullmatch(line.cell(column).lower()):
-                raise InputError(
-                    f"{self.place(line, column)} is {line.cell(column)!r}, which names a summary. "
-                    "Remove the summary, or if it is none, give it another label."
-                )
+            if SUMMARY.fullmatch((label := line.cell(column)).lower()):
+                cause = f"{self.place(line, column)} is {label!r}, which names a summary"
+                raise InputError(f"{cause}. Remove it, or if it is none, give it another label.")
 
     def _find_separator(self, texts: list[tuple[int, str]], form: Format) -> str:
         """The one that gives the most column names, or else the most digits in rows of values."""
         filled = islice((text for _, text in texts if text.strip()), LINES_SAMPLED)
         sample = [text[:CHARACTERS_SAMPLED] for text in filled]
-        samples = {
-            separator: [_line(0, text, next(_cut([text], separator)), separator) for text in sample]
-            for separator in form.separators
-        }
+
+        def lines_at(separator: str) -> list[Line]:
+            return [_line(0, text, next(_cut([text], separator)), separator) for text in sample]
 
         def fit(lines: list[Line]) -> tuple[int, int]:
             names = max((form.count_names(line.cells) for line in lines), default=0)
@@ -212,16 +202,14 @@ class Table:
             values = "".join(cell for row in rows if len(row) > 1 for cell in row)
             return names, sum(map(str.isalnum, values))
 
-        fits = {separator: fit(lines) for separator, lines in samples.items()}
+        fits = {separator: fit(lines_at(separator)) for separator in form.separators}
         best = max(fits, key=fits.__getitem__)
         # Spaces need fit only nearly as well, since a long line is cut short for the sample.
-        if best == "," and " " in fits and fits[" "][1] > 0.99 * fits[","][1]:
-            for line in samples[","]:
-                if any(" " in cell and is_number(cell) for cell in line.cells):
-                    raise InputError(
-                        f"{self.path}: {quoted(line.text.strip())} gives numbers whether it is cut "
-                        "at commas or at spaces. Separate the cells with semicolons."
-                    )
+        is_in_doubt = best == "," and " " in fits and fits[" "][1] > 0.99 * fits[","][1]
+        for line in lines_at(",") if is_in_doubt else ():
+            if any(" " in cell and is_number(cell) for cell in line.cells):
+                cause = f"{quoted(line.text.strip())} gives numbers whether it is cut at commas"
+                raise InputError(f"{self.path}: {cause} or at spaces. Use semicolons instead.")
         return best
 
     def _read_lines(self, texts: list[tuple[int, str]], form: Format) -> list[Line]:
@@ -242,9 +230,8 @@ class Table:
                     raise InputError(f"{self.place(lines[-1])} has {limit}. Give each row a line.")
         except csv.Error as error:
             cause = "a quote is opened and never closed" if reader.line_num > start + 1 else error
-            raise InputError(
-                f"{self.path}: line {texts[start][0]}: {cause}. Check its quotes and separators."
-            ) from None
+            place = f"{self.path}: line {texts[start][0]}"
+            raise InputError(f"{place}: {cause}. Check its quotes and separators.") from None
         return lines
 
     def _find_rows(self, lines: list[Line], form: Format) -> list[Line]:
@@ -296,10 +283,8 @@ class Table:
             return None
         may_be_prose = (self.separator == " " or line.is_comment) and not is_series(words)
         if len(line.cells) > width and not may_be_prose:
-            raise InputError(
-                f"{self.place(line)} has more headings than the table has columns. Fill the last "
-                "columns, or remove that line."
-            )
+            remedy = "Fill the last columns, or remove that line."
+            raise InputError(f"{self.place(line)} has more headings than columns. {remedy}")
         return line if len(line.cells) == width or self._lacks_a_heading(line) else None
 
     def _lacks_a_heading(self, header: Line) -> bool:

@@ -9,7 +9,7 @@ import os
 import platform
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -30,6 +30,7 @@ PARENT_BYTES = 300 * 2**20  # of the process that hands the work out
 SHARE_OF_A_GPU = 0.6  # the rest is for what an estimate misses
 # While one worker uses a GPU, the others set up their next runs and finish their last.
 WORKERS_ON_A_GPU = 3
+NO_GPU = "JAX finds no GPU. Install the extra 'cuda' of mtevo-jax, or use --device cpu."
 
 ENVIRONMENTS = {
     # Processes scale better than threads, so a worker has one thread unless cores are spare.
@@ -72,6 +73,12 @@ def claim_device(number: int) -> None:
 
 
 def own_device(platform: str) -> Any:
+    """The JAX device that this worker computes on."""
+    devices = _usable_devices(platform)
+    return devices[_worker_number % len(devices)]
+
+
+def _usable_devices(platform: str) -> list[Any]:
     prepare_for(platform)
     import jax
 
@@ -79,17 +86,13 @@ def own_device(platform: str) -> Any:
         devices = jax.local_devices(backend=platform)
     except RuntimeError as error:  # as where a GPU takes only one process, under Slurm
         raise DeviceRefused(f"a worker cannot use the {platform.upper()} ({error}).") from error
-    if platform == "gpu" and (fault := _kernel_fault()):
-        raise DeviceRefused(fault)
-    return devices[_worker_number % len(devices)]
+    if platform == "gpu":
+        from mtevo_jax.kernel.fusing import launch_fault
 
-
-def _kernel_fault() -> str | None:
-    """Plain `vmap` rounds differently, so a study never takes a GPU on which kernels fail."""
-    from mtevo_jax.kernel.fusing import launch_fault
-
-    fault = launch_fault("cuda", False)
-    return fault and f"kernels do not work on this GPU: {fault}. Use --device cpu."
+        # Plain `vmap` rounds differently, so a study never takes a GPU on which kernels fail.
+        if fault := launch_fault("cuda", False):
+            raise DeviceRefused(f"kernels do not work on this GPU: {fault}. Use --device cpu.")
+    return devices
 
 
 def keep_off_the_gpu() -> None:
@@ -124,22 +127,12 @@ def find_device(wanted: str) -> Device:
     """Call this on a worker, since looking at a GPU takes some of its memory."""
     if not may_be_a_gpu(wanted):
         return this_cpu()
-    prepare_for("gpu")
-    import jax
-
     try:
-        gpus = jax.local_devices(backend="gpu")
-    except RuntimeError:
-        if wanted == "gpu":
-            raise InputError(
-                "--device gpu: JAX finds no GPU. Install its CUDA build (the extra 'cuda' of "
-                "mtevo-jax), or use --device cpu."
-            ) from None
-        return this_cpu()
-    if fault := _kernel_fault():
-        if wanted == "gpu":
-            raise InputError(f"--device gpu: {fault}")
-        return this_cpu()
+        gpus = _usable_devices("gpu")
+    except DeviceRefused as error:
+        if wanted != "gpu":
+            return this_cpu()
+        raise InputError(f"--device gpu: {NO_GPU if error.__cause__ else error}") from None
     # A GPU reports no figure under some allocators. Batches then shrink until they fit.
     memory = min((gpu.memory_stats() or {}).get("bytes_limit") or 2**36 for gpu in gpus)
     memory = min([memory, *_free_bytes()])
@@ -161,27 +154,22 @@ CGROUPS = Path("/sys/fs/cgroup")
 # In version 2 of cgroups, a process is killed at the first and all but stopped at the second.
 # The last is version 1's.
 MEMORY_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
+CPU_FILES = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
 
 
 def usable_memory() -> int:
     """The bytes of memory that this process may use."""
-    limits = [psutil.virtual_memory().total]
-    for group in _groups("memory"):
-        for name in MEMORY_FILES:
-            limits += _numbers(group / name)
-    return min(limits)
+    files = (group / name for group in _groups("memory") for name in MEMORY_FILES)
+    return min([psutil.virtual_memory().total, *_numbers(files)])
 
 
 def usable_cores() -> int:
     """loky knows the cores that the process is bound to, but only the top group's quota."""
     limits = [loky.cpu_count()]
     for group in _groups("cpu"):
-        share = _numbers(group / "cpu.max") or (
-            _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
-        )
-        if len(share) == 2:  # a period alone means that there is no quota
-            quota, period = share
-            limits.append(math.ceil(quota / period))
+        # Both versions give a quota and then a period. A period alone means that there is no quota.
+        if len(share := _numbers(group / name for name in CPU_FILES)) == 2:
+            limits.append(math.ceil(share[0] / share[1]))
     return min(limits)
 
 
@@ -198,9 +186,9 @@ def _groups(controller: str) -> Iterator[Path]:
             yield from (top / folder for folder in (group, *group.parents))
 
 
-def _numbers(path: Path) -> list[int]:
-    """Read a file's numbers, leaving out "max" and -1, which stand for no limit."""
-    return [int(word) for word in _text(path).split() if word.isdecimal()]
+def _numbers(files: Iterable[Path]) -> list[int]:
+    """Read the files' numbers, leaving out "max" and -1, which stand for no limit."""
+    return [int(word) for file in files for word in _text(file).split() if word.isdecimal()]
 
 
 def _text(path: Path) -> str:

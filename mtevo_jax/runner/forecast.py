@@ -5,7 +5,6 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mtevo_jax.core.formatting import clock
@@ -49,8 +48,7 @@ class Remaining:
         self.may_end_early = any(s.until is not None for c, _ in every for s in c.stages)
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(NamedTuple):
     compilations: int  # at least
     workers: int
     bytes: int
@@ -59,20 +57,13 @@ class Forecast:
 
 
 class _Group(NamedTuple):
-    """Batches of one shape. It stands for `weight` times as many, if conditions were sampled."""
+    """Batches of one shape. If conditions were sampled, it stands for more than it holds."""
 
     batches: list[Batch]
+    typical: Batch
+    number: float  # of the batches that it stands for
     since: Position
-    weight: float
     phase: int
-
-    @property
-    def typical(self) -> Batch:
-        return self.batches[len(self.batches) // 2]
-
-    @property
-    def count(self) -> float:  # type: ignore[override]
-        return self.weight * len(self.batches)
 
 
 def forecast(remaining: Remaining, preflight: Preflight, keeps_programs: bool = False) -> Forecast:
@@ -81,13 +72,12 @@ def forecast(remaining: Remaining, preflight: Preflight, keeps_programs: bool = 
     Unless it `keeps_programs`, the cache is left as it is, so the study compiles what this did.
     """
     backend, started = preflight.backend, time.monotonic()
-    groups = list(_groups(remaining, preflight))
-    if not groups:
+    if not (groups := list(_groups(remaining, preflight))):
         return Forecast(0, 0, 0, 0.0, 0)
     starting = time.monotonic() - started
     largest = max(group.typical.bytes for group in groups)
-    workers = min(backend.workers(largest), math.ceil(sum(group.count for group in groups)))
-    timed = sorted(groups, key=lambda group: -group.count * group.typical.work())[:MAX_TIMED]
+    workers = min(backend.workers(largest), math.ceil(sum(group.number for group in groups)))
+    timed = sorted(groups, key=lambda group: -group.number * group.typical.work())[:MAX_TIMED]
     preflight.programs([group.typical.runs[0][0] for group in timed])  # names a user's faults
 
     def task(group: _Group) -> Task:
@@ -107,13 +97,13 @@ def forecast(remaining: Remaining, preflight: Preflight, keeps_programs: bool = 
             timing = timings.get(batch.names[0]) or Timing(compiling, pace * batch.work())
             running = timing.running * batch.work(group.since) / batch.work()
             # Each worker that meets a program has to compile it, or at least to trace it.
-            total += timing.compiling * min(group.count, workers) / workers
-            total += running * group.count / computers
+            total += timing.compiling * min(group.number, workers) / workers
+            total += running * group.number / computers
             longest = max(longest, timing.compiling + running)
         seconds += max(total, longest)
 
     states = sum(
-        group.weight * shape.state_bytes * len(runs)
+        group.number / len(group.batches) * shape.state_bytes * len(runs)
         for group in groups
         for shape, runs in (part for batch in group.batches for part in batch.parts)
         if keeps_a_state(runs[0][0], remaining.runs)
@@ -130,7 +120,8 @@ def _groups(remaining: Remaining, preflight: Preflight) -> Iterator[_Group]:
             missing = missing | {None: random.Random(0).sample(new, MAX_SURVEYED)}
         for saved, groups in batch_missing(missing, preflight):
             since, scale = (saved.position, 1) if saved else (START, weight)
-            yield from (_Group(batches, since, scale, phase) for batches in groups)
+            for some in groups:
+                yield _Group(some, some[len(some) // 2], scale * len(some), since, phase)
 
 
 def choose_device(remaining: Remaining, preflight: Preflight, gpu: Callable[[], Backend]) -> str:

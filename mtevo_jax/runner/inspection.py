@@ -4,34 +4,26 @@ A digest of the traced program tells whether a user's code has changed. Where di
 compared, as after an upgrade or with a callback, the start of a stored run is replayed instead.
 """
 
-import hashlib
 import json
 import math
-import platform
 import uuid
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import cache
+from hashlib import sha256
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 import jax
 import numpy as np
 
-from mtevo_jax.core import draws
 from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import count_rows, program, take
+from mtevo_jax.engine import stage as engine
 from mtevo_jax.engine.conformance import check_shapes, first_genomes
 from mtevo_jax.engine.evolving import first_state
 from mtevo_jax.engine.problems import Cycle, each_problem
-from mtevo_jax.engine.stage import (
-    LONGEST_CHUNK,
-    begin_stage,
-    count_evaluations,
-    is_scored_at_the_end,
-    step,
-)
 from mtevo_jax.engine.wrappers import as_evolver, unwrapped
 from mtevo_jax.inputs.errors import InputError, blaming
 from mtevo_jax.inputs.fingerprint import fingerprint
@@ -71,27 +63,21 @@ def survey(conditions: Sequence[Condition], seed: int, replicates: int) -> list[
             stages = zip(plan.evolvers, plan.stages, strict=True)
             programs = tuple(label(evolver, s.problem, s.until) for evolver, s in stages)
             start, lengths = common.start_from, tuple(s.generations for s in common.stages)
-            schedule = (
-                lengths,
-                common.validate_every,
-                condition.measures.parts,
-                start and start.count,
-            )
-            if (programs, schedule) not in shapes:
+            count, setup = start and start.count, plan.setup
+            schedule = lengths, common.validate_every, condition.measures.parts, count
+            if (key := (programs, schedule)) not in shapes:
                 # Only the world's own problems can share a kernel, in runs that never pause.
-                pairs = zip(plan.stages, plan.setup.problems, strict=True)
+                pairs = zip(plan.stages, setup.problems, strict=True)
                 can_share = all(s.problem is own[0] and s.until is None for s, own in pairs)
-                can_share &= plan.setup.shared_kernel is not None and not common.validate_every
-                kernel = label(plan.setup.shared_kernel) + repr(lengths) if can_share else None
-                shapes[programs, schedule] = RunShape(
-                    programs, schedule, *_bytes_of(plan), plan.setup.lanes, kernel
-                )
+                can_share &= setup.shared_kernel is not None and not common.validate_every
+                kernel = label(setup.shared_kernel) + repr(lengths) if can_share else None
+                shapes[key] = RunShape(programs, schedule, *_bytes_of(plan), setup.lanes, kernel)
             if start and (start.digest, programs) not in fitted:
                 for replicate in range(replicates if start.origin else 1):
                     solutions = RunPlan.of(condition, seed, replicate).solutions
                 jax.eval_shape(first_state, named_key(0), plan.evolvers[0], solutions)
                 fitted.add((start.digest, programs))
-        found.append(shapes[programs, schedule])
+        found.append(shapes[key])
     return found
 
 
@@ -107,8 +93,8 @@ def _bytes_of(plan: RunPlan) -> tuple[int, int]:
     # MAP-Elites's state gets its archive only when it is first scored.
     archive = size(genomes) * condition.evolver.archive_size // count_rows(genomes)
     state = max(size(jax.eval_shape(evolver.init, named_key(0))), archive)
-    history = HISTORY_ROW_BYTES * (LONGEST_CHUNK + sum(s.generations for s in condition.stages))
-    return state, STATES_IN_MEMORY * state + size(plan.setup.problems) + history
+    rows = engine.LONGEST_CHUNK + sum(stage.generations for stage in condition.stages)
+    return state, STATES_IN_MEMORY * state + size(plan.setup.problems) + HISTORY_ROW_BYTES * rows
 
 
 def trace_programs(
@@ -127,11 +113,9 @@ def trace_programs(
 
 
 def _check_parts(plan: RunPlan) -> None:
-    for evolver, stage in zip(plan.evolvers, plan.stages, strict=True):
-        for problem in each_problem(stage.problem):
+    for evolver, whole in plan.pairs:
+        for problem in [*each_problem(whole), *([whole] if isinstance(whole, Cycle) else [])]:
             parts = check_shapes(evolver, problem)
-        if isinstance(stage.problem, Cycle):
-            parts = check_shapes(evolver, stage.problem)
     for problem in plan.held_out:
         check_shapes(evolver, problem, breeding=False)
     with explained(plan.condition.name):
@@ -140,7 +124,7 @@ def _check_parts(plan: RunPlan) -> None:
 
 def program_of(plans: Sequence[RunPlan], digester: Digester) -> Program:
     """Hash each of a condition's first replicates, stopping at one whose shapes differ."""
-    key, digests = draws.named_key(0), []
+    key, digests = named_key(0), []
     first = _outline.trace(key, _parts(plans[0]))
     # A part's name is a column's name, so it counts. The names inside a state do not.
     names = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(first.out_info[0])]
@@ -153,17 +137,16 @@ def program_of(plans: Sequence[RunPlan], digester: Digester) -> Program:
         # Each variable of a state counts by its values before and after a generation, in no order.
         values = results[len(names) :]
         states = sorted(map(bytes.__add__, values[: len(values) // 2], values[len(values) // 2 :]))
-        digest = hashlib.sha256(b"".join([settings, *results[: len(names)], *states]))
-        digests.append(digest.hexdigest()[:16])
+        content = b"".join([settings, *results[: len(names)], *states])
+        digests.append(sha256(content).hexdigest()[:16])
+    # What the digests depend on. A callback's depends on Python's version too.
+    package, version = source_digest(Path(__file__).parents[1]), python_version() if python else ""
     return Program(
         digests=digests,
-        traced_by=_tracer(platform.python_version() if python else ""),
+        traced_by=sha256(f"{jax.__version__} {package} {version}".encode()).hexdigest()[:16],
         x64=jax.config.values["jax_enable_x64"],
         calls_python=bool(python),
-        evaluations=[
-            count_evaluations(evolver, stage.problem)
-            for evolver, stage in zip(plans[0].evolvers, plans[0].stages, strict=True)
-        ],
+        evaluations=[engine.count_evaluations(*pair) for pair in plans[0].pairs],
         since_format=4 if _changed_in_format_4(plans[0], first) else 1,
     )
 
@@ -172,10 +155,9 @@ def _changed_in_format_4(plan: RunPlan, outline: Any) -> bool:
     """Format 4 changed noisy champions and archives, made powers exact, and compiled algebra."""
     kernels = [e.params["episode"] for e in equations(outline.jaxpr) if "episode" in e.params]
     used = {e.params.get("name", e.primitive.name) for kernel in kernels for e in equations(kernel)}
-    stages = zip(plan.evolvers, plan.stages, outline.out_info[2], strict=True)
-    return not used.isdisjoint(["pow", "exp2", "log2", "log10", "top_k", *COMPILED]) or any(
-        is_scored_at_the_end(evolver, stage.problem, end.evolver) for evolver, stage, end in stages
-    )
+    ends = zip(plan.pairs, outline.out_info[2], strict=True)
+    is_rescored = (engine.is_scored_at_the_end(*pair, end.evolver) for pair, end in ends)
+    return bool(used & {"pow", "exp2", "log2", "log10", "top_k", *COMPILED}) or any(is_rescored)
 
 
 def _parts(plan: RunPlan) -> dict[str, Any]:
@@ -209,14 +191,7 @@ def _outline(key: Any, parts: dict[str, Any]) -> tuple[list[Any], ...]:
 
 
 # As in a run, where a Python number in a state becomes an array before the next call sees it.
-_begin_stage, _step = jax.jit(begin_stage), jax.jit(step)
-
-
-@cache
-def _tracer(python: str) -> str:
-    """A digest of what digests depend on. A callback's depends on Python's version too."""
-    package = source_digest(Path(__file__).parents[1])
-    return hashlib.sha256(f"{jax.__version__} {package} {python}".encode()).hexdigest()[:16]
+_begin_stage, _step = jax.jit(engine.begin_stage), jax.jit(engine.step)
 
 
 def first_difference(condition: Condition, seed: int, stored: StoredRun) -> str | None:
@@ -279,16 +254,13 @@ def _in_the_start(stored: Columns, replayed: Columns, rows: int) -> str | None:
         return "it ends earlier"
     is_exact = True
     for row in range(rows):
-        for name in names:
-            old, new = stored[name][row], replayed[name][row]
+        pairs = {name: (stored[name][row], replayed[name][row]) for name in names}
+        for name, (old, new) in pairs.items():
             if not _close(old, new, stored[name][:rows]):
-                if not is_exact and row > 1:
-                    return None
-                generation = stored["generation"][row]
-                return f"in generation {generation}, {name} was {old:.6g} and is now {new:.6g}"
-        is_exact &= all(
-            np.array_equal(stored[name][row], replayed[name][row], equal_nan=True) for name in names
-        )
+                change = f"{name} was {old:.6g} and is now {new:.6g}"
+                when = f"in generation {stored['generation'][row]}"
+                return f"{when}, {change}" if is_exact or row <= 1 else None
+        is_exact &= all(np.array_equal(*pair, equal_nan=True) for pair in pairs.values())
     return None
 
 
@@ -308,9 +280,8 @@ def _in_the_champions(
         is_the_best_ever = problem.deterministic and stage.cycle is None and is_kept
         if is_the_best_ever and not is_in_the_row and not _close(old, scores.fitness, best):
             yield f"the champion of stage {number} scored {old:.6g}, and now {scores.fitness:.6g}"
-    if not row:
-        return
-    for name, new in score_champions([plan.setup], [plan.setup.champion(genomes)])[0].items():
+    now = score_champions([plan.setup], [plan.setup.champion(genomes)])[0] if row else {}
+    for name, new in now.items():
         if not _close(row.get(name), new, best):
             yield f"its champion's {name} was {row.get(name)}, and is now {new}"
 
@@ -318,7 +289,7 @@ def _in_the_champions(
 @program
 def _score(problem: Problem, genome: Genomes, copies: Any) -> Scores:
     """Score a population of copies, since a user's problem may be made for that size."""
-    key = draws.named_key(0)
+    key = named_key(0)
     return take(problem.evaluate(key, take(genome, copies), problem.init(key))[0], 0)
 
 

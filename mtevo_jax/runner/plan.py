@@ -26,10 +26,11 @@ from mtevo_jax.engine.problems import Cycle, Decoded, LinkCost
 from mtevo_jax.engine.stage import count_evaluations
 from mtevo_jax.inputs.code import code_in
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.model import explained, validate
+from mtevo_jax.inputs.model import explained, validate_part
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.networks.ports import Port, Ports, ports_of_problem
 from mtevo_jax.results.archives import ArchiveHeader, archive_file
+from mtevo_jax.results.folder import Row
 from mtevo_jax.results.records import INVALID_TRIALS, Outcome, Position
 from mtevo_jax.study.condition import BuiltEvolver, Condition, Evaluations, EvolverContext
 
@@ -97,6 +98,10 @@ class RunSetup:
         return Outcome(scores, {}, {})
 
 
+def setup_of(condition: Condition, seed: int, replicate: int) -> RunSetup:
+    return resolve_name(condition.world.setup)(condition, seed, replicate)
+
+
 def try_alone(test: Any, network: Genomes) -> dict[str, Array]:
     """One network's scores by name, in each trial of a test. A test has keys of its own."""
     return take(test.each_trial(named_key(0), take(network, None)), 0)
@@ -130,27 +135,21 @@ class RunPlan:
     condition: Condition
     setup: RunSetup
     built: dict[int, BuiltEvolver]  # by each stage that starts a new population
-    seed: int
-    replicate: int
     _setups: dict[str, RunSetup] = field(default_factory=dict)  # by the task that they end on
 
     @classmethod
     def of(cls, condition: Condition, seed: int, replicate: int) -> "RunPlan":
-        setup = resolve_name(condition.world.setup)(condition, seed, replicate)
-        common = condition.common
+        setup, common = setup_of(condition, seed, replicate), condition.common
         # A user's problem may lack the attribute, which the preflight then tells them.
-        every = chain.from_iterable(setup.problems)
-        is_noisy = any(getattr(problem, "deterministic", True) is False for problem in every)
+        is_noisy = any(getattr(p, "deterministic", True) is False for p in chain(*setup.problems))
         with explained(condition.name):
             condition.check_genes(setup.network, setup.ports[0])
         shared = common, is_noisy, common.links.objective, named_seed(seed, "evolver", replicate)
-        built = {
-            stage: condition.evolver.build(
-                EvolverContext(setup.network, ports, *shared, setup.descriptors, setup.qd_offset)
-            )
-            for stage, ports in setup.ports.items()
-        }
-        return cls(condition, setup, built, seed, replicate)
+        built = {}
+        for stage, ports in setup.ports.items():
+            own = EvolverContext(setup.network, ports, *shared, setup.descriptors, setup.qd_offset)
+            built[stage] = condition.evolver.build(own)
+        return cls(condition, setup, built)
 
     @property
     def evolvers(self) -> list[Evolver]:
@@ -167,6 +166,11 @@ class RunPlan:
             stages.append(Stage(problem, stage.generations, stage.until))
         return stages
 
+    @property
+    def pairs(self) -> list[tuple[Evolver, Problem]]:
+        """Each stage's evolver and problem."""
+        return [(self._built_for(n).evolver, stage.problem) for n, stage in enumerate(self.stages)]
+
     def network_problems(self, stage: int) -> list[Problem]:
         """That stage's problems, which take networks and charge for their links."""
         links, problems = self.condition.common.links, self.setup.problems[stage]
@@ -177,18 +181,14 @@ class RunPlan:
         """The genomes that its first population begins with, or None."""
         if (given := self.condition.common.start_from) is None:
             return None
-        evolver, decode, _ = self.built[0]
+        (evolver, decode, _), condition = self.built[0], self.condition
         like, genomes = first_genomes(evolver), []
-        for name, data in given.of_replicate(self.replicate):
+        for name, data in given.of_replicate(self.setup.replicate):
             try:
                 SavedNetwork("it", data).check_fits(ports_of_problem(self.setup.problems[0][0]))
-                genomes.append(
-                    as_genome(self.condition.network.read_solution(data, like), like, decode)
-                )
+                genomes.append(as_genome(condition.network.read_solution(data, like), like, decode))
             except InputError as error:
-                raise InputError(
-                    f"{self.condition.name} cannot start from {name}: {error}"
-                ) from None
+                raise InputError(f"{condition.name} cannot start from {name}: {error}") from None
         return stacked(genomes)
 
     @property
@@ -204,11 +204,9 @@ class RunPlan:
         """Decode each stage's champion."""
         return [Population(self.network(c.genomes, n), c.scores) for n, c in enumerate(champions)]
 
-    def outcome(
-        self, scores: dict[str, Any], final: FinalState, archive: Population | None
-    ) -> Outcome:
+    def outcome(self, tested: Row, final: FinalState, archive: Population | None) -> Outcome:
         """Make a finished run's row and files, given its champion's scores in the tests."""
-        found = self.setup.outcome(scores, final)
+        found = self.setup.outcome(tested, final)
         *earlier, last = (self._file_text(c.genomes, n) for n, c in enumerate(final.champions))
         files = {"champion": last} | {f"stage_{n}_champion": t for n, t in enumerate(earlier)}
         files, scores, tables = files | found.networks, dict(found.scores), {}
@@ -232,7 +230,7 @@ class RunPlan:
         is_last = position.stage == len(stages) - 1
         shorter = self.condition.with_last_length(position.generation if is_last else 0)
         if (task := shorter.stages[-1].task) not in self._setups:
-            self._setups[task] = type(self.setup)(shorter, self.seed, self.replicate)
+            self._setups[task] = setup_of(shorter, self.setup.seed, self.setup.replicate)
         return self._setups[task]
 
     def _built_for(self, stage: int) -> BuiltEvolver:
@@ -254,8 +252,7 @@ class RunPlan:
         # Our own evolvers' networks are valid, and checking one takes as long as a short run.
         if code_in(self.condition.evolver.breeding) and settings.variation(self.setup.ports[0]):
             assert settings.file is not None
-            own = {key: data[key] for key in settings.file.model_fields if key in data}
-            validate(settings.file, own, "the champion that your code made")
+            validate_part(settings.file, data, "the champion that your code made")
         return settings.file_text(data)
 
     def evaluations_by(self, history: dict[str, np.ndarray]) -> np.ndarray:
@@ -264,8 +261,7 @@ class RunPlan:
         for number, stage in enumerate(self.condition.stages):
             counts = self.condition.evaluations
             if self.condition.evolver.breeding.is_foreign:
-                problem = self.stages[number].problem
-                counts = Evaluations(*count_evaluations(self.evolvers[number], problem))
+                counts = Evaluations(*count_evaluations(*self.pairs[number]))
             generations = history["generation"][history["stage"] == number]
             spent.append(np.diff(counts.in_stage(number).by(generations, stage), prepend=0))
         return np.cumsum(np.concatenate(spent))
@@ -277,36 +273,24 @@ class RunPlan:
         networks, settings = self._networks(archive.genomes, stage), self.setup.network
         leaves, structure = jax.tree.flatten(networks)
         members = (jax.tree.unflatten(structure, [leaf[n] for leaf in leaves]) for n in places)
+        texts = [self.condition.network.file_text(settings.file_data(m)).rstrip() for m in members]
         first = take(networks, 0)
-        shared = self._file_data(first, stage)
-        return archive_file(
-            places,
-            take(scores.fitness, places),
-            take(scores.descriptor, places),
-            take(scores.parts, places),
-            [self.condition.network.file_text(settings.file_data(m)).rstrip() for m in members],
-            ArchiveHeader(
-                descriptors=[port.name for port in self.setup.descriptors],
-                rules={k: v for k, v in shared.items() if k not in settings.file_data(first)},
-                **self._built_for(stage).layout,
-            ),
-        )
+        own, names = settings.file_data(first), [port.name for port in self.setup.descriptors]
+        rules = {k: v for k, v in self._file_data(first, stage).items() if k not in own}
+        header = ArchiveHeader(descriptors=names, rules=rules, **self._built_for(stage).layout)
+        fitness, descriptor, parts = take((scores.fitness, scores.descriptor, scores.parts), places)
+        return archive_file(places, fitness, descriptor, parts, texts, header)
 
     def _front(self, population: Population) -> tuple[float, str]:
         """The hypervolume of its front, and the text of the front's file."""
         stage, parts = len(self.setup.problems) - 1, population.scores.parts
-        names = [
-            name
-            for name in dict.fromkeys([*self.condition.measures.parts, *parts])
-            if name in parts
-        ]
+        names = [name for name in (*self.condition.measures.parts, *parts) if name in parts]
         common, reference = self.condition.common, dict.fromkeys(names, 0.0)
         if common.links.objective:
             genes = self.condition.network.length(self.setup.ports[0])
             reference = {"performance": 0.0, "minus_links": -float(genes)}
-        reference = common.front or reference
         networks = Population(self._networks(population.genomes, stage), population.scores)
-        return front_of(networks, reference, partial(self._file_data, stage=stage))
+        return front_of(networks, common.front or reference, partial(self._file_data, stage=stage))
 
 
 def front_of(
@@ -315,13 +299,10 @@ def front_of(
     """The hypervolume of its front over those parts, and the text of the front's file."""
     points = np.column_stack([population.scores.parts[name] for name in reference])
     valid = np.flatnonzero(np.isfinite(population.scores.fitness))
-    members = [
-        {
-            "scores": dict(zip(reference, map(shortest, points[index]), strict=True)),
-            "genome": describe(take(population.genomes, index)),
-        }
-        for index in valid[non_dominated(points[valid])]
-    ]
+    members = []
+    for index in valid[non_dominated(points[valid])]:
+        scores = dict(zip(reference, map(shortest, points[index]), strict=True))
+        members.append({"scores": scores, "genome": describe(take(population.genomes, index))})
     volume = hypervolume([list(m["scores"].values()) for m in members], [*reference.values()])
     text = json.dumps({"reference": reference, "members": members}, separators=(",", ":"))
     return rounded_like(volume, points), text + "\n"

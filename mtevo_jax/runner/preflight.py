@@ -3,20 +3,20 @@
 A condition is one program. So a folder takes no more runs of it once the user's code has changed.
 """
 
-import itertools
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import count
 from pathlib import Path
 
 from mtevo_jax.inputs.errors import ConformanceError, InputError, OtherResults
-from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, Saved, StoredRun
+from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints, StoredRun
 from mtevo_jax.results.files import file_name
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.manifest import Manifest, Program
 from mtevo_jax.results.records import RunName
 from mtevo_jax.runner.batches import RunShape
-from mtevo_jax.runner.resuming import check_format, combine, extended_by
+from mtevo_jax.runner.resuming import Begun, by_condition, check_format, combine, extended_by
 from mtevo_jax.runner.workers import Backend, Task
 from mtevo_jax.study.condition import Condition, ends_of
 from mtevo_jax.study.reading import read_stored
@@ -26,6 +26,7 @@ MAX_CHECKED = 12  # programs whose parts get every check; the others are only tr
 MAX_SAMPLED_RUNS = 16  # whose data go into the digests, besides each condition's first
 MAX_IN_A_JOB = 500
 INSPECTION = "mtevo_jax.runner.inspection"
+Replay = tuple[Condition, int, StoredRun]  # with the study's seed
 
 
 class Preflight:
@@ -49,12 +50,11 @@ class Preflight:
             ((_, shapes),) = backend.run([task], lambda task: task)
             self._shapes |= zip((condition.name for condition in new), shapes, strict=True)
         for condition in conditions:
-            if (needed := self._shapes[condition.name].bytes) > backend.device.memory:
+            if (needed := self._shapes[condition.name].bytes) > (device := backend.device).memory:
                 raise InputError(
                     f"one run of {condition.name} needs about {needed / 2**30:.1f} GB, but the "
-                    f"device ({backend.device.description}) has "
-                    f"{backend.device.memory / 2**30:.1f} GB for it. Lower its population, network "
-                    "size, trials or generations, or allow it more memory."
+                    f"device ({device.description}) has {device.memory / 2**30:.1f} GB. Lower its "
+                    "population, network size, trials or generations, or allow it more memory."
                 )
         return self._shapes
 
@@ -66,12 +66,10 @@ class Preflight:
         shapes = self.shapes(new)
         for condition in new:
             alike.setdefault(shapes[condition.name].programs, []).append(condition)
-        sizes = (
-            self.study.seed,
-            min(self.study.replicates, 1 + MAX_SAMPLED_RUNS // max(len(new), 1)),
-        )
+        seed = self.study.seed
+        sampled = min(self.study.replicates, 1 + MAX_SAMPLED_RUNS // max(len(new), 1))
         jobs = [
-            (group[n : n + MAX_IN_A_JOB], *sizes, n == 0 and number < MAX_CHECKED)
+            (group[n : n + MAX_IN_A_JOB], seed, sampled, n == 0 and number < MAX_CHECKED)
             for number, group in enumerate(alike.values())
             for n in range(0, len(group), MAX_IN_A_JOB)
         ]
@@ -99,7 +97,7 @@ class Preflight:
             cause = f"with the code as it is now, {error}".rstrip(".")
             raise OtherResults(folder.path, cause) from None
 
-        doubtful = []
+        replays = []
         for condition in conditions:
             name = condition.name
             old, new = manifest.programs.get(name), programs.get(name)
@@ -109,52 +107,35 @@ class Preflight:
             rows = folder.recorded_rows([name]) if manifest.format_version < 4 else []
             lacks_one = None in (row.get(c) for row in rows for c in condition.measures.headline)
             check_format(folder, manifest, name, 4 if lacks_one else new.since_format)
-            if difference := _difference(old, new, begun[name]):
+            if old and (difference := _difference(old, new, begun[name])):
                 raise OtherResults(folder.path, f"{_origin(condition)} {difference}")
             is_proven = old and not new.calls_python and _agree(old, new, begun[name])
-            if not is_proven and (folder.path, name) not in self._replayed:
-                doubtful.append(condition)
-        self._replay(doubtful, folder, manifest, begun)
+            is_in_doubt = not is_proven and (folder.path, name) not in self._replayed
+            # A condition with no intact run needs no replay, since every run will be made again.
+            if is_in_doubt and (run := _intact_run(condition, folder, begun[name])):
+                replays.append((condition, self.study.seed, run))
+        self._replay(replays, folder, manifest)
         return programs
 
-    def _replay(
-        self,
-        conditions: Sequence[Condition],
-        folder: ResultsFolder,
-        manifest: Manifest,
-        begun: Mapping[str, Mapping[int, Saved | None]],
-    ) -> None:
-        # A condition with no whole run left needs no replay, since every run will be made again.
-        jobs = [
-            (condition, self.study.seed, stored)
-            for condition in conditions
-            for stored in islice(_stored_runs(condition, folder, begun[condition.name]), 1)
-        ]
+    def _replay(self, jobs: list[Replay], folder: ResultsFolder, manifest: Manifest) -> None:
+        """Raise `OtherResults` unless the start of each stored run comes out the same again."""
+        versions = ", ".join(f"{n} {manifest.versions.get(n)}" for n in ("mtevo-jax", "jax"))
         replays = self.backend.run(jobs, partial(Task, f"{INSPECTION}:first_difference"))
         for (condition, *_), difference in replays:
             if difference:
-                versions = (
-                    f"{name} {manifest.versions.get(name)}" for name in ("mtevo-jax", "jax")
-                )
-                raise OtherResults(
-                    folder.path,
-                    f"{_origin(condition)} do not come out the same again; {difference}. The code, "
-                    "its data or 64-bit mode has changed, or it gave other results under "
-                    + ", ".join(versions),
-                )
+                fault = f"{_origin(condition)} do not come out the same again; {difference}"
+                cause = "The code, its data or 64-bit mode has changed, or it gave other results"
+                raise OtherResults(folder.path, f"{fault}. {cause} under {versions}")
             self._replayed.add((folder.path, condition.name))
 
     def default_folder(self, parent: Path, say: Callable[[str], None] = print) -> ResultsFolder:
         """The first of NAME, NAME-2, NAME-3, ... that is free or already holds this study."""
         name = file_name(self.study.name)
-        for number in itertools.count(1):
-            folder = ResultsFolder(parent / (name if number == 1 else f"{name}-{number}"))
-            folder.check_manifest()  # runs whose manifest is damaged may be this study's
-            if self._may_use(folder, say):
-                return folder
-        raise AssertionError("unreachable")
+        folders = (ResultsFolder(parent / (f"{name}-{n}" if n > 1 else name)) for n in count(1))
+        return next(folder for folder in folders if self._may_use(folder, say))
 
     def _may_use(self, folder: ResultsFolder, say: Callable[[str], None]) -> bool:
+        folder.check_manifest()  # runs whose manifest is damaged may be this study's
         try:
             if combine(self.study, folder) is self.study:
                 return True
@@ -162,9 +143,7 @@ class Preflight:
             return False
         # Longer runs replace the shorter, so the user must name such a folder.
         if extended_by(self.study, folder.manifest()):
-            say(
-                f"{folder.path} has shorter runs of this study. To extend them, name it with --out."
-            )
+            say(f"{folder.path} has shorter runs of this study. To extend them, give it as --out.")
             return False
         try:
             self.check_code(self.study, folder)
@@ -175,11 +154,9 @@ class Preflight:
 
 def _check_starting_networks(condition: Condition, replicates: int) -> None:
     start = condition.common.start_from
-    if start and start.origin and (count := len(start.networks)) < replicates:
-        raise InputError(
-            f"{condition.name} starts each replicate from a champion of {start.origin}, which has "
-            f"{count}. Run more there, or give --replicates {count}."
-        )
+    if start and start.origin and (found := len(start.networks)) < replicates:
+        cause = f"{condition.name} starts each replicate from a champion of {start.origin}"
+        raise InputError(f"{cause}, which has {found}. Run more, or give --replicates {found}.")
 
 
 def _with_todays_code(stored: Study, study: Study) -> Iterator[Condition]:
@@ -189,45 +166,35 @@ def _with_todays_code(stored: Study, study: Study) -> Iterator[Condition]:
     """
     asked, library = study.by_name, study.code_library()
     for condition in stored.conditions:
-        if condition.name in asked:
-            if condition.has_foreign_code or asked[condition.name].has_foreign_code:
-                yield asked[condition.name]
-        elif condition.has_foreign_code and all(
-            code.code in library for code in condition.own_code
-        ):
+        if today := asked.get(condition.name):
+            if condition.has_foreign_code or today.has_foreign_code:
+                yield today
+        elif condition.has_foreign_code and all(c.code in library for c in condition.own_code):
             for code in condition.own_code:
                 code.link_to(library[code.code])
             yield condition
 
 
-def _runs_begun(
-    folder: ResultsFolder, conditions: Sequence[Condition]
-) -> dict[str, dict[int, Saved | None]]:
-    """Each run's checkpoint by condition and replicate, or None if it has a folder."""
+def _runs_begun(folder: ResultsFolder, conditions: Sequence[Condition]) -> dict[str, Begun]:
     finished: dict[RunName, None] = dict.fromkeys(folder.runs_begun(c.name for c in conditions))
-    begun: dict[str, dict[int, Saved | None]] = {}
     saved = Checkpoints(folder.checkpoints_path, (), ends_of(conditions)).furthest()
-    for (name, replicate), checkpoint in (finished | saved).items():
-        begun.setdefault(name, {})[replicate] = checkpoint
-    return begun
+    return by_condition(finished | saved)
 
 
-def _difference(old: Program | None, new: Program, replicates: Container[int]) -> str | None:
+def _difference(old: Program, new: Program, begun: Begun) -> str | None:
     """Say what the digests alone show to have changed."""
-    if old is None:
-        return None
     if old.x64 != new.x64:
         was, now = ("on" if program.x64 else "off" for program in (old, new))
         return f"ran with JAX's 64-bit mode {was}, and it is now {now}"
-    if old.traced_by == new.traced_by and not _agree(old, new, replicates):
+    if old.traced_by == new.traced_by and not _agree(old, new, begun):
         return "computed something else: the code, a library or the data that it reads has changed"
     return None
 
 
-def _agree(old: Program, new: Program, replicates: Container[int]) -> bool:
+def _agree(old: Program, new: Program, begun: Begun) -> bool:
     """Compare digests. A replicate that has not begun may change, as after a fix to the code."""
     pairs = enumerate(zip(old.digests, new.digests, strict=False))
-    return all(was == now for n, (was, now) in pairs if n == 0 or n in replicates)
+    return all(was == now for n, (was, now) in pairs if n == 0 or n in begun)
 
 
 def _origin(condition: Condition) -> str:
@@ -235,20 +202,17 @@ def _origin(condition: Condition) -> str:
     return f"its runs of {condition.name}{f' ({names})' if names else ''}"
 
 
-def _stored_runs(
-    condition: Condition, folder: ResultsFolder, begun: Mapping[int, Saved | None]
-) -> Iterator[StoredRun]:
-    """Read a condition's runs, finished ones first. Damaged ones are skipped."""
+def _intact_run(condition: Condition, folder: ResultsFolder, begun: Begun) -> StoredRun | None:
+    """Read a condition's first run that is not damaged. A finished one is preferred."""
     columns = [*(f"stage_{n}_champion" for n in range(len(condition.stages) - 1)), "champion"]
     for replicate in begun:
         if row := folder.finished_row(condition.name, replicate):
-            try:
+            with suppress(InputError):
                 table = folder.history(condition.name, replicate)
                 champions = [folder.file(row[column]).read_text("utf-8") for column in columns]
-            except InputError:
-                continue
-            history = {name: table[name].to_numpy() for name in table.column_names[2:]}
-            yield StoredRun(replicate, None, history, champions, row)
+                history = {name: table[name].to_numpy() for name in table.column_names[2:]}
+                return StoredRun(replicate, None, history, champions, row)
     for replicate, saved in begun.items():
         if saved and (checkpoint := Checkpoint.load(saved.path)):
-            yield StoredRun(replicate, checkpoint)
+            return StoredRun(replicate, checkpoint)
+    return None

@@ -1,8 +1,8 @@
 """Decide whether a study may add to a folder, and find which of its runs are left to do."""
 
 import reprlib
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from pydantic import BaseModel
@@ -20,6 +20,7 @@ from mtevo_jax.study.reading import read_stored
 from mtevo_jax.study.settings import StartingNetworks
 from mtevo_jax.study.study import Study
 
+Begun = dict[int, Saved | None]  # by replicate, a run's checkpoint, or None if it is finished
 ABSENT = object()
 # A condition's tables that may gain and lose entries, since its stages name those that it uses.
 CATALOGUES = {"tasks", "mixes"}
@@ -44,35 +45,28 @@ def combine(study: Study, folder: ResultsFolder, *, extended: bool = True) -> St
     for condition in stored.conditions:
         check_format(folder, manifest, condition.name, condition.measures.since_format)
     old, new = stored.by_name, study.by_name
-    longer = [name for name in new if name in old and new[name].last_length > old[name].last_length]
-    if longer:
-        _check_can_extend(folder, manifest, study, {name: old[name] for name in longer})
+    shorter = {n: old[n] for n in new if n in old and new[n].last_length > old[n].last_length}
+    if shorter and (obstacle := _obstacle_to_extending(folder, manifest, study, shorter)):
+        raise InputError(f"{folder.path} {obstacle}, or choose another folder with --out.")
     # A condition's stages say how long it is, whatever the default that they were given.
-    free = dict.fromkeys(
-        ["replicates", "report", "retest", *(["generations"] if old.keys() & new.keys() else [])]
-    )
-    there, here = dict(stored) | free, dict(study) | free
-    as_long = new | {name: new[name].with_last_length(old[name].last_length) for name in longer}
-    there["conditions"], here["conditions"] = _in_both(old, as_long)
+    free = ["replicates", "report", "retest", *(["generations"] if old.keys() & new.keys() else [])]
     # A table that only one of them has, or has for another kind of network, is no difference.
-    alike = [
-        key
-        for key, table in stored.defaults.items()
-        if type(study.defaults.get(key)) is type(table)
-    ]
-    there, here = (
-        {k: side.defaults[k] for k in alike} | rest
-        for side, rest in ((stored, there), (study, here))
-    )
+    alike = [k for k, own in stored.defaults.items() if type(study.defaults.get(k)) is type(own)]
+
+    def compared(side: Study) -> dict[str, Any]:
+        return {key: side.defaults[key] for key in alike} | dict(side) | dict.fromkeys(free)
+
+    there, here = compared(stored), compared(study)
+    as_long = new | {name: new[name].with_last_length(old[name].last_length) for name in shorter}
+    there["conditions"], here["conditions"] = _in_both(old, as_long)
     _refuse_differences(folder, there, here)
-    conditions = old | new | ({} if extended else {name: old[name] for name in longer})
     return stored.replaced(
         f"this study, added to {folder.path}",
         replicates=max(stored.replicates, study.replicates),
         report=study.report,
         retest=study.retest,
-        generations=(study if longer and extended else stored).generations,
-        conditions=list(conditions.values()),
+        generations=(study if shorter and extended else stored).generations,
+        conditions=list((old | new | ({} if extended else shorter)).values()),
     ).read_with(study.catalogue, study.defaults | stored.defaults)
 
 
@@ -83,33 +77,26 @@ def extended_by(study: Study, manifest: Manifest | None) -> dict[str, int]:
     return {name: length for name, length in asked.items() if length > stored.get(name, length)}
 
 
-def _check_can_extend(
+def _obstacle_to_extending(
     folder: ResultsFolder, manifest: Manifest, study: Study, shorter: dict[str, Condition]
-) -> None:
-    """Refuse an extension that would not give the longer study's results."""
+) -> str | None:
+    """Say why an extension would not give the longer study's results, and the remedy."""
     asked = study.by_name
     for name, stored in shorter.items():
         pairs = zip(stored.stages[:-1], asked[name].stages[:-1], strict=False)
         for number, (there, here) in enumerate(pairs):
             if there.generations != here.generations:
-                raise InputError(
-                    f"{folder.path} cannot be extended: stage {number} of {name} had "
-                    f"{there.generations:,} generations, and would have {here.generations:,}, so "
-                    "every later generation would differ. Only a last stage can be extended. "
-                    "Give each stage its generations in a study file and leave out --generations, "
-                    "which sets them all; or choose another folder with --out."
+                return (
+                    f"cannot be extended: stage {number} of {name} had {there.generations:,} "
+                    f"generations, and would have {here.generations:,}. Only a last stage can be "
+                    "extended. Set each stage's length in a study file, without --generations"
                 )
     if manifest.chosen:
-        raise InputError(
-            f"{folder.path} cannot be extended: its second phase was chosen from the shorter "
-            "runs, and longer ones might choose otherwise. Choose another folder with --out."
-        )
+        return "cannot be extended: its second phase was chosen from shorter runs. Keep its length"
     needed = 1 + max((replicate for _, replicate in folder.runs_begun(shorter)), default=0)
     if needed > study.replicates:
-        raise InputError(
-            f"{folder.path} has {needed} replicates, and they are extended together so that they "
-            f"stay comparable. Give --replicates {needed}, or choose another folder with --out."
-        )
+        return f"has {needed} replicates, which are extended together. Give --replicates {needed}"
+    return None
 
 
 def _refuse_differences(folder: ResultsFolder, stored: Any, asked: Any) -> None:
@@ -163,11 +150,8 @@ def _shown(value: Any) -> str:
 def check_format(folder: ResultsFolder, manifest: Manifest, name: str, since: int) -> None:
     """Refuse to add to a folder from before a fix that changed that condition's results."""
     if manifest.format_version < since:
-        raise OtherResults(
-            folder.path,
-            f"its runs of {name} are from before a fix that changes them, which the changelog "
-            "lists. It still opens and reports",
-        )
+        cause = f"its runs of {name} are from before a fix that changes them (see the changelog)"
+        raise OtherResults(folder.path, f"{cause}. It still opens and reports")
 
 
 def finished_rows(study: Study, folder: ResultsFolder) -> dict[RunName, Row]:
@@ -178,13 +162,19 @@ def finished_rows(study: Study, folder: ResultsFolder) -> dict[RunName, Row]:
     return {run: row for run, row in rows.items() if row and row.keys() >= needed[run[0]]}
 
 
+def by_condition(runs: Mapping[RunName, Saved | None]) -> dict[str, Begun]:
+    grouped: dict[str, Begun] = {}
+    for (name, replicate), saved in runs.items():
+        grouped.setdefault(name, {})[replicate] = saved
+    return grouped
+
+
 class FolderProgress:
     """Which of a study's runs a folder has: finished, too short, or under way."""
 
     def __init__(self, study: Study, whole: Study, folder: ResultsFolder) -> None:
         """`whole` has the study's conditions, and any others whose rows are wanted."""
-        manifest = folder.manifest()
-        self._study = study
+        self._study, manifest = study, folder.manifest()
         self.rows = finished_rows(whole, folder)
         self.extended = extended_by(study, manifest)
         self.stopped = stopped_runs(folder, manifest, self.extended) if manifest else {}
@@ -200,35 +190,29 @@ class FolderProgress:
         for run, checkpoint in self.checkpoints.furthest().items():
             if run not in furthest or checkpoint.position > furthest[run].position:
                 furthest[run] = checkpoint
-        known: dict[str, dict[int, Saved | None]] = {}  # a finished run has None
-        for (name, replicate), saved in (furthest | dict.fromkeys(self._done)).items():
-            if replicate < study.replicates:
-                known.setdefault(name, {})[replicate] = saved
+        known = by_condition(furthest | dict.fromkeys(self._done))
         under_way: dict[Saved | None, list[Runs]] = {}
-        afresh, every = [], range(study.replicates)
+        new, every = [], range(study.replicates)
         for condition in study.conditions:
             own = known.get(condition.name, {})
-            afresh.append(Runs(condition, [n for n in every if n not in own] if own else every))
-            for saved in dict.fromkeys(filter(None, own.values())):
-                replicates = sorted(n for n in own if own[n] == saved)
+            if replicates := [n for n in every if n not in own] if own else every:
+                new.append(Runs(condition, replicates))
+            for saved in dict.fromkeys(saved for n, saved in own.items() if saved and n in every):
+                replicates = sorted(n for n in own if own[n] == saved and n in every)
                 under_way.setdefault(saved, []).append(Runs(condition, replicates))
-        new = [runs for runs in afresh if runs.replicates]
         return under_way | ({None: new} if new else {})
 
     def notes(self, missing: Mapping[Saved | None, Sequence[Runs]]) -> list[str]:
         """Say which runs will be extended, and which must start again."""
-        counts: Counter[bool] = Counter()
-        for saved, every in missing.items() if self.stopped else ():
-            for condition, replicates in every:
-                counts[saved is None] += sum(
-                    (condition.name, n) in self.stopped for n in replicates
-                )
-        sentences = []
-        if counts[False]:
-            sentences.append(f"Extending {counted(counts[False], 'shorter run')}.")
-        if counts[True]:
-            sentences.append(
-                f"No last state was kept of {counted(counts[True], 'shorter run')}. Each is run "
-                "again from the start, and is replaced only when its longer one is finished."
-            )
+
+        def count(some: Iterable[Runs]) -> int:
+            runs = ((condition.name, n) for condition, replicates in some for n in replicates)
+            return sum(run in self.stopped for run in runs) if self.stopped else 0
+
+        restarted, sentences = count(missing.get(None, ())), []
+        if extended := count(chain(*missing.values())) - restarted:
+            sentences.append(f"Extending {counted(extended, 'shorter run')}.")
+        if restarted:
+            cause = f"No last state was kept of {counted(restarted, 'shorter run')}"
+            sentences.append(f"{cause}. Each is run again from the start, and only then replaced.")
         return sentences

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from pkgutil import resolve_name
 from typing import Any
 
 import jax
@@ -11,7 +10,7 @@ import numpy as np
 
 from mtevo_jax.core.pytree import program
 from mtevo_jax.inputs.errors import InputError, blaming
-from mtevo_jax.runner.plan import summary, try_alone
+from mtevo_jax.runner.plan import setup_of, summary, try_alone
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.retests import Retest
 
@@ -21,7 +20,7 @@ _try_alone = program(try_alone)
 def _tests(retest: Retest, start: Condition, seed: int, replicate: int) -> Iterator[Any]:
     """Each point's setup and tests."""
     for condition in retest.at_each_point(start):
-        setup = resolve_name(start.world.setup)(condition, seed, replicate)
+        setup = setup_of(condition, seed, replicate)
         tests = setup.retests()
         if retest.trials and not hasattr(tests[0], "trials"):
             raise InputError(f"a retest in the {start.world.name} world takes no number of trials.")
@@ -34,7 +33,7 @@ def check(retest: Retest, pairs: list[tuple[Condition, Condition]], seed: int) -
     """Refuse a point that champions do not fit. A pair is their condition and its start."""
     for condition, start in pairs:
         with blaming(f"the retest of {condition.name}"):
-            own = resolve_name(condition.world.setup)(condition, seed, 0)
+            own = setup_of(condition, seed, 0)
             robots = getattr(own.network, "robots", None)
             for point, (setup, tests) in enumerate(_tests(retest, start, seed, 0)):
                 if any(isinstance(leaf, str) for leaf in jax.tree.leaves(tests)):

@@ -28,6 +28,7 @@ Choice = SkipValidation[str | Code]
 # The task and the settings under which a score is taken. Only scores that agree are compared.
 Scoring = dict[str, Hashable]
 TASK = "task"
+NEEDS_OBJECTIVES = "needs an evolver that selects on several objectives"
 
 
 class Evaluations(NamedTuple):
@@ -35,7 +36,7 @@ class Evaluations(NamedTuple):
 
     first: int
     later: int
-    afresh: int  # when the population is handed to a later stage, or to a cycle's next task
+    afresh: int  # when the population is rescored, by a later stage or on a cycle's next task
 
     def in_stage(self, number: int) -> "Evaluations":
         """The counts for that stage, whose generation 0 rescores the last one's population."""
@@ -224,10 +225,7 @@ class EvolverSettings(Model):
     def with_objectives(self, asked_by: str) -> Self:
         """Make it select on the part scores, as that key asks, or raise a `ValueError`."""
         if not self.takes_objectives:
-            raise ValueError(
-                f"{asked_by} needs an evolver that selects on several objectives, such as 'ga' or "
-                "'neat'"
-            )
+            raise ValueError(f"{asked_by} {NEEDS_OBJECTIVES}, such as 'ga' or 'neat'")
         return self
 
     def growth(self, network: NetworkSettings) -> float | None:
@@ -262,7 +260,7 @@ class Condition:
         inner = {key: value for key, value in self.evolver.breeding if key != "evolver"}
         return {"name": self.name} | dict(self.common) | parts | inner
 
-    model_dump = settings  # so that an analysis can take it, as it takes a model
+    model_dump = settings  # so that an analysis can hash it, as it hashes a pydantic model
 
     @property
     def stages(self) -> list[StageSettings]:
@@ -340,10 +338,8 @@ class Condition:
     def parts_of(self, stage: StageSettings) -> list[str] | None:
         """The part scores that all the stage's tasks have, or None if only a user's code knows."""
         first, *others = map(self.world.task_parts.__getitem__, stage.tasks)
-        if first is None:
-            return None
-        shared = [name for name in first if all(name in (parts or ()) for parts in others)]
-        return shared + self.common.links.parts
+        shared = [name for name in first or () if all(name in (parts or ()) for parts in others)]
+        return None if first is None else shared + self.common.links.parts
 
     def checked(self) -> Self:
         """Raise a `ValueError` if its parts do not go together."""
@@ -362,10 +358,8 @@ class Condition:
                 if not any(self.world.task_parts.values()):
                     raise ValueError("nsga-ii needs part scores, and this world has none")
                 has = "shares fewer" if stage.cycle else "has one"
-                raise ValueError(
-                    f"nsga-ii needs several part scores, but {stage.label!r} {has}; use a task "
-                    "with more, such as a mix"
-                )
+                cause = f"nsga-ii needs several part scores, but {stage.label!r} {has}"
+                raise ValueError(f"{cause}; use a task with more, such as a mix")
         if self.common.front and (parts := self.parts_of(self.stages[-1])) is not None:
             self.check_front(parts)
         return self
@@ -376,31 +370,24 @@ class Condition:
         is_rescored = self.measures.is_noisy or len(self.stages) > 1 or self.stages[0].cycle
         if (count := max(counts.first, counts.afresh if is_rescored else 0) * each) > limit:
             keys = " or ".join(filter(None, [self.evolver.population_key, other_key]))
-            raise ValueError(
-                f"a generation has {count:,} {noun}, past the limit of {limit:,}; lower {keys}"
-            )
+            cause = f"a generation has {count:,} {noun}, past the limit of {limit:,}"
+            raise ValueError(f"{cause}; lower {keys}")
 
     def check_team(self, has_own_controllers: bool) -> None:
         """Refuse what does not suit a world with a team."""
         if "robots" in self.common.model_fields_set:
-            raise ValueError(
-                "robots splits the population into islands, and this world has a team. For the "
-                "number of robots in the arena, set team.size. For islands, set islands"
-            )
+            cause = "robots splits the population into islands, and this world has a team"
+            raise ValueError(f"{cause}. For its size, set team.size. For islands, set islands")
         if has_own_controllers and (self.growth is not None or self.common.links.parts):
-            raise ValueError(
-                "team.controllers = 'own' breeds vectors, so its networks neither grow nor lose "
-                "links; use an evolver such as 'ga' with no links table, or share one controller"
-            )
+            cause = "team.controllers = 'own' breeds vectors, which neither grow nor lose links"
+            raise ValueError(f"{cause}; use 'ga' with no links table, or share one controller")
 
     def check_genes(self, network: NetworkSettings, ports: Ports) -> None:
         genomes = self.evaluations.first + self.evolver.archive_size
         if network.file and (genes := genomes * network.length(ports)) > MAX_GENES:
-            archive = ", the archive's size" if self.evolver.archive_size else ""
-            raise ValueError(
-                f"the population has {genes:,} genes, past the limit of {MAX_GENES:,}; lower "
-                f"{self.evolver.population_key}{archive} or the network's size"
-            )
+            cause = f"the population has {genes:,} genes, past the limit of {MAX_GENES:,}"
+            sizes = "archive's or the network's" if self.evolver.archive_size else "network's"
+            raise ValueError(f"{cause}; lower {self.evolver.population_key}, or the {sizes} size")
 
     def check_front(self, parts: list[str]) -> None:
         """Refuse a `front` over other part scores than those of the last stage."""
@@ -410,31 +397,23 @@ class Condition:
     def _check_links(self) -> None:
         links = self.common.links
         if links.parts and not self.network.loses_links(self.growth is not None):
-            raise ValueError(
-                f"links cannot cost, since a {self.network.name} network of this evolver always "
-                "has all of them; use network.kind = 'threshold', or evolver = 'neat'"
-            )
+            cause = f"links cannot cost, since a {self.network.name} network keeps them all here"
+            raise ValueError(f"{cause}; use network.kind = 'threshold', or evolver = 'neat'")
         if links.objective and not self.evolver.takes_objectives:
-            raise ValueError(
-                "links.objective needs an evolver that selects on several objectives; use "
-                "ga.select = 'nsga-ii' or evolver = 'neat', or else set links.penalty"
-            )
+            remedy = "use ga.select = 'nsga-ii' or evolver = 'neat', or else set links.penalty"
+            raise ValueError(f"links.objective {NEEDS_OBJECTIVES}; {remedy}")
         if links.penalty and self.evolver.is_multi_objective:
-            raise ValueError(
-                "nsga-ii selects on the part scores, which links.penalty does not change; set "
-                "links.objective = true instead"
-            )
+            cause = "nsga-ii selects on the part scores, which links.penalty does not change"
+            raise ValueError(f"{cause}; set links.objective = true instead")
 
     def _check_start(self) -> None:
         """Check the kind of each network to start from. A worker checks its size."""
         start = self.common.start_from
         for name, data in zip(start.names, start.networks, strict=True) if start else ():
             kind = SavedNetwork(name, data).word("kind") or "threshold"
-            if kind != self.network.file_kind:
-                raise ValueError(
-                    f"start_from: {name} is of the kind {kind[:40]!r}, but this condition's "
-                    f"networks are {self.network.file_kind!r}; change network.kind or the evolver"
-                )
+            if kind != (own := self.network.file_kind):
+                cause = f"{name} is of the kind {kind[:40]!r}, but this condition's are {own!r}"
+                raise ValueError(f"start_from: {cause}; change network.kind or the evolver")
 
     def changed(self, **common: Any) -> Self:
         return replace(self, common=self.common.model_copy(update=common))
@@ -442,9 +421,8 @@ class Condition:
     def with_generations(self, generations: int) -> Self:
         """Give every stage that length."""
         stages = [stage.with_generations(generations) for stage in self.stages]
-        longer = self.changed(generations=generations, stages=stages)
-        longer.common.check_validations()
-        return longer
+        common = self.common.model_copy(update={"generations": generations, "stages": stages})
+        return replace(self, common=common.check_validations())
 
     def with_last_length(self, generations: int) -> Self:
         *earlier, last = self.stages

@@ -11,8 +11,6 @@ from pydantic.fields import FieldInfo
 from mtevo_jax.inputs.code import Code
 from mtevo_jax.inputs.model import Attachment, Model, explained, nearest, plain_key, plain_keys
 
-DEEPEST = 4
-
 
 @dataclass(frozen=True)
 class Keys:
@@ -20,6 +18,7 @@ class Keys:
 
     fields: dict[str, FieldInfo]
     unused_tables: Collection[str] = ()  # a key without its table is looked up in these last
+    context: Any = None  # for validation
 
     def matching(self, given: str) -> list[str]:
         """The full keys that a key could mean. Its table may be left out."""
@@ -34,15 +33,13 @@ class Keys:
     def full(self, given: str) -> str:
         """The one full key that a key means, or else a `ValueError`."""
         key, found = _plain_path(given), self.matching(given)
-        if len(found) == 1:
-            return found[0]
-        if found:
+        if len(found) > 1:
             raise ValueError(f"{given!r} could be {' or '.join(found)}; write it in full")
+        if found:
+            return found[0]
         if key in ("seed", "seeds", "replicate", "replicates"):
-            raise ValueError(
-                f"{given!r} is not a setting of a condition. Each replicate has a seed of its own, "
-                "so set replicates at the top of the study"
-            )
+            remedy = "Each replicate has its own seed, so set replicates at the top of the study"
+            raise ValueError(f"{given!r} is not a setting of a condition. {remedy}")
         choices = [k if "." in key else k.rpartition(".")[2] for k in self.fields]
         raise ValueError(f"there is no setting {given[:60]!r}. {nearest(key, choices)}")
 
@@ -58,10 +55,11 @@ class Keys:
                 annotation = get_args(annotation)[0]
         return annotation
 
-    def read(self, key: str, value: Any, source: str, context: Any) -> Any:
+    def read(self, key: str, value: Any, source: str) -> Any:
         """Validate one field's value by itself."""
         with explained(source):
-            return _adapter(self.fields[key]).validate_python({key: value}, context=context)[key]
+            read = _adapter(self.fields[key]).validate_python({key: value}, context=self.context)
+        return read[key]
 
 
 @cache
@@ -76,16 +74,10 @@ def setting_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
     """A model's fields by dotted key, with those of its tables."""
     fields: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
-        table = field.annotation
-        if (
-            isinstance(table, type)
-            and issubclass(table, Model)
-            and not issubclass(table, Code | Attachment)
-        ):
+        table: Any = field.annotation
+        if is_table := _is_model(table) and not issubclass(table, Code | Attachment):
             fields |= {f"{name}.{key}": f for key, f in setting_fields(table).items()}
-            if _takes_any_key(table):
-                fields[name] = field
-        else:
+        if not is_table or takes_any_key(table):
             fields[name] = field
     return fields
 
@@ -96,15 +88,18 @@ def _plain_path(given: str) -> str:
 
 def _is_open(annotation: Any) -> bool:
     choices = (annotation, *get_args(annotation))
-    return any(map(_takes_any_key, choices)) or get_origin(annotation) is dict
+    return any(map(takes_any_key, choices)) or get_origin(annotation) is dict
 
 
-def _takes_any_key(table: Any) -> bool:
-    is_table = isinstance(table, type) and issubclass(table, Model)
-    return is_table and table.model_config.get("extra") == "allow"
+def _is_model(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Model)
 
 
-def flattened(table: dict[str, Any], depth: int = DEEPEST) -> dict[str, Any]:
+def takes_any_key(table: Any) -> bool:
+    return _is_model(table) and table.model_config.get("extra") == "allow"
+
+
+def flattened(table: dict[str, Any], depth: int = 4) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in plain_keys(table).items():
         if isinstance(value, dict) and depth:

@@ -8,12 +8,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from mtevo_jax.inputs.model import KeyPath, Model, explained, key_paths, plain_keys
+from mtevo_jax.inputs.model import Model, explained, key_paths, plain_keys
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.study.condition import EvolverSettings
+from mtevo_jax.study.keys import Keys, setting_fields, takes_any_key
 from mtevo_jax.study.retests import read_retest
-from mtevo_jax.study.schema import Catalogue, NamedCondition, Schema, names_code, takes_key
-from mtevo_jax.study.settings import CommonSettings, inherit
+from mtevo_jax.study.schema import Catalogue, Schema, Table, names_code, network_keys, takes_key
+from mtevo_jax.study.settings import inherit
 from mtevo_jax.study.study import Study
 from mtevo_jax.study.sweeps import swept_conditions
 
@@ -29,7 +29,7 @@ CLOSING = """\
 WIDTH = 100
 
 
-def read_study(catalogue: Catalogue, table: dict[str, Any], source: str, folder: Path) -> Study:
+def read_study(catalogue: Catalogue, table: Table, source: str, folder: Path) -> Study:
     """Read a study that the user runs. It may import code, and its paths start from `folder`."""
     study = _read(catalogue, table, source, {"folder": folder, "may_import": True})
     # A stored study is not checked so, since `--only` may have left a named condition out.
@@ -45,7 +45,7 @@ def read_stored(catalogue: Catalogue, manifest: Manifest, source: str) -> Study:
     return _read(catalogue, manifest.study, source, {"attachments": dict(manifest.attachments)})
 
 
-def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any) -> Study:
+def _read(catalogue: Catalogue, table: Table, source: str, context: Any) -> Study:
     with explained(source):
         table = plain_keys(table)
         code = table.pop("world", None)
@@ -53,7 +53,8 @@ def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any
         if code is None and (named := [w.name for w in catalogue.worlds if w.name in table]):
             raise ValueError(f"{named[0]} is set, but the world is not; add world = {named[0]!r}")
         schema, defaults = Schema(catalogue, world, source, context), world.defaults
-        schema.paths = _key_paths(schema)
+        schema.paths += [*key_paths(Study), ("sweep",), *(("conditions", *p) for p in schema.paths)]
+        schema.paths = list(dict.fromkeys(schema.paths))
         catalogue.refuse_other_worlds_keys(world, table)
         retests = given if isinstance(given := table.get("retest", []), list) else [given]
         table["retest"] = [read_retest(own, world, f"{source}: retest", context) for own in retests]
@@ -62,9 +63,8 @@ def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any
         shared = {key: table.pop(key) for key in list(table) if key in keys}
         if code is not None and names_code(code):
             shared["world"] = code
-        if "test_arena" in shared and isinstance(
-            arena := shared.get(defaults.arena_table or ""), dict
-        ):
+        arena = shared.get(defaults.arena_table or "")
+        if "test_arena" in shared and isinstance(arena, dict):
             basis = {k: v for k, v in plain_keys(arena).items() if k not in defaults.not_for_tests}
             shared["test_arena"] = inherit(basis, shared["test_arena"])
         sweep = table.pop("sweep", None)
@@ -77,69 +77,54 @@ def _read(catalogue: Catalogue, table: dict[str, Any], source: str, context: Any
             study = Study.model_validate(sizes | table | {"world": world.name})
         entries: list[Any] = study.conditions
         if sweep is not None:
-            in_use = _evolvers_named(schema, shared, entries, sweep)
-            entries = swept_conditions(entries, sweep, schema.keys(in_use), source, context)
+            known = _sweep_keys(schema, shared, entries, sweep)
+            entries = swept_conditions(entries, sweep, known, schema)
         shared["generations"] = study.generations
         tables = [schema.merged(shared, entry) for entry in entries]
         top_tables = _top_tables(schema, shared, [t for t in tables if isinstance(t, dict)])
         # A swept condition's number is nowhere in the file.
         labels = range(len(tables)) if sweep is None else (repr(t["name"]) for t in tables)
-        places = [f"conditions[{label}]" for label in labels]
-        conditions = list(map(schema.condition, tables, places))
+        conditions = list(map(schema.condition, tables, map("conditions[{}]".format, labels)))
         study = study.model_copy(update={"conditions": conditions})
-        return study.read_with(catalogue, top_tables).checked()
+    return study.read_with(catalogue, top_tables).checked(source)
 
 
-def _key_paths(schema: Schema) -> list[KeyPath]:
-    """Every key of a study file, in each place where it may stand."""
-    parts = NamedCondition, CommonSettings, schema.world, *schema.catalogue.evolvers
-    own = [path for part in parts for path in key_paths(part)] + [("network",)]
-    own += [("network", *path) for kind in schema.catalogue.networks for path in key_paths(kind)]
-    every = [*own, *key_paths(Study), ("sweep",), *(("conditions", *path) for path in own)]
-    return list(dict.fromkeys(every))
-
-
-def _evolvers_named(
-    schema: Schema, shared: dict[str, Any], entries: list[Any], sweep: Any
-) -> set[type[EvolverSettings]]:
+def _sweep_keys(schema: Schema, shared: Table, entries: list[Any], sweep: Any) -> Keys:
+    """The keys that a sweep may set. One without its table belongs to an evolver that is in use."""
     swept = plain_keys(sweep) if isinstance(sweep, dict) else {}
     tables = [inherit(shared, entry) for entry in entries if isinstance(entry, dict)]
     for key in ("evolver", "breeder"):
         if isinstance(values := swept.get(key), list):
             tables = [table | {key: value} for table in tables for value in values]
     has_one = [table for table in tables if "evolver" in table or schema.world.defaults.evolver]
-    return {evolver for table in has_one for evolver in schema.evolvers_of(table)}
+    in_use = {evolver for table in has_one for evolver in schema.evolvers_of(table)}
+    used = {key.partition(".")[0] for e in in_use for key in setting_fields(e) if "." in key}
+    return Keys(schema.fields, {"evolver", "perturb", *schema.owners} - used, schema.context)
 
 
-def _top_tables(
-    schema: Schema, shared: dict[str, Any], tables: list[dict[str, Any]]
-) -> dict[str, Model]:
+def _top_tables(schema: Schema, shared: Table, tables: list[Table]) -> dict[str, Model]:
     """Validate the tables at the top of a study, such as `ga`, and fill in their defaults."""
     evolvers = tuple(dict.fromkeys(e for table in tables for e in schema.evolvers_of(table)))
-    kinds = list(dict.fromkeys(map(schema.network_of, tables)))
-    if not isinstance(network := shared.get("network", {}), dict):
-        raise ValueError(f"network should be a table, such as network.kind = {network!r}")
-    network = plain_keys(network)
+    kinds, network = list(dict.fromkeys(map(schema.network_of, tables))), network_keys(shared)
     # A folder that `--only` made keeps the tables of the conditions that were left out.
     if is_strict := bool(tables) and schema.context.get("may_import"):
         schema.refuse_unused_tables(shared, evolvers, "no condition has that evolver")
         schema.refuse_other_kinds_keys(network, kinds)
 
-    wanted: list[tuple[str, type[Model], Any]] = [
-        (key, type(field.default), shared.get(key, {}))
-        for part in (schema.world, *evolvers)
-        for key, field in part.model_fields.items()
-        if isinstance(field.default, Model)
-    ]
-    if not any(takes_key(kind, "") for kind in kinds):  # a user's kind checks its own keys
+    read: dict[str, Model] = {}
+
+    def add(key: str, model: type[Model], table: Any) -> None:
+        with explained(schema.source, (key,), schema.paths):
+            read.setdefault(key, model.model_validate(table, context=schema.context))
+
+    for key, field in (f for part in (schema.world, *evolvers) for f in part.model_fields.items()):
+        if isinstance(field.default, Model):
+            add(key, type(field.default), shared.get(key, {}))
+    if not any(map(takes_any_key, kinds)):  # a user's kind checks its own keys
         unknown = {k for k in network if is_strict and not any(takes_key(n, k) for n in kinds)}
         for kind in kinds:
             own = {k: v for k, v in network.items() if k in kind.model_fields or k in unknown}
-            wanted.append(("network", kind, schema.with_defaults(own | {"kind": kind.name})))
-    read: dict[str, Model] = {}
-    for key, model, table in wanted:
-        with explained(schema.source, (key,), schema.paths):
-            read.setdefault(key, model.model_validate(table, context=schema.context))
+            add("network", kind, schema.with_defaults(own | {"kind": kind.name}))
     return read
 
 

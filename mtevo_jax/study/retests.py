@@ -76,7 +76,7 @@ class Retest(Model):
 
 def read_retest(table: Any, world: type[WorldSettings], source: str, context: Any) -> Retest:
     """Read a study's `retest` table, with each key in full and each value checked by itself."""
-    keys, vary = Keys(setting_fields(world)), {}
+    keys, vary = Keys(setting_fields(world), context=context), {}
     with explained(source):
         if world.rules is None or not isinstance(table, dict):
             raise ValueError("a retest is a table of keys, and needs a world with a robot")
@@ -87,7 +87,7 @@ def read_retest(table: Any, world: type[WorldSettings], source: str, context: An
             if re.fullmatch(FIXED, key) or key == "world":
                 raise ValueError(f"a retest changes what a robot meets, and cannot change {key}")
             if key in keys.fields:
-                values = [keys.read(key, value, source, context) for value in values]
+                values = [keys.read(key, value, source) for value in values]
             if key in vary or not values or len(set(map(repr, values))) < len(values):
                 raise ValueError(f"give {key} once, with one or more values that differ")
             vary[key] = values

@@ -1,23 +1,22 @@
 """The worlds, networks and evolvers that a study may name, and how a condition's keys are read."""
 
-from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic.fields import FieldInfo
 
-from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.model import KeyPath, Model, explained, nearest, plain_key, plain_keys
+from mtevo_jax.inputs.model import Model, explained, key_paths, nearest, plain_key, plain_keys
 from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.study.condition import Choice, Condition, EvolverSettings, WorldSettings
-from mtevo_jax.study.keys import Keys, flattened, setting_fields
+from mtevo_jax.study.keys import flattened, setting_fields, takes_any_key
 from mtevo_jax.study.settings import CommonSettings, Name, inherit
 
 P = TypeVar("P", WorldSettings, NetworkSettings, EvolverSettings)
 M = TypeVar("M", bound=Model)
 CUSTOM = "custom"  # the name of the part that a user's code fills
 Table = dict[str, Any]
+World = type[WorldSettings]
 Evolvers = tuple[type[EvolverSettings], ...]  # an evolver, and then any that it wraps
 
 
@@ -37,6 +36,14 @@ class Catalogue:
 
     def network(self, given: Any) -> type[NetworkSettings]:
         return _chosen(given, self.networks, "kind of network")
+
+    def check_pair(self, evolver: type[EvolverSettings], kind: type[NetworkSettings]) -> None:
+        """Refuse a kind of network that the evolver cannot breed."""
+        if evolver.only_networks and kind.name not in evolver.only_networks:
+            cause = f"the evolver {evolver.name!r} cannot breed network.kind = {kind.name!r}"
+            kinds = " or ".join(map(repr, evolver.only_networks))
+            others = ", ".join(other.name for other in self.evolvers if not other.only_networks)
+            raise ValueError(f"{cause}. It goes with {kinds}, and every kind goes with {others}")
 
     def refuse_other_worlds_keys(self, world: type[WorldSettings], study: Table) -> None:
         """Say which worlds take `perturb` or `team`, wherever in a study such a key stands."""
@@ -60,8 +67,7 @@ def _chosen(given: Any, parts: tuple[type[P], ...], role: str) -> type[P]:
         return by_name[given]
     if isinstance(given, dict) and "code" not in (table := plain_keys(given)):
         return by_name[next((key for key in table if key in by_name), CUSTOM)]
-    if isinstance(given, bool | int | float | list):
-        given = str(given)
+    given = str(given) if isinstance(given, bool | int | float | list) else given
     if names_code(given):
         return by_name[CUSTOM]
     if plain_key(given) not in by_name:
@@ -87,32 +93,22 @@ class Schema:
     the models that its `world`, `network.kind` and `evolver` name.
     """
 
-    def __init__(
-        self, catalogue: Catalogue, world: type[WorldSettings], source: str, context: Table
-    ) -> None:
+    def __init__(self, catalogue: Catalogue, world: World, source: str, context: Table) -> None:
         self.catalogue, self.world, self.source, self.context = catalogue, world, source, context
         # Each key that belongs to one evolver, such as `ga`.
-        self.owners = {
-            key: evolver
-            for evolver in catalogue.evolvers
-            for key in evolver.model_fields
-            if key != "evolver"
-        }
+        self.owners = {k: e for e in catalogue.evolvers for k in e.model_fields if k != "evolver"}
         self.fields = dict.fromkeys(("network", "network.kind", "evolver"), _CHOICE)
-        for model in (NamedCondition, CommonSettings, world, *catalogue.evolvers):
-            self.fields = self.fields | setting_fields(model) | self.fields
+        parts = NamedCondition, CommonSettings, world, *catalogue.evolvers
+        for part in parts:
+            self.fields = self.fields | setting_fields(part) | self.fields
+        # Every key that a condition may have. The nearest is suggested for an unknown key.
+        self.paths = [*(path for part in parts for path in key_paths(part)), ("network",)]
         for kind in catalogue.networks:
             own = {f"network.{key}": field for key, field in kind.model_fields.items()}
             self.fields = self.fields | own | self.fields
-        self.paths: list[KeyPath] = []  # to suggest for an unknown key
-        self._default_stages = (
-            {} if world.defaults.needs_stages else {"stages": [world.defaults.task]}
-        )
+            self.paths += [("network", *path) for path in key_paths(kind)]
+        self._stages = {} if world.defaults.needs_stages else {"stages": [world.defaults.task]}
         self._last_read: dict[type[Model], tuple[Table, Any]] = {}
-
-    def keys(self, in_use: Collection[type[EvolverSettings]]) -> Keys:
-        used = {key.partition(".")[0] for e in in_use for key in setting_fields(e) if "." in key}
-        return Keys(self.fields, {"evolver", "perturb", *self.owners} - used)
 
     def evolvers_of(self, table: Table) -> Evolvers:
         outer = self.catalogue.evolver(self._choice(table, "evolver"))
@@ -131,14 +127,10 @@ class Schema:
         if not isinstance(entry, dict):
             return entry
         entry, shared = plain_keys(entry), dict(shared)
-        for key in ("evolver", "breeder"):
-            if key in shared and self._names_another_evolver(entry.get(key), shared[key]):
+        self.check_evolver_settings(shared, entry)
+        for key in shared.keys() & {"evolver", "breeder"}:
+            if self._names_another_evolver(entry.get(key), shared[key]):
                 del shared[key]
-            if self._holds_only_settings(entry.get(key)) and not names_code(shared.get(key)):
-                raise InputError(
-                    f"{self.source}: the {key} {shared[key]!r} takes no settings under {key!r}. "
-                    "Set them in its own table, as in ga.population."
-                )
         network = shared.pop("network", None)
         table = inherit(shared, entry)
         evolvers = self.evolvers_of(table)
@@ -149,18 +141,26 @@ class Schema:
             table["network"] = self._inherit_network(network, table)
         return table
 
+    def check_evolver_settings(self, outer: Table, inner: Table) -> None:
+        """Refuse settings under `evolver` or `breeder`, if the outer table chose that by its name.
+
+        Merging the tables would replace the name with the settings, and so lose the choice.
+        """
+        for key in ("evolver", "breeder"):
+            if self._holds_only_settings(inner.get(key)) and not names_code(outer.get(key)):
+                cause = f"the {key} {outer[key]!r} takes no settings under {key!r}"
+                raise ValueError(f"{cause}. Set them in its own table, as in ga.population")
+
     def condition(self, table: Any, place: str) -> Condition:
         """Read a merged table. `place` says where it lies in the study."""
         with explained(self.source, (place,), self.paths):
             if not isinstance(table, dict):
-                raise ValueError(
-                    f"it should be a table of keys and values, not {str(table)[:40]!r}"
-                )
+                raise ValueError(f"it should be a table of keys, not {str(table)[:40]!r}")
             evolvers, network = self.evolvers_of(table), self._network_table(table)
-            kind, rest = self.catalogue.network(network["kind"]), dict(table)
-            rest.pop("network", None)
+            kind = self.catalogue.network(network["kind"])
+            rest = {key: value for key, value in table.items() if key != "network"}
             self.refuse_unused_tables(table, evolvers)
-            self._check_pair(evolvers[-1], kind)
+            self.catalogue.check_pair(evolvers[-1], kind)
             self.refuse_other_kinds_keys(network, [kind])
 
             def read(model: type[M], **given: Any) -> M:
@@ -169,14 +169,12 @@ class Schema:
 
             name, world = read(NamedCondition).name, read(self.world)
             evolver = read(evolvers[0], evolver=self._choice(table, "evolver"))
-            if len(evolvers) > 1:
-                evolver = evolver.wrapping(
-                    read(evolvers[1], evolver=self._choice(table, "breeder"))
-                )
+            for inner in evolvers[1:]:
+                evolver = evolver.wrapping(read(inner, evolver=self._choice(table, "breeder")))
             self.context["tasks"] = world.task_parts
             if rest.get("robots") == 1 and not self.context.get("may_import"):
                 del rest["robots"]  # a folder lists every default, but a team refuses this key
-            common = self._read(CommonSettings, self._default_stages | rest)
+            common = self._read(CommonSettings, self._stages | rest)
             with explained(self.source, (place, "network"), self.paths):
                 read_network = self._read(kind, network)
             return Condition(name, common, world, read_network, evolver).checked()
@@ -184,18 +182,13 @@ class Schema:
     def _read(self, model: type[M], table: Table) -> M:
         """Most parts of a sweep's conditions have the very same values, so they share a model."""
         last, read = self._last_read.get(model, ({}, None))
-        if (
-            read is None
-            or last.keys() != table.keys()
-            or any(last[k] is not table[k] for k in last)
-        ):
+        is_the_same = last.keys() == table.keys() and all(last[k] is table[k] for k in last)
+        if read is None or not is_the_same:
             read = model.model_validate(table, context=self.context)
             self._last_read[model] = table, read
         return read
 
-    def refuse_unused_tables(
-        self, keys: Collection[str], evolvers: Evolvers, who: str = ""
-    ) -> None:
+    def refuse_unused_tables(self, keys: Table, evolvers: Evolvers, who: str = "") -> None:
         """Refuse an evolver's table, such as `neat`, where it would change nothing."""
         for key, owner in self.owners.items():
             if key in keys and owner not in evolvers:
@@ -204,23 +197,15 @@ class Schema:
                 chosen = evolvers[-1 if role == "breeder" else 0].name
                 homes = [w.name for w in self.catalogue.worlds if w.defaults.evolver == owner.name]
                 other = f"world = {homes[0]!r} or " if who and len(homes) == 1 else ""
-                raise ValueError(
-                    f"{key} is set, but {who or f'the {role} is {chosen!r}'}; remove it, or set "
-                    f"{other}{role} = {owner.name!r}"
-                )
+                cause = f"{key} is set, but {who or f'the {role} is {chosen!r}'}"
+                raise ValueError(f"{cause}; remove it, or set {other}{role} = {owner.name!r}")
 
-    def refuse_other_kinds_keys(
-        self, keys: Iterable[str], kinds: Sequence[type[NetworkSettings]]
-    ) -> None:
+    def refuse_other_kinds_keys(self, network: Table, kinds: list[type[NetworkSettings]]) -> None:
         """Refuse a key of `network` that none of those kinds has, but another does."""
-        for key in keys:
-            if not any(takes_key(kind, key) for kind in kinds):
-                owners = [kind.name for kind in self.catalogue.networks if key in kind.model_fields]
-                if owners:
-                    raise ValueError(
-                        f"network.{key} is not a setting of the kind {kinds[0].name!r}; remove it, "
-                        f"or set network.kind = {' or '.join(map(repr, owners))}"
-                    )
+        for key in (key for key in network if not any(takes_key(kind, key) for kind in kinds)):
+            if owners := [repr(k.name) for k in self.catalogue.networks if key in k.model_fields]:
+                cause = f"network.{key} is not a setting of the kind {kinds[0].name!r}"
+                raise ValueError(f"{cause}; remove it, or set network.kind = {' or '.join(owners)}")
 
     def _choice(self, table: Table, key: str) -> Any:
         usual: Any = self.world.defaults.evolver
@@ -236,9 +221,7 @@ class Schema:
 
     def _network_table(self, table: Table) -> Table:
         """The `network` table, with the kind that suits the world and the evolver by default."""
-        if not isinstance(given := table.get("network", {}), dict):
-            raise ValueError(f"network should be a table, such as network.kind = {given!r}")
-        network = plain_keys(given)
+        network = network_keys(table)
         if isinstance(kind := network.get("kind"), str) and ":" not in kind:
             return self.with_defaults(network | {"kind": self.catalogue.network(kind).name})
         suited = self.evolvers_of(table)[-1].default_networks
@@ -247,16 +230,14 @@ class Schema:
 
     def with_defaults(self, network: Table) -> Table:
         """Add the settings that the world has for its usual kind of network."""
-        defaults = self.world.defaults
-        is_usual = network["kind"] == defaults.networks[0]
-        return {**defaults.network, **network} if is_usual else network
+        usual = self.world.defaults
+        return {**usual.network, **network} if network["kind"] == usual.networks[0] else network
 
     def _names_another_evolver(self, given: Any, shared: Any) -> bool:
         """A table that holds only settings adds to the study's evolver instead."""
-        names = {evolver.name for evolver in self.catalogue.evolvers}
-        if not isinstance(given, dict) or names.isdisjoint(plain_keys(given)):
-            return False
-        return self.catalogue.evolver(given) is not self.catalogue.evolver(shared)
+        names = _by_name(self.catalogue.evolvers).keys()
+        is_named = isinstance(given, dict) and not names.isdisjoint(plain_keys(given))
+        return is_named and self.catalogue.evolver(given) is not self.catalogue.evolver(shared)
 
     def _inherit_network(self, shared: Any, table: Table) -> Any:
         own = table.get("network", {})
@@ -269,18 +250,15 @@ class Schema:
         keys = [k for k in shared if k in kind.model_fields or (is_its_own and takes_key(kind, k))]
         return inherit({key: shared[key] for key in keys}, own)
 
-    def _check_pair(self, evolver: type[EvolverSettings], kind: type[NetworkSettings]) -> None:
-        if evolver.only_networks and kind.name not in evolver.only_networks:
-            others = [other.name for other in self.catalogue.evolvers if not other.only_networks]
-            raise ValueError(
-                f"the evolver {evolver.name!r} cannot breed network.kind = {kind.name!r}. It goes "
-                f"with {' or '.join(map(repr, evolver.only_networks))}, and every kind goes with "
-                f"the evolvers {', '.join(others)}"
-            )
+
+def network_keys(table: Table) -> Table:
+    if not isinstance(network := table.get("network", {}), dict):
+        raise ValueError(f"network should be a table, such as network.kind = {network!r}")
+    return plain_keys(network)
 
 
 _CHOICE = FieldInfo.from_annotation(Choice)  # type: ignore[arg-type]
 
 
 def takes_key(table: type[Model], key: str) -> bool:
-    return key in table.model_fields or table.model_config.get("extra") == "allow"
+    return key in table.model_fields or takes_any_key(table)

@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -11,18 +10,10 @@ from typing import Annotated, Any, Self, TypeVar
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from mtevo_jax.inputs import model
 from mtevo_jax.inputs.code import Code, or_code
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.inputs.model import (
-    Attachment,
-    Model,
-    Number,
-    Whole,
-    nearest,
-    plain_key,
-    plain_keys,
-    read_named,
-)
+from mtevo_jax.inputs.model import Attachment, Model, Number, Whole, nearest, plain_key, plain_keys
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.folder import ResultsFolder, stopped_runs
 
@@ -59,18 +50,15 @@ class StartingNetworks(Attachment):
 
 def _read_starting_networks(value: Any, info: ValidationInfo) -> Any:
     """Read the files that `start_from` names. A stored study holds the networks instead."""
-    if (
-        value is None
-        or isinstance(value, StartingNetworks)
-        or not (info.context or {}).get("may_import")
-    ):
+    is_read = value is None or isinstance(value, StartingNetworks)
+    if is_read or not (info.context or {}).get("may_import"):
         return value
     if isinstance(value, dict):
         table = plain_keys(value)
         if "folder" not in table or table.keys() - {"folder", "condition"}:
             raise ValueError("its table has the keys folder and condition")
         name = None if table.get("condition") is None else str(table["condition"])
-        return read_named(str(table["folder"]), info, _reader_of(name))
+        return model.read_named(str(table["folder"]), info, _champions, name)
     given = value if isinstance(value, list | tuple) else [value]
     if len(given) > MAX_FILES:
         raise ValueError(f"it names {len(given):,} files, past the limit of {MAX_FILES:,}")
@@ -79,9 +67,8 @@ def _read_starting_networks(value: Any, info: ValidationInfo) -> Any:
         return next(iter(every), None)
     if any(given.origin for given in every):
         raise ValueError("a results folder stands alone; in a list, name its champions' files")
-    return StartingNetworks(
-        names=[n.names[0] for n in every], networks=[n.networks[0] for n in every]
-    )
+    names, networks = [own.names[0] for own in every], [own.networks[0] for own in every]
+    return StartingNetworks(names=names, networks=networks)
 
 
 StartFrom = Annotated[StartingNetworks | None, BeforeValidator(_read_starting_networks)]
@@ -89,37 +76,28 @@ StartFrom = Annotated[StartingNetworks | None, BeforeValidator(_read_starting_ne
 
 def _from_source(source: Any, number: int, info: ValidationInfo) -> StartingNetworks:
     if hasattr(source, "__saved_network__"):  # what `load_network` gives
-        return StartingNetworks(
-            names=[f"network {number}"], networks=[source.__saved_network__().table]
-        )
+        table = source.__saved_network__().table
+        return StartingNetworks(names=[f"network {number}"], networks=[table])
     if not isinstance(source, str | Path):
         raise ValueError("should be a network's file, a list of them, or a results folder")
-    return read_named(str(source), info, _file_or_folder)
+    return model.read_named(str(source), info, _file_or_folder)
 
 
 def _file_or_folder(path: Path) -> StartingNetworks:
     if path.is_dir():
-        return _champions(None, path)
+        return _champions(path, None)
     return StartingNetworks(names=[path.name], networks=[SavedNetwork.load(path).table])
 
 
-@cache
-def _reader_of(condition: str | None) -> Callable[[Path], StartingNetworks]:
-    """Make a reader of one condition's champions. It is cached, so a folder is read only once."""
-    return partial(_champions, condition)
-
-
-def _champions(condition: str | None, path: Path) -> StartingNetworks:
+def _champions(path: Path, condition: str | None) -> StartingNetworks:
     """Read a condition's champions, from replicate 0 up to the first that is unfinished."""
     folder = ResultsFolder(path)
     if not folder.manifest_path.is_file() or (manifest := folder.manifest()) is None:
         raise InputError(f"{path} is not a results folder: it has no manifest.json.")
     names = list(manifest.lengths)
     if condition is None and len(names) > 1:
-        raise InputError(
-            f"{path} has {len(names)} conditions. Name one, as in start_from = "
-            f"{{ folder = {path.name!r}, condition = {names[0]!r} }}."
-        )
+        example = f"start_from = {{ folder = {path.name!r}, condition = {names[0]!r} }}"
+        raise InputError(f"{path} has {len(names)} conditions. Name one, as in {example}.")
     if (condition := condition or names[0]) not in names:
         raise InputError(f"{path} has no condition {condition!r}. {nearest(condition, names)}")
     shorter, networks = stopped_runs(folder, manifest), []
@@ -141,7 +119,6 @@ MAX_GENERATIONS = 10_000_000
 MAX_STAGES = 100
 MAX_TRIALS = 100_000  # that score one genome
 MAX_VALIDATIONS = 10_000  # along one run
-CYCLE_LENGTH = Field(min_length=2, max_length=MAX_STAGES)
 
 Generations = Annotated[Whole, Field(ge=0, le=MAX_GENERATIONS)]
 
@@ -149,19 +126,14 @@ Generations = Annotated[Whole, Field(ge=0, le=MAX_GENERATIONS)]
 def _task_key(name: str) -> str:
     """A task's name becomes part of columns' names, and a key in the study file."""
     if not re.fullmatch(r"[a-z]\w{0,39}", key := plain_key(name), re.ASCII):
-        raise ValueError(
-            f"a task's name is up to 40 letters, digits and hyphens, not {name[:50]!r}"
-        )
+        raise ValueError(f"a task's name is up to 40 letters, digits or hyphens, not {name[:50]!r}")
     return key
 
 
-def _by_plain_keys(table: Any) -> Any:
-    return plain_keys(table) if isinstance(table, dict) else table
-
-
 T = TypeVar("T")
+PlainKeys = BeforeValidator(lambda table: plain_keys(table) if isinstance(table, dict) else table)
 TaskKey = Annotated[str, AfterValidator(_task_key)]
-Named = Annotated[dict[TaskKey, T], BeforeValidator(_by_plain_keys)]
+Named = Annotated[dict[TaskKey, T], PlainKeys]
 
 
 def check_task(task: str, known: Sequence[str]) -> None:
@@ -171,10 +143,8 @@ def check_task(task: str, known: Sequence[str]) -> None:
 
 def _task_name(name: str, info: ValidationInfo) -> str:
     """Spell a stage's task as its world does."""
-    key = _task_key(name)
-    return next(
-        (task for task in (info.context or {}).get("tasks", ()) if plain_key(task) == key), key
-    )
+    key, tasks = _task_key(name), (info.context or {}).get("tasks", ())
+    return next((task for task in tasks if plain_key(task) == key), key)
 
 
 TaskName = Annotated[str, AfterValidator(_task_name)]
@@ -190,7 +160,7 @@ class StageSettings(Model):
     until: Annotated[Number, Field(ge=-1e38, le=1e38)] | None = None
     """The stage ends early once the champion's fitness reaches this."""
 
-    cycle: Annotated[list[TaskName], CYCLE_LENGTH] | None = None
+    cycle: Annotated[list[TaskName], Field(min_length=2, max_length=MAX_STAGES)] | None = None
     """Tasks that alternate. The champion is that of the last turn, and is scored on its task."""
 
     every: Annotated[Whole, Field(ge=1, le=MAX_GENERATIONS)] | None = None
@@ -200,9 +170,8 @@ class StageSettings(Model):
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         if isinstance(table.get("task"), list):
             raise ValueError("for tasks that alternate, write cycle = [...] and every = 20")
-        if isinstance(cycle := table.get("cycle"), list) and cycle:
-            return {"task": cycle[0]} | table
-        return table
+        cycle = table.get("cycle")
+        return {"task": cycle[0]} | table if isinstance(cycle, list) and cycle else table
 
     @model_validator(mode="after")
     def _ends_on_its_task(self) -> Self:
@@ -218,22 +187,15 @@ class StageSettings(Model):
 
     def with_generations(self, generations: int) -> Self:
         """Change the length. A cycle's `task` becomes the one that it then ends on."""
-        stage = self.model_copy(update={"generations": generations})
-        if self.cycle is None:
-            return stage
-        return stage.model_copy(update={"task": self.cycle[stage.switches % len(self.cycle)]})
+        task = self.cycle[self.task_in(np.array(generations))] if self.cycle else self.task
+        return self.model_copy(update={"generations": generations, "task": task})
 
     @property
     def tasks(self) -> list[str]:
         return self.cycle or [self.task]
 
-    @property
-    def switches(self) -> int:
-        """How often its task changes. Each time, the population is scored afresh."""
-        return max(self.generations - 1, 0) // self.every if self.every else 0
-
     def switches_by(self, generations: np.ndarray) -> np.ndarray:
-        """How often its task has changed by each of those generations."""
+        """How often its task has changed by each generation. A change rescores the population."""
         if self.every is None:
             return np.zeros_like(generations)
         return np.maximum(generations - 1, 0) // self.every
@@ -276,18 +238,15 @@ def tidy_name(name: str) -> str:
 
 
 def _printable(name: str) -> str:
-    if not 0 < len(name) <= LONGEST_NAME or any(
-        unicodedata.category(c) in ("Cc", "Cs") for c in name
-    ):
-        raise ValueError(
-            f"a name should be 1 to {LONGEST_NAME} printable characters, not {name[:40]!r}"
-        )
+    has_controls = any(unicodedata.category(character) in ("Cc", "Cs") for character in name)
+    if has_controls or not 0 < len(name) <= LONGEST_NAME:
+        raise ValueError(f"a name is 1 to {LONGEST_NAME} printable characters, not {name[:40]!r}")
     return name
 
 
-Name = Annotated[
-    str, Field(coerce_numbers_to_str=True), AfterValidator(tidy_name), AfterValidator(_printable)
-]
+Text = Annotated[str, Field(coerce_numbers_to_str=True)]
+Name = Annotated[Text, AfterValidator(tidy_name), AfterValidator(_printable)]
+Migration = Annotated[str | Code, or_code("random-peer", "ring", "all-to-all", "none")]
 Robots = Annotated[Whole, Field(ge=1, le=MAX_ROBOTS)]
 
 
@@ -296,9 +255,7 @@ class IslandSettings(Model):
     """Islands that share the population. Each needs a controller, or two unless it is NEAT's."""
     islands: Annotated[Whole, Field(ge=1, le=10_000)] = 1
     """Islands that each have a whole population. Your own evolver needs `adopt` for them."""
-    migration: Annotated[str | Code, or_code("random-peer", "ring", "all-to-all", "none")] = (
-        "random-peer"
-    )
+    migration: Migration = "random-peer"
     """Who sends their best to whom: `random-peer`, `ring`, `all-to-all`, `none`, or your code."""
 
     @model_validator(mode="after")
@@ -337,25 +294,21 @@ class CommonSettings(IslandSettings):
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         """A stage may be just a task's name; it then runs for the condition's generations."""
-        stages = table.get("stages")
-        if not isinstance(stages, list | str):
+        if not isinstance(stages := table.get("stages"), list | str):
             return table
         usual = {"generations": table.get("generations")}
         named = [stages] if isinstance(stages, str) else stages
         tables = [{"task": stage} if isinstance(stage, str) else stage for stage in named]
         return table | {"stages": [inherit(usual, stage) for stage in tables]}
 
-    @model_validator(mode="after")
-    def _validates_within_the_limit(self) -> Self:
-        self.check_validations()
-        return self
-
-    def check_validations(self) -> None:
+    def check_validations(self) -> Self:
         every = self.validate_every
         if every and sum(stage.generations for stage in self.stages) > every * MAX_VALIDATIONS:
-            raise InputError(
-                f"a run may be validated {MAX_VALIDATIONS:,} times at most. Raise validate_every."
-            )
+            cause = f"a run may be validated {MAX_VALIDATIONS:,} times at most"
+            raise InputError(f"{cause}. Raise validate_every.")
+        return self
+
+    _validates_within_the_limit = model_validator(mode="after")(check_validations)
 
     @property
     def trained_on(self) -> list[str]:

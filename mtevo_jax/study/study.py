@@ -6,15 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    PlainSerializer,
-    PlainValidator,
-    PrivateAttr,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+import pydantic
+from pydantic import Field, PlainSerializer, PlainValidator, PrivateAttr
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.code import Code
@@ -68,8 +61,8 @@ class ReportSettings(Model):
             raise ValueError('contrasts is a list of pairs, as in contrasts = [["a", "b"]]')
         return table | {"show": [show]} if isinstance(show := table.get("show"), str) else table
 
-    @model_validator(mode="after")
-    def _contrasts_are_distinct(self) -> Self:
+    @pydantic.model_validator(mode="after")
+    def _is_consistent(self) -> Self:
         met = set()
         for first, second in self.contrasts:
             if first == second:
@@ -77,15 +70,10 @@ class ReportSettings(Model):
             if (pair := frozenset((first, second))) in met:
                 raise ValueError(f"contrasts has {first!r} and {second!r} twice; keep one")
             met.add(pair)
-        return self
-
-    @model_validator(mode="after")
-    def _text_has_room(self) -> Self:
         if self.width < (least := round(MIN_INCHES_PER_POINT * self.font_size, 6)):
-            raise ValueError(
-                f"text of {self.font_size:g} points does not fit in a width of {self.width:g} "
-                f"inches; raise the width to {math.ceil(10 * least) / 10:g}, or lower the font size"
-            )
+            cause = f"text of {self.font_size:g} points does not fit in {self.width:g} inches"
+            remedy = f"raise the width to {math.ceil(10 * least) / 10:g}, or lower the font size"
+            raise ValueError(f"{cause}; {remedy}")
         return self
 
     @property
@@ -145,9 +133,8 @@ class SecondPhase(Model):
 
 
 # A condition is read by the `Schema`, and is written as the flat keys of a study file.
-ConditionTable = Annotated[
-    Condition, PlainValidator(lambda entry: entry), PlainSerializer(lambda c: c.settings())
-]
+Unvalidated = PlainValidator(lambda entry: entry)
+ConditionTable = Annotated[Condition, Unvalidated, PlainSerializer(lambda c: c.settings())]
 
 
 class Study(Model):
@@ -193,7 +180,7 @@ class Study(Model):
         return type(self.conditions[0].world)
 
     def read_with(self, catalogue: Catalogue, defaults: dict[str, Model]) -> Self:
-        """Note how it was read, and give it back."""
+        """Record the catalogue and the top-level tables that it was read with. Returns itself."""
         self._catalogue, self._defaults = catalogue, defaults
         return self
 
@@ -206,26 +193,24 @@ class Study(Model):
         own = {code.code: code for condition in self.conditions for code in condition.own_code}
         return self._left_out | own
 
-    @model_serializer(mode="wrap")
-    def _with_defaults(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    @pydantic.model_serializer(mode="wrap")
+    def _with_defaults(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
         return dump(self) | self._defaults
 
-    def checked(self) -> Self:
-        """Raise a `ValueError` if its conditions do not go together."""
+    def checked(self, source: str) -> Self:
+        """Raise an `InputError`, which blames `source`, if its conditions do not go together."""
         name, count = Counter(condition.name for condition in self.conditions).most_common(1)[0]
         if count > 1:
-            raise ValueError(f"{count} conditions are named {name!r}; give each its own name")
+            raise InputError(f"{source}: {count} conditions are named {name!r}; rename them.")
         if (runs := len(self.conditions) * self.replicates) > MAX_RUNS:
-            raise ValueError(f"{runs:,} runs pass the limit of {MAX_RUNS:,}; use fewer replicates")
+            raise InputError(f"{source}: {runs:,} runs pass the limit of {MAX_RUNS:,}; use fewer.")
         first, *others = (getattr(c.world, "test_arena", None) for c in self.conditions)
         if any(arena is not first and arena != first for arena in others):
-            raise ValueError("test_arena is the same for all conditions; set it at the top alone")
+            raise InputError(f"{source}: test_arena is the same for all; set it at the top alone.")
         if self.second_phase:
-            for condition in self.first_phase:
-                try:
+            with explained(f"{source}: second_phase cannot be run"):
+                for condition in self.first_phase:
                     condition.with_robots(max(self.second_phase.robots))
-                except ValueError as error:
-                    raise ValueError(f"second_phase cannot be run: {_cause(error)}") from None
         return self
 
     @property
@@ -250,9 +235,7 @@ class Study(Model):
             score = row[self.conditions[0].measures.ranked_by]
             scores.get(row["condition"], []).append(-math.inf if score is None else score)
         ranking = sorted(scores, key=lambda name: -statistics.fmean(scores[name]))
-        return {
-            name: rank for rank, name in enumerate(ranking, 1) if rank in self.second_phase.ranks
-        }
+        return {name: n for n, name in enumerate(ranking, 1) if n in self.second_phase.ranks}
 
     def placeholders(self) -> list[str]:
         """Name as many conditions as a second phase will choose, before it has chosen."""
@@ -261,9 +244,7 @@ class Study(Model):
 
     def later_conditions(self, chosen: Sequence[str]) -> list[Condition]:
         """The conditions of the second phase, given the names that were chosen."""
-        if self.second_phase is None:
-            return []
-        numbers = dict.fromkeys(self.second_phase.robots)
+        numbers = dict.fromkeys(self.second_phase.robots if self.second_phase else [])
         by_name = {condition.name: condition for condition in self.first_phase}
         return [by_name[name].with_robots(n) for name in chosen if name in by_name for n in numbers]
 
@@ -271,17 +252,12 @@ class Study(Model):
         """Its conditions, and all that a second phase could have."""
         return [*self.conditions, *self.later_conditions([c.name for c in self.conditions])]
 
-    def adjusted(
-        self,
-        *,
-        replicates: int | None = None,
-        generations: int | None = None,
-        seed: int | None = None,
-        only: Sequence[str] | None = None,
-    ) -> Self:
-        """The study with these changes. `generations` applies to every stage."""
-        given = {"replicates": replicates, "generations": generations, "seed": seed}
-        changes = {key: value for key, value in given.items() if value is not None}
+    def adjusted(self, *, only: Sequence[str] | None = None, **options: int | None) -> Self:
+        """Keep `only` some conditions, and change any of `replicates`, `generations` and `seed`.
+
+        None leaves a setting as it is. `generations` applies to every stage.
+        """
+        changes = {key: value for key, value in options.items() if value is not None}
         conditions = self.conditions
         if only is not None:
             possible = {condition.name: condition for condition in self.every_condition()}
@@ -290,7 +266,7 @@ class Study(Model):
                 hint = nearest(unknown[0], list(possible))
                 raise InputError(f"{self.name} has no condition {unknown[0]!r}. {hint}")
             conditions = [condition for name, condition in possible.items() if name in wanted]
-        if generations is not None:
+        if (generations := options.get("generations")) is not None:
             conditions = [condition.with_generations(generations) for condition in conditions]
         study = self.replaced("the options", conditions=conditions, **changes)
         study._left_out = self._left_out if only is None else self.code_library()
@@ -298,8 +274,7 @@ class Study(Model):
 
     def replaced(self, source: str, **changes: Any) -> Self:
         study = validate(type(self), dict(self) | changes, source)
-        with explained(source):
-            return study.read_with(self._catalogue, self._defaults).checked()
+        return study.read_with(self._catalogue, self._defaults).checked(source)
 
 
 def unfinished(study: Study, folder: ResultsFolder, runs: int) -> str:
@@ -312,9 +287,3 @@ def unfinished(study: Study, folder: ResultsFolder, runs: int) -> str:
         return f"{opening} {done} {'is' if runs == 1 else 'are'} finished."
     is_waiting = study.placeholders() and len(study.first_phase) == len(study.conditions)
     return f"{opening} its second phase has not begun." if is_waiting else ""
-
-
-def _cause(error: ValueError) -> str:
-    """An error's message, without the heading that pydantic adds."""
-    problems = getattr(error, "errors", None)
-    return problems()[0]["msg"].removeprefix("Value error, ") if problems else str(error)

@@ -7,24 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.inputs import tables
 from mtevo_jax.inputs.errors import InputError, listed, note_reading, quoted, sentence
 from mtevo_jax.inputs.model import plain_key
-from mtevo_jax.inputs.tables import (
-    LABEL_HEADING,
-    Format,
-    Line,
-    Table,
-    decimal_mark,
-    is_missing,
-    is_number,
-    read_number,
-)
+from mtevo_jax.inputs.tables import Line, Table, is_number
 from mtevo_jax.study.keys import Keys
 
 Point = dict[str, Any]
 MAX_POINTS = 100_000
 # What a column may hold besides a setting.
 NAME, NOTES, ROW_NUMBERS, NOTHING = "name", "notes", "row numbers", ""
+IGNORED = NOTES, ROW_NUMBERS, NOTHING
 HEADINGS = {"": NOTHING, "name": NAME, "condition": NAME}
 NOTE_HEADING = re.compile("(note|comment|remark|description)s?")
 
@@ -41,32 +34,28 @@ CUT_NUMBER = re.compile(r"-?(0,\d+|\d+,0\d+|\d{1,3},\d{3})")
 def read_points(path: Path, keys: Keys) -> list[tuple[str, Point]]:
     """Each row's place in the file, and its settings. An empty cell sets nothing."""
     count_settings = partial(_count_settings, keys)
-    table = Table(path, Format(MAX_POINTS, count_names=count_settings, separators=",;\t|"))
+    table = Table(path, tables.Format(MAX_POINTS, count_names=count_settings, separators=",;\t|"))
     header, rows = table.header, table.rows
     if header is None or not count_settings(header.cells):
-        causes = []
-        for heading in next((line.cells for line in table.lines if not line.is_comment), []):
-            try:
+        try:
+            for heading in next((line.cells for line in table.lines if not line.is_comment), []):
                 _column_key(heading, keys)
-            except ValueError as error:
-                causes.append(f" In the first line, {sentence(error)}")
-        raise InputError(f"{path}: no header names a setting.{next(iter(causes), '')}")
+        except ValueError as error:
+            hint = f"In the first line, {sentence(error)}"
+            raise InputError(f"{path}: no header names a setting. {hint}") from None
+        raise InputError(f"{path}: no header names a setting.")
     _refuse_second_header(table, header, keys)
     if not 0 < len(rows) <= MAX_POINTS:
         raise InputError(f"{path}: {len(rows):,} rows of settings; give 1 to {MAX_POINTS:,}.")
 
     columns = _read_header(table, header, keys)
-    settings = [
-        n for n, key in enumerate(columns) if key not in (NAME, NOTES, ROW_NUMBERS, NOTHING)
-    ]
+    settings = [n for n, key in enumerate(columns) if key not in (NAME, *IGNORED)]
     labels = [n for n, key in enumerate(columns) if key in (NAME, NOTES)]
     for line in table.lines:
         fills_columns = line.width > settings[-1] and any(map(line.cell, settings))
         if line.is_comment and line.number > header.number and fills_columns and 0 in labels:
-            raise InputError(
-                f"{table.place(line)} begins with '# ' as a comment does, but fills the header's "
-                "columns as a row does. Remove the '# ', or the whole line."
-            )
+            cause = "begins with '# ' as a comment does, but fills the columns as a row does"
+            raise InputError(f"{table.place(line)} {cause}. Remove the '# ', or the whole line.")
     for row in rows:
         _check_shape(table, row, columns, settings)
     numeric = [row for row in rows if all(is_number(row.cell(n) or "0") for n in settings)]
@@ -77,10 +66,9 @@ def read_points(path: Path, keys: Keys) -> list[tuple[str, Point]]:
     read = f"{counted(len(rows), 'row')} of {counted(len(settings), 'setting')}"
     empty = [(row, p) for row, p in zip(rows, points, strict=True) if p.keys() <= {NAME}]
     if len(empty) > 1 or {} in points:
-        raise InputError(
-            f"{path}: nothing is set by {listed([str(row) for row, _ in empty])}. Only one row, "
-            "with a name, may stand for the study's own settings. Remove headings and notes."
-        )
+        cause = f"nothing is set by {listed([str(row) for row, _ in empty])}"
+        rule = "Only one row, with a name, may stand for the study's own settings"
+        raise InputError(f"{path}: {cause}. {rule}. Remove headings and notes.")
     for row, point in empty:
         name = quoted(point[NAME])
         read += f". Line {row.number} sets nothing, so {name} runs the study's own settings"
@@ -104,16 +92,15 @@ def _read_header(table: Table, header: Line, keys: Keys) -> list[str]:
     """What each column holds."""
     columns: list[str] = []
     for column, heading in enumerate(header.cells):
-        is_label = set(columns) <= {ROW_NUMBERS, NOTHING} and LABEL_HEADING.fullmatch(
-            heading.lower()
-        )
+        is_first = set(columns) <= {ROW_NUMBERS, NOTHING}
+        is_label = is_first and tables.LABEL_HEADING.fullmatch(heading.lower())
+        is_numbered = is_label and all(map(str.isdecimal, table.column(column)))
         try:
-            is_numbered = is_label and all(map(str.isdecimal, table.column(column)))
             key = ROW_NUMBERS if is_numbered else _column_key(heading, keys)
         except ValueError as error:
             remedy = "A column that is not a setting may be headed notes."
             raise InputError(f"{table.place(header)}: {sentence(error)} {remedy}") from None
-        if key in columns and key not in (NOTES, ROW_NUMBERS, NOTHING):
+        if key in columns and key not in IGNORED:
             raise InputError(f"{table.place(header)}: two columns are {key}. Keep one.")
         columns.append(key)
     return columns
@@ -132,10 +119,8 @@ def _refuse_second_header(table: Table, header: Line, keys: Keys) -> None:
             others.append(row)
     for other in others:
         first, second = sorted([header, other], key=lambda line: line.number)
-        raise InputError(
-            f"{table.place(second)} is a second header, for line {first.number} begins a table "
-            "too. Keep one table in the file, and begin any title with '# '."
-        )
+        cause = f"{table.place(second)} is a second header, for line {first.number} is one too"
+        raise InputError(f"{cause}. Keep one table in the file, and begin any title with '# '.")
 
 
 def _check_shape(table: Table, row: Line, columns: list[str], settings: list[int]) -> None:
@@ -145,38 +130,30 @@ def _check_shape(table: Table, row: Line, columns: list[str], settings: list[int
     spilt = stray or [n for n, key in enumerate(keys) if key == NOTES and is_number(row.cell(n))]
     numbers = row.cells[settings[0] : spilt[-1] + 1] if spilt and table.separator == "," else []
     for cut in filter(CUT_NUMBER.fullmatch, map(",".join, pairwise(numbers))):
-        raise InputError(
-            f"{place}: {cut} may be one number that its comma cuts in two, for "
-            f"{quoted(row.cell(spilt[-1]))} is left over in column {spilt[-1] + 1}. Write numbers "
-            "with a decimal point and no thousands separator, and notes with a word."
-        )
+        cause = f"{cut} may be one number that its comma cuts in two, as a cell is left over"
+        remedy = "Write numbers with a point and no thousands separator, and notes with a word."
+        raise InputError(f"{place}: {cause} in column {spilt[-1] + 1}. {remedy}")
     for column in stray:
-        raise InputError(
-            f"{place}: {quoted(row.cells[column])} is in column {column + 1}, which has no "
-            "heading. Give it one, such as name or notes, remove it, or check the separators."
-        )
+        cause = f"{quoted(row.cells[column])} is in column {column + 1}, which has no heading"
+        raise InputError(f"{place}: {cause}. Head it name or notes, or check the separators.")
     # A footnote or a line that was cut short must not pass for a row of defaults.
     if row.width <= settings[-1]:
-        raise InputError(
-            f"{place} has {row.width} of the header's {len(columns)} cells. Complete it, with "
-            "empty cells for defaults, or remove it."
-        )
+        remedy = "Complete it, with empty cells for defaults, or remove it."
+        raise InputError(f"{place} has {row.width} of the header's {len(columns)} cells. {remedy}")
     # Two stray quotes, such as ditto marks, make one cell of the rows between them.
     lines = [text.split(table.separator) for text in row.text.splitlines() if text.strip()][:2]
     if sum(len(c) >= len(columns) and is_number(c[settings[-1]].strip()) for c in lines) == 2:
-        raise InputError(
-            f"{place}: a quote is opened, and takes in the next row before it is closed. Remove "
-            "the quotes, or close each on its own line."
-        )
+        remedy = "Remove the quotes, or close each on its own line."
+        raise InputError(f"{place}: a quote is opened, and takes in the next row. {remedy}")
 
 
 def _read_values(table: Table, columns: list[str], settings: list[int], keys: Keys) -> list[Point]:
-    mark = decimal_mark({cell for n in settings for cell in table.column(n)}, table.separator)
+    mark = tables.decimal_mark(
+        {cell for n in settings for cell in table.column(n)}, table.separator
+    )
     points: list[Point] = [{} for _ in table.rows]
-    for column, key in enumerate(columns):
-        if key != NAME and column not in settings:
-            continue
-        cells = table.column(column)
+    for column in (n for n, key in enumerate(columns) if key not in IGNORED):
+        key, cells = columns[column], table.column(column)
         is_switch = keys.declared_type(key) is None and _are_booleans(cells)
         for row, cell, point in zip(table.rows, cells, points, strict=True):
             try:
@@ -194,19 +171,14 @@ def _are_booleans(cells: list[str]) -> bool:
 
 
 def _value(key: str, cell: str, mark: str | None, is_switch: bool) -> Any:
-    if is_missing(cell):
-        raise ValueError(
-            f"{cell!r} marks a missing value or an error. Give a value, or leave the cell empty to "
-            "keep the study's"
-        )
+    if tables.is_missing(cell):
+        remedy = "Give a value, or leave the cell empty to keep the study's"
+        raise ValueError(f"{cell!r} marks a missing value or an error. {remedy}")
     if key == "stages":
         return cell.translate(str.maketrans(",;+", "   ")).split()
     if cell.lower() in BOOLEANS:
         return BOOLEANS[cell.lower()]
     if is_switch:
-        raise ValueError(
-            f"{quoted(cell)} is in a column of booleans, but your code would not get it as one. "
-            "Write true or false, or list the words in the study's [sweep] table"
-        )
-    number = read_number(cell, mark)
-    return cell if number is None else number
+        remedy = "Write true or false, or list the words in the study's [sweep] table"
+        raise ValueError(f"{quoted(cell)} is in a column of booleans, but is not one. {remedy}")
+    return cell if (number := tables.read_number(cell, mark)) is None else number

@@ -12,25 +12,20 @@ from mtevo_jax.inputs.code import name_of
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import Model, Whole, explained, plain_key, plain_keys, validate
 from mtevo_jax.study.keys import Keys, flattened, nested, short_keys
-from mtevo_jax.study.schema import names_code
+from mtevo_jax.study.schema import Schema, Table
 from mtevo_jax.study.settings import LONGEST_NAME, CommonSettings, inherit
 from mtevo_jax.study.sweep_files import MAX_POINTS, Point, read_points
 
 Values = dict[str, list[Any]]
+NamedPoints = list[tuple[str, Point]]
 
 DIGITS = 6  # significant ones, so that every machine makes the same design
 
 
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def full_grid(values: Values) -> list[Point]:
     if (count := math.prod(map(len, values.values()))) > MAX_POINTS:
-        raise ValueError(
-            f"the grid has {count:,} points, past the limit of {MAX_POINTS:,}; use fewer values, "
-            "or design = 'latin-hypercube'"
-        )
+        cause = f"the grid has {count:,} points, past the limit of {MAX_POINTS:,}"
+        raise ValueError(f"{cause}; use fewer values, or design = 'latin-hypercube'")
     return [dict(zip(values, point, strict=True)) for point in itertools.product(*values.values())]
 
 
@@ -38,14 +33,11 @@ def latin_hypercube(values: Values, log: Collection[str], points: int, seed: int
     """Numbers are a range, `[low, high]`. Other values are choices, each as often as the next."""
     from scipy.stats import qmc
 
-    for key, given in values.items():
-        if _are_numbers(given) and len(given) != 2:
-            raise ValueError(f"{key} should be a range, [low, high], in a Latin hypercube")
-
     def value(key: str, share: float) -> Any:
-        given = values[key]
-        if not _are_numbers(given):
+        if not _are_numbers(given := values[key]):
             return given[int(share * len(given))]
+        if len(given) != 2:
+            raise ValueError(f"{key} should be a range, [low, high], in a Latin hypercube")
         low, high = sorted(given)
         if _are_whole(given):  # each whole number gets its share, the ends too
             return min(int(_between(low, high + 1, share, key in log)), high)
@@ -69,20 +61,16 @@ def definitive_screening(values: Values, log: Collection[str]) -> list[Point]:
         elif len(given) == 2:
             choices[key] = [given[0], None, given[1]]
         else:
-            raise ValueError(
-                f"{key} has {len(given)} values, but a definitive screening design takes "
-                "[low, high], [low, middle, high] or two choices"
-            )
+            forms = "[low, high], [low, middle, high] or two choices"
+            raise ValueError(f"{key} has {len(given)} values, but this design takes {forms}")
     levels = numbers | choices
     design = definitive_screening_design(len(numbers), len(choices), min_13=True)
-    return [
-        {key: levels[key][int(code) + 1] for key, code in zip(levels, row, strict=True)}
-        for row in design
-    ]
+    rows = (zip(levels, row, strict=True) for row in design)  # each level is coded -1, 0 or 1
+    return [{key: levels[key][int(code) + 1] for key, code in row} for row in rows]
 
 
 def _are_numbers(values: list[Any]) -> bool:
-    return all(map(is_number, values))
+    return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
 
 
 def _are_whole(values: list[Any]) -> bool:
@@ -100,6 +88,7 @@ def _between(low: float, high: float, share: float, log: bool) -> float:
     return float(f"{value:.{max(DIGITS, shared_digits + DIGITS // 2)}g}")
 
 
+Design = Literal["grid", "latin-hypercube", "definitive-screening"]
 MAX_KEYS_IN_A_NAME = 4  # of a file's row; a grid's points are always named by their values
 
 
@@ -113,9 +102,7 @@ class SweepOptions(Model):
     Its keys are the settings to vary, each with a list of values, and these options.
     """
 
-    design: Annotated[
-        Literal["grid", "latin-hypercube", "definitive-screening"], BeforeValidator(_hyphenated)
-    ] = "grid"
+    design: Annotated[Design, BeforeValidator(_hyphenated)] = "grid"
     """How the points are chosen.
 
     `grid` takes every combination of the values. `latin-hypercube` puts one point in each of
@@ -136,14 +123,12 @@ class SweepOptions(Model):
     """
 
 
-def swept_conditions(
-    bases: list[Any], sweep: Any, keys: Keys, source: str, context: dict[str, Any]
-) -> list[dict[str, Any]]:
+def swept_conditions(bases: list[Any], sweep: Any, keys: Keys, schema: Schema) -> list[Table]:
     """Cross the conditions `bases` with the sweep's points, and name each result."""
-    with explained(source, ("sweep",)):
+    with explained(schema.source, ("sweep",)):
         if not isinstance(sweep, dict):
             raise ValueError("it should be one table, headed [sweep]")
-        points = _named_points(plain_keys(sweep), keys, f"{source}: sweep", context)
+        points = _named_points(plain_keys(sweep), keys, f"{schema.source}: sweep")
         if (count := len(bases) * len(points)) > MAX_POINTS:
             raise ValueError(f"{count:,} conditions pass the limit of {MAX_POINTS:,}; use fewer")
         swept = {key for _, point in points for key in point}
@@ -152,23 +137,18 @@ def swept_conditions(
                 raise ValueError("conditions should be tables, each headed [[conditions]]")
             if twice := swept.intersection(flattened(base)):
                 raise ValueError(f"{min(twice)} is swept, but a condition sets it too; keep one")
-            for role in ("evolver", "breeder"):
-                own = {key for key in swept if key.startswith(f"{role}.")}
-                chosen = flattened(base).get(role)
-                # Settings alone would replace its choice with the study's or the world's.
-                if own and not names_code(chosen) and not own & {f"{role}.evosax", f"{role}.code"}:
-                    raise ValueError(f"{min(own)} is swept, but {chosen!r} has no such key")
-    return [
-        inherit(base, nested(point))
-        | {"name": _shortened(f"{base.get('name', '')} {name}".strip())}
-        for base in map(plain_keys, bases)
-        for name, point in points
-    ]
+            schema.check_evolver_settings(plain_keys(base), nested(dict.fromkeys(swept)))
+
+    def condition(base: Table, name: str, point: Point) -> Table:
+        name = f"{base.get('name', '')} {name}".strip()
+        if len(name) > LONGEST_NAME:
+            name = f"{name[: LONGEST_NAME - 13]} {hashlib.sha256(name.encode()).hexdigest()[:12]}"
+        return inherit(base, nested(point)) | {"name": name}
+
+    return [condition(base, *point) for base in map(plain_keys, bases) for point in points]
 
 
-def _named_points(
-    sweep: dict[str, Any], keys: Keys, place: str, context: dict[str, Any]
-) -> list[tuple[str, Point]]:
+def _named_points(sweep: Table, keys: Keys, place: str) -> NamedPoints:
     chosen = {key: sweep.pop(key) for key in SweepOptions.model_fields if key in sweep}
     options, values = validate(SweepOptions, chosen, place), {}
     for given, levels in flattened(sweep).items():
@@ -176,9 +156,7 @@ def _named_points(
             raise ValueError("name cannot be swept" if key == "name" else f"{key} is given twice")
         if not isinstance(levels, list) or not levels:
             raise ValueError(f"{key} should be a list of values, such as [{levels or '1, 2'}]")
-        values[key] = _as_floats_if_any(
-            [_checked(keys, key, level, place, context) for level in levels]
-        )
+        values[key] = _as_floats_if_any([_checked(keys, key, level, place) for level in levels])
         _check_levels(key, values[key], options.design, keys)
     # Sorted, so that reordering the file's lines changes no name, and so no run.
     values = dict(sorted(values.items()))
@@ -193,7 +171,7 @@ def _named_points(
         grid = [(_by_values(point), point) for point in full_grid(values)]
         if options.file is None:
             return grid
-        rows = _file_points(options.file, keys, context)
+        rows = _file_points(options.file, keys)
         if len(rows) * len(grid) > MAX_POINTS:
             raise ValueError(f"the file's rows at each point pass the limit of {MAX_POINTS:,}")
         if twice := {key for _, row in rows for key in row}.intersection(values):
@@ -204,9 +182,8 @@ def _named_points(
 
 def _as_floats_if_any(values: list[Any]) -> list[Any]:
     """Make whole numbers floats if another value is, so that code sees one type."""
-    if not any(isinstance(value, float) for value in values):
-        return values
-    return [float(value) if type(value) is int else value for value in values]
+    has_a_float = any(isinstance(value, float) for value in values)
+    return [float(value) if has_a_float and type(value) is int else value for value in values]
 
 
 def _check_levels(key: str, levels: list[Any], design: str, keys: Keys) -> None:
@@ -216,9 +193,7 @@ def _check_levels(key: str, levels: list[Any], design: str, keys: Keys) -> None:
         raise ValueError(f"{key} lists a value twice; keep one, and raise replicates")
     is_unit_range = design != "grid" and distinct == {0, 1} and set(map(type, levels)) == {int}
     if is_unit_range and keys.declared_type(key) is None:
-        raise ValueError(
-            f"{key} = [0, 1] could be a range or a switch; write [0.0, 1.0] or [false, true]"
-        )
+        raise ValueError(f"{key} = [0, 1] is ambiguous; write [0.0, 1.0] or [false, true]")
 
 
 def _check_options(options: SweepOptions, values: Values, log: list[str]) -> None:
@@ -226,21 +201,16 @@ def _check_options(options: SweepOptions, values: Values, log: list[str]) -> Non
         raise ValueError("it has no settings; add some, such as generations = [100, 1000]")
     if options.design == "latin-hypercube" and options.points is None:
         raise ValueError("a Latin hypercube needs a size; add one, such as points = 50")
-    allowed = {
-        "grid": {"file"},
-        "latin-hypercube": {"points", "design_seed", "log"},
-        "definitive-screening": {"log"},
-    }[options.design]
-    if unused := options.model_fields_set - allowed - {"design"}:
-        raise ValueError(
-            f"the design {options.design!r} takes no {min(unused)}; remove it, or set design"
-        )
+    of_a_hypercube = {"points", "design_seed", "log"}
+    allowed = {"grid": {"file"}, "latin-hypercube": of_a_hypercube, "definitive-screening": {"log"}}
+    if unused := options.model_fields_set - allowed[options.design] - {"design"}:
+        raise ValueError(f"the design {options.design!r} takes no {min(unused)}; remove it")
     if unswept := set(log).difference(values):
         raise ValueError(f"log names {min(unswept)}, which is not swept; give its range")
 
 
-def _file_points(file: str, keys: Keys, context: dict[str, Any]) -> list[tuple[str, Point]]:
-    rows = read_points(context["folder"] / file, keys)
+def _file_points(file: str, keys: Keys) -> NamedPoints:
+    rows = read_points(keys.context["folder"] / file, keys)
     columns = {key for _, row in rows for key in row}
     for key in columns:
         having = [row for _, row in rows if key in row]
@@ -252,30 +222,28 @@ def _file_points(file: str, keys: Keys, context: dict[str, Any]) -> list[tuple[s
     for number, (place, row) in enumerate(rows, 1):
         if has_names and "name" not in row:
             raise InputError(f"{place} has no name, though other rows do. Give it one.")
-        point = {key: _checked(keys, key, row[key], place, context) for key in sorted(row)}
+        point = {key: _checked(keys, key, row[key], place) for key in sorted(row)}
         name = point.pop("name", None) or (_by_values(point) if few else f"point-{number:03d}")
         if points.setdefault(name, point) is not point:
             raise InputError(f"{place} repeats {name!r}. Remove it, or give each row its own name.")
     return list(points.items())
 
 
-def _checked(keys: Keys, key: str, value: Any, place: str, context: Any) -> Any:
+def _checked(keys: Keys, key: str, value: Any, place: str) -> Any:
     """Validate one value. A number is converted as its field would, so `1` equals `1.0`."""
     if key not in keys.fields:  # it lies within a field, as a mix's weight does
-        is_float = keys.declared_type(key) is float and is_number(value)
+        is_float = keys.declared_type(key) is float and type(value) is int
         return float(value) if is_float else value
     if key == "stages":
-        stages = CommonSettings.prepare({key: value, "generations": 0})[key]
-        keys.read(key, stages, place, context)
+        keys.read(key, CommonSettings.prepare({key: value, "generations": 0})[key], place)
         return [value] if isinstance(value, str) else value
-    read = keys.read(key, value, place, context)
+    read = keys.read(key, value, place)
     return read if isinstance(read, int | float | str) else value
 
 
 def _by_values(point: Point) -> str:
-    return " ".join(
-        f"{short}={_label(point[key])}" for key, short in short_keys(list(point)).items()
-    )
+    names = short_keys(list(point))
+    return " ".join(f"{names[key]}={_label(value)}" for key, value in point.items())
 
 
 def _label(value: Any) -> str:
@@ -292,9 +260,3 @@ def _label(value: Any) -> str:
         case dict():
             return ":".join(_label(entry) for _, entry in sorted(value.items(), reverse=True))
     return name_of(value) if callable(value) else str(value)
-
-
-def _shortened(name: str) -> str:
-    if len(name) <= LONGEST_NAME:
-        return name
-    return f"{name[: LONGEST_NAME - 13]} {hashlib.sha256(name.encode()).hexdigest()[:12]}"

@@ -18,12 +18,9 @@ def settings_of(condition: Condition) -> dict[str, Value]:
     """A condition's settings by dotted key. `generations` is None if its stages differ."""
     lengths = {stage.generations for stage in condition.stages}
     even = len(lengths) == 1
-    stages = ", then ".join(
-        stage.label
-        + ("" if even else f" for {stage.generations:,}")
-        + ("" if stage.until is None else f" until {stage.until:g}")
-        for stage in condition.stages
-    )
+    labels = [s.label + ("" if even else f" for {s.generations:,}") for s in condition.stages]
+    ends = ["" if s.until is None else f" until {s.until:g}" for s in condition.stages]
+    stages = ", then ".join(label + end for label, end in zip(labels, ends, strict=True))
     settings: dict[str, Any] = {"stages": stages, "generations": lengths.pop() if even else None}
     for key, value in condition.settings().items():
         if key not in ("name", "generations", "stages"):
@@ -44,11 +41,8 @@ def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Valu
         owners = {parts[name] for name, settings in every.items() if key in settings}
         return {settings.get(key) for name, settings in every.items() if parts[name] in owners}
 
-    return {
-        key: {name: settings.get(key) for name, settings in every.items()}
-        for key in keys
-        if len(values(key)) > 1
-    }
+    varied = [key for key in keys if len(values(key)) > 1]
+    return {key: {name: settings.get(key) for name, settings in every.items()} for key in varied}
 
 
 def numbered_points(conditions: Sequence[Condition]) -> dict[str, str]:
@@ -62,10 +56,8 @@ def numbered_points(conditions: Sequence[Condition]) -> dict[str, str]:
 
 
 def plain_values(key: str, value: Any) -> Iterator[tuple[str, Value]]:
-    if isinstance(value, Attachment) and hasattr(value, "label"):
-        value = value.label
-    elif isinstance(value, Attachment):
-        value = [value]
+    if isinstance(value, Attachment):
+        value = getattr(value, "label", [value])
     elif isinstance(value, Code):
         yield key, value.code
         value = value.settings
