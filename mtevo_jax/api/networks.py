@@ -56,8 +56,7 @@ def world_of(saved: SavedNetwork, model: type[NetworkFile], given: str = "") -> 
 
     A file that states no senses, as older ones do, is of the world whose sizes it has.
     """
-    named = saved.word("world")
-    if named is not None and names_code(named):  # a file never runs code
+    if (named := saved.word("world")) and names_code(named):  # a file never runs code
         named = CUSTOM
     with explained(saved.source):
         there, here = (name and CATALOGUE.world(name) for name in (named, given))
@@ -330,9 +329,10 @@ class LoadedNetwork:
             InputError: The problem has other senses or actions than the file states.
         """
         from mtevo_jax.api.running import scores_of
+        from mtevo_jax.core.draws import named_key
 
         self._saved.check_fits(ports_of_problem(problem))
-        return scores_of(self.genome, problem, seed)
+        return scores_of(named_key(seed), problem, self.genome)
 
     def export(self, path: str | Path) -> None:
         """Write the network as code or as a drawing, as `mtevo export` does.

@@ -203,9 +203,8 @@ def foraging_problem(
         InputError: The task or a setting is unknown, or a value is out of range.
     """
     caller, only = "foraging_problem", "arena evaluation.mode evaluation.trials robots"
-    perturb = {"perturb": settings.pop("perturb", {})}
-    table = _tables(caller, {"mode": "fresh"} | settings, ForagingWorld, IslandSettings, only=only)
-    table |= perturb
+    perturb, settings = {"perturb": settings.pop("perturb", {})}, {"mode": "fresh"} | settings
+    table = _tables(caller, settings, ForagingWorld, IslandSettings, only=only) | perturb
     world, robots = _read(ForagingWorld, table, caller), _read(IslandSettings, table, caller).robots
     task = _read(ForagingRules, {"task": task}, caller).task
     updates = _updates(updates_per_step, caller)
@@ -346,13 +345,9 @@ def vector_ga(
     Returns:
         A `GeneticAlgorithm` whose genomes are one array, of shape `(population, length)`.
     """
-    usual: dict[str, Any] = {
-        "sample": RandomVectors(length),
-        "crossover": Partial(uniform_crossover, rate=crossover_rate),
-        "mutate": Partial(gaussian_mutation, rate=mutation_rate, sd=mutation_sd),
-        "select": tournament,
-        "newcomers": 0,
-    }
+    usual: dict[str, Any] = {"sample": RandomVectors(length), "select": tournament, "newcomers": 0}
+    usual["crossover"] = Partial(uniform_crossover, rate=crossover_rate)
+    usual["mutate"] = Partial(gaussian_mutation, rate=mutation_rate, sd=mutation_sd)
     return GeneticAlgorithm(size=population, **usual | operators)
 
 

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float32
 
-from mtevo_jax.core.draws import named_key
 from mtevo_jax.core.population import Genomes, Scores
 from mtevo_jax.core.protocols import Problem
 from mtevo_jax.core.pytree import program, take
@@ -31,12 +30,9 @@ def compiled_step(network: Genomes, ports: Ports, updates: int) -> tuple[Callabl
     return partial(jax.jit(fuse(act)), leaves), initial_memory
 
 
-def scores_of(genome: Genomes, problem: Problem, seed: int) -> Scores:
-    return _scores(named_key(seed), problem, genome)
-
-
 @program
-def _scores(key: Array, problem: Problem, genome: Genomes) -> Scores:
+def scores_of(key: Array, problem: Problem, genome: Genomes) -> Scores:
+    """Score one genome, with no leading axis."""
     start_key, trial_key = jax.random.split(key)
     scores, _ = problem.evaluate(trial_key, take(genome, None), problem.init(start_key))
     return take(scores, 0)

@@ -89,10 +89,9 @@ def imported(reference: str, info: ValidationInfo) -> tuple[Any, Helpers]:
 def _forget_the_last_study() -> None:
     """Unload its helper modules, so that a notebook does not keep using stale ones."""
     sys.path[:] = [folder for folder in sys.path if folder not in _folders]
-    for name in _modules:
-        sys.modules.pop(name, None)
+    while _modules:
+        sys.modules.pop(_modules.pop(), None)
     _folders.clear()
-    _modules.clear()
     _set_aside.clear()
 
 

@@ -19,14 +19,10 @@ _log = logging.getLogger("mtevo_jax.inputs")
 
 R = TypeVar("R")
 
-LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    str(Path(__file__).parents[1]) + "/",
-    "<frozen",
-    "<@beartype",
-)
+# How the file names of library code begin: where it is installed, this package, and made-up names.
+INSTALLED = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+INSTALLED += [*site.getsitepackages(), site.getusersitepackages()]
+LIBRARIES = (*INSTALLED, f"{Path(__file__).parents[1]}/", "<frozen", "<@beartype")
 TRACING_HINT = " Use jax.numpy and jnp.where on traced values; what sets a shape is static()."
 
 

@@ -15,9 +15,6 @@ from mtevo_jax.inputs.tables import Line, Table, is_number, is_series, read_numb
 
 Raster = Float64[np.ndarray, "rows columns"]
 
-Shades = Int64[np.ndarray, "rows columns"]
-Samples = Int64[np.ndarray, "rows columns channels"]
-
 SHORTEST_SIDE = 3
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".npy", ".png")
@@ -38,7 +35,6 @@ COORDINATE = re.compile("x|y|row|col|column|lat|latitude|lon|long|longitude|(eas
 ROUNDING = 0.02  # of one step, since coordinates are rounded when they are written
 OR_ADD_HEADER = "If not, put a line of column names above the map, such as a, b, c."
 FILL_OR_CROP = "Fill the missing cells, or crop them away."
-ROW_A_LINE = "Give each row of the map a line."
 
 
 def read_map(path: Path, longest_side: int, *, flags: bool = False) -> Raster:
@@ -95,7 +91,7 @@ def _table(path: Path, longest_side: int, flags: bool) -> tuple[Raster, list[str
     """The map, and what was passed over."""
     table = Table(path, tables.Format(longest_side, longest_side, has_notes=True))
     if not table.rows:
-        raise InputError(f"{path}: it has no rows of numbers. {ROW_A_LINE}")
+        raise InputError(f"{path}: it has no rows of numbers. Give each row of the map a line.")
     _refuse_a_list(table)
     _refuse_gaps(table)
     entries = filter(None, (GIS_HEADER.fullmatch(line.text) for line in table.lines))
@@ -106,7 +102,7 @@ def _table(path: Path, longest_side: int, flags: bool) -> tuple[Raster, list[str
     for key, found in zip(("nrows", "ncols"), cells.shape, strict=True):
         if declared.get(key) not in (None, found):
             cause = f"its header says {key} {declared[key]}, but the map has {found}"
-            raise InputError(f"{path}: {cause}. Was it cut short? {ROW_A_LINE}")
+            raise InputError(f"{path}: {cause}. Was it cut short? Give each row a line.")
     for row, column in np.argwhere(cells == declared.get("nodata_value"))[:1]:
         cell = f"{table.place(table.rows[row], column)} is {cells[row, column]:g}"
         raise InputError(f"{cell}, which the header says marks a missing cell. {FILL_OR_CROP}")
@@ -307,7 +303,7 @@ def _picture(path: Path, longest_side: int, flags: bool) -> Raster:
     return is_dark.astype(float)
 
 
-def _shades(path: Path, longest_side: int) -> tuple[Shades, int]:
+def _shades(path: Path, longest_side: int) -> tuple[Int64[np.ndarray, "rows columns"], int]:
     """Each pixel's shade, from 0 for black, and the shade of white."""
     from PIL import Image  # which is slow to import
 
@@ -338,7 +334,7 @@ def _shades(path: Path, longest_side: int) -> tuple[Shades, int]:
     return colours[..., 0], white
 
 
-def _deep_samples(raw: bytes) -> Samples:
+def _deep_samples(raw: bytes) -> Int64[np.ndarray, "rows columns channels"]:
     """Read a 16-bit picture. By itself, Pillow keeps only the high bytes of several channels."""
     if raw[COLOUR_TYPE] == GREYSCALE:
         return _decoded(raw, "I;16B")[..., None]

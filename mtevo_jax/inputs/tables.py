@@ -24,8 +24,7 @@ WHOLE = re.compile(r"(?!-0$)[-+]?\d{1,300}")
 LOOK_ALIKES = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
 # As R, NumPy, databases and people write it, and a spreadsheet's errors, such as #DIV/0!
 MISSING = re.compile(
-    r"<?na>?|#?n/a|n\.a\.|[-+]?nan|[-+]?inf|null|[-?.*\N{EN DASH}\N{EM DASH}]|#[a-z/0]+[!?]",
-    re.IGNORECASE,
+    r"(?i)<?na>?|#?n/a|n\.a\.|[-+]?nan|[-+]?inf|null|[-?.*\N{EN DASH}\N{EM DASH}]|#[a-z/0]+[!?]"
 )
 
 TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}

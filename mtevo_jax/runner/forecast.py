@@ -139,11 +139,9 @@ def choose_device(remaining: Remaining, preflight: Preflight, gpu: Callable[[], 
     if (other := gpu()).device.platform != "gpu":
         return "Using the CPU: JAX finds no GPU on which kernels work."
     preflight.backend = other
-    on_gpu = seconds()
-    name, slower = ("GPU", "CPU") if on_gpu < on_cpu else ("CPU", "GPU")
-    preflight.backend, unused = (other, cpu) if on_gpu < on_cpu else (cpu, other)
+    timed = sorted([(on_cpu, "CPU", cpu), (seconds(), "GPU", other)])  # a tie goes to the CPU
+    (shorter, name, preflight.backend), (longer, slower, unused) = timed
     unused.start(0)
-    shorter, longer = sorted((on_gpu, on_cpu))
     if longer == math.inf:
         return f"Using the {name}: the study does not run on the {slower}."
     return f"Using the {name}: about {clock(shorter)}, against {clock(longer)} on the {slower}."

@@ -33,6 +33,7 @@ from mtevo_jax.kernel.digests import Digester, callbacks
 from mtevo_jax.kernel.episode import COMPILED, equations
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.checkpoints import StoredRun
+from mtevo_jax.results.folder import Row
 from mtevo_jax.results.manifest import Program
 from mtevo_jax.runner.batches import RunShape
 from mtevo_jax.runner.plan import RunPlan
@@ -113,6 +114,7 @@ def trace_programs(
 
 
 def _check_parts(plan: RunPlan) -> None:
+    """Check the shapes that evolvers and problems give, and the parts that `front` names."""
     for evolver, whole in plan.pairs:
         for problem in [*each_problem(whole), *([whole] if isinstance(whole, Cycle) else [])]:
             parts = check_shapes(evolver, problem)
@@ -185,7 +187,7 @@ def _outline(key: Any, parts: dict[str, Any]) -> tuple[list[Any], ...]:
         records += [first, later]
         states.append(state)
         evolver_state = state.evolver
-    alone = jax.tree.map(lambda leaf: leaf[None], state.champion.genomes)
+    alone = take(state.champion.genomes, None)
     records += [test.evaluate(key, alone, test.init(key))[0] for test in parts["held_out"]]
     return records, begun, states
 
@@ -202,8 +204,7 @@ def first_difference(condition: Condition, seed: int, stored: StoredRun) -> str 
 
 
 def _replay(condition: Condition, seed: int, stored: StoredRun) -> str | None:
-    runs = [(condition, stored.replicate)]
-    history, genomes = stored.history, []
+    runs, history, genomes = [(condition, stored.replicate)], stored.history, []
     if stored.checkpoint:
         resumed = Training(runs, 1, seed)
         try:
@@ -225,16 +226,13 @@ def _replay(condition: Condition, seed: int, stored: StoredRun) -> str | None:
     if not condition.robot_code:
         return None
     like = plan.network(training.champions(0)[0].genomes, 0)
-    networks = [plan.network(genome, stage) for stage, genome in enumerate(genomes)] or [
-        condition.network.read(json.loads(text), like) for text in stored.champions
-    ]
+    networks = [plan.network(genome, stage) for stage, genome in enumerate(genomes)]
+    networks += [condition.network.read(json.loads(text), like) for text in stored.champions]
     size = len(plan.evolvers[0].population(training.state.evolver).scores.fitness)
     return next(_in_the_champions(plan, networks, size, history, stored.scores), None)
 
 
-def score_champion(
-    condition: Condition, seed: int, replicate: int, data: dict[str, Any]
-) -> dict[str, Any]:
+def score_champion(condition: Condition, seed: int, replicate: int, data: dict[str, Any]) -> Row:
     """Test a champion as its run did, given the keys of its file."""
     plan = RunPlan.of(condition, seed, replicate)
     if len(plan.built) > 1:
@@ -267,6 +265,7 @@ def _in_the_start(stored: Columns, replayed: Columns, rows: int) -> str | None:
 def _in_the_champions(
     plan: RunPlan, genomes: list[Genomes], size: int, history: Columns, row: Mapping[str, Any]
 ) -> Iterator[str]:
+    """Describe each score of the stored champions that has changed. `row` is a finished run's."""
     stages = plan.condition.stages
     for number, (stage, genome) in enumerate(zip(stages, genomes, strict=False)):
         problem = plan.network_problems(number)[0]

@@ -12,14 +12,11 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from mtevo_jax.core.arithmetic import ordered_mean
-from mtevo_jax.core.draws import named_key
+from mtevo_jax.core import arithmetic, draws, pareto, seeds
 from mtevo_jax.core.formatting import rounded_like, shortest
-from mtevo_jax.core.pareto import hypervolume, non_dominated
 from mtevo_jax.core.population import Genomes, Population
 from mtevo_jax.core.protocols import Evolver, Problem
 from mtevo_jax.core.pytree import program, take
-from mtevo_jax.core.seeds import named_seed
 from mtevo_jax.engine.conformance import first_genomes
 from mtevo_jax.engine.evolving import Stage, as_genome, stacked
 from mtevo_jax.engine.problems import Cycle, Decoded, LinkCost
@@ -34,10 +31,12 @@ from mtevo_jax.results.folder import Row
 from mtevo_jax.results.records import INVALID_TRIALS, Outcome, Position
 from mtevo_jax.study.condition import BuiltEvolver, Condition, Evaluations, EvolverContext
 
+ByTrial = Mapping[str, np.ndarray]  # each score's value in each trial
+
 
 @dataclass(frozen=True)
 class FinalState:
-    """How a run ended. The functions fetch what few worlds need."""
+    """How a run ended. What few worlds need is given as functions, and fetched on demand."""
 
     champions: list[Population]  # each stage's, as a network
     history: dict[str, np.ndarray]
@@ -104,7 +103,7 @@ def setup_of(condition: Condition, seed: int, replicate: int) -> RunSetup:
 
 def try_alone(test: Any, network: Genomes) -> dict[str, Array]:
     """One network's scores by name, in each trial of a test. A test has keys of its own."""
-    return take(test.each_trial(named_key(0), take(network, None)), 0)
+    return take(test.each_trial(draws.named_key(0), take(network, None)), 0)
 
 
 def mean_of_trials(values: np.ndarray, is_valid: np.ndarray) -> float:
@@ -114,9 +113,7 @@ def mean_of_trials(values: np.ndarray, is_valid: np.ndarray) -> float:
     return shortest(_ordered_mean(np.where(is_valid, values, 0), is_valid.sum(dtype=np.int32)))
 
 
-def summary(
-    trials: Mapping[str, np.ndarray], mean: Callable[..., float] = mean_of_trials
-) -> dict[str, float]:
+def summary(trials: ByTrial, mean: Callable[..., float] = mean_of_trials) -> dict[str, float]:
     """Each score's mean over the trials with a valid fitness, and the number of any others."""
     is_valid = np.isfinite(trials["fitness"])
     means = {name: mean(values, is_valid) for name, values in trials.items()}
@@ -127,7 +124,7 @@ def summary(
     return {"fitness": means.pop("fitness")} | dict(sorted(means.items()))
 
 
-_ordered_mean = program(ordered_mean)
+_ordered_mean = program(arithmetic.ordered_mean)
 
 
 @dataclass(frozen=True)
@@ -144,8 +141,8 @@ class RunPlan:
         is_noisy = any(getattr(p, "deterministic", True) is False for p in chain(*setup.problems))
         with explained(condition.name):
             condition.check_genes(setup.network, setup.ports[0])
-        shared = common, is_noisy, common.links.objective, named_seed(seed, "evolver", replicate)
-        built = {}
+        own_seed, built = seeds.named_seed(seed, "evolver", replicate), {}
+        shared = common, is_noisy, common.links.objective, own_seed
         for stage, ports in setup.ports.items():
             own = EvolverContext(setup.network, ports, *shared, setup.descriptors, setup.qd_offset)
             built[stage] = condition.evolver.build(own)
@@ -193,8 +190,7 @@ class RunPlan:
 
     @property
     def held_out(self) -> list[Problem]:
-        last = len(self.setup.problems) - 1
-        return [self._for_genomes(problem, last) for problem in self.setup.held_out]
+        return [self._for_genomes(test, len(self.stages) - 1) for test in self.setup.held_out]
 
     def network(self, genome: Genomes, stage: int) -> Genomes:
         """The network that one of that stage's genomes stands for."""
@@ -300,10 +296,10 @@ def front_of(
     points = np.column_stack([population.scores.parts[name] for name in reference])
     valid = np.flatnonzero(np.isfinite(population.scores.fitness))
     members = []
-    for index in valid[non_dominated(points[valid])]:
+    for index in valid[pareto.non_dominated(points[valid])]:
         scores = dict(zip(reference, map(shortest, points[index]), strict=True))
         members.append({"scores": scores, "genome": describe(take(population.genomes, index))})
-    volume = hypervolume([list(m["scores"].values()) for m in members], [*reference.values()])
+    volume = pareto.hypervolume([[*m["scores"].values()] for m in members], [*reference.values()])
     text = json.dumps({"reference": reference, "members": members}, separators=(",", ":"))
     return rounded_like(volume, points), text + "\n"
 

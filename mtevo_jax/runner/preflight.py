@@ -43,7 +43,11 @@ class Preflight:
         study, backend = self.study, self.backend
         if new := [condition for condition in conditions if condition.name not in self._shapes]:
             for condition in new:
-                _check_starting_networks(condition, study.replicates)
+                start = condition.common.start_from
+                if start and start.origin and (found := len(start.networks)) < study.replicates:
+                    cause = f"{condition.name} starts each run from a champion of {start.origin}"
+                    remedy = f"Run more there, or give --replicates {found}."
+                    raise InputError(f"{cause}, which has {found}. {remedy}")
             # The other workers start up meanwhile.
             backend.start(min(backend.workers(), len(new) * study.replicates))
             task = Task(f"{INSPECTION}:survey", (new, study.seed, study.replicates))
@@ -63,10 +67,9 @@ class Preflight:
         foreign = [condition for condition in conditions if condition.has_foreign_code]
         new = [condition for condition in foreign if condition.name not in self._programs]
         alike: dict[tuple[str, ...], list[Condition]] = {}
-        shapes = self.shapes(new)
+        shapes, seed = self.shapes(new), self.study.seed
         for condition in new:
             alike.setdefault(shapes[condition.name].programs, []).append(condition)
-        seed = self.study.seed
         sampled = min(self.study.replicates, 1 + MAX_SAMPLED_RUNS // max(len(new), 1))
         jobs = [
             (group[n : n + MAX_IN_A_JOB], seed, sampled, n == 0 and number < MAX_CHECKED)
@@ -90,7 +93,7 @@ class Preflight:
         begun = _runs_begun(folder, conditions)
         conditions = [condition for condition in conditions if condition.name in begun]
         try:
-            # The left-out conditions are this folder's own, so what is found of them is not kept.
+            # These conditions belong to this folder alone, so a separate preflight traces them.
             others = [condition for condition in conditions if condition.name not in programs]
             programs = programs | Preflight(self.study, self.backend).programs(others)
         except ConformanceError as error:
@@ -143,20 +146,13 @@ class Preflight:
             return False
         # Longer runs replace the shorter, so the user must name such a folder.
         if extended_by(self.study, folder.manifest()):
-            say(f"{folder.path} has shorter runs of this study. To extend them, give it as --out.")
+            say(f"{folder.path} has this study's shorter runs. To extend them, name it with --out.")
             return False
         try:
             self.check_code(self.study, folder)
         except OtherResults:
             return False
         return True
-
-
-def _check_starting_networks(condition: Condition, replicates: int) -> None:
-    start = condition.common.start_from
-    if start and start.origin and (found := len(start.networks)) < replicates:
-        cause = f"{condition.name} starts each replicate from a champion of {start.origin}"
-        raise InputError(f"{cause}, which has {found}. Run more, or give --replicates {found}.")
 
 
 def _with_todays_code(stored: Study, study: Study) -> Iterator[Condition]:

@@ -92,7 +92,8 @@ def _obstacle_to_extending(
                     "extended. Set each stage's length in a study file, without --generations"
                 )
     if manifest.chosen:
-        return "cannot be extended: its second phase was chosen from shorter runs. Keep its length"
+        cause = "its runs chose a second phase, and longer ones might choose otherwise"
+        return f"cannot be extended: {cause}. Keep their length"
     needed = 1 + max((replicate for _, replicate in folder.runs_begun(shorter)), default=0)
     if needed > study.replicates:
         return f"has {needed} replicates, which are extended together. Give --replicates {needed}"
@@ -121,11 +122,10 @@ def _differences(stored: Any, asked: Any, place: str) -> Iterator[str]:
         # First, since the other settings of another evolver or network differ too.
         yield from _differences(there["evolver"], here["evolver"], f"{place}.evolver")
         yield from _differences(there, here, place)
-    elif isinstance(stored, BaseModel) and isinstance(asked, BaseModel):
-        yield from _differences(dict(stored), dict(asked), place)
-    elif isinstance(stored, dict) and isinstance(asked, dict):
-        for key in stored | asked:
-            pair = stored.get(key, ABSENT), asked.get(key, ABSENT)
+    elif isinstance(stored, BaseModel | dict) and isinstance(asked, BaseModel | dict):
+        there, here = dict(stored), dict(asked)
+        for key in there | here:
+            pair = there.get(key, ABSENT), here.get(key, ABSENT)
             yield from _differences(*pair, f"{place}.{key}".lstrip("."))
     elif isinstance(stored, list) and isinstance(asked, list) and len(stored) == len(asked):
         for index, pair in enumerate(zip(stored, asked, strict=True)):
@@ -140,11 +140,9 @@ def _in_both(first: dict[str, Any], other: dict[str, Any]) -> tuple[dict[str, An
 
 
 def _shown(value: Any) -> str:
-    if value is ABSENT:
-        return "not set"
-    if isinstance(value, StartingNetworks):
-        return value.label
-    return value.code if isinstance(value, Code) else reprlib.repr(value)
+    if isinstance(value, StartingNetworks | Code):
+        return value.code if isinstance(value, Code) else value.label
+    return "not set" if value is ABSENT else reprlib.repr(value)
 
 
 def check_format(folder: ResultsFolder, manifest: Manifest, name: str, since: int) -> None:

@@ -397,7 +397,7 @@ class Condition:
     def _check_links(self) -> None:
         links = self.common.links
         if links.parts and not self.network.loses_links(self.growth is not None):
-            cause = f"links cannot cost, since a {self.network.name} network keeps them all here"
+            cause = f"links cannot cost: this {self.network.name} network always has all of them"
             raise ValueError(f"{cause}; use network.kind = 'threshold', or evolver = 'neat'")
         if links.objective and not self.evolver.takes_objectives:
             remedy = "use ga.select = 'nsga-ii' or evolver = 'neat', or else set links.penalty"

@@ -48,13 +48,12 @@ def read_stored(catalogue: Catalogue, manifest: Manifest, source: str) -> Study:
 def _read(catalogue: Catalogue, table: Table, source: str, context: Any) -> Study:
     with explained(source):
         table = plain_keys(table)
-        code = table.pop("world", None)
-        world = catalogue.world(code)
+        world = catalogue.world(code := table.pop("world", None))
         if code is None and (named := [w.name for w in catalogue.worlds if w.name in table]):
             raise ValueError(f"{named[0]} is set, but the world is not; add world = {named[0]!r}")
         schema, defaults = Schema(catalogue, world, source, context), world.defaults
-        schema.paths += [*key_paths(Study), ("sweep",), *(("conditions", *p) for p in schema.paths)]
-        schema.paths = list(dict.fromkeys(schema.paths))
+        outer = [*key_paths(Study), ("sweep",), *(("conditions", *path) for path in schema.paths)]
+        schema.paths = list(dict.fromkeys(schema.paths + outer))
         catalogue.refuse_other_worlds_keys(world, table)
         retests = given if isinstance(given := table.get("retest", []), list) else [given]
         table["retest"] = [read_retest(own, world, f"{source}: retest", context) for own in retests]
@@ -85,8 +84,7 @@ def _read(catalogue: Catalogue, table: Table, source: str, context: Any) -> Stud
         # A swept condition's number is nowhere in the file.
         labels = range(len(tables)) if sweep is None else (repr(t["name"]) for t in tables)
         conditions = list(map(schema.condition, tables, map("conditions[{}]".format, labels)))
-        study = study.model_copy(update={"conditions": conditions})
-    return study.read_with(catalogue, top_tables).checked(source)
+    return study.read_with(catalogue, top_tables).replaced(source, conditions=conditions)
 
 
 def _sweep_keys(schema: Schema, shared: Table, entries: list[Any], sweep: Any) -> Keys:

@@ -22,7 +22,7 @@ Evolvers = tuple[type[EvolverSettings], ...]  # an evolver, and then any that it
 
 @dataclass(frozen=True)
 class Catalogue:
-    """The first world is the default."""
+    """The worlds, networks and evolvers to choose from. The first world is the default."""
 
     worlds: tuple[type[WorldSettings], ...]
     networks: tuple[type[NetworkSettings], ...]
@@ -63,8 +63,6 @@ def names_code(value: Any) -> bool:
 def _chosen(given: Any, parts: tuple[type[P], ...], role: str) -> type[P]:
     """Find a part by its name, or by a table with its name as a key. Otherwise it is code."""
     by_name = _by_name(parts)
-    if isinstance(given, str) and given in by_name:
-        return by_name[given]
     if isinstance(given, dict) and "code" not in (table := plain_keys(given)):
         return by_name[next((key for key in table if key in by_name), CUSTOM)]
     given = str(given) if isinstance(given, bool | int | float | list) else given
@@ -89,7 +87,7 @@ class NamedCondition(Model):
 class Schema:
     """Reads the conditions of one study.
 
-    A condition's table is merged with the study's as plain dicts. Its keys are then dealt out to
+    A condition's table is merged with the study's as plain dicts. Its keys are then validated by
     the models that its `world`, `network.kind` and `evolver` name.
     """
 
@@ -107,6 +105,7 @@ class Schema:
             own = {f"network.{key}": field for key, field in kind.model_fields.items()}
             self.fields = self.fields | own | self.fields
             self.paths += [("network", *path) for path in key_paths(kind)]
+        self._names = {evolver.name for evolver in catalogue.evolvers}
         self._stages = {} if world.defaults.needs_stages else {"stages": [world.defaults.task]}
         self._last_read: dict[type[Model], tuple[Table, Any]] = {}
 
@@ -128,8 +127,11 @@ class Schema:
             return entry
         entry, shared = plain_keys(entry), dict(shared)
         self.check_evolver_settings(shared, entry)
+        # A table that names another evolver replaces the study's, where settings alone add to it.
         for key in shared.keys() & {"evolver", "breeder"}:
-            if self._names_another_evolver(entry.get(key), shared[key]):
+            own = entry.get(key)
+            is_named = isinstance(own, dict) and plain_keys(own).keys() & self._names
+            if is_named and self.catalogue.evolver(own) is not self.catalogue.evolver(shared[key]):
                 del shared[key]
         network = shared.pop("network", None)
         table = inherit(shared, entry)
@@ -176,11 +178,11 @@ class Schema:
                 del rest["robots"]  # a folder lists every default, but a team refuses this key
             common = self._read(CommonSettings, self._stages | rest)
             with explained(self.source, (place, "network"), self.paths):
-                read_network = self._read(kind, network)
-            return Condition(name, common, world, read_network, evolver).checked()
+                condition = Condition(name, common, world, self._read(kind, network), evolver)
+            return condition.checked()
 
     def _read(self, model: type[M], table: Table) -> M:
-        """Most parts of a sweep's conditions have the very same values, so they share a model."""
+        """Validate a table, or reuse the last result: a sweep's conditions share most tables."""
         last, read = self._last_read.get(model, ({}, None))
         is_the_same = last.keys() == table.keys() and all(last[k] is table[k] for k in last)
         if read is None or not is_the_same:
@@ -216,8 +218,8 @@ class Schema:
         return given
 
     def _holds_only_settings(self, evolver: Any) -> bool:
-        names = {"code", *_by_name(self.catalogue.evolvers)}
-        return isinstance(evolver, dict) and names.isdisjoint(plain_keys(evolver))
+        """Whether it is a table that names neither one of our evolvers nor the user's code."""
+        return isinstance(evolver, dict) and not plain_keys(evolver).keys() & {"code", *self._names}
 
     def _network_table(self, table: Table) -> Table:
         """The `network` table, with the kind that suits the world and the evolver by default."""
@@ -232,12 +234,6 @@ class Schema:
         """Add the settings that the world has for its usual kind of network."""
         usual = self.world.defaults
         return {**usual.network, **network} if network["kind"] == usual.networks[0] else network
-
-    def _names_another_evolver(self, given: Any, shared: Any) -> bool:
-        """A table that holds only settings adds to the study's evolver instead."""
-        names = _by_name(self.catalogue.evolvers).keys()
-        is_named = isinstance(given, dict) and not names.isdisjoint(plain_keys(given))
-        return is_named and self.catalogue.evolver(given) is not self.catalogue.evolver(shared)
 
     def _inherit_network(self, shared: Any, table: Table) -> Any:
         own = table.get("network", {})

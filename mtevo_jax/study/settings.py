@@ -43,9 +43,8 @@ class StartingNetworks(Attachment):
 
     def gives_the_same_as(self, earlier: "StartingNetworks") -> bool:
         """A file may have been renamed since, and a folder may have gained replicates."""
-        if self.origin and earlier.origin:
-            return self.networks[: len(earlier.networks)] == earlier.networks
-        return not (self.origin or earlier.origin) and self.networks == earlier.networks
+        compared = self.networks[: len(earlier.networks)] if self.origin else self.networks
+        return bool(self.origin) == bool(earlier.origin) and compared == earlier.networks
 
 
 def _read_starting_networks(value: Any, info: ValidationInfo) -> Any:

@@ -197,21 +197,22 @@ class Study(Model):
     def _with_defaults(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
         return dump(self) | self._defaults
 
-    def checked(self, source: str) -> Self:
-        """Raise an `InputError`, which blames `source`, if its conditions do not go together."""
-        name, count = Counter(condition.name for condition in self.conditions).most_common(1)[0]
+    def replaced(self, source: str, **changes: Any) -> Self:
+        """Validate a copy with those changes. An error's message begins with `source`."""
+        study = validate(type(self), dict(self) | changes, source)
+        name, count = Counter(condition.name for condition in study.conditions).most_common(1)[0]
         if count > 1:
             raise InputError(f"{source}: {count} conditions are named {name!r}; rename them.")
-        if (runs := len(self.conditions) * self.replicates) > MAX_RUNS:
+        if (runs := len(study.conditions) * study.replicates) > MAX_RUNS:
             raise InputError(f"{source}: {runs:,} runs pass the limit of {MAX_RUNS:,}; use fewer.")
-        first, *others = (getattr(c.world, "test_arena", None) for c in self.conditions)
+        first, *others = (getattr(c.world, "test_arena", None) for c in study.conditions)
         if any(arena is not first and arena != first for arena in others):
             raise InputError(f"{source}: test_arena is the same for all; set it at the top alone.")
-        if self.second_phase:
+        if study.second_phase:
             with explained(f"{source}: second_phase cannot be run"):
-                for condition in self.first_phase:
-                    condition.with_robots(max(self.second_phase.robots))
-        return self
+                for condition in study.first_phase:
+                    condition.with_robots(max(study.second_phase.robots))
+        return study.read_with(self._catalogue, self._defaults)
 
     @property
     def first_phase(self) -> list[Condition]:
@@ -222,9 +223,8 @@ class Study(Model):
     @property
     def columns(self) -> list[str]:
         """The columns of runs.csv that hold numbers, as far as its settings tell."""
-        every = [condition.measures for condition in self.conditions]
-        names = [name for own in every for name in own.headline]
-        return list(dict.fromkeys(names + [name for own in every for name in own.others]))
+        names = [name for c in self.conditions for name in c.measures.headline]
+        return list(dict.fromkeys(names + [n for c in self.conditions for n in c.measures.others]))
 
     def choose(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, int]:
         """Choose the conditions that a second phase follows up. Returns their ranks by name."""
@@ -271,10 +271,6 @@ class Study(Model):
         study = self.replaced("the options", conditions=conditions, **changes)
         study._left_out = self._left_out if only is None else self.code_library()
         return study
-
-    def replaced(self, source: str, **changes: Any) -> Self:
-        study = validate(type(self), dict(self) | changes, source)
-        return study.read_with(self._catalogue, self._defaults).checked(source)
 
 
 def unfinished(study: Study, folder: ResultsFolder, runs: int) -> str:

@@ -24,8 +24,7 @@ NOTE_HEADING = re.compile("(note|comment|remark|description)s?")
 BOOLEANS = {"true": True, "false": False}
 # People, R and spreadsheets in other languages write booleans so. To code, any word is true.
 BOOLEAN_WORDS = re.compile(
-    "yes|no|y|n|on|off|t|f|wahr|falsch|vrai|faux|verdadero|verdadeiro|vero|falso|waar|onwaar",
-    re.IGNORECASE,
+    "yes|no|y|n|on|off|t|f|wahr|falsch|vrai|faux|verdadero|verdadeiro|vero|falso|waar|onwaar"
 )
 # Two cells that are one number if the comma between them marks decimals or thousands.
 CUT_NUMBER = re.compile(r"-?(0,\d+|\d+,0\d+|\d{1,3},\d{3})")
@@ -148,13 +147,14 @@ def _check_shape(table: Table, row: Line, columns: list[str], settings: list[int
 
 
 def _read_values(table: Table, columns: list[str], settings: list[int], keys: Keys) -> list[Point]:
-    mark = tables.decimal_mark(
-        {cell for n in settings for cell in table.column(n)}, table.separator
-    )
+    written = {cell for column in settings for cell in table.column(column)}
+    mark = tables.decimal_mark(written, table.separator)
     points: list[Point] = [{} for _ in table.rows]
     for column in (n for n, key in enumerate(columns) if key not in IGNORED):
         key, cells = columns[column], table.column(column)
-        is_switch = keys.declared_type(key) is None and _are_booleans(cells)
+        words = {cell.lower() for cell in cells if cell}
+        are_booleans = bool(words & BOOLEANS.keys()) or all(map(BOOLEAN_WORDS.fullmatch, words))
+        is_switch = are_booleans and keys.declared_type(key) is None
         for row, cell, point in zip(table.rows, cells, points, strict=True):
             try:
                 if cell:
@@ -162,12 +162,6 @@ def _read_values(table: Table, columns: list[str], settings: list[int], keys: Ke
             except ValueError as error:
                 raise InputError(f"{table.place(row)}: {key}: {error}.") from None
     return points
-
-
-def _are_booleans(cells: list[str]) -> bool:
-    """Whether a column is meant as booleans, however they are spelt."""
-    written = {cell.lower() for cell in cells if cell}
-    return not written.isdisjoint(BOOLEANS) or all(map(BOOLEAN_WORDS.fullmatch, written))
 
 
 def _value(key: str, cell: str, mark: str | None, is_switch: bool) -> Any:

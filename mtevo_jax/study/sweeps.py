@@ -30,7 +30,10 @@ def full_grid(values: Values) -> list[Point]:
 
 
 def latin_hypercube(values: Values, log: Collection[str], points: int, seed: int) -> list[Point]:
-    """Numbers are a range, `[low, high]`. Other values are choices, each as often as the next."""
+    """Numbers are a range, `[low, high]`. Other values are choices, each as often as the next.
+
+    A key's numbers are all whole or all floats, as `_as_floats_if_any` leaves them.
+    """
     from scipy.stats import qmc
 
     def value(key: str, share: float) -> Any:
@@ -39,7 +42,7 @@ def latin_hypercube(values: Values, log: Collection[str], points: int, seed: int
         if len(given) != 2:
             raise ValueError(f"{key} should be a range, [low, high], in a Latin hypercube")
         low, high = sorted(given)
-        if _are_whole(given):  # each whole number gets its share, the ends too
+        if isinstance(low, int):  # each whole number gets its share, the ends too
             return min(int(_between(low, high + 1, share, key in log)), high)
         return min(max(_between(low, high, share, key in log), low), high)
 
@@ -56,7 +59,7 @@ def definitive_screening(values: Values, log: Collection[str]) -> list[Point]:
         if _are_numbers(given) and len(given) in (2, 3):
             low, *middle, high = sorted(given)
             halfway = _between(low, high, 0.5, key in log)
-            usual = round(halfway) if _are_whole(given) else halfway
+            usual = round(halfway) if isinstance(low, int) else halfway
             numbers[key] = [low, *(middle or [usual]), high]
         elif len(given) == 2:
             choices[key] = [given[0], None, given[1]]
@@ -71,10 +74,6 @@ def definitive_screening(values: Values, log: Collection[str]) -> list[Point]:
 
 def _are_numbers(values: list[Any]) -> bool:
     return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
-
-
-def _are_whole(values: list[Any]) -> bool:
-    return all(isinstance(value, int) for value in values)
 
 
 def _between(low: float, high: float, share: float, log: bool) -> float:
@@ -216,8 +215,7 @@ def _file_points(file: str, keys: Keys) -> NamedPoints:
         having = [row for _, row in rows if key in row]
         for row, value in zip(having, _as_floats_if_any([row[key] for row in having]), strict=True):
             row[key] = value
-    few = len(columns) <= MAX_KEYS_IN_A_NAME
-    has_names = any("name" in row for _, row in rows)
+    few, has_names = len(columns) <= MAX_KEYS_IN_A_NAME, "name" in columns
     points: dict[str, Point] = {}
     for number, (place, row) in enumerate(rows, 1):
         if has_names and "name" not in row:
@@ -232,8 +230,7 @@ def _file_points(file: str, keys: Keys) -> NamedPoints:
 def _checked(keys: Keys, key: str, value: Any, place: str) -> Any:
     """Validate one value. A number is converted as its field would, so `1` equals `1.0`."""
     if key not in keys.fields:  # it lies within a field, as a mix's weight does
-        is_float = keys.declared_type(key) is float and type(value) is int
-        return float(value) if is_float else value
+        return float(value) if keys.declared_type(key) is float and type(value) is int else value
     if key == "stages":
         keys.read(key, CommonSettings.prepare({key: value, "generations": 0})[key], place)
         return [value] if isinstance(value, str) else value

@@ -110,7 +110,7 @@ def test_settings_add_to_the_default_evolver_and_network(tmp_path):
     assert [condition.evolver.population for condition in swept] == [8, 16]
     with pytest.raises(mt.InputError, match="'ga' takes no settings under 'evolver'"):
         study_of("hopper-v5", evolver="ga", conditions=conditions)
-    with pytest.raises(mt.InputError, match="is swept, but 'ga' has no such key"):
+    with pytest.raises(mt.InputError, match="sweep: the evolver 'ga' takes no settings"):
         ga = [{"name": "ga", "evolver": "ga"}]
         study_of("hopper-v5", conditions=ga, sweep={"evolver": {"population": [8, 16]}})
 
