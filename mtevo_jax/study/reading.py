@@ -67,7 +67,7 @@ def _read(catalogue: Catalogue, table: Table, source: str, context: Any) -> Stud
             basis = {k: v for k, v in plain_keys(arena).items() if k not in defaults.not_for_tests}
             shared["test_arena"] = inherit(basis, shared["test_arena"])
         sweep = table.pop("sweep", None)
-        if "conditions" not in table and (shared or sweep is not None):
+        if "conditions" not in table and (shared or code or sweep is not None):
             table["conditions"] = [{"name": table["name"]} if sweep is None else {}]
             shared = {"stages": [defaults.task]} | shared
 

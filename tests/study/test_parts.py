@@ -103,3 +103,9 @@ def test_parts_that_do_not_go_together_are_refused(keys, cause):
     with pytest.raises(InputError) as refusal:
         condition_of(**keys)
     assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize("world", ["foraging", "maze", "swarm"])
+def test_a_study_that_only_names_its_world_has_one_condition(world):
+    (condition,) = load_study({"name": "mine", "world": world}).conditions
+    assert (condition.name, condition.world.name) == ("mine", world)
