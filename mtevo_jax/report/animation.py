@@ -51,9 +51,8 @@ class Replay:
                 clock.set_text(f"Step {step} of {self.steps}")
                 for artist in [*show(step), clock]:
                     figure.draw_artist(artist)
-                frames.append(
-                    _photograph(canvas).quantize(palette=palette, dither=Image.Dither.NONE)
-                )
+                frame = _photograph(canvas)
+                frames.append(frame.quantize(palette=palette, dither=Image.Dither.NONE))
         moves, file = len(frames) - 1, io.BytesIO()
         times = [int(1000 * self.seconds / max(moves, 1))] * moves + [PAUSE_MS]
         frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=times, loop=0)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ import pandas as pd
 from mtevo_jax.core.formatting import counted, formatted
 from mtevo_jax.report import statistics as stats
 from mtevo_jax.report import verdicts
-from mtevo_jax.report.document import Cell, Section, listed, p_cell, shown, with_interval
+from mtevo_jax.report.document import Cell, Row, Section, listed, p_cell, shown, with_interval
 from mtevo_jax.report.statistics import INVALID, LEVEL, Estimate, HypothesisTest
 from mtevo_jax.report.verdicts import MAX_REPLICATES, Claim, Verdict, direction, judge
 from mtevo_jax.study.study import ReportSettings
@@ -22,23 +22,19 @@ MAX_FOR_ALL_PAIRS = 6
 MAX_NAMED = 3  # comparisons, in one sentence
 EVEN_SHARE = 0.5
 
-PAIRED_CAPTION = (
-    "Permutation tests of the mean difference, paired by replicate and two-sided. Holm's "
-    "correction covers the comparisons of one measure, and widens their intervals to match."
-)
+PAIRED = "Two-sided permutation tests, paired by replicate, with Holm's correction by measure."
 
 # The claim that is judged is that a difference lies within the margin.
-MARGIN_OUTCOMES = {
-    Verdict.HELD: "equivalent",
-    Verdict.CONTRADICTED: "beyond the margin",
-    Verdict.INCONCLUSIVE: "inconclusive",
-}
+MARGIN_OUTCOMES = {Verdict.HELD: "equivalent", Verdict.CONTRADICTED: "beyond the margin"}
 # How a sentence says that a value is above 0, or below it.
 Sides = tuple[str, str]
 AHEAD = ("ahead of", "behind")
 HIGHER = ("higher than", "lower than")
 SIGNS = ("positive", "negative")
 Pair = tuple[str, str]
+Margin = float | None  # differences below it do not matter
+Family = Sequence["Comparison"]  # they share one correction
+Families = Mapping[str, Family]  # by measure
 
 
 @dataclass(frozen=True)
@@ -59,6 +55,7 @@ class Comparison:
     tally: tuple[int, int] | None = None  # the wins and losses of a paired test
     remarks: tuple[str, str] = ("", "")  # after the two names in a sentence
     estimate: Estimate | None = None  # the test's, after Holm's correction
+    more: Row | None = None  # further cells of its row
 
     @classmethod
     def of(cls, first: str, second: str, test: HypothesisTest | None, noun: str) -> Self:
@@ -98,11 +95,9 @@ class Comparison:
         assert self.estimate is not None
         p = f", Holm's p = {shown(p_cell(self.estimate.p))}"
         if self.mean is None and self.tally:
-            return (
-                f"with such runs ranked last, {self.first} wins {self.tally[0]} of the "
-                f"{counted(sum(self.tally), 'untied replicate')}, a share of "
-                f"{with_interval(self.estimate)}{p}"
-            )
+            wins = f"{self.tally[0]} of the {counted(sum(self.tally), 'untied replicate')}"
+            share = with_interval(self.estimate)
+            return f"with such runs ranked last, {self.first} wins {wins}, a share of {share}{p}"
         return f"{self.noun} is {with_interval(self.estimate, '+')}{p}"
 
     def joined(self, word: str) -> str:
@@ -110,17 +105,15 @@ class Comparison:
         first, second = self.first + self.remarks[0], self.second + self.remarks[1]
         return f"{first} {word} {second}" if second else first
 
-    def on_margin(self, margin: float | None) -> Verdict | None:
+    def on_margin(self, margin: Margin) -> Verdict | None:
         """Whether it lies within the margin. None if there is no margin, or no test of a mean."""
         is_judged = margin and self.mean is not None and not self.obstacle
         return judge(Claim.within(margin or 0), self.estimate) if is_judged else None
 
     def needed_to_settle(self, claim: Claim | None = None) -> Cell:
         """About how many pairs would decide that claim, or else its sign. None if it is decided."""
-        is_open = (
-            judge(claim, self.estimate) is Verdict.INCONCLUSIVE if claim else not self.direction
-        )
-        if not (is_open and self.estimate and self.count):
+        settled = judge(claim, self.estimate) != Verdict.INCONCLUSIVE if claim else self.direction
+        if settled or not (self.estimate and self.count):
             return None
         wins, losses = self.tally or (self.count, 0)
         at_least = max(self.count + 1, math.ceil(self._pairs_needed * self.count / (wins + losses)))
@@ -128,8 +121,7 @@ class Comparison:
         if mean is None or deviation is None:
             signs = np.repeat([1, -1, 0], [wins, losses, self.count - wins - losses])
             claim, mean, deviation = None, stats.mean(signs), stats.standard_deviation(signs)
-        level = self.estimate.level
-        claim = claim or Claim.above()
+        claim, level = claim or Claim.above(), self.estimate.level
         needed = verdicts.replicates_to_settle(claim, mean, deviation, level, at_least)
         return needed or f"> {MAX_REPLICATES}"
 
@@ -140,18 +132,18 @@ class Comparison:
         by = f" by {formatted([abs(self.mean)])[0]}" if self.mean else ""
         return self.joined(f"is {sides[self.direction < 0]}") + by
 
-    def verdict(self, sides: Sides, margin: float | None) -> str:
+    def verdict(self, sides: Sides, margin: Margin) -> str:
         """Its result in a word or two."""
         side = (sides if self.second else SIGNS)[self.direction < 0].split()[0]
         words = [side] if self.direction else []
-        if (within := self.on_margin(margin)) not in (None, Verdict.INCONCLUSIVE):
+        if (within := self.on_margin(margin)) and within in MARGIN_OUTCOMES:
             words.append(MARGIN_OUTCOMES[within])
         return "not tested" if self.obstacle else ", ".join(words) or "inconclusive"
 
-    def row(self, margin: float | None = None, value: str = "Mean") -> dict[str, Cell]:
+    def row(self, margin: Margin = None, value: str = "Mean") -> Row:
         """Its cells in a table, after those that name it. `value` is the heading of its value."""
         wins, losses = self.tally or (None, None)
-        row: dict[str, Cell] = {"Pairs": self.count or None, "Wins": wins, "Losses": losses}
+        row: Row = {"Pairs": self.count or None, "Wins": wins, "Losses": losses}
         row[value] = self.mean
         if self.test and (holm := self.estimate):
             row["Share won"] = self.test.value if self.mean is None else None
@@ -159,9 +151,9 @@ class Comparison:
             row |= {"Holm from": holm.low, "Holm to": holm.high, "p, Holm": p_cell(holm.p)}
             row["Replicates to settle"] = self.needed_to_settle()
         if margin and (verdict := self.on_margin(margin)):
-            row["Against the margin"] = MARGIN_OUTCOMES[verdict]
+            row["Against the margin"] = MARGIN_OUTCOMES.get(verdict, str(verdict))
             row["Replicates to settle that"] = self.needed_to_settle(Claim.within(margin))
-        return row | {"Not tested": None if self.test else self.obstacle}
+        return row | {"Not tested": None if self.test else self.obstacle} | (self.more or {})
 
     @property
     def _pairs_needed(self) -> int:
@@ -188,11 +180,8 @@ def chosen_pairs(questions: ReportSettings, groups: Sequence[Sequence[str]]) -> 
     if not questions.names_its_pairs:
         return [pair for group in groups for pair in pairs_to_compare(group)]
     homes = {name: number for number, group in enumerate(groups) for name in group}
-    return [
-        (first, second)
-        for first, second in questions.planned_pairs(list(homes))
-        if first in homes and homes[first] == homes.get(second)
-    ]
+    planned = questions.planned_pairs(list(homes))
+    return [pair for pair in planned if pair[0] in homes and homes[pair[0]] == homes.get(pair[1])]
 
 
 def paired_differences(
@@ -233,11 +222,7 @@ def _paired(both: pd.DataFrame, about: Mapping[str, str]) -> Comparison:
 
 
 def conclude(
-    section: Section,
-    measure: str,
-    family: Sequence[Comparison],
-    sides: Sides = AHEAD,
-    margin: float | None = None,
+    section: Section, measure: str, family: Family, sides: Sides = AHEAD, margin: Margin = None
 ) -> list[str]:
     """Add what a family of comparisons shows to a section, and what it could not have shown.
 
@@ -253,20 +238,16 @@ def conclude(
     section.findings += [*filter(None, (_disagreement(measure, c) for c in family))][:MAX_NAMED]
     for reason in dict.fromkeys(c.obstacle for c in family if c.obstacle):
         subjects = listed([c.joined("against") for c in family if c.obstacle == reason])
-        section.gaps.append(f"On {measure}, {subjects}: {reason}.")
+        section.gap(f"On {measure}, {subjects}", reason)
     return sentences
 
 
-def gist(
-    measure: str, family: Sequence[Comparison], sides: Sides = AHEAD, margin: float | None = None
-) -> list[str]:
+def gist(measure: str, family: Family, sides: Sides = AHEAD, margin: Margin = None) -> list[str]:
     """One plain sentence on a family of comparisons, with the largest differences first."""
     if all(c.obstacle for c in family):
         return [f"No difference in {measure} can be tested: {c.obstacle}." for c in family[:1]]
-    if len(family) == 1 and not family[0].direction:
-        return [
-            f"On {measure}, {family[0].joined('against')} is {family[0].verdict(sides, margin)}."
-        ]
+    if len(family) == 1 and not (only := family[0]).direction:
+        return [f"On {measure}, {only.joined('against')} is {only.verdict(sides, margin)}."]
     clear = sorted((c for c in family if c.direction), key=lambda c: -abs(c.mean or 0))
     named = [c.outcome(sides) for c in clear[: 1 if len(clear) > MAX_NAMED else None]]
     others = Counter(c.verdict(sides, margin) for c in family if not c.direction)
@@ -278,26 +259,17 @@ def gist(
 
 
 def comparison_table(
-    section: Section,
-    name: str,
-    families: Mapping[str, Sequence[Comparison]],
-    caption: str = PAIRED_CAPTION,
-    margin: float | None = None,
-    more: Callable[[str, Comparison], Mapping[str, Cell]] = lambda measure, comparison: {},
+    section: Section, name: str, families: Families, caption: str = PAIRED, margin: Margin = None
 ) -> None:
-    """Add a table of the comparisons on each measure. `more` gives any further cells of a row."""
+    """Add a table of the comparisons on each measure."""
     rows = [
         {"Measure": measure, "Difference": " minus ".join(filter(None, (c.first, c.second)))}
         | c.row(margin)
-        | dict(more(measure, c))
         for measure, family in families.items()
         for c in family
     ]
     if any(row.get("Share won") is not None for row in rows):
-        caption += (
-            " A run with no valid score loses to any other. There is then no mean, and the "
-            "interval and p are the sign test's, of the share of wins."
-        )
+        caption += " Runs with no valid score lose, and the share of wins then gets the sign test."
     section.table(name, caption, rows)
 
 
@@ -309,7 +281,5 @@ def _disagreement(measure: str, comparison: Comparison) -> str:
     if usual * comparison.mean >= 0:
         return ""
     winner, loser = (comparison.first, comparison.second)[::usual]
-    return (
-        f"On {measure}, the wins and the mean disagree: {winner} beats {loser} in "
-        f"{max(comparison.tally)} of {comparison.count} replicates, but loses by more in the rest."
-    )
+    record = f"{winner} beats {loser} in {max(comparison.tally)} of {comparison.count} replicates"
+    return f"On {measure}, the wins and the mean disagree: {record}, but loses by more in the rest."

@@ -55,6 +55,16 @@ class Curve:
     def last_best(self) -> Float[np.ndarray, " runs"]:
         return self.columns["best"][:, -1]
 
+    def evaluations(self, data: ReportData) -> np.ndarray:
+        """The mean over its conditions at each point, or 0 if any's are unknown."""
+        each = []
+        for condition in self.conditions:
+            if not (counts := evaluations_of(data, condition)):
+                return np.zeros(len(self.generations))
+            before = sum(spent_by_stage(data, condition)[: self.stage])
+            each.append(before + counts[self.stage].by(self.generations, self.settings))
+        return np.mean(each, axis=0)
+
 
 def curve_groups(data: ReportData) -> dict[str, list[str]]:
     """Group the conditions whose runs make each curve, by the curve's label."""
@@ -162,19 +172,9 @@ def spent_by_stage(data: ReportData, condition: Any) -> list[float]:
 
 
 def unequal_totals(data: ReportData) -> dict[str, float]:
-    """Each condition's evaluations in a run, if any two differ by more than a generation's."""
+    """Each condition's evaluations in a run, fewest first, if two differ by a generation's."""
     known = [c for c in data.conditions.values() if evaluations_of(data, c)]
+    known.sort(key=lambda condition: sum(spent_by_stage(data, condition)))
     totals = {condition.name: sum(spent_by_stage(data, condition)) for condition in known}
     generation = min((stage.later for c in known for stage in evaluations_of(data, c)), default=1)
     return totals if np.ptp([*totals.values()] or 0) >= max(generation, 1) else {}
-
-
-def evaluations_along(data: ReportData, curve: Curve) -> np.ndarray:
-    """The mean over its conditions at each point of a curve, or 0 if any's are unknown."""
-    each = []
-    for condition in curve.conditions:
-        if not (counts := evaluations_of(data, condition)):
-            return np.zeros(len(curve.generations))
-        before = sum(spent_by_stage(data, condition)[: curve.stage])
-        each.append(before + counts[curve.stage].by(curve.generations, curve.settings))
-    return np.mean(each, axis=0)

@@ -35,6 +35,9 @@ TEST = "test"  # the measure in the study's test arena, and its column
 PENALTY = "links.penalty"
 
 Builder = Callable[["ReportData"], Section]
+Given = Callable[[pd.Series], Any]  # the arguments of a run's analysis
+Scorer = Callable[[Any, str], Scoring]  # the task and settings of a condition's measure
+Measures = Sequence["Measure"]
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,7 @@ class WorldReport:
     """What a world tells the report of its scores, and the sections that it adds."""
 
     scoring_method: str  # how champions are chosen and scored
-    # The task and the settings under which a condition's measure is taken.
-    scoring: Callable[[Any, str], Scoring]
+    scoring: Scorer
     sections: Sequence[Builder] = ()
     score_name: str = "fitness"  # it also names the files of the scores' table and figure
     unit: str = "fitness"
@@ -90,10 +92,7 @@ class Measure:
 
     def groups(self, names: Iterable[str]) -> list[list[str]]:
         """Group the conditions that have this measure, so that each group is scored alike."""
-        groups: dict[Hashable, list[str]] = {}
-        for name in self.of(names):
-            groups.setdefault(frozenset(self.scorings[name].items()), []).append(name)
-        return list(groups.values())
+        return grouped_alike({name: self.scorings[name] for name in self.of(names)})
 
     def differing(self, names: Iterable[str]) -> list[str]:
         """The keys of the settings that give those conditions different tests."""
@@ -209,15 +208,14 @@ class ReportData:
     @cached_property
     def measures(self) -> dict[str, Measure]:
         """The champions' scores, by name. The first is the one on which champions are chosen."""
-        headline = dict.fromkeys(
-            name for c in self.study.conditions for name in c.measures.headline
-        )
+        headline = {name for c in self.study.conditions for name in c.measures.headline}
         found = {}
         for name in measures_of(self.study.conditions):
             stem = "train" if name == "training" else name
             columns = sorted(column for column in headline if column.partition("_")[0] == stem)
             label = f"{name} {self.world.score_name}"
-            found[name] = self.measure(name, label, columns, self.world.scoring, self.world.unit)
+            measure = self.measure(name, label, columns, self.world.scoring)
+            found[name] = replace(measure, unit=self.world.unit)
         return found
 
     @property
@@ -242,20 +240,17 @@ class ReportData:
     @cached_property
     def ranked_on(self) -> Measure:
         """The criterion, unless different penalties on links have been taken from it."""
-        return next(
-            m for m in self.measures.values() if PENALTY not in m.differing(self.conditions)
-        )
+        measures = self.measures.values()
+        return next(m for m in measures if PENALTY not in m.differing(self.conditions))
 
-    def measure(
-        self, name: str, label: str, columns: list[str], scoring: Callable[..., Scoring], unit: str
-    ) -> Measure:
+    def measure(self, name: str, label: str, columns: list[str], scoring: Scorer) -> Measure:
         """A measure that is no champion's score has the study's margin only if it is primary."""
         primary, others = self.study.report.primary, titles_of(self.study.conditions)
         role = primary and ("primary" if name == primary else "secondary")
         has_margin = name == primary or not {name, primary} & others.keys()
         scorings = {key: scoring(condition, name) for key, condition in self.conditions.items()}
         margin = self.study.report.margin if has_margin else None
-        return Measure(name, label, unit, columns, self.scores_of(columns), scorings, role, margin)
+        return Measure(name, label, label, columns, self.scores_of(columns), scorings, role, margin)
 
     def scores_of(self, columns: list[str], part: str | None = None) -> pd.DataFrame:
         """The mean of those headline columns, or of one part of them, by replicate and condition.
@@ -279,9 +274,7 @@ class ReportData:
         """The paper's mean for a condition, or its difference from another's."""
         found = [[self.published("scores", (c, n)) for c in measure.columns] for n in (name, minus)]
         means = [np.mean([float(mean) for mean, _ in some]) for some in found if all(some)]
-        if len(means) < 1 + bool(minus):
-            return None
-        return float(means[0] - sum(means[1:]))
+        return float(means[0] - sum(means[1:])) if len(means) > bool(minus) else None
 
     def note(self, name: str) -> str:
         """A sentence to end a caption with, if the paper has such a table or figure."""
@@ -327,7 +320,7 @@ class ReportData:
             cause = str(error).splitlines()[0].removeprefix(str(self.folder.path)).lstrip("/\\")
             self.unread[f"{subject} could not be examined: {cause.rstrip('.')}."] = None
 
-    def analysis(self, kind: str, run: pd.Series, function: str, given: Callable[..., Any]) -> Any:
+    def analysis(self, kind: str, run: pd.Series, function: str, given: Given) -> Any:
         """The stored result of `function(*given(run))`, or else None, and it is noted as missing.
 
         Whatever is stored serves if `given` returns None, or meets a file that cannot be read.
@@ -340,9 +333,7 @@ class ReportData:
                 self.missing[path], stored = job, None
         return stored and stored.result
 
-    def analyses(
-        self, kind: str, name: str, function: str, given: Callable[..., Any]
-    ) -> dict[int, Any]:
+    def analyses(self, kind: str, name: str, function: str, given: Given) -> dict[int, Any]:
         """Get the analyses of a condition's first runs, by replicate."""
         runs = self.by_condition[name].head(self.study.report.champions).iterrows()
         found = {run.replicate: self.analysis(kind, run, function, given) for _, run in runs}
@@ -351,6 +342,14 @@ class ReportData:
 
 def champion_of(run: pd.Series) -> str:
     return f"The champion of {run.condition}, replicate {run.replicate},"
+
+
+def grouped_alike(scorings: Mapping[str, Scoring]) -> list[list[str]]:
+    """Group the names that have the same scoring."""
+    groups: dict[Hashable, list[str]] = {}
+    for name, scoring in scorings.items():
+        groups.setdefault(frozenset(scoring.items()), []).append(name)
+    return list(groups.values())
 
 
 def differing_keys(scorings: Sequence[Scoring]) -> list[str]:

@@ -21,19 +21,26 @@ class PValue:
 
 
 Cell = str | int | float | PValue | None
+Row = dict[str, Cell]  # by heading
 
 
 @dataclass(frozen=True)
 class Table:
     name: str  # of its files
     caption: str
-    rows: Sequence[dict[str, Cell]]  # by heading
+    rows: Sequence[Row]
 
     @property
     def headings(self) -> list[str]:
         """A column with nothing in it is left out."""
         every = dict.fromkeys(heading for row in self.rows for heading in row)
         return [h for h in every if any(row.get(h) not in (None, "") for row in self.rows)]
+
+    @property
+    def texts(self) -> list[tuple[str, ...]]:
+        """Its rows as text, under `headings`."""
+        columns = ([row.get(heading) for row in self.rows] for heading in self.headings)
+        return list(zip(*map(_shown_column, columns), strict=True))
 
 
 @dataclass(frozen=True)
@@ -64,12 +71,16 @@ class Section:
     gaps: list[str] = field(default_factory=list)  # what could not be concluded, and why
     # What it gives to other parts of the report:
     answer: list[str] = field(default_factory=list)  # plain sentences, for the opening
-    verdicts: list[dict[str, Cell]] = field(default_factory=list)  # to the table of comparisons
+    verdicts: list[Row] = field(default_factory=list)  # to the table of comparisons
     method: str = ""  # to the paragraph of methods
     leads: bool = False  # whether it comes first, and so gives the main figure
 
     def say(self, *paragraphs: str) -> None:
-        self.blocks += paragraphs
+        self.blocks += filter(None, paragraphs)
+
+    def gap(self, question: str, why: str) -> None:
+        """Note a question that these results cannot answer."""
+        self.gaps.append(f"{question}: {why}.")
 
     def table(self, name: str, caption: str, rows: Sequence[dict[str, Any]]) -> None:
         """Add a table, unless it has no rows."""
@@ -109,12 +120,6 @@ def shown(cell: Cell) -> str:
         case str():
             return cell
     return ABSENT
-
-
-def shown_rows(table: Table) -> list[tuple[str, ...]]:
-    """Its cells as text, under `table.headings`."""
-    columns = ([row.get(heading) for row in table.rows] for heading in table.headings)
-    return list(zip(*map(_shown_column, columns), strict=True))
 
 
 def _shown_column(cells: Sequence[Cell]) -> list[str]:

@@ -12,7 +12,7 @@ from statsmodels.regression.linear_model import OLS
 from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import Comparison, holm, paired_differences
 from mtevo_jax.report.document import listed, setting_text
-from mtevo_jax.report.statistics import Bounds, HypothesisTest
+from mtevo_jax.report.statistics import HypothesisTest
 from mtevo_jax.study.condition import Condition
 from mtevo_jax.study.keys import short_keys
 from mtevo_jax.study.variation import varied_settings
@@ -21,19 +21,16 @@ MAX_LEVELS = 12
 FIT_ROUNDING = 100 * stats.ROUNDING  # a fit adds up the rounding errors of many scores
 
 REGRESSION_METHOD = (
-    "Effects come from a linear regression on the settings that the conditions vary, each on the "
-    "scale of its curve. An effect is the change from a setting's lowest level to its highest, so "
-    "a peak between them shows in the curve alone. Its interval allows for curvature and "
-    "interactions, and for the luck that runs of one replicate share. Holm's correction covers the "
-    "effects on one measure."
+    "An effect is the change from a setting's lowest level to its highest, by linear regression "
+    "on its curve's scale, so it misses any peak between. Its interval allows for curvature, "
+    "interactions and the luck that a replicate's runs share, with Holm's correction by measure."
 )
 
 
 CROSSED_METHOD = (
-    "The four conditions cross two settings. In each replicate, a setting's main effect is the "
-    "mean of the two runs with its second value minus that of the two with its first. The "
-    "interaction is the first setting's effect at the other's second value, minus its effect at "
-    "the other's first. Each has a paired permutation test, and Holm's correction covers the three."
+    "The four conditions cross two settings. In each replicate, a main effect is the mean change "
+    "from a setting's first value to its second, and the interaction is how much that change grows "
+    "at the other's second value. The three have paired permutation tests, with Holm's correction."
 )
 
 
@@ -93,6 +90,9 @@ class Factor:
         return 1 if self.is_number else self.values.nunique(dropna=False) - 1
 
 
+Factors = Sequence[Factor]
+
+
 def _unevenness(levels: np.ndarray) -> float:
     shares = (levels - levels[0]) / (levels[-1] - levels[0])
     return float(np.abs(shares - np.linspace(0, 1, len(levels))).mean().round(9))
@@ -101,9 +101,8 @@ def _unevenness(levels: np.ndarray) -> float:
 def factors_of(conditions: Sequence[Condition]) -> list[Factor]:
     """A screening's `setting` only numbers its conditions, so it is left out."""
     varied = {key: own for key, own in varied_settings(conditions).items() if key != "setting"}
-    return [
-        Factor(name, key, pd.Series(varied[key])) for key, name in short_keys([*varied]).items()
-    ]
+    names = short_keys([*varied])
+    return [Factor(name, key, pd.Series(varied[key])) for key, name in names.items()]
 
 
 def main_effects(
@@ -150,20 +149,17 @@ def main_effects(
 
 def _widest(tests: Sequence[HypothesisTest]) -> HypothesisTest:
     """The widest of some tests of one value, whose intervals are all centred on it."""
-
-    def bounds(level: float) -> Bounds:
-        return min(test.bounds(level) for test in tests)
-
-    return HypothesisTest(tests[0].value, max(test.p for test in tests), bounds)
+    value, p = tests[0].value, max(test.p for test in tests)
+    return HypothesisTest(value, p, lambda level: min(test.bounds(level) for test in tests))
 
 
-def are_crossed(factors: Sequence[Factor]) -> bool:
+def are_crossed(factors: Factors) -> bool:
     """Whether the conditions are the four combinations of two settings, and differ in no other."""
     sizes = {(len(f.values), f.values.nunique(dropna=False), len(f.changed)) for f in factors}
     return sizes == {(4, 2, 2)} and len({factor.changed for factor in factors}) == 2
 
 
-def crossed_effects(factors: Sequence[Factor], scores: pd.DataFrame) -> dict[str, Comparison]:
+def crossed_effects(factors: Factors, scores: pd.DataFrame) -> dict[str, Comparison]:
     """Both main effects and their interaction, over the replicates that all four conditions have.
 
     Settings that change together count as one.
@@ -171,9 +167,8 @@ def crossed_effects(factors: Sequence[Factor], scores: pd.DataFrame) -> dict[str
     names, sides, subjects, keys = factors[0].values.index, {}, {}, []
     for changed in dict.fromkeys(factor.changed for factor in factors):
         same = [factor for factor in factors if factor.changed == changed]
-        old, new = (
-            listed([setting_text(f.values[n]) for f in same]) for n in (names[0], min(changed))
-        )
+        old = listed([setting_text(factor.values[names[0]]) for factor in same])
+        new = listed([setting_text(factor.values[min(changed)]) for factor in same])
         name = " with ".join(factor.name for factor in same)
         keys.append(" with ".join(factor.key for factor in same))
         # Half of each of two runs, minus half of each of the other two.
@@ -182,8 +177,7 @@ def crossed_effects(factors: Sequence[Factor], scores: pd.DataFrame) -> dict[str
     sides["interaction"] = 4 * np.multiply(*sides.values())
     subjects["interaction"] = f"the interaction of {keys[0]} and {keys[1]}"
     scores = scores.reindex(columns=names).dropna()
-    halves = {
-        f"{e}{s}": scores @ (s * weights).clip(0) for e, weights in sides.items() for s in (1, -1)
-    }
-    found = paired_differences(pd.DataFrame(halves), [(f"{e}1", f"{e}-1") for e in sides])
+    # Each effect is its positive terms minus its negative ones.
+    terms = {f"{e}{sign}": scores @ (sign * sides[e]).clip(0) for e in sides for sign in (1, -1)}
+    found = paired_differences(pd.DataFrame(terms), [(f"{e}1", f"{e}-1") for e in sides])
     return {e: replace(c, first=subjects[e], second="") for e, c in zip(sides, found, strict=False)}

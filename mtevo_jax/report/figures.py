@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain, combinations, starmap
 from os.path import commonprefix
-from typing import Any
+from typing import Any, Self
 
 import matplotlib.style
 import numpy as np
@@ -147,9 +147,7 @@ class ReportFigure(Figure):
         self.key: dict[str, Any] = {}  # the entries of the legend, by their labels
 
     @classmethod
-    def of(
-        cls, draw: Callable[["ReportFigure"], object], width: float, font_size: float
-    ) -> "ReportFigure":
+    def of(cls, draw: Callable[[Self], object], width: float, font_size: float) -> Self:
         """The figure that `draw` draws, with a fixed layout."""
         with house_style(font_size):
             draw(figure := cls(width, font_size))
@@ -203,19 +201,15 @@ class ReportFigure(Figure):
     ) -> list[Axes]:
         """A panel for each list of labels, with a row for each label from the top down."""
         limit = min(LABELS_SHARE * self.room, 2.4)
-        ticks = [[wrapped(label, limit, FONT_SIZE) for label in some] for some in labels]
+        ticks = [[wrapped(label, limit) for label in some] for some in labels]
         every = [tick for some in ticks for tick in some]
         widest = max(text_width(tick, FONT_SIZE) for tick in every)
         row_height = max(row_height, LINE * (1.4 + max(tick.count("\n") for tick in every)))
         are_alike = all(some == ticks[0] for some in ticks)
-        made = self.panels(
-            len(ticks),
-            height=row_height * max(map(len, ticks)),
-            min_width=1.3 if are_alike else 1.5 + widest,
-            beside=widest if are_alike else 0,
-            sharey=are_alike,
-            **options,
-        )
+        # Rows that are alike are named once, at the left.
+        least, beside = (1.3, widest) if are_alike else (1.5 + widest, 0)
+        options |= {"min_width": least, "beside": beside, "sharey": are_alike}
+        made = self.panels(len(ticks), height=row_height * max(map(len, ticks)), **options)
         for axes, some in zip(made, ticks, strict=True):
             axes.set_yticks(range(len(some)), some)
             axes.set_ylim(len(some) - 0.5, -0.5)
@@ -237,9 +231,8 @@ class ReportFigure(Figure):
     def colour_bar(self, shades: ScalarMappable, label: str) -> Colorbar:
         place = "right" if self.bar_room else "bottom"
         share = self._rows**-0.5 if self.bar_room else 0.9
-        return self.colorbar(
-            shades, ax=self._panels, location=place, label=label, shrink=share, pad=0.02
-        )
+        look: dict[str, Any] = {"location": place, "label": label, "shrink": share, "pad": 0.02}
+        return self.colorbar(shades, ax=self._panels, **look)
 
     def _fit(self) -> None:
         """Lay it out, fit the text to the panels' size, and give the panels their height."""
@@ -315,13 +308,11 @@ def text_width(text: str, size: float) -> float:
     """The width of its longest line in inches, with some to spare for other fonts."""
     font = FontProperties(family="DejaVu Sans", size=size)
     with warnings.catch_warnings(action="ignore"):  # of a letter that the font lacks
-        lines = [
-            text_to_path.get_text_width_height_descent(x, font, False) for x in text.split("\n")
-        ]
-    return 1.08 * max(width for width, *_ in lines) / 72
+        measure = text_to_path.get_text_width_height_descent
+        return 1.08 * max(measure(line, font, False)[0] for line in text.split("\n")) / 72
 
 
-def wrapped(text: str, inches: float, size: float) -> str:
+def wrapped(text: str, inches: float, size: float = FONT_SIZE) -> str:
     """Break text into lines of that width, between words where that is enough."""
     lines, letters = text, len(text)
     while letters > 1 and (width := text_width(lines, size)) > inches:

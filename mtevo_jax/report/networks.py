@@ -73,9 +73,8 @@ def _draw_matrices(blocks: Sequence[Block], figure: ReportFigure) -> None:
             axis.set_ticks(places, [short(names[place], 20) for place in places], size="small")
         axes.set_title(short(block.title))
         axes.spines[:].set_visible(True)
-        figure.colorbar(
-            image, ax=[axes], location="right" if figure.bar_room else "bottom", pad=0.02
-        )
+        place = "right" if figure.bar_room else "bottom"
+        figure.colorbar(image, ax=[axes], location=place, pad=0.02)
 
 
 class Link(NamedTuple):
@@ -103,13 +102,11 @@ def _diagram(wiring: Wiring) -> "Diagram | None":
     if not 0 < len(layers) <= MAX_COLUMNS or count > MAX_LINKS:
         return None
     nodes = [(n, place) for n, layer in enumerate(layers) for place in range(len(layer.names))]
-    links = [
-        Link(
-            nodes[block.corner[0] + row], nodes[block.corner[1] + column], block.values[row, column]
-        )
-        for block in wiring.blocks
-        for row, column in np.argwhere(block.values)
-    ]
+    links = []
+    for block in wiring.blocks:
+        sources, targets = nodes[block.corner[0] :], nodes[block.corner[1] :]
+        for row, column in np.argwhere(block.values):
+            links.append(Link(sources[row], targets[column], block.values[row, column]))
     recurrent = sum(link.source[0] >= link.target[0] for link in links)
     fits = recurrent <= MAX_RECURRENT and all(len(layer.names) <= MAX_ROWS for layer in layers)
     return Diagram(layers, links) if fits else None
@@ -118,9 +115,8 @@ def _diagram(wiring: Wiring) -> "Diagram | None":
 class Diagram:
     def __init__(self, layers: Sequence[Layer], links: Sequence[Link]) -> None:
         self.layers, self.links = layers, links
-        self._ends_at = Counter(
-            end for link in links for end in zip(link[:2], link.sides, strict=True)
-        )
+        ends = (end for link in links for end in zip(link[:2], link.sides, strict=True))
+        self._ends_at = Counter(ends)
         self._widths = [max(map(_width_of, [own.title, *own.names])) + 0.2 for own in layers]
         lefts = MARGIN + np.cumsum([0, *(width + GAP for width in self._widths[:-1])])
         self._middles = (lefts + np.divide(self._widths, 2)).tolist()
@@ -166,9 +162,8 @@ class Diagram:
             return (node[1] + 0.5) / len(self.layers[node[0]].names)
 
         nodes = [(layer, place) for place in range(len(self.layers[layer].names))]
-        entries: list[tuple[float, Node | Link, float]] = [
-            (share(node), node, self._box(node) + BETWEEN_BOXES) for node in nodes
-        ]
+        entries: list[tuple[float, Node | Link, float]] = []
+        entries += [(share(node), node, self._box(node) + BETWEEN_BOXES) for node in nodes]
         for link in self.links:
             if layer in link.crossed:
                 entries.append(((share(link.source) + share(link.target)) / 2, link, LANE_ROOM))

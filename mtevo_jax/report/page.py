@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from mtevo_jax.report.document import ABSENT, Cell, Plot, PValue, Report, Table, shown_rows
+from mtevo_jax.report.document import ABSENT, Cell, Plot, PValue, Report, Table
 from mtevo_jax.report.figures import picture
 from mtevo_jax.results.files import cell_text, write_whole
 
@@ -28,12 +28,9 @@ def write_page(report: Report, page: Path) -> None:
             return {"text": block}
         if isinstance(block, Table):
             made: dict[str, Any] = {"csv": as_csv(block), "tex": as_latex(block)}
-            headings, on_page = block.headings, shown_rows(block)[:MAX_ROWS]
-            view: dict[str, Any] = {
-                "columns": [(heading, is_numeric(block, heading)) for heading in headings],
-                "rows": on_page,
-                "more": len(block.rows) - len(on_page),
-            }
+            columns = [(heading, is_numeric(block, heading)) for heading in block.headings]
+            view: dict[str, Any] = {"columns": columns, "rows": block.texts[:MAX_ROWS]}
+            view["more"] = max(len(block.rows) - MAX_ROWS, 0)
         elif isinstance(block, Plot):
             if not (made := dict(block.files)):
                 figure = block.figure(report.width, report.font_size)
@@ -47,9 +44,8 @@ def write_page(report: Report, page: Path) -> None:
         return view | {"caption": block.caption, "files": f"{stem}.{' and .'.join(made)}"}
 
     sections = [(section, [*map(prepare, section.blocks)]) for section in report.sections]
-    template = jinja2.Template(
-        TEMPLATE.read_text("utf-8"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(TEMPLATE.read_text("utf-8"))
     image_width = round(REM_PER_EM * report.width * 72 / report.font_size, 1)
     html = template.render(report=report, image_width=image_width, sections=sections)
     for name, content in files.items():
@@ -94,22 +90,11 @@ def as_latex(table: Table) -> str:
 
     headings = table.headings
     alignment = "".join("r" if is_numeric(table, heading) else "l" for heading in headings)
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{table.caption.translate(LATEX)}}}",
-        rf"\label{{tab:{table.name}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        line(headings),
-        r"\midrule",
-        *map(line, shown_rows(table)),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    rows = [r"\toprule", line(headings), r"\midrule", *map(line, table.texts), r"\bottomrule"]
+    tabular = [rf"\begin{{tabular}}{{{alignment}}}", *rows, r"\end{tabular}"]
+    titles = [rf"\caption{{{table.caption.translate(LATEX)}}}", rf"\label{{tab:{table.name}}}"]
+    whole = [r"\begin{table}", r"\centering", *titles, *tabular, r"\end{table}"]
+    return "\n".join([r"% Needs \usepackage{booktabs}", *whole]) + "\n"
 
 
 def is_numeric(table: Table, heading: str) -> bool:

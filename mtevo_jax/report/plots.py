@@ -22,10 +22,8 @@ UNIT_AXIS = (-0.02, 1.02)  # for scores that lie between 0 and 1
 MAX_DRAWN = 1e300  # matplotlib's own arithmetic overflows near the largest float64
 RUNS_ROW = 0.42  # inches
 LANE = -0.34  # above the middle of a row, where a mark or a note hides nothing
-RUNS_KEY = (
-    f"A dot is a run, and a black bar the mean. With {MIN_FOR_A_BOX} runs or more, a pale box "
-    "holds the middle half."
-)
+RUNS_KEY = "A dot is a run, and a black bar the mean."
+RUNS_KEY += f" With {MIN_FOR_A_BOX} runs or more, a pale box holds the middle half."
 
 
 def drawable(scores: Any) -> Any:

@@ -4,10 +4,9 @@ A table of scores has a row for each replicate and a column for each condition. 
 that was not made or not scored. `INVALID` stands for a run with no valid score, which ranks last.
 """
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +16,7 @@ from scipy import optimize, special, stats
 
 K = TypeVar("K")
 Bounds = tuple[float, float] | tuple[None, None]
+Clusters = Sequence[np.ndarray]  # each has rows of (x, y)
 
 LEVEL = 0.05
 INVALID = -np.inf
@@ -69,7 +69,7 @@ def corrected(tests: Mapping[K, HypothesisTest]) -> dict[K, Estimate]:
     estimates, remaining, holm_p = {}, len(tests), 0.0
     for step, key in enumerate(sorted(tests, key=lambda key: tests[key].p)):
         holm_p = min(max(holm_p, (len(tests) - step) * tests[key].p), 1.0)
-        estimates[key] = dataclasses.replace(tests[key].estimate(LEVEL / remaining), p=holm_p)
+        estimates[key] = replace(tests[key].estimate(LEVEL / remaining), p=holm_p)
         if holm_p < LEVEL:
             remaining -= 1
     return {key: estimates[key] for key in tests}
@@ -152,9 +152,8 @@ def valid_means(table: pd.DataFrame, statistic: Any = pd.DataFrame.mean) -> pd.S
 def ranking(table: pd.DataFrame) -> list[str]:
     """The scored conditions from best to worst: by their share of valid runs, then by the mean."""
     table = table.dropna(axis="columns", how="all")
-    merits = pd.DataFrame(
-        {"share": (table > INVALID).sum() / table.count(), "mean": valid_means(table)}
-    )
+    shares = (table > INVALID).sum() / table.count()
+    merits = pd.DataFrame({"share": shares, "mean": valid_means(table)})
     return list(merits.sort_values(["share", "mean"], ascending=False, kind="stable").index)
 
 
@@ -196,13 +195,9 @@ def sign_flip_test(first: np.ndarray, second: np.ndarray) -> HypothesisTest:
 
 def sign_test(wins: int, losses: int) -> HypothesisTest:
     """The exact test of whether half are wins, with Clopper and Pearson's interval of the share."""
-    result = stats.binomtest(wins, wins + losses)
-
-    def bounds(level: float) -> Bounds:
-        low, high = result.proportion_ci(1 - level)
-        return float(low), float(high)
-
-    return HypothesisTest(float(result.statistic), float(result.pvalue), bounds)
+    test = stats.binomtest(wins, wins + losses)
+    share, p = float(test.statistic), float(test.pvalue)
+    return HypothesisTest(share, p, lambda level: test.proportion_ci(1 - level))
 
 
 def are_tied(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -314,7 +309,7 @@ def correlation_test(x: ArrayLike, y: ArrayLike) -> HypothesisTest | None:
     return _from_fisher_z(r, (len(points) - 3) ** -0.5, math.inf)
 
 
-def clustered_correlation(clusters: Sequence[np.ndarray]) -> Estimate | None:
+def clustered_correlation(clusters: Clusters) -> Estimate | None:
     """Pearson's r over all the (x, y) rows; None if either does not vary.
 
     Rows of a cluster are not independent, so the interval is the jackknife's, over whole clusters.
@@ -325,16 +320,14 @@ def clustered_correlation(clusters: Sequence[np.ndarray]) -> Estimate | None:
     return _from_fisher_z(r, error, len(clusters) - 1).estimate() if error else Estimate(r)
 
 
-def clustered_change(
-    before: Sequence[np.ndarray], after: Sequence[np.ndarray]
-) -> HypothesisTest | None:
+def clustered_change(before: Clusters, after: Clusters) -> HypothesisTest | None:
     """The jackknife's test of whether r changes between two measurements of the same clusters."""
     error = _jackknife_error(_leaving_each_out(after) - _leaving_each_out(before))
     change = correlation(np.concatenate(after)) - correlation(np.concatenate(before))
     return student_test(change, error, len(before) - 1) if error else None
 
 
-def _leaving_each_out(clusters: Sequence[np.ndarray]) -> np.ndarray:
+def _leaving_each_out(clusters: Clusters) -> np.ndarray:
     points = np.concatenate(clusters)
     owner = np.repeat(np.arange(len(clusters)), list(map(len, clusters)))
     return np.array([correlation(points[owner != n]) for n in range(len(clusters))])
@@ -353,9 +346,8 @@ def _fisher_z(r: ArrayLike) -> np.ndarray:
 
 def _from_fisher_z(r: float, standard_error: float, freedom: float) -> HypothesisTest:
     test = student_test(float(_fisher_z(r)), standard_error, freedom)
+    return HypothesisTest(r, test.p, lambda level: _tanh(test.bounds(level)))
 
-    def bounds(level: float) -> Bounds:
-        low, high = np.tanh(np.array(test.bounds(level))).tolist()
-        return low, high
 
-    return HypothesisTest(r, test.p, bounds)
+def _tanh(bounds: Bounds) -> Bounds:
+    return tuple(np.tanh(np.array(bounds)).tolist())

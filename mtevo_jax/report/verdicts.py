@@ -89,15 +89,13 @@ def replicates_to_settle(
     It supposes that the paired differences truly have that mean and standard deviation, and asks
     for a chance of `POWER`. None stands for more than `MAX_REPLICATES`.
     """
-    if not (math.isfinite(mean) and math.isfinite(deviation)):
-        return None
     if mean < claim.allowed[0]:
         low, high = -math.inf, claim.allowed[0]
     elif mean > claim.allowed[1]:
         low, high = claim.allowed[1], math.inf
     else:
         low, high = claim.convincing
-    if not low < mean < high:
+    if not (low < mean < high and math.isfinite(deviation)):
         return None
     if deviation == 0:
         return at_least
@@ -116,11 +114,7 @@ def replicates_to_settle(
 
 
 # How a sentence goes on after "That claim".
-OUTCOMES = {
-    Verdict.HELD: "held here",
-    Verdict.CONTRADICTED: "is contradicted here",
-    Verdict.INCONCLUSIVE: "is inconclusive here",
-}
+OUTCOMES = {verdict: f"is {verdict} here" for verdict in Verdict} | {Verdict.HELD: "held here"}
 UNTESTABLE = "That is inconclusive here: these results cannot test it, as said below."
 
 

@@ -16,10 +16,8 @@ GATHERED = 0.95  # the least share of robots in the largest cluster that bears t
 
 
 def verdict(data: ReportData) -> Section:
-    claim = (
-        f"{CITATION} claim that their controller, with one binary sensor and no memory, gathers "
-        f"{ROBOTS:,} robots into one cluster."
-    )
+    controller = "their controller, with one binary sensor and no memory"
+    claim = f"{CITATION} claim that {controller}, gathers {ROBOTS:,} robots into one cluster."
     caveat = (
         "The controller, the claim and the sensor are second-hand, and the start and the cost are "
         f"unconfirmed. The horizon, and the share of {GATHERED} for one cluster, are ours."
@@ -33,11 +31,10 @@ def verdict(data: ReportData) -> Section:
     share = mean_estimate(found["largest_cluster"])
     # If all the trials end alike there is no interval, and their one value decides.
     judged = Estimate(share.value, share.value, share.value) if share.low is None else share
-    section.answer.append(
-        f"That {outcome_of(None, [judge(Claim.above(GATHERED), judged)])}: after {STEPS:,} steps "
-        f"the largest cluster holds a share of {with_interval(share)}, and all the robots in "
-        f"{sum(found['one_cluster']):g} of {TRIALS} trials."
-    )
+    outcome = outcome_of(None, [judge(Claim.above(GATHERED), judged)])
+    size = f"after {STEPS:,} steps the largest cluster holds a share of {with_interval(share)}"
+    whole = f"all the robots in {sum(found['one_cluster']):g} of {TRIALS} trials"
+    section.answer.append(f"That {outcome}: {size}, and {whole}.")
     return section
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS
 from mtevo_jax.report.data import Paper, ReportData
-from mtevo_jax.report.document import Cell, Section
+from mtevo_jax.report.document import Row, Section
 from mtevo_jax.report.statistics import correlation, valid_means
 from mtevo_jax.report.verdicts import UNTESTABLE, Claim, judge, outcome_of
 from mtevo_jax.worlds.foraging.social import all_ratios
@@ -34,7 +34,7 @@ def verdict(data: ReportData) -> Section:
     section = Section("The paper's claims")
     if data.study.second_phase:
         _judge_the_trend(section, data)
-    rows: list[dict[str, Cell]] = []
+    rows: list[Row] = []
     for measure in data.reported if len(data.screened) > MAX_FOR_ALL_PAIRS else ():
         ranks = measure.ranks(data.screened)
         r = correlation(np.column_stack([ranks, valid_means(measure.scores)[ranks.index]]))
@@ -48,10 +48,8 @@ def verdict(data: ReportData) -> Section:
 
 
 def _judge_the_trend(section: Section, data: ReportData) -> None:
-    section.answer.append(
-        f"{CITATION} claim that the better the settings, the less social learning adds, with the "
-        "correlations that they publish."
-    )
+    claim = "better settings gain less from social learning, with the published correlations"
+    section.answer.append(f"{CITATION} claim that {claim}.")
     found = all_ratios(data, "best")
     fresh = {r.robots: r.trend for r in found if r.baseline == "fresh" and r.trend.test}
     ours = {n: fresh[n].estimate if n in fresh else None for n in RATIO_CORRELATION}
@@ -61,11 +59,10 @@ def _judge_the_trend(section: Section, data: ReportData) -> None:
     if fresh and not data.unlike_the_paper:
         at_all = outcome_of(None, [judge(Claim.above(), own) for own in ours.values()])
         section.answer.append(f"That there is any such trend {at_all}.")
-    section.findings += [
-        f"With {robots} robots and over fresh one-robot runs, {trend.size}; the paper's, over its "
-        f"screening, is {RATIO_CORRELATION[robots][0]}."
-        for robots, trend in fresh.items()
-    ]
+    for robots, trend in fresh.items():
+        paper = f"the paper's, over its screening, is {RATIO_CORRELATION[robots][0]}"
+        ratio = f"With {robots} robots and over fresh one-robot runs"
+        section.findings.append(f"{ratio}, {trend.size}; {paper}.")
     section.say("The paper gives few settings, so this is a result about our reading of it.")
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mtevo_jax.report.comparisons import paired_differences
 from mtevo_jax.report.data import Paper, ReportData
-from mtevo_jax.report.document import Cell, Section, with_interval
+from mtevo_jax.report.document import Section, with_interval
 from mtevo_jax.report.sections.solving import capped_times, share_differences
 from mtevo_jax.report.statistics import Estimate, mean_estimate, share_of
 from mtevo_jax.report.verdicts import OUTCOMES, Claim, Verdict, judge, outcome_of
@@ -22,7 +22,6 @@ MEAN_EVALUATIONS = {"medium-novelty": 18_274, "medium-fitness": 56_334, "hard-no
 # The paper gives no margins, so these are ours.
 SHARE_MARGIN, TIME_FACTOR = 0.2, 2
 MAPS = ("medium", "hard")  # in the preset's order, which breaks a tie in Holm's correction
-SECOND_HAND = "The paper's figures are second-hand, from other people's notes on it."
 
 
 @dataclass(frozen=True)
@@ -85,26 +84,17 @@ def verdict(data: ReportData) -> Section:
     if reason := data.unlike_the_paper:
         section.answer += [f"That {outcome_of(reason, [])}."] * bool(leads)
         return section
-    section.answer += [
-        f"{at_all.text}: that {OUTCOMES[at_all.verdict]}, and the size of the published lead "
-        f"{OUTCOMES[in_size.verdict]}."
-        for at_all, in_size in zip(leads[::2], leads[1::2], strict=True)
-    ]
-    rows: list[dict[str, Cell]] = [
-        {
-            "Claim": claim.text,
-            "The paper": claim.published,
-            "Ours": with_interval(claim.estimate, "+" * claim.is_a_difference)
-            if claim.estimate
-            else None,
-            "Verdict": str(claim.verdict),
-        }
-        for claim in judged
-    ]
+    for at_all, in_size in zip(leads[::2], leads[1::2], strict=True):
+        size = f"the size of the published lead {OUTCOMES[in_size.verdict]}"
+        section.answer.append(f"{at_all.text}: that {OUTCOMES[at_all.verdict]}, and {size}.")
+    rows = []
+    for claim in judged:
+        ours = claim.estimate and with_interval(claim.estimate, "+" * claim.is_a_difference)
+        row = {"Claim": claim.text, "The paper": claim.published, "Ours": ours}
+        rows.append(row | {"Verdict": str(claim.verdict)})
     caption = (
-        f"{SECOND_HAND} A share holds within {SHARE_MARGIN} of the paper's, and a mean within a "
-        f"factor of {TIME_FACTOR}; those margins are ours. Its NEAT was steady-state, and had "
-        "other settings."
+        "The paper's figures are second-hand, and its NEAT was steady-state, with other settings. "
+        f"Our margins are {SHARE_MARGIN} for a share, and a factor of {TIME_FACTOR} for a mean."
     )
     section.table("claims", caption, rows)
     return section

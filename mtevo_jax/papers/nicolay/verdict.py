@@ -14,24 +14,18 @@ from mtevo_jax.report.verdicts import UNTESTABLE, Claim, Verdict, judge, outcome
 
 CITATION = "Nicolay, Roli and Carletti (2014)"
 
+ORDER = "claim that learning the harder task first, as avoid-first does, gives better controllers"
+JOINED = "remark that two small networks joined at the motors do not seem to perform well"
 # By preset: the claim, the condition that it favours, and those that this should beat.
 CLAIMS = {
-    "curriculum": (
-        "claim that learning the harder task first, as avoid-first does, gives better controllers",
-        "avoid-first",
-        ["joint", "climb-first"],
-    ),
-    "juxtaposed": (
-        "remark that two small networks joined at the motors do not seem to perform well",
-        "joint",
-        ["juxtaposed"],
-    ),
+    "curriculum": (ORDER, "avoid-first", ["joint", "climb-first"]),
+    "juxtaposed": (JOINED, "joint", ["juxtaposed"]),
 }
 
 
-def _table(columns: list[str], **rows: str) -> dict[tuple[str, str], tuple[str, str]]:
+def _table(columns: list[str], **rows: str) -> dict[tuple[str, str], tuple[str, ...]]:
     return {
-        (score, condition): (cell.split("/")[0], cell.split("/")[1])
+        (score, condition): tuple(cell.split("/"))
         for score, cells in rows.items()
         for condition, cell in zip(columns, cells.split(), strict=True)
     }
@@ -140,12 +134,9 @@ def _describe_lead(lead: Comparison, published: float | None, verdict: Verdict) 
     more = f" Replicates that would settle it: {needed}." if needed else ""
     if published is None:
         return f"{text}.{more}"
+    reading = "shows a lead, and reaches" if verdict is Verdict.HELD else "allows both no lead and"
     if verdict is Verdict.CONTRADICTED:
         reading = "shows a lead, but falls short of" if lead.direction > 0 else "falls short of"
-    elif verdict is Verdict.HELD:
-        reading = "shows a lead, and reaches"
-    else:
-        reading = "allows both no lead and"
     return f"{text}; that interval {reading} the paper's {published:+.3f}.{more}"
 
 

@@ -16,16 +16,15 @@ from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import HIGHER, comparison_table, conclude, paired_differences
 from mtevo_jax.report.curves import generations_run
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Section, capitalised, listed
+from mtevo_jax.report.document import Row, Section, capitalised, listed
 from mtevo_jax.report.figures import INK, ReportFigure, short, short_names
 
 STYLES: Any = ["--", "-", ":"]  # of training, validation and the test
 MAX_EARLIER = 3  # generations that are tested against the end
 
 OVERFITTING_METHOD = (
-    f"To test for overfitting, the end of the last stage is set against up to {MAX_EARLIER} "
-    "earlier generations, paired by run. They are spread on a logarithmic scale over the first "
-    "half of the stage, and not picked by their scores; Holm's correction covers them all."
+    f"To test for overfitting, the last stage's end is paired with up to {MAX_EARLIER} generations "
+    "of its first half, spread logarithmically and not picked by score, with Holm's correction."
 )
 
 
@@ -43,13 +42,10 @@ def along_section(data: ReportData) -> Section:
     validated = [c for c in data.conditions.values() if c.common.validate_every]
     if not (stages := [along for condition in validated for along in _read(data, condition)]):
         return section
-    caption = (
-        "The mean scores of the champion so far, with 95% intervals. In any stage, it is scored on "
-        "the same tests as at the end of the run."
-    )
+    caption = "The champion so far, on the tests of the run's end: mean scores and 95% intervals."
     if any(along.condition.stages[along.stage].cycle for along in stages):
         caption += " A cycle is drawn only at the place in its turns at which it ends."
-    rows: list[dict[str, Cell]] = []
+    rows: list[Row] = []
     for condition, stage, scores, _ in stages:
         means = pd.DataFrame({f"Mean {m}": stats.valid_means(table) for m, table in scores.items()})
         own = means.rename_axis("Generation").reset_index().to_dict("records")
@@ -58,11 +54,9 @@ def along_section(data: ReportData) -> Section:
     section.table("along", "The means in that figure.", rows)
     last = [a for a in stages if a.stage == len(a.condition.stages) - 1 and _earlier(a.generations)]
     if untested := [c.name for c in validated if all(along.condition is not c for along in last)]:
-        section.gaps.append(
-            f"Whether there is overfitting in {listed(untested)}: there are no scores from within "
-            "the last stage to set against its end. Lower validate_every; for a cycle, make it a "
-            "multiple of the length of all its turns."
-        )
+        why = "no score from within the last stage can be set against its end. Lower validate_every"
+        cycles = "for a cycle, make it a multiple of the length of all its turns"
+        section.gap(f"Whether there is overfitting in {listed(untested)}", f"{why}; {cycles}")
     if last:
         _add_tests(section, data, last)
     return section
@@ -128,10 +122,9 @@ def _add_tests(section: Section, data: ReportData, last: list[Along]) -> None:
             change = min(family, key=lambda c: (bool(c.obstacle), c.direction, c.mean or 0.0))
             conclude(section, measure.standing, [change], HIGHER)
             if change.direction < 0 and change.second in rises:
-                section.answer.append(
-                    f"The runs of {end.removeprefix('the end of ')} overfit: {measure.label} falls "
-                    f"while {data.criterion.label} rises."
-                )
+                trends = f"{measure.label} falls while {data.criterion.label} rises"
+                name = end.removeprefix("the end of ")
+                section.answer.append(f"The runs of {name} overfit: {trends}.")
     section.findings += section.answer
 
 

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.report import plots
-from mtevo_jax.report.curves import Curve, evaluations_along, read_curves
+from mtevo_jax.report.curves import Curve, read_curves
 from mtevo_jax.report.data import PENALTY, ReportData
 from mtevo_jax.report.document import Section, capitalised, listed
 from mtevo_jax.report.figures import ReportFigure, short, short_names
@@ -44,10 +44,8 @@ def archive_section(data: ReportData) -> Section:
         return section
     section.method = MEANING
     if ADDED in data.runs:
-        section.method += (
-            f" Every offset was raised by {data.runs[ADDED].max():.4g}, the least with which no "
-            "elite of a last archive lowers its score."
-        )
+        added = f"{data.runs[ADDED].max():.4g}, the least with which no last elite lowers a score"
+        section.method += f" Every offset was raised by {added}."
     section.blocks.insert(0, section.method)
     if curves := [curve for curve in read_curves(data) if curve.condition.evolver.archive_scores]:
         caption = f"The archives as they fill, against the evaluations so far. {BAND}"
@@ -58,7 +56,7 @@ def archive_section(data: ReportData) -> Section:
         return data.criterion.scorings[condition.name] | own
 
     having = data.of(name for name, c in data.conditions.items() if c.evolver.archive_scores)
-    measures = [having.measure(key, label, [key], scoring, label) for key, label in scores.items()]
+    measures = [having.measure(key, label, [key], scoring) for key, label in scores.items()]
     rows = [row for m in measures for row in summary_rows(m.label, m.of(having.tabled))]
     section.table("archive", "Means over the runs, with 95% intervals.", rows)
     for measure in measures:
@@ -90,10 +88,8 @@ def _add_maps(section: Section, data: ReportData) -> None:
                 raise InputError("that of its median run is empty")
             archives[name] = archive
             numbers.append(str(run.replicate))
-    caption = (
-        "The last archive of each condition's median run, coloured by fitness "
-        f"(replicate{'s' if len(numbers) > 1 else ''} {listed(numbers)}). White is empty."
-    )
+    ids = f"replicate{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
+    caption = f"The last archive of each median run ({ids}), coloured by fitness. White is empty."
     if any(len(archive.header.descriptors) > 2 for archive in archives.values()):
         caption += " Only two dimensions are drawn, with the fittest member in front."
     if archives:
@@ -105,7 +101,7 @@ def _draw(data: ReportData, curves: list[Curve], scores: Any, figure: ReportFigu
     labels = short_names(curve.label for curve in curves)
     for axes, (column, name) in zip(every, scores.items(), strict=True):
         for curve in curves:
-            across, values = evaluations_along(data, curve), curve.columns[column]
+            across, values = curve.evaluations(data), curve.columns[column]
             if column == "qd_score" and ADDED in data.runs:
                 runs = data.by_condition[curve.condition.name]
                 values = values + curve.columns["coverage"] * (runs[ADDED] * runs.cells).max()

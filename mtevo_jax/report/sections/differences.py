@@ -1,12 +1,13 @@
 """Do the conditions differ? Tests of pairs, and of all of them together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from mtevo_jax.report import comparisons, plots
-from mtevo_jax.report.comparisons import AHEAD, MAX_FOR_ALL_PAIRS, Comparison, Sides
-from mtevo_jax.report.data import MAX_COMPARED, Measure, ReportData
-from mtevo_jax.report.document import Cell, Section, listed, p_cell, shown
+from mtevo_jax.report.comparisons import AHEAD, MAX_FOR_ALL_PAIRS, Family, Sides
+from mtevo_jax.report.data import MAX_COMPARED, Measure, Measures, ReportData
+from mtevo_jax.report.document import Row, Section, listed, p_cell, shown
 from mtevo_jax.report.figures import ReportFigure, short_names
 from mtevo_jax.report.statistics import INVALID, LEVEL, MAX_EXACT, friedman_test, unpaired_test
 from mtevo_jax.report.verdicts import POWER
@@ -14,33 +15,28 @@ from mtevo_jax.report.verdicts import POWER
 MAX_IN_A_LINE = 26  # letters of two names
 
 SETTLING = (
-    f"The replicates needed to settle a comparison are those that give it an {POWER:.0%} chance of "
-    "a result, if the true difference and its spread are as measured here. Both are uncertain, so "
-    "the number is a rough guide for a new study."
+    f"The replicates to settle a comparison give a new study an {POWER:.0%} chance of a verdict, "
+    "if the difference and its spread are as measured here. That is only a rough guide."
 )
 
 
-def differences_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section:
+def differences_section(data: ReportData, measures: Measures = ()) -> Section:
     """Compare the conditions in pairs. By default the measures are the champions' scores."""
     section, measures = Section("Differences between conditions"), measures or data.reported
     if len(data.conditions) < 2:
-        section.gaps.append("How conditions compare: there are runs of only one.")
+        section.gap("How conditions compare", "there are runs of only one")
     # Many conditions are each set against the first, which is a control only if they are paired.
     limit = MAX_COMPARED if data.world.shares_replicates else MAX_FOR_ALL_PAIRS
     if len(data.screened) <= limit or data.study.report.names_its_pairs:
         _add_pairs(section, data, measures)
     else:
-        section.gaps.append(
-            f"How any two conditions compare: of more than {limit}, no pair is tested unless "
-            "report.control or report.contrasts names it."
-        )
+        why = f"of more than {limit}, report.control or report.contrasts must name the pairs"
+        section.gap("How any two conditions compare", why)
     _add_tests_of_all(section, data, measures)
     return section
 
 
-def compare(
-    section: Section, data: ReportData, measure: Measure, sides: Sides = AHEAD
-) -> list[Comparison]:
+def compare(section: Section, data: ReportData, measure: Measure, sides: Sides = AHEAD) -> Family:
     """Test the conditions that are scored alike, and add what is found to the section."""
     settings, groups = data.study.report, measure.groups(data.screened)
     pairs, label = comparisons.chosen_pairs(settings, groups), measure.standing
@@ -50,15 +46,13 @@ def compare(
         section.gaps.append(f"On {label}, no two conditions have a replicate in common.")
     for first, *others in () if settings.names_its_pairs else groups:
         if len(others) >= MAX_FOR_ALL_PAIRS:
-            section.gaps.append(
-                f"How conditions other than {first} compare on {label}: of more than "
-                f"{MAX_FOR_ALL_PAIRS}, each is tested against the first alone. report.control and "
-                "report.contrasts choose other pairs."
-            )
+            why = f"of more than {MAX_FOR_ALL_PAIRS}, each is tested against the first alone"
+            remedy = "report.control and report.contrasts choose other pairs"
+            section.gap(f"How conditions other than {first} compare on {label}", f"{why}. {remedy}")
     scored = {name for group in groups for name in group}
     planned = [pair for pair in settings.planned_pairs([*data.screened]) if scored.issuperset(pair)]
     if apart := listed([" minus ".join(pair) for pair in planned if pair not in pairs]):
-        section.gaps.append(f"The planned {apart} on {label}: they are not scored alike.")
+        section.gap(f"The planned {apart} on {label}", "they are not scored alike")
     return family
 
 
@@ -66,21 +60,15 @@ def group_label(data: ReportData, names: Sequence[str]) -> str:
     return "all" if 2 < len(names) == len(data.screened) else listed(names)
 
 
-def _add_pairs(section: Section, data: ReportData, measures: Sequence[Measure]) -> None:
-    families = {measure.name: compare(section, data, measure) for measure in measures}
+def _add_pairs(section: Section, data: ReportData, measures: Measures) -> None:
+    families = {m.name: _annotated(data, m, compare(section, data, m)) for m in measures}
     if not any(families.values()):
         return
-    by_name = {measure.name: measure for measure in measures}
-
-    def more(name: str, c: Comparison) -> dict[str, Cell]:
-        published = data.published_mean(by_name[name], c.first, c.second)
-        return {"Role": by_name[name].role, "Paper's mean": published}
-
-    lead = by_name.get(data.lead.name, measures[0])
+    lead = next((measure for measure in measures if measure.name == data.lead.name), measures[0])
     section.answer += comparisons.gist(lead.label, families[lead.name], margin=lead.margin)
     section.method = _method(data, measures)
     section.say(section.method, SETTLING)
-    comparisons.comparison_table(section, "paired-tests", families, margin=lead.margin, more=more)
+    comparisons.comparison_table(section, "paired-tests", families, margin=lead.margin)
     if drawn := [(m, some) for m in measures if (some := _shown(data, families[m.name]))]:
         caption = "Mean paired differences, with 95% intervals after Holm's correction."
         if any(comparison.obstacle for _, family in drawn for comparison in family):
@@ -88,7 +76,12 @@ def _add_pairs(section: Section, data: ReportData, measures: Sequence[Measure]) 
         section.plot("differences", caption, _draw, data, drawn)
 
 
-def _method(data: ReportData, measures: Sequence[Measure]) -> str:
+def _annotated(data: ReportData, measure: Measure, family: Family) -> Family:
+    published = ((c, data.published_mean(measure, c.first, c.second)) for c in family)
+    return [replace(c, more={"Role": measure.role, "Paper's mean": mean}) for c, mean in published]
+
+
+def _method(data: ReportData, measures: Measures) -> str:
     settings = data.study.report
     planned = [f"{first} minus {second}" for first, second in settings.contrasts]
     planned += [f"each condition minus the control, {settings.control}"] * bool(settings.control)
@@ -103,7 +96,7 @@ def _method(data: ReportData, measures: Sequence[Measure]) -> str:
     return f"{text} The comparisons were {listed(planned)}." if planned else text
 
 
-def _shown(data: ReportData, family: list[Comparison]) -> list[Comparison]:
+def _shown(data: ReportData, family: Family) -> Family:
     found, names = [c for c in family if c.mean is not None], data.featured.conditions
     if not data.chosen and len(found) <= MAX_COMPARED:
         return found
@@ -112,14 +105,14 @@ def _shown(data: ReportData, family: list[Comparison]) -> list[Comparison]:
     return [c for c in found if c.first in names and (has_one_rival or c.second in names)]
 
 
-def _add_tests_of_all(section: Section, data: ReportData, measures: Sequence[Measure]) -> None:
+def _add_tests_of_all(section: Section, data: ReportData, measures: Measures) -> None:
     is_paired, rows = data.world.shares_replicates, []
     method = "Friedman" if is_paired else "Kruskal-Wallis"
     for measure in measures:
         groups = measure.groups(data.screened)
         for names in (group for group in groups if len(group) > 2):
             scores = measure.scores[names]
-            row: dict[str, Cell] = {"Measure": measure.name, "Conditions": group_label(data, names)}
+            row: Row = {"Measure": measure.name, "Conditions": group_label(data, names)}
             if is_paired:
                 test, count = friedman_test(scores), len(scores.dropna())
                 row |= {"Replicates": count, "Chi-squared": test.statistic}

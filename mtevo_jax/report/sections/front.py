@@ -55,10 +55,8 @@ def front_section(data: ReportData) -> Section:
     # Part scores mean the same in conditions that differ only in how they weigh them.
     alike = {n for n in scorings if {*differing_keys([scorings[first], scorings[n]])} <= WEIGHTS}
     if apart := [name for name in data.conditions if name not in alike - elsewhere]:
-        section.gaps.append(
-            f"How the fronts of {first} compare with {listed(apart)}: their tasks, arenas or "
-            "reference points differ."
-        )
+        why = "their tasks, arenas or reference points differ"
+        section.gap(f"How the fronts of {first} compare with {listed(apart)}", why)
     points: Points = {}
     for (name, replicate), (front, is_valid) in fronts.items():
         if name not in elsewhere:
@@ -70,10 +68,7 @@ def front_section(data: ReportData) -> Section:
             is_valid = run.is_valid and np.isfinite(scores).all()
             champions.setdefault(run.condition, {})[run.replicate] = scores[: int(is_valid)]
     origin = ", ".join(f"{part} {value:g}" for part, value in reference.items())
-    caption = (
-        "The first replicates' fronts, with any other conditions' champions as diamonds. All are "
-        "scores in training."
-    )
+    caption = "The first replicates' fronts in training. Diamonds are other conditions' champions."
     section.say(
         "A front is the members of a run's last population that no other beats on every part "
         f"score. Its hypervolume is the volume that it dominates above {origin}."
@@ -86,12 +81,10 @@ def front_section(data: ReportData) -> Section:
 def _add_volumes(
     section: Section, fronts: Points, champions: Points, origin: list[float], apart: list[str]
 ) -> None:
-    together = {
-        n: np.vstack([own[n] for own in champions.values() if n in own])
-        for n in sorted({n for own in champions.values() for n in own})
-    }
+    replicates = sorted({n for own in champions.values() for n in own})
+    pooled = {n: np.vstack([own[n] for own in champions.values() if n in own]) for n in replicates}
     volumes, rows = {}, []
-    for name, points in (fronts | ({CHAMPIONS: together} if together else {})).items():
+    for name, points in (fronts | ({CHAMPIONS: pooled} if pooled else {})).items():
         volumes[name] = pd.Series({n: hypervolume(own, origin) for n, own in points.items()})
         mean, sizes = mean_estimate(volumes[name]), [len(own) for own in points.values()]
         row = {"Points of": name, "Runs": len(points), "Points": f"{np.mean(sizes):.1f}"}
@@ -101,7 +94,7 @@ def _add_volumes(
             if empty := sizes.count(0):
                 text += f" That counts as 0 the {counted(empty, 'run')} with no valid member."
             section.findings.append(text)
-    pairs = [(name, CHAMPIONS) for name in fronts if together and name not in apart]
+    pairs = [(name, CHAMPIONS) for name in fronts if pooled and name not in apart]
     family = paired_differences(pd.DataFrame(volumes), pairs)
     section.answer += section.findings[:1] + conclude(section, "hypervolume", family)
     section.table("hypervolume", "Means over runs, with 95% intervals.", rows)
@@ -122,8 +115,7 @@ def _draw(
             style = "D" if name in champions else ".-" if flat else "."
             (line,) = axes.step(x, y, style, color=data.colour_of(name), ms=4, linewidth=0.8)
             figure.key[labels[name]] = line
-        axes.set(
-            title=f"Replicate {replicate}", xlabel=parts[across], ylabel=parts[up] * (not flat)
-        )
+        axes.set(title=f"Replicate {replicate}", xlabel=parts[across])
+        axes.set_ylabel("" if flat else parts[up])
     if flat:
         figure.label_left(parts[1])

@@ -5,16 +5,9 @@ import pandas as pd
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report import plots
-from mtevo_jax.report.curves import (
-    MINUS_LINKS,
-    Curve,
-    evaluations_along,
-    read_curves,
-    thinned,
-    unequal_totals,
-)
+from mtevo_jax.report.curves import MINUS_LINKS, Curve, read_curves, thinned, unequal_totals
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Section
+from mtevo_jax.report.document import Row, Section
 from mtevo_jax.report.figures import ReportFigure, dashes, short, short_names
 from mtevo_jax.report.sections.scores import INVALID_HEADING
 from mtevo_jax.report.statistics import mean, mean_estimate, valid
@@ -31,23 +24,19 @@ def learning_section(data: ReportData) -> Section:
     # With nothing to compare, how the runs learnt is the main result.
     section.leads = all(len(group) == 1 for group in data.criterion.groups(data.screened))
     has_cycles = any(curve.settings.cycle for curve in curves)
-    caption = (
-        f"The best {name} in the population, with a panel for each task. {BAND} Generations count "
-        f"from the start of each stage.{data.world.learning_note}"
-    )
+    caption = f"The population's best {name} on each task, from the start of each stage. {BAND}"
+    caption += data.world.learning_note
     if has_cycles:
         caption += " Where tasks alternate, each is drawn at the ends of its own turns."
     if any(curve.condition.common.links.penalty for curve in curves):
         caption += " Where links cost, it is the fittest network's score before that cost is taken."
     section.plot("learning", caption + data.note("learning"), _draw, data, curves, False)
     if (totals := unequal_totals(data)) and not section.leads:
-        low, *_, high = (
-            f"{totals[n]:,.0f} for {n}" for n in sorted(totals, key=totals.__getitem__)
-        )
+        low, *_, high = (f"{total:,.0f} for {name}" for name, total in totals.items())
         section.answer.append(f"The runs had unequal numbers of evaluations, from {low} to {high}.")
         section.findings += section.answer
-    if totals and (known := [c for c in curves if evaluations_along(data, c).any()]):
-        caption = "The same curves, against the evaluations so far."
+    if totals and (known := [c for c in curves if c.evaluations(data).any()]):
+        caption = "The learning curves, against the evaluations so far."
         section.plot("learning-evaluations", caption, _draw, data, known, True)
     caption = f"The best {name} at the end of each stage"
     caption += ", or of each task's last turn in a cycle." if has_cycles else "."
@@ -76,7 +65,7 @@ def _draw_under_way(data: ReportData, figure: ReportFigure) -> None:
     figure.label_left(f"Best {data.world.score_name}")
 
 
-def _row(data: ReportData, curve: Curve) -> dict[str, Cell]:
+def _row(data: ReportData, curve: Curve) -> Row:
     ends = valid(pd.Series(curve.last_best))
     has_a_top = data.world.is_share(curve.condition, curve.task)
     solved = curve.perfect_at[np.isfinite(curve.perfect_at) & has_a_top]
@@ -108,19 +97,16 @@ def _legend_note(curve: Curve, is_a_return: bool) -> str:
 
 def _draw(data: ReportData, curves: list[Curve], by_work: bool, figure: ReportFigure) -> None:
     """`by_work` puts evaluations in the place of generations."""
-    ordered = sorted(
-        curves, key=lambda c: (c.stage - len(c.condition.stages), not c.settings.cycle)
-    )
-    tasks = list(dict.fromkeys(curve.title for curve in ordered))
+    order = sorted(curves, key=lambda c: (c.stage - len(c.condition.stages), not c.settings.cycle))
+    tasks = list(dict.fromkeys(curve.title for curve in order))
     unbounded = {c.title for c in curves if not data.world.is_share(c.condition, c.task)}
-    every = figure.panels(
-        len(tasks), height=HEIGHT, min_width=1.7, sharex=by_work, sharey=not unbounded
-    )
+    sharing = {"sharex": by_work, "sharey": not unbounded}
+    every = figure.panels(len(tasks), height=HEIGHT, min_width=1.7, **sharing)
     labels, legend = short_names(curve.label for curve in curves), {}
     for curve in curves:
         # A condition that comes back to a task needs a second kind of line there.
         repeat = sum(curve.task in stage.tasks for stage in curve.condition.stages[: curve.stage])
-        across = evaluations_along(data, curve) if by_work else curve.generations
+        across = curve.evaluations(data) if by_work else curve.generations
         axes = every[tasks.index(curve.title)]
         line = plots.draw_band(axes, across, curve.columns["best"], curve.colour, dashes(repeat))
         legend[curve.label, repeat] = labels[curve.label] + _legend_note(curve, repeat > 0), line

@@ -25,10 +25,8 @@ MAX_SPELT = 3  # settings whose values the methods give
 def study_section(data: ReportData) -> Section:
     section, conditions = Section("The study"), data.study.first_phase or data.study.conditions
     varied, shared = varied_settings(conditions), dict[str, Value]()
-    rows: list[dict[str, Any]] = [
-        {"Condition": c.name} | {key: _text(values[c.name]) for key, values in varied.items()}
-        for c in conditions
-    ]
+    texts = {c.name: {key: _text(own[c.name]) for key, own in varied.items()} for c in conditions}
+    rows: list[dict[str, Any]] = [{"Condition": name} | own for name, own in texts.items()]
     section.table("conditions", "The conditions, and what sets them apart.", rows)
     for condition in {c.kinds: c for c in conditions}.values():
         shared |= {k: v for k, v in settings_of(condition).items() if k not in varied}
@@ -71,15 +69,11 @@ def methods_section(data: ReportData, sections: list[Section]) -> Section:
     """Write a paragraph of methods, which names only the tests that those sections made."""
     conditions = list(data.screened.values())
     used = [f"{PRODUCTS.get(name, name)} {n}" for name, n in data.manifest.versions.items()]
-    sentences = [
-        *_design(data, conditions),
-        *_evolution(data, conditions),
-        *_measures(data),
-        *dict.fromkeys(section.method.strip() for section in sections if section.method),
-        f"The runs used {', '.join(used) or 'mtevo-jax'} ({data.manifest.device}).",
-        f"The statistics used mtevo-jax {__version__} and SciPy {version('scipy')}.",
-    ]
-    return Section("Methods", [" ".join(sentences)])
+    tests = dict.fromkeys(section.method.strip() for section in sections if section.method)
+    sentences = [*_design(data, conditions), *_evolution(data, conditions), *_measures(data)]
+    runs = f"The runs used {', '.join(used) or 'mtevo-jax'} ({data.manifest.device})."
+    statistics = f"The statistics used mtevo-jax {__version__} and SciPy {version('scipy')}."
+    return Section("Methods", [" ".join([*sentences, *tests, runs, statistics])])
 
 
 def worlds_of(conditions: Sequence[Any]) -> str:
@@ -88,11 +82,10 @@ def worlds_of(conditions: Sequence[Any]) -> str:
 
 def _design(data: ReportData, conditions: list[Any]) -> Iterator[str]:
     counts = _span([len(data.by_condition[condition.name]) for condition in conditions])
-    yield (
-        f"We ran {counts} replicate{'s' * (counts != '1')} of {'each of ' * (len(conditions) > 1)}"
-        f"{counted(len(conditions), 'condition')} in {worlds_of(conditions)}, with the seed "
-        f"{data.study.seed}."
-    )
+    replicates = f"{counts} replicate{'s' * (counts != '1')}"
+    each = "each of " * (len(conditions) > 1) + counted(len(conditions), "condition")
+    seed = data.study.seed
+    yield f"We ran {replicates} of {each} in {worlds_of(conditions)}, with the seed {seed}."
     courses = {c.name: ", then ".join(_stage(c, stage) for stage in c.stages) for c in conditions}
     if len({*courses.values()}) <= MAX_LISTED:
         yield f"Training was {_by_value(courses)}."

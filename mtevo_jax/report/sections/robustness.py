@@ -10,7 +10,7 @@ from mtevo_jax.inputs.files import read_json
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.report import comparisons, plots
 from mtevo_jax.report import statistics as stats
-from mtevo_jax.report.data import ReportData, differing_keys
+from mtevo_jax.report.data import ReportData, differing_keys, grouped_alike
 from mtevo_jax.report.document import Section, capitalised, listed, setting_text
 from mtevo_jax.report.figures import INK, ReportFigure, short_names
 from mtevo_jax.report.sections.scores import summary_cells
@@ -20,8 +20,8 @@ from mtevo_jax.study.study import MAX_SHOWN
 JOB = "mtevo_jax.runner.retesting:scores"
 PUBLISHED = "published"  # a paper's own controller, which is retested beside the champions
 METHOD = (
-    "In a retest, the champions were scored under other settings, on trials that the conditions of "
-    "a replicate shared. Holm's correction covered all the comparisons of one retest."
+    "A retest scored the champions under other settings, on trials that a replicate's conditions "
+    "shared, with Holm's correction for all its comparisons."
 )
 
 
@@ -67,7 +67,7 @@ def robustness_section(data: ReportData) -> Section:
     for retest in retests_of(data):
         tested = data.of(retest.only or [*data.tabled, *data.featured.conditions])
         if len(rows := retest_rows(tested, retest)) < len(tested.runs) * len(retest.labels):
-            section.gaps.append(f"All of {_title(retest)}: it lacks champions. Run it again.")
+            section.gap(f"All of {_title(retest)}", "it lacks champions. Run it again")
         hosts = {name: name for name in dict.fromkeys(rows.get("condition", ()))}
         for name in filter(partial(data.published, "controllers"), tested.conditions):
             network = data.published("controllers", name)
@@ -89,19 +89,17 @@ def _add_retest(
     plain = {name + _place(retest, label): name for name in hosts for label in retest.labels}
     for point, label in enumerate(retest.labels):
         scorings = {name: data.world.scoring(tests[name][point], "validation") for name in hosts}
-        place, groups = _place(retest, label), dict[Any, list[str]]()
+        place, scored = _place(retest, label), {}
         for name, own in rows.loc[[point]].set_index("replicate").groupby("condition", sort=False):
             columns[name + place] = scores = own.fitness.astype(float).fillna(stats.INVALID)
             others = own[parts].astype(float).mean().add_prefix("Mean ").to_dict()
             means.append(label | {"Condition": name} | summary_cells(scores) | others)
-            groups.setdefault(frozenset(scorings[name].items()), []).append(name)
-        alike = comparisons.chosen_pairs(data.study.report, list(groups.values()))
+            scored[name] = scorings[name]
+        alike = comparisons.chosen_pairs(data.study.report, grouped_alike(scored))
         pairs += [(first + place, second + place) for first, second in alike]
         if differing := listed(differing_keys(list(scorings.values()))):
-            section.gaps.append(
-                f"Which condition is best in {title}: their tests still differ in {differing}. To "
-                "test them all alike, give the retest --like CONDITION."
-            )
+            why = f"their tests still differ in {differing}. Give the retest --like CONDITION"
+            section.gap(f"Which condition is best in {title}", why)
     family = comparisons.paired_differences(table := pd.DataFrame(columns), pairs)
     family = [replace(c, first=plain[c.first]) for c in family]  # so the point is named once
     comparisons.conclude(section, title, family, margin=data.criterion.margin)

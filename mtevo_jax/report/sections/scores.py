@@ -11,7 +11,7 @@ from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import failures
 from mtevo_jax.report.curves import evaluations_of, spent_by_stage
 from mtevo_jax.report.data import PENALTY, TEST, Measure, ReportData, is_within
-from mtevo_jax.report.document import MAX_LISTED, Cell, Section, capitalised, listed, with_interval
+from mtevo_jax.report.document import MAX_LISTED, Row, Section, capitalised, listed, with_interval
 from mtevo_jax.report.figures import INK, ReportFigure, short_names
 from mtevo_jax.report.statistics import INVALID
 from mtevo_jax.results.records import INVALID_TRIALS
@@ -27,10 +27,8 @@ def scores_section(data: ReportData) -> Section:
     for measure in data.reported:
         add_means(section, data, measure, is_answer=measure is data.lead)
     if len(data.reported) < len(data.measures):
-        section.gaps.append(
-            "How the champions do on a task that they were not trained on: validation names the "
-            f"last stage's task, with the same seed, so it only repeats the training {name}."
-        )
+        why = f"validation has training's task and seed, so it only repeats the training {name}"
+        section.gap("How the champions do on a task that they were not trained on", why)
     if len(featured.conditions) < len(data.conditions):
         which = f"{len(featured.conditions)} that span the ranking on {data.ranked_on.label}"
         which = f"those that were asked for: {listed(data.chosen)}" if data.chosen else which
@@ -40,16 +38,13 @@ def scores_section(data: ReportData) -> Section:
         caption += f" On {unlike} they are not all scored alike, so do not compare them all."
     alike = [measure for measure in data.reported if not measure.differing(data.screened)]
     ranks = {m.name: m.ranks(data.screened).to_dict() for m in alike if len(data.screened) > 1}
-    rows = [
-        row | {"Rank": ranks.get(m.name, {}).get(row["Condition"])}
-        for m in data.reported
-        for row in summary_rows(m.name, m.of(data.tabled))
-    ]
+    rows = [row for m in data.reported for row in summary_rows(m.name, m.of(data.tabled))]
+    for row in rows:
+        row["Rank"] = ranks.get(str(row["Measure"]), {}).get(row["Condition"])
     section.table(name, "Means over the runs with a valid score, with 95% intervals.", rows)
     section.plot(name, caption + data.note(name), _draw_scores, featured)
-    if ranked := [
-        m for m in alike if stats.valid_means(m.of(data.chosen or data.screened)).count()
-    ]:
+    names = data.chosen or data.screened
+    if ranked := [measure for measure in alike if stats.valid_means(measure.of(names)).count()]:
         caption = "Each condition's mean, with its 95% interval, in order of rank on that measure."
         section.plot("ranking", caption + data.note("ranking"), _draw_ranking, data, ranked)
     _add_evaluations(section, data)
@@ -71,10 +66,9 @@ def add_means(section: Section, data: ReportData, measure: Measure, is_answer: b
         sentences.append(f"There is no valid {label} in {total}, of {listed(failing)}.")
     counts = data.of(table).runs.filter([f"{name}_{INVALID_TRIALS}" for name in measure.columns])
     if count := int(counts.sum().sum()):
-        section.findings.append(
-            f"The {label} leaves out {counted(count, 'trial')} that gave NaN or an infinity, in "
-            f"{counted(int(counts.any(axis=1).sum()), 'run')}. It is the mean of the others."
-        )
+        runs = counted(int(counts.any(axis=1).sum()), "run")
+        trials = f"{counted(count, 'trial')} that gave NaN or an infinity, in {runs}"
+        section.findings.append(f"The {label} leaves out {trials}. It is the mean of the others.")
     if differing := measure.differing(table):
         section.gaps.append(_why_not_compared(data, label, differing))
     sound = table.drop(columns=failing)
@@ -91,32 +85,25 @@ def describe_means(table: pd.DataFrame, about: Mapping[str, str] = {}) -> str:
     """The means of a few columns, or the range of many, with any remarks `about` them."""
     means = stats.valid_means(table).sort_values(ascending=False, kind="stable")
     texts = formatted(list(means), means.max() / 10 - means.min() / 10)
-    each = [
-        f"{text} for {name}" + (f" ({about[name]})" if name in about else "")
-        for text, name in zip(texts, means.index, strict=True)
-    ]
+    names = [f"{name} ({about[name]})" if name in about else name for name in means.index]
+    each = [f"{text} for {name}" for text, name in zip(texts, names, strict=True)]
     if len(each) > 1 and texts[0] == texts[-1]:
         return f"is {texts[0]} in every condition"
-    return (
-        f"is {listed(each)}" if len(each) <= MAX_LISTED else f"ranges from {each[-1]} to {each[0]}"
-    )
+    is_few = len(each) <= MAX_LISTED
+    return f"is {listed(each)}" if is_few else f"ranges from {each[-1]} to {each[0]}"
 
 
-def summary_rows(measure: str, table: pd.DataFrame) -> list[dict[str, Cell]]:
+def summary_rows(measure: str, table: pd.DataFrame) -> list[Row]:
     return [{"Measure": measure, "Condition": name, **summary_cells(table[name])} for name in table]
 
 
-def summary_cells(scores: pd.Series) -> dict[str, Cell]:
+def summary_cells(scores: pd.Series) -> Row:
     """The mean of a condition's valid scores, and the number of runs that have none."""
     sample = stats.valid(scores)
-    estimate = stats.mean_estimate(sample)
-    return {
-        "n": len(sample),
-        INVALID_HEADING: int((scores == INVALID).sum()) or None,
-        "Mean": estimate.value if len(sample) else None,
-        "SD": stats.standard_deviation(sample) if len(sample) > 1 else None,
-        **estimate.cells,
-    }
+    estimate, sd = stats.mean_estimate(sample), stats.standard_deviation(sample)
+    row: Row = {"n": len(sample), INVALID_HEADING: int((scores == INVALID).sum()) or None}
+    row |= {"Mean": estimate.value if len(sample) else None, "SD": sd if len(sample) > 1 else None}
+    return row | estimate.cells
 
 
 def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str:
@@ -125,10 +112,7 @@ def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str
     elif differing == [PENALTY]:
         reason = f"their scores are net of different values of {PENALTY}"
     else:
-        reason = (
-            f"they differ in {listed(differing)}, so each has a test of its own, and a better "
-            "controller cannot be told from an easier test"
-        )
+        reason = f"they differ in {listed(differing)}, so a higher score may mean an easier test"
     text = f"Which condition is best on {label}: {reason}. Only those scored alike are compared."
     if any(is_within(key, "perturb") or is_within(key, "team") for key in differing):
         return f"{text} A retest can score them all alike."
@@ -144,37 +128,27 @@ def _introduction(data: ReportData) -> str:
     if TEST in data.measures:
         sentences.append(f"The measure {TEST} is its score in the test_arena, the same for all.")
     if cycling := [name for name, c in data.conditions.items() if c.stages[-1].cycle]:
-        sentences.append(
-            f"Tasks alternate in the last stage of {listed(cycling)}. There, the champion is that "
-            f"of the last turn, and {data.criterion.label} is on that turn's task alone."
-        )
+        where = f"In {listed(cycling)}, whose last stage alternates tasks"
+        sentences.append(f"{where}, the champion and {data.criterion.label} are the last turn's.")
     if seeded := [name for name, c in data.conditions.items() if c.common.start_from]:
-        sentences.append(
-            f"The first populations of {listed(seeded)} were seeded with saved networks. The "
-            "evaluations that made those are not counted here."
-        )
+        how = "were seeded with saved networks, whose evaluations are not counted here"
+        sentences.append(f"The first populations of {listed(seeded)} {how}.")
     return " ".join(sentences)
 
 
 def _add_evaluations(section: Section, data: ReportData) -> None:
-    rows: list[dict[str, Cell]] = [
-        {
-            "Condition": name,
-            "In generation 0": stages[0].first,
-            "In each later one": listed([*dict.fromkeys(f"{s.later:,}" for s in stages)]),
-            "In a run": round(sum(spent_by_stage(data, data.conditions[name]))),
-        }
-        for name in data.tabled
-        if (stages := evaluations_of(data, data.conditions[name]))
-    ]
+    rows: list[Row] = []
+    for name in data.tabled:
+        if stages := evaluations_of(data, data.conditions[name]):
+            later = listed([*dict.fromkeys(f"{stage.later:,}" for stage in stages)])
+            counts: Row = {"In generation 0": stages[0].first, "In each later one": later}
+            total = round(sum(spent_by_stage(data, data.conditions[name])))
+            rows.append({"Condition": name, **counts, "In a run": total})
     if len(rows) < len(data.tabled):
-        section.gaps.append(
-            "How many evaluations your own code made: the folder is from before they were recorded."
-        )
+        section.gap("How many evaluations your own code made", "this folder is too old to say")
     caption = (
-        "Evaluations: the times that a genome was scored in training, however many trials that "
-        "took. Where a stage may end early, a run's number is the mean. At each switch of a "
-        "cycle's task, the population is scored again."
+        "An evaluation scores a genome in training, on any number of trials. A cycle scores the "
+        "population again at each switch. Where a stage may end early, a run's number is the mean."
     )
     section.table("evaluations", caption, rows)
 
@@ -203,10 +177,8 @@ def _draw_scores(data: ReportData, figure: ReportFigure) -> None:
 def _draw_ranking(data: ReportData, measures: list[Measure], figure: ReportFigure) -> None:
     """A condition with no valid score ranks last, so leaving it out moves no other."""
     names = data.chosen or data.screened
-    ranked = [
-        m.ranks(data.screened)[stats.valid_means(m.of(names)).dropna().index] for m in measures
-    ]
-    ranked = [ranks.sort_values() for ranks in ranked]
+    scored = [(m, stats.valid_means(m.of(names)).dropna().index) for m in measures]
+    ranked = [measure.ranks(data.screened)[own].sort_values() for measure, own in scored]
     if is_few := max(map(len, ranked)) <= MAX_SHOWN:
         labels = short_names(name for ranks in ranked for name in ranks.index)
         every = figure.row_panels([[f"{n}. {labels[c]}" for c, n in r.items()] for r in ranked])

@@ -20,10 +20,9 @@ from mtevo_jax.report.statistics import mean_estimate, share_difference, share_o
 from mtevo_jax.study.study import titles_of
 
 METHOD = (
-    "Shares of runs solved have Clopper and Pearson's intervals, and their differences Newcombe's "
-    "combination of those. The time to solve counts evaluations up to the end of that generation. "
-    "Runs that were never solved are censored: medians are Kaplan and Meier's, and means are "
-    "restricted, with every time capped at the fewest evaluations after which a run ended unsolved."
+    "Shares of runs solved have Clopper and Pearson's intervals, and their differences Newcombe's. "
+    "Times count the whole solving generation. Unsolved runs are censored: medians are Kaplan "
+    "and Meier's, and means cap each time at the fewest evaluations of an unsolved run."
 )
 TIME = "the evaluations needed to solve it"
 
@@ -79,7 +78,7 @@ def solving_section(data: ReportData) -> Section:
         section.plot("solved", caption, _draw, data.featured, shown)
     data = data.of(names)
     label = titles_of(data.study.conditions)["solved"]
-    share = data.measure("solved", label, ["solved"], data.world.scoring, label)
+    share = data.measure("solved", label, ["solved"], data.world.scoring)
     shares = share_differences(data.runs, chosen_pairs(data.study.report, share.groups(names)))
     section.answer += conclude(section, share.standing, shares, margin=share.margin)
     caption = "Differences in the share of runs solved, between conditions with the same task."
@@ -103,27 +102,20 @@ def _compare_times(section: Section, data: ReportData, share: Measure) -> None:
     comparison_table(section, "time-tests", {"evaluations to solve": family})
     caps = sorted({cap for cap in map(horizon, rivals) if math.isfinite(cap)})
     if caps and not all(comparison.obstacle for comparison in family):
-        section.findings.append(
-            "In those comparisons a run that never solved it counts as "
-            f"{listed([f'{cap:,.0f}' for cap in caps])} evaluations, so a difference may be larger "
-            "than is shown."
-        )
+        counts = f"counts as {listed([f'{cap:,.0f}' for cap in caps])} evaluations"
+        caveat = f"a run that never solved it {counts}, so a difference may be larger than is shown"
+        section.findings.append(f"In those comparisons {caveat}.")
 
 
 def _row(name: str, runs: pd.DataFrame) -> dict[str, Any]:
     share, median, cap = share_of(runs.solved), median_time(runs), horizon(runs)
     mean = mean_estimate(capped_times(runs)[name])
     means = {"Mean evaluations": mean.value, "Mean from": mean.low, "Mean to": mean.high}
-    return {
-        "Condition": name,
-        "Runs": len(runs),
-        "Solved": int(runs.solved.sum()),
-        "Share": share.value,
-        **share.cells,
-        "Median evaluations": round(median) if median else f"> {runs.evaluations.max():.0f}",
-        **{heading: value and round(value) for heading, value in means.items()},
-        "Capped at": round(cap) if math.isfinite(cap) else None,
-    }
+    row = {"Condition": name, "Runs": len(runs), "Solved": int(runs.solved.sum())}
+    row |= {"Share": share.value, **share.cells}
+    row["Median evaluations"] = round(median) if median else f"> {runs.evaluations.max():.0f}"
+    row |= {heading: value and round(value) for heading, value in means.items()}
+    return row | {"Capped at": round(cap) if math.isfinite(cap) else None}
 
 
 def _draw(data: ReportData, names: list[str], figure: ReportFigure) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,26 +14,17 @@ from matplotlib.text import Text
 
 from mtevo_jax.core.formatting import formatted
 from mtevo_jax.report import effects as fits
-from mtevo_jax.report import plots
+from mtevo_jax.report import figures, plots
 from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import MAX_FOR_ALL_PAIRS, Comparison, conclude
-from mtevo_jax.report.data import PENALTY, Measure, ReportData, is_within
+from mtevo_jax.report.data import PENALTY, Measure, Measures, ReportData, is_within
 from mtevo_jax.report.document import Plot, Section, capitalised, listed
-from mtevo_jax.report.effects import MAX_LEVELS, Factor
-from mtevo_jax.report.figures import (
-    INK,
-    ReportFigure,
-    dashes,
-    level_colour,
-    short,
-    short_names,
-    wrapped,
-)
+from mtevo_jax.report.effects import MAX_LEVELS, Factor, Factors
+from mtevo_jax.report.figures import INK, ReportFigure, dashes, level_colour, short, short_names
 from mtevo_jax.report.sections.scores import INVALID_HEADING
 from mtevo_jax.report.statistics import INVALID
 from mtevo_jax.report.verdicts import OUTCOMES, Verdict
 from mtevo_jax.study.condition import TASK
-from mtevo_jax.study.study import FONT_SIZE
 
 MAX_MAPPED = 4  # settings, so six pairs
 MAX_CHOICES = 4 * MAX_LEVELS
@@ -47,7 +38,7 @@ TICK_LETTERS = 30
 TICK_WIDTH = 1.0  # inches
 
 
-def sweep_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section:
+def sweep_section(data: ReportData, measures: Measures = ()) -> Section:
     """Show each setting's effect. By default the measures are the champions' scores."""
     section, names = Section("Which settings matter"), list(data.screened)
     measures = [measure for measure in measures or data.reported if not measure.of(names).empty]
@@ -60,13 +51,9 @@ def sweep_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section
     usable = [m for m in measures if drawn and not {TASK, PENALTY} & {*m.differing(names)}]
     usable = [replace(measure, scores=measure.of(names)) for measure in usable]
     if any((measure.scores == INVALID).any(axis=None) for measure in usable):
-        usable = [
-            replace(m, scores=stats.percentile_ranks(m.scores), unit=RANK_UNIT) for m in usable
-        ]
-        section.say(
-            "Some runs have no valid score. So the figures and the regression use each run's "
-            "percentile rank among all the runs, in which those come last."
-        )
+        ranks = [(measure, stats.percentile_ranks(measure.scores)) for measure in usable]
+        usable = [replace(measure, scores=table, unit=RANK_UNIT) for measure, table in ranks]
+        section.say("Runs with no valid score rank last. Figures and effects use percentile ranks.")
     if usable:
         _add_effects(section, data, usable, drawn, design)
     caption = "Each condition's settings, and the mean of its valid scores."
@@ -74,7 +61,7 @@ def sweep_section(data: ReportData, measures: Sequence[Measure] = ()) -> Section
     return section
 
 
-def _is_a_design(factors: list[Factor], design: pd.DataFrame) -> bool:
+def _is_a_design(factors: Factors, design: pd.DataFrame) -> bool:
     """A few conditions that differ in everything at once, or in one choice, are just compared."""
     if len(design) < 3 or not (len(factors) > 1 or factors[0].is_number):
         return False
@@ -82,11 +69,7 @@ def _is_a_design(factors: list[Factor], design: pd.DataFrame) -> bool:
 
 
 def _add_effects(
-    section: Section,
-    data: ReportData,
-    measures: list[Measure],
-    factors: list[Factor],
-    design: pd.DataFrame,
+    section: Section, data: ReportData, measures: Measures, factors: Factors, design: pd.DataFrame
 ) -> None:
     found, is_shared, unit = {}, data.world.shares_replicates, measures[0].unit
     is_crossed = fits.are_crossed(factors) and data.runs.replicate.nunique() > 1
@@ -97,7 +80,7 @@ def _add_effects(
         if is_crossed:
             effects = fits.crossed_effects(factors, plots.drawable(measure.scores))  # no overflow
         elif isinstance(fitted := fits.main_effects(design, measure.scores, is_shared), str):
-            section.gaps.append(f"Which settings matter: {fitted}.")
+            section.gap("Which settings matter", fitted)
             continue
         else:
             effects = fitted
@@ -107,10 +90,8 @@ def _add_effects(
             found[measure.name] = tested
             differing = measure.differing(measure.scores)
             if changing := [f.name for f in factors if any(is_within(f.key, k) for k in differing)]:
-                section.findings.append(
-                    f"The test itself changes with {listed(changing)}, so an effect of that on "
-                    f"{measure.label} need not mean a better or a worse controller."
-                )
+                text = f"The test itself changes with {listed(changing)}, so its effect on"
+                section.findings.append(f"{text} {measure.label} may not be the controller's.")
     directions = data.paper.values.get("directions", {}) if data.paper else {}
     if directions and data.criterion.name in found:
         section.answer.insert(0, _verdicts(data, found[data.criterion.name], directions))
@@ -134,25 +115,21 @@ def _add_effects(
         section.table(f"effects-{name}", f"Effects on {name}, in {unit}.", rows)
 
 
-def _add_figures(section: Section, factors: Any, measures: Any, by_size: list[str]) -> None:
-    caption = (
-        "The mean at each level of a setting, with its 95% interval over replicates. More than "
-        f"{MAX_LEVELS} levels are grouped into bands, and each condition is then a dot."
-    )
+def _add_figures(section: Section, factors: Factors, measures: Measures, order: list[str]) -> None:
+    bands = f"More than {MAX_LEVELS} levels are grouped into bands, with a dot for each condition."
+    caption = f"The mean at each level of a setting, with its 95% interval over replicates. {bands}"
     section.plot("curves", caption, _draw_curves, factors, measures)
-    order = [name.partition(":")[0] for name in by_size] + [factor.name for factor in factors]
-    mapped = sorted(factors, key=lambda factor: order.index(factor.name))[:MAX_MAPPED]
-    which = "the settings with the largest effects" if by_size else "the first settings"
+    names = [name.partition(":")[0] for name in order] + [factor.name for factor in factors]
+    mapped = sorted(factors, key=lambda factor: names.index(factor.name))[:MAX_MAPPED]
+    which = "the settings with the largest effects" if order else "the first settings"
     which = which if len(mapped) < len(factors) else "settings"
     for measure in measures if len(mapped) > 1 else ():
-        caption = (
-            f"The mean {measure.name} score for each pair of {which}, over the values of any "
-            "others. No condition has the values of a blank cell."
-        )
+        caption = f"The mean {measure.name} score for each pair of {which}, over any others."
+        caption += " No condition has the values of a blank cell."
         section.plot(f"heat-map-{measure.name}", caption, _draw_maps, mapped, measure)
 
 
-def _rows(data: ReportData, factors: list[Factor], measures: list[Measure]) -> Any:
+def _rows(data: ReportData, factors: Factors, measures: Measures) -> Any:
     columns = {factor.name: factor.values.map(str, na_action="ignore") for factor in factors}
     columns["Runs"] = data.runs.condition.value_counts()
     for measure in measures:
@@ -168,14 +145,11 @@ def _rows(data: ReportData, factors: list[Factor], measures: list[Measure]) -> A
 def _verdicts(data: ReportData, effects: dict[str, Comparison], signs: Mapping[str, int]) -> str:
     if reason := data.unlike_the_paper:
         return f"The paper's claims on single settings are inconclusive here: {reason}."
-    agreement = {
-        name: effects[name].direction * sign if name in effects else 0
-        for name, sign in signs.items()
-    }
+    ours = {name: effect.direction for name, effect in effects.items()}
     outcomes = [
         f"{OUTCOMES[verdict]} for {listed(names)}"
         for verdict, side in zip(Verdict, (1, -1, 0), strict=True)
-        if (names := [name for name in signs if agreement[name] == side])
+        if (names := [name for name in signs if ours.get(name, 0) * signs[name] == side])
     ]
     return f"On {data.criterion.label}, the paper's direction of effect {'; it '.join(outcomes)}."
 
@@ -189,7 +163,7 @@ def _draw_effects(found: dict[str, dict[str, Comparison]], unit: str, figure: Re
         axes.set(title=capitalised(measure), xlabel=f"Effect, in {unit}")
 
 
-def _draw_curves(factors: Sequence[Factor], measures: list[Measure], figure: ReportFigure) -> None:
+def _draw_curves(factors: Factors, measures: Measures, figure: ReportFigure) -> None:
     """Of two settings, one lies along the axis and the other has a line for each level."""
     if len(factors) != 2:
         every = figure.panels(len(factors), height=1.4, aspect=0.75, min_width=1.35, sharey=True)
@@ -228,7 +202,7 @@ def _draw_curve(axes: Axes, factor: Factor, scores: pd.DataFrame, look: dict[str
     return axes.plot(places[by_level.index], mean, markersize=3.5, linewidth=1, **look)[0]
 
 
-def _draw_maps(factors: Sequence[Factor], measure: Measure, figure: ReportFigure) -> None:
+def _draw_maps(factors: Factors, measure: Measure, figure: ReportFigure) -> None:
     """A heat map for each pair of factors, all on one scale of colour."""
     runs = plots.drawable(measure.scores).T.stack().dropna().droplevel(1)
     levels = {factor.name: factor.levels(MAP_BANDS) for factor in factors}
@@ -265,4 +239,4 @@ def _ticks(levels: pd.Index) -> list[str]:
     texts = [f"{x:.3g}" if isinstance(x, float) and x < 100 else str(x) for x in levels]
     room = TICK_WIDTH if len(levels) <= MAP_BANDS else math.inf  # many have one line each
     labels = short_names(texts, TICK_LETTERS)
-    return [wrapped(labels[text], room, FONT_SIZE) for text in texts]
+    return [figures.wrapped(labels[text], room) for text in texts]

@@ -59,17 +59,13 @@ def replay_section(data: ReportData) -> Section:
     for condition in list(data.featured.conditions)[:MAX_CONDITIONS_REPLAYED]:
         run = data.ranked_runs(condition).iloc[0]
         if not (pictures := data.analysis("replay", run, PICTURES, partial(_replay_job, data))):
-            section.gaps.append(
-                "What the champions do: a results folder holds no code to draw it with. Run the "
-                "study's command again."
-            )
+            why = "a results folder holds no code to draw it with. Run the study's command again"
+            section.gap("What the champions do", why)
             continue
         name = f"trial-{file_name(condition)}"
         files = {suffix: base64.b64decode(text) for suffix, text in pictures.items()}
-        caption = (
-            f"The first validation trial of the best champion of {condition}: replicate "
-            f"{run.replicate}, with a training fitness of {shown(float(run.train))}."
-        )
+        which = f"replicate {run.replicate}, with a training fitness of {shown(float(run.train))}"
+        caption = f"The first validation trial of the best champion of {condition}: {which}."
         vectors = {suffix: files[suffix] for suffix in VECTORS if suffix in files}
         section.blocks.append(Plot(name, caption, partial(_draw, files["png"]), vectors))
         section.animate(name, "Play that trial.", partial(files.__getitem__, "gif"))

@@ -28,14 +28,12 @@ def champion_section(data: ReportData) -> Section:
     section, runs = Section("A champion"), data.featured.runs if data.chosen else data.runs
     run = runs.loc[runs.retest.fillna(0).idxmax()]
     if data.conditions[run.condition].network.code:
-        section.gaps.append("A trial of the best champion: its network is the study's own code.")
+        section.gap("A trial of the best champion", "its network is the study's own code")
         return section
     with data.examining(champion_of(run)):
         network, rules = data.champion(run)
-        section.say(
-            f"The highest retest, {shown(float(run.retest))}, is that of {run.condition}, "
-            f"replicate {run.replicate}."
-        )
+        whose = f"{run.condition}, replicate {run.replicate}"
+        section.say(f"The highest retest, {shown(float(run.retest))}, is that of {whose}.")
         section.blocks.append(network_plot("That champion's network", network.wiring(rules.ports)))
         if trial := data.analysis("trial", run, TRACE, lambda _: (network, rules, data.study.seed)):
             caption = "That champion's path in one fresh trial, and where the pucks ended."

@@ -14,7 +14,7 @@ from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import HIGHER, Comparison, comparison_table, conclude, holm
 from mtevo_jax.report.curves import curve_groups, histories
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Section, listed
+from mtevo_jax.report.document import Row, Section, listed
 from mtevo_jax.report.figures import GREY, ReportFigure, level_colour
 
 # The means that the ranks came from, as in the paper, or new runs with one robot.
@@ -68,10 +68,7 @@ def social_section(data: ReportData) -> Section:
     if data.study.second_phase is None:
         return section
     if not (found := [ratios for m in measures for ratios in all_ratios(data, m.name)]):
-        section.gaps.append(
-            "What social learning gains: there are no second-phase runs to set against a "
-            "baseline above 0."
-        )
+        section.gap("What social learning gains", "no second-phase run has a baseline above 0")
         return section
     gains, means, section.leads = {}, [], True
     for measure in measures:
@@ -82,35 +79,24 @@ def social_section(data: ReportData) -> Section:
         table = pd.DataFrame(columns, ranks.index).join(again.rename(columns=_robots), how="inner")
         means += [{"Measure": measure.name} | row for row in table.to_dict("records")]
         if measure.differing(data.screened):
-            section.gaps.append(
-                "Whether worse settings gain more: a rank among different tasks or arenas does not "
-                "say how good a setting is."
-            )
+            why = "a rank among different tasks or arenas does not say how good a setting is"
+            section.gap("Whether worse settings gain more", why)
         else:
             trends = [r.trend for r in found if r[:2] == (measure.name, "fresh")]
             conclude(section, measure.label, trends)
     section.answer += comparisons.gist(measures[1].label, gains["retest"], HIGHER)
-    caption = (
-        "Each condition's mean with some robots over its mean with one, against its rank in the "
-        "screening, where 1 is the best. The lines are least-squares fits."
-    )
+    caption = "Each condition's ratio against its screening rank, with least-squares lines."
     halves = "The ratios' geometric mean, in the better and the worse half of those conditions."
-    correlations = (
-        "Pearson's correlation between rank and ratio, which is positive if worse settings gain "
-        "more. Holm's correction covers the numbers of robots above one."
-    )
+    trends_caption = "Pearson's r of rank and ratio. It is positive if worse settings gain more."
     section.say(
         "Chosen conditions were run again with several robots, which share the same number of "
-        "trials. A ratio is their mean over that with one robot. A condition that ranked high was "
-        "partly lucky, so dividing by the screening's means makes the ratio rise with rank even if "
-        "social learning does nothing. So each ratio is also taken over fresh one-robot runs, and "
-        "the findings rest on that. The ratio of those fresh runs to the screening shows the size "
-        "of the artefact."
+        "trials. A ratio is their mean over that with one robot. A high rank in the screening was "
+        "partly luck, so a ratio to the screening rises with rank even with no social learning, as "
+        "that of fresh one-robot runs shows. The findings use ratios to those fresh runs. Holm's "
+        "correction covers the numbers of robots above one."
     )
     section.plot("ratios", caption + data.note("ratios"), _draw, data, found)
-    section.table(
-        "ratio-correlations", correlations, [_trend_row(data, ratios) for ratios in found]
-    )
+    section.table("ratio-correlations", trends_caption, [_trend_row(data, own) for own in found])
     section.table("ratio-means", halves, [row for ratios in found for row in _half_rows(ratios)])
     section.table("ratios", "Each chosen condition's means.", means)
     comparison_table(section, "gains", gains, "The change in pucks, paired by condition.")
@@ -129,11 +115,11 @@ def _against_one_robot(section: Section, measure: str, values: pd.DataFrame) -> 
     return family
 
 
-def _heading(ratios: Ratios) -> dict[str, Cell]:
+def _heading(ratios: Ratios) -> Row:
     return {"Measure": ratios.measure, "Over": ratios.baseline, "Robots": ratios.robots}
 
 
-def _trend_row(data: ReportData, ratios: Ratios) -> dict[str, Cell]:
+def _trend_row(data: ReportData, ratios: Ratios) -> Row:
     row = _heading(ratios) | {"Conditions": len(ratios.values)} | ratios.trend.row(value="r")
     published = data.published("ratio correlations", ratios.robots)
     if published and ratios.baseline == "screening":
@@ -141,7 +127,7 @@ def _trend_row(data: ReportData, ratios: Ratios) -> dict[str, Cell]:
     return row
 
 
-def _half_rows(ratios: Ratios) -> Iterator[dict[str, Cell]]:
+def _half_rows(ratios: Ratios) -> Iterator[Row]:
     """The plain mean of noisy ratios would lie above 1 even where there is no effect."""
     for half in filter(len, np.array_split(ratios.ranks.sort_values().index, 2)):
         values, ranks = ratios.values[half], ratios.ranks[half]
@@ -172,14 +158,12 @@ def learning_speed_section(data: ReportData) -> Section:
     """How soon a controller reaches a level of performance."""
     section, median = Section("Speed of learning"), data.runs.best.fillna(0).median()
     if data.criterion.differing(data.conditions):
-        section.gaps.append(
-            "Which conditions learn sooner: they are not scored alike, so no one level suits all."
-        )
+        section.gap("Which conditions learn sooner", "no one level suits their different tests")
         return section
     level, groups = max(math.ceil(SHARE_OF_MEDIAN * median), 1), curve_groups(data)
     later = [name for own in data.followed.values() for name in own.values()]
     reached = {n: _times_to(level, data, n) for n in sorted({*later}.union(*groups.values()))}
-    rows: list[dict[str, Cell]] = []
+    rows: list[Row] = []
     for label, group in groups.items():
         if len(times := np.concatenate([reached[name] for name in group])):
             middle = f"{np.median(times):g}" if np.median(times) < np.inf else None
@@ -210,22 +194,16 @@ def _add_savings(section: Section, data: ReportData, reached: Times, level: int)
     times = {n: np.hstack([reached[c] for c in own.values()]) for n, own in data.followed.items()}
     if not (arrived := {robots: np.isfinite(own) for robots, own in times.items() if len(own)}):
         return
-    each = [
-        f"{runs.sum():,} of {counted(len(runs), 'run')} with {counted(robots, 'robot')}"
-        for robots, runs in arrived.items()
-    ]
-    section.findings.append(f"A controller reaches a score of {level} in {listed(each)}.")
+    shares = {n: f"{runs.sum():,} of {counted(len(runs), 'run')}" for n, runs in arrived.items()}
+    each = listed([f"{share} with {_robots(n)}" for n, share in shares.items()])
+    section.findings.append(f"A controller reaches a score of {level} in {each}.")
     timed = [robots for robots, runs in arrived.items() if runs.mean() > 0.5]
     if len(timed) < len(arrived):
-        section.gaps.append(
-            f"How soon a score of {level} is reached, where half the runs or more never reach it."
-        )
+        section.gap(f"How soon a score of {level} is reached", "that needs most runs to reach it")
     ends = {n: sum(s.generations + 1 for s in data.conditions[n].stages) - 1 for n in reached}
     spent = pd.Series({name: stats.mean(own.clip(max=ends[name])) for name, own in reached.items()})
     measure = f"the number of generations below a score of {level}"
     family = _against_one_robot(section, measure, by_robots(data, spent)[timed])
-    caption = (
-        "The change in the mean generations spent below that level, paired by condition. A run "
-        "that never gets there counts its whole length."
-    )
+    caption = "The change in the mean generations spent below that level, paired by condition."
+    caption += " A run that never gets there counts its whole length."
     comparison_table(section, "learning-speed", {"generations": family}, caption)

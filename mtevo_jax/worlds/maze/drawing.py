@@ -126,7 +126,8 @@ def _rules(condition: Any, measure: str = "training") -> MazeRules:
 
 def scoring(condition: Any, measure: str) -> Scoring:
     rules = _rules(condition, measure)
-    arena = {f"arena.{key}": getattr(rules, key) for key in ("rules", "steps", "no_hit")}
+    no_hit = -1.0 if rules.arena.no_hit is None else rules.arena.no_hit
+    arena = {"arena.rules": rules.rules, "arena.steps": rules.steps, "arena.no_hit": no_hit}
     trials = condition.world.trials
     own: Scoring = {"evaluation": trials.trials} if trials and measure == "training" else {}
     return {TASK: rules.maze.label} | arena | rules.perturb.in_use | own
@@ -159,10 +160,8 @@ def places_section(data: ReportData) -> Section:
     caption = f"Where each robot of a last population ended, in up to {MAX_RUNS_READ} runs. {KEY}"
     if ends:
         section.plot("ends", caption, _draw, data, ends)
-    caption = (
-        "The path of each condition's fittest champion. Where there is an archive but no goal, it "
-        f"is that of the member which ends farthest from the start. {KEY}"
-    )
+    whose = "fittest champion or, with an archive and no goal, the member that ends farthest away"
+    caption = f"The path of each condition's {whose}. {KEY}"
     if paths:
         section.plot("paths", caption, _draw, data, paths)
     for name, found in list(paths.items())[:MAX_ANIMATED]:

@@ -28,10 +28,8 @@ def arenas_section(data: ReportData) -> Section:
     with data.examining(f"The scenarios of {whose}"):
         sets = ["train", *VALIDATION, *{TEST} & data.measures.keys()]
         scenarios = {own: scenario_of(data, run, own) for own in sets}
-        caption = (
-            f"The scenarios of {whose}, with the first layout of each held-out set. "
-            f"{drawing.ARENA_KEY} {_view_of(condition)}{data.note('arenas')}"
-        )
+        caption = f"The scenarios of {whose}, with the first layout of each held-out set."
+        caption += f" {drawing.ARENA_KEY} {_view_of(condition)}{data.note('arenas')}"
         section.plot("arenas", caption, _draw_arenas, condition, scenarios)
     if not condition.network.code:
         with data.examining(champion_of(run)):
@@ -44,10 +42,8 @@ def arenas_section(data: ReportData) -> Section:
 def paths_section(data: ReportData) -> Section:
     section, conditions = Section("The champions' paths"), replayable(data)
     if len(conditions) < len(data.featured.conditions):
-        section.gaps.append(
-            "The paths, landscapes, lesions and dynamics of conditions with tasks or networks of "
-            "their own: those analyses never run a study's code."
-        )
+        question = "The paths and analyses of conditions with their own tasks or networks"
+        section.gap(question, "those analyses never run a study's code")
 
     def given(run: pd.Series) -> Any:
         (network, rules), task = data.champion(run), final_task(data.conditions[run.condition])
@@ -64,10 +60,9 @@ def paths_section(data: ReportData) -> Section:
                     quality = shown(float(run.train))
                     champions.append(f"the {rank} (replicate {run.replicate}, quality {quality})")
         caption = (
-            f"Champions of {condition.name} on their training scenarios of the task "
-            f"{final_task(condition)}: {listed(champions)}. A path runs from a ring to a square, "
-            "and a red cross is a step onto danger. One that leaves by an edge comes back at the "
-            f"other. {_view_of(condition)}"
+            f"Champions of {condition.name} in training on the task {final_task(condition)}: "
+            f"{listed(champions)}. A path runs from a ring to a square, and a red cross is a step "
+            f"onto danger. {_view_of(condition)}"
         )
         name = f"paths-{file_name(condition.name)}"
         if replays:

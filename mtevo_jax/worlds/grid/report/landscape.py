@@ -9,7 +9,7 @@ import pandas as pd
 from mtevo_jax.report import comparisons, plots
 from mtevo_jax.report.comparisons import HIGHER, comparison_table, conclude, pairs_to_compare
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Section, capitalised, listed
+from mtevo_jax.report.document import Row, Section, capitalised, listed
 from mtevo_jax.report.figures import ReportFigure, level_colour, short_names
 from mtevo_jax.report.sections.scores import describe_means
 from mtevo_jax.report.statistics import mean_estimate
@@ -66,22 +66,17 @@ def landscape_section(data: ReportData) -> Section:
     section, rows = Section("Fitness landscapes"), []
     varied: Walks = {}
     if len(analysable(data)) < len(replayable(data)):
-        section.gaps.append(
-            "The landscapes, lesions and modules of other networks than threshold ones: those "
-            "analyses are made for that kind."
-        )
+        section.gap("Some landscapes, lesions and modules", "those need threshold networks")
     if others := [c.name for c in analysable(data) if not _has_a_landscape(c)]:
-        section.gaps.append(
-            f"The landscape of {listed(others)}: a walk needs a single task, and starts from a "
-            "random network or an earlier stage's champion, so it suits no cycle or seeded run."
-        )
+        why = "a walk needs a single task and an unseeded start, so it suits no cycle or seeded run"
+        section.gap(f"The landscape of {listed(others)}", why)
     for name, (condition, stage) in schemes_of(data).items():
         replicates, result = _walk(data, name, condition, stage)
         if not result:
             continue
         steps, start = result["steps"], "champion" if stage else "random"
         walks = pd.DataFrame([walk or [] for walk in result["walks"]], replicates).dropna(how="all")
-        row: dict[str, Cell] = {"Scheme": name, "From": start, "Walks": WALKS}
+        row: Row = {"Scheme": name, "From": start, "Walks": WALKS}
         row["Flat"] = WALKS - len(walks)
         if len(walks):
             # Walks of one replicate share its scenario and champion, so they count as one.
@@ -90,23 +85,19 @@ def landscape_section(data: ReportData) -> Section:
             row |= {"Replicates": len(means), "Lag 1": first.value, "SD": float(means[0].std())}
             row |= first.cells
         else:
-            section.gaps.append(f"How rugged the landscape of {name} is: every walk was flat.")
+            section.gap(f"How rugged the landscape of {name} is", "every walk was flat")
         mean, sd = data.published("autocorrelation", name) or (None, None)
         rows.append(row | {"Paper's lag 1": mean, "Paper's SD": sd})
     if not rows:
         return section
-    section.method = (
-        f"Landscapes were measured by the autocorrelation of quality along {WALKS} random walks of "
-        f"{steps:,} single mutations."
-    )
+    how = f"{WALKS} random walks of {steps:,} single mutations"
+    section.method = f"Landscapes were measured by the autocorrelation of quality along {how}."
     section.say(
-        f"A walk mutates one gene in each of {steps:,} steps, with no selection, and records "
-        "quality on one replicate's training scenario. The higher the autocorrelation of that "
-        "record, the smoother the landscape. A walk starts from a random network or, for a later "
-        "stage, from the champion of the stage before. From a champion, the value is not a measure "
-        "of ruggedness: it mostly reflects one long fall, as the walk undoes what was learnt. So "
-        "only walks with the same kind of start are compared. A walk whose quality never changes "
-        "is left out. SD and intervals are over replicates, whose walks are averaged first."
+        f"A walk makes {steps:,} single mutations, with no selection, and records quality on a "
+        "replicate's training scenario. A higher autocorrelation means a smoother landscape. But a "
+        "later stage's walk starts from the previous champion, and mostly measures one long fall, "
+        "so only walks with the same kind of start are compared. Flat walks are left out. SD and "
+        "intervals are over replicates, whose walks are averaged first."
     )
     section.table("landscape", f"Autocorrelation at lag 1.{data.note('landscape')}", rows)
     if varied:
@@ -124,8 +115,8 @@ def _add_findings(section: Section, data: ReportData, varied: Walks) -> None:
         section.findings.append(f"{capitalised(measure)} {describe_means(first[[*some]])}.")
         sides = ("smoother than", "rougher than") if start == "random" else HIGHER
         conclude(section, measure, [c for c in family if c.first in some], sides)
-    by_lag: list[dict[str, Cell]] = [
-        {"Scheme": name} | {f"Lag {lag}": r for lag, r in enumerate(walks.mean().tolist(), 1)}
+    by_lag = [
+        {"Scheme": name} | walks.mean().rename(lambda lag: f"Lag {lag + 1}").to_dict()
         for name, walks in every.items()
     ]
     caption = f"Mean autocorrelation at each lag, with 95% intervals.{data.note('landscape')}"

@@ -8,7 +8,7 @@ import numpy as np
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.comparisons import HIGHER, Comparison, conclude, holm
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, Section, listed, with_interval
+from mtevo_jax.report.document import Row, Section, listed, with_interval
 from mtevo_jax.report.figures import GREY, ReportFigure
 from mtevo_jax.report.plots import draw_dots
 from mtevo_jax.report.statistics import clustered_change, clustered_correlation
@@ -20,14 +20,11 @@ Losses = dict[int, list[np.ndarray]]
 
 def lesions_section(data: ReportData) -> Section:
     section, conditions = Section("Lesions"), grid.analysable(data)
-    suited = [
-        c.name for c in conditions if grid.final_task(c) == "both" and grid.hidden_in_champions(c)
-    ]
+    on_both = [c for c in conditions if grid.final_task(c) == "both"]
+    suited = [c.name for c in on_both if grid.hidden_in_champions(c)]
     if others := [c.name for c in conditions if c.name not in suited]:
-        section.gaps.append(
-            f"What lesions cost the champions of {listed(others)}: that needs hidden neurons, and "
-            "a run that ends on the task both."
-        )
+        why = "that needs hidden neurons, and a run that ends on the task both"
+        section.gap(f"What lesions cost the champions of {listed(others)}", why)
     if not (found := {name: losses for name in suited if (losses := _losses(data, name))}):
         return section
     section.method = (
@@ -37,35 +34,27 @@ def lesions_section(data: ReportData) -> Section:
     shown = "joint" if "joint" in found else next(iter(found))
     published = data.published("lesion correlations", shown)
     caption = (
-        f"What each removal from the champions of {shown} costs the two tasks. Removals that "
-        "change neither score are counted above each panel, and not drawn. A larger dot stands for "
-        "several with the same losses. The panels have their own scales."
+        f"What each removal from the champions of {shown} costs. Harmless ones are only counted, "
+        "and a larger dot stands for several. The panels have their own scales."
     ) + (data.note("lesions") if published else "")
     section.say(
-        "Each hidden neuron is removed in turn, with its links, and the champion is scored again "
-        "on its training scenario. The losses are the falls in the climb and avoid parts of its "
-        "quality. This is repeated, ten times over, in champions that have first lost 3 or 5 other "
-        "neurons at random. An interval needs five champions. A robot that runs out of energy "
-        "also loses its climb score, so some correlation comes from the rules alone."
+        "Each hidden neuron is removed in turn, and the losses are the falls in the two "
+        "parts of training quality. This is repeated ten times after removing 3, or 5, others at "
+        "random. An interval needs five champions. A robot that runs out of energy also loses its "
+        "climb score, so some correlation comes from the rules alone."
     )
     section.plot("lesions", caption, _draw, found[shown], data.featured.colour_of(shown))
-    caption = (
-        "Pearson's correlation between the two losses, and its change from the whole network's, "
-        "with Holm's correction for each condition."
-    )
+    caption = "Pearson's r of the losses, and its change, with Holm's correction by condition."
     rows = [row for name, losses in found.items() for row in _rows(data, name, losses)]
     section.table("lesions", caption, rows)
     if (intact := clustered_correlation(found[shown][0])) is None:
-        section.gaps.append(f"Whether lesions of {shown} hurt both tasks: a loss never varies.")
+        section.gap(f"Whether lesions of {shown} hurt both tasks", "a loss never varies")
         return section
     paper = f"; the paper's is {published[0]}, and lower after earlier losses" if published else ""
-    section.findings.append(
-        f"When a hidden neuron is removed from a champion of {shown}, the losses in climb and in "
-        f"avoid have a correlation of {with_interval(intact)}{paper}."
-    )
-    conclude(
-        section, "the correlation of the two losses", [*_changes(found[shown]).values()], HIGHER
-    )
+    result = f"the losses in climb and in avoid have a correlation of {with_interval(intact)}"
+    section.findings.append(f"When a champion of {shown} loses a hidden neuron, {result}{paper}.")
+    changes = list(_changes(found[shown]).values())
+    conclude(section, "the correlation of the two losses", changes, HIGHER)
     return section
 
 
@@ -89,7 +78,7 @@ def _changes(losses: Losses) -> dict[int, Comparison]:
     return dict(zip(tests, family, strict=True))
 
 
-def _rows(data: ReportData, name: str, losses: Losses) -> Iterator[dict[str, Cell]]:
+def _rows(data: ReportData, name: str, losses: Losses) -> Iterator[Row]:
     changes, published = _changes(losses), data.published("lesion correlations", name) or {}
     for before, champions in losses.items():
         r, change = clustered_correlation(champions), changes.get(before)

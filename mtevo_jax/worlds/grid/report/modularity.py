@@ -13,7 +13,7 @@ from mtevo_jax.report import effects as fits
 from mtevo_jax.report import statistics as stats
 from mtevo_jax.report.comparisons import HIGHER, Comparison, comparison_table, conclude
 from mtevo_jax.report.data import ReportData
-from mtevo_jax.report.document import Cell, PValue, Section
+from mtevo_jax.report.document import PValue, Row, Section
 from mtevo_jax.report.figures import ReportFigure, short_names
 from mtevo_jax.report.sections.differences import compare
 from mtevo_jax.report.sections.scores import draw_tables, summary_rows
@@ -21,19 +21,14 @@ from mtevo_jax.worlds.grid.network import Network, grid_ports
 from mtevo_jax.worlds.grid.report import data as grid
 
 MAX_HIDDEN = 100
-MEASURES = {
-    "modularity": "Louvain Q",
-    "sense_separation": "Sense separation",
-    "centrality": "Centrality",
-    "similarity": "Similarity",
-}
+MEASURES = {"modularity": "Louvain Q", "sense_separation": "Sense separation"}
+MEASURES |= {"centrality": "Centrality", "similarity": "Similarity"}
 
 EXCESS, LINKS = "excess modularity", "the number of links"
 
 DENSITY = (
-    "Excess modularity depends on the number of links: a sparse network has a high Q even when it "
-    "is rewired, and a dense one has little room for any excess. So where conditions differ in "
-    "links, a difference in excess modularity may come from that alone."
+    "A sparse network has a high Q even when rewired, and a dense one little room for any excess. "
+    "So where conditions differ in links, a difference in excess may come from that alone."
 )
 
 Results = dict[str, dict[int, Any]]  # of an analysis, by condition and replicate
@@ -50,30 +45,22 @@ def topology_section(data: ReportData) -> Section:
         if not isinstance(condition.network, Threshold):
             continue
         if grid.hidden_in_champions(condition) > MAX_HIDDEN:
-            section.gaps.append(f"{question}: the limit is {MAX_HIDDEN} hidden neurons.")
+            section.gap(question, f"the limit is {MAX_HIDDEN} hidden neurons")
         elif results := data.analyses("topology", name, f"{grid.JOBS}:topology", given):
             if any("measures" in champion for champion in results.values()):
                 found[name] = results
             else:
-                section.gaps.append(f"{question}: they have no links.")
+                section.gap(question, "they have no links")
     if not found:
         return section
-    caption = (
-        "Means over champions, with the interval of the excess. The last column counts the "
-        "champions that exceed their own rewirings at p <= 0.05."
-    )
+    caption = "Means over champions, with the excess's interval. Above chance means p <= 0.05."
     section.say(
-        "Is a champion wired in modules? Each is compared with random rewirings of itself, in "
-        "which every node keeps its numbers of incoming and outgoing links. The links' signs are "
-        "ignored. A measure's excess is the champion's value minus the mean of its rewirings'."
-    )
-    section.say(
-        "Louvain Q is high if the nodes fall into communities with few links between them; its "
-        "excess is called excess modularity. Sense separation is high if those communities keep "
-        "the height senses apart from the danger senses. Similarity is high if each neuron shares "
-        "its sources with another. Modular wiring gives all three a positive excess. Centrality is "
-        "the largest share of shortest paths that pass through one node. It has a positive excess "
-        "only if the modules are joined through a few nodes."
+        "Each champion is set against random rewirings that keep each node's in- and out-degree, "
+        "ignoring signs. A measure's excess is the champion's value minus their mean.",
+        "Modular wiring has an excess of Louvain Q (few links between communities), of sense "
+        "separation (height and danger senses in different communities) and of similarity (neurons "
+        "that share their sources). Centrality, the largest share of shortest paths through one "
+        "node, is in excess only if a few nodes join the modules.",
     )
     section.table("topology", caption, [_row(n, m, found[n]) for m in MEASURES for n in found])
     section.plot("topology", "The champions' mean excess, with 95% intervals.", _draw, found)
@@ -85,7 +72,7 @@ def topology_section(data: ReportData) -> Section:
     excess = {name: _values("modularity", results).excess for name, results in found.items()}
     family = [Comparison.of_sample(n, "its random rewirings", own) for n, own in excess.items()]
     conclude(section, "modularity", comparisons.holm(family), HIGHER)
-    _compare_conditions(section, data, pd.DataFrame(excess), found)
+    _compare_conditions(section, data, found)
     return section
 
 
@@ -96,7 +83,7 @@ def _values(measure: str, results: dict[int, Any]) -> pd.DataFrame:
     return table.assign(excess=(table.observed - table.null_mean).round(12))
 
 
-def _row(name: str, measure: str, results: dict[int, Any]) -> dict[str, Cell]:
+def _row(name: str, measure: str, results: dict[int, Any]) -> Row:
     values = _values(measure, results)
     return {
         "Measure": MEASURES[measure],
@@ -117,10 +104,9 @@ def _draw(found: Results, figure: ReportFigure) -> None:
         axes.set(title=title, xlabel="Excess")
 
 
-def _compare_conditions(
-    section: Section, data: ReportData, excess: pd.DataFrame, found: Results
-) -> None:
+def _compare_conditions(section: Section, data: ReportData, found: Results) -> None:
     """Set their modularity beside their links and their quality."""
+    excess = pd.DataFrame({name: _values("modularity", found[name]).excess for name in found})
     counts = {name: {n: own.get("links", 0) for n, own in found[name].items()} for name in found}
     links, data = pd.DataFrame(counts, dtype=float), data.of(found)
     quality = replace(data.measures["validation"], role=None, margin=None)
@@ -181,47 +167,39 @@ def functional_section(data: ReportData) -> Section:
     family = comparisons.paired_differences(modules, pairs)
     caption = "The groups with the highest zI in each condition's best analysed champion."
     section.say(
-        "Do some neurons act together? The hidden and output neurons are recorded over some "
-        "hundreds of fresh episodes of the task that the run ended on. Every group of 2 to 4 "
-        "neurons that ever change is then tested against recordings in which each neuron's "
-        "episodes are shuffled, with a p that allows for all the groups tried. A module is a "
-        "significant group that shares no neuron with a better one. Neurons that share a sense act "
-        "together in any network, so each champion is set against an unevolved one: a random "
-        "network of the same size, in the same episodes."
+        "The hidden and output neurons are recorded over hundreds of fresh episodes of the last "
+        "task. Every group of 2 to 4 that ever change is tested against recordings with each "
+        "neuron's episodes shuffled, allowing for all the groups tried. A module is a significant "
+        "group that shares no neuron with a better one. Neurons that share a sense act together "
+        "anyway, so each champion is paired with a random network of its size, in its episodes.",
+        "I is a group's integration, and M its mutual information with the other neurons, in nats. "
+        "Groups are ranked by zI, which adjusts I for size. A module with I above M stands apart.",
     )
-    section.say(
-        "In the tables, I is how much a group's neurons tell about each other (its integration), "
-        "and M how much the group tells about the other neurons (their mutual information), both "
-        "in nats. Groups are ranked by zI, which is I adjusted for their size. A module with I "
-        "above M also stands apart from the rest of its network."
-    )
-    section.table(
-        "relevance", "Means over networks.", [_summary(*key, found[key]) for key in found]
-    )
+    rows = [_summary(*key, found[key]) for key in found]
+    section.table("relevance", "Means over networks.", rows)
     section.table("relevance-groups", caption, groups)
     comparison_table(section, "relevance-tests", {"modules": family})
     if pairs:
         champions, others = (modules[[*side]].stack().dropna() for side in zip(*pairs, strict=True))
-        section.findings.append(
-            "Functional modules, which are groups of neurons that act together, are found in "
-            f"{(champions > 0).sum()} of {counted(len(champions), 'champion')}, and in "
-            f"{(others > 0).sum()} of {counted(len(others), 'unevolved network')}."
-        )
+        ours = f"{(champions > 0).sum()} of {counted(len(champions), 'champion')}"
+        chance = f"{(others > 0).sum()} of {counted(len(others), 'unevolved network')}"
+        section.findings.append(f"Functional modules are found in {ours}, and in {chance}.")
     conclude(section, "the number of functional modules", family, HIGHER)
     return section
 
 
-def _summary(name: str, kind: str, results: dict[int, Any]) -> dict[str, Cell]:
-    def stands_apart(module: dict[str, float]) -> bool:
-        return module["integration"] > module["mutual_information"] + 1e-9
+def _stands_apart(module: dict[str, float]) -> bool:
+    return module["integration"] > module["mutual_information"] + 1e-9
 
+
+def _summary(name: str, kind: str, results: dict[int, Any]) -> Row:
     counts = pd.DataFrame(
         {
             "Neurons that change": len(own["changing"]),
             "Groups": own["groups_tried"],
             "Significant": own["groups_significant"],
             "Modules": len(own["modules"]),
-            "With I > M": sum(map(stands_apart, own["modules"])),
+            "With I > M": sum(map(_stands_apart, own["modules"])),
         }
         for own in results.values()
     )
@@ -229,7 +207,7 @@ def _summary(name: str, kind: str, results: dict[int, Any]) -> dict[str, Cell]:
     return {"Condition": name, "Kind": kind, "Networks": len(results), **means}
 
 
-def _group(condition: Any, replicate: int, group: dict[str, Any]) -> dict[str, Cell]:
+def _group(condition: Any, replicate: int, group: dict[str, Any]) -> Row:
     hidden = [f"h{number}" for number in range(grid.hidden_in_champions(condition))]
     names = hidden + [port.name for port in grid_ports().actions]
     return {

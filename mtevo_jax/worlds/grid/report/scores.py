@@ -10,7 +10,7 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.report.comparisons import pairs_to_compare
 from mtevo_jax.report.curves import read_curves
 from mtevo_jax.report.data import MAX_COMPARED, TEST, ReportData
-from mtevo_jax.report.document import Cell, Section, p_cell
+from mtevo_jax.report.document import Row, Section, p_cell
 from mtevo_jax.report.sections.differences import group_label
 from mtevo_jax.report.sections.scores import summary_cells
 from mtevo_jax.report.statistics import unpaired_test, valid
@@ -75,11 +75,10 @@ def single_tasks_section(data: ReportData) -> Section:
         where = "" if name == curve.task else f", as the first stage of {name},"
         # A stage with `until` may have ended sooner than its curve does.
         after = "after" if curve.settings.until is None else "after at most"
-        text = (
-            f"The task {curve.task}{where} ends at a mean quality of {curve.last_best.mean():.3f} "
-            f"{after} {counted(int(curve.generations[-1]), 'generation')}, and is solved in "
-            f"{solved} of {counted(len(curve.perfect_at), 'run')}"
-        )
+        length, runs = counted(int(curve.generations[-1]), "generation"), len(curve.perfect_at)
+        quality = f"a mean quality of {curve.last_best.mean():.3f} {after} {length}"
+        text = f"The task {curve.task}{where} ends at {quality}"
+        text += f", and is solved in {solved} of {counted(runs, 'run')}"
         if (limit := data.published("solved within", curve.task)) and solved:
             text += f", {(curve.perfect_at < limit).sum()} of them in under {limit} generations"
         section.findings.append(f"{text}.{data.note(curve.task)}")
@@ -98,16 +97,14 @@ def validation_section(data: ReportData) -> Section:
 
         if baseline := data.analyses("baseline", like.name, f"{JOBS}:baseline", given):
             section.say(
-                f"The random networks have the size and density that {like.name} sets, and are "
-                f"scored on the scenarios of {len(baseline)} of its replicates. Their SD is over "
-                "single networks."
+                f"The random networks have the size and density of {like.name}, and scenarios from "
+                f"{len(baseline)} of its replicates. Their SD is over single networks."
             )
     if any(condition.world.is_juxtaposed for condition in data.conditions.values()):
         section.say(
-            "A juxtaposed champion is two networks, one evolved to climb with the height senses "
-            "and one to avoid with the danger senses. Both run unchanged, and each motor fires "
-            "when the summed input of their two outputs reaches the sum of their cut-offs. It is "
-            "never trained on the two tasks together, though its training quality is scored so."
+            "A juxtaposed champion joins a network evolved to climb on the height senses to one "
+            "evolved to avoid on the danger senses. A motor fires when their summed input reaches "
+            "their summed cut-offs. It is scored on both tasks together, but never trained so."
         )
     tabled = data if len(data.conditions) <= MAX_COMPARED else data.featured
     own = sorted({name for c in tabled.conditions.values() for name in c.world.tasks})
@@ -120,10 +117,9 @@ def validation_section(data: ReportData) -> Section:
             section.table(name, caption, rows)
     if tabled is data and (rows := list(_pooled_rows(data))):
         who = "The paper seems to pool" if data.paper else "The unpaired tests below pool"
+        caveat = "They are not independent, so these p-values tend to be too small."
         section.say(
-            f"{who} a run's three validation scores as if they were independent. They come from "
-            "one network, so such p-values tend to be too small. They are given for comparison "
-            "only."
+            f"{who} a run's three validation scores. {caveat} They are for comparison only."
         )
         section.table("pooled-tests", "Unpaired tests on pooled scores, uncorrected.", rows)
     return section
@@ -131,7 +127,7 @@ def validation_section(data: ReportData) -> Section:
 
 def _rows(
     data: ReportData, headline: str, part: str | None, baseline: dict[int, Any]
-) -> Iterator[dict[str, Cell]]:
+) -> Iterator[Row]:
     column, rows = f"{headline}_{part}" if part else headline, []
     if samples := [replicate[column] for replicate in baseline.values() if column in replicate]:
         random = pd.DataFrame(samples)
@@ -148,7 +144,7 @@ def _rows(
         yield {"Set": number, "Condition": name, **row, "Paper's mean": mean, "Paper's SD": sd}
 
 
-def _pooled_rows(data: ReportData) -> Iterator[dict[str, Cell]]:
+def _pooled_rows(data: ReportData) -> Iterator[Row]:
     for measure in (measure for measure in data.measures.values() if measure.name != TEST):
         by_set = [data.scores_of([column]) for column in measure.columns]
         for names in measure.groups(data.screened):
