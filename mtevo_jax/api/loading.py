@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from pkgutil import resolve_name
@@ -29,18 +28,17 @@ def load_study(given: str | Path | Mapping[str, Any]) -> Study:
             hint = nearest(source, list(PRESETS))
             raise InputError(f"{source!r} is neither a preset nor a file. {hint}")
         table = _read_file(path)
-    if _value_of("name", table) is None:
+    if all(value is None for key, value in table.items() if str(key).strip().lower() == "name"):
         table["name"] = path.stem
     return read_study(CATALOGUE, table, source, path.parent)
 
 
 def stored_study(folder: ResultsFolder) -> Study:
-    manifest = folder.manifest() if folder.manifest_path.exists() else None
+    with reading(folder.path):
+        manifest = folder.manifest() if folder.manifest_path.exists() else None
     if manifest is None:
-        raise InputError(
-            f"{folder.path} is not a results folder: it has no manifest.json. "
-            "Give the folder that mtevo run printed."
-        )
+        fault = f"{folder.path} is not a results folder: it has no manifest.json."
+        raise InputError(f"{fault} Give the folder that mtevo run printed.")
     return read_stored(CATALOGUE, manifest, str(folder.manifest_path))
 
 
@@ -71,11 +69,9 @@ def starter_files(preset: str, out: Path | None) -> dict[Path, str]:
     out = out or Path(path.name)
     if out.suffix.lower() != ".toml":
         raise InputError(f"--out {out}: give a name that ends in .toml.")
-    text = path.read_text("utf-8")
-    table = tomllib.loads(text)
-    text = re.sub("^(?=replicates)", "seed = 0\n", text, count=1, flags=re.MULTILINE)
+    text = re.sub("(?m)^(?=replicates)", "seed = 0\n", path.read_text("utf-8"), count=1)
     files = {out: f"{text}\n{commented_settings(load_study(preset))}"}
-    if name := table.get("sweep", {}).get("file"):
+    if name := read_toml(path).get("sweep", {}).get("file"):
         files[out.with_name(name)] = path.with_name(name).read_text("utf-8")
     return files
 
@@ -86,10 +82,9 @@ def _read_file(path: Path) -> dict[str, Any]:
     except InputError:
         if path.suffix.lower() in ("", ".toml") or not path.is_file():
             raise
-        raise InputError(
-            f"{path} is not a study, which is a valid TOML file. A study names its other files, "
-            f"as in sweep.file = {path.name!r} or arena.heights = {path.name!r}."
-        ) from None
+        fault = f"{path} is not a study, which is a valid TOML file."
+        keys = f"sweep.file = {path.name!r} or arena.heights = {path.name!r}"
+        raise InputError(f"{fault} A study names its other files, as in {keys}.") from None
 
 
 def plain_data(value: Any, is_swept: bool = False) -> Any:
@@ -108,19 +103,14 @@ def _preset_path(name: str) -> Path | None:
     return PRESETS.get(name.lower().replace("_", "-"))
 
 
-def _value_of(key: str, table: dict[str, Any]) -> Any:
-    return next((value for name, value in table.items() if str(name).strip().lower() == key), None)
-
-
 def study_to_report(folder: ResultsFolder, options: Mapping[str, Any]) -> Study:
     """The folder's study, with those keys of `report` replaced. None leaves a key as it is."""
-    with reading(folder.path):
-        study = stored_study(folder)
+    study = stored_study(folder)
     changes = {key: value for key, value in options.items() if value is not None}
     settings = validate(ReportSettings, dict(study.report) | changes, "the options")
     if "show" in changes:
         try:
-            check_names("show", settings.show, [condition.name for condition in study.conditions])
+            check_names("show", settings.show, list(study.by_name))
         except ValueError as error:
             raise InputError(str(error)) from None
     return study.model_copy(update={"report": settings})

@@ -1,7 +1,6 @@
 """Work on a folder's finished runs: their analyses, their retests and their report."""
 
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from mtevo_jax.study.retests import Retest, read_retest
 from mtevo_jax.study.study import Study, unfinished
 
 MAX_FILES_NAMED = 20
+NO_RUNS = "holds no finished run. Run the study's command."
 
 
 def find_backend(device: str, workers: int | None, client: Any) -> Backend:
@@ -35,16 +35,14 @@ def say(text: str) -> None:
 
 
 def report_on(
-    folder: ResultsFolder,
-    backend: Backend,
-    options: Mapping[str, Any] | None = None,
-    given: Study | None = None,
+    folder: ResultsFolder, backend: Backend, given: Study | None = None, **options: Any
 ) -> Path:
     """Do any missing analyses, and write a folder's report.
 
-    `given` is the study that has just run, whose code may then draw its champions.
+    `given` is the study that has just run, whose code may then draw its champions. `options`
+    replace those keys of the study's `report` table.
     """
-    study = study_to_report(folder, options or {})
+    study = study_to_report(folder, options)
     if given is not None:
         link_code(study, given)
     folder.check_writable(REPORT_FOLDERS)
@@ -56,10 +54,7 @@ def report_on(
     with folder.locked_to_report():
         data = ReportData.read(folder, study, paper_of(study))
         if data.runs.empty and data.under_way.empty and folder.report_path.exists():
-            raise InputError(
-                f"{folder.path} holds no finished run, so its report.html is left as it is. Run "
-                "the study's command again."
-            )
+            raise InputError(f"{folder.path} {NO_RUNS} Its report.html is left as it is.")
         if not data.runs.empty and not folder.table_path.exists():
             with suppress(InputError), folder.locked():  # or else the running study writes it
                 folder.write_table(folder.recorded_rows(study.by_name))
@@ -76,11 +71,10 @@ def report_on(
 
 
 def _name_lost_files(folder: ResultsFolder) -> None:
-    faults = list(folder.lost.values())
-    for fault in faults[:MAX_FILES_NAMED]:
+    for fault in list(folder.lost.values())[:MAX_FILES_NAMED]:
         say(fault)
-    if len(faults) > MAX_FILES_NAMED:
-        say(f"And {len(faults) - MAX_FILES_NAMED:,} more files are missing or damaged.")
+    if (more := len(folder.lost) - MAX_FILES_NAMED) > 0:
+        say(f"And {more:,} more files are missing or damaged.")
 
 
 def _analyse(data: Any, retests: list[Retest], backend: Backend) -> list[Any]:
@@ -119,17 +113,15 @@ def retest_folder(
     retest = read_retest(table, study.world_type, "the retest", {"may_import": True})
     link_code(study, given or study)
     if absent := [code for c in study.conditions for code in c.robot_code if not code.is_loadable]:
-        raise InputError(
-            f"{folder.path} was run with {absent[0].code}, and a folder never holds code. Give the "
-            "study that names it, with --study FILE, or in Python with study=."
-        )
+        fault = f"{folder.path} was run with {absent[0].code}, and a folder never holds code."
+        raise InputError(f"{fault} Give the study that names it, with --study FILE or study=.")
     folder.check_writable(REPORT_FOLDERS)
     check_retest(retest, study, backend)
     from mtevo_jax.report.data import ReportData
 
     with folder.locked_to_report():
         if (data := ReportData.read(folder, study)).runs.empty:
-            raise InputError(f"{folder.path} holds no finished run. Run the study's command first.")
+            raise InputError(f"{folder.path} {NO_RUNS}")
         (rows,) = _analyse(data, [retest], backend)
         write_whole(folder.retests_path / f"{retest.name}.json", retest.model_dump_json() + "\n")
     _name_lost_files(folder)

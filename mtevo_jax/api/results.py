@@ -13,6 +13,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import nearest
 from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.results.archives import StoredArchive
 from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.folder import ResultsFolder, stopped_runs
 from mtevo_jax.results.manifest import Manifest
@@ -25,6 +26,9 @@ if TYPE_CHECKING:  # slow to import, and a command that only trains does not nee
     from matplotlib.figure import Figure
 
     from mtevo_jax.report.document import Report
+
+RUN = ["condition", "replicate"]
+Reader = Callable[[str, int], Any]  # gives an Arrow table of a run
 
 
 @dataclass(frozen=True)
@@ -47,15 +51,11 @@ class Results:
         """
         from mtevo_jax.results.table import read_runs, with_lengths
 
-        conditions = self._study.conditions
-        names, study = [c.name for c in conditions], self._study
-        folder = ResultsFolder(self.path)
-        runs = read_runs(folder, names, conditions[0].measures.headline[:1], study.columns)
+        study, first_score = self._study, self._study.conditions[0].measures.headline[:1]
+        runs = read_runs(ResultsFolder(self.path), list(study.by_name), first_score, study.columns)
         # A bare Problem's setting `validation` must not replace the score of that name.
-        columns = {
-            f"settings.{key}" if key == "validation" else key: runs.condition.map(values)
-            for key, values in varied_settings(conditions).items()
-        }
+        varied, renamed = varied_settings(study.conditions), {"validation": "settings.validation"}
+        columns = {renamed.get(key, key): runs.condition.map(own) for key, own in varied.items()}
         return with_lengths(runs.assign(**columns), self._stopped)
 
     @cached_property
@@ -77,23 +77,20 @@ class Results:
         Raises:
             InputError: The study has no condition of that name.
         """
-        import pandas as pd
-
         folder, study = ResultsFolder(self.path), Results(self.path)._study
         # These come first, so that a run which ends meanwhile is not lost between the two.
         begun = Checkpoints(folder.checkpoints_path, (), ends_of(study.conditions)).history()
         named = (now := Results(self.path))._named(conditions)
-        table = now._joined(folder.history, named)
-        if not (remark := unfinished(study, folder, len(now.runs) - len(now._stopped))):
-            return table
+        done = {*zip(now.runs.condition, now.runs.replicate, strict=True)} - now._stopped.keys()
+        if not (remark := unfinished(now._study, folder, len(done))):
+            return now._joined(folder.history, named)
         say(remark)
-        tables = [table.assign(finished=True)]
-        if len(begun):
-            done = {*zip(now.runs.condition, now.runs.replicate, strict=True)}
-            is_new = ~begun.set_index(["condition", "replicate"]).index.isin(done)
-            is_named = begun.condition.isin([condition.name for condition in named])
-            tables.append(begun[is_new & is_named].assign(finished=False))
-        return pd.concat([own for own in tables if len(own)] or tables, ignore_index=True)
+        if (table := now._joined(folder.history, named, begun)).empty:
+            return table.assign(finished=True)
+        # A run that has just ended, or is being extended, has rows in both.
+        table = table[table.condition.isin([condition.name for condition in named])]
+        table = table.drop_duplicates([*RUN, "stage", "generation"], ignore_index=True)
+        return table.assign(finished=table.set_index(RUN).index.isin(done))
 
     def validation(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
         """Read the champions' scores along the finished runs, which `validate_every` asks for.
@@ -115,12 +112,13 @@ class Results:
         names = [conditions] if isinstance(conditions, str) else conditions
         return (self._study if names is None else self._study.adjusted(only=names)).conditions
 
-    def _joined(self, read: Callable[..., Any], conditions: list[Condition]) -> "pd.DataFrame":
-        """The tables of those conditions' runs, as one."""
+    def _joined(self, read: Reader, named: list[Condition], *more: Any) -> "pd.DataFrame":
+        """The tables of those conditions' finished runs and any more, as one pandas table."""
         import pandas as pd
 
-        runs = self.runs[self.runs.condition.isin([condition.name for condition in conditions])]
+        runs = self.runs[self.runs.condition.isin([condition.name for condition in named])]
         tables = [table.to_pandas() for table in map(read, runs.condition, runs.replicate)]
+        tables += filter(len, more)
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def champion(
@@ -148,7 +146,7 @@ class Results:
             if stage < stages - 1 or isinstance(run.get(f"stage_{stage}_champion"), str):
                 column = f"stage_{stage}_champion"
         saved = SavedNetwork.load(ResultsFolder(self.path).file(run.get(column)))
-        return LoadedNetwork(saved, kind, _unstated_outputs(chosen, saved))
+        return _opened(chosen, saved, kind)
 
     def front(self, condition: str, replicate: int = 0, *, kind: Any = None) -> list[LoadedNetwork]:
         """Open the members of a finished run's front, as `load_network` would.
@@ -164,15 +162,12 @@ class Results:
         Raises:
             InputError: There is no such finished run, it has no front, or its file is damaged.
         """
-        chosen, run = self._run(condition, replicate)
-        if not isinstance(run.get("front"), str):
-            raise InputError(f"{chosen.name} stored no front. Run it with the setting front.")
-        path, members = ResultsFolder(self.path).file(run["front"]), []
+        chosen, path = self._file(condition, replicate, "front", "Run it with the setting front.")
         code = None if kind is None else user_code(kind, "kind")  # so that its file is run once
+        members = []
         for number, member in enumerate(read_json(path)["members"]):
             saved = SavedNetwork(f"member {number} of {path}", member["genome"])
-            outputs = _unstated_outputs(chosen, saved)
-            members.append(LoadedNetwork(saved, code, outputs, member["scores"]))
+            members.append(_opened(chosen, saved, code, member["scores"]))
         return members
 
     def archive(self, condition: str, replicate: int = 0, *, kind: Any = None) -> "pd.DataFrame":
@@ -191,18 +186,11 @@ class Results:
         Raises:
             InputError: There is no such finished run, it has no archive, or its file is damaged.
         """
-        from mtevo_jax.results.archives import NETWORK, StoredArchive
-
-        chosen, run = self._run(condition, replicate)
-        if not isinstance(run.get("archive"), str):
-            raise InputError(f"{chosen.name} stored no archive. Only map-elites and novelty do.")
-        path = ResultsFolder(self.path).file(run["archive"])
-        archive, networks = StoredArchive.load(path, with_networks=True), []
+        chosen, path = self._file(condition, replicate, "archive", "Use map-elites or novelty.")
+        archive = StoredArchive.load(path, with_networks=True)
         code = None if kind is None else user_code(kind, "kind")  # so that its file is run once
-        for row in range(len(archive.members)):
-            saved = archive.network(row, str(path))
-            networks.append(LoadedNetwork(saved, code, _unstated_outputs(chosen, saved)))
-        return archive.members.assign(**{NETWORK: networks})
+        members = (archive.network(row, str(path)) for row in range(len(archive.members)))
+        return archive.members.assign(network=[_opened(chosen, saved, code) for saved in members])
 
     def retest(
         self,
@@ -299,10 +287,8 @@ class Results:
         report = self._report(show=show, champions=champions, **look)
         if name not in report.plots:
             hint = nearest(name, list(report.plots)) if report.plots else "It has no finished run."
-            raise InputError(
-                f"{self.path} has no figure {name!r}. {hint} The figure of an analysis needs "
-                "write_report first."
-            )
+            note = "The figure of an analysis needs write_report first."
+            raise InputError(f"{self.path} has no figure {name!r}. {hint} {note}")
         return report.plots[name].figure(report.width, report.font_size)
 
     def _report(self, **options: Any) -> "Report":
@@ -325,20 +311,26 @@ class Results:
         (chosen,) = self._study.adjusted(only=[condition]).conditions
         runs = self.runs[self.runs.condition == chosen.name]
         if replicate not in runs.replicate.tolist():
-            raise InputError(
-                f"{self.path} has no finished replicate {replicate!r} of {chosen.name}. It has "
-                f"{len(runs)}, which `runs` lists."
-            )
+            fault = f"{self.path} has no finished replicate {replicate!r} of {chosen.name}."
+            raise InputError(f"{fault} It has {len(runs)}, which `runs` lists.")
         return chosen, runs[runs.replicate == replicate].iloc[0]
+
+    def _file(self, name: str, replicate: int, column: str, remedy: str) -> tuple[Condition, Path]:
+        """A run's condition, and a file that only some runs have."""
+        chosen, run = self._run(name, replicate)
+        if not isinstance(run.get(column), str):
+            raise InputError(f"{chosen.name} stored no {column}. {remedy}")
+        return chosen, ResultsFolder(self.path).file(run[column])
 
     @cached_property
     def _study(self) -> Study:
         return study_to_report(ResultsFolder(self.path), {})
 
 
-def _unstated_outputs(condition: Condition, saved: SavedNetwork) -> int | None:
-    """A threshold network's file does not say how many outputs a bare Problem takes of it."""
-    return getattr(condition.world, "outputs", None) if saved.word("kind") == "threshold" else None
+def _opened(chosen: Condition, saved: SavedNetwork, kind: Any, scores: Any = None) -> LoadedNetwork:
+    # A threshold network's file does not say how many outputs a bare Problem takes of it.
+    outputs = getattr(chosen.world, "outputs", None) if saved.word("kind") == "threshold" else None
+    return LoadedNetwork(saved, kind, outputs, scores)
 
 
 def load_results(folder: str | Path) -> Results:

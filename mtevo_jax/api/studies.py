@@ -124,7 +124,7 @@ def write_report(
     options = {"champions": champions, "width": width, "font_size": font_size, "show": show}
     options["generation_axis"] = generation_axis
     with find_backend(device, workers, client) as backend:
-        return report_on(ResultsFolder(Path(folder)), backend, options)
+        return report_on(ResultsFolder(Path(folder)), backend, None, **options)
 
 
 @contextmanager
@@ -133,13 +133,10 @@ def prepared(
 ) -> Iterator[tuple[Preflight, ResultsFolder]]:
     """Choose a study's folder and check that it may add to it. The workers end with the block."""
     with find_backend(device, workers, client) as backend:
-        preflight = Preflight(study, backend)
-        if out:
-            folder = ResultsFolder(Path(out))
-        else:
-            if not os.access(parent := Path("results"), os.X_OK):  # then no name under it would do
-                check_writable(parent)
-            folder = preflight.default_folder(parent, say)
+        preflight, parent = Preflight(study, backend), Path("results")
+        if not out and not os.access(parent, os.X_OK):  # then no name under it would do
+            check_writable(parent)
+        folder = ResultsFolder(Path(out)) if out else preflight.default_folder(parent, say)
         # A dry run must refuse the folder that a run would.
         if any(condition.has_foreign_code for condition in study.conditions):
             folder.check_writable(RUN_FOLDERS)

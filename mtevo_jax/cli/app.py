@@ -42,6 +42,8 @@ WorldCode = Annotated[str | None, Option(metavar="FILE.py:NAME", help="Your own,
 MazeChoice = Annotated[str | None, Option(help="kheperax, medium, hard, or a CSV file of walls.")]
 KindCode = Annotated[str | None, Option(metavar="FILE.py:NAME", help="Your own kind of network.")]
 Study = Annotated[str | None, Option(metavar="FILE", help="The study, if it has your own code.")]
+Preset = Annotated[str, Argument(help=f"One of {PRESETS}.")]
+StudyFile = Annotated[Path | None, Option(metavar="FILE", help="By default, PRESET.toml.")]
 
 
 def files(kinds: str) -> Any:
@@ -67,12 +69,11 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+Version = Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")]
+
+
 @app.callback()
-def mtevo(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+def mtevo(version: Version = False) -> None:
     """Fast, exact evolutionary-robotics studies. Start with: mtevo run curriculum"""
 
 
@@ -95,10 +96,7 @@ def run(
 
 
 @command("files")
-def init(
-    preset: Annotated[str, Argument(help=f"One of {PRESETS}.")] = "curriculum",
-    out: Annotated[Path | None, Option(metavar="FILE", help="By default, PRESET.toml.")] = None,
-) -> None:
+def init(preset: Preset = "curriculum", out: StudyFile = None) -> None:
     """Write a commented study file to start from."""
 
 

@@ -2,7 +2,6 @@
 
 import os
 import platform
-from importlib.metadata import version
 from typing import Any
 
 import typer
@@ -35,8 +34,7 @@ def doctor_command(study: str | None) -> None:
     from mtevo_jax.inputs.errors import blaming
     from mtevo_jax.kernel.cpu import processor
 
-    llvm_version = ".".join(map(str, llvm.llvm_version_info))
-    versions = current_versions() | {"llvmlite": version("llvmlite"), "LLVM": llvm_version}
+    versions = current_versions("llvmlite") | {"LLVM": ".".join(map(str, llvm.llvm_version_info))}
     features = processor().features.split(",")
     gpus = [device for device in jax.local_devices() if device.platform != "cpu"]
     _line("Versions", ", ".join(f"{name} {number}" for name, number in versions.items()))

@@ -11,7 +11,6 @@ from typing import Any
 
 from mtevo_jax.api import networks as saved
 from mtevo_jax.api.loading import link_code, load_study, starter_files, stored_study
-from mtevo_jax.api.networks import EXPORTS, STILLS
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError, blaming, notices_on_stderr
 from mtevo_jax.inputs.files import read_json, read_toml
@@ -43,7 +42,7 @@ def evaluate_command(network: Path, study: str | None, as_json: bool, **options:
 
 def replay_command(network: Path, outs: Paths, overwrite: bool, **options: Any) -> None:
     outs = outs or [Path("replay.png"), Path("replay.gif")]
-    check_outs(outs, (".gif", *STILLS), overwrite)
+    check_outs(outs, (".gif", *saved.STILLS), overwrite)
     replay = _viewed("replay", network, **options)
     print(replay.title)
 
@@ -101,7 +100,7 @@ def export_command(
         if robot >= len(members := loaded.members):
             raise InputError(f"{network} has {counted(len(members), 'network')}, numbered from 0.")
         loaded = members[robot]
-    check_outs(outs, EXPORTS, overwrite)
+    check_outs(outs, saved.EXPORTS, overwrite)
     contents = {out: saved.exported(loaded, out) for out in outs}  # so a refusal writes nothing
     for out, content in contents.items():
         write_out(out, content)
@@ -111,7 +110,7 @@ def draw_command(source: str | None, danger: Paths, outs: Paths, overwrite: bool
     outs = outs or [Path("arena.png")]
     with notices_on_stderr():
         sketch = _sketch(source, danger or [])
-        check_outs(outs, (*STILLS, *sketch.files), overwrite)
+        check_outs(outs, (*saved.STILLS, *sketch.files), overwrite)
     print("\n".join(sketch.lines))
     for out in outs:
         suffix = out.suffix.lower()
@@ -125,25 +124,18 @@ def _sketch(source: str | None, danger: list[Path]) -> Sketch:
         if world.sketch and (sketch := resolve_name(world.sketch)(Subject(source, danger))):
             return sketch
     suffix = Path(source or "").suffix.lower()
-    if source and suffix not in ("", ".json", ".toml") and not _is_toml(Path(source)):
-        raise InputError(
-            f"{source}: a map's name should end in {', '.join(SUFFIXES)}; a scenario's in .json; "
-            "and a study's in .toml. Save it in one of those formats."
-        )
+    if source and suffix not in ("", ".json", ".toml"):
+        try:
+            read_toml(Path(source))
+        except InputError:
+            endings = f"{', '.join(SUFFIXES)}; a scenario's in .json; and a study's in .toml"
+            raise InputError(f"{source}: a map's name should end in {endings}.") from None
     if source is None or danger:
         raise InputError("give a scenario, a maze, a study or a height map, which --danger needs.")
     study = load_study(source)
     if (first := study.conditions[0].world).sketch is None:
         raise InputError(f"{source} is a study of the {first.name} world, which has no maps.")
     return resolve_name(first.sketch)(Subject(world=first, seed=study.seed))
-
-
-def _is_toml(path: Path) -> bool:
-    try:
-        read_toml(path)
-    except InputError:
-        return False
-    return True
 
 
 def check_outs(outs: list[Path], suffixes: Sequence[str], overwrite: bool) -> None:

@@ -74,10 +74,9 @@ def retest_command(folder: Path, vary: Names, only: Names, as_json: bool, **opti
 
 def _names(given: Names, study: Study) -> Names:
     """Conditions' names, from options that may each list several."""
-    if not given:
-        return None
-    known = {condition.name for condition in study.conditions}  # a name may hold a comma
-    return [name for text in given for name in ([text] if text in known else text.split(","))]
+    known = study.by_name  # a name may hold a comma
+    lists = ([text] if text in known else text.split(",") for text in given or [])
+    return [name for names in lists for name in names] or None
 
 
 @contextmanager
@@ -132,10 +131,9 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
     for name in sorted(by_condition, key=merit, reverse=True):
         runs = by_condition[name]
         # A second phase's conditions are not among the study's, and have every score.
-        condition = conditions.get(name)
-        scored = condition.measures.headline if condition else headline
+        scored = conditions[name].measures.headline if name in conditions else headline
         if failed := [run for run in runs if any(run.get(column) is None for column in scored)]:
-            failures.append((name, failed))
+            failures.append((name, failed, len(runs)))
         if len(lines) <= MAX_LINES:
             cells = [_cell([run.get(c) for run in runs]) if c in scored else "-" for c in headline]
             lines.append([name, str(len(runs)), *cells, points.get(name, "")])
@@ -144,10 +142,7 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
     if len(by_condition) > MAX_LINES:
         table.append(f"and {len(by_condition) - MAX_LINES:,} more conditions, in runs.csv")
 
-    notes = [
-        _describe_failures(name, failed, len(by_condition[name]), folder)
-        for name, failed in failures[:MAX_LINES]
-    ]
+    notes = [_describe_failures(*failure, folder) for failure in failures[:MAX_LINES]]
     if len(failures) > MAX_LINES:
         notes.append(f"So do runs of {len(failures) - MAX_LINES:,} more conditions.")
     title = "Mean (standard deviation) over " + ("the runs with a valid score" if notes else "runs")
@@ -173,7 +168,7 @@ def _cell(scores: list[float | None]) -> str:
 def _describe_failures(name: str, failed: list[Row], runs: int, folder: ResultsFolder) -> str:
     verb = "has" if len(failed) == 1 else "have"
     text = f"{name}: {len(failed):,} of {counted(runs, 'run')} {verb} no valid score."
-    never_valid, causes = 0, []
+    never_valid = 0
     for run in failed:
         with suppress(InputError):
             history = folder.history(name, run["replicate"], ["best"]).to_pandas()
@@ -181,10 +176,10 @@ def _describe_failures(name: str, failed: list[Row], runs: int, folder: ResultsF
             never_valid += not last.map(math.isfinite).any()
     if never_valid:
         stage = " of the last stage" if history.stage.any() else ""
-        causes.append(f"In {never_valid:,}, every evaluation{stage} was invalid (NaN or infinite).")
+        text += f" In {never_valid:,}, every evaluation{stage} was invalid (NaN or infinite)."
     if later := len(failed) - never_valid:
-        causes.append(f"In {later:,}, the champion's own score was NaN or infinite.")
-    return " ".join([text, *causes])
+        text += f" In {later:,}, the champion's own score was NaN or infinite."
+    return text
 
 
 def _print_forecast(remaining: Remaining, preflight: Preflight, keep_states: bool) -> None:
@@ -194,26 +189,20 @@ def _print_forecast(remaining: Remaining, preflight: Preflight, keep_states: boo
     _line("Workers", f"{found.workers:,} ({device.description})")
     _line("Memory", f"about {found.bytes / 2**30:.1f} GB")
     _line("Time", f"about {clock(found.seconds)}, without the report{early}")
-    _line("Last states", _states_line(found.state_bytes) if keep_states else "not kept")
+    size = found.state_bytes
+    amount = f"{size / 2**30:.1f} GB" if size >= 2**30 else f"{max(size / 2**20, 0.1):.1f} MB"
+    kept = f"about {amount} before compression; --drop-states keeps none"
+    _line("Last states", (kept if size else "none to keep") if keep_states else "not kept")
     for note in remaining.notes:
         print(note)
 
 
 def _print_counts(remaining: Remaining, folder: ResultsFolder) -> None:
-    runs = f"{remaining.runs:,}, of {counted(remaining.conditions, 'condition')}"
-    if remaining.later_runs:
-        runs += f"; {remaining.later_runs:,} of them in a second phase"
+    later = f"; {remaining.later_runs:,} of them in a second phase" if remaining.later_runs else ""
     _line("Folder", folder.path)
-    _line("Runs", runs)
+    _line("Runs", f"{remaining.runs:,}, of {counted(remaining.conditions, 'condition')}{later}")
     _line("To do", f"{remaining.to_do:,}")
 
 
 def _line(name: str, value: object) -> None:
     print(f"{name + ':':14}{value}", flush=True)
-
-
-def _states_line(size: int) -> str:
-    if size == 0:
-        return "none to keep"
-    amount = f"{size / 2**30:.1f} GB" if size >= 2**30 else f"{max(size / 2**20, 0.1):.1f} MB"
-    return f"about {amount} before compression; --drop-states keeps none"

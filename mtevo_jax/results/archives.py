@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.results.folder import ResultsFolder, Row
-from mtevo_jax.results.records import number_column
+from mtevo_jax.results.records import parquet_file
 
 HEADER_KEY = b"mtevo"  # in the file's metadata
 NETWORK = "network"
@@ -32,10 +32,6 @@ class ArchiveHeader(BaseModel):
     shape: list[int] | None = None  # of a grid
     centres: list[list[float]] | None = None  # of Voronoi cells
 
-    @property
-    def has_cells(self) -> bool:
-        return self.ranges is not None
-
 
 def archive_file(
     places: np.ndarray,
@@ -49,26 +45,22 @@ def archive_file(
 
     `places` number the members' cells, and `networks` are the text of their files.
     """
-    columns = {"cell" if header.has_cells else "place": places.astype(np.int32), "fitness": fitness}
+    place = "place" if header.ranges is None else "cell"
+    columns = {place: places.astype(np.int32), "fitness": fitness}
     given, dimensions = header.descriptors, descriptors.shape[1]
     if len(given) != dimensions:  # a user's code has not named them
         given = [f"descriptor_{n}" for n in range(dimensions)]
     for name, values in zip(given, descriptors.T, strict=True):
         columns[_free(name, [*columns, NETWORK, "samples", "novelty"], "descriptor")] = values
-    names = list(columns)[2:]
+    header = header.model_copy(update={"descriptors": list(columns)[2:]})
     for name, values in parts.items():
         columns[_free(name, [*columns, NETWORK], "part")] = values
     texts = [text.encode() for text in networks]
-    buffers = np.cumsum([0, *map(len, texts)], dtype=np.int64), b"".join(texts)
-    files = pyarrow.LargeStringArray.from_buffers(len(texts), *map(pyarrow.py_buffer, buffers))
-    table = pyarrow.Table.from_arrays(
-        [*map(number_column, columns.values()), files],
-        [*columns, NETWORK],
-        metadata={HEADER_KEY: header.model_copy(update={"descriptors": names}).model_dump_json()},
-    )
-    file = pyarrow.BufferOutputStream()
-    pyarrow.parquet.write_table(table, file, compression="zstd", use_dictionary=False)
-    return file.getvalue().to_pybytes()
+    ends = np.cumsum([0, *map(len, texts)], dtype=np.int64)
+    buffers = map(pyarrow.py_buffer, (ends, b"".join(texts)))
+    columns[NETWORK] = pyarrow.LargeStringArray.from_buffers(len(texts), *buffers)
+    metadata = {HEADER_KEY: header.model_dump_json()}
+    return parquet_file(columns, metadata, compression="zstd", use_dictionary=False)
 
 
 @dataclass(frozen=True)

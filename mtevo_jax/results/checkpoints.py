@@ -13,17 +13,16 @@ import re
 import shutil
 import zipfile
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pyarrow
 
-from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.files import names_in, read_if_present, write_whole
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.results.records import ALONG, SKIPPED, Position, RunName, Stretch
@@ -114,9 +113,9 @@ class Checkpoints:
 
     def __init__(self, folder: Path, finished: Container[RunName], ends: Ends) -> None:
         """A checkpoint past its condition's end belongs to a longer study, and is kept for it."""
-        self._folder, self._given = folder, (folder, finished, ends)
+        self._folder = folder
         self._kept: dict[RunName, list[Saved]] = {}
-        self._users: Counter[Path] = Counter()
+        self._users: Counter[Path] = Counter()  # the runs that may need each file
         self.damaged: list[Path] = []
         found = []
         for path in sorted(folder / name for name in names_in(folder) if name.endswith(".zip")):
@@ -130,7 +129,7 @@ class Checkpoints:
             self._keep(saved, [run for run in within if run not in finished])
 
     def furthest(self) -> dict[RunName, Saved]:
-        return {run: kept[-1] for run, kept in self._kept.items() if kept}
+        return {run: kept[-1] for run, kept in self._kept.items()}
 
     def history(self) -> Any:
         """A pandas table of the histories so far of the runs under way.
@@ -141,46 +140,45 @@ class Checkpoints:
 
         furthest, tables = self.furthest(), []
         for saved in dict.fromkeys(furthest.values()):
-            if (checkpoint := Checkpoint.load(saved.path)) is None:  # a later one has replaced it
-                return Checkpoints(*self._given).history()
-            for runs, columns in checkpoint.parts("history/"):
+            checkpoint = Checkpoint.load(saved.path) or self._successor(saved.path)
+            for runs, columns in checkpoint.parts("history/") if checkpoint else ():
                 rows = [row for row, run in enumerate(runs) if furthest.get(run) == saved]
                 own = {name: column[rows] for name, column in columns.items()}
                 tables += [Stretch([runs[row] for row in rows], own).table()] if rows else []
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
-    def save(self, checkpoint: Checkpoint) -> None:
-        path = self._folder / checkpoint.file_name
-        write_whole(path, checkpoint.content)
-        self._delete(self._keep(Saved(path, checkpoint.position), checkpoint.runs))
+    def _successor(self, deleted: Path) -> Checkpoint | None:
+        """A later checkpoint of the same batch, or None if its runs have finished."""
+        batch = deleted.name.partition(".")[0]
+        later = sorted(self._folder / n for n in names_in(self._folder) if n.startswith(batch))
+        return next(filter(None, map(Checkpoint.load, reversed(later))), None)
 
-    def release(self, run: RunName) -> None:
-        self._delete(self._drop(self._kept.pop(run, [])))
+    def save(self, checkpoint: Checkpoint) -> None:
+        """Store a checkpoint. The next `release` deletes any that it makes needless."""
+        write_whole(path := self._folder / checkpoint.file_name, checkpoint.content)
+        self._keep(Saved(path, checkpoint.position), checkpoint.runs)
+
+    def release(self, finished: Iterable[RunName]) -> None:
+        """Forget those runs, and delete the checkpoints that no other run needs."""
+        self._users.subtract(saved.path for run in finished for saved in self._kept.pop(run, []))
+        for path in [path for path, users in self._users.items() if not users]:
+            del self._users[path]
+            path.unlink(missing_ok=True)
 
     def tidy(self) -> None:
         """Delete what is damaged, of no more use, or was left half written."""
-        every = [*self._folder.glob("*.zip"), *self._folder.glob(".*.draft")]
-        self._delete([path for path in every if not self._users[path]])
+        for path in [*self._folder.glob("*.zip"), *self._folder.glob(".*.draft")]:
+            if not self._users[path]:
+                path.unlink(missing_ok=True)
         with suppress(OSError):
             self._folder.rmdir()
 
-    def _keep(self, saved: Saved, runs: Sequence[RunName]) -> list[Path]:
-        older = []
-        for run in runs:
-            kept = [*self._kept.get(run, []), saved]
-            self._kept[run] = kept[-KEPT:]
-            older += kept[:-KEPT]
+    def _keep(self, saved: Saved, runs: Sequence[RunName]) -> None:
         self._users[saved.path] += len(runs)
-        return self._drop(older)
-
-    def _drop(self, dropped: list[Saved]) -> list[Path]:
-        self._users.subtract(saved.path for saved in dropped)
-        return [path for path in {saved.path for saved in dropped} if not self._users[path]]
-
-    def _delete(self, paths: list[Path]) -> None:
-        for path in paths:
-            del self._users[path]
-            path.unlink(missing_ok=True)
+        for run in runs:
+            (kept := self._kept.setdefault(run, [])).append(saved)
+            if len(kept) > KEPT:
+                self._users[kept.pop(0).path] -= 1
 
 
 @dataclass(frozen=True)
@@ -209,13 +207,11 @@ class LastState(Saved):
 
     def load(self, parts: Sequence[Sequence[RunName]]) -> Checkpoint | None:
         """A whole checkpoint of those runs. None if any history is damaged, so they start again."""
-        if (state := Checkpoint.load(self.path)) is None:
-            return None
-        try:
-            whole = [self._with_history(state.arrays(runs), runs) for runs in parts]
-        except (InputError, KeyError, ValueError):
-            return None
-        return Checkpoint.pack([run for runs in parts for run in runs], state.position, *whole)
+        if state := Checkpoint.load(self.path):
+            with suppress(KeyError, ValueError):  # a damaged history's `InputError` included
+                whole = [self._with_history(state.arrays(runs), runs) for runs in parts]
+                return Checkpoint.pack([*chain(*parts)], state.position, *whole)
+        return None
 
     def _with_history(self, arrays: Arrays, runs: Sequence[RunName]) -> Arrays:
         ran, columns = arrays["history/stage"] != SKIPPED, {}

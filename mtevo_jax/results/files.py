@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -84,9 +84,8 @@ def _obstacle(folder: Path) -> str | None:
             return f"{place} is a file, not a folder"
         if not os.path.isdir(place):  # noqa: PTH112
             return f"{place} does not lead to a folder"
-        if not os.access(place, os.W_OK | os.X_OK):
-            return f"{place} is read-only, or not yours to write in"
-        return None
+        is_allowed = os.access(place, os.W_OK | os.X_OK)
+        return None if is_allowed else f"{place} is read-only, or not yours to write in"
     return "the current folder is gone or barred"
 
 
@@ -106,84 +105,63 @@ def write_all(contents: Mapping[Path, str | bytes]) -> None:
 
     Several are written before any is synced, so that they share the wait for the disk.
     """
-    for folder in {path.parent for path in contents}:
-        with _writing(folder):
-            folder.mkdir(parents=True, exist_ok=True)
     # Hidden, so that a reader of the whole history folder skips one that a crash left behind.
     drafts = {path: path.with_name(f".{path.name}.draft") for path in contents}
     waiting = iter(contents)
     try:
+        for folder in {path.parent for path in contents}:
+            folder.mkdir(parents=True, exist_ok=True)
         while paths := list(islice(waiting, MAX_OPEN_FILES)):
-            with _writing(paths[0]), ExitStack() as stack:
+            with ExitStack() as stack:
                 files = [stack.enter_context(drafts[path].open("wb")) for path in paths]
                 for file, content in zip(files, map(contents.__getitem__, paths), strict=True):
                     file.write(content.encode() if isinstance(content, str) else content)
                     file.flush()
                 for file in files:
                     os.fsync(file.fileno())
-        with _writing(next(iter(contents), Path())):
-            for path, draft in drafts.items():
-                draft.replace(path)
-    except BaseException:
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except BaseException as error:
         for draft in drafts.values():
             with suppress(OSError):
                 draft.unlink()
+        if isinstance(error, OSError):
+            place = error.filename2 or error.filename or next(iter(contents))
+            raise WriteError(error.errno, error.strerror, str(place)) from None
         raise
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    """The error names the path that the system names, if it names any."""
-    try:
-        yield
-    except OSError as error:
-        place = error.filename2 or error.filename or path
-        raise WriteError(error.errno, error.strerror, str(place)) from None
 
 
 # Locking
 
 
-@contextmanager
-def locked(folder: Path, patience: float = 0) -> Iterator[None]:
-    """Lock a folder. `patience` is the seconds to wait for another process that has done so."""
+def locked(folder: Path, patience: float = 0) -> AbstractContextManager[object]:
+    """Lock a folder for a `with` block. `patience` is the seconds to wait for another process.
+
+    On a file system without locks, a marker file names the holder. It outlives a killed holder,
+    which only that holder's host can detect.
+    """
+    marker = filelock.MarkerSoftFileLock(folder / ".holder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = _system_lock(folder, patience) or _marker_lock(folder)
+        # The timeout gives it time to replace a dead holder's marker.
+        return _system_lock(folder, patience) or marker.acquire(timeout=0.5)
+    except filelock.Timeout:
+        owner = marker.owner
+        holder = f"process {owner.pid} on {owner.hostname}" if owner else "another process"
+        remedy = f"If that has ended, delete {marker.lock_file} and try again."
+        raise InputError(f"{folder} is marked as in use by {holder}. {remedy}") from None
     except OSError as error:
         raise InputError(f"cannot write to {error.filename or folder}: {error.strerror}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
-def _system_lock(folder: Path, patience: float) -> filelock.BaseFileLock | None:
+def _system_lock(folder: Path, patience: float) -> AbstractContextManager[object] | None:
     """A lock that ends with its process, however that ends. None if the file system has none."""
-    # filelock's own fall-back would take the `.lock` that every folder has for a held one.
-    lock = filelock.FileLock(folder / ".lock", timeout=patience, fallback_to_soft=False)
     try:
-        lock.acquire()
+        # filelock's own fall-back would take the `.lock` that every folder has for a held one.
+        return filelock.FileLock(folder / ".lock", fallback_to_soft=False).acquire(patience)
     except filelock.Timeout:
         raise InputError(f"{folder} is in use by another mtevo. Wait for it.") from None
     except OSError as error:
         if error.errno in NO_LOCKS:
             return None
         raise
-    return lock
-
-
-def _marker_lock(folder: Path) -> filelock.BaseFileLock:
-    """A file that names its holder. It outlives a kill, which only the holder's host can see."""
-    marker = folder / ".holder"
-    lock = filelock.MarkerSoftFileLock(marker, timeout=0.5)  # time to replace a dead holder's
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        owner = lock.owner
-        holder = f"process {owner.pid} on {owner.hostname}" if owner else "another process"
-        raise InputError(
-            f"{folder} is marked as in use by {holder}. If that has ended, delete {marker} and "
-            "try again: this file system has no locks that end with their process."
-        ) from None
-    return lock

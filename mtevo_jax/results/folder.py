@@ -9,14 +9,13 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet
-from pyarrow import ArrowException, BufferReader, Table
+from pyarrow import Table
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results import files, records
 from mtevo_jax.results.files import cell_text, file_name, names_in, read_if_present, reading
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.results.records import HISTORY, VALIDATION, RunName, RunRecord, StoredFile
+from mtevo_jax.results.records import HISTORY, VALIDATION, RunName, RunRecord
 
 Row = dict[str, Any]
 
@@ -45,26 +44,16 @@ class ResultsFolder:
         path = self.path / cell
         if not path.resolve().is_relative_to(self.path.resolve()):
             raise InputError(f"runs.csv names {cell!r}, which is outside the folder")
-        record = self._record_in(cell.rpartition("/")[0])
-        self._read(self._stored(cell, path.stem, record))
+        self._read(cell, path.stem, self._record_in(cell.rpartition("/")[0]))
         return path
 
     def history(self, condition: str, replicate: int, columns: list[str] | None = None) -> Table:
         """A run's history, or some columns of it, if it is as the run wrote it."""
-        name, record = _history_name(condition, replicate), self.record(condition, replicate)
-        content = self._read(self._stored(name, HISTORY, record))
-        if (table := records.parse_history(content, columns)) is None:
-            raise self._note_lost(self.path / name)
-        return table
+        return self._table(HISTORY, (condition, replicate), columns)
 
     def validation(self, condition: str, replicate: int) -> Table:
         """A run's scores along its way, if they are as the run wrote them."""
-        name = _history_name(condition, replicate, VALIDATION)
-        content = self._read(self._stored(name, VALIDATION, self.record(condition, replicate)))
-        try:
-            return pyarrow.parquet.ParquetFile(BufferReader(content)).read()
-        except (ArrowException, OSError):
-            raise self._note_lost(self.path / name) from None
+        return self._table(VALIDATION, (condition, replicate), None)
 
     def run_path(self, condition: str, replicate: int) -> Path:
         return self.path / _run_home(condition, replicate)
@@ -84,59 +73,54 @@ class ResultsFolder:
     def check_manifest(self) -> None:
         """Refuse a folder that holds runs, but no manifest that says what they are runs of."""
         work = chain(self.path.glob("history/*.parquet"), self.checkpoints_path.glob("*.zip"))
-        if not any(work):
-            return
         try:
-            self.manifest()
+            if any(work):
+                self.manifest()
         except InputError as error:
-            raise InputError(
-                f"{error} Put back a copy of the manifest, or choose another folder with --out."
-            ) from None
+            remedy = "Put back a copy of the manifest, or choose another folder with --out."
+            raise InputError(f"{error} {remedy}") from None
 
     def check_writable(self, subfolders: Sequence[str]) -> None:
         for folder in (self.path, *(self.path / name for name in subfolders)):
             files.check_writable(folder)
 
-    def locked(self) -> AbstractContextManager[None]:
+    def locked(self) -> AbstractContextManager[object]:
         """Lock the folder's runs against other processes."""
         return files.locked(self.path)
 
-    def locked_to_report(self) -> AbstractContextManager[None]:
+    def locked_to_report(self) -> AbstractContextManager[object]:
         """Lock what a report writes. Runs may go on meanwhile, and their own report waits."""
         return files.locked(self.path / "analyses", patience=3600)
 
     def add(self, runs: list[records.FinishedRun], made_with: dict[str, str]) -> dict[RunName, Row]:
         """Store some runs. A run's `run.json` goes last, and marks it as finished."""
         contents: dict[Path, bytes | str] = {}
-        scenarios: dict[str, tuple[str, int]] = {}  # the name and size of each text's file
+        scenarios: dict[str, tuple[str, bytes]] = {}  # the name and content of each text's file
         for text in dict.fromkeys(text for run in runs for text in run.outcome.scenarios.values()):
             name = records.scenario_name(content := text.encode())
-            scenarios[text] = name, len(content)
+            scenarios[text] = name, content
             if read_if_present(path := self.path / name) != content:
                 contents[path] = content
 
         rows = {}
         for run in runs:
-            home, names, sizes, checksums = _run_home(run.condition, run.replicate), {}, {}, {}
-            own = {f"{key}.json": text.encode() for key, text in run.outcome.networks.items()}
-            own |= {f"{key}.parquet": table for key, table in run.outcome.tables.items()}
-            for name, content in own.items():
-                names[column := name.rpartition(".")[0]] = f"{home}/{name}"
-                contents[self.path / names[column]] = content
-                sizes[column], checksums[column] = len(content), records.checksum(content)
-            for column, text in run.outcome.scenarios.items():
-                names[column], sizes[column] = scenarios[text]
+            home, outcome = _run_home(run.condition, run.replicate), run.outcome
+            own = {key: (f"{home}/{key}.json", t.encode()) for key, t in outcome.networks.items()}
+            own |= {key: (f"{home}/{key}.parquet", table) for key, table in outcome.tables.items()}
+            listed = own | {key: scenarios[text] for key, text in outcome.scenarios.items()}
             for key, columns in {HISTORY: run.history, VALIDATION: run.validation}.items():
                 if columns is not None:
                     name = _history_name(run.condition, run.replicate, key)
-                    contents[self.path / name] = content = records.history_file(run, columns)
-                    sizes[key], checksums[key] = len(content), records.checksum(content)
-            scores = {
-                column: score if score is not None and math.isfinite(score) else None
-                for column, score in run.outcome.scores.items()
-            }
-            checks = {"sizes": sizes, "checksums": checksums, "generations": run.generations}
-            record = RunRecord(scores=scores, files=names, made_with=made_with, **checks)
+                    own[key] = name, records.history_file(run, columns)
+            record = RunRecord(
+                scores={k: s if math.isfinite(s or 0) else None for k, s in outcome.scores.items()},
+                files={key: name for key, (name, _) in listed.items()},
+                made_with=made_with,
+                sizes={key: len(content) for key, (_, content) in (listed | own).items()},
+                checksums={key: records.checksum(content) for key, (_, content) in own.items()},
+                generations=run.generations,
+            )
+            contents |= {self.path / name: content for name, content in own.values()}
             contents[self.path / f"{home}/run.json"] = record.to_json()
             rows[run.condition, run.replicate] = _row(run.condition, run.replicate, record)
         files.write_all(contents)
@@ -166,21 +150,20 @@ class ResultsFolder:
             return None
         tables = [HISTORY, *([VALIDATION] if VALIDATION in record.sizes else [])]
         names = record.files | {key: _history_name(condition, replicate, key) for key in tables}
-        is_whole = all(self._stored(name, key, record).looks_whole() for key, name in names.items())
+        checks = ((name, record.sizes.get(k), record.checksums.get(k)) for k, name in names.items())
+        is_whole = all(records.looks_whole(self.path, *check) for check in checks)
         return _row(condition, replicate, record) if is_whole else None
 
     def drop_analyses(self, runs: Iterable[RunName]) -> None:
         """Delete the analyses of champions that are about to be replaced."""
-        kinds = names_in(self.path / "analyses")
-        for run, kind in product(runs, kinds):
+        for run, kind in product(runs, names_in(self.path / "analyses")):
             with suppress(NotADirectoryError):
                 self.analysis_path(kind, *run).unlink(missing_ok=True)
 
     def write_table(self, rows: list[Row]) -> None:
         rows = sorted(rows, key=lambda row: (row["condition"], row["replicate"]))
-        text = io.StringIO()
         columns = list(dict.fromkeys(column for row in rows for column in row))
-        writer = csv.DictWriter(text, columns, lineterminator="\n")
+        writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows({**row, "condition": cell_text(row["condition"])} for row in rows)
         files.write_whole(self.table_path, text.getvalue())
@@ -193,18 +176,21 @@ class ResultsFolder:
             self._note_lost(path)
         return record
 
-    def _stored(self, name: str, key: str, record: RunRecord | None) -> StoredFile:
-        checks = (record.sizes.get(key), record.checksums.get(key)) if record else ()
-        return StoredFile(self.path, name, *checks)
+    def _table(self, kind: str, run: RunName, columns: list[str] | None) -> Table:
+        content = self._read(name := _history_name(*run, kind), kind, self.record(*run))
+        if (table := records.parse_history(content, columns, kind)) is None:
+            raise self._note_lost(self.path / name)
+        return table
 
-    def _read(self, file: StoredFile) -> bytes:
+    def _read(self, name: str, key: str, record: RunRecord | None) -> bytes:
+        expected = record.checksums.get(key) if record else None
         try:
-            content = file.read()
+            content = records.read_intact(self.path, name, expected)
         except InputError as error:
-            self.lost[file.path] = str(error)
+            self.lost[self.path / name] = str(error)
             raise
         if content is None:
-            raise self._note_lost(file.path)
+            raise self._note_lost(self.path / name)
         return content
 
     def _note_lost(self, path: Path) -> InputError:
@@ -217,7 +203,7 @@ def _row(condition: str, replicate: int, record: RunRecord) -> Row:
     return {"condition": condition, "replicate": replicate, **record.scores, **record.files}
 
 
-def _history_name(condition: str, replicate: int, kind: str = HISTORY) -> str:
+def _history_name(condition: str, replicate: int, kind: str) -> str:
     return f"{kind}/{file_name(condition)}.{replicate:03d}.parquet"
 
 

@@ -57,10 +57,8 @@ class Manifest(BaseModel):
         if not isinstance(found, int):
             raise InputError(f"{path}: not the manifest of a results folder.")
         if found > FORMAT_VERSION:
-            raise InputError(
-                f"{path}: format version {found} is newer than this mtevo-jax reads "
-                f"({FORMAT_VERSION}). Upgrade mtevo-jax."
-            )
+            newer = f"format version {found} is newer than this mtevo-jax reads ({FORMAT_VERSION})"
+            raise InputError(f"{path}: {newer}. Upgrade mtevo-jax.")
         if found < 3:
             _label_code(data.get("study"), {})
         return validate(cls, data, str(path))

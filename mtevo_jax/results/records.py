@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -79,58 +80,39 @@ class Stretch(NamedTuple):
         """A pandas table with the columns of a finished run's history."""
         import pandas as pd  # which is slow, and training does not need it
 
-        ran = self.columns["stage"] != SKIPPED
-        names, replicates = (
-            np.repeat(own, ran.sum(axis=1)) for own in zip(*self.runs, strict=True)
-        )
-        columns = {
-            name: own[ran] for name, own in self.columns.items() if not name.startswith(ALONG)
-        }
-        return pd.DataFrame(
-            {"condition": names, "replicate": replicates.astype(np.int32)} | columns
-        )
+        counts = (ran := self.columns["stage"] != SKIPPED).sum(axis=1)
+        names, replicates = (np.repeat(own, counts) for own in zip(*self.runs, strict=True))
+        kept = {name: own[ran] for name, own in self.columns.items() if not name.startswith(ALONG)}
+        return pd.DataFrame({"condition": names, "replicate": replicates.astype(np.int32)} | kept)
 
 
-# Checks for damage
+# Checks for damage. Version 0.2 and those before it recorded no size and no checksum.
 
 
-class StoredFile(NamedTuple):
-    """A file of a run. Version 0.2 and those before it recorded no size and no checksum."""
+def looks_whole(folder: Path, name: str, size: int | None, expected: str | None) -> bool:
+    """A quick test of a run's file, which does not read one of the right size."""
+    with reading(path := folder / name), suppress(FileNotFoundError):
+        found = path.stat().st_size
+        if found == size or (size is None and _has_ending(path, found)):
+            return True
+    return name.endswith(".json") and read_intact(folder, name, expected) is not None
 
-    folder: Path
-    name: str
-    size: int | None = None
-    checksum: str | None = None
 
-    @property
-    def path(self) -> Path:
-        return self.folder / self.name
-
-    def looks_whole(self) -> bool:
-        """A quick test, which does not read a file of the right size."""
-        path = self.path
-        with reading(path):
-            try:
-                size = path.stat().st_size
-                is_uncut = _has_ending(path, size) if self.size is None else size == self.size
-            except FileNotFoundError:
-                return False
-        return is_uncut or (self.name.endswith(".json") and self.read() is not None)
-
-    def read(self) -> bytes | None:
-        """Read its content, or give None if it is missing or damaged."""
-        if (content := read_if_present(self.path)) is None:
-            return None
-        if self.name.endswith(".json"):
-            content = content.replace(b"\r\n", b"\n")  # as git may have changed them
-        return content if self._is_intact(content) else None
-
-    def _is_intact(self, content: bytes) -> bool:
-        if self.checksum is not None:
-            return checksum(content) == self.checksum
-        if SCENARIO_NAME.fullmatch(self.name):
-            return scenario_name(content) == self.name
-        return not self.name.endswith(".json") or _is_json(content)
+def read_intact(folder: Path, name: str, expected: str | None) -> bytes | None:
+    """Read a run's file, or give None if it is missing or damaged. `expected` is its checksum."""
+    if (content := read_if_present(folder / name)) is None:
+        return None
+    if is_json := name.endswith(".json"):
+        content = content.replace(b"\r\n", b"\n")  # as git may have changed them
+    if expected is not None:
+        return content if checksum(content) == expected else None
+    if SCENARIO_NAME.fullmatch(name):
+        return content if scenario_name(content) == name else None
+    with suppress(ValueError):
+        if is_json:
+            json.loads(content)
+        return content
+    return None
 
 
 def checksum(content: bytes) -> str:
@@ -150,14 +132,6 @@ def _has_ending(path: Path, size: int) -> bool:
     with path.open("rb", buffering=0) as file:
         file.seek(max(size - max(map(len, ENDINGS)), 0))
         return file.read().endswith(ENDINGS)
-
-
-def _is_json(content: bytes) -> bool:
-    try:
-        json.loads(content)
-    except ValueError:
-        return False
-    return True
 
 
 # run.json
@@ -182,12 +156,11 @@ class RunRecord(BaseModel):
             return None
         if "checksum" in data and data["checksum"] != record._own_checksum():
             return None
-        is_at_home = all(
-            name in (f"{home}/{column}.json", f"{home}/{column}.parquet")
-            or SCENARIO_NAME.fullmatch(name)
-            for column, name in record.files.items()
-        )
-        return record if is_at_home else None
+        for column, name in record.files.items():
+            is_own = name in (f"{home}/{column}.json", f"{home}/{column}.parquet")
+            if not is_own and not SCENARIO_NAME.fullmatch(name):
+                return None
+        return record
 
     def to_json(self) -> str:
         # The standard library indents in pure Python, which a sweep of short runs would feel.
@@ -206,18 +179,25 @@ def history_file(run: FinishedRun, columns: dict[str, np.ndarray]) -> bytes:
     """Write columns of a run's history, or of its validation scores, as a Parquet file."""
     rows, name = len(columns["generation"]), run.condition.encode()
     ends = np.arange(rows + 1, dtype=np.int32) * len(name)
-    numbers = {"replicate": np.full(rows, run.replicate, np.int32), **columns}
     names = pyarrow.StringArray.from_buffers(rows, *map(pyarrow.py_buffer, (ends, name * rows)))
-    arrays = [names, *map(number_column, numbers.values())]
-    table = pyarrow.Table.from_arrays(arrays, ["condition", *numbers])
-    file, is_long = pyarrow.BufferOutputStream(), rows > FEW_ROWS
-    packing = {"compression": "zstd" if is_long else "none", "use_dictionary": is_long}
-    pyarrow.parquet.write_table(table, file, write_page_checksum=True, **packing)
+    whole = {"condition": names, "replicate": np.full(rows, run.replicate, np.int32), **columns}
+    codec = "zstd" if (is_long := rows > FEW_ROWS) else "none"
+    return parquet_file(whole, compression=codec, use_dictionary=is_long, write_page_checksum=True)
+
+
+def parquet_file(columns: Mapping[str, Any], metadata: Any = None, **options: Any) -> bytes:
+    """Write columns of NumPy's or of Arrow's, with those options of `write_table`."""
+    arrays = [_wrapped(own) if isinstance(own, np.ndarray) else own for own in columns.values()]
+    table = pyarrow.Table.from_arrays(arrays, list(columns), metadata=metadata)
+    pyarrow.parquet.write_table(table, file := pyarrow.BufferOutputStream(), **options)
     return file.getvalue().to_pybytes()
 
 
-def parse_history(content: bytes, columns: Sequence[str] | None = None) -> pyarrow.Table | None:
-    """Every column, or those with `stage` and `generation`. None if the file is damaged."""
+def parse_history(content: bytes, columns: list[str] | None = None, kind: str = HISTORY) -> Any:
+    """An Arrow table of every column, or of those with `stage` and `generation`.
+
+    Gives None if the file is damaged. Validation scores may skip generations.
+    """
     try:
         source = pyarrow.BufferReader(content)
         file = pyarrow.parquet.ParquetFile(source, page_checksum_verification=True)
@@ -228,7 +208,7 @@ def parse_history(content: bytes, columns: Sequence[str] | None = None) -> pyarr
     except (pyarrow.ArrowException, OSError, ValueError, KeyError):
         return None
     has_gaps = len(table) != file.metadata.num_rows or any(c.null_count for c in table.columns)
-    return table if not has_gaps and _counts_up(stage, generation) else None
+    return table if not has_gaps and (kind != HISTORY or _counts_up(stage, generation)) else None
 
 
 def _counts_up(stage: np.ndarray, generation: np.ndarray) -> bool:
@@ -239,7 +219,7 @@ def _counts_up(stage: np.ndarray, generation: np.ndarray) -> bool:
     return np.array_equal(generation, np.arange(len(stage)) - np.flatnonzero(is_start)[stage])
 
 
-def number_column(values: np.ndarray) -> pyarrow.Array:
+def _wrapped(values: np.ndarray) -> pyarrow.Array:
     """Wrap an array. `pyarrow.array` would import pandas, which is slow."""
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(data))]
@@ -260,14 +240,12 @@ class StoredAnalysis(NamedTuple):
 
 def load_analysis(path: Path) -> StoredAnalysis | None:
     """Read an analysis, or give None if that fails. It can always be made again."""
-    try:
+    with suppress(OSError, ValueError, TypeError, KeyError):
         data = json.loads(path.read_bytes())
-        stored = StoredAnalysis(data["inputs"], data["result"])
-    except (OSError, ValueError, TypeError, KeyError):
-        return None
-    # Version 0.2 and those before it wrote no checksum.
-    is_intact = "checksum" not in data or data["checksum"] == json_checksum(stored.result)
-    return stored if is_intact else None
+        # Version 0.2 and those before it wrote no checksum.
+        if "checksum" not in data or data["checksum"] == json_checksum(data["result"]):
+            return StoredAnalysis(data["inputs"], data["result"])
+    return None
 
 
 class Analysis(NamedTuple):

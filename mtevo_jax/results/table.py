@@ -2,10 +2,10 @@
 
 import csv
 import io
-import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -23,7 +23,7 @@ Names = Sequence[str]
 
 KEY = ["condition", "replicate"]
 PART_SCORE = re.compile(r"(train|validation)_(?!.*scenario$)")
-AS_TEXT = {"dtype": str, "keep_default_na": False}
+AS_TEXT = {"dtype": str, "keep_default_na": False, "index_col": False}
 REMEDY = "Delete runs.csv, which is then made again from the runs' own files."
 
 
@@ -42,8 +42,8 @@ def read_runs(folder: ResultsFolder, conditions: Names, scores: Names, more: Nam
     numeric = list(dict.fromkeys([*scores, *more, *recorded]))
     runs = runs.astype(dict.fromkeys(recorded, float))
     if content is not None:
-        table = _Table(folder.table_path, content, [*runs.columns, *numeric])
-        listed = table.rows(conditions, scores, numeric)
+        cells, mark = _cells(folder.table_path, content, [*runs.columns, *numeric], scores)
+        listed = _parsed(folder.table_path, cells, mark, conditions, numeric)
         if STOPPED_AT in listed:  # such a row's run may have been replaced since it was written
             listed = listed[listed[STOPPED_AT].isna()].drop(columns=STOPPED_AT)
         runs = _joined(folder, listed, runs) if rows else listed
@@ -62,80 +62,66 @@ def with_lengths(runs: pd.DataFrame, stopped: Mapping[RunName, int]) -> pd.DataF
     return runs.assign(**{STOPPED_AT: lengths}) if stopped else runs
 
 
-class _Table:
-    """Reads `runs.csv`, even after a spreadsheet has saved it."""
+def _cells(path: Path, content: bytes, known: Names, needed: Names) -> tuple[pd.DataFrame, str]:
+    """The text in `runs.csv` and its decimal mark, even after a spreadsheet has saved it."""
+    try:
+        lines = content.decode("utf-8-sig").splitlines()
+        lines = lines[next((n for n, line in enumerate(lines) if "replicate" in line.lower()), 0) :]
+        separator = max(",;\t", key="".join(lines[:1]).count)
+        # Of a first row that is longer than the header, pandas would only warn.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            cells = pd.read_csv(io.StringIO("\n".join(lines)), sep=separator, **AS_TEXT)
+    except (ValueError, pd.errors.ParserWarning) as error:
+        cause = str(error).strip().rstrip(".")
+        raise InputError(f"{path}: not a UTF-8 table: {cause}. {REMEDY}") from None
+    # pandas would fill a short row with empty cells.
+    last = next(csv.reader(lines[-1:], delimiter=separator))
+    if (cells.empty or len(last) < len(cells.columns)) and not content.endswith((b"\n", b"\r")):
+        raise InputError(f"{path}: its last row is cut short. {REMEDY}")
 
-    def __init__(self, path: Path, content: bytes, known: Sequence[str]) -> None:
-        self._path = path
-        try:
-            lines = content.decode("utf-8-sig").splitlines()
-            header = next((n for n, line in enumerate(lines) if "replicate" in line.lower()), 0)
-            lines = lines[header:]
-            self._separator = max(",;\t", key="".join(lines[:1]).count)
-            text = io.StringIO("\n".join(lines))
-            # Of a first row that is longer than the header, pandas would only warn.
-            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-                cells = pd.read_csv(text, sep=self._separator, index_col=False, **AS_TEXT)
-        except (ValueError, pd.errors.ParserWarning) as error:
-            cause = str(error).strip().rstrip(".")
-            raise InputError(f"{path}: not a UTF-8 table: {cause}. {REMEDY}") from None
-        # pandas would fill a short row with empty cells.
-        last = next(csv.reader(lines[-1:], delimiter=self._separator))
-        if (cells.empty or len(last) < len(cells.columns)) and not content.endswith((b"\n", b"\r")):
-            raise InputError(f"{path}: its last row is cut short. {REMEDY}")
+    spelling = {name.lower(): name for name in known}
+    names = [name.strip() for name in cells.columns]
+    cells.columns = [n if n in known else spelling.get(n.lower(), n.lower()) for n in names]
+    if twice := list(cells.columns[cells.columns.duplicated()]):
+        raise InputError(f"{path}: its header has the column {twice[0]!r} twice. {REMEDY}")
+    if absent := [column for column in (*KEY, *needed) if column not in cells]:
+        raise InputError(f"{path}: its header has no column {absent[0]!r}. {REMEDY}")
+    cells = cells.map(lambda cell: cell.strip() or None, na_action="ignore")
+    # Where cells are not split at commas, a comma in a number is its decimal mark.
+    return cells.dropna(how="all"), "." if separator == "," else ","
 
-        spelling = {name.lower(): name for name in known}
-        names = [name.strip() for name in cells.columns]
-        cells.columns = [n if n in known else spelling.get(n.lower(), n.lower()) for n in names]
-        if cells.columns.has_duplicates:
-            twice = cells.columns[cells.columns.duplicated()][0]
-            raise InputError(f"{path}: its header has the column {twice!r} twice. {REMEDY}")
-        cells = cells.map(lambda cell: cell.strip() or None, na_action="ignore")
-        self._cells = cells.dropna(how="all")
 
-    def rows(self, conditions: Names, needed: Names, numeric: Names) -> pd.DataFrame:
-        cells, runs = self._cells, self._cells.copy()
-        for column in (*KEY, *needed):
-            if column not in cells:
-                raise InputError(f"{self._path}: its header has no column {column!r}. {REMEDY}")
+def _parsed(
+    path: Path, cells: pd.DataFrame, mark: str, conditions: Names, numeric: Names
+) -> pd.DataFrame:
+    """Turn that text into conditions' names and numbers, and refuse a cell that is wrong."""
+    # A spreadsheet may drop the apostrophe that kept a name from being a formula.
+    names = {name: name for name in conditions} | {cell_text(name): name for name in conditions}
+    runs = cells.assign(condition=cells.condition.map(names))
+    _refuse(path, cells.condition[runs.condition.isna()], "which the manifest does not list")
 
-        # A spreadsheet may drop the apostrophe that kept a name from being a formula.
-        names = {name: name for name in conditions} | {cell_text(name): name for name in conditions}
-        is_known = cells.condition.isin(list(names))
-        _refuse(self._path, cells.condition[~is_known], "which the manifest does not list")
-        runs["condition"] = cells.condition.map(names)
+    for column in cells.columns.drop("condition"):
+        is_numeric = column == "replicate" or column in numeric
+        if is_numeric or PART_SCORE.match(column):
+            numbers = cells[column].fillna("").map(lambda cell: _number(cell, mark)).astype(float)
+            wrong = cells[column][cells[column].notna() & ~np.isfinite(numbers)]
+            if wrong.empty:
+                runs[column] = numbers
+            elif is_numeric:  # or else it is a column of the user's notes
+                _refuse(path, wrong, "not a number")
 
-        for column in cells.columns.drop("condition"):
-            is_numeric = column == "replicate" or column in numeric
-            if is_numeric or PART_SCORE.match(column):
-                numbers = self._numbers(cells[column])
-                wrong = cells[column][cells[column].notna() & ~np.isfinite(numbers)]
-                if is_numeric:
-                    _refuse(self._path, wrong, "not a number")
-                if wrong.empty:  # or else it is a column of the user's notes
-                    runs[column] = numbers
+    is_whole = (runs.replicate % 1 == 0) & (runs.replicate >= 0)
+    _refuse(path, cells.replicate[~is_whole], "not a whole number")
+    runs["replicate"] = runs.replicate.astype(int)
+    _refuse(path, runs.replicate[runs.duplicated(KEY)], "which its condition has twice")
+    return runs
 
-        is_whole = (runs.replicate % 1 == 0) & (runs.replicate >= 0)
-        _refuse(self._path, cells.replicate[~is_whole], "not a whole number")
-        runs["replicate"] = runs.replicate.astype(int)
-        _refuse(self._path, runs.replicate[runs.duplicated(KEY)], "which its condition has twice")
-        return runs
 
-    def _numbers(self, cells: pd.Series) -> pd.Series:
-        """Parse a column, with NaN for text.
-
-        `pandas.to_numeric` would round the last digit wrongly.
-        """
-        # Where cells are not split at commas, a comma in a number is its decimal mark.
-        mark = "." if self._separator == "," else ","
-
-        def number(cell: str) -> float:
-            try:
-                return float(cell.replace(mark, "."))
-            except ValueError:
-                return math.nan
-
-        return cells.map(number, na_action="ignore").astype(float)
+def _number(cell: str, mark: str) -> float:
+    """Parse a cell, with NaN for text. `pandas.to_numeric` would round the last digit wrongly."""
+    with suppress(ValueError):
+        return float(cell.replace(mark, "."))
+    return np.nan
 
 
 def _joined(folder: ResultsFolder, listed: pd.DataFrame, recorded: pd.DataFrame) -> pd.DataFrame:
@@ -149,11 +135,9 @@ def _joined(folder: ResultsFolder, listed: pd.DataFrame, recorded: pd.DataFrame)
         for row in cells.index[(cells != values) & (cells.notna() | values.notna())]:
             if not _is_rounded(values[row], cells[row]):
                 path = folder.run_path(listed.condition[row], listed.replicate[row]) / "run.json"
-                raise InputError(
-                    f"{folder.table_path}: row {row + 1}: {column} is {_shown(cells[row])}, but "
-                    f"{path} has {_shown(values[row])}. Delete the file that was changed, and run "
-                    "the study's command again."
-                )
+                fault = f"{column} is {_shown(cells[row])}, but {path} has {_shown(values[row])}"
+                remedy = "Delete the file that was changed, and run the study's command again."
+                raise InputError(f"{folder.table_path}: row {row + 1}: {fault}. {remedy}")
     if "champion" in listed and "champion" in recorded:
         others = listed.champion[~has_record]
         _refuse(folder.table_path, others[others.isin(recorded.champion)], "which is another run's")
@@ -179,6 +163,4 @@ def _refuse(path: Path, wrong: pd.Series, fault: str) -> None:
 
 
 def _shown(cell: object) -> str:
-    if pd.isna(cell):
-        return "empty"
-    return repr(cell) if isinstance(cell, str) else str(cell)
+    return "empty" if pd.isna(cell) else repr(cell) if isinstance(cell, str) else str(cell)

@@ -65,12 +65,6 @@ class Batch:
         return [(condition.name, replicate) for condition, replicate in self.runs]
 
     @property
-    def sized_parts(self) -> list[tuple[Sequence[Run], int]]:
-        """Each part's runs and width. Parts that share a kernel all need an axis of runs."""
-        is_joint = len(self.parts) > 1
-        return [(runs, max(len(runs), 2) if is_joint else self.width) for _, runs in self.parts]
-
-    @property
     def programs(self) -> frozenset[Hashable]:
         return frozenset((label, self.width) for shape, _ in self.parts for label in shape.programs)
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
+from math import inf
 from typing import Any
 
 from mtevo_jax import __version__
@@ -21,22 +22,17 @@ PAUSING_SHARE = 0.8
 MAX_PAUSE_SECONDS = 15
 
 
-@contextmanager
-def connected(address: str) -> Iterator[Any]:
-    """A client of the scheduler at that address."""
+def connected(address: str) -> Any:
+    """A client of the scheduler at that address. Use it in a `with` block, which closes it."""
     try:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask. Install mtevo-jax's extra 'cluster'.") from None
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"--scheduler {address}: no Dask scheduler answers there ({error}). Give the address "
-            "that it printed, such as tcp://127.0.0.1:8786."
-        ) from None
-    with client:
-        yield client
+        remedy = "Give the address that it printed, such as tcp://127.0.0.1:8786."
+        raise InputError(f"no Dask scheduler answers at {address} ({error}). {remedy}") from None
 
 
 class _Worker:
@@ -48,10 +44,8 @@ class _Worker:
         self.running, self.waiting = jobs.get("executing", 0), jobs.get("ready", 0)
 
     def jobs_at_once(self, bytes_each: int) -> int:
-        if self.limit is None:
-            return self.threads
-        fitting = int(PAUSING_SHARE * self.limit - WORKER_BYTES) // max(bytes_each, 1)
-        return max(min(self.threads, fitting), 1)
+        fitting = (PAUSING_SHARE * (self.limit or inf) - WORKER_BYTES) / max(bytes_each, 1)
+        return max(int(min(self.threads, fitting)), 1)
 
 
 class Cluster(Backend):
@@ -61,10 +55,9 @@ class Cluster(Backend):
     """
 
     def __init__(self, client: Any, wanted: str, say: Callable[[str], None]) -> None:
-        self._client, self._say = client, say
+        self._client, self._say, self._executor = client, say, client.get_executor(pure=False)
         self._workers: list[_Worker] | None = None
-        self._counted, self._stalled_since = -float("inf"), float("inf")
-        self._executor = client.get_executor(pure=False)
+        self._counted, self._stalled_since = -inf, inf
         with self.explained():
             self._recount()
             answer = self._executor.submit(_introduction, wanted)
@@ -75,10 +68,8 @@ class Cluster(Backend):
             except (ImportError, AttributeError) as error:
                 version = f"none that works ({error})"
         if version != __version__:
-            raise InputError(
-                f"this is mtevo-jax {__version__}, but the cluster's workers have {version}. "
-                "Install the same version there."
-            )
+            fault = f"this is mtevo-jax {__version__}, but the cluster's workers have {version}."
+            raise InputError(f"{fault} Install the same version there.")
         limits = [int(PAUSING_SHARE * w.limit) for w in self._recount() if w.limit]
         if device.platform == "cpu":
             device = dataclasses.replace(device, memory=min([device.memory, *limits]))
@@ -104,9 +95,8 @@ class Cluster(Backend):
             return self._executor.submit(run_task, *arguments)
 
     def _present(self) -> list[_Worker]:
-        if self._workers is None or time.monotonic() - self._counted > RECOUNT_SECONDS:
-            return self._recount()
-        return self._workers
+        is_stale = time.monotonic() - self._counted > RECOUNT_SECONDS
+        return self._recount() if is_stale or self._workers is None else self._workers
 
     def _recount(self) -> list[_Worker]:
         with self.explained():
@@ -123,21 +113,17 @@ class Cluster(Backend):
         """Dask has nothing of ours to spill, so a worker that is paused and idle stays paused."""
         paused = [worker for worker in workers if worker.is_paused]
         holds_us_up = len(paused) == len(workers) or any(worker.waiting for worker in paused)
-        if not paused or not holds_us_up or any(worker.running for worker in workers):
-            self._stalled_since = float("inf")
-            return
-        self._stalled_since = min(self._stalled_since, self._counted)
+        is_stalled = paused and holds_us_up and not any(worker.running for worker in workers)
+        self._stalled_since = min(self._stalled_since, self._counted) if is_stalled else inf
         if self._counted - self._stalled_since >= MAX_PAUSE_SECONDS:
-            raise WorkError(
-                f"Dask has paused {len(paused)} of its {counted(len(workers), 'worker')} near a "
-                f"memory limit of {(paused[0].limit or 0) / 2**30:.2f} GB, and no job is running. "
-                "Restart them with a higher --memory-limit."
-            )
+            share = f"{len(paused)} of its {counted(len(workers), 'worker')}"
+            limit = f"a memory limit of {(paused[0].limit or 0) / 2**30:.2f} GB"
+            remedy = "Restart them with a higher --memory-limit."
+            raise WorkError(f"Dask has paused {share} near {limit}, and no job runs. {remedy}")
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        from distributed import KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed import KilledWorker, comm
 
         try:
             yield
@@ -146,7 +132,7 @@ class Cluster(Backend):
         except Exception as error:
             # A closed client fails in many ways, such as with an AttributeError.
             is_closed = self._client.status != "running"
-            if not is_closed and not isinstance(error, CancelledError | CommClosedError):
+            if not is_closed and not isinstance(error, CancelledError | comm.CommClosedError):
                 raise
             raise WorkError("the connection to the Dask scheduler was lost.") from None
 

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from itertools import islice, pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from rich.console import Console, Group
@@ -23,7 +24,7 @@ LOG_SECONDS, LIVE_SECONDS = 10, 0.5
 MAX_CONDITIONS = 8  # that are shown: those which were trained last
 
 
-class ProgressDisplay:
+class ProgressDisplay(AbstractContextManager["ProgressDisplay"]):
     def __init__(self, study: Study, device: str, callback: Callback | None = None) -> None:
         if callback is not None and not callable(callback):
             raise InputError("callback should be a function of a condition, a replicate and rows.")
@@ -33,9 +34,6 @@ class ProgressDisplay:
         # By condition and replicate: the last stage, generation, best fitness and mean fitness.
         self._latest: dict[str, dict[int, tuple[float, ...]]] = {}
         self._has_worked, self._started = False, time.monotonic()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         self._live.stop()

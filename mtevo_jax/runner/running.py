@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.results.checkpoints import Saved
@@ -22,6 +21,8 @@ from mtevo_jax.runner.resuming import FolderProgress, combine
 from mtevo_jax.runner.workers import Backend, Dispatch, OutOfMemory, WorkerKilled
 from mtevo_jax.study.study import Study
 
+Jobs = Dispatch[TrainingJob]
+
 
 def run_study(
     preflight: Preflight,
@@ -36,9 +37,9 @@ def run_study(
 
     def run_phase(phase: Study, chosen: dict[str, int]) -> list[Row]:
         while True:
-            attempt = _Phase(phase, chosen, folder, preflight, watcher, keep_states)
+            attempt = _Phase(phase, folder, preflight, watcher)
             try:
-                return attempt.run()
+                return attempt.run(chosen, keep_states)
             except (DeviceRefused, OutOfMemory, WorkerKilled) as error:
                 watcher.say(_lighten(preflight.backend, attempt, error))
 
@@ -98,83 +99,76 @@ class _Phase:
     """One attempt at the runs of a study's first or second phase."""
 
     def __init__(
-        self,
-        study: Study,
-        chosen: dict[str, int],
-        folder: ResultsFolder,
-        preflight: Preflight,
-        watcher: ProgressDisplay,
-        keep_states: bool,
+        self, study: Study, folder: ResultsFolder, preflight: Preflight, watcher: ProgressDisplay
     ) -> None:
-        backend = preflight.backend
-        self._study, self._folder, self._backend, self._watcher = study, folder, backend, watcher
-        whole = combine(study, folder)
-        programs = preflight.check_code(study, folder)
-        self._keeps_states, held = keep_states, FolderProgress(study, whole, folder)
-        missing = held.missing()
-        self._queue = deque(
-            job
-            for saved, groups in batch_missing(missing, preflight)
-            for job in batches.first_jobs(groups, saved, study, backend.workers(), keep_states)
-        )
-        self.widest = max((job.batch.width for job in self._queue), default=0)
-        self._largest = max((job.batch.bytes for job in self._queue), default=0)
-        self.workers = min(backend.workers(self._largest), len(self._queue))
-        self._rows, self._stopped = held.rows, held.stopped
-        self._checkpoints, self._states = held.checkpoints, held.states
-        self._table_is_stale, self._table_due = bool(self._rows), 0.0
+        """Find the runs that are left, and batch them. Nothing is written yet."""
+        self._study, self._folder, self._watcher = study, folder, watcher
+        self._backend, self._whole = preflight.backend, combine(study, folder)
+        self._programs = preflight.check_code(study, folder)
+        self._held = FolderProgress(study, self._whole, folder)
+        self._missing, self._queue = self._held.missing(), deque[TrainingJob]()
+        self._groups = list(batch_missing(self._missing, preflight))
+        self._table_is_stale, self.widest, self.workers = bool(self._held.rows), 0, 0
 
-        manifest = folder.manifest() or Manifest(
-            study={}, versions=current_versions(), device=backend.device.description
-        )
-        manifest.chosen = manifest.chosen or chosen
-        parts = (part for c in study.conditions for part in (c.world, c.evolver.breeding))
-        libraries = current_versions(*sorted({name for part in parts for name in part.libraries}))
-        manifest.versions = libraries | manifest.versions
-        manifest.programs = manifest.programs | programs
-        # Until a longer run is finished, the folder stays that of the shorter study.
-        self._extended, self._longer_manifest = held.extended, None
-        if held.extended:
-            first = {name: n for name, n in manifest.lengths.items() if name in held.extended}
-            self._longer_manifest = manifest.with_study(whole)
-            self._longer_manifest.first_lengths = first | manifest.first_lengths
-            whole = combine(study, folder, extended=False)
-        self._marked = stopped_runs(folder, manifest)
-        write_whole(folder.manifest_path, manifest.with_study(whole).to_json())
+    def run(self, chosen: dict[str, int], keep_states: bool) -> list[Row]:
+        """`chosen` has the conditions that a second phase follows up, and their ranks."""
+        study, queue, held, backend = self._study, self._queue, self._held, self._backend
+        for saved, groups in self._groups:
+            queue += batches.first_jobs(groups, saved, study, backend.workers(), keep_states)
+        self.widest = max((job.batch.width for job in queue), default=0)
+        largest = max((job.batch.bytes for job in queue), default=0)
+        self.workers = min(backend.workers(largest), len(queue))
 
-        for path in self._checkpoints.damaged:
-            watcher.say(f"{path} is damaged. Its runs resume from their last good checkpoint.")
-        self._checkpoints.tidy()
-        for note in held.notes(missing):
-            watcher.say(note)
-
-    def run(self) -> list[Row]:
-        study, queue = self._study, self._queue
+        self._write_manifest(chosen)
+        for path in held.checkpoints.damaged:
+            self._watcher.say(f"{path} is damaged. Its runs resume from the last good checkpoint.")
+        held.checkpoints.tidy()
+        for note in held.notes(self._missing):
+            self._watcher.say(note)
         asked = [(c.name, n) for c in study.conditions for n in range(study.replicates)]
         self._watcher.begin(queue, len(asked), self.workers)
         try:
             if queue:
-                self._backend.start(self.workers)
-                self._work(Dispatch(self._backend, queue, TrainingJob.task, self._largest))
+                backend.start(self.workers)
+                self._work(Dispatch(backend, queue, TrainingJob.task, largest))
         except BaseException:
             with suppress(OSError):  # the first cause is the one to tell
                 self._write_table()
             raise
         self._write_table()
-        self._checkpoints.tidy()
-        self._states.tidy(self._keeps_states)
-        return [self._rows[run] for run in asked]
+        held.checkpoints.tidy()
+        held.states.tidy(keep_states)
+        return [held.rows[run] for run in asked]
 
-    def _work(self, dispatch: Dispatch[TrainingJob]) -> None:
+    def _write_manifest(self, chosen: dict[str, int]) -> None:
+        study, folder, whole, extended = self._study, self._folder, self._whole, self._held.extended
+        device = self._backend.device.description
+        manifest = folder.manifest() or Manifest(study={}, versions={}, device=device)
+        manifest.chosen = manifest.chosen or chosen
+        parts = (part for c in study.conditions for part in (c.world, c.evolver.breeding))
+        libraries = current_versions(*sorted({name for part in parts for name in part.libraries}))
+        manifest.versions = libraries | manifest.versions
+        manifest.programs = manifest.programs | self._programs
+        # Until a longer run is finished, the folder stays that of the shorter study.
+        self._longer_manifest = manifest.with_study(whole) if extended else None
+        if self._longer_manifest:
+            first = {name: n for name, n in manifest.lengths.items() if name in extended}
+            self._longer_manifest.first_lengths = first | manifest.first_lengths
+            whole = combine(study, folder, extended=False)
+        self._marked = stopped_runs(folder, manifest)
+        write_whole(folder.manifest_path, manifest.with_study(whole).to_json())
+
+    def _work(self, dispatch: Jobs) -> None:
+        table_due = 0.0
         for ended in dispatch.ended():
             if ended is not None:
-                self._take_back(*ended, dispatch.fill)
+                self._take_back(*ended, dispatch)
             # Rewriting the table after every run would cost the square of their number.
-            if self._table_is_stale and (now := time.monotonic()) >= self._table_due:
+            if self._table_is_stale and (now := time.monotonic()) >= table_due:
                 self._write_table()
-                self._table_due = now + 50 * (time.monotonic() - now)
+                table_due = now + 50 * (time.monotonic() - now)
 
-    def _take_back(self, job: TrainingJob, future: Future[JobResult], refill: Any) -> None:
+    def _take_back(self, job: TrainingJob, future: Future[JobResult], dispatch: Jobs) -> None:
         """Queue whatever is left of a job's batch, and store its result."""
         try:
             with self._backend.explained():
@@ -186,37 +180,32 @@ class _Phase:
             return
         if rest := job.after(result):
             self._queue.appendleft(rest)
-        refill()  # so that the worker does not wait for the disk
+        dispatch.fill()  # so that the worker does not wait for the disk
         self._store(result)
         self._watcher.advance(job.work - (rest.work if rest else 0), result)
 
     def _store(self, result: JobResult) -> None:
+        held, finished = self._held, [(run.condition, run.replicate) for run in result.finished]
         if result.checkpoint:
-            self._checkpoints.save(result.checkpoint)
+            held.checkpoints.save(result.checkpoint)
         if result.last_state:
-            self._states.save(result.last_state)
-        finished = [(run.condition, run.replicate) for run in result.finished]
-        if any(name in self._extended for name, _ in finished):
-            self._adopt_the_longer_study()
-        self._folder.drop_analyses(run for run in finished if run in self._stopped)
-        made_with = result.versions | {"device": self._backend.device.description}
-        rows = self._folder.add(result.finished, made_with)
-        self._rows |= rows
-        self._table_is_stale |= bool(rows)
-        for run in rows:
-            self._checkpoints.release(run)
-            self._marked.pop(run, None)
-
-    def _adopt_the_longer_study(self) -> None:
-        """The table goes first, since its marks tell a reader which rows may be out of date."""
-        if self._longer_manifest:
-            self._marked, self._table_is_stale = self._stopped | self._marked, bool(self._rows)
+            held.states.save(result.last_state)
+        if self._longer_manifest and any(name in held.extended for name, _ in finished):
+            # The table goes first, since its marks tell a reader which rows may be out of date.
+            self._marked, self._table_is_stale = held.stopped | self._marked, bool(held.rows)
             self._write_table()
             write_whole(self._folder.manifest_path, self._longer_manifest.to_json())
             self._longer_manifest = None
+        self._folder.drop_analyses(run for run in finished if run in held.stopped)
+        made_with = result.versions | {"device": self._backend.device.description}
+        held.rows |= self._folder.add(result.finished, made_with)
+        self._table_is_stale |= bool(finished)
+        for run in finished:
+            self._marked.pop(run, None)
+        held.checkpoints.release(finished)
 
     def _write_table(self) -> None:
         if self._table_is_stale:
-            marks = {run: {STOPPED_AT: length} for run, length in self._marked.items()}
-            self._folder.write_table([row | marks.get(run, {}) for run, row in self._rows.items()])
+            rows, marks = self._held.rows, {run: {STOPPED_AT: n} for run, n in self._marked.items()}
+            self._folder.write_table([row | marks.get(run, {}) for run, row in rows.items()])
             self._table_is_stale = False

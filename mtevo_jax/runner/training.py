@@ -1,11 +1,11 @@
 """On a worker: train a batch of runs for a few seconds, and finish or checkpoint them."""
 
-import dataclasses
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -63,8 +63,7 @@ def train(job: TrainingJob) -> JobResult:
         last_state = Checkpoint.pack(batch.names, first.position, *arrays)
     if not is_last and first.position != before:
         checkpoint = Checkpoint.pack(batch.names, first.position, *map(Training.arrays, trainings))
-    token = "" if is_last else uuid.uuid4().hex
-    if token:
+    if token := "" if is_last else uuid.uuid4().hex:
         _in_progress[token] = trainings
     saving, versions = time.monotonic() - started, current_versions()
     stretches = [training.since(known) for training in trainings if training.rows > known]
@@ -79,7 +78,9 @@ def take_up(job: TrainingJob) -> list["Training"]:
         jax.clear_caches()
         _programs.clear()
     _programs.update(job.batch.programs)
-    trainings = [Training(runs, width, job.seed) for runs, width in job.batch.sized_parts]
+    # Parts that share a kernel all need an axis of runs.
+    width = job.batch.width if len(parts := job.batch.parts) == 1 else None
+    trainings = [Training(runs, width or max(len(runs), 2), job.seed) for _, runs in parts]
     try:
         if job.checkpoint:
             for training in trainings:
@@ -192,12 +193,10 @@ class Training:
         """Test the champions so far. Their scores go in the last of that many rows."""
         genomes, plans = self.axis.fetch(self.state.champion).genomes, self.plans
         networks = [p.network(take(genomes, run), position.stage) for run, p in enumerate(plans)]
-        columns: Columns = {}
+        columns: Columns = defaultdict(lambda: np.full((self.axis.width, rows), np.nan))
         setups = [plan.setup_until(position) for plan in plans]
         for run, scores in enumerate(self._scores(setups, networks)):
             for name, score in scores.items():
-                if ALONG + name not in columns:
-                    columns[ALONG + name] = np.full((self.axis.width, rows), np.nan)
                 columns[ALONG + name][run, -1] = score
         return columns
 
@@ -216,13 +215,11 @@ class Training:
         return take(self._last_population, run)
 
     def _finished(self, run: int, outcome: Outcome, history: Columns) -> FinishedRun:
-        condition = self.runs[run][0]
-        lengths = {
-            f"stage_{number}_generations": int((history["stage"] == number).sum()) - 1
-            for number, stage in enumerate(self._stages)
-            if stage.until is not None
-        }
-        outcome = dataclasses.replace(outcome, scores=outcome.scores | lengths)
+        condition, totals = self.runs[run][0], dict(outcome.scores)
+        for number, stage in enumerate(self._stages):
+            if stage.until is not None:
+                totals[f"stage_{number}_generations"] = int((history["stage"] == number).sum()) - 1
+        outcome = replace(outcome, scores=totals)
         along = {name: history.pop(name) for name in list(history) if name.startswith(ALONG)}
         validation = None
         if every := condition.common.validate_every:
@@ -260,8 +257,8 @@ class Training:
         tree = jax.tree.map_with_path(lambda path, _: arrays[path_name(path)], model)
         self.state = self.axis.place(tree["state"], like=self.state)
         self._champions = tree["champions"]
-        prefix = "history/"
-        self._history = [{n[len(prefix) :]: a for n, a in arrays.items() if n.startswith(prefix)}]
+        history = [name for name in arrays if name.startswith("history/")]
+        self._history = [{name.removeprefix("history/"): arrays[name] for name in history}]
 
     def _begin(self, number: int, apply: Any) -> tuple[Any, Record]:
         axis, plans = self.axis, self.plans
@@ -280,8 +277,8 @@ class Training:
         return apply(axis.compiled(begin_stage), *self.parts, evolver_state)
 
     def _note(self, position: Position, record: Record) -> None:
-        self.position = position
-        condition = self._condition
+        self.position, condition = position, self._condition
+        length = self._stages[position.stage].generations
         columns = _history_columns(position, record, condition.measures.parts)
         if condition.measures.tracks_champion:
             champion = record.champion
@@ -296,8 +293,8 @@ class Training:
             reached = self.axis.fetch(self.state.generation)
             columns["stage"][columns["generation"] > reached[:, None]] = SKIPPED
             if reached.max() < position.generation:
-                self.position = Position(position.stage, self._stages[position.stage].generations)
-        if self.position.generation == self._stages[position.stage].generations:
+                self.position = Position(position.stage, length)
+        if self.position.generation == length:
             self._champions.append(self.axis.fetch(self.state.champion))
 
     def _columns(self) -> Columns:
@@ -329,16 +326,12 @@ def _population(evolver: Any, state: Any) -> Population:
 
 def _history_columns(last: Position, record: Record, parts: Sequence[str]) -> Columns:
     shape = record.mean.shape
-    columns: dict[str, Any] = {
-        "stage": np.int32(last.stage),
-        "generation": np.arange(1 - shape[1], 1, dtype=np.int32) + last.generation,
-        "best": record.best.fitness,
-        "mean": record.mean,
-        **{f"best_{part}": np.float32("nan") for part in parts},
-        **{f"best_{part}": values for part, values in record.best.parts.items()},
-        "invalid": record.invalid,
-        **record.evolver,
-    }
+    generations = np.arange(1 - shape[1], 1, dtype=np.int32) + last.generation
+    columns: dict[str, Any] = {"stage": np.int32(last.stage), "generation": generations}
+    columns |= {"best": record.best.fitness, "mean": record.mean}
+    scores = dict.fromkeys(parts, np.float32("nan")) | dict(record.best.parts)
+    columns |= {f"best_{part}": values for part, values in scores.items()}
+    columns |= {"invalid": record.invalid, **record.evolver}
     # Copies, or each would keep its chunk's whole buffer alive.
     return {name: np.broadcast_to(column, shape).copy() for name, column in columns.items()}
 

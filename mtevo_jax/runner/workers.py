@@ -1,7 +1,6 @@
 """Where jobs run, and how they are handed out. Workers compute, and the parent does all writing."""
 
 import gc
-import importlib
 import multiprocessing
 import os
 import pkgutil
@@ -14,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import loky
 from loky.process_executor import TerminatedWorkerError
@@ -27,24 +26,19 @@ J = TypeVar("J")
 POLL_SECONDS = 0.5
 BRIEF_SECONDS = 1.0  # after a job so short, each worker gets its next one in advance
 
-# A worker takes on the caller's values of these, since they change results.
+# A worker inherits the caller's values of these settings, since they change results.
 # Each is `jax_NAME` in JAX's configuration, and has the context manager `jax.NAME`.
-JAX_SETTINGS = (
-    "enable_x64",
-    "default_matmul_precision",
-    "default_prng_impl",
-    "threefry_partitionable",
-)
+INHERITED = "enable_x64", "default_matmul_precision", "default_prng_impl", "threefry_partitionable"
 
 
 def current_settings() -> dict[str, Any]:
     """The caller's JAX settings. It is empty if none can have changed, to spare an import."""
-    is_set = any(f"JAX_{name.upper()}" in os.environ for name in JAX_SETTINGS)
+    is_set = any(f"JAX_{name.upper()}" in os.environ for name in INHERITED)
     if "jax" not in sys.modules and not is_set:
         return {}
     import jax
 
-    return {name: jax.config.values[f"jax_{name}"] for name in JAX_SETTINGS}
+    return {name: jax.config.values[f"jax_{name}"] for name in INHERITED}
 
 
 class WorkerKilled(WorkError):
@@ -70,10 +64,8 @@ def run_task(task: Task, platform: str, settings: Mapping[str, Any]) -> Any:
     device = devices.own_device(platform)  # before JAX is imported
     import jax
 
-    with ExitStack() as stack:
-        stack.enter_context(_gpu if platform == "gpu" else nullcontext())
-        stack.enter_context(jax.default_device(device))
-        for name, value in settings.items():
+    with _gpu if platform == "gpu" else nullcontext(), ExitStack() as stack:
+        for name, value in {"default_device": device, **settings}.items():
             stack.enter_context(getattr(jax, name)(value))
         try:
             return pkgutil.resolve_name(task.function)(*task.arguments)
@@ -84,7 +76,7 @@ def run_task(task: Task, platform: str, settings: Mapping[str, Any]) -> Any:
     raise OutOfMemory("a job ran out of memory. Free some, or use fewer --workers.")
 
 
-class Backend:
+class Backend(AbstractContextManager["Backend"]):
     """This machine's workers, or a cluster's. Use it in a `with` block, which stops them."""
 
     device: Device
@@ -92,9 +84,6 @@ class Backend:
     # The runner lowers these after it runs out of memory.
     max_workers: int | None = None
     max_batch: int | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.start(0)
@@ -134,8 +123,7 @@ class Dispatch(Generic[J]):
 
     def fill(self) -> None:
         """Give the idle workers jobs. The last to end goes first, as it still holds its batch."""
-        backend = self._backend
-        count = backend.workers(self._bytes)
+        backend, count = self._backend, self._backend.workers(self._bytes)
         while self._jobs and len(self._running) < count * self._depth:
             loads = Counter(worker for _, worker, _ in self._running.values())
             worker = min(range(count), key=lambda n: (loads[n], n != self._last_freed))
@@ -172,7 +160,7 @@ class Machine(Backend):
     def find(cls, wanted: str = "auto", workers: int | None = None) -> "Machine":
         if not devices.may_be_a_gpu(wanted):
             return cls(devices.this_cpu(), workers)
-        with cls(Device("gpu", "", 0, count=0)) as scout, scout.explained():
+        with (scout := cls(Device("gpu", "", 0, count=0))), scout.explained():
             scout.start(1)
             return cls(scout._processes[0].submit(devices.find_device, wanted).result(), workers)
 
@@ -203,9 +191,8 @@ class Machine(Backend):
         was_daemon, parent.daemon = parent.daemon, False
         try:
             for number in range(len(self._processes), count):
-                process = loky.ProcessPoolExecutor(1, env=environment)
-                self._processes.append(process)
-                process.submit(_start, os.getpid(), number, self.device)
+                self._processes.append(loky.ProcessPoolExecutor(1, env=environment))
+                self._processes[number].submit(_start, os.getpid(), number, self.device)
         finally:
             parent.daemon = was_daemon
 
@@ -240,7 +227,7 @@ def _start(parent: int, number: int, device: Device) -> None:
     if device.count:  # the process that looks for GPUs sees them all
         devices.claim_device(number % device.count)
         devices.prepare_for(device.platform)
-        importlib.import_module("mtevo_jax.runner.training")  # while it waits for its first job
+        pkgutil.resolve_name("mtevo_jax.runner.training")  # while it waits for its first job
     gc.freeze()
     gc.set_threshold(100_000)  # tracing makes little
 

@@ -239,7 +239,7 @@ def test_a_problems_own_part_scores_keep_their_names_and_every_digit(tmp_path):
     rows = folder.add([FinishedRun("001", 0, Outcome(scores, {}, {}), history)], {})
     folder.write_table(list(rows.values()))
     folder.table_path.write_text(folder.table_path.read_text().replace(",", ";").replace(".", ","))
-    runs = read_runs(folder, ["001"], ["train"])
+    runs = read_runs(folder, ["001"], ["train"], [])
     expected = pd.DataFrame(rows.values()).astype({"train_rest": float})
     pd.testing.assert_frame_equal(runs, expected, check_exact=True)
 

@@ -3,6 +3,7 @@
 import io
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from rich.console import Console
@@ -10,7 +11,9 @@ from rich.console import Console
 import mtevo_jax as mt
 from mtevo_jax.api.loading import load_study
 from mtevo_jax.api.reporting import report_on
+from mtevo_jax.results.checkpoints import Checkpoint, Checkpoints
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.results.records import Position
 from tests.support.browser import text_of
 from tests.support.samples import ROOT
 from tests.support.studies import Here, assert_same_results, do_job
@@ -101,3 +104,35 @@ def test_the_history_and_the_report_of_a_running_study_say_that_it_is_unfinished
     for page, finished in zip(pages, "01", strict=True):
         assert f"The study is unfinished: {finished} of its 4 runs" in page
         assert re.search("The best fitness so far in 1 run", page)
+
+
+def test_the_history_follows_runs_that_are_being_extended(tmp_path):
+    Here().run_study(load_study(STUDY), tmp_path)
+    seen = []
+
+    def look_then_work(job):
+        seen.append(mt.load_results(tmp_path).history())
+        return do_job(job)
+
+    longer = [{"name": "[b]old", "stages": [{"task": "hard", "generations": 6}]}]
+    Here(look_then_work).run_study(load_study(STUDY | {"conditions": longer}), tmp_path)
+    last = seen[-1].query("condition == '[b]old'")
+    assert not last.duplicated(KEY).any()
+    ends = last.groupby("finished").generation.max()
+    assert ends[True] == 6 and ends[False] > 3
+
+
+@pytest.mark.parametrize("has_finished", [False, True])
+def test_a_checkpoint_may_go_while_it_is_being_read(tmp_path, has_finished):
+    def save(generation):
+        stage = np.zeros((1, generation + 1), np.int32)
+        writer.save(Checkpoint.pack([("a", 0)], Position(0, generation), {"history/stage": stage}))
+        writer.release([])
+
+    writer = Checkpoints(tmp_path, (), {})
+    save(0)
+    reader = Checkpoints(tmp_path, (), {})
+    save(1)
+    save(2)
+    writer.release([("a", 0)] * has_finished)
+    assert len(reader.history()) == (0 if has_finished else 3)
