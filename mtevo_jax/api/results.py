@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # slow to import, and a command that only trains does not nee
 
     from mtevo_jax.report.document import Report
 
-RUN = ["condition", "replicate"]
+KEY = ["condition", "replicate", "stage", "generation"]  # of a row of history
 Reader = Callable[[str, int], Any]  # gives an Arrow table of a run
 
 
@@ -85,12 +85,11 @@ class Results:
         if not (remark := unfinished(now._study, folder, len(done))):
             return now._joined(folder.history, named)
         say(remark)
-        if (table := now._joined(folder.history, named, begun)).empty:
-            return table.assign(finished=True)
-        # A run that has just ended, or is being extended, has rows in both.
+        table = now._joined(folder.history, named, begun)
         table = table[table.condition.isin([condition.name for condition in named])]
-        table = table.drop_duplicates([*RUN, "stage", "generation"], ignore_index=True)
-        return table.assign(finished=table.set_index(RUN).index.isin(done))
+        # A run that has just ended, or is being extended, has rows in both places.
+        table = table.drop_duplicates(KEY, ignore_index=True)
+        return table.assign(finished=table.set_index(["condition", "replicate"]).index.isin(done))
 
     def validation(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
         """Read the champions' scores along the finished runs, which `validate_every` asks for.
@@ -119,7 +118,7 @@ class Results:
         runs = self.runs[self.runs.condition.isin([condition.name for condition in named])]
         tables = [table.to_pandas() for table in map(read, runs.condition, runs.replicate)]
         tables += filter(len, more)
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=KEY)
 
     def champion(
         self, condition: str, replicate: int = 0, *, stage: int | None = None, kind: Any = None

@@ -88,7 +88,7 @@ def test_the_history_and_the_report_of_a_running_study_say_that_it_is_unfinished
     def look_then_work(job):
         opened[:] = opened or [mt.load_results(tmp_path)]
         seen.append(opened[0].history())
-        if len(seen) in (3, 8):
+        if len(seen) in (3, 10):
             report_on(ResultsFolder(tmp_path), Here())
             pages.append(text_of(tmp_path))
         return do_job(job)
@@ -98,9 +98,9 @@ def test_the_history_and_the_report_of_a_running_study_say_that_it_is_unfinished
     whole = opened[0].history()
     assert (capsys.readouterr().err, "finished" in whole) == ("", False)
     assert [*dict.fromkeys(map(len, seen))] == list(range(len(whole)))
-    for table in seen[1:]:
+    for table in filter(len, seen):
         assert len(table.merge(whole, on=[*KEY, "best", "mean"])) == len(table)
-    assert seen[7].groupby("finished").replicate.nunique().to_dict() == {False: 1, True: 1}
+    assert seen[9].groupby("finished").replicate.nunique().to_dict() == {False: 1, True: 1}
     for page, finished in zip(pages, "01", strict=True):
         assert f"The study is unfinished: {finished} of its 4 runs" in page
         assert re.search("The best fitness so far in 1 run", page)
