@@ -15,13 +15,14 @@ from mtevo_jax.inputs.model import nearest, plain_key, validate
 from mtevo_jax.registry import CATALOGUE, PAPERS, PRESETS
 from mtevo_jax.results.files import reading
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.study.keys import nested
 from mtevo_jax.study.reading import commented_settings, read_stored, read_study
 from mtevo_jax.study.study import ReportSettings, Study, check_names
 
 
 def load_study(given: str | Path | Mapping[str, Any]) -> Study:
     if isinstance(given, Mapping):
-        table, source, path = plain_data(given), "the study", Path("study")
+        table, source, path = _undotted(plain_data(given)), "the study", Path("study")
     else:
         source, path = str(given), _preset_path(str(given)) or Path(given)
         if not path.suffix and path.name == source and not path.is_file():
@@ -85,6 +86,15 @@ def _read_file(path: Path) -> dict[str, Any]:
         fault = f"{path} is not a study, which is a valid TOML file."
         keys = f"sweep.file = {path.name!r} or arena.heights = {path.name!r}"
         raise InputError(f"{fault} A study names its other files, as in {keys}.") from None
+
+
+def _undotted(table: Any) -> Any:
+    """Read a key such as `"ga.population"` of a study or its conditions as TOML would."""
+    if not isinstance(table, dict) or not all(isinstance(key, str) for key in table):
+        return table
+    if isinstance(conditions := table.get("conditions"), list):
+        table["conditions"] = list(map(_undotted, conditions))
+    return nested(table)
 
 
 def plain_data(value: Any, is_swept: bool = False) -> Any:

@@ -286,7 +286,7 @@ class Results:
         report = self._report(show=show, champions=champions, **look)
         if name not in report.plots:
             hint = nearest(name, list(report.plots)) if report.plots else "It has no finished run."
-            note = "The figure of an analysis needs write_report first."
+            note = "An analysis needs write_report first, and a replay of your own world run_study."
             raise InputError(f"{self.path} has no figure {name!r}. {hint} {note}")
         return report.plots[name].figure(report.width, report.font_size)
 

@@ -149,6 +149,7 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
     title += f", from the highest {first}" * (len(by_condition) > 1)
     if added := max((row.get(ADDED, 0) for row in rows), default=0):
         notes.append(f"So that no elite lowers a QD score, qd_offset is raised by {added:.4g}.")
+        notes.append("Raise map_elites.qd_offset that much to have these scores in runs.csv too.")
     return "\n".join([title, *table, *([""] if notes else []), *notes])
 
 

@@ -128,6 +128,9 @@ class Stage:
 
 def problem_of(stage: Stage) -> Problem:
     """The stage's problem, with a list of problems made into a `Cycle`."""
+    if stage.every is None and not hasattr(stage.problem, "evaluate"):
+        cause = f"{type(stage.problem).__name__} is no Problem, since it has no method evaluate"
+        raise InputError(f"{cause}. Make one of a world with mt.world_problem(world).")
     return stage.problem if stage.every is None else Cycle(list(stage.problem), stage.every)
 
 

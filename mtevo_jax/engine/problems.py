@@ -71,6 +71,9 @@ class Decoded(ProblemWrapper):
         Returns:
             The inner problem's `Scores` and its next state.
         """
+        if hasattr(self.decode, "size") and not hasattr(genomes, "ndim"):
+            cause = f"the decoder takes vectors, but the evolver breeds {type(genomes).__name__}"
+            raise InputError(f"{cause}. Use an evolver such as mt.vector_ga(decoder.size).")
         return self.problem.evaluate(key, result_of(self.decode, genomes), state)
 
 

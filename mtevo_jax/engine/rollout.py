@@ -263,8 +263,11 @@ def ports_of(world: Any) -> Ports:
 
 def descriptors_of(world: Any) -> tuple[Port, ...]:
     name = type(world).__name__
-    if not (hasattr(world, "descriptors") and hasattr(world, "describe")):
-        wanted = "the dict descriptors, such as {'x': (0, 1)}, and a method describe(state)"
+    members = {
+        "descriptors": "a dict descriptors of ranges",
+        "describe": "a method describe(state)",
+    }
+    if wanted := " and ".join(text for key, text in members.items() if not hasattr(world, key)):
         raise ConformanceError(f"the evolver needs a descriptor. Give {name} {wanted}.")
     return declared_ports(world.descriptors, f"{name}.descriptors", MAX_DIMENSIONS)
 
@@ -286,7 +289,7 @@ def _numbers(method: Any, given: Any, names: Collection[str]) -> Float32[Array, 
     values = [jnp.ravel(jnp.asarray(leaf, jnp.float32)) for leaf in jax.tree.leaves(given)]
     numbers = jnp.concatenate(values or [jnp.zeros(0)])
     listed = ", ".join(map(str, list(names)[:20]))
-    with _expecting(method, f"{len(names)} numbers, one for each of {listed}"):
+    with _expecting(method, f"{len(names)} numbers, one for each of {listed}, not {numbers.size}"):
         chex.assert_shape(numbers, (len(names),))
     return numbers
 

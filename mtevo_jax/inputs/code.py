@@ -218,6 +218,11 @@ class Code(Model):
         bare.link_to(self)
         return bare
 
+    def takes_a_float(self, name: str) -> bool:
+        """Whether it annotates that parameter as a float."""
+        found = _parameters(made).get(name) if callable(made := self.load()) else None
+        return found is not None and found.annotation in (float, "float")
+
     def made(self, **offered: int) -> Any:
         """The object that it names, or the result of calling it.
 

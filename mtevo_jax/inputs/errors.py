@@ -42,7 +42,7 @@ class OtherResults(InputError):
     """A folder holds runs that were made another way than the study's would be."""
 
     def __init__(self, folder: object, difference: str) -> None:
-        remedy = "Nothing was changed. Choose another folder with --out."
+        remedy = "Nothing was changed. Choose another folder with --out, or in Python with out=."
         super().__init__(f"{folder} holds other results: {difference}. {remedy}")
 
 

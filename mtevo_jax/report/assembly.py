@@ -14,7 +14,7 @@ OF_CHAMPIONS = (scores_section, sweep_section, differences_section, robustness.r
 OF_POPULATIONS = (front.front_section, archive.archive_section)
 OF_PROGRESS = (learning.learning_section, along.along_section, solving.solving_section)
 MAX_SENTENCES = 5  # of the answer
-COMPARISONS = "The comparisons, with 95% intervals after Holm's correction. Details follow below."
+COMPARISONS = "Every comparison that could be tested, with 95% intervals after Holm's correction."
 
 
 def note_missing_analyses(data: ReportData) -> None:
@@ -34,7 +34,7 @@ def build_report(data: ReportData) -> Report:
         sections = [*paper, *own, *sections]
         sections.append(methods.methods_section(data, sections))
     sections = [_answer(data, sections), *sections, methods.study_section(data)]
-    size = f"{counted(len(data.runs), 'run')} of {counted(len(data.conditions), 'condition')}"
+    size = f"{counted(len(data.runs), 'run')} of {counted(len(study.conditions), 'condition')}"
     summary = f"{size} in {methods.worlds_of(study.conditions)}, with seed {study.seed}."
     shown = [section for section in sections if section.blocks or section.findings or section.gaps]
     return Report(study.name, summary, shown, study.report.width, study.report.font_size)

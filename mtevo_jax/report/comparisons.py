@@ -84,8 +84,9 @@ class Comparison:
         if not untied:
             return "no run does better than its partner" if self.mean is None else stats.ALL_EQUAL
         if self.count < needed:
-            only = counted(self.count, "replicate")
-            return f"no paired test could be significant with only {only}; it would take {needed}"
+            return (
+                f"a paired test needs at least {needed} replicates here, and has only {self.count}"
+            )
         ties = f"they tie in {self.count - untied} of {self.count} replicates"
         return f"{ties}, and a paired test needs {needed} that differ" if untied < needed else ""
 
@@ -229,10 +230,10 @@ def conclude(
     Returns their `gist`.
     """
     for c in family:
-        name = c.joined("minus") + ", as a share of wins" * bool(c.test and c.mean is None)
-        row = {"Comparison": name, "Verdict": c.verdict(sides, margin), "Measure": measure}
-        size = c.estimate if c.estimate and not c.obstacle else None
-        section.verdicts.append(row | ({"Difference": size.value, **size.cells} if size else {}))
+        if c.estimate and not c.obstacle:
+            name = c.joined("minus") + ", as a share of wins" * (c.mean is None)
+            row = {"Comparison": name, "Verdict": c.verdict(sides, margin), "Measure": measure}
+            section.verdicts.append(row | {"Difference": c.estimate.value} | c.estimate.cells)
     sentences = gist(measure, family, sides, margin)
     section.findings += sentences if any(not c.obstacle for c in family) else []
     section.findings += [*filter(None, (_disagreement(measure, c) for c in family))][:MAX_NAMED]
@@ -244,17 +245,18 @@ def conclude(
 
 def gist(measure: str, family: Family, sides: Sides = AHEAD, margin: Margin = None) -> list[str]:
     """One plain sentence on a family of comparisons, with the largest differences first."""
+    kind, result = ("pair", "difference") if family and family[0].second else ("effect", "effect")
     if all(c.obstacle for c in family):
-        return [f"No difference in {measure} can be tested: {c.obstacle}." for c in family[:1]]
+        return [f"On {measure}, no {kind} can be tested: {c.obstacle}." for c in family[:1]]
     if len(family) == 1 and not (only := family[0]).direction:
         return [f"On {measure}, {only.joined('against')} is {only.verdict(sides, margin)}."]
     clear = sorted((c for c in family if c.direction), key=lambda c: -abs(c.mean or 0))
     named = [c.outcome(sides) for c in clear[: 1 if len(clear) > MAX_NAMED else None]]
-    others = Counter(c.verdict(sides, margin) for c in family if not c.direction)
-    others["significant too"] = len(clear) - len(named)
-    noun = "other comparison" if named else "comparison"
+    others = Counter({"significant too": len(clear) - len(named)})
+    others.update(c.verdict(sides, margin) for c in family if not c.direction)
+    noun = "other " * bool(named) + ("comparison" if kind == "pair" else kind)
     rest = [f"{counted(n, noun)} {'are' if n > 1 else 'is'} {v}" for v, n in others.items() if n]
-    opening = f"On {measure}, {listed(named) or 'no difference is shown'}"
+    opening = f"On {measure}, {listed(named) or f'no {result} is shown'}"
     return [f"{opening}; {listed(rest)}." if rest else f"{opening}."]
 
 

@@ -25,6 +25,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
+from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, NullFormatter
@@ -39,10 +40,13 @@ COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"]
 COLOURS += ["#999933", "#882255", "#8C510A", "#004D40", "#E7298A", "#A6D854"]
 LEVELS = LinearSegmentedColormap.from_list("levels", ["#C9A0E8", "#7B3FB8", "#20094F"])
 INK, GREY, RED = "#222222", "#777777", "#C8102E"  # for what belongs to no one condition
+DRAWING_COLOURS = "gray", "navy", "tan", "lime", "cyan", "gold", "salmon", "silver", "plum"
 DASHES = ["-", "--", ":", "-."]
 LEGEND_EXTRA = 4  # times the font's size: an entry's mark, and the gaps around it
 
 SETTINGS = {
+    # For a world's drawing. None is a condition's colour.
+    "axes.prop_cycle": cycler(color=[LEVELS(0.5), RED, INK, *DRAWING_COLOURS]),
     "axes.titlesize": "medium",
     "axes.spines.top": False,
     "axes.spines.right": False,

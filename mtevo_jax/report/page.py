@@ -35,7 +35,10 @@ def write_page(report: Report, page: Path) -> None:
             if not (made := dict(block.files)):
                 figure = block.figure(report.width, report.font_size)
                 made = {suffix: picture(figure, suffix) for suffix in ("svg", "pdf")}
-            view = {"image": _embedded("image/svg+xml", made["svg"])}
+            view = {
+                "image": _embedded("image/svg+xml", made["svg"]),
+                "is_narrow": bool(block.files),
+            }
         else:
             made = {"gif": block.gif()}
             view = {"animation": _embedded("image/gif", made["gif"])}

@@ -103,7 +103,7 @@ class WorldSettings(Model):
 
     def task_title(self, task: str) -> str:
         """What a figure calls one of its tasks."""
-        return self.title if task == Defaults.task else f"The task {task}"
+        return self.title if task == Defaults.task else f"The task “{task}”"
 
     @property
     def task_parts(self) -> Mapping[str, Sequence[str] | None]:

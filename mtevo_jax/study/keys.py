@@ -41,7 +41,10 @@ class Keys:
             remedy = "Each replicate has its own seed, so set replicates at the top of the study"
             raise ValueError(f"{given!r} is not a setting of a condition. {remedy}")
         choices = [k if "." in key else k.rpartition(".")[2] for k in self.fields]
-        raise ValueError(f"there is no setting {given[:60]!r}. {nearest(key, choices)}")
+        hint = nearest(key, choices)
+        if "world" in self.fields and "." not in key:
+            hint += f" For a setting of your world, write world.{key[:60]}."
+        raise ValueError(f"there is no setting {given[:60]!r}. {hint}")
 
     def declared_type(self, key: str) -> Any:
         """The type of a full key's value, or None for a setting of a user's code."""

@@ -4,13 +4,14 @@ import ast
 import inspect
 import json
 import textwrap
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
 from mtevo_jax.inputs.model import Model, explained, key_paths, plain_keys
 from mtevo_jax.results.manifest import Manifest
-from mtevo_jax.study.keys import Keys, setting_fields, takes_any_key
+from mtevo_jax.study.condition import Condition
+from mtevo_jax.study.keys import Keys, flattened, setting_fields, takes_any_key
 from mtevo_jax.study.retests import read_retest
 from mtevo_jax.study.schema import Catalogue, Schema, Table, names_code, network_keys, takes_key
 from mtevo_jax.study.settings import inherit
@@ -84,7 +85,18 @@ def _read(catalogue: Catalogue, table: Table, source: str, context: Any) -> Stud
         # A swept condition's number is nowhere in the file.
         labels = range(len(tables)) if sweep is None else (repr(t["name"]) for t in tables)
         conditions = list(map(schema.condition, tables, map("conditions[{}]".format, labels)))
+        _check_ranges(flattened(sweep or {}), conditions[:1])
     return study.read_with(catalogue, top_tables).replaced(source, conditions=conditions)
+
+
+def _check_ranges(sweep: Table, conditions: list[Condition]) -> None:
+    """A design takes only whole values from a range of integers, which would not suit a float."""
+    codes = [code for condition in conditions for code in condition.own_code]
+    is_a_grid = str(sweep.get("design", "grid")).strip().lower() == "grid"
+    for key, code in () if is_a_grid else product(sweep, codes):
+        name = key.rpartition(".")[2]
+        if "." in key and type(code.settings.get(name)) is int and code.takes_a_float(name):
+            raise ValueError(f"{key} is a float, but its range is of integers; write 2.0 for 2")
 
 
 def _sweep_keys(schema: Schema, shared: Table, entries: list[Any], sweep: Any) -> Keys:

@@ -118,3 +118,11 @@ def test_weights_survive_unpacking_and_packing_without_self_loops():
 def test_a_forager_may_be_updated_several_times_a_step():
     assert mt.foraging_problem(updates_per_step=3).updates == 3
     assert mt.foraging_problem().updates == 1
+
+
+def test_a_world_or_networks_in_the_wrong_place_are_refused_with_what_to_use():
+    with pytest.raises(mt.InputError, match=r"Swarm is no Problem.*mt\.world_problem"):
+        mt.evolve(mt.key(0), mt.vector_ga(3), [mt.Stage(mt.Swarm(), 1)])
+    problem = mt.Decoded(mt.maze_problem("kheperax"), mt.network_decoder("dense", 5, 2))
+    with pytest.raises(mt.InputError, match=r"breeds ThresholdNetworks.*mt\.vector_ga"):
+        mt.evolve(mt.key(0), mt.grid_ga(population=4), [mt.Stage(problem, 1)])

@@ -106,7 +106,7 @@ def test_walks_of_one_replicate_count_as_one(finished):
     row = pd.read_csv(finished[1] / "tables/landscape.csv").set_index("Scheme").loc["joint"]
     interval = stats.ttest_1samp(by_replicate, 0).confidence_interval()
     assert (row["95% from"], row["95% to"]) == pytest.approx(tuple(interval))
-    assert "joint against avoid: no paired test could be" in text_of(finished[1])
+    assert "joint against avoid: a paired test needs at least" in text_of(finished[1])
 
 
 def test_each_champion_has_an_unevolved_network_of_its_own(finished):

@@ -141,3 +141,10 @@ def test_each_robot_has_a_panel_with_its_name(tmp_path):
     titles = [axes.get_title().split()[0] for axes in main.figure().axes]
     assert titles == ["Swimmer-v5", "HalfCheetah-v5", "Hopper-v5"]
     assert "reward for staying up" in main.caption
+
+
+def test_part_scores_have_a_table(tmp_path):
+    data = plant(tmp_path, own_study(["a", "b"], validation="easy"), {"a": [1, 2], "b": [3, 4]})
+    assert "part-scores" not in tables(*report_of(data).sections)
+    data.runs["validation_reached"] = [0.0, 1.0, 1.0, 1.0]
+    assert tables(*report_of(data).sections)["part-scores"].validation_reached.tolist() == [0.5, 1]

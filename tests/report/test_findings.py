@@ -203,7 +203,7 @@ def test_tied_replicates_do_not_count_towards_a_test(tmp_path):
 
 def test_too_few_replicates_for_the_paired_tests_say_how_many_would_do(tmp_path):
     _, gaps = said(*own_sections(tmp_path, {f"c{n}": n + NOISE[n, :8] for n in range(6)}))
-    assert "no paired test could be significant with only 8 replicates; it would take 10" in gaps
+    assert "a paired test needs at least 10 replicates here, and has only 8" in gaps
 
 
 @pytest.mark.parametrize(("task", "is_held_out"), [("hard", False), ("easy", True)])

@@ -84,7 +84,9 @@ def test_the_share_solved_can_be_the_primary_measure_with_a_margin(tmp_path, sol
     report = planted(tmp_path, times, {"primary": "solved", "margin": 0.2})
     findings, gaps = said(*report.sections)
     assert report.sections[0].blocks[1].name == "solved"
-    assert [outcome in word for word in verdicts(*report.sections).values()] == [True, False, False]
+    assert [key[0] for key, word in verdicts(*report.sections).items() if outcome in word] == [
+        "the share of runs solved (primary)"
+    ]
     assert tables(*report.sections)["solved-tests"]["Against the margin"].tolist() == [outcome]
     assert "training fitness (secondary)" in findings
     assert "the primary measure" not in gaps

@@ -133,7 +133,7 @@ def test_runs_are_paired_by_replicate_and_unmatched_ones_left_out():
     )
     (difference,) = paired_differences(scores)
     assert (difference.count, difference.mean) == (2, 1.5)
-    assert "only 2 replicates" in difference.obstacle
+    assert "has only 2" in difference.obstacle
 
 
 def test_a_run_with_no_valid_score_ranks_last():

@@ -115,7 +115,7 @@ def test_findings_name_the_direction_and_gaps_name_the_reason(planted):
     assert "avoid-first is behind joint" in differences_section(planted(effects)).findings[0]
     few = differences_section(planted(effects, 3))
     assert few.findings == []
-    assert "no paired test could be significant with only 3 replicates" in few.gaps[0]
+    assert "needs at least 6 replicates here, and has only 3" in few.gaps[0]
 
 
 def test_only_a_presets_own_settings_count_as_the_preset():

@@ -18,7 +18,10 @@ from tests.support.browser import text_of
 from tests.support.samples import ROOT
 from tests.support.studies import Here, assert_same_results, do_job
 
-pytestmark = pytest.mark.usefixtures("brief_jobs")
+pytestmark = [
+    pytest.mark.usefixtures("brief_jobs"),
+    pytest.mark.filterwarnings("error::RuntimeWarning"),
+]
 
 EXAMPLE = ROOT / "examples/own_problem.py"
 STUDY = {

@@ -11,7 +11,7 @@ from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.registry import PAPERS, PRESETS
 from mtevo_jax.runner.devices import Device
 from mtevo_jax.study.variation import varied_settings
-from tests.support.samples import CASES, read
+from tests.support.samples import CASES, ROOT, read
 from tests.support.studies import EVERY_PRESET, Here, batches_of, stopping_after
 
 NINE = "[sweep]\nga.mutation_rate = [0.005, 0.01, 1]\ncrossover_rate = [0, 0.5, 1.0]\n"
@@ -242,3 +242,31 @@ def test_a_run_too_large_for_the_device_is_refused_at_once(mtevo, tmp_path, monk
     done = mtevo("run", "s.toml")
     assert (done.returncode, "one run of s needs about" in done.stderr) == (2, True)
     assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize("design", ["latin-hypercube", "definitive-screening"])
+def test_a_range_of_integers_is_refused_for_a_setting_that_is_declared_a_float(design):
+    world = f"{ROOT / 'examples/light.py'}:LightSeeker"
+    options = {"design": design} | ({"points": 4} if design == "latin-hypercube" else {})
+
+    def values(key, ends):
+        study = load_study({"world": world, "sweep": options | {f"world.{key}": ends}})
+        return {condition.world.world.settings[key] for condition in study.conditions}
+
+    with pytest.raises(
+        InputError, match=r"world\.distance is a float, but its range is of integers"
+    ):
+        values("distance", [1, 4])
+    assert any(value % 1 for value in values("distance", [1.0, 4]))
+    assert {type(value) for value in values("steps", [10, 40])} == {int}
+    with pytest.raises(InputError, match=r"write world\.distance"):
+        load_study({"world": world, "sweep": {"distance": [1.0, 2.0]}})
+
+
+def test_a_dict_may_have_dotted_keys_as_a_file_may():
+    world = f"{ROOT / 'examples/light.py'}:LightSeeker"
+    conditions = [{"name": "a", "world.distance": 3.0, "ga.mutation_rate": 0.5}]
+    study = load_study({"world": world, "ga.population": 8, "conditions": conditions})
+    (condition,) = study.conditions
+    assert (condition.evolver.ga.population, condition.evolver.ga.mutation_rate) == (8, 0.5)
+    assert condition.world.world.settings == {"distance": 3.0}

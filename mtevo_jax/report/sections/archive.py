@@ -44,7 +44,7 @@ def archive_section(data: ReportData) -> Section:
         return section
     section.method = MEANING
     if ADDED in data.runs:
-        added = f"{data.runs[ADDED].max():.4g}, the least with which no last elite lowers a score"
+        added = f"{data.runs[ADDED].max():.4g}, so that no elite lowers a score"
         section.method += f" Every offset was raised by {added}."
     section.blocks.insert(0, section.method)
     if curves := [curve for curve in read_curves(data) if curve.condition.evolver.archive_scores]:

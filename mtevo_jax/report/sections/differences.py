@@ -72,7 +72,7 @@ def _add_pairs(section: Section, data: ReportData, measures: Measures) -> None:
     if drawn := [(m, some) for m in measures if (some := _shown(data, families[m.name]))]:
         caption = "Mean paired differences, with 95% intervals after Holm's correction."
         if any(comparison.obstacle for _, family in drawn for comparison in family):
-            caption += " A ring has no interval, since too few replicates differ for a test."
+            caption += " A hollow mark has too few replicates for a test."
         section.plot("differences", caption, _draw, data, drawn)
 
 

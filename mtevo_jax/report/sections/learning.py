@@ -59,8 +59,8 @@ def _draw_under_way(data: ReportData, figure: ReportFigure) -> None:
     names = list(data.under_way.condition.unique()[:MAX_SHOWN])
     for name, axes in plots.condition_panels(figure, names, 0).items():
         for _, best in data.under_way[data.under_way.condition == name].groupby("replicate").best:
-            points = thinned(np.arange(len(best)))
-            axes.plot(points, plots.drawable(best.iloc[points]), color=data.colour_of(name), lw=0.8)
+            points, scores = thinned(np.arange(len(best))), plots.drawable(best.to_numpy(float))
+            axes.plot(points, scores[points], color=data.colour_of(name), lw=0.8)
         plots.count_generations(axes, data.study.report.generation_axis)
     figure.label_left(f"Best {data.world.score_name}")
 

@@ -129,7 +129,7 @@ def _evolution(data: ReportData, conditions: list[Any]) -> Iterator[str]:
     yield f"We evolved {_by_value(evolved)}."
     if all(spent := [spent_by_stage(data, condition) for condition in conditions]):
         yield f"A run made {_span([round(sum(own)) for own in spent])} evaluations."
-    yield "The tables of the next section give every other setting."
+    yield "The tables of the next section give the other settings of the study."
 
 
 def _measures(data: ReportData) -> Iterator[str]:

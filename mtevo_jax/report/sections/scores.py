@@ -35,7 +35,7 @@ def scores_section(data: ReportData) -> Section:
         section.say(f"Of {len(data.conditions):,} conditions, figures and analyses cover {which}.")
     caption = f"The scores of each run's champion. {plots.RUNS_KEY}"
     if unlike := listed([m.label for m in data.reported if m.differing(featured.conditions)]):
-        caption += f" On {unlike} they are not all scored alike, so do not compare them all."
+        caption += f" On {unlike} the conditions have different tests."
     alike = [measure for measure in data.reported if not measure.differing(data.screened)]
     ranks = {m.name: m.ranks(data.screened).to_dict() for m in alike if len(data.screened) > 1}
     rows = [row for m in data.reported for row in summary_rows(m.name, m.of(data.tabled))]
@@ -43,6 +43,11 @@ def scores_section(data: ReportData) -> Section:
         row["Rank"] = ranks.get(str(row["Measure"]), {}).get(row["Condition"])
     section.table(name, "Means over the runs with a valid score, with 95% intervals.", rows)
     section.plot(name, caption + data.note(name), _draw_scores, featured)
+    parts = [p for p in data.runs.select_dtypes(float) if p.startswith((*data.lead.columns,))]
+    if parts != data.lead.columns:
+        means = {n: stats.valid_means(data.by_condition[n][parts]).to_dict() for n in data.tabled}
+        rows = [{"Condition": condition} | own for condition, own in means.items()]
+        section.table("part-scores", f"The mean {data.lead.label}, and its part scores.", rows)
     names = data.chosen or data.screened
     if ranked := [measure for measure in alike if stats.valid_means(measure.of(names)).count()]:
         caption = "Each condition's mean, with its 95% interval, in order of rank on that measure."
@@ -75,7 +80,7 @@ def add_means(section: Section, data: ReportData, measure: Measure, is_answer: b
     if sound.size and not failing and (sound.fillna(0) == 0).all(axis=None):
         sentences.append(f"No run scored anything but 0 on {label}.")
     elif sound.size and (sound.shape[1] <= MAX_LISTED or not differing):
-        caveat = ", but they are not all scored alike" if differing else ""
+        caveat = ", but on different tests, so they cannot all be compared" if differing else ""
         sentences.append(f"Mean {label} {describe_means(sound, data.points)}{caveat}.")
     section.findings += sentences
     section.answer += sentences * is_answer
@@ -147,8 +152,8 @@ def _add_evaluations(section: Section, data: ReportData) -> None:
     if len(rows) < len(data.tabled):
         section.gap("How many evaluations your own code made", "this folder is too old to say")
     caption = (
-        "An evaluation scores a genome in training, on any number of trials. A cycle scores the "
-        "population again at each switch. Where a stage may end early, a run's number is the mean."
+        "An evaluation scores one genome in training, on any number of trials. If runs differ in "
+        "length, the last column is their mean."
     )
     section.table("evaluations", caption, rows)
 

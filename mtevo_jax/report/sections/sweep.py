@@ -91,17 +91,21 @@ def _add_effects(
             differing = measure.differing(measure.scores)
             if changing := [f.name for f in factors if any(is_within(f.key, k) for k in differing)]:
                 text = f"The test itself changes with {listed(changing)}, so its effect on"
-                section.findings.append(f"{text} {measure.label} may not be the controller's.")
+                section.findings.append(
+                    f"{text} {measure.label} need not mean a better controller."
+                )
+                section.answer += section.findings[-1:] if measure.name == data.lead.name else []
     directions = data.paper.values.get("directions", {}) if data.paper else {}
     if directions and data.criterion.name in found:
         section.answer.insert(0, _verdicts(data, found[data.criterion.name], directions))
         section.findings.append(section.answer[0])
-    section.leads = not data.followed
+    is_swept = is_crossed or bool(data.points) or all("=" in name for name in data.screened)
+    section.leads = is_swept and not data.followed
     _add_figures(section, factors, measures, [*next(iter(found.values()), ())])
     if not found:
         return
     section.method = fits.CROSSED_METHOD if is_crossed else fits.REGRESSION_METHOD
-    caption = "Effects, with 95% intervals after Holm's correction. A ring has too few replicates."
+    caption = "Effects, with 95% intervals after Holm's correction. Hollow marks are untested."
     # The curves of many settings are too much for a main figure.
     effects_plot = Plot("effects", caption, partial(_draw_effects, found, unit))
     section.blocks.insert(0 if len(factors) > MAX_MAPPED else len(section.blocks), effects_plot)
@@ -125,7 +129,7 @@ def _add_figures(section: Section, factors: Factors, measures: Measures, order: 
     which = which if len(mapped) < len(factors) else "settings"
     for measure in measures if len(mapped) > 1 else ():
         caption = f"The mean {measure.name} score for each pair of {which}, over any others."
-        caption += " No condition has the values of a blank cell."
+        caption += " A blank cell was not run."
         section.plot(f"heat-map-{measure.name}", caption, _draw_maps, mapped, measure)
 
 

@@ -59,7 +59,7 @@ def replay_section(data: ReportData) -> Section:
     for condition in list(data.featured.conditions)[:MAX_CONDITIONS_REPLAYED]:
         run = data.ranked_runs(condition).iloc[0]
         if not (pictures := data.analysis("replay", run, PICTURES, partial(_replay_job, data))):
-            why = "a results folder holds no code to draw it with. Run the study's command again"
+            why = "a results folder holds no code to draw it with. Run the study with its report"
             section.gap("What the champions do", why)
             continue
         name = f"trial-{file_name(condition)}"
@@ -81,7 +81,7 @@ def _draw(png: bytes, figure: ReportFigure) -> None:
 
 
 REPORT = WorldReport(
-    "A run's champion was chosen on the last stage's task alone. It was scored on its replicate's "
+    "A run's champion was chosen by its fitness in training. It was scored on its replicate's "
     "training trials, or on as many new ones where each generation had fresh trials (training), "
     "and on trials that no controller met in training (validation).",
     scoring,

@@ -25,8 +25,6 @@ from mtevo_jax.worlds.common.settings import RobotRules, TeamSettings, rules_of
 
 PRINT_DPI = 300
 MAX_IN_A_LEGEND = 12
-# None is a condition's colour.
-SIGNAL_COLOURS = "black red darkviolet gray navy tan lime cyan gold salmon silver plum".split()  # noqa: SIM905
 
 
 class RobotSetup(RunSetup):
@@ -128,7 +126,6 @@ def plot_signals(axes: Any, names: Sequence[str], values: np.ndarray) -> None:
     """Plot each column against time."""
     from mtevo_jax.report.figures import short
 
-    axes.set_prop_cycle(color=SIGNAL_COLOURS)
     axes.plot(values, label=[short(name, 28) for name in names])
     if len(names) <= MAX_IN_A_LEGEND:
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

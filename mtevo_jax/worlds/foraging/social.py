@@ -84,7 +84,7 @@ def social_section(data: ReportData) -> Section:
         else:
             trends = [r.trend for r in found if r[:2] == (measure.name, "fresh")]
             conclude(section, measure.label, trends)
-    section.answer += comparisons.gist(measures[1].label, gains["retest"], HIGHER)
+    section.answer += comparisons.gist("the retest after social learning", gains["retest"], HIGHER)
     caption = "Each condition's ratio against its screening rank, with least-squares lines."
     halves = "The ratios' geometric mean, in the better and the worse half of those conditions."
     trends_caption = "Pearson's r of rank and ratio. It is positive if worse settings gain more."

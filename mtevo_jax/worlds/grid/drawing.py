@@ -82,7 +82,7 @@ def height_shades() -> ScalarMappable:
 
 
 PER_ROW, MAX_DRAWN = 3, 12  # layouts
-PATH_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#AA3377", "#000000", "#7E57C2"]
+PATH_COLOURS = ["#20094F", "#B04BE0", "#000000", "#7B3FB8", "#4A4AE8"]  # none is a condition's
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def draw_body(axes: Any, body: Body, states: State) -> None:
     marks, centre = reach * np.arange(-6, 6, 0.5), np.round(path[-1] / reach) * reach * [1, 1, 0]
     grid = (np.stack(np.meshgrid(marks, marks, 0), -1)[:, :, 0] + centre) @ view[:2].T
     axes.add_collection(LineCollection([*grid, *grid.swapaxes(0, 1)], color="0.8", lw=0.6))
-    axes.plot(*(path @ view[:2].T).T, color="tab:blue", lw=0.8)
+    axes.plot(*(path @ view[:2].T).T, color="0.2", lw=0.8)
 
     x, y = view[:2] @ [*path[-1, :2], max(path[-1, 2] - reach / 2, reach / 3)]
     axes.set(xlim=(x - 1.2 * reach, x + 1.2 * reach), ylim=(y - reach, y + reach), aspect="equal")

@@ -41,7 +41,7 @@ class OwnWorld(WorldSettings):
         return " and ".join(dict.fromkeys(code.code for code in self.tasks.values()))
 
     def task_title(self, task: str) -> str:
-        return self.tasks[task].code if task == Defaults.task else f"The task {task}"
+        return self.tasks[task].code if task == Defaults.task else super().task_title(task)
 
     @property
     def task_parts(self) -> Mapping[str, None]:

@@ -189,7 +189,7 @@ class Swarm:
 
         x, y, half = states["x"], states["y"], float(self._half_side)
         every = 1 + x.size // 100_000  # of the steps that are drawn
-        axes.plot(x[::every], y[::every], color="#a9c8e0", linewidth=0.4, zorder=0)
+        axes.plot(x[::every], y[::every], color="0.75", linewidth=0.4, zorder=0)
         last = {"offsets": np.c_[x[-1], y[-1]], "offset_transform": axes.transData}
         axes.add_collection(EllipseCollection(2 * RADIUS, 2 * RADIUS, 0, units="xy", **last))
         edge = half if self.walls else max(1.15 * half, abs(x).max(), abs(y).max())
