@@ -147,4 +147,5 @@ def test_part_scores_have_a_table(tmp_path):
     data = plant(tmp_path, own_study(["a", "b"], validation="easy"), {"a": [1, 2], "b": [3, 4]})
     assert "part-scores" not in tables(*report_of(data).sections)
     data.runs["validation_reached"] = [0.0, 1.0, 1.0, 1.0]
-    assert tables(*report_of(data).sections)["part-scores"].validation_reached.tolist() == [0.5, 1]
+    found = tables(*report_of(data.of(["a", "b"])).sections)
+    assert found["part-scores"].validation_reached.tolist() == [0.5, 1]
