@@ -16,7 +16,7 @@ from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import validate
-from mtevo_jax.networks.files import SavedNetwork
+from mtevo_jax.networks.files import NetworkFile, SavedNetwork
 from mtevo_jax.report.document import Section
 from mtevo_jax.report.figures import colour
 from mtevo_jax.report.statistics import INVALID, ranking
@@ -303,7 +303,9 @@ class ReportData:
             self._files[path, model] = found
         return self._files[path, model]
 
-    def champion(self, run: pd.Series, saved: SavedNetwork | None = None) -> tuple[Any, Any]:
+    def champion(
+        self, run: pd.Series, saved: SavedNetwork | None = None
+    ) -> tuple[NetworkFile, Any]:
         """A run's champion or another of its networks, and its world's rules."""
         condition = self.conditions[run.condition]
         saved = saved or self.load(SavedNetwork, run, "champion")

@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from mtevo_jax.report.document import ABSENT, Cell, Plot, PValue, Report, Table
+from mtevo_jax.report.document import ABSENT, Animation, Cell, Plot, PValue, Report, Table
 from mtevo_jax.report.figures import picture
 from mtevo_jax.results.files import cell_text, write_whole
 
@@ -23,7 +23,7 @@ REM_PER_EM = 0.88  # the size of a figure's text on the page, beside that of the
 def write_page(report: Report, page: Path) -> None:
     files: dict[str, str | bytes] = {}
 
-    def prepare(block: Any) -> dict[str, Any]:
+    def prepare(block: str | Table | Plot | Animation) -> dict[str, Any]:
         if isinstance(block, str):
             return {"text": block}
         if isinstance(block, Table):

@@ -193,7 +193,9 @@ def parquet_file(columns: Mapping[str, Any], metadata: Any = None, **options: An
     return file.getvalue().to_pybytes()
 
 
-def parse_history(content: bytes, columns: list[str] | None = None, kind: str = HISTORY) -> Any:
+def parse_history(
+    content: bytes, columns: list[str] | None = None, kind: str = HISTORY
+) -> pyarrow.Table | None:
     """An Arrow table of every column, or of those with `stage` and `generation`.
 
     Gives None if the file is damaged. Validation scores may skip generations.

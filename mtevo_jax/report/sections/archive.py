@@ -96,7 +96,9 @@ def _add_maps(section: Section, data: ReportData) -> None:
         section.plot("archive", caption, _draw_maps, data, archives)
 
 
-def _draw(data: ReportData, curves: list[Curve], scores: Any, figure: ReportFigure) -> None:
+def _draw(
+    data: ReportData, curves: list[Curve], scores: dict[str, str], figure: ReportFigure
+) -> None:
     every = figure.panels(len(scores), height=HEIGHT, min_width=1.9, beside=0)
     labels = short_names(curve.label for curve in curves)
     for axes, (column, name) in zip(every, scores.items(), strict=True):

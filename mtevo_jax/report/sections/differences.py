@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from mtevo_jax.report import comparisons, plots
 from mtevo_jax.report.comparisons import AHEAD, MAX_FOR_ALL_PAIRS, Family, Sides
@@ -132,7 +131,9 @@ def _add_tests_of_all(section: Section, data: ReportData, measures: Measures) ->
     section.table("friedman" if is_paired else "ranking", caption, rows)
 
 
-def _draw(data: ReportData, drawn: list[tuple[Measure, Any]], figure: ReportFigure) -> None:
+def _draw(
+    data: ReportData, drawn: list[tuple[Measure, list[Comparison]]], figure: ReportFigure
+) -> None:
     every = [comparison for _, family in drawn for comparison in family]
     names = short_names([name for c in every for name in (c.first, c.second)], 36)
     rival = names[every[0].second] if len({c.second for c in every}) == 1 else None

@@ -1,9 +1,9 @@
 """The champions' scores: each condition's mean, its runs, its rank and its evaluations."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from mtevo_jax.core.formatting import counted, formatted
 from mtevo_jax.report import plots
@@ -158,7 +158,9 @@ def _add_evaluations(section: Section, data: ReportData) -> None:
     section.table("evaluations", caption, rows)
 
 
-def draw_tables(data: ReportData, tables: dict[str, pd.DataFrame], figure: ReportFigure) -> Any:
+def draw_tables(
+    data: ReportData, tables: dict[str, pd.DataFrame], figure: ReportFigure
+) -> list[Axes]:
     """A panel for each table of scores, with a row of runs for each condition."""
     labels = list(short_names(next(iter(tables.values()))).values())
     every = figure.row_panels([labels] * len(tables), plots.RUNS_ROW)

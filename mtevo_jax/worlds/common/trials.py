@@ -132,7 +132,12 @@ def plot_signals(axes: Any, names: Sequence[str], values: np.ndarray) -> None:
 
 
 def pictures(
-    network: NetworkFile, rules: RobotRules, size: Any, font_size: float, vectors: Any, *_: Any
+    network: NetworkFile,
+    rules: RobotRules,
+    size: tuple[float, float],
+    font_size: float,
+    vectors: Sequence[str],
+    *_: Any,
 ) -> dict[str, str]:
     """A report's job. The folder keeps the pictures, since it never holds the code that draws."""
     from mtevo_jax.report.figures import new_figure, picture
