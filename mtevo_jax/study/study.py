@@ -207,7 +207,9 @@ class Study(Model):
             raise InputError(f"{source}: {runs:,} runs pass the limit of {MAX_RUNS:,}; use fewer.")
         first, *others = (getattr(c.world, "test_arena", None) for c in study.conditions)
         if any(arena is not first and arena != first for arena in others):
-            raise InputError(f"{source}: test_arena is the same for all; set it at the top alone.")
+            raise InputError(
+                f"{source}: test_arena is the same for all conditions; set it at the top alone."
+            )
         if study.second_phase:
             with explained(f"{source}: second_phase cannot be run"):
                 for condition in study.first_phase:

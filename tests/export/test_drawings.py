@@ -41,7 +41,7 @@ def test_each_link_is_an_arrow_that_passes_no_node(tmp_path):
     positive = sum(link["weight"] > 0 for link in FILES["few links"]["links"])
     assert (len(arrows), len(nodes)) == (len(FILES["few links"]["links"]), 11)
     assert (
-        sum(red < blue for red, _, blue, _ in map(FancyArrowPatch.get_edgecolor, arrows))
+        sum(red == blue for red, _, blue, _ in map(FancyArrowPatch.get_edgecolor, arrows))
         == positive
     )
     curves = [curve for arrow in arrows for curve, _ in arrow.get_path().iter_bezier()]

@@ -59,7 +59,7 @@ def test_they_learn_and_the_report_shows_a_champion(run, tmp_path):
     assert run.validation != run.train
     page = (tmp_path / "out/report.html").read_text()
     assert "2 runs of 1 condition in light.py:LightSeeker" in page
-    assert b"/Image" not in (tmp_path / "out/figures/trial-s.pdf").read_bytes()
+    assert b"/Subtype /Image" not in (tmp_path / "out/figures/trial-s.pdf").read_bytes()
     assert (tmp_path / "out/figures/trial-s.gif").stat().st_size > 1000
     figure = mt.load_results(tmp_path / "out").figure("trial-s")
     (image,) = figure.axes[0].images

@@ -12,7 +12,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.pytree import choose, pytree, take
+from mtevo_jax.core.pytree import choose, pytree, static, take
 from mtevo_jax.networks.graph.network import FREE, GraphDecoder, Graphs, Links, Nodes, newest_of
 from mtevo_jax.networks.graph.settings import MAX_NODES
 from mtevo_jax.networks.vectors import ExactRandomVectors, stepped
@@ -288,10 +288,12 @@ class RandomGraphs:
     """Samples graphs of a fixed shape with normal weights, in arrays with room to grow."""
 
     decoder: GraphDecoder
+    spare_nodes: int = static(default=SPARE_NODES)
 
     def __call__(self, key: Key[Array, ""], count: int) -> Graphs:
         graphs = self.decoder(ExactRandomVectors(self.decoder.size)(key, count))
-        return graphs.with_slots(graphs.node_slots + SPARE_NODES, graphs.link_slots + SPARE_LINKS)
+        links = graphs.link_slots + SPARE_LINKS + 3 * (self.spare_nodes - SPARE_NODES)
+        return graphs.with_slots(graphs.node_slots + self.spare_nodes, links)
 
 
 def mutate_graphs(

@@ -132,7 +132,9 @@ def _add_tests_of_all(section: Section, data: ReportData, measures: Measures) ->
 
 
 def _draw(
-    data: ReportData, drawn: list[tuple[Measure, list[Comparison]]], figure: ReportFigure
+    data: ReportData,
+    drawn: list[tuple[Measure, list[comparisons.Comparison]]],
+    figure: ReportFigure,
 ) -> None:
     every = [comparison for _, family in drawn for comparison in family]
     names = short_names([name for c in every for name in (c.first, c.second)], 36)

@@ -133,7 +133,7 @@ def _add_figures(section: Section, factors: Factors, measures: Measures, order: 
         section.plot(f"heat-map-{measure.name}", caption, _draw_maps, mapped, measure)
 
 
-def _rows(data: ReportData, factors: Factors, measures: Measures) -> Any:
+def _rows(data: ReportData, factors: Factors, measures: Measures) -> list[dict[str, Any]]:
     columns = {factor.name: factor.values.map(str, na_action="ignore") for factor in factors}
     columns["Runs"] = data.runs.condition.value_counts()
     for measure in measures:
