@@ -130,7 +130,7 @@ def still(draw: Callable[[Figure], object], size: tuple[float, float], suffix: s
 def picture(figure: Figure, suffix: str) -> bytes:
     """The content of its file. It has no date, so the same data give the same file."""
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(suffix)
-    figure.savefig(file := io.BytesIO(), format=suffix, metadata=undated)
+    figure.savefig(file := io.BytesIO(), format=suffix, dpi=figure.dpi, metadata=undated)
     return file.getvalue()
 
 
