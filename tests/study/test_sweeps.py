@@ -219,6 +219,7 @@ def test_init_writes_the_preset_and_every_default(mtevo, tmp_path, preset):
     assert "exists" in mtevo("init", preset).stderr
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_and_makes_nothing(mtevo, tmp_path, monkeypatch):
     def dry_run(preset):
         monkeypatch.setattr("mtevo_jax.runner.forecast.MAX_TIMED", 1)
