@@ -11,6 +11,7 @@ from mtevo_jax.report.document import Row, Section
 from mtevo_jax.report.figures import ReportFigure, dashes, short, short_names
 from mtevo_jax.report.sections.scores import INVALID_HEADING
 from mtevo_jax.report.statistics import mean, mean_estimate, valid
+from mtevo_jax.study.condition import Defaults
 from mtevo_jax.study.study import MAX_SHOWN
 
 BAND = "A line is the median of the runs with a valid score, and its band holds their middle half."
@@ -71,7 +72,7 @@ def _row(data: ReportData, curve: Curve) -> Row:
     solved = curve.perfect_at[np.isfinite(curve.perfect_at) & has_a_top]
     return {
         "Condition": curve.label,
-        "Task": curve.task,
+        "Task": curve.title if curve.task == Defaults.task else curve.task,
         "In the cycle": curve.settings.label if curve.settings.cycle else None,
         "Runs": len(curve.perfect_at),
         INVALID_HEADING: len(curve.perfect_at) - len(ends) or None,
