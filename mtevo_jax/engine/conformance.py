@@ -196,7 +196,10 @@ def _traced(part: Any, method: str, *arguments: Any) -> Any:
         is_optional = method == "init" and hasattr(part, "evaluate")
         return bound(*given) if is_optional else result_of(bound, *given)
 
-    with blaming(f"{type(part).__name__}.{method}"), warnings.catch_warnings():
+    # Our own problems run a user's world or decoder, and their names would only mislead.
+    is_ours = method == "evaluate" and type(part).__module__.startswith("mtevo_jax.")
+    subject = "the evaluation" if is_ours else f"{type(part).__name__}.{method}"
+    with blaming(subject), warnings.catch_warnings():
         warnings.filterwarnings("error", TRUNCATION)
         return jax.eval_shape(call, part, *arguments)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mtevo_jax as mt
+from examples.light import LightSeeker
 from examples.own_problem import HillClimbers, Rastrigin
 
 GENOMES = jnp.arange(12.0).reshape(4, 3)
@@ -80,3 +81,19 @@ def test_a_faulty_evolver_is_told_its_fault(members, fault):
 )
 def test_sound_parts_pass(evolver):
     assert mt.check_evolver(evolver, Rastrigin()) is None
+
+
+@pytest.mark.parametrize("is_decoded", [False, True])
+def test_an_error_in_a_world_names_its_method_and_none_of_our_classes(is_decoded):
+    members = {"step": lambda self, key, state, actions: state["missing"]}
+    problem = mt.world_problem(mt.pytree(type("Mine", (LightSeeker,), members))())
+    decoder = mt.network_decoder("dense", len(LightSeeker.senses), len(LightSeeker.actions))
+    vectors = jnp.zeros((2, decoder.size))
+    given = (mt.Decoded(problem, decoder), vectors) if is_decoded else (problem, decoder(vectors))
+    with pytest.raises(mt.ConformanceError, match=r"^the evaluation failed in <lambda>, at line"):
+        mt.check_problem(*given)
+
+
+def test_an_error_in_a_problem_names_its_class():
+    with pytest.raises(mt.ConformanceError, match=r"^Mine\.evaluate failed in <lambda>, at line"):
+        mt.check_problem(scoring(lambda key, genomes, state: 1 / 0), GENOMES)
