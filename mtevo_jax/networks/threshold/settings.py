@@ -49,9 +49,7 @@ class ThresholdFile(NetworkFile):
 
     @model_validator(mode="after")
     def _is_a_network(self, info: ValidationInfo) -> Self:
-        neurons, ports = len(self.weights), (info.context or {}).get("ports")
-        # With no world, any numbers of inputs and outputs that suit the matrix will do.
-        ports = ports or Ports.numbered(self.sizes[0], max(neurons - MAX_HIDDEN, 1))
+        ports, neurons = self._ports_for(info), len(self.weights)
         if not ports.outputs <= neurons <= ports.outputs + MAX_HIDDEN:
             wanted = f"at least {ports.outputs} for the outputs, and at most {MAX_HIDDEN} more"
             raise ValueError(f"weights has {neurons} rows, but should have {wanted}")
@@ -65,6 +63,11 @@ class ThresholdFile(NetworkFile):
             if row[itself := ports.inputs + neuron]:
                 raise ValueError(f"weights[{neuron}][{itself}] is a self-loop; set it to 0")
         return self
+
+    def _ports_for(self, info: ValidationInfo) -> Ports:
+        """The world's ports, or else numbered ones that suit the matrix."""
+        fitting = Ports.numbered(self.sizes[0], max(len(self.weights) - MAX_HIDDEN, 1))
+        return (info.context or {}).get("ports") or fitting
 
 
 class Threshold(NetworkSettings):
