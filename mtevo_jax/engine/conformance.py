@@ -197,7 +197,7 @@ def _traced(part: Any, method: str, *arguments: Any) -> Any:
         return bound(*given) if is_optional else result_of(bound, *given)
 
     # Our own problems run a user's world or decoder, and their names would only mislead.
-    is_ours = method == "evaluate" and type(part).__module__.startswith("mtevo_jax.")
+    is_ours = method == "evaluate" and _is_ours(type(part))
     subject = "the evaluation" if is_ours else f"{type(part).__name__}.{method}"
     with blaming(subject), warnings.catch_warnings():
         warnings.filterwarnings("error", TRUNCATION)
@@ -255,8 +255,8 @@ def check_indices(evolver: Evolver, problem: Problem) -> None:
             raise ConformanceError(f"{cause} to pick from. Give indices from 0 to {size - 1}.")
 
 
-def _is_ours(operator: Any) -> bool:
-    return errors.innermost(operator).__module__.startswith("mtevo_jax.")
+def _is_ours(code: Any) -> bool:
+    return errors.innermost(code).__module__.startswith("mtevo_jax.")
 
 
 def _first_scores(key: Array, evolver: Evolver, problem: Problem) -> Scores:

@@ -91,8 +91,9 @@ def _design(data: ReportData, conditions: list[Any]) -> Iterator[str]:
         yield f"Training was {_by_value(courses)}."
     # The rest are said elsewhere, and a screening's `setting` only numbers its conditions.
     varied, said = varied_settings(conditions), ("stages", "generations", "evolver", "setting")
-    if len(keys := [k for k in varied if k not in said]) > MAX_SPELT or conditions[MAX_LISTED:]:
-        yield from [f"The conditions differed in {listed(keys)}."] * bool(keys)
+    keys = [key for key in varied if key not in said]
+    if keys and (len(keys) > MAX_SPELT or len(conditions) > MAX_LISTED):
+        yield f"The conditions differed in {listed(keys)}."
     else:
         yield from (f"The setting {key} was {_by_value(varied[key])}." for key in keys)
     if later := len(data.conditions) - len(conditions):

@@ -83,7 +83,8 @@ def add_means(section: Section, data: ReportData, measure: Measure, is_answer: b
         caveat = ", but on different tests, so they cannot all be compared" if differing else ""
         sentences.append(f"Mean {label} {describe_means(sound, data.points)}{caveat}.")
     section.findings += sentences
-    section.answer += sentences * is_answer
+    if is_answer:
+        section.answer += sentences
 
 
 def describe_means(table: pd.DataFrame, about: Mapping[str, str] = {}) -> str:
