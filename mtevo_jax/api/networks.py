@@ -44,7 +44,7 @@ BY_ITS_STUDY = "Score it with mtevo evaluate --study, and the study's file."
 
 def kind_of(saved: SavedNetwork) -> type[files.NetworkSettings]:
     known = {settings.file_kind: settings for settings in CATALOGUE.networks}
-    if (kind := saved.word("kind") or "threshold") not in known:
+    if (kind := saved.kind) not in known:
         kinds = [name for name, settings in known.items() if settings.file and name != CUSTOM]
         choices = f"{', '.join(map(repr, kinds[:-1]))} or {kinds[-1]!r}"
         raise InputError(f"{saved.source}: kind is {kind[:40]!r}, but should be {choices}.")
@@ -68,7 +68,7 @@ def world_of(saved: SavedNetwork, model: type[NetworkFile], given: str = "") -> 
     try:
         inputs, outputs = validate_part(model, saved.table, saved.source).sizes
     except InputError:
-        if (home := HOME_WORLDS.get(kind_of(saved).file_kind)) is None:
+        if (home := HOME_WORLDS.get(saved.kind)) is None:
             raise
         return home  # which can say better what is wrong
     robots = {world: world.rules for world in CATALOGUE.worlds if world.rules}
@@ -148,7 +148,7 @@ def open_in_its_world(
         options["world"] = user_code(given, "--world")
     if "maze" in options and "world" not in saved.table:
         given = given or "maze"
-    home = HOME_WORLDS.get("threshold" if "scenario" in options else kind_of(saved).file_kind)
+    home = HOME_WORLDS.get("threshold" if "scenario" in options else saved.kind)
     if (world := world_of(saved, model, given) or home) is None:
         inputs, outputs = validate_part(model, saved.table, saved.source).sizes
         cause = f"{saved.source} has {inputs} inputs and {outputs} outputs, and names no world"

@@ -5,9 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mtevo_jax.api.loading import link_code, paper_of, plain_data, study_to_report
+from mtevo_jax.api.loading import link_code, paper_of, plain_data, stored_study, study_to_report
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import explained
+from mtevo_jax.results.archives import write_runs
 from mtevo_jax.results.files import cell_text, write_whole
 from mtevo_jax.results.folder import REPORT_FOLDERS, ResultsFolder
 from mtevo_jax.runner.cluster import Cluster
@@ -57,7 +58,7 @@ def report_on(
             raise InputError(f"{folder.path} {NO_RUNS} Its report.html is left as it is.")
         if not data.runs.empty and not folder.table_path.exists():
             with suppress(InputError), folder.locked():  # or else the running study writes it
-                folder.write_table(folder.recorded_rows(study.by_name))
+                write_runs(folder, folder.recorded_rows(study.by_name))
         if remark := unfinished(study, folder, len(data.runs)):
             say(remark)
         assembly.note_missing_analyses(data)
@@ -107,7 +108,8 @@ def retest_folder(
     folder: ResultsFolder, backend: Backend, table: Any, given: Study | None, report: bool
 ) -> Any:
     """Do a retest, and give its table. The folder records it once it is finished."""
-    study, table = study_to_report(folder, {}), plain_data(table, is_swept=True)
+    study = stored_study(folder)
+    table = plain_data(table, is_swept=True)
     with explained("the retest"):
         study.catalogue.refuse_other_worlds_keys(study.world_type, table["vary"])
     retest = read_retest(table, study.world_type, "the retest", {"may_import": True})

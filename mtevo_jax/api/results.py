@@ -1,19 +1,19 @@
 """A results folder as pandas tables, its runs' networks and its report's figures."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mtevo_jax.api.loading import load_study, paper_of, study_to_report
+from mtevo_jax.api.loading import load_study, paper_of, stored_study, study_to_report
 from mtevo_jax.api.networks import LoadedNetwork, user_code
 from mtevo_jax.api.reporting import find_backend, retest_folder, say
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
 from mtevo_jax.inputs.model import nearest
 from mtevo_jax.networks.files import SavedNetwork
-from mtevo_jax.results.archives import StoredArchive
+from mtevo_jax.results.archives import ADDED, StoredArchive, added_when_full
 from mtevo_jax.results.checkpoints import Checkpoints
 from mtevo_jax.results.folder import ResultsFolder, stopped_runs
 from mtevo_jax.results.manifest import Manifest
@@ -40,7 +40,8 @@ class Results:
     """
 
     path: Path
-    _given = None  # the study with the user's code, if `run_study` made this
+    # The study with the user's code, if `run_study` made this.
+    _given: Study | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def runs(self) -> "pd.DataFrame":
@@ -60,7 +61,8 @@ class Results:
 
     @cached_property
     def _stopped(self) -> dict[tuple[str, int], int]:
-        return stopped_runs(folder := ResultsFolder(self.path), Manifest.load(folder.manifest_path))
+        folder = ResultsFolder(self.path)
+        return stopped_runs(folder, Manifest.load(folder.manifest_path))
 
     def history(self, conditions: str | Sequence[str] | None = None) -> "pd.DataFrame":
         """Read the runs' learning curves, as they are now.
@@ -77,15 +79,20 @@ class Results:
         Raises:
             InputError: The study has no condition of that name.
         """
-        folder, study = ResultsFolder(self.path), Results(self.path)._study
+        folder = ResultsFolder(self.path)
+        ends = ends_of(stored_study(folder).conditions)
         # These come first, so that a run which ends meanwhile is not lost between the two.
-        begun = Checkpoints(folder.checkpoints_path, (), ends_of(study.conditions)).history()
-        named = (now := Results(self.path))._named(conditions)
+        begun = Checkpoints(folder.checkpoints_path, (), ends).history()
+        now = Results(self.path)  # which has cached nothing, since the study may have gone on
+        named = now._named(conditions)
         done = {*zip(now.runs.condition, now.runs.replicate, strict=True)} - now._stopped.keys()
-        if not (remark := unfinished(now._study, folder, len(done))):
-            return now._joined(folder.history, named)
+        remark = unfinished(now._study, folder, len(done))
+        table = now._joined(folder.history, named, begun if remark else [])
+        if "qd_score" in table and ADDED in now.runs:
+            table["qd_score"] += table.coverage * table.condition.map(added_when_full(now.runs))
+        if not remark:
+            return table
         say(remark)
-        table = now._joined(folder.history, named, begun)
         table = table[table.condition.isin([condition.name for condition in named])]
         # A run that has just ended, or is being extended, has rows in both places.
         table = table.drop_duplicates(KEY, ignore_index=True)
@@ -108,8 +115,7 @@ class Results:
         return self._joined(ResultsFolder(self.path).validation, validated)
 
     def _named(self, conditions: str | Sequence[str] | None) -> list[Condition]:
-        names = [conditions] if isinstance(conditions, str) else conditions
-        return (self._study if names is None else self._study.adjusted(only=names)).conditions
+        return self._study.adjusted(only=conditions).conditions
 
     def _joined(self, read: Reader, named: list[Condition], *more: Any) -> "pd.DataFrame":
         """The tables of those conditions' finished runs and any more, as one pandas table."""
@@ -323,7 +329,7 @@ class Results:
 
     @cached_property
     def _study(self) -> Study:
-        return study_to_report(ResultsFolder(self.path), {})
+        return stored_study(ResultsFolder(self.path))
 
 
 def _opened(chosen: Condition, saved: SavedNetwork, kind: Any, scores: Any = None) -> LoadedNetwork:

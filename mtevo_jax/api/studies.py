@@ -71,16 +71,14 @@ def run_study(
         InputError: The study or an argument is not valid, or `out` holds other results.
         WorkError: The workers are lost for good, or one run does not fit in memory.
     """
-    names = [only] if isinstance(only, str) else only
     changes = {"replicates": replicates, "generations": generations, "seed": seed}
-    loaded = load_study(study).adjusted(**changes, only=names)
+    loaded = load_study(study).adjusted(**changes, only=only)
     with prepared(loaded, out, device, workers, client) as (preflight, folder):
         with on_the_faster_device(preflight, folder, device == "auto" and not client, only is None):
             running.run_study(preflight, folder, only is None, keep_states, callback)
         if report:
             report_on(folder, preflight.backend, given=loaded)
-    vars(results := Results(folder.path))["_given"] = loaded
-    return results
+    return Results(folder.path, loaded)
 
 
 def write_report(

@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from mtevo_jax.api.loading import load_study, study_to_report
+from mtevo_jax.api.loading import load_study, stored_study
 from mtevo_jax.api.reporting import report_on
 from mtevo_jax.api.results import Results
 from mtevo_jax.api.studies import on_the_faster_device, prepared, write_report
@@ -26,7 +26,7 @@ from mtevo_jax.runner.forecast import Remaining, forecast
 from mtevo_jax.runner.preflight import Preflight
 from mtevo_jax.runner.running import run_study
 from mtevo_jax.study.retests import read_options
-from mtevo_jax.study.study import Study
+from mtevo_jax.study.study import Study, columns_of
 from mtevo_jax.study.variation import numbered_points
 
 Names = list[str] | None  # of an option that may be repeated
@@ -54,14 +54,14 @@ def run_command(study: str, out: Path | None, only: Names, dry_run: bool, **opti
 
 def report_command(folder: Path, show: Names, **options: Any) -> None:
     with _working(options) as where:
-        names = show and _names(show, study_to_report(ResultsFolder(folder), {}))
+        names = show and _names(show, stored_study(ResultsFolder(folder)))
         print(f"Report: {write_report(folder, show=names or None, **options, **where)}")
 
 
 def retest_command(folder: Path, vary: Names, only: Names, as_json: bool, **options: Any) -> None:
     keep_off_the_gpu()
     grid, options["report"] = read_options(vary or []), not options.pop("no_report")
-    names = only and _names(only, study_to_report(ResultsFolder(folder), {}))
+    names = only and _names(only, stored_study(ResultsFolder(folder)))
     with _working(options) as where:
         table = Results(folder).retest(grid, only=names or [], **options, **where)
     if as_json:
@@ -112,20 +112,22 @@ MAX_LINES = 200
 def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> str:
     """Each condition's scores, and then a sentence on each that has runs with no valid score."""
     by_condition = defaultdict(list)
-    for row in (rows := with_shared_offset(folder, rows)):
+    rows = with_shared_offset(folder, rows)
+    for row in rows:
         by_condition[row["condition"]].append(row)
     conditions = study.by_name
 
     filled = {column for condition in study.conditions for column in condition.measures.headline}
     headline = [column for column in study.columns if column in filled]
     lines, failures = [["condition", "runs", *headline, ""]], []
-    primary = {"training": "train"}.get(study.report.primary or "", study.report.primary)
-    first = next((column for column in headline if primary and primary in column), headline[0])
+    measure = study.report.primary or headline[0]
+    ranked_by = columns_of(study.conditions, measure)
 
     def merit(name: str) -> tuple[float, float]:
-        """As in the report, runs with no valid score count first."""
-        scores = [run[first] for run in by_condition[name] if run.get(first) is not None]
-        return len(scores) / len(by_condition[name]), statistics.mean(scores or [0])
+        """As in the report, the share of runs with a valid score counts first."""
+        runs = [[run.get(column) for column in ranked_by] for run in by_condition[name]]
+        scores: list[Any] = [score for run in runs if None not in run for score in run]
+        return len(scores) / len(runs), statistics.mean(scores or [0])
 
     points = numbered_points(study.conditions)
     for name in sorted(by_condition, key=merit, reverse=True):
@@ -146,10 +148,10 @@ def summary_table(rows: Sequence[Row], study: Study, folder: ResultsFolder) -> s
     if len(failures) > MAX_LINES:
         notes.append(f"So do runs of {len(failures) - MAX_LINES:,} more conditions.")
     title = "Mean (standard deviation) over " + ("the runs with a valid score" if notes else "runs")
-    title += f", from the highest {first}" * (len(by_condition) > 1)
+    if len(by_condition) > 1:
+        title += f", from the highest {measure}"
     if added := max((row.get(ADDED, 0) for row in rows), default=0):
         notes.append(f"So that no elite lowers a QD score, qd_offset is raised by {added:.4g}.")
-        notes.append("Raise map_elites.qd_offset that much to have these scores in runs.csv too.")
     return "\n".join([title, *table, *([""] if notes else []), *notes])
 
 

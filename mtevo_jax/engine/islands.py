@@ -260,7 +260,8 @@ def _split(tree: Any, like: list[Any]) -> list[Any]:
     groups, first = [], 0
     for group in like:
         islands, size = jax.tree.leaves(group)[0].shape[:2]
-        rows = take(tree, slice(first, first := first + islands * size))
+        rows = take(tree, slice(first, first + islands * size))
+        first += islands * size
         groups.append(jax.tree.map(lambda x, n=islands: x.reshape(n, -1, *x.shape[1:]), rows))
     return groups
 

@@ -55,7 +55,8 @@ class Helpers:
 
         if self.names and not self.folder.is_dir():
             raise InputError(f"a worker lacks {self.folder}; rename its {min(self.names)} module.")
-        others, path = swap(_set_aside.get(self, {})), [str(self.folder)] * bool(self.names)
+        others = swap(_set_aside.get(self, {}))
+        path = [str(self.folder)] if self.names else []
         sys.path[:0] = path
         try:
             yield
@@ -111,8 +112,8 @@ def _run_file(path: Path) -> tuple[dict[str, Any], Helpers]:
         raise ValueError(_failure(str(path), error)) from None
     finally:
         _modules.extend(name for name in sys.modules.keys() - before if _lies_in(folder, name))
-    for file in [path, *map(Path, filter(None, own))] if helpers.names else []:
-        if late := helpers.names.intersection(_imported_in_functions(file)):
+    for file in [path, *map(Path, filter(None, own))]:
+        if helpers.names and (late := helpers.names.intersection(_imported_in_functions(file))):
             cause = f"{file} imports {min(late)} inside a function, where it names another module"
             raise ValueError(f"{cause}. Import it at the top of the file, or rename it")
     return names, helpers

@@ -51,8 +51,8 @@ def read_map(path: Path, longest_side: int, *, flags: bool = False) -> Raster:
         cells = _array(path, longest_side)
     else:
         cells, passed_over = _table(path, longest_side, flags)
-    for row, column in np.argwhere(~np.isin(cells, (0, 1)) if flags else ~np.isfinite(cells))[:1]:
-        cell = f"the map's row {row + 1}, column {column + 1} is {cells[row, column]:g}"
+    if at := _first(~np.isin(cells, (0, 1)) if flags else ~np.isfinite(cells)):
+        cell = f"the map's {_place(at)} is {cells[at]:g}"
         raise InputError(f"{path}: {cell}, but should be {'0 or 1' if flags else 'finite'}.")
     refuse_markers(cells, str(path))
     note_reading(path, f"{cells.shape[0]:,} rows and {cells.shape[1]:,} columns", passed_over)
@@ -70,12 +70,21 @@ def refuse_markers(heights: Raster, source: str) -> None:
     low, high = heights[~is_marker].min(), heights[~is_marker].max()
     distance = MARKER_DISTANCE * high - MARKER_DISTANCE * low
     is_far = (heights < low - distance) | (heights > high + distance)
-    for row, column in np.argwhere(is_marker & is_far)[:1]:
+    if at := _first(is_marker & is_far):
         raise InputError(
-            f"{source}: the map's row {row + 1}, column {column + 1} is {heights[row, column]:g}, "
+            f"{source}: the map's {_place(at)} is {heights[at]:g}, "
             f"which usually marks a missing cell; the other heights are from {low:g} to {high:g}. "
             f"{FILL_OR_CROP} If it is a height, rescale the map."
         )
+
+
+def _first(is_wrong: np.ndarray) -> tuple[int, ...]:
+    """The row and column of the first cell that is wrong. It is empty if none is."""
+    return tuple(np.argwhere(is_wrong)[:1].ravel().tolist())
+
+
+def _place(at: tuple[int, ...]) -> str:
+    return f"row {at[0] + 1}, column {at[1] + 1}"
 
 
 def _check_sides(path: Path, shape: tuple[int, ...], longest_side: int) -> None:
@@ -103,8 +112,8 @@ def _table(path: Path, longest_side: int, flags: bool) -> tuple[Raster, list[str
         if declared.get(key) not in (None, found):
             cause = f"its header says {key} {declared[key]}, but the map has {found}"
             raise InputError(f"{path}: {cause}. Was it cut short? Give each row a line.")
-    for row, column in np.argwhere(cells == declared.get("nodata_value"))[:1]:
-        cell = f"{table.place(table.rows[row], column)} is {cells[row, column]:g}"
+    if at := _first(cells == declared.get("nodata_value")):
+        cell = f"{table.place(table.rows[at[0]], at[1])} is {cells[at]:g}"
         raise InputError(f"{cell}, which the header says marks a missing cell. {FILL_OR_CROP}")
     # An empty column may be a margin, or a column of missing cells, so it is named.
     beside = {n: "empty" if n < margin else "the rows' labels" for n in range(first)}
@@ -328,8 +337,8 @@ def _shades(path: Path, longest_side: int) -> tuple[Int64[np.ndarray, "rows colu
     is_clear = samples[..., -1] < white if has_alpha else (colours == transparent).all(axis=2)
     faults = {"transparent, so its cell is missing": is_clear, "in colour": np.ptp(colours, axis=2)}
     for fault, wrong in faults.items():
-        for row, column in np.argwhere(wrong)[:1]:
-            cause = f"the pixel at row {row + 1}, column {column + 1} is {fault}"
+        if at := _first(wrong):
+            cause = f"the pixel at {_place(at)} is {fault}"
             raise InputError(f"{path}: {cause}. Make it grey, and save it in opaque greyscale.")
     return colours[..., 0], white
 

@@ -204,8 +204,9 @@ class Table:
         fits = {separator: fit(lines_at(separator)) for separator in form.separators}
         best = max(fits, key=fits.__getitem__)
         # Spaces need fit only nearly as well, since a long line is cut short for the sample.
-        is_in_doubt = best == "," and " " in fits and fits[" "][1] > 0.99 * fits[","][1]
-        for line in lines_at(",") if is_in_doubt else ():
+        if best != "," or " " not in fits or fits[" "][1] <= 0.99 * fits[","][1]:
+            return best
+        for line in lines_at(","):
             if any(" " in cell and is_number(cell) for cell in line.cells):
                 cause = f"{quoted(line.text.strip())} gives numbers whether it is cut at commas"
                 raise InputError(f"{self.path}: {cause} or at spaces. Use semicolons instead.")

@@ -102,4 +102,5 @@ def _ordered(lines: list[str]) -> Iterator[str]:
         yield (line := ready.pop())
         for user in reversed(users[line.partition(" ")[0]]):
             waiting[user] -= 1
-            ready += [user] * (not waiting[user])
+            if not waiting[user]:
+                ready.append(user)

@@ -224,7 +224,7 @@ def mark_varying(block: Block) -> None:
             mark_varying(region)
         for n, result in enumerate(op.results):
             if op.name in ("case", "call"):
-                index = op.operands[: op.name == "case"]
+                index = op.operands[:1] if op.name == "case" else []
                 varying = any(t.varying for t in (*index, *(r.results[n] for r in op.regions)))
             result.varying = varying
 

@@ -98,7 +98,8 @@ def _flatten(function: Any, arguments: list[Slot], phases: dict[int, list[Step]]
             results += [Slot(recipe=step) for _ in equation.outvars]
         else:
             phase = max((slot.phase for slot in unknown), default=0)
-            phase += phase % 2 == suits_a_team(equation)
+            if (phase % 2 == 0) != suits_a_team(equation):
+                phase += 1
             results += [Slot(phase=phase) for _ in equation.outvars]
             phases[phase].append(step)
         return results

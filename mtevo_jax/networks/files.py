@@ -12,9 +12,9 @@ import pydantic_core
 from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.code import Code
-from mtevo_jax.inputs.errors import InputError, sentence
+from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_json
-from mtevo_jax.inputs.model import Model, Number, plain_keys, validate
+from mtevo_jax.inputs.model import Model, Number, explained, plain_keys, validate
 from mtevo_jax.networks.ports import Port, Ports, Wiring
 
 MAX_NEURONS = 1000  # in a network, or in one layer of it
@@ -175,14 +175,17 @@ class SavedNetwork:
         data = read_json(path)
         if not isinstance(data, dict):
             raise InputError(f"{path}: the file should be a table of keys and values.")
-        try:
+        with explained(str(path)):
             return cls(str(path), plain_keys(data))
-        except ValueError as error:
-            raise InputError(f"{path}: {sentence(error)}") from None
 
     def word(self, key: str) -> str | None:
         """The value of a key such as `kind`, in lower case."""
         return str(self.table[key]).strip().lower() if key in self.table else None
+
+    @property
+    def kind(self) -> str:
+        """The oldest files name none."""
+        return self.word("kind") or "threshold"
 
     @cached_property
     def ports(self) -> Ports | None:

@@ -231,11 +231,12 @@ def conclude(
     """
     for c in family:
         if c.estimate and not c.obstacle:
-            name = c.joined("minus") + ", as a share of wins" * (c.mean is None)
+            name = c.joined("minus") + (", as a share of wins" if c.mean is None else "")
             row = {"Comparison": name, "Verdict": c.verdict(sides, margin), "Measure": measure}
             section.verdicts.append(row | {"Difference": c.estimate.value} | c.estimate.cells)
     sentences = gist(measure, family, sides, margin)
-    section.findings += sentences if any(not c.obstacle for c in family) else []
+    if any(not c.obstacle for c in family):
+        section.findings += sentences
     section.findings += [*filter(None, (_disagreement(measure, c) for c in family))][:MAX_NAMED]
     for reason in dict.fromkeys(c.obstacle for c in family if c.obstacle):
         subjects = listed([c.joined("against") for c in family if c.obstacle == reason])
@@ -254,7 +255,8 @@ def gist(measure: str, family: Family, sides: Sides = AHEAD, margin: Margin = No
     named = [c.outcome(sides) for c in clear[: 1 if len(clear) > MAX_NAMED else None]]
     others = Counter({"significant too": len(clear) - len(named)})
     others.update(c.verdict(sides, margin) for c in family if not c.direction)
-    noun = "other " * bool(named) + ("comparison" if kind == "pair" else kind)
+    noun = "comparison" if kind == "pair" else kind
+    noun = f"other {noun}" if named else noun
     rest = [f"{counted(n, noun)} {'are' if n > 1 else 'is'} {v}" for v, n in others.items() if n]
     opening = f"On {measure}, {listed(named) or f'no {result} is shown'}"
     return [f"{opening}; {listed(rest)}." if rest else f"{opening}."]

@@ -26,7 +26,7 @@ from mtevo_jax.results.manifest import Manifest
 from mtevo_jax.results.records import Analysis, load_analysis
 from mtevo_jax.results.table import read_runs, with_lengths
 from mtevo_jax.study.condition import TASK, Scoring, ends_of
-from mtevo_jax.study.study import MAX_SHOWN, Study, measures_of, titles_of
+from mtevo_jax.study.study import MAX_SHOWN, Study, columns_of, measures_of, titles_of
 from mtevo_jax.study.variation import numbered_points
 
 FEATURED_OF_MANY = 6
@@ -166,7 +166,7 @@ class ReportData:
     def followed(self) -> dict[int, dict[str, str]]:
         """For each number of robots, map each condition that was run again to its new name."""
         found: dict[int, dict[str, str]] = {}
-        for robots in sorted(self.study.second_phase.robots) if self.study.second_phase else []:
+        for robots in sorted(self.study.later_robots):
             for name, condition in self.screened.items():
                 if (later := condition.name_with(robots)) in self.conditions:
                     found.setdefault(robots, {})[name] = later
@@ -208,11 +208,9 @@ class ReportData:
     @cached_property
     def measures(self) -> dict[str, Measure]:
         """The champions' scores, by name. The first is the one on which champions are chosen."""
-        headline = {name for c in self.study.conditions for name in c.measures.headline}
         found = {}
         for name in measures_of(self.study.conditions):
-            stem = "train" if name == "training" else name
-            columns = sorted(column for column in headline if column.partition("_")[0] == stem)
+            columns = columns_of(self.study.conditions, name)
             label = f"{name} {self.world.score_name}"
             measure = self.measure(name, label, columns, self.world.scoring)
             found[name] = replace(measure, unit=self.world.unit)
@@ -330,8 +328,8 @@ class ReportData:
         path = self.folder.analysis_path(kind, run.condition, run.replicate)
         stored = load_analysis(path)
         with self.examining(champion_of(run)):
-            job = (arguments := given(run)) and Analysis(path, function, arguments)
-            if job and not (stored and stored.inputs == job.digest()):
+            job = Analysis(path, function, given(run))
+            if job.arguments and not (stored and stored.inputs == job.digest()):
                 self.missing[path], stored = job, None
         return stored and stored.result
 

@@ -84,7 +84,8 @@ class Section:
 
     def table(self, name: str, caption: str, rows: Sequence[dict[str, Any]]) -> None:
         """Add a table, unless it has no rows."""
-        self.blocks += [Table(name, caption, rows)] if rows else []
+        if rows:
+            self.blocks.append(Table(name, caption, rows))
 
     def plot(self, name: str, caption: str, draw: Callable[..., object], *given: Any) -> None:
         """Add a figure, which `draw(*given, figure)` draws once it is wanted."""

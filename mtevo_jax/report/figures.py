@@ -268,8 +268,9 @@ class ReportFigure(Figure):
             axes.set_aspect("equal")
         for texts in self.optional:
             boxes = [text.get_window_extent() for text in texts]
-            for text in texts if any(starmap(Bbox.overlaps, combinations(boxes, 2))) else ():
-                text.remove()
+            if any(starmap(Bbox.overlaps, combinations(boxes, 2))):
+                for text in texts:
+                    text.remove()
 
     def _size_of(self, axes: Axes) -> np.ndarray:
         return np.multiply(axes.get_position().size, self.get_size_inches())

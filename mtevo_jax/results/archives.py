@@ -1,6 +1,7 @@
 """A run's last archive as a Parquet file: a row for each member, with its network."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,8 @@ from mtevo_jax.results.records import parquet_file
 
 HEADER_KEY = b"mtevo"  # in the file's metadata
 NETWORK = "network"
-ADDED = "qd_offset_added"  # a column of `with_shared_offset`
+ADDED = "qd_offset_added"
+RAISED = ["qd_score", ADDED, "cells"]  # the columns that `with_shared_offset` sets
 
 
 class ArchiveHeader(BaseModel):
@@ -97,11 +99,24 @@ def with_shared_offset(folder: ResultsFolder, rows: Sequence[Row]) -> list[Row]:
                 archive = StoredArchive.load(folder.file(row["archive"]))
                 gains = archive.members.fitness.astype(float) + archive.header.qd_offset
                 archives[number] = gains.min(), gains.sum(), len(gains)
-    rows, added = list(rows), -min((least for least, *_ in archives.values()), default=0)
-    for number, (_, total, count) in archives.items() if added > 0 else []:
-        rows[number] = {**rows[number], "qd_score": total + count * added, ADDED: added}
-        rows[number]["cells"] = round(count / rows[number]["coverage"])
-    return rows
+    raised = list(rows)
+    if (added := -min((least for least, *_ in archives.values()), default=0)) > 0:
+        for number, (_, total, count) in archives.items():
+            values = total + count * added, added, round(count / rows[number]["coverage"])
+            raised[number] = rows[number] | dict(zip(RAISED, values, strict=True))
+    return raised
+
+
+def added_when_full(runs: Any) -> dict[str, float]:
+    """By condition, what the raised offset adds to the QD score of a full archive."""
+    added = (runs[ADDED] * runs.cells).groupby(runs.condition).max().dropna()
+    return defaultdict(float, added)
+
+
+def write_runs(folder: ResultsFolder, rows: list[Row]) -> None:
+    """Write `runs.csv`. A run that needs a higher offset has recorded no QD score of its own."""
+    needs_raising = any(row.get("qd_score", 0) is None for row in rows)
+    folder.write_table(with_shared_offset(folder, rows) if needs_raising else rows)
 
 
 def _free(name: str, taken: Sequence[str], role: str) -> str:

@@ -140,11 +140,12 @@ class Checkpoints:
 
         furthest, tables = self.furthest(), []
         for saved in dict.fromkeys(furthest.values()):
-            checkpoint = Checkpoint.load(saved.path) or self._successor(saved.path)
-            for runs, columns in checkpoint.parts("history/") if checkpoint else ():
-                rows = [row for row, run in enumerate(runs) if furthest.get(run) == saved]
-                own = {name: column[rows] for name, column in columns.items()}
-                tables += [Stretch([runs[row] for row in rows], own).table()] if rows else []
+            if not (checkpoint := Checkpoint.load(saved.path) or self._successor(saved.path)):
+                continue
+            for runs, columns in checkpoint.parts("history/"):
+                if rows := [row for row, run in enumerate(runs) if furthest.get(run) == saved]:
+                    own = {name: column[rows] for name, column in columns.items()}
+                    tables.append(Stretch([runs[row] for row in rows], own).table())
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def _successor(self, deleted: Path) -> Checkpoint | None:
@@ -232,7 +233,9 @@ class LastStates:
         self.of_run: dict[RunName, Saved] = {}
         self._runs: dict[Path, tuple[int, Sequence[RunName]]] = {}
         # Reading them all is slow, and of no use in a folder that was never extended.
-        for name in sorted(names_in(folder.states_path)) if stopped or extended else ():
+        if not (stopped or extended):
+            return
+        for name in sorted(names_in(folder.states_path)):
             if state := Checkpoint.load(path := folder.states_path / name):
                 length = state.position.generation
                 self._runs[path] = length, state.runs

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import lru_cache
@@ -18,6 +19,7 @@ from mtevo_jax.inputs.errors import InputError
 RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)")
 
 MAX_OPEN_FILES = 128
+RENAMING_SECONDS = 0.5
 
 # What `flock` answers on a file system without locks, as some of a cluster's are.
 NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
@@ -105,8 +107,7 @@ def write_all(contents: Mapping[Path, str | bytes]) -> None:
 
     Several are written before any is synced, so that they share the wait for the disk.
     """
-    # Hidden, so that a reader of the whole history folder skips one that a crash left behind.
-    drafts = {path: path.with_name(f".{path.name}.draft") for path in contents}
+    drafts = {path: _draft_of(path) for path in contents}
     waiting = iter(contents)
     try:
         for folder in {path.parent for path in contents}:
@@ -129,6 +130,17 @@ def write_all(contents: Mapping[Path, str | bytes]) -> None:
             place = error.filename2 or error.filename or next(iter(contents))
             raise WriteError(error.errno, error.strerror, str(place)) from None
         raise
+
+
+def wait_for(path: Path) -> None:
+    """Wait a moment if `write_all` is about to replace that file."""
+    if _draft_of(path).exists():
+        time.sleep(RENAMING_SECONDS)
+
+
+def _draft_of(path: Path) -> Path:
+    """It is hidden, so that a reader of the whole history folder skips one that a crash left."""
+    return path.with_name(f".{path.name}.draft")
 
 
 # Locking

@@ -44,7 +44,7 @@ class ResultsFolder:
         path = self.path / cell
         if not path.resolve().is_relative_to(self.path.resolve()):
             raise InputError(f"runs.csv names {cell!r}, which is outside the folder")
-        self._read(cell, path.stem, self._record_in(cell.rpartition("/")[0]))
+        self._read(cell, path.stem, cell.rpartition("/")[0])
         return path
 
     def history(self, condition: str, replicate: int, columns: list[str] | None = None) -> Table:
@@ -129,8 +129,8 @@ class ResultsFolder:
     def runs_begun(self, conditions: Iterable[str]) -> Iterator[RunName]:
         """List the runs that have a folder, which is much quicker than looking for each."""
         present = set(names_in(self.path / "runs"))
-        for condition in conditions if present else ():
-            if (name := file_name(condition)) in present:
+        for condition in conditions:
+            if present and (name := file_name(condition)) in present:
                 homes = names_in(self.path / "runs" / name)
                 replicates = {int(home) for home in homes if home.isdecimal()}
                 yield from ((condition, replicate) for replicate in sorted(replicates))
@@ -177,15 +177,25 @@ class ResultsFolder:
         return record
 
     def _table(self, kind: str, run: RunName, columns: list[str] | None) -> Table:
-        content = self._read(name := _history_name(*run, kind), kind, self.record(*run))
+        name = _history_name(*run, kind)
+        content = self._read(name, kind, _run_home(*run))
         if (table := records.parse_history(content, columns, kind)) is None:
             raise self._note_lost(self.path / name)
         return table
 
-    def _read(self, name: str, key: str, record: RunRecord | None) -> bytes:
-        expected = record.checksums.get(key) if record else None
+    def _read(self, name: str, key: str, home: str) -> bytes:
+        """Read a file, if it is as the record of the run in `home` says."""
+
+        def intact() -> bytes | None:
+            record = self._record_in(home)
+            expected = record.checksums.get(key) if record else None
+            return records.read_intact(self.path, name, expected)
+
         try:
-            content = records.read_intact(self.path, name, expected)
+            # Another process may be extending the run, which replaces its record last.
+            if (content := intact()) is None:
+                files.wait_for(self.path / home / "run.json")
+                content = intact()
         except InputError as error:
             self.lost[self.path / name] = str(error)
             raise
@@ -212,7 +222,7 @@ def _run_home(condition: str, replicate: int) -> str:
 
 
 def stopped_runs(
-    folder: ResultsFolder, manifest: Manifest, lengths: Mapping[str, int] | None = None
+    folder: ResultsFolder, manifest: Manifest, lengths: Mapping[str, int] = {}
 ) -> dict[RunName, int]:
     """The finished runs that are still to be extended, each with its last stage's length.
 
@@ -221,7 +231,7 @@ def stopped_runs(
     if not (lengths or manifest.first_lengths):
         return {}
     stored = manifest.lengths
-    wanted, first = stored | dict(lengths or {}), stored | manifest.first_lengths
+    wanted, first = stored | dict(lengths), stored | manifest.first_lengths
     stopped = {}
     for run in folder.runs_begun(name for name in first if first[name] < wanted[name]):
         if record := folder.record(*run):

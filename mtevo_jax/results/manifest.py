@@ -29,6 +29,7 @@ class Program(BaseModel):
     # Of each stage: the genomes that are scored at first, in each later generation, and afresh.
     evaluations: list[tuple[int, int, int]] = []
     since_format: int = 1  # the first format whose runs gave these results
+    settings: dict[str, Any] = {}  # of its world, with the defaults that only that code knows
 
 
 class Manifest(BaseModel):

@@ -14,7 +14,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from mtevo_jax.inputs.errors import InputError
-from mtevo_jax.results.archives import with_shared_offset
+from mtevo_jax.results.archives import ADDED, RAISED, with_shared_offset
 from mtevo_jax.results.files import cell_text, read_if_present
 from mtevo_jax.results.folder import STOPPED_AT, ResultsFolder
 from mtevo_jax.results.records import RunName
@@ -46,6 +46,8 @@ def read_runs(folder: ResultsFolder, conditions: Names, scores: Names, more: Nam
         listed = _parsed(folder.table_path, cells, mark, conditions, numeric)
         if STOPPED_AT in listed:  # such a row's run may have been replaced since it was written
             listed = listed[listed[STOPPED_AT].isna()].drop(columns=STOPPED_AT)
+        if ADDED in listed:  # these follow from all the archives, and are worked out again below
+            listed = listed.drop(columns=RAISED, errors="ignore")
         runs = _joined(folder, listed, runs) if rows else listed
     runs = runs.assign(**{name: np.nan for name in numeric if name not in runs})
 

@@ -210,7 +210,8 @@ def first_jobs(
     """A job for each batch. A group's stay together, so that a worker needs few programs."""
     # The workers start on different programs, and later find each other's in the cache.
     leaders = [batches[0] for batches in groups[:workers]]
-    rest = [batch for n, batches in enumerate(groups) for batch in batches[n < workers :]]
+    rest = [batch for batches in groups[:workers] for batch in batches[1:]]
+    rest += [batch for batches in groups[workers:] for batch in batches]
     runs, jobs = len(study.conditions) * study.replicates, []
     for batch in leaders + rest:
         keeps = keep_states and keeps_a_state(batch.runs[0][0], runs)

@@ -149,6 +149,7 @@ def program_of(plans: Sequence[RunPlan], digester: Digester) -> Program:
         x64=jax.config.values["jax_enable_x64"],
         calls_python=bool(python),
         evaluations=[engine.count_evaluations(*pair) for pair in plans[0].pairs],
+        settings=plans[0].setup.world_settings(),
         since_format=4 if _changed_in_format_4(plans[0], first) else 1,
     )
 

@@ -78,6 +78,10 @@ class RunSetup:
         """The keys of the file of one of that stage's networks, with the world's rules."""
         raise NotImplementedError
 
+    def world_settings(self) -> dict[str, Any]:
+        """The settings of a world whose code holds their defaults, by their keys in a study."""
+        return {}
+
     def champion(self, networks: list[Genomes]) -> Genomes:
         """The network to test, given each stage's champion."""
         return networks[-1]

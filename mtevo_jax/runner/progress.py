@@ -100,6 +100,6 @@ class ProgressDisplay(AbstractContextManager["ProgressDisplay"]):
         if not len(valid := runs[np.isfinite(runs).all(axis=1)]):
             return f"      {name}: no valid score"
         stage, generation, best, mean = (valid / len(valid)).sum(axis=0)
-        place = f"stage {stage:.0f}, " * bool(stage) + f"generation {generation:,.0f}"
+        place = (f"stage {stage:.0f}, " if stage else "") + f"generation {generation:,.0f}"
         count = counted(len(valid), "run")
         return f"      {name}: best {best:.4g}, mean {mean:.4g} ({count}, {place})"

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mtevo_jax.core.formatting import counted
+from mtevo_jax.results.archives import write_runs
 from mtevo_jax.results.checkpoints import Saved
 from mtevo_jax.results.files import write_whole
 from mtevo_jax.results.folder import RUN_FOLDERS, STOPPED_AT, ResultsFolder, Row, stopped_runs
@@ -207,5 +208,5 @@ class _Phase:
     def _write_table(self) -> None:
         if self._table_is_stale:
             rows, marks = self._held.rows, {run: {STOPPED_AT: n} for run, n in self._marked.items()}
-            self._folder.write_table([row | marks.get(run, {}) for run, row in rows.items()])
+            write_runs(self._folder, [row | marks.get(run, {}) for run, row in rows.items()])
             self._table_is_stale = False

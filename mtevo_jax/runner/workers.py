@@ -184,7 +184,8 @@ class Machine(Backend):
         self._threads = threads
         # loky would replace a worker that has grown, and its compiled programs with it.
         environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"} | devices.ENVIRONMENTS[platform]
-        environment |= {"PJRT_NPROC": str(threads)} if is_on_a_cpu else {}
+        if is_on_a_cpu:
+            environment["PJRT_NPROC"] = str(threads)
         # A daemon, such as a `multiprocessing.Pool`'s worker, may not start processes, which it
         # might orphan. Ours exit with their parent.
         parent = multiprocessing.current_process()

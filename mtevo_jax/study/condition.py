@@ -17,7 +17,7 @@ from pydantic import SkipValidation
 
 from mtevo_jax.inputs.code import Code, code_in
 from mtevo_jax.inputs.model import Model
-from mtevo_jax.networks.files import NetworkSettings, SavedNetwork, WorldRules
+from mtevo_jax.networks.files import NetworkSettings, WorldRules
 from mtevo_jax.networks.ports import Port, Ports
 from mtevo_jax.results.records import START, Position
 from mtevo_jax.study.settings import CommonSettings, IslandSettings, StageSettings, check_task
@@ -314,13 +314,14 @@ class Condition:
         """The world's measures, with those of the test arena, the evolver and the stages."""
         own, archive = self.world.measures(self.common), self.evolver.archive_scores
         test = () if getattr(self.world, "test_arena", None) is None else ("test",)
+        front = ("hypervolume",) if self.has_front else ()
         early = (f"stage_{n}_generations" for n, s in enumerate(self.stages) if s.until is not None)
         # Format 4 changed the cells of MAP-Elites, and every archive under noise.
         is_fixed = archive or (own.is_noisy and self.evolver.archive_size)
         return replace(
             own,
             headline=(*own.headline, *test, *archive),
-            others=(*early, *own.others, *["hypervolume"] * self.has_front),
+            others=(*early, *own.others, *front),
             titles={**own.titles, **archive},
             parts=(*own.parts, *self.common.links.parts),
             since_format=4 if is_fixed else own.since_format,
@@ -352,14 +353,10 @@ class Condition:
             check_task(task, list(self.world.task_parts))
         self.world.check(self)
         self._check_links()
-        self._check_start()
-        for stage in self.stages if self.evolver.is_multi_objective else ():
-            if (parts := self.parts_of(stage)) is not None and len(parts) < 2:
-                if not any(self.world.task_parts.values()):
-                    raise ValueError("nsga-ii needs part scores, and this world has none")
-                has = "shares fewer" if stage.cycle else "has one"
-                cause = f"nsga-ii needs several part scores, but {stage.label!r} {has}"
-                raise ValueError(f"{cause}; use a task with more, such as a mix")
+        if start := self.common.start_from:
+            start.check_kind(self.network.file_kind)
+        if self.evolver.is_multi_objective:
+            self._check_objectives()
         if self.common.front and (parts := self.parts_of(self.stages[-1])) is not None:
             self.check_front(parts)
         return self
@@ -394,6 +391,15 @@ class Condition:
         if unknown := sorted(self.common.front.keys() - set(parts)):
             raise ValueError(f"front names {unknown[0]!r}, but the last stage's parts are {parts}")
 
+    def _check_objectives(self) -> None:
+        for stage in self.stages:
+            if (parts := self.parts_of(stage)) is not None and len(parts) < 2:
+                if not any(self.world.task_parts.values()):
+                    raise ValueError("nsga-ii needs part scores, and this world has none")
+                has = "shares fewer" if stage.cycle else "has one"
+                cause = f"nsga-ii needs several part scores, but {stage.label!r} {has}"
+                raise ValueError(f"{cause}; use a task with more, such as a mix")
+
     def _check_links(self) -> None:
         links = self.common.links
         if links.parts and not self.network.loses_links(self.growth is not None):
@@ -405,15 +411,6 @@ class Condition:
         if links.penalty and self.evolver.is_multi_objective:
             cause = "nsga-ii selects on the part scores, which links.penalty does not change"
             raise ValueError(f"{cause}; set links.objective = true instead")
-
-    def _check_start(self) -> None:
-        """Check the kind of each network to start from. A worker checks its size."""
-        start = self.common.start_from
-        for name, data in zip(start.names, start.networks, strict=True) if start else ():
-            kind = SavedNetwork(name, data).word("kind") or "threshold"
-            if kind != (own := self.network.file_kind):
-                cause = f"{name} is of the kind {kind[:40]!r}, but this condition's are {own!r}"
-                raise ValueError(f"start_from: {cause}; change network.kind or the evolver")
 
     def changed(self, **common: Any) -> Self:
         return replace(self, common=self.common.model_copy(update=common))

@@ -85,15 +85,15 @@ def _read(catalogue: Catalogue, table: Table, source: str, context: Any) -> Stud
         # A swept condition's number is nowhere in the file.
         labels = range(len(tables)) if sweep is None else (repr(t["name"]) for t in tables)
         conditions = list(map(schema.condition, tables, map("conditions[{}]".format, labels)))
-        _check_ranges(flattened(sweep or {}), conditions[:1])
+        swept = flattened(sweep or {})
+        if conditions and str(swept.get("design", "grid")).strip().lower() != "grid":
+            _check_ranges(swept, conditions[0])
     return study.read_with(catalogue, top_tables).replaced(source, conditions=conditions)
 
 
-def _check_ranges(sweep: Table, conditions: list[Condition]) -> None:
+def _check_ranges(sweep: Table, condition: Condition) -> None:
     """A design takes only whole values from a range of integers, which would not suit a float."""
-    codes = [code for condition in conditions for code in condition.own_code]
-    is_a_grid = str(sweep.get("design", "grid")).strip().lower() == "grid"
-    for key, code in () if is_a_grid else product(sweep, codes):
+    for key, code in product(sweep, condition.own_code):
         name = key.rpartition(".")[2]
         if "." in key and type(code.settings.get(name)) is int and code.takes_a_float(name):
             raise ValueError(f"{key} is a float, but its range is of integers; write 2.0 for 2")

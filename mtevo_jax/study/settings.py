@@ -41,6 +41,13 @@ class StartingNetworks(Attachment):
         own = slice(replicate, replicate + 1) if self.origin else slice(None)
         return list(zip(self.names[own], self.networks[own], strict=True))
 
+    def check_kind(self, wanted: str) -> None:
+        """Raise a `ValueError` for a network of another kind. A worker checks their sizes."""
+        for name, data in zip(self.names, self.networks, strict=True):
+            if (kind := SavedNetwork(name, data).kind) != wanted:
+                cause = f"{name} is of the kind {kind[:40]!r}, but this condition's are {wanted!r}"
+                raise ValueError(f"start_from: {cause}; change network.kind or the evolver")
+
     def gives_the_same_as(self, earlier: "StartingNetworks") -> bool:
         """A file may have been renamed since, and a folder may have gained replicates."""
         compared = self.networks[: len(earlier.networks)] if self.origin else self.networks

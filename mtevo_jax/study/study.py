@@ -115,6 +115,13 @@ def measures_of(conditions: Sequence[Condition]) -> list[str]:
     return ["training" if "train" in columns else conditions[0].measures.ranked_by, *held_out]
 
 
+def columns_of(conditions: Sequence[Condition], measure: str) -> list[str]:
+    """The columns of runs.csv whose mean is that measure."""
+    stem = "train" if measure == "training" else measure
+    headline = {column for condition in conditions for column in condition.measures.headline}
+    return sorted(column for column in headline if stem in (column, column.partition("_")[0]))
+
+
 def titles_of(conditions: Sequence[Condition]) -> dict[str, str]:
     """The columns besides champions' scores that the report tests, with the words for each."""
     return {column: words for c in conditions for column, words in c.measures.titles.items()}
@@ -217,9 +224,13 @@ class Study(Model):
         return study.read_with(self._catalogue, self._defaults)
 
     @property
+    def later_robots(self) -> list[int]:
+        """The numbers of robots in any second phase."""
+        return list(dict.fromkeys(self.second_phase.robots)) if self.second_phase else []
+
+    @property
     def first_phase(self) -> list[Condition]:
-        numbers = self.second_phase.robots if self.second_phase else []
-        later = tuple(f"-robots-{robots}" for robots in numbers)
+        later = tuple(f"-robots-{robots}" for robots in self.later_robots)
         return [condition for condition in self.conditions if not condition.name.endswith(later)]
 
     @property
@@ -246,15 +257,15 @@ class Study(Model):
 
     def later_conditions(self, chosen: Sequence[str]) -> list[Condition]:
         """The conditions of the second phase, given the names that were chosen."""
-        numbers = dict.fromkeys(self.second_phase.robots if self.second_phase else [])
         by_name = {condition.name: condition for condition in self.first_phase}
-        return [by_name[name].with_robots(n) for name in chosen if name in by_name for n in numbers]
+        known = [by_name[name] for name in chosen if name in by_name]
+        return [condition.with_robots(n) for condition in known for n in self.later_robots]
 
     def every_condition(self) -> list[Condition]:
         """Its conditions, and all that a second phase could have."""
         return [*self.conditions, *self.later_conditions([c.name for c in self.conditions])]
 
-    def adjusted(self, *, only: Sequence[str] | None = None, **options: int | None) -> Self:
+    def adjusted(self, *, only: str | Sequence[str] | None = None, **options: int | None) -> Self:
         """Keep `only` some conditions, and change any of `replicates`, `generations` and `seed`.
 
         None leaves a setting as it is. `generations` applies to every stage.
@@ -263,7 +274,7 @@ class Study(Model):
         conditions = self.conditions
         if only is not None:
             possible = {condition.name: condition for condition in self.every_condition()}
-            wanted = {tidy_name(name) for name in only}
+            wanted = {tidy_name(name) for name in ([only] if isinstance(only, str) else only)}
             if unknown := sorted(wanted.difference(possible)):
                 hint = nearest(unknown[0], list(possible))
                 raise InputError(f"{self.name} has no condition {unknown[0]!r}. {hint}")

@@ -116,8 +116,8 @@ def _refuse_second_header(table: Table, header: Line, keys: Keys) -> None:
         words = (cell for cell in row.filled if plain_key(cell) not in HEADINGS)
         if set(header.filled).intersection(row.cells) and all(map(keys.matching, words)):
             others.append(row)
-    for other in others:
-        first, second = sorted([header, other], key=lambda line: line.number)
+    if others:
+        first, second = sorted([header, others[0]], key=lambda line: line.number)
         cause = f"{table.place(second)} is a second header, for line {first.number} is one too"
         raise InputError(f"{cause}. Keep one table in the file, and begin any title with '# '.")
 
@@ -128,12 +128,12 @@ def _check_shape(table: Table, row: Line, columns: list[str], settings: list[int
     stray = [column for column, cell in enumerate(row.cells) if cell and keys[column] == NOTHING]
     spilt = stray or [n for n, key in enumerate(keys) if key == NOTES and is_number(row.cell(n))]
     numbers = row.cells[settings[0] : spilt[-1] + 1] if spilt and table.separator == "," else []
-    for cut in filter(CUT_NUMBER.fullmatch, map(",".join, pairwise(numbers))):
+    if cut := next(filter(CUT_NUMBER.fullmatch, map(",".join, pairwise(numbers))), None):
         cause = f"{cut} may be one number that its comma cuts in two, as a cell is left over"
         remedy = "Write numbers with a point and no thousands separator, and notes with a word."
         raise InputError(f"{place}: {cause} in column {spilt[-1] + 1}. {remedy}")
-    for column in stray:
-        cause = f"{quoted(row.cells[column])} is in column {column + 1}, which has no heading"
+    if stray:
+        cause = f"{quoted(row.cells[stray[0]])} is in column {stray[0] + 1}, which has no heading"
         raise InputError(f"{place}: {cause}. Head it name or notes, or check the separators.")
     # A footnote or a line that was cut short must not pass for a row of defaults.
     if row.width <= settings[-1]:

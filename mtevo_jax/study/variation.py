@@ -1,7 +1,7 @@
 """What a study's conditions have in common, and what sets them apart."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mtevo_jax.inputs.code import Code
@@ -12,10 +12,14 @@ from mtevo_jax.study.keys import short_keys
 MAX_SPELT = 5  # settings, in a sentence
 
 Value = bool | int | float | str | None
+Settings = dict[str, Value]
 
 
-def settings_of(condition: Condition) -> dict[str, Value]:
-    """A condition's settings by dotted key. `generations` is None if its stages differ."""
+def settings_of(condition: Condition, defaults: Mapping[str, Settings] = {}) -> Settings:
+    """A condition's settings by dotted key. `generations` is None if its stages differ.
+
+    `defaults` has, by condition, the values that a world's code gives to keys that are not set.
+    """
     lengths = {stage.generations for stage in condition.stages}
     even = len(lengths) == 1
     labels = [s.label + ("" if even else f" for {s.generations:,}") for s in condition.stages]
@@ -25,15 +29,18 @@ def settings_of(condition: Condition) -> dict[str, Value]:
     for key, value in condition.settings().items():
         if key not in ("name", "generations", "stages"):
             settings.update(plain_values(key, value))
-    return settings
+    own = defaults.get(condition.name, {})
+    return settings | {key: value for key, value in own.items() if settings.get(key) is None}
 
 
-def varied_settings(conditions: Sequence[Condition]) -> dict[str, dict[str, Value]]:
+def varied_settings(
+    conditions: Sequence[Condition], defaults: Mapping[str, Settings] = {}
+) -> dict[str, Settings]:
     """The value in each condition, of each setting that has more than one.
 
     A setting of one evolver or kind of network does not vary just because others lack it.
     """
-    every = {condition.name: settings_of(condition) for condition in conditions}
+    every = {condition.name: settings_of(condition, defaults) for condition in conditions}
     parts = {c.name: c.kinds for c in conditions}
     keys = dict.fromkeys(key for settings in every.values() for key in settings)
 

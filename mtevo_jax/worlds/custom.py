@@ -18,8 +18,12 @@ class CustomRules(RobotRules):
     def make(self) -> Any:
         from mtevo_jax.engine.rollout import check_world
 
-        check_world(world := self.robot.made(), self.robot.code)
+        world = self.robot.made()
+        check_world(world, self.robot.code)
         return world
+
+    def used_by(self, world: Any) -> dict[str, Any]:
+        return getattr(world, "__dict__", {})
 
     @classmethod
     def complete(cls, saved: SavedNetwork, options: dict[str, Any]) -> SavedNetwork:
@@ -32,7 +36,8 @@ class CustomRules(RobotRules):
         stated = saved.table.get("robot", {"code": given.code})
         code = validate(Code, stated, f"{saved.source}: robot")
         code.link_to(given)
-        saved.check_fits(ports := ports_of(cls(robot=code).make()))
+        ports = ports_of(cls(robot=code).make())
+        saved.check_fits(ports)
         return SavedNetwork(saved.source, saved.table | ports_data(ports) | {"robot": code})
 
 

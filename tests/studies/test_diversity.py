@@ -271,4 +271,8 @@ def test_with_a_cost_for_its_fitness_the_fuller_archive_has_the_higher_qd_score(
     assert "On QD score, frozen is behind searching" in findings
     rows = folder.recorded_rows(["searching", "frozen"])
     assert f"qd_offset is raised by {-lowest:.4g}" in summary_table(rows, study, folder)
-    assert pd.read_csv(tmp_path / "runs.csv").qd_score.isna().all()
+    by_run = results.runs.set_index(["condition", "replicate"]).qd_score.sort_index()
+    listed = pd.read_csv(tmp_path / "runs.csv", index_col=["condition", "replicate"])
+    last = results.history().groupby(["condition", "replicate"]).qd_score.last()
+    np.testing.assert_allclose(listed.qd_score.sort_index(), by_run)
+    np.testing.assert_allclose(last, by_run, 1e-4)

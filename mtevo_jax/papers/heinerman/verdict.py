@@ -34,8 +34,10 @@ def verdict(data: ReportData) -> Section:
     section = Section("The paper's claims")
     if data.study.second_phase:
         _judge_the_trend(section, data)
+    if len(data.screened) <= MAX_FOR_ALL_PAIRS:
+        return section
     rows: list[Row] = []
-    for measure in data.reported if len(data.screened) > MAX_FOR_ALL_PAIRS else ():
+    for measure in data.reported:
         ranks = measure.ranks(data.screened)
         r = correlation(np.column_stack([ranks, valid_means(measure.scores)[ranks.index]]))
         rows.append({"Measure": measure.name, "r": r, "Paper's r": RANK_CORRELATION})

@@ -82,14 +82,16 @@ def verdict(data: ReportData) -> Section:
     if leads := [claim for claim in judged if claim.is_a_difference]:
         section.answer = [f"{CITATION} claim that a search for novelty beats one for the goal."]
     if reason := data.unlike_the_paper:
-        section.answer += [f"That {outcome_of(reason, [])}."] * bool(leads)
+        if leads:
+            section.answer.append(f"That {outcome_of(reason, [])}.")
         return section
     for at_all, in_size in zip(leads[::2], leads[1::2], strict=True):
         size = f"the size of the published lead {OUTCOMES[in_size.verdict]}"
         section.answer.append(f"{at_all.text}: that {OUTCOMES[at_all.verdict]}, and {size}.")
     rows = []
     for claim in judged:
-        ours = claim.estimate and with_interval(claim.estimate, "+" * claim.is_a_difference)
+        sign = "+" if claim.is_a_difference else ""
+        ours = claim.estimate and with_interval(claim.estimate, sign)
         row = {"Claim": claim.text, "The paper": claim.published, "Ours": ours}
         rows.append(row | {"Verdict": str(claim.verdict)})
     caption = (

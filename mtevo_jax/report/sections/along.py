@@ -70,7 +70,9 @@ def _read(data: ReportData, condition: Any) -> Iterator[Along]:
     if lost := len(replicates) - len(tables):
         runs = f"{counted(lost, 'run')} of {condition.name}"
         data.unread[f"How {runs} scored along the way: the file is missing or damaged."] = None
-    for number, rows in pd.concat(tables).groupby("stage") if tables else ():
+    if not tables:
+        return
+    for number, rows in pd.concat(tables).groupby("stage"):
         stage, end = condition.stages[number], generations_run(data, condition, number).max()
         if stage.cycle:  # a champion's scores swing with each turn, so only like places are kept
             rows = rows[(end - rows.generation) % (stage.every * len(stage.cycle)) == 0]

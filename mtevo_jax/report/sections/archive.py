@@ -13,14 +13,14 @@ from scipy.spatial import KDTree
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.report import plots
 from mtevo_jax.report.curves import Curve, read_curves
-from mtevo_jax.report.data import PENALTY, ReportData
+from mtevo_jax.report.data import PENALTY, Measure, ReportData
 from mtevo_jax.report.document import Section, capitalised, listed
 from mtevo_jax.report.figures import ReportFigure, short, short_names
 from mtevo_jax.report.sections.differences import differences_section
 from mtevo_jax.report.sections.learning import BAND, HEIGHT
 from mtevo_jax.report.sections.scores import add_means, summary_rows
 from mtevo_jax.report.sections.sweep import sweep_section
-from mtevo_jax.results.archives import ADDED, StoredArchive
+from mtevo_jax.results.archives import ADDED, StoredArchive, added_when_full
 from mtevo_jax.study.condition import Scoring
 
 MEANING = (
@@ -61,19 +61,22 @@ def archive_section(data: ReportData) -> Section:
     section.table("archive", "Means over the runs, with 95% intervals.", rows)
     for measure in measures:
         add_means(section, having, measure, is_answer=True)
-        for build in (sweep_section, differences_section) if len(having.conditions) > 1 else ():
-            # Its tables and figures get names of their own. Its prose is in the report already.
-            other, prefix = build(having, [measure]), measure.name.replace("_", "-")
-            section.findings += other.findings
-            section.gaps += other.gaps
-            section.verdicts += other.verdicts
-            section.answer += other.answer
-            section.blocks += [
-                replace(b, name=f"{prefix}-{b.name}", caption=f"On {measure.label}. {b.caption}")
-                for b in other.blocks
-                if not isinstance(b, str)
-            ]
+        if len(having.conditions) > 1:
+            _include(section, sweep_section(having, [measure]), measure)
+            _include(section, differences_section(having, [measure]), measure)
     return section
+
+
+def _include(section: Section, other: Section, measure: Measure) -> None:
+    """Add a general section's results on that measure. Its prose is in the report already."""
+    section.findings += other.findings
+    section.gaps += other.gaps
+    section.verdicts += other.verdicts
+    section.answer += other.answer
+    for block in (block for block in other.blocks if not isinstance(block, str)):
+        name = f"{measure.name.replace('_', '-')}-{block.name}"
+        caption = f"On {measure.label}. {block.caption}"
+        section.blocks.append(replace(block, name=name, caption=caption))
 
 
 def _add_maps(section: Section, data: ReportData) -> None:
@@ -105,8 +108,8 @@ def _draw(
         for curve in curves:
             across, values = curve.evaluations(data), curve.columns[column]
             if column == "qd_score" and ADDED in data.runs:
-                runs = data.by_condition[curve.condition.name]
-                values = values + curve.columns["coverage"] * (runs[ADDED] * runs.cells).max()
+                added = added_when_full(data.runs)[curve.condition.name]
+                values = values + curve.columns["coverage"] * added
             line = plots.draw_band(axes, across, values, curve.colour, "-")
             figure.key[labels[curve.label]] = line
         axes.set(xlabel="Evaluations", ylabel=capitalised(name))

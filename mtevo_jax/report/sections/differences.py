@@ -43,8 +43,8 @@ def compare(section: Section, data: ReportData, measure: Measure, sides: Sides =
     comparisons.conclude(section, label, family, sides, measure.margin)
     if pairs and not family:
         section.gaps.append(f"On {label}, no two conditions have a replicate in common.")
-    for first, *others in () if settings.names_its_pairs else groups:
-        if len(others) >= MAX_FOR_ALL_PAIRS:
+    for first, *others in groups:
+        if len(others) >= MAX_FOR_ALL_PAIRS and not settings.names_its_pairs:
             why = f"of more than {MAX_FOR_ALL_PAIRS}, each is tested against the first alone"
             remedy = "report.control and report.contrasts choose other pairs"
             section.gap(f"How conditions other than {first} compare on {label}", f"{why}. {remedy}")
@@ -83,7 +83,8 @@ def _annotated(data: ReportData, measure: Measure, family: Family) -> Family:
 def _method(data: ReportData, measures: Measures) -> str:
     settings = data.study.report
     planned = [f"{first} minus {second}" for first, second in settings.contrasts]
-    planned += [f"each condition minus the control, {settings.control}"] * bool(settings.control)
+    if settings.control:
+        planned.append(f"each condition minus the control, {settings.control}")
     text = (
         "Conditions that were scored alike were compared by two-sided permutation tests of the "
         f"mean difference, paired by replicate (exact up to {MAX_EXACT} pairs, and with "

@@ -24,12 +24,13 @@ MAX_SPELT = 3  # settings whose values the methods give
 
 def study_section(data: ReportData) -> Section:
     section, conditions = Section("The study"), data.study.first_phase or data.study.conditions
-    varied, shared = varied_settings(conditions), dict[str, Value]()
+    defaults = {name: program.settings for name, program in data.manifest.programs.items()}
+    varied, shared = varied_settings(conditions, defaults), dict[str, Value]()
     texts = {c.name: {key: _text(own[c.name]) for key, own in varied.items()} for c in conditions}
     rows: list[dict[str, Any]] = [{"Condition": name} | own for name, own in texts.items()]
     section.table("conditions", "The conditions, and what sets them apart.", rows)
     for condition in {c.kinds: c for c in conditions}.values():
-        shared |= {k: v for k, v in settings_of(condition).items() if k not in varied}
+        shared |= {k: v for k, v in settings_of(condition, defaults).items() if k not in varied}
     rows = [{"Setting": k, "Value": _text(v)} for k, v in shared.items() if v is not None]
     section.table("settings", "What they share.", rows)
     rows = [
@@ -82,8 +83,8 @@ def worlds_of(conditions: Sequence[Any]) -> str:
 
 def _design(data: ReportData, conditions: list[Any]) -> Iterator[str]:
     counts = _span([len(data.by_condition[condition.name]) for condition in conditions])
-    replicates = f"{counts} replicate{'s' * (counts != '1')}"
-    each = "each of " * (len(conditions) > 1) + counted(len(conditions), "condition")
+    replicates = "1 replicate" if counts == "1" else f"{counts} replicates"
+    each = f"each of {len(conditions):,} conditions" if len(conditions) > 1 else "1 condition"
     seed = data.study.seed
     yield f"We ran {replicates} of {each} in {worlds_of(conditions)}, with the seed {seed}."
     courses = {c.name: ", then ".join(_stage(c, stage) for stage in c.stages) for c in conditions}

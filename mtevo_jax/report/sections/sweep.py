@@ -85,16 +85,18 @@ def _add_effects(
         else:
             effects = fitted
         gist = conclude(section, scope, list(effects.values()))
-        section.answer += gist if measure.name == data.lead.name or len(measures) == 1 else []
+        leads = measure.name == data.lead.name
+        if leads or len(measures) == 1:
+            section.answer += gist
         if tested := {name: effect for name, effect in effects.items() if effect.test}:
             found[measure.name] = tested
             differing = measure.differing(measure.scores)
             if changing := [f.name for f in factors if any(is_within(f.key, k) for k in differing)]:
-                text = f"The test itself changes with {listed(changing)}, so its effect on"
-                section.findings.append(
-                    f"{text} {measure.label} need not mean a better controller."
-                )
-                section.answer += section.findings[-1:] if measure.name == data.lead.name else []
+                subject = f"The test itself changes with {listed(changing)}, so its effect on"
+                caveat = f"{subject} {measure.label} need not mean a better controller."
+                section.findings.append(caveat)
+                if leads:
+                    section.answer.append(caveat)
     directions = data.paper.values.get("directions", {}) if data.paper else {}
     if directions and data.criterion.name in found:
         section.answer.insert(0, _verdicts(data, found[data.criterion.name], directions))
@@ -123,11 +125,13 @@ def _add_figures(section: Section, factors: Factors, measures: Measures, order: 
     bands = f"More than {MAX_LEVELS} levels are grouped into bands, with a dot for each condition."
     caption = f"The mean at each level of a setting, with its 95% interval over replicates. {bands}"
     section.plot("curves", caption, _draw_curves, factors, measures)
+    if len(factors) < 2:
+        return
     names = [name.partition(":")[0] for name in order] + [factor.name for factor in factors]
     mapped = sorted(factors, key=lambda factor: names.index(factor.name))[:MAX_MAPPED]
     which = "the settings with the largest effects" if order else "the first settings"
     which = which if len(mapped) < len(factors) else "settings"
-    for measure in measures if len(mapped) > 1 else ():
+    for measure in measures:
         caption = f"The mean {measure.name} score for each pair of {which}, over any others."
         caption += " A blank cell was not run."
         section.plot(f"heat-map-{measure.name}", caption, _draw_maps, mapped, measure)
@@ -171,9 +175,10 @@ def _draw_curves(factors: Factors, measures: Measures, figure: ReportFigure) -> 
     """Of two settings, one lies along the axis and the other has a line for each level."""
     if len(factors) != 2:
         every = figure.panels(len(factors), height=1.4, aspect=0.75, min_width=1.35, sharey=True)
-        for (axes, factor), m in itertools.product(zip(every, factors, strict=True), measures):
-            look = {"color": INK, "linestyle": dashes(n := measures.index(m)), "marker": MARKERS[n]}
-            figure.key[m.label] = _draw_curve(axes, factor, m.scores, look)
+        for axes, factor in zip(every, factors, strict=True):
+            for n, measure in enumerate(measures):
+                look = {"color": INK, "linestyle": dashes(n), "marker": MARKERS[n % len(MARKERS)]}
+                figure.key[measure.label] = _draw_curve(axes, factor, measure.scores, look)
     else:
         across, other = sorted(factors, key=lambda f: (not f.is_number, -f.values.nunique()))
         levels = other.levels(MAP_BANDS)

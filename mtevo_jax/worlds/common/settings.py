@@ -117,6 +117,10 @@ class RobotRules(WorldRules):
         """Make the world. Only this imports JAX."""
         raise NotImplementedError
 
+    def used_by(self, world: Any) -> dict[str, Any]:
+        """The value of each key that `robot` could have, in the world that `make` gave."""
+        return dict(self.robot)
+
 
 class RobotWorld(PerturbableWorld):
     """The tasks are `task` and those under `tasks`."""
@@ -147,7 +151,7 @@ class RobotWorld(PerturbableWorld):
     def check(self, condition: Condition) -> None:
         if any("code" in changes for changes in (*self.tasks.values(), self.test_arena or {})):
             raise ValueError("a task or test changes the world's settings, and cannot name code")
-        for task in [*self.task_parts, *[None] * (self.test_arena is not None)]:
+        for task in [*self.task_parts] if self.test_arena is None else [*self.task_parts, None]:
             rules = rules_of(self, task)
             rules.perturb.check_ranges(rules.robot)
         condition.check_size(self.evaluation.trials, "trials", MAX_ROBOTS, "evaluation.trials")

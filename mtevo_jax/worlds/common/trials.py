@@ -1,6 +1,7 @@
 """A run in a world that is scored on trials, and a saved network's scores and replay there."""
 
 import base64
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -74,6 +75,16 @@ class RobotSetup(RunSetup):
         world = rules.model_dump(exclude={"trials", "seed"}) | ports_data(_problem(rules).ports)
         validation = {"trials": rules.trials, "seed": self._seed_of("validation")}
         return self.network.file_data(network) | world | validation
+
+    def world_settings(self) -> dict[str, Any]:
+        """Only numbers are kept, since text in a user's code may be a path or a secret."""
+        defaults = self.world.defaults
+        rules = rules_of(self.world, defaults.task)
+        return {
+            f"{defaults.arena_table}.{key}": value
+            for key, value in rules.used_by(rules.make()).items()
+            if isinstance(value, int | float) and math.isfinite(value)
+        }
 
     def _seed_of(self, test: str) -> int:
         return named_seed(self.seed, "scenario", test, self.replicate)

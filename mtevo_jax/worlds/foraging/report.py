@@ -15,13 +15,15 @@ TRACE = "mtevo_jax.worlds.foraging.problem:trace"
 
 
 def scoring(condition: Any, measure: str) -> Scoring:
-    settings = {f"arena.{key}": value for key, value in condition.world.arena if measure != TEST}
-    settings |= {} if measure == TEST else condition.world.perturb.in_use
+    settings: Scoring = {TASK: condition.stages[-1].task}
+    if measure != TEST:
+        settings |= {f"arena.{key}": value for key, value in condition.world.arena}
+        settings |= condition.world.perturb.in_use
     if measure == "best":  # the best of single trials is luckier than the best of means
         evaluation = condition.world.evaluation
         settings |= {"evaluation.mode": evaluation.mode, "evaluation.trials": evaluation.trials}
         settings[PENALTY] = condition.common.links.penalty
-    return {TASK: condition.stages[-1].task, **settings}
+    return settings
 
 
 def champion_section(data: ReportData) -> Section:

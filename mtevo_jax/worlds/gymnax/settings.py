@@ -34,6 +34,9 @@ class GymnaxRules(RobotRules):
 
         return make_environment(self.environment, dict(self.robot))
 
+    def used_by(self, world: Any) -> dict[str, Any]:
+        return vars(world.params)
+
 
 class GymnaxWorld(RobotWorld):
     name: ClassVar[str] = "gymnax"

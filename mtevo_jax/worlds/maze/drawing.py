@@ -151,9 +151,10 @@ def places_section(data: ReportData) -> Section:
     section, data, paths = Section("Where the robots went"), data.featured, {}
     ends: dict[str, list[tuple[float, float]]] = {}
     for name, runs in data.by_condition.items():
-        for _, run in runs.head(MAX_RUNS_READ).iterrows() if "ends" in runs else ():
-            with data.examining(f"The ends of a run of {name}"):
-                ends.setdefault(name, []).extend(data.load(Ends, run, "ends").places)
+        if "ends" in runs:
+            for _, run in runs.head(MAX_RUNS_READ).iterrows():
+                with data.examining(f"The ends of a run of {name}"):
+                    ends.setdefault(name, []).extend(data.load(Ends, run, "ends").places)
         best = data.ranked_runs(name).iloc[0]
         if found := data.analysis("path", best, TRACE, partial(_path_job, data)):
             paths[name] = found

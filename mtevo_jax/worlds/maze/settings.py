@@ -210,7 +210,8 @@ class MazeWorld(shared.PerturbableWorld):
     def measures(self, common: CommonSettings) -> Measures:
         has_a_goal = self.by_task[common.stages[-1].task].has_a_goal
         titles = {"solved": "the share of runs solved"} if has_a_goal else {}
-        columns = ("train", *["validation"] * bool(self.trials), *titles), ("solved", "evaluations")
+        scores = ("train", "validation") if self.trials else ("train",)
+        columns = (*scores, *titles), ("solved", "evaluations")
         is_noisy = bool(self.trials and self.trials.mode == "fresh")
         usual = Measures(*columns, titles=titles, tracks_champion=True, since_format=4)
         return replace(usual, is_noisy=is_noisy)

@@ -95,7 +95,7 @@ class Body:
         if self.model.nsensor:
             return state["sensordata"]
         xp, most = state["qpos"].__array_namespace__(), self.task.max_sensed_speed
-        forces = [state["cfrc_ext"][1:].ravel().clip(-1, 1)] * bool(self.task.contact_cost)
+        forces = [state["cfrc_ext"][1:].ravel().clip(-1, 1)] if self.task.contact_cost else []
         return xp.concat([state["qpos"][self._sensed], state["qvel"].clip(-most, most), *forces])
 
     def has_fallen(self, state: State, task: Task) -> Any:
@@ -184,8 +184,8 @@ class Body:
             return named(model.sensor, model.sensor_dim)
         positions = named(model.joint, np.diff(model.jnt_qposadr, append=model.nq))
         speeds = named(model.joint, np.bincount(model.dof_jntid), " velocity")
-        forces = named(model.body, [0] + [6] * (model.nbody - 1), " force")
-        return [positions[n] for n in self._sensed] + speeds + forces * bool(self.task.contact_cost)
+        forces = [0] + [6] * (model.nbody - 1) if self.task.contact_cost else []
+        return [positions[n] for n in self._sensed] + speeds + named(model.body, forces, " force")
 
     def _horizontal_positions(self) -> Any:
         """The entries of `qpos` that say where the robot is, which it should not depend on."""

@@ -74,6 +74,10 @@ class MujocoRules(RobotRules):
         ranges = [(sense.low, sense.high) for sense in self.senses or ()] or None
         return resolve_name(f"{WORLD}:Mujoco")(self.model, ranges=ranges, **dict(self.robot))
 
+    def used_by(self, world: Any) -> dict[str, Any]:
+        used = world._task._asdict() | {"frame_skip": world.body.frame_skip}
+        return {key: used.get(key) for key in BodySettings.model_fields}
+
 
 class MujocoWorld(RobotWorld):
     name: ClassVar[str] = "mujoco"

@@ -120,8 +120,11 @@ def _compare_conditions(section: Section, data: ReportData, found: Results) -> N
     section.say(DENSITY)
     section.plot("modularity", caption, draw_tables, data, tables)
     section.table("modularity", "The means in that figure, with 95% intervals.", rows)
-    factors, families, effects = fits.factors_of([*data.conditions.values()]), {}, {}
-    for measure in measures if len(found) > 1 else ():
+    if len(found) < 2:
+        return
+    factors = fits.factors_of([*data.conditions.values()])
+    families, effects = {}, {}
+    for measure in measures:
         # The general sections have the findings on quality, which they take from all the runs.
         said = Section("") if measure is quality else section
         families[measure.label] = compare(said, data, measure, HIGHER)
@@ -132,7 +135,7 @@ def _compare_conditions(section: Section, data: ReportData, found: Results) -> N
     if effects:
         section.say(fits.CROSSED_METHOD)
         comparison_table(section, "modularity-effects", effects)
-    if any(comparison.direction for comparison in families.get(LINKS, ())):
+    if any(comparison.direction for comparison in families[LINKS]):
         section.findings.append(DENSITY)
 
 

@@ -68,9 +68,9 @@ def single_tasks_section(data: ReportData) -> Section:
         is_from_scratch = not (condition.common.start_from or condition.world.is_juxtaposed)
         if is_from_scratch and condition.stages[0].tasks in (["climb"], ["avoid"]):
             names.append(name)
-    for curve in read_curves(data.of(names)) if 0 < len(names) <= MAX_SENTENCES else ():
-        if curve.stage:
-            continue
+    if not 0 < len(names) <= MAX_SENTENCES:
+        return section
+    for curve in (curve for curve in read_curves(data.of(names)) if curve.stage == 0):
         solved, name = int(np.isfinite(curve.perfect_at).sum()), curve.condition.name
         where = "" if name == curve.task else f", as the first stage of {name},"
         # A stage with `until` may have ended sooner than its curve does.
@@ -148,7 +148,8 @@ def _pooled_rows(data: ReportData) -> Iterator[Row]:
     for measure in (measure for measure in data.measures.values() if measure.name != TEST):
         by_set = [data.scores_of([column]) for column in measure.columns]
         for names in measure.groups(data.screened):
-            for group in [tuple(names)] * (len(names) > 2) + pairs_to_compare(names):
+            all_together = [names] if len(names) > 2 else []
+            for group in [*all_together, *pairs_to_compare(names)]:
                 test = unpaired_test([pd.concat([t[n] for t in by_set], axis=1) for n in group])
                 yield {
                     "Measure": measure.name,
