@@ -131,7 +131,7 @@ class Entry(NamedTuple):
         else:
             function = self.value.__init__ if dataclasses.is_dataclass(self.value) else None
         every = inspect.signature(function).parameters.values() if function else []
-        return [one for one in every if one.name != "self"]
+        return [one for one in every if one.name != "self" and not one.name.startswith("_")]
 
     @property
     def members(self) -> list["Entry"]:

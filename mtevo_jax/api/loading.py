@@ -11,7 +11,7 @@ import numpy as np
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.files import read_toml
-from mtevo_jax.inputs.model import nearest, plain_key, validate
+from mtevo_jax.inputs.model import explained, nearest, plain_key, validate
 from mtevo_jax.registry import CATALOGUE, PAPERS, PRESETS
 from mtevo_jax.results.files import reading
 from mtevo_jax.results.folder import ResultsFolder
@@ -119,8 +119,6 @@ def study_to_report(folder: ResultsFolder, options: Mapping[str, Any]) -> Study:
     changes = {key: value for key, value in options.items() if value is not None}
     settings = validate(ReportSettings, dict(study.report) | changes, "the options")
     if "show" in changes:
-        try:
+        with explained("the options"):
             check_names("show", settings.show, list(study.by_name))
-        except ValueError as error:
-            raise InputError(str(error)) from None
     return study.model_copy(update={"report": settings})

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from pydantic_core import to_jsonable_python
 
 from mtevo_jax.inputs.code import Code
-from mtevo_jax.inputs.errors import InputError, blaming
+from mtevo_jax.inputs.errors import InputError, blaming, prefixed
 from mtevo_jax.inputs.model import explained, validate, validate_part
 from mtevo_jax.networks import files
 from mtevo_jax.networks.files import TEAMMATES, NetworkFile, SavedNetwork, WorldRules, ports_data
@@ -122,16 +122,9 @@ def read_arrays(saved: SavedNetwork) -> dict[str, np.ndarray]:
     raise InputError(f"{saved.source}: arrays should be a table of regular arrays of numbers.")
 
 
-def user_code(reference: Any, option: str) -> Code:
+def user_code(reference: Any, option: str) -> Code | None:
     """Load code that the user names in an argument. Code that a file names is never loaded."""
-    return validate(Code, reference, option, {"may_import": True})
-
-
-def _with_code(network: NetworkFile, code: Code | None, source: str) -> NetworkFile:
-    try:
-        return network.with_code(code)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+    return None if reference is None else validate(Code, reference, option, {"may_import": True})
 
 
 def open_in_its_world(
@@ -165,8 +158,9 @@ def open_in_its_world(
     names = keys.fields.keys() & options.keys()
     changes = {name: keys.read(name, options.pop(name), "the options") for name in names}
     network, rules = SavedNetwork(saved.source, saved.table | changes).read(model, rules_model)
-    code = user_code(kind, "--kind") if kind else None
-    return _with_code(network, code, saved.source), rules, options
+    code = user_code(kind, "--kind")
+    with prefixed(saved.source):
+        return network.with_code(code), rules, options
 
 
 # Loaded networks
@@ -199,8 +193,9 @@ class LoadedNetwork:
                 raise InputError(f"{saved.source} {NOT_A_NETWORK}. Give no kind.")
         else:
             file, self._ports = read_network(saved, self._settings.file, outputs)
-            self._code = None if kind is None else user_code(kind, "kind")
-            self._file = _with_code(file, self._code, saved.source)
+            self._code = user_code(kind, "kind")
+            with prefixed(saved.source):
+                self._file = file.with_code(self._code)
         self._memory: list[Any] = []  # empty until the first step after a reset
 
     def __saved_network__(self) -> SavedNetwork:

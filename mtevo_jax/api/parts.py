@@ -273,8 +273,7 @@ def neat_evolver(
     neat, network = _read(NEATEvolver, table, caller), Graph(kind="graph")
     islands = _islands(neat, network, table, caller)
     context = EvolverContext(network, ports, islands, by_fronts=objective)
-    room = {"spare_links": 3 * spare_nodes + 8, "spare_innovations": 2 * spare_nodes + 4}
-    return build_neat(neat, context, spare_nodes=spare_nodes, **room).evolver
+    return build_neat(neat, context, spare_nodes=spare_nodes).evolver
 
 
 def network_decoder(

@@ -168,7 +168,7 @@ class Results:
             InputError: There is no such finished run, it has no front, or its file is damaged.
         """
         chosen, path = self._file(condition, replicate, "front", "Run it with the setting front.")
-        code = None if kind is None else user_code(kind, "kind")  # so that its file is run once
+        code = user_code(kind, "kind")  # so that its file is run once
         members = []
         for number, member in enumerate(read_json(path)["members"]):
             saved = SavedNetwork(f"member {number} of {path}", member["genome"])
@@ -193,7 +193,7 @@ class Results:
         """
         chosen, path = self._file(condition, replicate, "archive", "Use map-elites or novelty.")
         archive = StoredArchive.load(path, with_networks=True)
-        code = None if kind is None else user_code(kind, "kind")  # so that its file is run once
+        code = user_code(kind, "kind")  # so that its file is run once
         members = (archive.network(row, str(path)) for row in range(len(archive.members)))
         return archive.members.assign(network=[_opened(chosen, saved, code) for saved in members])
 

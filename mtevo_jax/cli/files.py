@@ -56,9 +56,12 @@ def replay_command(network: Path, outs: Paths, overwrite: bool, **options: Any) 
 
 
 def _still(draw: Callable[[Any], object], size: tuple[float, float], suffix: str) -> bytes:
-    from mtevo_jax.report.figures import still  # bad input need not wait for matplotlib
+    """The content of a drawing's file, on a figure of that height and width."""
+    from mtevo_jax.report.figures import new_figure, picture  # bad input need not wait for these
 
-    return still(draw, size, suffix[1:])
+    with new_figure(*size) as figure:
+        draw(figure)
+        return picture(figure, suffix[1:])
 
 
 def _viewed(function: str, path: Path, kind: str | None, task: str | None, **options: Any) -> Any:
@@ -95,7 +98,7 @@ def rescore(path: Path, study_file: str) -> dict[str, float]:
 def export_command(
     network: Path, kind: str | None, robot: int | None, outs: list[Path], overwrite: bool
 ) -> None:
-    loaded = saved.load_network(network, kind=saved.user_code(kind, "--kind") if kind else None)
+    loaded = saved.load_network(network, kind=saved.user_code(kind, "--kind"))
     if robot is not None:
         if robot >= len(members := loaded.members):
             raise InputError(f"{network} has {counted(len(members), 'network')}, numbered from 0.")

@@ -85,7 +85,8 @@ def check_evolver(evolver: Any, problem: Any) -> None:
         return jax.tree.map(lambda leaf: leaf.at[::2].set(jnp.nan) if spoil else leaf, scores)
 
     def generation(state: Any) -> tuple[Any, ...]:
-        state = evolver.rescore(state, scores := scored(evolver.population(state).genomes))
+        scores = scored(evolver.population(state).genomes)
+        state = evolver.rescore(state, scores)
         genomes, asked = evolver.ask(key, state)
         told = evolver.tell(key, asked, Population(genomes, scored(genomes, spoil=True)))
         return scores, evolver.population(state).scores, evolver.ask(key, told)[0]

@@ -17,7 +17,7 @@ from mtevo_jax.engine.conformance import check_indices
 from mtevo_jax.engine.problems import Cycle, Decoded, each_problem
 from mtevo_jax.engine.stage import Record, advance, advance_in_chunks, begin_stage, end_stage
 from mtevo_jax.engine.wrappers import as_evolver
-from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.errors import InputError, prefixed
 from mtevo_jax.networks.control import Networks
 from mtevo_jax.networks.graph.network import Graphs, with_equal_slots
 from mtevo_jax.networks.graph.settings import MAX_NODES
@@ -49,10 +49,8 @@ def starting_genomes(given: Any, evolver: Evolver, problem: Problem | None) -> G
             genomes += [take(genome, n) for n in range(count_rows(genome))]
         else:
             genomes.append(genome)
-    try:
+    with prefixed("start_from"):
         return stacked([as_genome(genome, like, decode) for genome in genomes]) if genomes else None
-    except InputError as error:
-        raise InputError(f"start_from: {error}") from None
 
 
 def as_genome(solution: Genomes, like: Genomes, decode: Any) -> Genomes:

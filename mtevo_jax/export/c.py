@@ -119,7 +119,8 @@ def _working_memory(c: C, program: Program, scratch: list[Variable]) -> Iterator
     pointers = []
     for array in scratch:
         life, first = [n for n, names in enumerate(uses) if array.name in names] or [0], 0
-        others = taken.setdefault(kind := _type(array), [])
+        kind = _type(array)
+        others = taken.setdefault(kind, [])
         # A loop that goes element by element may overwrite an array that it is the last to read.
         birth = life[0] + bool(ELEMENT_BY_ELEMENT.fullmatch(texts[life[0]]))
         for start, end, last in sorted(others):

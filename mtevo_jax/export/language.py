@@ -69,7 +69,8 @@ class Language:
         return textwrap.wrap(text, WIDTH, initial_indent=margin, subsequent_indent=margin)
 
     def text(self, expression: Expression, in_table: bool = False) -> str:
-        match expression := self._plain(expression):
+        expression = self._plain(expression)
+        match expression:
             case Element(variable, index):
                 return self.element(variable, self.text(index))
             case Call(name=name, operands=operands) if name in self.functions:

@@ -295,7 +295,8 @@ def _pickled_once(found: Any, helpers: Helpers, name: str, context: dict[str, An
     if id(found) not in by_object:
         try:
             with helpers.in_place():
-                _Pickler(file := io.BytesIO()).dump(found)
+                file = io.BytesIO()
+                _Pickler(file).dump(found)
         except Exception as error:  # an object may refuse in any way
             remedy = "Make that inside a function"
             raise ValueError(f"{name} cannot be sent to the workers: {error}. {remedy}") from None

@@ -46,6 +46,15 @@ class OtherResults(InputError):
         super().__init__(f"{folder} holds other results: {difference}. {remedy}")
 
 
+@contextmanager
+def prefixed(subject: str) -> Iterator[None]:
+    """Say what an `InputError` from inside the block is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
+
+
 def sentence(cause: Exception) -> str:
     text = str(cause)
     return text if text.endswith((".", "?")) else f"{text}."

@@ -25,7 +25,8 @@ def fingerprint(root: Any) -> str:
             label = f"object {seen[id(value)][0]}"
         else:
             seen[id(value)] = len(seen), value  # the value is kept, so that no other takes its id
-            waiting += (parts := _parts(value))
+            parts = _parts(value)
+            waiting += parts
             label = f"{len(parts)} of {getattr(value, '__name__', type(value).__name__)}"
         digest.update(f"{label}\n".encode())
     return digest.hexdigest()

@@ -119,7 +119,8 @@ def lu(frame: Frame, op: Operation) -> list[Array]:
                 largest[j,] = is_larger.select(abs(a[i, j]), largest[j,])
                 pivots[j,] = is_larger.select(code.constant(i), pivots[j,])
             for i in a.between(j + 1, rows):
-                order.swap((j,), (i,), is_pivot := pivots[j,].equals(i))
+                is_pivot = pivots[j,].equals(i)
+                order.swap((j,), (i,), is_pivot)
                 for k in a.between(0, columns):
                     a.swap((j, k), (i, k), is_pivot)
             for i in a.between(j + 1, rows):

@@ -110,7 +110,8 @@ class Joined(Lazy):
         chosen = Variable(code.splat(zero) if varying else zero)
         for first, part in self.parts:
             own = list(self.shifted(index, -first))
-            with code.when(is_inside := own[self.axis].unsigned() < part.shape[self.axis]):
+            is_inside = own[self.axis].unsigned() < part.shape[self.axis]
+            with code.when(is_inside):
                 own[self.axis] = is_inside.select(own[self.axis], 0)
                 chosen.set(is_inside.select(part.at(own), chosen.get()))
         return chosen.get()
@@ -250,7 +251,8 @@ class Memory(Array):
             new = convert(change(convert(old.view(stored), self.dtype)), stored).view(word)
             text = f'cmpxchg {address}, {old}, {new} syncscope("block") monotonic monotonic'
             pair = f"{{{code.type(word)}, i1}} {code.emit(text, word, pure=False).text}"
-            seen.set(found := code.emit(f"extractvalue {pair}, 0", word))
+            found = code.emit(f"extractvalue {pair}, 0", word)
+            seen.set(found)
             code.branch(found.differs(old), after)
 
     def _choices(self, index: Index) -> list[tuple[Index, Value]]:

@@ -295,8 +295,10 @@ class Code:
         """A loop from 0 up to `end`, which is at least 1 and the same in all lanes."""
         counter = Variable(self.constant(0, dtype))
         with self.loop() as after:
-            yield (index := counter.get())
-            counter.set(following := index.binary(",add nuw nsw", 1))
+            index = counter.get()
+            yield index
+            following = index.binary(",add nuw nsw", 1)
+            counter.set(following)
             self.branch(following.differs(end), after)
 
     @contextmanager
@@ -307,17 +309,20 @@ class Code:
                 yield index
             return
         self.globals["declare void @llvm.nvvm.barrier0()"] = None
-        self.lines.append(barrier := "call void @llvm.nvvm.barrier0()")
+        barrier = "call void @llvm.nvvm.barrier0()"
+        self.lines.append(barrier)
         counter = Variable(team.member)
         with self.using(team=None), self.loop() as after:
-            self.branch((index := counter.get()) < end, after)
+            index = counter.get()
+            self.branch(index < end, after)
             yield index
             counter.set(index + team.size)
         self.lines.append(barrier)
 
     def bookmark(self) -> dict[str, Any]:
         """The attributes for `using`, with which straight-line code is added here later on."""
-        self.lines.append(place := list[str]())
+        place = list[str]()
+        self.lines.append(place)
         return {"entry": self.entry, "lines": place, "scopes": [{}], "mask": None}
 
     @contextmanager

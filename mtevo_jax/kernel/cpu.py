@@ -119,7 +119,8 @@ def build_routine(routine: Routine, target: Processor) -> Kernel:
 def _write(code: Code, block: Block, layout: Layout, cpu: Processor, called: Routines) -> list[int]:
     """Write one tile's code. Returns the bytes of each region of its scratch memory."""
     code.routines = {r.name: (cpu.vector_bytes // 4, build_routine(r, cpu)) for r in called}
-    write_robot(block, layout, storage := Storage(code, *STACK_BYTES))
+    storage = Storage(code, *STACK_BYTES)
+    write_robot(block, layout, storage)
     return list(storage.scratch.values())
 
 
@@ -238,7 +239,8 @@ def _take_tiles(block: Block, layout: Layout, scratch: list[int]) -> str:
     tiles = math.prod(counts[1:], start=counts[0])
     share = threads.equals(1).select(tiles, tiles // (threads * SHARES_FOR_A_THREAD) + 1)
     with code.loop() as after:
-        code.branch((first := add(TAKEN, share)) < tiles, after)
+        first = add(TAKEN, share)
+        code.branch(first < tiles, after)
         with code.count(share.call("smin", tiles - first), I64) as number:
             pointers = layout.tile_starts(block, data, first + number, counts) + regions
             code.lines.append(f"call void @robot({listed(pointers)})")

@@ -101,7 +101,8 @@ def _module(block: Block, layout: Layout, threads: int, team: int, most: int) ->
     robot, stack, interleaved = Code(1, in_registers=most), STACK_BYTES, WARP
     if team > 1:
         robot.team, stack, interleaved = Team(team, _register(robot, "tid")), (0, 0), 1
-    write_robot(block, layout, storage := Storage(robot, *stack, interleaved))
+    storage = Storage(robot, *stack, interleaved)
+    write_robot(block, layout, storage)
     code, tensors = robot.subroutine(), [*block.arguments, *block.results]
     thread, group = (_register(code, n).cast("zext", I64).unsigned() for n in ("tid", "ctaid"))
     number = group if team > 1 else group * threads + thread

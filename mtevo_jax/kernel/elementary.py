@@ -138,7 +138,8 @@ def _quarter_turns(x: Value) -> list[Value]:
         r = n.fma(-part, r)
     usual = rounded.view(I32), x.equals(0).select(x, r)
     slots = [Variable(value) for value in usual]
-    with code.when(huge := abs(x) > 1e5):
+    huge = abs(x) > 1e5
+    with code.when(huge):
         exact = Variable(usual[0]), Variable(x)
         name = _define_many_turns(code, x.varying)
         code.lines.append(f"call void @{name}({exact[0].pointer}, {exact[1].pointer})")

@@ -93,13 +93,15 @@ def _ordered(lines: list[str]) -> Iterator[str]:
     waiting: dict[str, int] = {}  # the operands that each line lacks
     for line in lines:
         name, *operands = re.findall(r"%\w+", line)
-        waiting[line] = len(known := users.keys() & operands)
+        known = users.keys() & operands
+        waiting[line] = len(known)
         for operand in known:
             users[operand].append(line)
         users[name] = []
     ready = [line for line in reversed(lines) if not waiting[line]]
     while ready:
-        yield (line := ready.pop())
+        line = ready.pop()
+        yield line
         for user in reversed(users[line.partition(" ")[0]]):
             waiting[user] -= 1
             if not waiting[user]:

@@ -63,7 +63,8 @@ def grouped(function: Callable[..., R]) -> Callable[..., R]:
         if closed.effects:  # which must keep their order
             return function(*arguments)
         phases: dict[int, list[Step]] = defaultdict(list)
-        results = _flatten(closed, given := list(map(Slot, jax.tree.leaves(arguments))), phases)
+        given = list(map(Slot, jax.tree.leaves(arguments)))
+        results = _flatten(closed, given, phases)
         needed = {s for n in phases for step in phases[n] for s in step.operands if s.phase < n}
         for phase, steps in sorted(phases.items()):
             slots = [s for step in steps for s in step.results if s in needed or s in results]
@@ -92,7 +93,8 @@ def _flatten(function: Any, arguments: list[Slot], phases: dict[int, list[Step]]
         if platforms := equation.params.get("branches_platforms"):
             ours = next(n for n, names in enumerate(platforms) if not names or "cuda" in names)
             return _flatten(equation.params["branches"][ours], operands[1:], phases)
-        step = Step(equation, operands, results := [])
+        results: list[Slot] = []
+        step = Step(equation, operands, results)
         unknown = [s for s in operands if isinstance(s.value, jax.core.Tracer | None)]
         if len(unknown) < 2 and all(slot.recipe for slot in unknown) and not bodies(equation):
             results += [Slot(recipe=step) for _ in equation.outvars]

@@ -219,7 +219,8 @@ def _by_doubling(frame: Frame, op: Operation, axis: int, direction: int, totals:
             place = index[axis] - direction * 2**power
             is_inside = place.unsigned() < length
             earlier = [is_inside.select(place, 0) if a == axis else i for a, i in enumerate(index)]
-            (total,) = apply(frame, op.regions[0], [totals.at(earlier), own := totals.at(index)])
+            own = totals.at(index)
+            (total,) = apply(frame, op.regions[0], [totals.at(earlier), own])
             spare.set(index, is_inside.select(total, own))
         totals, spare = spare, totals
     return totals

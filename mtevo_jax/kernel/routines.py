@@ -154,7 +154,8 @@ def _lower(*operands: jax.Array, routine: Routine) -> Any:
 
 
 def _batch(operands: Any, places: Any, *, routine: Routine) -> Any:
-    return (results := jax.vmap(routine.episode, tuple(places))(*operands)), [0] * len(results)
+    results = jax.vmap(routine.episode, tuple(places))(*operands)
+    return results, [0] * len(results)
 
 
 def _differentiate(operands: Any, tangents: Any, *, routine: Routine) -> Any:

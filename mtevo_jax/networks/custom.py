@@ -36,8 +36,7 @@ class CustomFile(NetworkFile):
     def wiring(self, ports: Ports) -> Wiring:
         """Show its arrays and their overall effect, since only its code knows which are links."""
         title, slopes = "Slope of outputs on inputs, at rest", self.genome().slopes()
-        senses, actions = ([port.name for port in some] for some in (ports.senses, ports.actions))
-        return Wiring([Block(title, slopes, senses, actions), *array_blocks(self.arrays)])
+        return Wiring([Block(title, slopes, *ports.names), *array_blocks(self.arrays)])
 
     def genome(self) -> Any:
         from mtevo_jax.networks.arrays import ArrayNetworks

@@ -267,6 +267,7 @@ class NetworkSettings(Model):
     name: ClassVar[str]  # as `network.kind` gives it
     file: ClassVar[type[NetworkFile] | None]
     file_kind: ClassVar[str]  # as `kind` gives it in a network's file
+    loses_links: ClassVar[bool] = False  # whether their number can change, even if it is not grown
     genome_class: ClassVar[str | None] = None  # as `module:name`, if they can be bred undecoded
 
     kind: Any
@@ -300,10 +301,6 @@ class NetworkSettings(Model):
     def holds(self, genomes: Any) -> bool:
         """Whether those genomes are networks of this kind, and so need no decoding."""
         return bool(self.genome_class and isinstance(genomes, resolve_name(self.genome_class)))
-
-    def loses_links(self, is_grown: bool) -> bool:
-        """Whether its number of links can change. `is_grown` says if the evolver grows it."""
-        return False
 
     def file_data(self, network: Any) -> dict[str, Any]:
         """The keys of one network's file."""

@@ -52,6 +52,11 @@ class Ports:
         return cls(senses, tuple(Port(f"output {number}") for number in range(outputs)))
 
     @property
+    def names(self) -> tuple[list[str], list[str]]:
+        """Those of the senses, and those of the actions."""
+        return [port.name for port in self.senses], [port.name for port in self.actions]
+
+    @property
     def inputs(self) -> int:
         return len(self.senses)
 
@@ -151,7 +156,7 @@ def array_blocks(arrays: Mapping[str, Any]) -> list[Block]:
 
 
 def _between(ports: Ports, hidden: list[Layer]) -> list[Layer]:
-    senses, actions = ([port.name for port in some] for some in (ports.senses, ports.actions))
+    senses, actions = ports.names
     return [Layer("senses", senses), *hidden, Layer("actions", actions)]
 
 

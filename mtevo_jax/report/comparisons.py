@@ -284,6 +284,7 @@ def _disagreement(measure: str, comparison: Comparison) -> str:
     usual = direction(stats.sign_test(*comparison.tally).estimate(), EVEN_SHARE)
     if usual * comparison.mean >= 0:
         return ""
-    winner, loser = (comparison.first, comparison.second)[::usual]
+    names = comparison.first, comparison.second
+    winner, loser = names if usual > 0 else names[::-1]
     record = f"{winner} beats {loser} in {max(comparison.tally)} of {comparison.count} replicates"
     return f"On {measure}, the wins and the mean disagree: {record}, but loses by more in the rest."

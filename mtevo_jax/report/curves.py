@@ -75,7 +75,8 @@ def curve_groups(data: ReportData) -> dict[str, list[str]]:
 
 def read_curves(data: ReportData) -> list[Curve]:
     curves: list[Curve] = []
-    for number, (label, names) in enumerate((groups := curve_groups(data)).items()):
+    groups = curve_groups(data)
+    for number, (label, names) in enumerate(groups.items()):
         shade = data.colour_of(label) if names == [label] else level_colour(number, len(groups))
         alike: dict[Any, list[Any]] = {}
         for condition in map(data.conditions.__getitem__, names):

@@ -60,7 +60,6 @@ class WorldReport:
 class Paper:
     """What a paper says of the design that one of its presets follows."""
 
-    citation: str
     # Tables of what it prints, by name. Numbers are text, to keep every digit. The table
     # `controllers` has networks' files, each by the condition in whose world it is retested.
     values: Mapping[str, Mapping[Any, Any]]

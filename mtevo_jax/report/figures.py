@@ -120,17 +120,11 @@ def legend_below(figure: Figure, entries: Sequence[tuple[Any, str]]) -> Legend:
     return figure.legend(handles, labels, loc="outside lower center", ncols=across)
 
 
-def still(draw: Callable[[Figure], object], size: tuple[float, float], suffix: str) -> bytes:
-    """The content of the file of a drawing, on a figure of that height and width."""
-    with new_figure(*size) as figure:
-        draw(figure)
-        return picture(figure, suffix)
-
-
 def picture(figure: Figure, suffix: str) -> bytes:
     """The content of its file. It has no date, so the same data give the same file."""
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(suffix)
-    figure.savefig(file := io.BytesIO(), format=suffix, dpi=figure.dpi, metadata=undated)
+    file = io.BytesIO()
+    figure.savefig(file, format=suffix, dpi=figure.dpi, metadata=undated)
     return file.getvalue()
 
 
@@ -154,7 +148,8 @@ class ReportFigure(Figure):
     def of(cls, draw: Callable[[Self], object], width: float, font_size: float) -> Self:
         """The figure that `draw` draws, with a fixed layout."""
         with house_style(font_size):
-            draw(figure := cls(width, font_size))
+            figure = cls(width, font_size)
+            draw(figure)
             figure._fit()
         return figure
 

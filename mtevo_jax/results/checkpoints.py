@@ -156,7 +156,8 @@ class Checkpoints:
 
     def save(self, checkpoint: Checkpoint) -> None:
         """Store a checkpoint. The next `release` deletes any that it makes needless."""
-        write_whole(path := self._folder / checkpoint.file_name, checkpoint.content)
+        path = self._folder / checkpoint.file_name
+        write_whole(path, checkpoint.content)
         self._keep(Saved(path, checkpoint.position), checkpoint.runs)
 
     def release(self, finished: Iterable[RunName]) -> None:
@@ -177,7 +178,8 @@ class Checkpoints:
     def _keep(self, saved: Saved, runs: Sequence[RunName]) -> None:
         self._users[saved.path] += len(runs)
         for run in runs:
-            (kept := self._kept.setdefault(run, [])).append(saved)
+            kept = self._kept.setdefault(run, [])
+            kept.append(saved)
             if len(kept) > KEPT:
                 self._users[kept.pop(0).path] -= 1
 

@@ -97,7 +97,8 @@ class ResultsFolder:
         contents: dict[Path, bytes | str] = {}
         scenarios: dict[str, tuple[str, bytes]] = {}  # the name and content of each text's file
         for text in dict.fromkeys(text for run in runs for text in run.outcome.scenarios.values()):
-            name = records.scenario_name(content := text.encode())
+            content = text.encode()
+            name = records.scenario_name(content)
             scenarios[text] = name, content
             if read_if_present(path := self.path / name) != content:
                 contents[path] = content
@@ -163,7 +164,8 @@ class ResultsFolder:
     def write_table(self, rows: list[Row]) -> None:
         rows = sorted(rows, key=lambda row: (row["condition"], row["replicate"]))
         columns = list(dict.fromkeys(column for row in rows for column in row))
-        writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
+        text = io.StringIO()
+        writer = csv.DictWriter(text, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows({**row, "condition": cell_text(row["condition"])} for row in rows)
         files.write_whole(self.table_path, text.getvalue())

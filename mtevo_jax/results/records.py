@@ -80,7 +80,8 @@ class Stretch(NamedTuple):
         """A pandas table with the columns of a finished run's history."""
         import pandas as pd  # which is slow, and training does not need it
 
-        counts = (ran := self.columns["stage"] != SKIPPED).sum(axis=1)
+        ran = self.columns["stage"] != SKIPPED
+        counts = ran.sum(axis=1)
         names, replicates = (np.repeat(own, counts) for own in zip(*self.runs, strict=True))
         kept = {name: own[ran] for name, own in self.columns.items() if not name.startswith(ALONG)}
         return pd.DataFrame({"condition": names, "replicate": replicates.astype(np.int32)} | kept)
@@ -91,7 +92,8 @@ class Stretch(NamedTuple):
 
 def looks_whole(folder: Path, name: str, size: int | None, expected: str | None) -> bool:
     """A quick test of a run's file, which does not read one of the right size."""
-    with reading(path := folder / name), suppress(FileNotFoundError):
+    path = folder / name
+    with reading(path), suppress(FileNotFoundError):
         found = path.stat().st_size
         if found == size or (size is None and _has_ending(path, found)):
             return True
@@ -189,7 +191,8 @@ def parquet_file(columns: Mapping[str, Any], metadata: Any = None, **options: An
     """Write columns of NumPy's or of Arrow's, with those options of `write_table`."""
     arrays = [_wrapped(own) if isinstance(own, np.ndarray) else own for own in columns.values()]
     table = pyarrow.Table.from_arrays(arrays, list(columns), metadata=metadata)
-    pyarrow.parquet.write_table(table, file := pyarrow.BufferOutputStream(), **options)
+    file = pyarrow.BufferOutputStream()
+    pyarrow.parquet.write_table(table, file, **options)
     return file.getvalue().to_pybytes()
 
 

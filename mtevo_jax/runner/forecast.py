@@ -41,7 +41,8 @@ class Remaining:
         for conditions in (study.conditions, later):
             phase = study.model_copy(update={"conditions": conditions})
             held = FolderProgress(phase, phase, folder)
-            self.phases.append(missing := held.missing())
+            missing = held.missing()
+            self.phases.append(missing)
             self.notes += held.notes(missing)
         every = [runs for phase in self.phases for some in phase.values() for runs in some]
         self.to_do = sum(len(runs.replicates) for runs in every)
@@ -115,7 +116,8 @@ def forecast(remaining: Remaining, preflight: Preflight, keeps_programs: bool = 
 
 def _groups(remaining: Remaining, preflight: Preflight) -> Iterator[_Group]:
     for phase, missing in enumerate(remaining.phases):
-        weight = max(len(new := missing.get(None, [])) / MAX_SURVEYED, 1)
+        new = missing.get(None, [])
+        weight = max(len(new) / MAX_SURVEYED, 1)
         if weight > 1:
             missing = missing | {None: random.Random(0).sample(new, MAX_SURVEYED)}
         for saved, groups in batch_missing(missing, preflight):

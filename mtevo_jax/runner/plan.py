@@ -22,7 +22,7 @@ from mtevo_jax.engine.evolving import Stage, as_genome, stacked
 from mtevo_jax.engine.problems import Cycle, Decoded, LinkCost
 from mtevo_jax.engine.stage import count_evaluations
 from mtevo_jax.inputs.code import code_in
-from mtevo_jax.inputs.errors import InputError
+from mtevo_jax.inputs.errors import prefixed
 from mtevo_jax.inputs.model import explained, validate_part
 from mtevo_jax.networks.files import SavedNetwork
 from mtevo_jax.networks.ports import Port, Ports, ports_of_problem
@@ -185,11 +185,9 @@ class RunPlan:
         (evolver, decode, _), condition = self.built[0], self.condition
         like, genomes = first_genomes(evolver), []
         for name, data in given.of_replicate(self.setup.replicate):
-            try:
+            with prefixed(f"{condition.name} cannot start from {name}"):
                 SavedNetwork("it", data).check_fits(ports_of_problem(self.setup.problems[0][0]))
                 genomes.append(as_genome(condition.network.read_solution(data, like), like, decode))
-            except InputError as error:
-                raise InputError(f"{condition.name} cannot start from {name}: {error}") from None
         return stacked(genomes)
 
     @property

@@ -60,7 +60,8 @@ def _exported(function: Any, types: list[jax.ShapeDtypeStruct]) -> dict[str, byt
     with suppress(ValueError, KeyError, SyntaxError):  # for results that the format cannot hold
         program = export.export(function, disabled_checks=loaded_kernels())(*types)
         kernels = re.findall(KERNEL_NAME, program.mlir_module())
-        export.deserialize(content := program.serialize())
+        content = program.serialize()
+        export.deserialize(content)
         if kernels:
             return {"program": bytes(content)} | {name: cpu.LOADED[name] for name in kernels}
     return {}
@@ -78,7 +79,8 @@ class _Describer(pickle.Pickler):
 
 def _described(value: object) -> bytes | None:
     try:
-        _Describer(text := io.BytesIO()).dump(value)
+        text = io.BytesIO()
+        _Describer(text).dump(value)
     except (pickle.PicklingError, AttributeError, TypeError):  # the last two, for local objects
         return None
     return text.getvalue()

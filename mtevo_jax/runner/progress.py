@@ -81,7 +81,8 @@ class ProgressDisplay(AbstractContextManager["ProgressDisplay"]):
 
     def _note(self, stretch: Stretch) -> None:
         """Keep each run's last generation, and give its new ones to the callback."""
-        counts = (ran := stretch.columns["stage"] != SKIPPED).sum(axis=1)
+        ran = stretch.columns["stage"] != SKIPPED
+        counts = ran.sum(axis=1)
         last = np.arange(len(ran)), ran.shape[1] - 1 - ran[:, ::-1].argmax(axis=1)
         values = [stretch.columns[key][last] for key in ("stage", "generation", "best", "mean")]
         table: Any = self._callback and stretch.table()

@@ -127,7 +127,8 @@ class Dispatch(Generic[J]):
         while self._jobs and len(self._running) < count * self._depth:
             loads = Counter(worker for _, worker, _ in self._running.values())
             worker = min(range(count), key=lambda n: (loads[n], n != self._last_freed))
-            task = self._task_of(job := self._jobs.popleft())
+            job = self._jobs.popleft()
+            task = self._task_of(job)
             with backend.explained():
                 future = backend.submit(worker, task, backend.device.platform, self._settings)
             self._running[future] = job, worker, time.monotonic()
@@ -160,7 +161,8 @@ class Machine(Backend):
     def find(cls, wanted: str = "auto", workers: int | None = None) -> "Machine":
         if not devices.may_be_a_gpu(wanted):
             return cls(devices.this_cpu(), workers)
-        with (scout := cls(Device("gpu", "", 0, count=0))), scout.explained():
+        scout = cls(Device("gpu", "", 0, count=0))
+        with scout, scout.explained():
             scout.start(1)
             return cls(scout._processes[0].submit(devices.find_device, wanted).result(), workers)
 
@@ -175,7 +177,8 @@ class Machine(Backend):
 
     def start(self, count: int) -> None:
         """The workers share out the cores, unless their number is limited."""
-        is_on_a_cpu = (platform := self.device.platform) == "cpu"
+        platform = self.device.platform
+        is_on_a_cpu = platform == "cpu"
         threads = _cores() // count if count and is_on_a_cpu and not self.max_workers else 1
         # XLA sizes its pool of threads once, so another size needs new processes.
         with ThreadPoolExecutor() as at_once:

@@ -7,6 +7,7 @@ They name the code that needs JAX as `module:name`, so that only workers import 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple, Self
@@ -211,7 +212,7 @@ class EvolverSettings(Model):
     @property
     def population(self) -> int:
         """The size of one copy of it."""
-        raise NotImplementedError
+        return attrgetter(self.population_key)(self)
 
     @property
     def archive_size(self) -> int:
@@ -239,6 +240,9 @@ class EvolverSettings(Model):
 
     def check(self, common: CommonSettings, network: NetworkSettings) -> None:
         """Raise a `ValueError` for a condition that it cannot run."""
+        if 2 * common.robots > self.population:
+            cause = f"{common.robots} robots need two controllers each"
+            raise ValueError(f"{cause}; raise {self.population_key}")
 
     def build(self, context: EvolverContext) -> BuiltEvolver:
         return resolve_name(self.builder)(self, context)
@@ -402,7 +406,7 @@ class Condition:
 
     def _check_links(self) -> None:
         links = self.common.links
-        if links.parts and not self.network.loses_links(self.growth is not None):
+        if links.parts and not self.network.loses_links and self.growth is None:
             cause = f"links cannot cost: this {self.network.name} network always has all of them"
             raise ValueError(f"{cause}; use network.kind = 'threshold', or evolver = 'neat'")
         if links.objective and not self.evolver.takes_objectives:

@@ -49,7 +49,8 @@ def read_stored(catalogue: Catalogue, manifest: Manifest, source: str) -> Study:
 def _read(catalogue: Catalogue, table: Table, source: str, context: Any) -> Study:
     with explained(source):
         table = plain_keys(table)
-        world = catalogue.world(code := table.pop("world", None))
+        code = table.pop("world", None)
+        world = catalogue.world(code)
         if code is None and (named := [w.name for w in catalogue.worlds if w.name in table]):
             raise ValueError(f"{named[0]} is set, but the world is not; add world = {named[0]!r}")
         schema, defaults = Schema(catalogue, world, source, context), world.defaults

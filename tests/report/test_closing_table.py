@@ -2,6 +2,7 @@
 
 import pytest
 
+from mtevo_jax.api.loading import load_study
 from mtevo_jax.cli.run import summary_table
 from mtevo_jax.results.folder import ResultsFolder
 from tests.report.planted import own_study
@@ -86,3 +87,26 @@ def test_scores_keep_their_digits_at_any_scale(tmp_path, scores, cell):
     text = table_of(tmp_path, scores)
     assert cell in text
     assert "valid score" not in text
+
+
+@pytest.mark.parametrize(
+    ("world", "primary", "ahead", "behind"),
+    [
+        ({"world": "foraging", "test_arena": {"pucks": 3}}, "test", ["test"], ["retest"]),
+        ({"world": "foraging", "test_arena": {"pucks": 3}}, "retest", ["retest"], ["test"]),
+        ({"stages": ["both"]}, "validation", ["validation_2", "validation_3"], ["validation_1"]),
+    ],
+)
+def test_conditions_are_ranked_by_all_the_columns_of_the_primary_measure(
+    tmp_path, world, primary, ahead, behind
+):
+    conditions = [{"name": "loser"}, {"name": "winner"}]
+    study = load_study(world | {"conditions": conditions, "report": {"primary": primary}})
+    zeros = {"replicate": 0} | dict.fromkeys(study.conditions[0].measures.headline, 0.0)
+    rows = [
+        zeros | {"condition": "loser"} | dict.fromkeys(behind, 1.0),
+        zeros | {"condition": "winner"} | dict.fromkeys(ahead, 1.0),
+    ]
+    title, _, first, second = summary_table(rows, study, ResultsFolder(tmp_path)).splitlines()
+    assert title.endswith(f"from the highest {primary}")
+    assert (first.split()[0], second.split()[0]) == ("winner", "loser")

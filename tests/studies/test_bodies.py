@@ -14,7 +14,7 @@ from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.runner.plan import RunPlan
 from tests.support.bodies import model_in
 from tests.support.exports import exported_actions
-from tests.support.studies import Here, assert_same_results, stopping_after
+from tests.support.studies import Here, assert_same_results, reported_settings, stopping_after
 
 pytest.importorskip("mujoco")
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("mujoco")]
@@ -66,6 +66,8 @@ def test_the_exported_code_takes_raw_senses_and_gives_controls(results, tmp_path
 
 def test_its_report_replays_a_champion_from_the_folder_alone(results):
     assert "Play that trial" in report_on(ResultsFolder(results.path), Here()).read_text()
+    settings = reported_settings(results.path)
+    assert (settings["body.steps"], settings["body.frame_skip"]) == ("60", "4")
 
 
 def test_a_killed_run_resumes_to_the_same_rows(results, tmp_path, brief_jobs):

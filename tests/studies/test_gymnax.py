@@ -11,7 +11,7 @@ from mtevo_jax.api.loading import load_study
 from mtevo_jax.api.reporting import report_on
 from mtevo_jax.results.folder import ResultsFolder
 from tests.support.exports import exported_actions
-from tests.support.studies import Here
+from tests.support.studies import Here, reported_settings
 
 gymnax = pytest.importorskip("gymnax")
 pytestmark = pytest.mark.xdist_group("gymnax")
@@ -65,6 +65,8 @@ def test_the_exported_code_gives_the_environments_own_actions(results, tmp_path)
 @pytest.mark.slow
 def test_its_report_replays_a_champion_from_the_folder_alone(results):
     assert "Play that trial" in report_on(ResultsFolder(results.path), Here()).read_text()
+    settings = reported_settings(results.path)
+    assert (settings["parameters.g"], settings["parameters.max_torque"]) == ("5", "2.0")
 
 
 def test_an_episode_ends_when_the_environment_says_so(tmp_path):

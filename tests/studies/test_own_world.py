@@ -11,9 +11,10 @@ from mtevo_jax.api.loading import load_study, stored_study
 from mtevo_jax.api.reporting import report_on
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.results.folder import ResultsFolder
+from mtevo_jax.runner.plan import RunPlan
 from mtevo_jax.worlds.common.trials import PRINT_DPI
 from tests.support.samples import ROOT, read
-from tests.support.studies import Here
+from tests.support.studies import Here, reported_settings
 
 STUDY = """
 replicates = 2
@@ -27,6 +28,16 @@ report = { width = 3.4, font_size = 10 }
 [world]
 code = "light.py:LightSeeker"
 steps = 40
+"""
+WITH_A_SECRET = """
+import mtevo_jax as mt
+from tests.studies.test_own_world import Line
+
+@mt.pytree
+class Logged(Line):
+    gain: float = 2.5
+    limit: float = float("inf")
+    token: str = mt.static(default="secret")
 """
 CODE = ["--world", "light.py:LightSeeker", "--kind", "elman.py:Elman"]
 
@@ -67,6 +78,18 @@ def test_they_learn_and_the_report_shows_a_champion(run, tmp_path):
     assert image.get_array().shape[1] / PRINT_DPI == pytest.approx(shown, rel=0.03)
     assert ",16,16,832" in (tmp_path / "out/tables/evaluations.csv").read_text()
     assert read(tmp_path / "out" / run.stage_0_champion)["robot"]["distance"] == 0.5
+
+
+@pytest.mark.slow
+def test_the_report_lists_the_defaults_of_the_worlds_class(made):
+    settings = reported_settings(made / "out")
+    assert (settings["world.wheel_noise"], settings["world.steps"]) == ("0.1", "40")
+
+
+def test_only_a_worlds_numbers_are_kept_as_its_defaults(tmp_path):
+    (tmp_path / "line.py").write_text(WITH_A_SECRET)
+    study = load_study({"world": f"{tmp_path}/line.py:Logged", "generations": 1, "replicates": 1})
+    assert RunPlan.of(study.conditions[0], 0, 0).setup.world_settings() == {"world.gain": 2.5}
 
 
 @pytest.mark.slow

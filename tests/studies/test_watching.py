@@ -2,6 +2,8 @@
 
 import io
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -123,6 +125,20 @@ def test_the_history_follows_runs_that_are_being_extended(tmp_path):
     assert not last.duplicated(KEY).any()
     ends = last.groupby("finished").generation.max()
     assert ends[True] == 6 and ends[False] > 3
+
+
+def test_a_run_whose_files_are_being_replaced_is_not_taken_for_damaged(tmp_path, monkeypatch):
+    old, new = tmp_path / "old", tmp_path / "new"
+    Here().run_study(load_study(STUDY), old)
+    Here().run_study(load_study(STUDY).adjusted(generations=6), new)
+    name = "early"
+    record, history = f"runs/{name}/000/run.json", f"history/{name}.000.parquet"
+    # The writer has replaced the history, and has yet to rename the record's draft.
+    shutil.copy(new / history, old / history)
+    draft = Path(shutil.copy(new / record, (old / record).with_name(".run.json.draft")))
+    monkeypatch.setattr("time.sleep", lambda _: draft.replace(old / record))
+    assert ResultsFolder(old).history(name, 0).equals(ResultsFolder(new).history(name, 0))
+    assert not draft.exists()
 
 
 @pytest.mark.parametrize("has_finished", [False, True])

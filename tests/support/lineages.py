@@ -21,10 +21,10 @@ def rates(**changes):
     return rates_of(NEATSettings(**changes))
 
 
-def make_neat(population=40, robots=1, spare=(22, 74, 48), **changes):
+def make_neat(population=40, robots=1, spare_nodes=22, **changes):
     islands = Islands(population, robots)
     removes = "remove_link_rate" in changes
-    return Migrating(NEAT(rates(**changes), islands, 3, 2, *spare, removes_links=removes), islands)
+    return Migrating(NEAT(rates(**changes), islands, 3, 2, spare_nodes, removes), islands)
 
 
 def lineage(neat, generations, fitness, seed=0):

@@ -137,3 +137,9 @@ def assert_same_file(one, other):
         assert read(one) | added == read(other) | added
     else:
         assert one.read_bytes() == other.read_bytes()
+
+
+def reported_settings(folder):
+    """The report's table of the settings that all conditions share, as text by key."""
+    table = pd.read_csv(folder / "tables/settings.csv", dtype=str)
+    return dict(zip(table.Setting, table.Value, strict=True))

@@ -6,9 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import ConfigDict, Field, ValidationInfo, model_validator
 
 from mtevo_jax.inputs.model import Model, Whole
-from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.study.condition import EvolverSettings
-from mtevo_jax.study.settings import CommonSettings
 
 
 class StrategySettings(Model):
@@ -55,11 +53,3 @@ class Strategy(EvolverSettings):
         if isinstance(table["evolver"], str):
             raise ValueError("name a strategy, as in evolver = { evosax = 'Sep_CMA_ES' }")
         return table
-
-    @property
-    def population(self) -> int:
-        return self.evolver.population
-
-    def check(self, common: CommonSettings, network: NetworkSettings) -> None:
-        if 2 * (robots := common.robots) > self.population:
-            raise ValueError(f"{robots} robots need two controllers each; raise evolver.population")

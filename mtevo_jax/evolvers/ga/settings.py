@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from mtevo_jax.inputs.code import Code, or_code
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Probability, Whole
-from mtevo_jax.networks.files import NetworkSettings
 from mtevo_jax.study.condition import Evaluations, EvolverSettings
 from mtevo_jax.study.settings import CommonSettings
 
@@ -94,10 +93,6 @@ class GA(EvolverSettings):
     def takes_objectives(self) -> bool:  # type: ignore[override]
         return self.is_multi_objective
 
-    @property
-    def population(self) -> int:
-        return self.ga.population
-
     def with_objectives(self, asked_by: str) -> Self:
         if "select" in self.ga.model_fields_set and not self.is_multi_objective:
             raise ValueError(f"{asked_by} needs ga.select = 'nsga-ii'; leave ga.select out")
@@ -114,7 +109,3 @@ class GA(EvolverSettings):
         later = larger * on_an_island(size + 1) + (common.robots - larger) * on_an_island(size)
         held = self.population * common.islands
         return Evaluations(held, later * common.islands, held)
-
-    def check(self, common: CommonSettings, network: NetworkSettings) -> None:
-        if 2 * (robots := common.robots) > self.population:
-            raise ValueError(f"{robots} robots need two controllers each; raise ga.population")

@@ -121,10 +121,6 @@ class MapElitesEvolver(EvolverSettings):
     map_elites: MapElitesSettings = MapElitesSettings()
 
     @property
-    def population(self) -> int:
-        return self.map_elites.batch
-
-    @property
     def archive_settings(self) -> Scoring:
         keys = "grid", "cvt", "ranges", "qd_offset"
         return {f"map_elites.{key}": repr(getattr(self.map_elites, key)) for key in keys}

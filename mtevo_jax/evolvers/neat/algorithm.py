@@ -42,15 +42,13 @@ class NEATState:
 
 @pytree
 class NEAT(Evolver):
-    """The `spare` fields size the first arrays. They never change a result."""
+    """`spare_nodes` sizes the first arrays. It never changes a result."""
 
     rates: Rates
     islands: Islands = static()
     inputs: int = static()
     outputs: int = static()
     spare_nodes: int = static(default=growth.SPARE_NODES)
-    spare_links: int = static(default=growth.SPARE_LINKS)
-    spare_innovations: int = static(default=48)  # for each individual
     removes_links: bool = static(default=False)
     # Whether a species' parents are picked by their Pareto front over the part scores.
     by_fronts: bool = static(default=False)
@@ -58,8 +56,8 @@ class NEAT(Evolver):
     def init(self, key: Key[Array, ""]) -> NEATState:
         size, shape = self.islands.population, self.islands.present.shape
         genomes = growth.first_genomes(key, size, self.inputs, self.outputs)
-        nodes, links = genomes.node_slots, genomes.link_slots
-        genomes = genomes.with_slots(nodes + self.spare_nodes, links + self.spare_links)
+        taken = self.inputs + genomes.node_slots + genomes.link_slots  # innovation numbers
+        genomes = growth.with_spare_slots(genomes, self.spare_nodes)
         species = Species(
             representatives=self.islands.spread(genomes),
             age=jnp.zeros(shape, jnp.int32),
@@ -69,8 +67,7 @@ class NEAT(Evolver):
             best_ever=jnp.full(shape[0], -jnp.inf, jnp.float32),
         )
         unscored = Population(genomes, Scores(jnp.full(size, jnp.nan, jnp.float32), {}))
-        taken = self.inputs + nodes + links
-        register = growth.new_register(taken, taken + self.spare_innovations * size)
+        register = growth.new_register(taken, taken + (2 * self.spare_nodes + 4) * size)
         return NEATState(unscored, species, register, jnp.int32(0))
 
     def start_from(self, state: NEATState, genomes: Graphs) -> NEATState:

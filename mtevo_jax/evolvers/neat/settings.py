@@ -89,10 +89,6 @@ class NEATEvolver(EvolverSettings):
     evolver: Annotated[Literal["neat"], AnyCase] = "neat"
     neat: NEATSettings = NEATSettings()
 
-    @property
-    def population(self) -> int:
-        return self.neat.population
-
     def growth(self, network: NetworkSettings) -> float:
         return self.neat.add_node_rate
 

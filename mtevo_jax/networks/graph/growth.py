@@ -12,13 +12,12 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int32, Key, ScalarLike
 
 from mtevo_jax.core import draws
-from mtevo_jax.core.pytree import choose, pytree, static, take
+from mtevo_jax.core.pytree import choose, pytree, take
 from mtevo_jax.networks.graph.network import FREE, GraphDecoder, Graphs, Links, Nodes, newest_of
 from mtevo_jax.networks.graph.settings import MAX_NODES
 from mtevo_jax.networks.vectors import ExactRandomVectors, stepped
 
 SPARE_NODES = 22  # that a growing genome's arrays have room for at first
-SPARE_LINKS = 74
 
 SPLIT = -1  # in place of a link's source, it marks the node that splits a link
 NOTHING = -2  # an unused entry of the register
@@ -283,17 +282,20 @@ def change_wanted(wanted: Flags, change: Callable[..., T], rows: T, *arguments: 
     return lax.platform_dependent(cpu=from_a_list, default=lambda: change(rows, *arguments))
 
 
+def with_spare_slots(graphs: Graphs, nodes: int) -> Graphs:
+    """Make room for that many more nodes, and for the links that come with them."""
+    return graphs.with_slots(graphs.node_slots + nodes, graphs.link_slots + 3 * nodes + 8)
+
+
 @pytree
 class RandomGraphs:
     """Samples graphs of a fixed shape with normal weights, in arrays with room to grow."""
 
     decoder: GraphDecoder
-    spare_nodes: int = static(default=SPARE_NODES)
 
     def __call__(self, key: Key[Array, ""], count: int) -> Graphs:
         graphs = self.decoder(ExactRandomVectors(self.decoder.size)(key, count))
-        links = graphs.link_slots + SPARE_LINKS + 3 * (self.spare_nodes - SPARE_NODES)
-        return graphs.with_slots(graphs.node_slots + self.spare_nodes, links)
+        return with_spare_slots(graphs, SPARE_NODES)
 
 
 def mutate_graphs(

@@ -131,8 +131,5 @@ class Graph(NetworkSettings):
 
         return GraphDecoder(self.hidden, ports.inputs, ports.outputs)
 
-    def loses_links(self, is_grown: bool) -> bool:
-        return is_grown
-
     def file_text(self, data: dict[str, Any]) -> str:
         return json.dumps(data, separators=(",", ":")) + "\n"

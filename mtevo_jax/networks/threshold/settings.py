@@ -75,6 +75,7 @@ class Threshold(NetworkSettings):
 
     name: ClassVar[str] = "threshold"
     file_kind: ClassVar[str] = "threshold"
+    loses_links: ClassVar[bool] = True
     genome_class: ClassVar[str] = "mtevo_jax.networks.threshold.network:ThresholdNetworks"
     file: ClassVar[type[NetworkFile]] = ThresholdFile
 
@@ -101,9 +102,6 @@ class Threshold(NetworkSettings):
         sample = network.RandomNetworks(ports.inputs, neurons, self.link_density)
         mutations = network.mutate_each_gene, network.mutate_one_gene
         return Variation(sample, network.one_point_crossover, *mutations)
-
-    def loses_links(self, is_grown: bool) -> bool:
-        return True
 
     def file_data(self, network: Any) -> dict[str, Any]:
         updates = {"updates_per_step": self.updates} if self.updates > 1 else {}

@@ -49,4 +49,4 @@ def run(seed: int) -> dict[str, Any]:
     return {name: scores.tolist() for name, scores in found.items()}
 
 
-PAPER = Paper(CITATION, {"controllers": {"reactive": PUBLISHED}}, {}, verdict)
+PAPER = Paper({"controllers": {"reactive": PUBLISHED}}, {}, verdict)

@@ -68,4 +68,4 @@ def _judge_the_trend(section: Section, data: ReportData) -> None:
     section.say("The paper gives few settings, so this is a result about our reading of it.")
 
 
-PAPER = Paper(CITATION, VALUES, NOTES, verdict)
+PAPER = Paper(VALUES, NOTES, verdict)

@@ -102,4 +102,4 @@ def verdict(data: ReportData) -> Section:
     return section
 
 
-PAPER = Paper(CITATION, {}, {}, verdict)
+PAPER = Paper({}, {}, verdict)

@@ -140,4 +140,4 @@ def _describe_lead(lead: Comparison, published: float | None, verdict: Verdict) 
     return f"{text}; that interval {reading} the paper's {published:+.3f}.{more}"
 
 
-PAPER = Paper(CITATION, VALUES, NOTES, verdict)
+PAPER = Paper(VALUES, NOTES, verdict)

@@ -109,9 +109,11 @@ def _add_tests(section: Section, data: ReportData, last: list[Along]) -> None:
         columns, pairs = {}, []
         for along in (along for along in last if measure.name in along.scores):
             table, name = along.scores[measure.name], along.condition.name
-            columns[end := f"the end of {name}"] = table[along.generations[-1]]
+            end = f"the end of {name}"
+            columns[end] = table[along.generations[-1]]
             for generation in _earlier(along.generations):
-                columns[earlier := f"generation {generation:,} of {name}"] = table[generation]
+                earlier = f"generation {generation:,} of {name}"
+                columns[earlier] = table[generation]
                 pairs.append((end, earlier))
         families[measure.name] = paired_differences(pd.DataFrame(columns), pairs)
     section.method = OVERFITTING_METHOD

@@ -60,13 +60,14 @@ def front_section(data: ReportData) -> Section:
     points: Points = {}
     for (name, replicate), (front, is_valid) in fronts.items():
         if name not in elsewhere:
-            points.setdefault(name, {})[replicate] = front.points[: None if is_valid else 0]
+            points.setdefault(name, {})[replicate] = front.points if is_valid else front.points[:0]
     champions: Points = {}
     if {*(parts := [f"train_{part}" for part in reference])} <= {*runs}:
         for _, run in runs[runs.front.isna() & ~runs.condition.isin(apart)].iterrows():
             scores = run[parts].to_numpy(float)[None]
             is_valid = run.is_valid and np.isfinite(scores).all()
-            champions.setdefault(run.condition, {})[run.replicate] = scores[: int(is_valid)]
+            own = champions.setdefault(run.condition, {})
+            own[run.replicate] = scores if is_valid else scores[:0]
     origin = ", ".join(f"{part} {value:g}" for part, value in reference.items())
     caption = "The first replicates' fronts in training. Diamonds are other conditions' champions."
     section.say(

@@ -144,7 +144,8 @@ def _draw_population(data: ReportData, curves: list[Curve], figure: ReportFigure
             label += f", on {short(curve.task, 24)}"
         for column, title in _titles(data, curve).items():
             # An evolver has nothing to say of itself until generation 0 has bred.
-            shown = across >= min(int(column not in ("mean", MINUS_LINKS)), across[-1])
+            first = 0 if column in ("mean", MINUS_LINKS) else 1
+            shown = across >= min(first, across[-1])
             values = curve.columns[column][:, shown] * (-1 if column == MINUS_LINKS else 1)
             axes = every[titles.index(title)]
             figure.key[label] = plots.draw_band(axes, across[shown], values, curve.colour, style)

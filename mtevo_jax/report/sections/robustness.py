@@ -100,7 +100,8 @@ def _add_retest(
         if differing := listed(differing_keys(list(scorings.values()))):
             why = f"their tests still differ in {differing}. Give the retest --like CONDITION"
             section.gap(f"Which condition is best in {title}", why)
-    family = comparisons.paired_differences(table := pd.DataFrame(columns), pairs)
+    table = pd.DataFrame(columns)
+    family = comparisons.paired_differences(table, pairs)
     family = [replace(c, first=plain[c.first]) for c in family]  # so the point is named once
     comparisons.conclude(section, title, family, margin=data.criterion.margin)
     world = f"the world of {retest.like}" if retest.like else "each champion's own world"

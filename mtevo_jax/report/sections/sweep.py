@@ -184,7 +184,8 @@ def _draw_curves(factors: Factors, measures: Measures, figure: ReportFigure) -> 
         levels = other.levels(MAP_BANDS)
         every = figure.panels(len(measures), height=2.1, aspect=0.9, min_width=2, sharey=True)
         for axes, measure in zip(every, measures, strict=True):
-            for n, level in enumerate(labels := _ticks(levels.cat.categories)):
+            labels = _ticks(levels.cat.categories)
+            for n, level in enumerate(labels):
                 look = {"color": level_colour(n, len(labels)), "marker": MARKERS[n % len(MARKERS)]}
                 scores = measure.scores.filter(levels.index[levels.cat.codes == n])
                 figure.key[f"{other.name} = {level}"] = _draw_curve(axes, across, scores, look)

@@ -19,7 +19,6 @@ from mtevo_jax.engine.teams import team_of, with_team_size
 from mtevo_jax.inputs.errors import ConformanceError, blaming
 from mtevo_jax.inputs.model import explained
 from mtevo_jax.networks.files import NetworkFile, ports_data
-from mtevo_jax.networks.ports import Ports
 from mtevo_jax.networks.team import TeamOf
 from mtevo_jax.runner.plan import RunSetup, summary, try_alone
 from mtevo_jax.worlds.common.settings import RobotRules, TeamSettings, rules_of
@@ -48,7 +47,7 @@ class RobotSetup(RunSetup):
 
         def problem(task: str | None, name: str, trials: int) -> WorldProblem:
             made = _problem(rules_of(world, task), condition.network.updates)
-            if _names(ports_of(made.world)) != _names(self.ports[0]):
+            if ports_of(made.world).names != self.ports[0].names:
                 fault = "has other senses or actions in a later stage or the test"
                 raise ConformanceError(f"{type(made.world).__name__} {fault}. Keep them the same.")
             return replace(made, trials=Trials(trials), words=trial_words(self._seed_of(name)))
@@ -90,10 +89,6 @@ class RobotSetup(RunSetup):
         return named_seed(self.seed, "scenario", test, self.replicate)
 
 
-def _names(ports: Ports) -> list[list[str]]:
-    return [[port.name for port in some] for some in (ports.senses, ports.actions)]
-
-
 def _problem(rules: RobotRules, updates: int = 1) -> WorldProblem:
     world = with_team_size(rules.make(), rules.team.size)
     problem = WorldProblem(world, Trials(rules.trials), trial_words(rules.seed), updates)
@@ -116,7 +111,7 @@ def replay(network: NetworkFile, rules: RobotRules, **_: Any) -> Any:
     key = draws.from_words(trial_words(rules.seed))
     trace = jax.device_get(program(WorldProblem.record)(problem, key, 0, network.genome()))
     world = with_settings(problem.world, jax.tree.map(float, trace.settings))
-    steps, (senses, actions) = int(trace.steps), _names(problem.ports)
+    steps, (senses, actions) = int(trace.steps), problem.ports.names
     first_robot = (0,) if team_of(world) else ()
 
     def paint(figure: Any, step: int) -> None:

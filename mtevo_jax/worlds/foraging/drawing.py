@@ -37,7 +37,8 @@ def draw_trial(axes: Axes, arena: ForagingArena, states: Mapping[str, Any]) -> N
 def replay_of(rules: ForagingRules, states: Mapping[str, Any]) -> Replay:
     def paint(figure: Figure, step: int) -> None:
         so_far = {name: values[: step + 1] for name, values in states.items()}
-        draw_trial(axes := figure.subplots(), rules.arena, so_far)
+        axes = figure.subplots()
+        draw_trial(axes, rules.arena, so_far)
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4)
 
     steps = len(states["x"]) - 1

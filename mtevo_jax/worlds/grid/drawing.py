@@ -111,7 +111,8 @@ class GridReplay:
         if self.layouts < (count := len(self.scenario.layouts)):
             title += f" (the first {self.layouts} of {count} layouts are drawn)"
         (rows, columns), steps = self.scenario.shape, self.paths.shape[1] - 1
-        width = min(WIDTH, 4.0 * (across := min(self.layouts, PER_ROW)))
+        across = min(self.layouts, PER_ROW)
+        width = min(WIDTH, 4.0 * across)
         panel = width / across * float(np.clip(rows / columns, 0.3, 2))
         height = 0.3 + (panel + 0.2) * -(-self.layouts // PER_ROW)
 
@@ -180,7 +181,8 @@ def sketch(subject: Subject) -> Sketch | None:
 
     def draw(figure: Figure) -> None:
         """Draw the first layouts, with the rows, columns and heights numbered."""
-        for number, axes in enumerate(every := panels(figure, count, PER_ROW)):
+        every = panels(figure, count, PER_ROW)
+        for number, axes in enumerate(every):
             draw_arena(axes, scenario, number)
             axes.set_title(f"Layout {number}")
             for axis in (axes.xaxis, axes.yaxis):

@@ -119,7 +119,8 @@ def make_environment(name: str, parameters: Mapping[str, Any]) -> Environment:
             raise InputError(f"{name}: {key} cannot be {value!r}. Its default is {usual}.")
         changes[fields[key]] = usual.dtype.type(value).item()
     params = dataclasses.replace(params, **changes)
-    check_world(world := Environment(environment, params, int(params.max_steps_in_episode)), name)
+    world = Environment(environment, params, int(params.max_steps_in_episode))
+    check_world(world, name)
     return world
 
 

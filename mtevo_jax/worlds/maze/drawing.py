@@ -126,8 +126,7 @@ def _rules(condition: Any, measure: str = "training") -> MazeRules:
 
 def scoring(condition: Any, measure: str) -> Scoring:
     rules = _rules(condition, measure)
-    no_hit = -1.0 if rules.arena.no_hit is None else rules.arena.no_hit
-    arena = {"arena.rules": rules.rules, "arena.steps": rules.steps, "arena.no_hit": no_hit}
+    arena = {"arena.rules": rules.rules, "arena.steps": rules.steps, "arena.no_hit": rules.no_hit}
     trials = condition.world.trials
     own: Scoring = {"evaluation": trials.trials} if trials and measure == "training" else {}
     return {TASK: rules.maze.label} | arena | rules.perturb.in_use | own

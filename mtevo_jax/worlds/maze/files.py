@@ -7,8 +7,8 @@ from typing import Any
 
 from mtevo_jax.core.formatting import counted
 from mtevo_jax.inputs import tables
-from mtevo_jax.inputs.errors import InputError, note_reading, quoted, sentence
-from mtevo_jax.inputs.model import validate
+from mtevo_jax.inputs.errors import InputError, note_reading, quoted
+from mtevo_jax.inputs.model import explained, validate
 from mtevo_jax.inputs.tables import Line, Table, is_missing, is_number, read_number
 from mtevo_jax.worlds.maze.mazes import MAX_WALLS, Maze
 
@@ -41,12 +41,10 @@ def read_maze(path: Path) -> Maze:
     mark = tables.decimal_mark([cell for *_, cells in rows for cell in cells], table.separator)
     found: dict[str, list[list[float]]] = {"wall": [], "start": [], "goal": []}
     for line, label, cells in rows:
-        try:
+        with explained(table.place(line)):
             found[label].append(_numbers(label, cells, mark))
             if label != "wall" and len(found[label]) > 1:
                 raise ValueError(f"it is a second {label}; keep one")
-        except ValueError as error:
-            raise InputError(f"{table.place(line)}: {sentence(error)}") from None
     for label in ("wall", "start"):
         if not found[label]:
             raise InputError(f"{path} has no {label}. {FORM}")

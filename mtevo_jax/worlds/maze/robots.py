@@ -173,8 +173,7 @@ def problem_in(rules: MazeRules, updates: int = 1) -> WorldProblem:
     (x, y, heading), (across, up) = np.array([*maze.start, heading], np.float32), maze.extent
     walls, pose = Walls.of(maze.walls, SIGHT[rules.rules]), {"x": x, "y": y, "heading": heading}
     shared: tuple[Any, Any, Any, int] = walls, pose, {"x": across, "y": up}, rules.steps
-    no_hit = -1.0 if rules.arena.no_hit is None else rules.arena.no_hit
-    world: Robot = Kheperax(*shared, np.float32(no_hit))
+    world: Robot = Kheperax(*shared, np.float32(rules.no_hit))
     if maze.goal and rules.has_a_goal:
         goal_x, goal_y, top = np.array([*maze.goal, rules.top_fitness], np.float32)
         world = Lehman(*shared, (goal_x, goal_y), top, bool(maze.is_disabled_by_walls))

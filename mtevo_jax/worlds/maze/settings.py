@@ -107,6 +107,10 @@ class MazeRules(WorldRules):
         return self.arena.steps or self.maze.steps or STEPS[self.rules]
 
     @property
+    def no_hit(self) -> float:
+        return -1.0 if self.arena.no_hit is None else self.arena.no_hit
+
+    @property
     def has_a_goal(self) -> bool:
         return self.rules == LEHMAN
 

@@ -162,7 +162,8 @@ class Body:
                 data.ctrl = random.uniform(*limits)
                 with without_warnings():
                     mujoco.mj_step(self.model, data, self._usual_skip)
-                seen.append(self.sense(state := self.state_of(data)))
+                state = self.state_of(data)
+                seen.append(self.sense(state))
                 if has_fallen(state):
                     break
         # Rounded, so that machines agree. A sense that stood still keeps its units.

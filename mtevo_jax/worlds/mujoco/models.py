@@ -81,7 +81,8 @@ def read_model(path: Path) -> ModelFile:
     read_bytes(path, MAX_MB)
     with _loading(path) as mujoco:  # first as it is, so that an error gives the file's own line
         mujoco.MjModel.from_xml_path(str(path))
-        xml = _flattened(path, assets := dict[str, bytes]())
+        assets = dict[str, bytes]()
+        xml = _flattened(path, assets)
     if len(xml) + sum(map(len, assets.values())) > MAX_MB * 2**20:
         raise InputError(f"{path}: with its assets, it is larger than the limit of {MAX_MB} MB.")
     encoded = tuple((name, base64.b64encode(content).decode()) for name, content in assets.items())
@@ -102,7 +103,8 @@ def _flattened(path: Path, assets: dict[str, bytes]) -> str:
         content = _flattened(file, assets).encode() if element.tag == "model" else file.read_bytes()
         if element.tag != "model" and key == "file":
             element.attrib.setdefault("name", given.stem)
-        element.set(key, name := f"{len(assets)}-{given.name}")  # MuJoCo ignores their folders
+        name = f"{len(assets)}-{given.name}"
+        element.set(key, name)  # MuJoCo ignores their folders
         assets[name] = content
     return ElementTree.canonicalize(ElementTree.tostring(root, "unicode"), strip_text=True)
 

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 import mtevo_jax as mt
+from mtevo_jax.networks.graph.growth import with_spare_slots
+from mtevo_jax.networks.vectors import ExactRandomVectors
 from tests.support.samples import ROOT
 from tests.support.toys import Arm
 
@@ -125,12 +127,23 @@ def test_a_new_stage_fills_the_archive_anew_from_the_elites():
     assert (after[np.isfinite(before)] >= before[np.isfinite(before)] - 50.001).all()
 
 
+@mt.pytree
+class TightGraphs:
+    """Samples the usual graphs, into arrays with room for nine more nodes."""
+
+    decoder: object
+
+    def __call__(self, key, count):
+        graphs = self.decoder(ExactRandomVectors(self.decoder.size)(key, count))
+        return with_spare_slots(graphs, 9)
+
+
 @pytest.mark.slow
 def test_graphs_grow_and_the_size_of_their_arrays_changes_nothing():
     search = mt.map_elites(
         [(0, 1)], kind="graph", inputs=2, outputs=1, grid=[16], batch=8, add_node_rate=0.9
     )
-    tight = dataclasses.replace(search, sample=dataclasses.replace(search.sample, spare_nodes=9))
+    tight = dataclasses.replace(search, sample=TightGraphs(search.sample.decoder))
     roomy, grown = (mt.evolve(mt.key(0), one, [mt.Stage(Size(), 12)])[0] for one in (search, tight))
     assert grown.archive.genomes.node_slots > 10
     np.testing.assert_array_equal(roomy.archive.scores.fitness, grown.archive.scores.fitness)

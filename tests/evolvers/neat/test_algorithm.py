@@ -17,14 +17,19 @@ from mtevo_jax.evolvers.neat.algorithm import NEAT
 from mtevo_jax.evolvers.neat.settings import NEATSettings
 from mtevo_jax.evolvers.neat.species import rates_of
 from mtevo_jax.networks.graph.growth import change_wanted
+from mtevo_jax.networks.graph.network import Graphs
 from tests.support.checks import assert_same
 from tests.support.lineages import by_luck, genes_of, lineage, make_neat
 from tests.support.networks import to_file_data
 
 pytestmark = pytest.mark.xdist_group("neat")
 
-ROOMY = 70, 220, 200
+ROOMY = 70
 RATE = st.floats(0, 1)
+
+
+def is_graphs(tree):
+    return isinstance(tree, Graphs)
 
 
 def files(state):
@@ -73,7 +78,7 @@ def test_the_same_split_on_two_islands_gives_the_same_genes():
 @pytest.mark.slow
 def test_arrays_grow_and_their_size_changes_nothing():
     changes = {"add_link_rate": 1, "add_node_rate": 1, "crossover_rate": 0.5, "copy_best": False}
-    *_, tight = lineage(make_neat(25, 3, (1, 5, 4), **changes), 3, by_luck)
+    *_, tight = lineage(make_neat(25, 3, 1, **changes), 3, by_luck)
     *_, roomy = lineage(make_neat(25, 3, ROOMY, **changes), 3, by_luck)
     assert tight.population.genomes.node_slots > 3
     assert (tight.dropped, tight.population.genomes.node_count.tolist()) == (0, [5] * 25)
@@ -89,7 +94,7 @@ def test_genomes_reach_the_originals_largest():
 
 @pytest.mark.slow
 def test_without_room_a_mutation_is_counted_and_the_genome_stays_valid():
-    neat = make_neat(25, 3, (1, 5, 4), add_link_rate=0, add_node_rate=1, copy_best=False)
+    neat = make_neat(25, 3, 1, add_link_rate=0, add_node_rate=1, copy_best=False)
     state = neat.init(named_key(0))
     for _ in range(2):
         genomes, state = jax.jit(type(neat).ask)(neat, named_key(1), state)
@@ -177,9 +182,14 @@ def test_each_parameter_changes_a_run():
 
 @pytest.mark.slow
 def test_twice_the_link_slots_take_about_twice_the_memory():
+    neat = make_neat(50, 1, 6)
+    first = neat.init(named_key(0))
+
     def bytes_needed(links):
-        neat = make_neat(50, 1, (6, links, 48))
-        state = jax.eval_shape(neat.init, named_key(0))
+        def widened(graphs):
+            return graphs.with_slots(graphs.node_slots, links) if is_graphs(graphs) else graphs
+
+        state = jax.tree.map(widened, first, is_leaf=is_graphs)
         compiled = jax.jit(type(neat).ask).lower(neat, named_key(0), state).compile()
         return compiled.memory_analysis().temp_size_in_bytes
 

@@ -52,9 +52,11 @@ def paths_section(data: ReportData) -> Section:
     for condition in conditions[:MAX_CONDITIONS_REPLAYED]:
         runs, replays, champions = data.ranked_runs(condition.name), {}, []
         for rank, place in zip(("best", "median"), sorted({0, len(runs) // 2}), strict=False):
-            with data.examining(champion_of(run := runs.iloc[place])):
+            run = runs.iloc[place]
+            with data.examining(champion_of(run)):
                 if paths := data.analysis("paths", run, f"{JOBS}:paths", given):
-                    shift = _shift(condition, scenario := scenario_of(data, run))
+                    scenario = scenario_of(data, run)
+                    shift = _shift(condition, scenario)
                     seen, moved = drawing.rolled(scenario, shift), (paths + shift) % scenario.shape
                     replays[rank] = drawing.GridReplay(seen, moved, LAYOUTS_SHOWN)
                     quality = shown(float(run.train))

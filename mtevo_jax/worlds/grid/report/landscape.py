@@ -131,7 +131,8 @@ def _draw(data: ReportData, varied: Walks, figure: ReportFigure) -> None:
     every = figure.row_panels(rows, 0.6)
     for axes, (start, some) in zip(every, varied.items(), strict=True):
         for row, (name, walks) in enumerate(some.items()):
-            for lag, share in enumerate(np.linspace(0, 1, count := walks.shape[1])):
+            count = walks.shape[1]
+            for lag, share in enumerate(np.linspace(0, 1, count)):
                 place, shade = row - 0.17 + 0.5 * share, level_colour(lag, count)
                 mark = plots.draw_estimate(axes, place, mean_estimate(walks[lag]), shade)
                 figure.key[f"Lag {lag + 1}"] = mark
