@@ -182,6 +182,7 @@ def test_a_generated_program(seed):
     check(seed)
 
 
+@pytest.mark.slow
 @pytest.mark.newest
 def test_generated_programs_on_several_threads():
     """XLA sizes its pool of threads once, and the suite's has one."""

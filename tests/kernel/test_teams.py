@@ -36,12 +36,10 @@ STUDIES = {
     | {"evolver": "novelty", "breeder": "neat", "neat": {"population": 130}},
     "NEAT": {"world": "foraging", "neat": {"population": 6, "add_node_rate": 0.5}},
 }
-SLOW = ("NSGA-II", "novelty search over NEAT", "NEAT")
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in STUDIES]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STUDIES)
 def test_generations_have_the_same_bits(name):
     ((_, _, evolver, problem),) = programs(load_study({"name": "test"} | STUDIES[name]))
     keys = jax.random.split(mt.key(0), 2)

@@ -64,6 +64,7 @@ def todays(originals, tmp_path):
     return shutil.copytree(originals["today"], tmp_path / "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("file", FILES)
 def test_a_run_with_a_cut_or_missing_file_is_done_again(folder, originals, file, loss):
@@ -73,6 +74,7 @@ def test_a_run_with_a_cut_or_missing_file_is_done_again(folder, originals, file,
     assert_same_results(folder, originals["today"])
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_such_a_run_and_changes_nothing(folder, mtevo):
     LOSSES["cut"](folder / FILES["history"])
     before = snapshot(folder)

@@ -33,6 +33,7 @@ print(training.history(0)["mean"].tolist())
 """
 
 
+@pytest.mark.slow
 def test_a_second_process_trains_without_tracing(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
     first, again = (

@@ -37,6 +37,7 @@ def usual():
     return evolved(RunPlan.of(condition(), 0, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.newest
 def test_evolution_is_the_same_under_plain_vmap(usual):
     plan = RunPlan.of(condition(), 0, 0)
@@ -45,6 +46,7 @@ def test_evolution_is_the_same_under_plain_vmap(usual):
     assert usual[0].history.best.fitness[-1] > 1.5 * usual[0].history.best.fitness[0]
 
 
+@pytest.mark.slow
 def test_evolution_is_the_same_in_64_bit_mode(usual):
     with jax.enable_x64(True):
         assert_same(evolved(RunPlan.of(condition(), 0, 0)), usual)

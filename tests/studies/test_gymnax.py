@@ -34,12 +34,14 @@ def results(tmp_path_factory):
     return mt.load_results(folder)
 
 
+@pytest.mark.slow
 def test_it_learns_and_is_tested_under_other_parameters(results):
     means, run = results.history()["mean"], results.runs.iloc[0]
     assert means[0] < means[20] < 0
     assert run.test != run.validation != run.train
 
 
+@pytest.mark.slow
 def test_a_champion_needs_nothing_but_its_file(results, mtevo, tmp_path):
     path = results.path / results.runs.champion[0]
     scored = json.loads(mtevo("evaluate", path, "--json").stdout)
@@ -48,6 +50,7 @@ def test_a_champion_needs_nothing_but_its_file(results, mtevo, tmp_path):
     assert "observation 2" in (tmp_path / "r.svg").read_text()
 
 
+@pytest.mark.slow
 def test_the_exported_code_gives_the_environments_own_actions(results, tmp_path):
     network = mt.load_network(results.path / results.runs.champion[0])
     environment, params = gymnax.make("Pendulum-v1")

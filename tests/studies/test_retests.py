@@ -63,6 +63,7 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_no_change_reproduces_validation(home):
     runs = mt.load_results("out").runs
     for table in (retest(), retest({"perturb.delay": 0, "world.distance": [2.5]})):
@@ -71,6 +72,7 @@ def test_no_change_reproduces_validation(home):
         assert table.condition.tolist() == runs.condition.tolist()
 
 
+@pytest.mark.slow
 def test_a_varied_setting_replaces_a_tasks_value_and_a_range(home):
     table = retest({"world.distance": [0.5], "world.wheel_noise": np.array([0.1])}, only="=noisy")
     champion = read(home / "out" / mt.load_results("out").runs.champion[6])
@@ -80,6 +82,7 @@ def test_a_varied_setting_replaces_a_tasks_value_and_a_range(home):
     assert table.fitness[0] == pytest.approx(float(expected), rel=1e-6)
 
 
+@pytest.mark.slow
 def test_conditions_share_their_trials_and_like_shares_their_world(home):
     for replicate in range(6):
         source, target = sorted((home / "out/runs").glob(f"*/{replicate:03d}"))
@@ -94,6 +97,7 @@ def test_conditions_share_their_trials_and_like_shares_their_world(home):
     assert (own.fitness[:6].to_numpy() != own.fitness[6:].to_numpy()).all()
 
 
+@pytest.mark.slow
 def test_the_command_prints_rows_and_stores_them(home, mtevo):
     vary = "--vary", "perturb.sense-noise=0, .5", "--vary", "perturb.ranges.distance=[1,2],[2,3]"
     rows = json.loads(mtevo("retest", "out", *vary, "--study", "s.toml", "--json").stdout)
@@ -128,6 +132,7 @@ def scored(backend, vary):
     return backend.scored
 
 
+@pytest.mark.slow
 def test_a_killed_retest_loses_nothing(home, monkeypatch):
     monkeypatch.setattr("mtevo_jax.runner.workers.BRIEF_SECONDS", 0)
     vary, before = {"perturb.delay": [1, 2]}, files_in(home / "out")
@@ -140,6 +145,7 @@ def test_a_killed_retest_loses_nothing(home, monkeypatch):
     pd.testing.assert_frame_equal(retest(vary), whole, check_exact=True)
 
 
+@pytest.mark.slow
 def test_scores_are_made_again_only_for_other_code_or_other_champions(home):
     vary, source = {"perturb.delay": 1}, home / "light.py"
     assert [scored(Killed(), vary) for _ in range(2)] == [12, 0]
@@ -151,6 +157,7 @@ def test_scores_are_made_again_only_for_other_code_or_other_champions(home):
     assert scored(Killed(), vary) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -212,6 +219,7 @@ def test_the_report_compares_only_champions_that_met_the_same_test(home):
     assert [len(axes.lines) for axes in mt.load_results("out").figure(name).axes] == [2, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "message"),
     [("world.size = [1]", "takes no setting 'size'"), ("world.distance = 'far'", "needs a number")],

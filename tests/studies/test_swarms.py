@@ -49,6 +49,7 @@ def results(tmp_path_factory):
     return run(tmp_path_factory.mktemp("swarm"), conditions=CONDITIONS)
 
 
+@pytest.mark.slow
 def test_they_learn_and_a_champions_file_gives_its_validation(results, mtevo):
     for _, row in results.runs.iterrows():
         means = results.history(row.condition)["mean"]
@@ -58,6 +59,7 @@ def test_they_learn_and_a_champions_file_gives_its_validation(results, mtevo):
         assert scores["largest_cluster"] == row.validation_largest_cluster
 
 
+@pytest.mark.slow
 def test_a_shared_controller_exports_as_one_robots(results, tmp_path):
     champion = results.champion("shared")
     assert (len(champion.senses), len(champion.actions), len(champion.members)) == (9, 2, 1)
@@ -67,6 +69,7 @@ def test_a_shared_controller_exports_as_one_robots(results, tmp_path):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_own_controllers_are_exported_one_at_a_time(results, mtevo, tmp_path):
     team, path = results.champion("own"), results.path / "runs/own/000/champion.json"
     actions = [member.step([1]) for member in team.members]
@@ -82,6 +85,7 @@ def test_own_controllers_are_exported_one_at_a_time(results, mtevo, tmp_path):
     assert read(tmp_path / "again.json") == read(path)
 
 
+@pytest.mark.slow
 def test_only_a_shared_controller_is_retested_at_another_size(results):
     with pytest.raises(mt.InputError, match=r"of own, or the size of a team .* --only"):
         results.retest({"team.size": [2, 4]}, workers=1)

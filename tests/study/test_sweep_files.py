@@ -163,6 +163,7 @@ def test_a_file_of_settings_is_not_taken_for_a_study(mtevo, tmp_path):
     assert (done.returncode, "sweep.file = 'design.csv'" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_dry_run_says_what_it_read_and_passed_over(mtevo, tmp_path):
     design = pd.read_csv(io.StringIO(CSV)).assign(notes="x")
     (tmp_path / "design.csv").write_text(f"Second try\n{design.to_csv()},,,,\n")

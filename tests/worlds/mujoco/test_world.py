@@ -63,6 +63,7 @@ def assert_close(found, expected):
         np.testing.assert_allclose(found[name], expected[name], 1e-4, tolerance, err_msg=name)
 
 
+@pytest.mark.slow
 def test_a_step_is_the_c_librarys_and_that_of_mjx_under_vmap(leg, tmp_path):
     before, actions, after = steps_in_c(leg, model_in(tmp_path), 200)
     assert 0.2 < after["touches"].mean() < 0.99
