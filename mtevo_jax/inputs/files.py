@@ -56,7 +56,11 @@ def _remedy(raw: bytes, error: ValueError) -> str:
     if place := re.search(r"line (\d+),? column (\d+)", str(error)):
         line, column = map(int, place.groups())
         text = "".join(raw.decode(errors="replace").split("\n")[line - 1 : line])
-        return f"Fix it near {text[max(column - 16, 0) : column + 15]!r}, or was it cut short?"
+        near = text[max(column - 41, 0) : column + 15]
+        if re.search("Cannot (overwrite|declare|mutate|redefine)", str(error)):  # tomllib's words
+            example = 'world = { code = "lander.py:Lander", wind = 0.5 }'
+            return f"{near!r} sets a key again. Give each key once, as in {example}."
+        return f"Fix it near {near!r}, or was it cut short?"
     return "Fix that, or was it cut short?"
 
 

@@ -154,7 +154,7 @@ class Comparison:
         if margin and (verdict := self.on_margin(margin)):
             row["Against the margin"] = MARGIN_OUTCOMES.get(verdict, str(verdict))
             row["Replicates to settle that"] = self.needed_to_settle(Claim.within(margin))
-        return row | {"Not tested": None if self.test else self.obstacle} | (self.more or {})
+        return row | {"Not tested": self.obstacle or None} | (self.more or {})
 
     @property
     def _pairs_needed(self) -> int:

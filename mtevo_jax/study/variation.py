@@ -29,8 +29,10 @@ def settings_of(condition: Condition, defaults: Mapping[str, Settings] = {}) -> 
     for key, value in condition.settings().items():
         if key not in ("name", "generations", "stages"):
             settings.update(plain_values(key, value))
-    own = defaults.get(condition.name, {})
-    return settings | {key: value for key, value in own.items() if settings.get(key) is None}
+    for key, value in defaults.get(condition.name, {}).items():
+        if settings.get(key) is None:
+            settings.update(plain_values(key, value))
+    return settings
 
 
 def varied_settings(

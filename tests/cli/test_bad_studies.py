@@ -50,6 +50,8 @@ FORAGER = 'world = "foraging"\n[[conditions]]\nname = "a"\n'
         ("neat.population = 9" + CONDITION, "set world = 'foraging'"),
         (CONDITION * 2, "2 conditions are named 'a'"),
         ("seed = 1", "conditions is missing"),
+        ('world = "a.py:A"\nworld.wind = 1\n', "'world.wind = 1' sets a key again"),
+        ('world = "a.py:A"\n[world]\nwind = 1\n', 'as in world = { code = "lander.py:Lander"'),
         ("seed =\u00a01" + CONDITION, "near 'seed =\\xa01'"),
         (CONDITION[:-5], "not valid TOML"),
     ],

@@ -276,3 +276,15 @@ def test_with_a_cost_for_its_fitness_the_fuller_archive_has_the_higher_qd_score(
     last = results.history().groupby(["condition", "replicate"]).qd_score.last()
     np.testing.assert_allclose(listed.qd_score.sort_index(), by_run)
     np.testing.assert_allclose(last, by_run, 1e-4)
+
+
+@pytest.mark.slow
+def test_a_retest_is_advised_for_champions_and_not_for_archives(tmp_path):
+    conditions = [{"name": "clean"}, {"name": "late", "perturb": {"delay": 1}}]
+    keys = {"world": {"code": f"{ROOT}/examples/light.py:LightSeeker", "steps": 5}}
+    keys |= {"evolver": "map-elites", "replicates": 2, "generations": 1, "conditions": conditions}
+    Here().run_study(load_study(keys), tmp_path)
+    sections = report_of(read_data(ResultsFolder(tmp_path))).sections
+    gaps = [gap for section in sections for gap in section.gaps if "they differ in" in gap]
+    advice = {gap.split(":")[0].split(" on ")[1]: "A retest can" in gap for gap in gaps}
+    assert advice.items() >= {("validation fitness", True), ("QD score", False)}

@@ -36,6 +36,8 @@ from tests.studies.test_own_world import Line
 @mt.pytree
 class Logged(Line):
     gain: float = 2.5
+    goal: tuple = (3.0, 1.0)
+    names: tuple = mt.static(default=(1, "secret"))
     limit: float = float("inf")
     token: str = mt.static(default="secret")
 """
@@ -89,7 +91,8 @@ def test_the_report_lists_the_defaults_of_the_worlds_class(made):
 def test_only_a_worlds_numbers_are_kept_as_its_defaults(tmp_path):
     (tmp_path / "line.py").write_text(WITH_A_SECRET)
     study = load_study({"world": f"{tmp_path}/line.py:Logged", "generations": 1, "replicates": 1})
-    assert RunPlan.of(study.conditions[0], 0, 0).setup.world_settings() == {"world.gain": 2.5}
+    expected = {"world.gain": 2.5, "world.goal": (3.0, 1.0)}
+    assert RunPlan.of(study.conditions[0], 0, 0).setup.world_settings() == expected
 
 
 @pytest.mark.slow

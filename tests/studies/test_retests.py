@@ -1,6 +1,7 @@
 """Perturbations in a study, and retests of its champions."""
 
 import json
+import re
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,7 @@ from mtevo_jax.api.reporting import report_on, retest_folder
 from mtevo_jax.results.folder import ResultsFolder
 from mtevo_jax.study.retests import read_options
 from tests.support.bodies import model_in
+from tests.support.browser import text_of
 from tests.support.samples import ROOT, read
 from tests.support.studies import STORED, Here, assert_same_results, needs_mujoco
 
@@ -203,6 +205,22 @@ def test_values_are_read_as_people_type_them():
 
 
 @pytest.mark.slow
+def test_a_later_retest_names_its_point_and_leaves_the_answer_as_it_was(home):
+    def answer_and_comparisons():
+        report_on(ResultsFolder(home / "out"), Here(), given=load_study("s.toml"))
+        page = text_of(home / "out")
+        tests = pd.concat(map(pd.read_csv, (home / "out/tables").glob("retest-*-tests.csv")))
+        return re.search(r"On the retests, .*?\. ", page)[0], tests.set_index("Difference")
+
+    answer, tests = answer_and_comparisons()
+    assert tests["Not tested"].str.contains("needs at least 7 replicates").all()
+    retest({"world.distance": [1.5]}, like="clean")
+    later_answer, tests = answer_and_comparisons()
+    assert later_answer == answer
+    assert "'=noisy minus clean (world.distance = 1.5)" in tests.index
+
+
+@pytest.mark.slow
 def test_the_report_compares_only_champions_that_met_the_same_test(home):
     folder, study = ResultsFolder(home / "out"), load_study("s.toml")
     report_on(folder, Here(), given=study)
@@ -251,6 +269,7 @@ def test_the_grid_refuses_perturbations_by_name(keys):
         ("foraging", {"wall": [1, 3]}, "puck_farthest is beyond the wall"),
         ("foraging", {"wall": [2, 3], "puck_farthest": [1, 2.5]}, "beyond the wall"),
         ("foraging", {"wal": [2, 3]}, "Did you mean 'wall'"),
+        ("foraging", {"arena": {"wall": [2, 3]}}, "name the setting without its table"),
         ("swarm", {"top_speed": [0, 1]}, "top_speed is 0"),
     ],
 )

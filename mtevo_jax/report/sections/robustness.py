@@ -74,7 +74,10 @@ def robustness_section(data: ReportData) -> Section:
             if len(own := retest_rows(data.of([name]), retest, network)):
                 rows, hosts[PUBLISHED] = pd.concat([rows, own]), name
         if hosts:
-            family += _add_retest(section, data, retest, rows, hosts)
+            found = _add_retest(section, data, retest, rows, hosts)
+            # A retest that was added afterwards must not displace the study's own question.
+            if retest in data.study.retest or not data.study.retest:
+                family += found
     section.answer += comparisons.gist("the retests", family, margin=data.criterion.margin)
     return section
 
@@ -86,10 +89,10 @@ def _add_retest(
     title = _title(retest)
     tests = {n: retest.at_each_point(retest.start(data.study.by_name, c)) for n, c in hosts.items()}
     parts, means, columns, pairs = rows.loc[:, "fitness":].columns[1:], [], {}, []
-    plain = {name + _place(retest, label): name for name in hosts for label in retest.labels}
+    plain = {name + _place(label): name for name in hosts for label in retest.labels}
     for point, label in enumerate(retest.labels):
         scorings = {name: data.world.scoring(tests[name][point], "validation") for name in hosts}
-        place, scored = _place(retest, label), {}
+        place, scored = _place(label), {}
         for name, own in rows.loc[[point]].set_index("replicate").groupby("condition", sort=False):
             columns[name + place] = scores = own.fitness.astype(float).fillna(stats.INVALID)
             others = own[parts].astype(float).mean().add_prefix("Mean ").to_dict()
@@ -119,9 +122,9 @@ def _title(retest: Retest) -> str:
     return f"the retest of {listed([*retest.vary]) or 'no change'}"
 
 
-def _place(retest: Retest, label: dict[str, Any], leaving_out: str | None = None) -> str:
-    """Name a point by the settings that have several values, after a space."""
-    keys = [key for key in label if len(retest.vary[key]) > 1 and key != leaving_out]
+def _place(label: dict[str, Any], leaving_out: str | None = None) -> str:
+    """Name a point by its settings, after a space."""
+    keys = [key for key in label if key != leaving_out]
     return f" ({', '.join(f'{key} = {setting_text(label[key])}' for key in keys)})" if keys else ""
 
 
@@ -133,7 +136,7 @@ def _draw(
     panels: dict[str, dict[Any, str]] = {}
     for label in retest.labels:
         level = v if type(v := label.get(across, "")) in (int, float) else setting_text(v)
-        panels.setdefault(_place(retest, label, across)[2:-1], {})[level] = _place(retest, label)
+        panels.setdefault(_place(label, across)[2:-1], {})[level] = _place(label)
     every = figure.panels(min(len(panels), MAX_SHOWN), height=1.9, sharey=True)
     for axes, (title, places) in zip(every, panels.items(), strict=False):
         x = sorted(places, key=lambda level: 0 if isinstance(level, str) else level)

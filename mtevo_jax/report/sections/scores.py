@@ -75,7 +75,7 @@ def add_means(section: Section, data: ReportData, measure: Measure, is_answer: b
         trials = f"{counted(count, 'trial')} that gave NaN or an infinity, in {runs}"
         section.findings.append(f"The {label} leaves out {trials}. It is the mean of the others.")
     if differing := measure.differing(table):
-        section.gaps.append(_why_not_compared(data, label, differing))
+        section.gaps.append(_why_not_compared(data, measure, differing))
     sound = table.drop(columns=failing)
     if sound.size and not failing and (sound.fillna(0) == 0).all(axis=None):
         sentences.append(f"No run scored anything but 0 on {label}.")
@@ -112,7 +112,8 @@ def summary_cells(scores: pd.Series) -> Row:
     return row | estimate.cells
 
 
-def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str:
+def _why_not_compared(data: ReportData, measure: Measure, differing: list[str]) -> str:
+    label = measure.label
     if differing == [TASK]:
         reason = "they are scored on different tasks"
     elif differing == [PENALTY]:
@@ -120,6 +121,8 @@ def _why_not_compared(data: ReportData, label: str, differing: list[str]) -> str
     else:
         reason = f"they differ in {listed(differing)}, so a higher score may mean an easier test"
     text = f"Which condition is best on {label}: {reason}. Only those scored alike are compared."
+    if measure.name not in data.measures:  # only champions can be scored again
+        return text
     if any(is_within(key, "perturb") or is_within(key, "team") for key in differing):
         return f"{text} A retest can score them all alike."
     if any(is_within(key, data.study.world_type.defaults.arena_table or "") for key in differing):

@@ -4,12 +4,12 @@ A new world subclasses `RobotWorld` with a table of its own settings, and `Robot
 that turns that table into its class.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from itertools import product
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, WrapValidator
 
 from mtevo_jax.inputs.errors import InputError
 from mtevo_jax.inputs.model import AnyCase, Model, Number, Whole, explained
@@ -32,7 +32,10 @@ class TrialSettings(Model):
     """Held-out trials, on which a champion is validated."""
 
 
-def _in_order(ends: list[float]) -> list[float]:
+def _as_range(given: Any, validate: Callable[[Any], list[float]]) -> list[float]:
+    if isinstance(given, dict):
+        raise ValueError("name the setting without its table: ranges.mass, not ranges.world.mass")
+    ends = validate(given)
     if len(ends) != 2 or ends[0] > ends[1]:
         raise ValueError("a range is [low, high], with the lower number first")
     return ends
@@ -53,7 +56,7 @@ class PerturbSettings(Model):
     """Each trial multiplies each action by a gain of its own, uniform within this distance of 1."""
     delay: Annotated[Whole, Field(ge=0, le=1000)] = 0
     """The steps that an action takes to reach the world."""
-    ranges: Named[Annotated[list[Real], AfterValidator(_in_order)]] = Field(default={})
+    ranges: Named[Annotated[list[Real], WrapValidator(_as_range)]] = Field(default={})
     """Float settings of the world, each with a `[low, high]` from which every trial draws it."""
 
     @property

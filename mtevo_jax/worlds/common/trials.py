@@ -82,7 +82,7 @@ class RobotSetup(RunSetup):
         return {
             f"{defaults.arena_table}.{key}": value
             for key, value in rules.used_by(rules.make()).items()
-            if isinstance(value, int | float) and math.isfinite(value)
+            if _is_numeric(value)
         }
 
     def _seed_of(self, test: str) -> int:
@@ -156,3 +156,9 @@ def pictures(
         files = {suffix: picture(figure, suffix) for suffix in ("png", *vectors)}
     files["gif"] = trial.gif()
     return {suffix: base64.b64encode(content).decode() for suffix, content in files.items()}
+
+
+def _is_numeric(value: Any) -> bool:
+    """Whether it is a finite number, or a few of them, such as a position."""
+    numbers = value if isinstance(value, tuple | list) and len(value) <= 12 else [value]
+    return all(isinstance(number, int | float) and math.isfinite(number) for number in numbers)
