@@ -13,7 +13,7 @@ import numpy as np
 
 BOOL, I32, I64, F32, F64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
 BYTE, POINTER = np.dtype("uint8"), np.dtype(object)
-MAX_INLINED = 32  # elementary functions in one function, since LLVM's time grows with their square
+MAX_INLINED = 32  # elementary functions at one depth, since LLVM's time grows with their square
 # XLA's CPU runtime reads and writes subnormal floats as 0, so a GPU is told to as well.
 ATTRIBUTES = '"denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="preserve-sign"'
 
@@ -168,7 +168,8 @@ class Code:
         self.unrolled = 1  # how many times the current line is being written
         # For each open branch or loop, its values, by the text that computes them.
         self.scopes: list[dict[Any, Value]] = [{}]
-        self._names = self._inlined = 0
+        self._names = 0
+        self._inlined: list[int] = []  # the depth of each elementary function that is written out
         self._types: dict[str, str] = {}  # of the registers
 
     def type(self, dtype: np.dtype, varying: bool = False) -> str:
@@ -335,7 +336,7 @@ class Code:
             yield
             return
         # A call of an elementary function would keep LLVM from vectorising a lone robot's loop.
-        room = {"_inlined": 0} if self.lanes == 1 else {}
+        room: dict[str, Any] = {"_inlined": []} if self.lanes == 1 else {}
         # Addresses are worked out again inside, so that no two parameters point into one buffer.
         with self.using(entry=[], lines=[], scopes=[{}], outlines=False, **room):
             yield
@@ -351,9 +352,12 @@ class Code:
         self.lines.append(f"call void @{name}({passed})")
 
     def inline_or_call(self, name: str, function: Callable[..., Value], *values: Value) -> Value:
-        """Write out an elementary function while there is room, and then call one copy of it."""
-        if self._inlined < MAX_INLINED:
-            self._inlined += 1
+        """Write out an elementary function while there is room, and then call one copy of it.
+
+        Each depth of nesting has room of its own, or a trial's start could leave none to its steps.
+        """
+        if self._inlined.count(len(self.scopes)) < MAX_INLINED:
+            self._inlined.append(len(self.scopes))
             return function(*values)
         first, *_ = arguments = self.alike(*values)
         head = f"{self.type(first.dtype, first.varying)} @{name}_{first.suffix}"

@@ -112,6 +112,9 @@ def read_module(module: Any) -> Block:
     makers: dict[Tensor, Operation] = {}
     inlined: dict[str, list[int]] = defaultdict(list)  # the length of each copy of a function
 
+    # Sines and cosines are shared, since `sense` and `step` often take those of the same heading.
+    sines: dict[tuple[Any, ...], list[Tensor]] = {}
+
     def inline(source: Any, into: Block, arguments: list[Tensor], known: Any) -> list[Tensor]:
         known.update(zip(source.arguments, arguments, strict=True))
         *steps, last = (op.operation for op in source.operations)
@@ -127,6 +130,8 @@ def read_module(module: Any) -> Block:
                 before = len(makers)
                 results = inline(sources[0], into, results, {})
                 inlined[callee].append(len(makers) - before)
+            elif (key := (name, into, *results)) in sines:
+                results = sines[key]
             elif name not in IDENTITIES:
                 operands, results = results, [_tensor(value, name) for value in op.results]
                 regions = [read(source, known) for source in sources]
@@ -134,6 +139,8 @@ def read_module(module: Any) -> Block:
                 makers.update(dict.fromkeys(results, operation))
                 _restore_base(operation, makers)
                 into.operations.append(operation)
+                if name in ("sine", "cosine"):
+                    sines[key] = results
             known.update(zip(op.results, results, strict=True))
         return [known[value] for value in last.operands]
 

@@ -185,6 +185,32 @@ def test_a_function_that_is_called_often_is_compiled_once(lines):
     assert lines[1] < 1.1 * lines[0]
 
 
+def kernel_text(function, monkeypatch):
+    """The LLVM IR of a function of one number. Its results must be those under `vmap`."""
+    monkeypatch.setattr(cpu, "cached_kernel", lambda name, build: build())
+    with mock.patch.object(compiler, "optimised", wraps=compiler.optimised) as optimised:
+        found = run_fused(function, (x := floats(40),))
+    np.testing.assert_allclose(found, jax.vmap(function)(x), atol=1e-5)
+    return optimised.call_args.args[0]
+
+
+def test_a_long_start_leaves_the_steps_their_own_copies_of_elementary_functions(monkeypatch):
+    def trial(x):
+        start = long_step(40, lambda n, x: jnp.sin(x / 2 + n))(x)
+        return lax.fori_loop(0, 3, lambda _, x: jnp.tanh(x), start)
+
+    text = kernel_text(trial, monkeypatch)
+    assert "@sine_" in text and "@tanh_" not in text
+
+
+def test_a_sine_that_a_step_takes_twice_is_worked_out_once(monkeypatch):
+    def step(_, x):
+        return jnp.sin(x) + jnp.sin(x * 0.5) * jnp.sin(x)
+
+    text = kernel_text(lambda x: lax.fori_loop(0, 3, step, x), monkeypatch)
+    assert text.count("call void @many_turns") == 2
+
+
 def scratch_bytes(function, *arguments):
     return jax.jit(function).lower(*arguments).compile().memory_analysis().temp_size_in_bytes
 
