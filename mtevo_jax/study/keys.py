@@ -43,7 +43,7 @@ class Keys:
         choices = [k if "." in key else k.rpartition(".")[2] for k in self.fields]
         hint = nearest(key, choices)
         if "world" in self.fields and "." not in key:
-            hint += f" For a setting of your world, write world.{key[:60]}."
+            hint = f"For a setting of your world, write world.{key[:60]}. {hint}"
         raise ValueError(f"there is no setting {given[:60]!r}. {hint}")
 
     def declared_type(self, key: str) -> Any:

@@ -164,6 +164,7 @@ def test_scores_are_made_again_only_for_other_code_or_other_champions(home):
     ("options", "message"),
     [
         (["--vary", "perturb.dealy=1"], "Did you mean 'perturb.delay'"),
+        (["--vary", "distance=1"], "'distance'. For a setting of your world, write world.distance"),
         (["--vary", "ga.population=5"], "there is no setting 'ga.population'"),
         (["--vary", "perturb.delay=1,-1"], "perturb.delay is -1"),
         (["--vary", "perturb.delay=1,1"], "values that differ"),
