@@ -76,7 +76,7 @@ def robustness_section(data: ReportData) -> Section:
         if hosts:
             found = _add_retest(section, data, retest, rows, hosts)
             # A retest that was added afterwards must not displace the study's own question.
-            if retest in data.study.retest or not data.study.retest:
+            if not data.study.retest or retest.name in [own.name for own in data.study.retest]:
                 family += found
     section.answer += comparisons.gist("the retests", family, margin=data.criterion.margin)
     return section
